@@ -1,0 +1,129 @@
+"""BDA with one reliability for each seat (Stan and Napoletano, arXiv 2610.02005)."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.special import betaln
+
+from council.aggregators.additive import AdditiveRule, Positive, Prior, Share
+from council.aggregators.labelled import Labelled
+from council.aggregators.tally import Floats, Tally
+from council.protocols.question import Frozen
+from council.protocols.settings import checked
+from council.protocols.trace import Trace
+
+# The first value of each grid is the one used without labels, and the one that wins a tie.
+B_GRID = (0.58, 0.52, 0.55, 0.60)
+S_GRID = (16.0, 4.0, 8.0, 32.0)
+KAPPA_GRID = (0.0, 1.0, 2.0, 3.0, 4.0)
+TAU_GRID = (1.0, 0.7, 0.5, 0.3, 0.2, 0.15, 0.1)
+
+
+class Coins(Frozen):
+    b: Share
+    kappa: float
+    s: Positive
+    tau: Positive
+    mu: dict[str, Share] = Field(default_factory=dict)
+
+
+class _Likelihood:
+    """log F(g) for every pattern, seat and candidate, read from a small table of the (agreeing, made) counts."""
+
+    def __init__(self, tally: Tally) -> None:
+        made = np.broadcast_to(tally.moves_made[:, :, None], tally.shape)
+        radix = int(made.max(initial=0)) + 1
+        self._made, self._agreeing = np.divmod(np.arange(radix**2), radix)
+        seat = np.arange(len(tally.seats))[None, :, None]
+        self._cell = (seat * radix**2 + made * radix + tally.agreeing).astype(np.intp)
+        self.spread = (tally.agreeing - made) * np.log(tally.sizes - 1)[:, None, None]
+
+    def beta_part(self, mu: Floats, s: float) -> Floats:
+        alpha, beta = (mu * s)[:, None], ((1 - mu) * s)[:, None]
+        table = betaln(alpha + self._agreeing, beta + np.maximum(self._made - self._agreeing, 0)) - betaln(alpha, beta)
+        return np.asarray(table.take(self._cell))
+
+
+class PerAgentBDA(AdditiveRule):
+    """A move points to the truth with probability θ ~ Beta(μs, (1-μ)s), and otherwise to any wrong answer alike.
+
+    With θ integrated out, a seat whose moves agree `a` times with g and disagree `d` times contributes
+    F(g) = B(μs + a, (1-μ)s + d) / B(μs, (1-μ)s) / (K-1)^d, raised to `tau`. Its μ is clip(b + kappa (r - mean r),
+    0.05, 0.95), where r is the share of its calibration moves that agreed with the gold.
+    """
+
+    name = "bda-per-agent"
+    state_type = Coins
+    learned_: Coins
+
+    @checked
+    def __init__(
+        self,
+        *,
+        b: Share | None = None,
+        kappa: Annotated[float, Field(ge=0)] | None = None,
+        s: Positive | None = None,
+        tau: Positive | Literal["tune"] = 1.0,
+        prior: Prior | None = None,
+    ) -> None:
+        self.prior = prior
+        self._taus = TAU_GRID if tau == "tune" else (tau,)
+        self._grid = list(
+            product(
+                B_GRID if b is None else [b], KAPPA_GRID if kappa is None else [kappa], S_GRID if s is None else [s]
+            )
+        )
+        self.learned_ = self.unlearned()
+
+    def unlearned(self) -> Coins:
+        b, kappa, s = self._grid[0]
+        return Coins(b=b, kappa=kappa, s=s, tau=self._taus[0])
+
+    def learn(self, data: Labelled) -> Coins:
+        tally, likelihood = data.tally, _Likelihood(data.tally)
+        spread, base = likelihood.spread.sum(axis=1), self.base_scores(tally)
+
+        def excess(truth: Floats) -> Floats:
+            rates = data.hit_rates(tally.agreeing, tally.moves_made, truth)
+            return rates if np.isnan(rates).all() else rates - np.nanmean(rates)
+
+        def predict(truth: Floats) -> Iterator[Floats]:
+            above = np.nan_to_num(excess(truth))
+            for b, kappa, s in self._grid:
+                scores = np.einsum("psk->pk", likelihood.beta_part(_mu(b, kappa, above), s)) + spread
+                yield from (tally.softmax(tau * scores + base) for tau in self._taus)
+
+        settings = list(product(self._grid, self._taus))
+        (b, kappa, s), tau = settings[data.best(len(settings), predict)]
+        return Coins(b=b, kappa=kappa, s=s, tau=tau, mu=data.by_name(_mu(b, kappa, excess(data.truth))))
+
+    def seat_scores(self, tally: Tally) -> Floats:
+        coins, likelihood = self.learned_, _Likelihood(tally)
+        return coins.tau * (likelihood.beta_part(tally.by_seat(coins.mu, coins.b), coins.s) + likelihood.spread)
+
+    def reliability(self, seat: str, trace: Trace) -> float:
+        return self.learned_.mu.get(seat, self.learned_.b)
+
+
+class SharedBDA(PerAgentBDA):
+    """The one-coin model with the same prior for every seat: kappa is 0."""
+
+    name = "bda-shared"
+
+    @checked
+    def __init__(
+        self,
+        *,
+        b: Share | None = None,
+        s: Positive | None = None,
+        tau: Positive | Literal["tune"] = 1.0,
+        prior: Prior | None = None,
+    ) -> None:
+        super().__init__(b=b, kappa=0.0, s=s, tau=tau, prior=prior)
+
+
+def _mu(b: float, kappa: float, excess: Floats) -> Floats:
+    return np.clip(b + kappa * excess, 0.05, 0.95)

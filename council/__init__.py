@@ -1,0 +1,54 @@
+"""Several LLMs debate a question, and Bayesian Dialectical Argumentation turns their moves into a calibrated answer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from council.aggregators.base import Aggregator
+    from council.aggregators.registry import make_aggregator
+    from council.api import Council
+    from council.decision.verdict import Verdict
+    from council.files.traces import read_traces, write_traces
+    from council.protocols.errors import CouncilError, InputError
+    from council.protocols.question import Question
+    from council.protocols.records import NoAnswerError
+    from council.protocols.trace import Trace
+
+__all__ = [
+    "Aggregator",
+    "Council",
+    "CouncilError",
+    "InputError",
+    "NoAnswerError",
+    "Question",
+    "Trace",
+    "Verdict",
+    "make_aggregator",
+    "read_traces",
+    "write_traces",
+]
+
+# Imported on first use, so that the command line starts at once.
+_HOMES = {
+    "Aggregator": "aggregators.base",
+    "Council": "api",
+    "CouncilError": "protocols.errors",
+    "InputError": "protocols.errors",
+    "NoAnswerError": "protocols.records",
+    "Question": "protocols.question",
+    "Trace": "protocols.trace",
+    "Verdict": "decision.verdict",
+    "make_aggregator": "aggregators.registry",
+    "read_traces": "files.traces",
+    "write_traces": "files.traces",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'council' has no attribute {name!r}")
+        return getattr(import_module(f"council.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

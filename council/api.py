@@ -1,0 +1,167 @@
+"""The `Council` class."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from council.aggregators.base import Aggregator
+from council.aggregators.registry import make_aggregator
+from council.config.loader import Source, read_source
+from council.decision.decider import Decider, Recipe
+from council.decision.verdict import Verdict
+from council.engine.assembly import Assembly, describe
+from council.engine.game import Game
+from council.files.fits import Fit, read_fit, write_fit
+from council.files.questions import stream_questions
+from council.files.text import AnyPath
+from council.protocols.errors import InputError, explain
+from council.protocols.protocol import Protocol
+from council.protocols.question import Question
+from council.protocols.records import Setup
+from council.protocols.registry import make_protocol
+from council.protocols.trace import Trace
+from council.runs.calibration import labelled_traces, traces_path
+from council.seats.loop import on_shared_loop, wait_for
+
+Options = Sequence[object] | Mapping[str, str] | None
+
+
+class Council:
+    """Seats, a protocol and a decision rule. Safe to share between threads and event loops.
+
+    `Council(**settings)` takes the keys of a council file. `protocol` and `aggregator` may also be objects.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        self._assemble(Source(settings))
+
+    @classmethod
+    def from_yaml(cls, path: AnyPath, **overrides: Any) -> Self:
+        """Load a council file. `overrides` replace its top-level keys."""
+        source = read_source(Path(path))
+        lines = {keys: line for keys, line in source.lines.items() if keys[0] not in overrides}
+        council = cls.__new__(cls)
+        council._assemble(Source({**source.settings, **overrides}, source.path, lines))
+        return council
+
+    def deliberate(
+        self, question: str | Question, candidates: Options = None, *, context: str | None = None
+    ) -> Verdict:
+        """Play the game on one question, and decide. Raises `NoAnswerError` if no seat answers."""
+        return wait_for(self._deliberate(self._question(question, candidates, context)))
+
+    async def adeliberate(
+        self, question: str | Question, candidates: Options = None, *, context: str | None = None
+    ) -> Verdict:
+        return await on_shared_loop(self._deliberate(self._question(question, candidates, context)))
+
+    def calibrate(
+        self,
+        labelled: AnyPath | Iterable[Question],
+        *,
+        columns: Mapping[str, str] | None = None,
+        progress: bool = False,
+    ) -> Fit:
+        """Deliberate on labelled questions, fit the rule, and save the fit and the traces.
+
+        Questions whose traces were kept from an earlier call cost nothing.
+        """
+        return wait_for(self._calibrate(self._labelled(labelled, columns), progress))
+
+    async def acalibrate(
+        self,
+        labelled: AnyPath | Iterable[Question],
+        *,
+        columns: Mapping[str, str] | None = None,
+        progress: bool = False,
+    ) -> Fit:
+        return await on_shared_loop(self._calibrate(self._labelled(labelled, columns), progress))
+
+    def _assemble(self, source: Source) -> None:
+        objects = {key: value for key, value in source.settings.items() if isinstance(value, Protocol | Aggregator)}
+        config = replace(source, settings={k: v for k, v in source.settings.items() if k not in objects}).validate()
+        with source.blaming("protocol"):
+            protocol = objects.get("protocol") or make_protocol(config.protocol.name, **config.protocol.settings)
+        with source.blaming("aggregator"):
+            rule = objects.get("aggregator") or make_aggregator(config.aggregator.name, **config.aggregator.settings)
+        if not isinstance(protocol, Protocol) or not isinstance(rule, Aggregator):
+            raise InputError("`protocol` must be a Protocol, and `aggregator` an Aggregator")
+        self._config = config
+        self._recipe = Recipe(rule, config.aggregator.settings)
+        self._table = Assembly(config, source).table(protocol)
+        self._fit_path = config.calibration or (source.path and source.path.absolute().with_suffix(".fit.json"))
+        self._width = 2 * max(seat.concurrency for seat in config.seats)
+        self._setup: Setup | None = None
+        self._decider: Decider | None = None
+        self._loading = asyncio.Lock()
+
+    def _question(self, question: str | Question, candidates: Options = None, context: str | None = None) -> Question:
+        if isinstance(question, Trace):
+            question = question.as_question()
+        fields = question.model_dump() if isinstance(question, Question) else {"question": question}
+        if candidates is not None or fields.get("candidates") is None:
+            fields["candidates"] = self._config.candidates if candidates is None else candidates
+        try:
+            asked = Question.model_validate(fields | ({} if context is None else {"context": context}))
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+        if not asked.question.strip():
+            raise InputError("the question is empty")
+        return asked
+
+    def _labelled(self, labelled: AnyPath | Iterable[Question], columns: Mapping[str, str] | None) -> list[Question]:
+        if isinstance(labelled, str | os.PathLike):
+            return list(stream_questions(labelled, columns, self._config.candidates, need_gold=True))
+        questions = [self._question(question) for question in labelled]
+        if not questions:
+            raise InputError("there are no questions to calibrate on")
+        for question in questions:
+            if question.gold is None:
+                raise InputError(f"question {question.question!r:.80} has no gold")
+        name, times = Counter(question.id for question in questions).most_common(1)[0]
+        if times > 1:
+            raise InputError(f"two questions have the id {name!r}; give each its own")
+        return questions
+
+    async def _described(self) -> Setup:
+        if self._setup is None:
+            self._setup = await asyncio.to_thread(describe, self._table)
+        return self._setup
+
+    async def _loaded(self) -> Decider:
+        async with self._loading:
+            if self._decider is None:
+                fit = read_fit(self._fit_path) if self._fit_path and self._fit_path.exists() else None
+                self._decider = await asyncio.to_thread(Decider, self._recipe, fit, await self._described())
+            return self._decider
+
+    async def _play(self, question: Question) -> Trace:
+        return await Game(self._table, question, self._config.seed, await self._described()).play()
+
+    async def _deliberate(self, question: Question) -> Verdict:
+        decider = await self._loaded()
+        return decider.verdict(await self._play(question))
+
+    async def _calibrate(self, questions: list[Question], progress: bool) -> Fit:
+        setup, path = await self._described(), self._fit_path
+        traces = await labelled_traces(questions, self._play, setup, path and traces_path(path), self._width, progress)
+        failed = Counter(seat for trace in traces for seat in {failure.seat for failure in trace.failures})
+        cause = {failure.seat: failure for trace in traces for failure in trace.failures}
+        warnings = [
+            f"seat {seat} failed on {times} of {len(traces)} calibration questions ({cause[seat].kind}: {cause[seat].message})"
+            for seat, times in failed.items()
+        ]
+        if len(traces) < len(questions):
+            warnings.append(f"no seat answered {len(questions) - len(traces)} of the calibration questions")
+        fit = await asyncio.to_thread(self._recipe.calibrate, traces, setup, warnings)
+        if path:
+            write_fit(path, fit)
+        async with self._loading:
+            self._decider = await asyncio.to_thread(Decider, self._recipe, fit, setup)
+        return fit

@@ -1,0 +1,33 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import os
+import sys
+
+import typer
+
+from council.cli import deliberation
+
+app = typer.Typer(
+    help="Several LLMs debate a question, and their moves become a calibrated answer.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (deliberation.demo, deliberation.init, deliberation.check, deliberation.ask, deliberation.calibrate):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="council")
+    except Exception as error:
+        if os.environ.get("COUNCIL_DEBUG"):
+            raise
+        from council.cli.terminal import plain
+        from council.protocols.errors import CouncilError
+
+        known = isinstance(error, CouncilError | OSError)
+        cause = str(error) if known else f"{type(error).__name__}: {error} (set COUNCIL_DEBUG=1 for the traceback)"
+        print(f"error: {plain(cause)}", file=sys.stderr)
+        sys.exit(1)

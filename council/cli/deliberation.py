@@ -1,0 +1,101 @@
+"""The commands that set up a council and ask it questions."""
+
+from dataclasses import asdict
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from council.cli.options import AsJson, Columns, Config, column_map, listed
+
+
+def demo() -> None:
+    """See it work on three tiny local models. Needs no key."""
+    from council.cli.tour import tour
+
+    tour()
+
+
+def init(
+    path: Annotated[Path, typer.Argument(metavar="[PATH]", help="Where to write.")] = Path("council.yaml"),
+) -> None:
+    """Write a commented starter file."""
+    from council.protocols.errors import InputError
+
+    if path.exists():
+        raise InputError(f"{path} already exists; give another path")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(files("council.config").joinpath("starter.yaml").read_bytes())
+    print(f"Wrote {path}. Choose your models in it, then run: council check {path}")
+
+
+def check(config: Config, as_json: AsJson = False) -> None:
+    """Try each seat with one call, and name what is wrong."""
+    from council.api import Council
+    from council.cli.terminal import plain, print_json
+    from council.engine.check import check_seats
+    from council.protocols.errors import CouncilError
+    from council.seats.loop import wait_for
+
+    council = Council.from_yaml(config)
+    doubts = wait_for(council._loaded()).doubts
+    checks = wait_for(check_seats(council._table))
+    if as_json:
+        print_json({"seats": [asdict(seat) for seat in checks], "calibrated": not doubts, "warnings": doubts})
+    else:
+        for seat in checks:
+            print("ok    " if seat.ok else "FAILED", plain(f"{seat.seat} ({seat.model}): {seat.detail}"))
+        print(plain(f"not calibrated: {'; '.join(doubts)}") if doubts else "The fit matches this council.")
+    if failed := [seat.seat for seat in checks if not seat.ok]:
+        raise CouncilError(f"{len(failed)} of {len(checks)} seats failed: {', '.join(failed)}")
+
+
+def ask(
+    config: Config,
+    question: Annotated[str, typer.Argument(metavar="QUESTION")],
+    candidates: Annotated[
+        str | None, typer.Option(help="Comma-separated. Without them, the seats' answers are used.")
+    ] = None,
+    context: Annotated[str | None, typer.Option(help="Background that the seats should read.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Deliberate on one question."""
+    from rich.console import Console
+
+    from council.api import Council
+    from council.cli.terminal import console, print_json, warn
+    from council.cli.verdict_view import verdict_view
+
+    council = Council.from_yaml(config)
+    with Console(stderr=True).status("deliberating"):
+        verdict = council.deliberate(question, None if candidates is None else listed(candidates), context=context)
+    if as_json:
+        print_json(verdict.model_dump(mode="json"))
+    else:
+        console().print(verdict_view(verdict))
+    warn(verdict.warnings)
+
+
+def calibrate(
+    config: Config,
+    labelled: Annotated[
+        Path, typer.Argument(metavar="LABELLED", help="Questions with a gold answer: JSONL, JSON or CSV.")
+    ],
+    columns: Columns = None,
+    as_json: AsJson = False,
+) -> None:
+    """Deliberate on labelled questions, fit the rule, and save the fit."""
+    from council.api import Council
+    from council.cli.fit_view import fit_summary, fit_view
+    from council.cli.terminal import console, print_json, warn
+
+    council = Council.from_yaml(config)
+    fit = council.calibrate(labelled, columns=column_map(columns), progress=True)
+    summary = fit_summary(council)
+    if as_json:
+        print_json(summary)
+    else:
+        console().print(fit_view(summary))
+        console().print(f"Saved {summary['path']}", soft_wrap=True)
+    warn(fit.warnings)

@@ -1,0 +1,66 @@
+"""`council demo`: calibrate three tiny models, then ask them new questions."""
+
+import shutil
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from council.api import Council
+from council.cli.fit_view import fit_summary, fit_view
+from council.cli.terminal import cell, console, warn
+from council.cli.verdict_view import answer_text, percent, verdict_view
+from council.decision.verdict import Verdict
+from council.files.questions import stream_questions
+from council.protocols.question import Question
+from council.runs.progress import progress_bar
+
+_OPENING = """\
+Three tiny models (135M to 360M parameters) run on this machine; the first run downloads 2 GB. They know little and
+can't write an argument, so each moves by scoring the answers. They show the mechanism, not what strong models can do.
+"""
+_CLOSING = """
+To use hosted models:
+  council init                                   # writes council.yaml; put your models in it
+  council check council.yaml                     # names any missing key
+  council calibrate council.yaml labelled.jsonl  # about 25 questions with their answers
+  council ask council.yaml "Is aspirin an NSAID?" --candidates yes,no"""
+
+
+def tour() -> None:
+    screen = console()
+    screen.print(_OPENING)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(shutil.copytree(str(files("council.demo")), Path(scratch, "demo")))
+        questions = list(stream_questions(folder / "new.jsonl"))
+        council = Council.from_yaml(folder / "council.yaml")
+        screen.rule("1. Calibrate on questions with known answers")
+        warn(council.calibrate(folder / "labelled.jsonl", progress=True).warnings)
+        screen.print(fit_view(fit_summary(council)), "")
+        screen.rule("2. Deliberate on new questions")
+        verdicts = _deliberate(council, questions)
+        _scoreboard(screen, verdicts)
+        screen.print("The one they argued over most:\n")
+        screen.print(verdict_view(max(verdicts, key=lambda verdict: len({move.force for move in verdict.trace.moves}))))
+    screen.print(_CLOSING)
+
+
+def _deliberate(council: Council, questions: list[Question]) -> list[Verdict]:
+    verdicts = []
+    with progress_bar("deliberating", len(questions)) as advance:
+        for question in questions:
+            verdicts.append(council.deliberate(question))
+            advance("")
+    warn(dict.fromkeys(warning for verdict in verdicts for warning in verdict.warnings))
+    return verdicts
+
+
+def _scoreboard(screen: Console, verdicts: list[Verdict]) -> None:
+    table = Table("Question", "Answer", "Confidence", "", box=None, padding=(0, 2, 0, 0))
+    for verdict in verdicts:
+        trace = verdict.trace
+        mark = cell("right", "green") if verdict.answer == trace.gold else cell("wrong", "red")
+        table.add_row(cell(trace.question), cell(answer_text(trace, verdict.answer)), percent(verdict.confidence), mark)
+    screen.print(table, "")

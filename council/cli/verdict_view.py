@@ -1,0 +1,91 @@
+"""A verdict for people: the dialogue, the posterior, and each seat's weight."""
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from council.cli.terminal import cell, dollars, plain
+from council.decision.verdict import Verdict
+from council.protocols.trace import Trace
+
+_VERBS = {
+    "propose": ("proposes", "cyan"),
+    "challenge": ("challenges", "red"),
+    "concede": ("concedes to", "green"),
+    "retract": ("retracts", "yellow"),
+    "vote": ("votes", "cyan"),
+}
+_STANCE_STYLES = {"trusted": "green", "inverted": "red"}
+_BAR = 30
+_MOST_BARS = 12
+
+
+def verdict_view(verdict: Verdict) -> RenderableType:
+    trace, usage = verdict.trace, verdict.usage
+    state = "calibrated" if verdict.calibrated else "not calibrated"
+    headline = Text.assemble("Answer: ", (answer_text(trace, verdict.answer), "bold"))
+    headline.append(f"  {percent(verdict.confidence)} ({state}, {verdict.aggregator})")
+    spent = f"{usage.calls} calls, {usage.prompt_tokens + usage.completion_tokens:,} tokens, {dollars(usage.cost)}"
+    parts = (_dialogue(trace), _bars(verdict), _seats(verdict), headline)
+    return Group(cell(trace.question, "bold"), *(x for part in parts for x in ("", part)), Text(spent, "dim"))
+
+
+def percent(chance: float) -> str:
+    """Never rounded up to certainty."""
+    return ">99.9%" if 0.9995 <= chance < 1 else f"{chance:.1%}"
+
+
+def answer_text(trace: Trace, label: str) -> str:
+    return plain(f"{label} ({trace.text_of(label)})" if isinstance(trace.candidates, dict) else label)
+
+
+def _dialogue(trace: Trace) -> Table:
+    table = Table.grid(padding=(0, 2))
+    author = {move.id: move.seat for move in trace.moves}
+    for round in range(trace.rounds):
+        rows = []
+        for move in (move for move in trace.moves if move.round == round):
+            line = Text.assemble(_VERBS[move.force], " ")
+            if move.target:
+                line.append(
+                    f"{move.target}: " if move.force == "retract" else f"{plain(author[move.target])}'s {move.target}: "
+                )
+            line.append(answer_text(trace, trace.answer_of(move)), "bold")
+            if move.argument:
+                line.append(f"\n{plain(move.argument)}", "dim")
+            rows.append((move.id, move.seat, line))
+        rows += [
+            ("", x.seat, cell(f"illegal {x.force}: {x.reason}", "yellow")) for x in trace.rejected if x.round == round
+        ]
+        rows += [("", x.seat, cell(f"failed: {x.kind}", "yellow")) for x in trace.failures if x.round == round]
+        for number, (move_id, seat, line) in enumerate(rows):
+            table.add_row("" if number else f"Round {round}", cell(move_id, "dim"), cell(seat), line)
+    for column in table.columns[:3]:
+        column.no_wrap = True
+    return table
+
+
+def _bars(verdict: Verdict) -> Table:
+    table = Table.grid(padding=(0, 2))
+    for label, chance in sorted(verdict.posterior.items(), key=lambda item: -item[1])[:_MOST_BARS]:
+        filled = round(chance * _BAR)
+        bar = Text.assemble(("█" * filled, "cyan"), ("·" * (_BAR - filled), "dim"))
+        table.add_row(bar, percent(chance).rjust(6), Text(answer_text(verdict.trace, label)))
+    return table
+
+
+def _seats(verdict: Verdict) -> Table:
+    table = Table("Seat", "Last said", box=None, padding=(0, 2, 0, 0))
+    for heading in ("Reliability", "Weight", "Contribution"):
+        table.add_column(heading, justify="right")
+    table.add_column()
+    for seat, part in verdict.evidence.items():
+        table.add_row(
+            cell(seat),
+            Text(answer_text(verdict.trace, part.answer) if part.answer else "-"),
+            "-" if part.reliability is None else f"{part.reliability:.2f}",
+            "-" if part.weight is None else f"{part.weight:+.2f}",
+            "-" if part.contribution is None else f"{part.contribution:+.2f}",
+            Text(part.stance or "", _STANCE_STYLES.get(part.stance or "", "dim")),
+        )
+    return table

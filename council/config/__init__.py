@@ -1,0 +1,1 @@
+"""The council file: its keys and its loader."""

@@ -1,0 +1,167 @@
+"""Every key of a council file."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from council.aggregators.registry import DEFAULT
+from council.protocols.question import Candidates, Label
+from council.protocols.settings import nearest
+
+LOCAL = "local/"
+MAX_SEATS = 100
+
+
+class UnknownKey(ValueError):
+    def __init__(self, key: str, valid: list[str]) -> None:
+        super().__init__(f"unknown key {key!r}; {nearest(key, valid)}")
+        self.key = key
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        value = cls.expand(value)
+        if not isinstance(value, dict):
+            return value
+        for key in value:
+            if key not in cls.model_fields:
+                raise UnknownKey(str(key), list(cls.model_fields))
+        return value
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        """Turn a short form into the full mapping."""
+        return value
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return folder / path.expanduser()
+
+
+RelativePath = Annotated[Path, AfterValidator(_beside_config)]
+
+
+class Price(Section):
+    """Dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class SeatConfig(Section):
+    model: str = Field(min_length=1)
+    name: Label = Field("", max_length=200)
+    api_base: str | None = None
+    api_key_env: str | None = None
+    api_version: Label | None = None
+    timeout: float = Field(120, gt=0)
+    retries: int = Field(3, ge=0, le=20)
+    concurrency: int = Field(16, ge=1, le=4096)
+    rpm: int | None = Field(None, ge=1)
+    temperature: float | None = Field(None, ge=0, le=2)
+    max_tokens: int | None = Field(None, ge=1)
+    context_window: int | None = Field(None, ge=64)
+    reasoning_effort: str | None = None
+    extra_body: dict[str, JsonValue] | None = None
+    structured: bool = True
+    mode: Literal["auto", "score", "write"] = "auto"
+    price: Price | None = None
+    prompts: dict[str, RelativePath] = Field(default_factory=dict)
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"model": value} if isinstance(value, str) else value
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_name(cls, value: str | None) -> str | None:
+        if value is not None and not value.isidentifier():
+            raise ValueError("give the name of an environment variable, not the key itself")
+        return value
+
+    @field_validator("api_base")
+    @classmethod
+    def _is_a_url(cls, value: str | None) -> str | None:
+        if value is not None and (urlsplit(value).scheme not in ("http", "https") or not urlsplit(value).hostname):
+            raise ValueError("give a URL that starts with http:// or https://")
+        return value
+
+    @model_validator(mode="after")
+    def _scores_only_in_process(self) -> Self:
+        if self.mode == "score" and not self.is_local:
+            raise ValueError("`mode: score` needs a local/ model")
+        return self
+
+    @property
+    def is_local(self) -> bool:
+        return self.model.startswith(LOCAL)
+
+
+class Choice(BaseModel):
+    """A protocol or an aggregator: a name, and the settings beside it."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+    name: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class ProtocolChoice(Choice):
+    name: str = "prakken"
+
+
+class CouncilConfig(Section):
+    seats: tuple[SeatConfig, ...]
+    protocol: ProtocolChoice = ProtocolChoice()
+    aggregator: Choice = Choice(name=DEFAULT)
+    candidates: Candidates = None
+    calibration: RelativePath | None = None
+    judge: SeatConfig | None = None
+    prompts: dict[str, RelativePath] = Field(default_factory=dict)
+    seed: int = 0
+
+    @field_validator("seats")
+    @classmethod
+    def _named_apart(cls, seats: tuple[SeatConfig, ...]) -> tuple[SeatConfig, ...]:
+        if not 1 <= len(seats) <= MAX_SEATS:
+            raise ValueError(f"a council has 1 to {MAX_SEATS} seats, not {len(seats)}")
+        taken = Counter(seat.name for seat in seats if seat.name)
+        if twice := [name for name, times in taken.items() if times > 1]:
+            raise ValueError(f"two seats are named {twice[0]!r}")
+        named = []
+        for seat in seats:
+            name = seat.name
+            if not name:
+                stem = seat.model.rstrip("/").rsplit("/", 1)[-1]
+                name = next(x for x in (stem, *(f"{stem}-{n}" for n in range(2, MAX_SEATS + 2))) if x not in taken)
+                taken[name] += 1
+            named.append(seat.model_copy(update={"name": name}))
+        return tuple(named)
+
+    def seat_like(self, seat: SeatConfig, name: str) -> SeatConfig:
+        """A helper model's settings: those of the seat that it names, else its own."""
+        return next((other for other in self.seats if other.name == seat.model), seat.model_copy(update={"name": name}))

@@ -1,0 +1,29 @@
+# A council. Only `seats` is required. Models from different makers make fewer of the same mistakes.
+seats:
+  - name: gemma
+    model: openrouter/google/gemma-3-27b-it   # any litellm model string; this one reads OPENROUTER_API_KEY
+    rpm: 60                                   # requests a minute
+  - name: phi
+    model: openrouter/microsoft/phi-4
+  - name: nano
+    model: openai/gpt-4.1-nano                # reads OPENAI_API_KEY
+
+  # Your own server (vLLM, llama.cpp, a LiteLLM proxy):
+  # - name: mine
+  #   model: openai/my-model
+  #   api_base: http://127.0.0.1:8000/v1
+  #   api_key_env: MY_KEY                     # the name of a variable, if the server wants a key
+
+  # A checkpoint run in this process, by hub id or as local/./a/folder:
+  # - name: smol
+  #   model: local/HuggingFaceTB/SmolLM2-360M-Instruct
+
+protocol:
+  name: prakken
+  rounds: 3          # 1 means proposals only
+  temperature: 0.7
+
+# aggregator: bda-confusion        # the decision rule
+# candidates: [yes, no, maybe]     # for questions that bring none
+# judge: openai/gpt-4.1-mini       # reads odd replies and merges paraphrases
+# calibration: council.fit.json    # where `council calibrate` saves; by default, named after this file

@@ -1,0 +1,39 @@
+"""What a council returns."""
+
+from collections import defaultdict
+
+from pydantic import Field
+
+from council.aggregators.base import SeatEvidence
+from council.protocols.question import Frozen
+from council.protocols.records import Usage
+from council.protocols.trace import Trace
+
+
+class Verdict(Frozen):
+    """`confidence` is the posterior of `answer`. Trust it as a probability only if `calibrated`; `warnings` says why not."""
+
+    answer: str
+    confidence: float
+    posterior: dict[str, float]
+    calibrated: bool
+    warnings: list[str]
+    aggregator: str
+    evidence: dict[str, SeatEvidence]
+    usage: Usage
+    trace: Trace = Field(repr=False)
+
+
+def mishaps(trace: Trace) -> list[str]:
+    """Everything that went less than well in a deliberation."""
+    found = [str(failure) for failure in trace.failures]
+    heard = {move.seat for move in trace.moves} | {failure.seat for failure in trace.failures}
+    found += [f"seat {seat} was silent" for seat in trace.seats if seat not in heard]
+    illegal: dict[str, list[str]] = defaultdict(list)
+    for rejection in trace.rejected:
+        illegal[rejection.seat].append(rejection.reason)
+    found += [
+        f"seat {seat} made {len(reasons)} illegal move(s), not counted: {'; '.join(dict.fromkeys(reasons))}"
+        for seat, reasons in illegal.items()
+    ]
+    return found + list(dict.fromkeys(f"seat {call.seat}: {note}" for call in trace.calls for note in call.notes))

@@ -1,0 +1,1 @@
+"""Plays the game: turns, players, the judge, and the trace that results."""

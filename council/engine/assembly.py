@@ -1,0 +1,72 @@
+"""From a validated council file to a table of players."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from council.config.loader import Source
+from council.config.schema import CouncilConfig, SeatConfig
+from council.engine import judge as judging
+from council.engine.game import Table
+from council.engine.player import ModelPlayer
+from council.files.text import opened
+from council.local.gateway import ONE_AT_A_TIME, LocalGateway
+from council.prompts.loader import Prompts
+from council.protocols.protocol import Protocol
+from council.protocols.records import Setup
+from council.seats.client import Client
+from council.seats.gateway import Gateway
+from council.seats.limits import Limits
+
+
+class Assembly:
+    """Makes one client for each model, however many roles it has, so that its limits hold for all of them."""
+
+    def __init__(self, config: CouncilConfig, source: Source) -> None:
+        self._config = config
+        self._source = source
+        self._clients: dict[str, Client] = {}
+
+    def client(self, seat: SeatConfig) -> Client:
+        key = seat.model_dump_json()
+        if key not in self._clients:
+            if seat.is_local:
+                self._clients[key] = Client(LocalGateway(seat, self._source.folder), ONE_AT_A_TIME)
+            else:
+                self._clients[key] = Client(Gateway(seat), Limits(seat.concurrency, seat.rpm))
+        return self._clients[key]
+
+    def prompts(self, seat: SeatConfig | None = None) -> Prompts:
+        with self._source.blaming("prompts"):
+            shared = _read(self._config.prompts)
+            prompts = Prompts(shared)
+        if seat is None or not seat.prompts:
+            return prompts
+        place = ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)
+        with self._source.blaming(*place, "prompts"):
+            return Prompts(shared | _read(seat.prompts))
+
+    def table(self, protocol: Protocol) -> Table:
+        config, judge = self._config, None
+        if config.judge:
+            seat = config.seat_like(config.judge, "judge")
+            judge = judging.Judge(self.client(seat), self.prompts(seat))
+        players = {seat.name: ModelPlayer(self.client(seat), self.prompts(seat), judge) for seat in config.seats}
+        return Table(players, protocol, judge)
+
+
+def describe(table: Table) -> Setup:
+    """The fingerprint of a table. Blocks while checkpoints are found."""
+    judge = table.judge
+    return Setup(
+        seats={name: player.setup() for name, player in table.players.items()},
+        protocol=table.protocol.settings(),
+        judge=f"{judge.client.seat.model} (prompts {judge.prompts.fingerprint(judging.ROLES)})" if judge else None,
+    )
+
+
+def _read(paths: Mapping[str, Path]) -> dict[str, str]:
+    sources = {}
+    for role, path in paths.items():
+        with opened(path) as file:
+            sources[role] = "\n".join(file.read().splitlines())
+    return sources

@@ -1,0 +1,35 @@
+"""Candidates for a question that brings none."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from council.engine.judge import Judge
+from council.engine.turn import Outcome
+from council.protocols.open_answers import NONE_OF_THESE, candidate_for, merge_variants
+from council.protocols.question import Question
+
+
+async def merge_answers(
+    answers: Sequence[str], question: Question, judge: Judge | None, log: Outcome
+) -> dict[str, str]:
+    """Map each opening answer to its candidate. Paraphrases take the name of the one that most seats gave."""
+    merged = merge_variants(answers, question.question)
+    support = Counter(merged[answer] for answer in answers if merged[answer] != NONE_OF_THESE)
+    if judge and len(support) > 1:
+        for group in filter(None, await judge.paraphrases(sorted(support), question, log)):
+            name = min(group, key=lambda answer: (-support[answer], len(answer), answer))
+            merged = {answer: name if candidate in group else candidate for answer, candidate in merged.items()}
+    return dict(sorted(merged.items()))
+
+
+def candidates_from(merged: dict[str, str]) -> tuple[str, ...]:
+    return (*sorted(set(merged.values()) - {NONE_OF_THESE}), NONE_OF_THESE)
+
+
+async def match_gold(gold: str, merged: dict[str, str], question: Question, judge: Judge | None, log: Outcome) -> str:
+    """The candidate that the gold text is. Asked only after the game, so the gold can't shape the candidates."""
+    candidate = candidate_for(gold, merged, question.question)
+    if candidate != NONE_OF_THESE or judge is None:
+        return candidate
+    groups = await judge.paraphrases([*candidates_from(merged)[:-1], gold], question, log)
+    return next((answer for group in groups if gold in group for answer in group if answer != gold), NONE_OF_THESE)

@@ -1,0 +1,125 @@
+"""One deliberation: the rounds, in each of which the seats move at once."""
+
+import asyncio
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from council.engine import bare
+from council.engine.judge import Judge
+from council.engine.player import Player
+from council.engine.turn import Outcome, Turn, seed_of
+from council.protocols.errors import CouncilError
+from council.protocols.moves import ANSWERING
+from council.protocols.open_answers import candidate_for
+from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
+from council.protocols.question import Question
+from council.protocols.records import NoAnswerError, Setup
+from council.protocols.referee import Referee
+from council.protocols.trace import Trace
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Who plays, and by which protocol."""
+
+    players: Mapping[str, Player]
+    protocol: Protocol
+    judge: Judge | None = None
+
+
+async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Run all at once. The first error cancels the rest, and is raised as itself."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(item) for item in work]
+    except BaseExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [task.result() for task in tasks]
+
+
+class Game:
+    def __init__(self, table: Table, question: Question, seed: int, setup: Setup | None = None) -> None:
+        self._table = table
+        self._question = question
+        self._run_seed = seed
+        self._seed = seed_of(seed, question.id)
+        self._setup = setup
+        self._shown = Question(question=question.question, context=question.context, candidates=question.candidates)
+        self._referee = Referee(list(table.players), question.labels)
+        self._merged: dict[str, str] | None = None
+        self._log = Outcome()
+        self._gone: set[str] = set()
+
+    async def play(self) -> Trace:
+        while cues := self._table.protocol.cues(self._referee):
+            self._check(cues)
+            await self._play_round([cue for cue in cues if cue.seat not in self._gone])
+            if not self._referee.moves:
+                break
+        if not self._referee.moves:
+            raise NoAnswerError(self._log.failures)
+        gold = self._question.gold
+        if gold is not None and self._merged is not None:
+            gold = await bare.match_gold(gold, self._merged, self._shown, self._table.judge, self._log)
+        return self._trace(gold)
+
+    async def _play_round(self, cues: Sequence[Cue]) -> None:
+        table, referee = self._table, self._referee
+        # Moves are numbered in this order, so it must not be the order in which the seats are listed.
+        cues = sorted(cues, key=lambda cue: seed_of(self._seed, "order", referee.round, cue.seat))
+        turns = [Turn.for_cue(cue, referee, self._shown, table.protocol.temperature, self._seed) for cue in cues]
+        outcomes = await together(
+            table.players[cue.seat].take_turn(turn) for cue, turn in zip(cues, turns, strict=True)
+        )
+        for outcome in outcomes:
+            self._log.calls += outcome.calls
+            self._log.failures += outcome.failures
+        if not referee.candidates:
+            await self._gather_candidates(outcomes)
+        for cue, outcome in zip(cues, outcomes, strict=True):
+            visible = {move.id for move in cue.visible}
+            for attempt in outcome.attempts:
+                if self._merged and attempt.answer and attempt.answer not in referee.candidates:
+                    attempt = replace(attempt, answer=candidate_for(attempt.answer, self._merged, self._shown.question))
+                referee.play(cue.seat, attempt, cue.forces, visible)
+            if outcome.gone:
+                self._gone.add(cue.seat)
+        referee.end_round()
+
+    async def _gather_candidates(self, outcomes: Sequence[Outcome]) -> None:
+        openings = (next((x.answer for x in o.attempts if x.force in ANSWERING and x.answer), None) for o in outcomes)
+        merged = await bare.merge_answers(list(filter(None, openings)), self._shown, self._table.judge, self._log)
+        if len(candidates := bare.candidates_from(merged)) > 1:
+            self._merged, self._referee.candidates = merged, candidates
+            self._shown = self._shown.model_copy(update={"candidates": candidates})
+
+    def _check(self, cues: Sequence[Cue]) -> None:
+        name, seats = self._table.protocol.name, [cue.seat for cue in cues]
+        if self._referee.round >= MAX_ROUNDS:
+            raise CouncilError(f"protocol {name} did not end within {MAX_ROUNDS} rounds")
+        if len(set(seats)) < len(seats) or not set(seats) <= set(self._referee.seats):
+            raise CouncilError(f"protocol {name} cued {seats}; each must be a seat, and come once a round")
+
+    def _trace(self, gold: str | None = None) -> Trace:
+        question, referee = self._question, self._referee
+        return Trace(
+            id=question.id,
+            question=question.question,
+            context=question.context,
+            candidates=self._shown.candidates,
+            gold=gold,
+            gold_text=question.gold if self._merged else None,
+            group=question.group,
+            seed=self._run_seed,
+            seats=referee.seats,
+            rounds=referee.round,
+            moves=tuple(referee.moves),
+            rejected=tuple(referee.rejected),
+            failures=tuple(self._log.failures),
+            calls=tuple(self._log.calls),
+            merged=self._merged,
+            setup=self._setup,
+        )

@@ -1,0 +1,56 @@
+"""The optional judge: reads replies that the reader can't, and merges paraphrases. It never answers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from council.engine.turn import Outcome
+from council.prompts.loader import Prompts
+from council.protocols.labels import as_label
+from council.protocols.question import Question
+from council.protocols.replies import MAX_OPEN_ANSWER, json_values, strict_object
+from council.seats.client import Client
+from council.seats.request import CallFailed, Request
+
+ROLES = ("judge_read", "judge_merge")
+_LONGEST_REPLY = 8000
+
+
+class Judge:
+    def __init__(self, client: Client, prompts: Prompts) -> None:
+        self.client = client
+        self.prompts = prompts
+
+    async def read(self, reply: str, question: Question, round: int, outcome: Outcome) -> str | None:
+        """The answer that a reply settles on, if any."""
+        messages = self.prompts.ask("judge_read", question, reply=reply[-_LONGEST_REPLY:])
+        text = {"type": "string"} | ({"enum": list(question.labels)} if question.candidates else {})
+        schema = strict_object({"answer": {"anyOf": [text, {"type": "null"}]}})
+        answer = await self._ask(Request(messages, 0, schema, round=round, purpose="read"), "answer", outcome)
+        if not isinstance(answer, str | int | float):
+            return None
+        return question.find(answer) if question.candidates else as_label(answer)[:MAX_OPEN_ANSWER] or None
+
+    async def paraphrases(self, answers: Sequence[str], question: Question, outcome: Outcome) -> list[list[str]]:
+        """Groups of answers that mean the same, each answer in one group at most."""
+        messages = self.prompts.ask("judge_merge", question, answers=answers)
+        schema = strict_object({"groups": {"type": "array", "items": {"type": "array", "items": {"type": "integer"}}}})
+        groups = await self._ask(Request(messages, 0, schema, purpose="merge"), "groups", outcome)
+        unplaced = dict(enumerate(answers, start=1))
+        return [
+            [unplaced.pop(number) for number in group if type(number) is int and number in unplaced]
+            for group in (groups if isinstance(groups, list) else [])
+            if isinstance(group, list)
+        ]
+
+    async def _ask(self, request: Request, key: str, outcome: Outcome) -> Any:
+        try:
+            call = await self.client.complete(request)
+        except CallFailed as failure:
+            outcome.fail(self.client, request.round, failure.kind, f"as the judge: {failure}")
+            return None
+        outcome.calls.append(call)
+        for value in json_values(call.reply):
+            if isinstance(value, dict) and key in value:
+                return value[key]
+        outcome.fail(self.client, request.round, "unparsed", "as the judge: its reply could not be read")
+        return None

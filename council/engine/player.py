@@ -1,0 +1,54 @@
+"""A seat at the table: its model, its prompts, and the way it moves."""
+
+from contextlib import suppress
+from typing import Protocol
+
+from council.engine import scoring, writing
+from council.engine.judge import Judge
+from council.engine.turn import Outcome, Turn
+from council.local.gateway import LocalGateway
+from council.prompts.loader import Prompts
+from council.protocols.question import digest
+from council.protocols.records import SeatSetup
+from council.seats.client import Client
+from council.seats.request import CallFailed
+
+
+class Player(Protocol):
+    async def take_turn(self, turn: Turn) -> Outcome: ...
+
+    def setup(self) -> SeatSetup:
+        """What decides how this seat behaves. May block."""
+
+
+class ModelPlayer:
+    def __init__(self, client: Client, prompts: Prompts, judge: Judge | None) -> None:
+        self.client = client
+        self.prompts = prompts
+        self._judge = judge
+
+    async def take_turn(self, turn: Turn) -> Outcome:
+        outcome, gateway = Outcome(), self.client.gateway
+        try:
+            await gateway.prepare()
+            if isinstance(gateway, LocalGateway) and gateway.scores:
+                await scoring.score_moves(self.client, self.prompts, turn, outcome)
+            else:
+                await writing.write_moves(self.client, self.prompts, self._judge, turn, outcome)
+        except CallFailed as failure:
+            outcome.fail(self.client, turn.round, failure.kind, str(failure))
+            outcome.gone = True
+        return outcome
+
+    def setup(self) -> SeatSetup:
+        seat, gateway, weights = self.client.seat, self.client.gateway, None
+        if isinstance(gateway, LocalGateway):
+            with suppress(CallFailed):  # The seat's first turn will report it.
+                weights = gateway.checkpoint().weights
+        settings = {"temperature", "reasoning_effort", "extra_body", "mode"}
+        return SeatSetup(
+            model=seat.model,
+            prompts=self.prompts.fingerprint(writing.ROLES + scoring.ROLES * seat.is_local),
+            settings=digest(seat.model_dump(include=settings, exclude_defaults=True)),
+            weights=weights,
+        )

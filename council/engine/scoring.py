@@ -1,0 +1,60 @@
+"""The turn of a model too small to write its moves: it scores the answers, with the others' moves before it."""
+
+import json
+import math
+import random
+import re
+
+from council.engine.turn import Outcome, Turn, complete_fitting
+from council.prompts.loader import Prompts
+from council.protocols.moves import Attempt
+from council.seats.client import Client
+from council.seats.request import Request
+
+ROLES = ("score",)
+OPEN_ANSWER_TOKENS = 20
+
+
+async def score_moves(client: Client, prompts: Prompts, turn: Turn, outcome: Outcome) -> None:
+    question = turn.question
+    choices = tuple(map(question.text_of, question.labels)) or None
+
+    def request_for(argument_length: int) -> Request:
+        messages = prompts.ask("score", question, **turn.values(argument_length))
+        return Request(messages, choices=choices, max_tokens=OPEN_ANSWER_TOKENS, seed=turn.seed, round=turn.round)
+
+    _, call = await complete_fitting(client, turn, request_for)
+    outcome.calls.append(call)
+    if choices:
+        scores = dict(zip(question.labels, json.loads(call.reply)["scores"], strict=True))
+        outcome.attempts = moves_for(_pick(scores, client.seat.temperature, turn.seed), turn)
+    elif answer := re.split(r"(?<=[a-z0-9]{2})[.!](?:\s|$)|\n", call.reply.strip())[0]:
+        outcome.attempts = [Attempt(turn.answering_force, answer)]
+    else:
+        outcome.fail(client, turn.round, "unparsed", "it wrote no answer")
+
+
+def _pick(scores: dict[str, float], temperature: float | None, seed: int) -> str:
+    best = max(scores, key=scores.__getitem__)
+    if not temperature:
+        return best
+    weights = [math.exp((score - scores[best]) / temperature) for score in scores.values()]
+    return random.Random(seed).choices(list(scores), weights)[0]
+
+
+def moves_for(answer: str, turn: Turn) -> list[Attempt]:
+    """The legal moves of a seat that now believes `answer`.
+
+    It concedes if another seat proposed that answer and it had not itself; otherwise it proposes. It retracts its own
+    proposals of other answers, and challenges the latest proposal of each of them by another seat.
+    """
+    about = {move["id"]: move["answer"] for move in turn.moves}
+    own = [move["answer"] for move in turn.moves if move["by"] == turn.alias and move["force"] == "propose"]
+    agreeable = [target for target in turn.targets["concede"] if about[target] == answer]
+    if agreeable and (own[-1:] != [answer] or turn.answering_force not in turn.forces):
+        attempts = [Attempt("concede", target=agreeable[-1])]
+    else:
+        attempts = [Attempt(turn.answering_force, answer)] if turn.answering_force in turn.forces else []
+    attempts += [Attempt("retract", target=target) for target in turn.targets["retract"] if about[target] != answer]
+    rivals = {about[target]: target for target in turn.targets["challenge"] if about[target] != answer}
+    return attempts + [Attempt("challenge", target=target) for target in rivals.values()]

@@ -1,0 +1,103 @@
+"""What a seat is shown when it moves, and what comes of its turn."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from council.protocols.moves import Attempt, Force
+from council.protocols.protocol import Cue
+from council.protocols.question import Question, digest
+from council.protocols.records import Call, Failure, FailureKind
+from council.protocols.referee import Referee
+from council.seats.client import Client
+from council.seats.request import CallFailed, Request
+
+# Characters of each argument that are shown, tried in turn until the transcript fits the context window.
+ARGUMENT_LENGTHS = (4000, 1000, 250, 60, 0)
+_TARGETING: tuple[Force, ...] = ("challenge", "concede", "retract")
+
+
+def seed_of(*parts: object) -> int:
+    """A seed that depends only on what it is for, and so not on the order in which things happen."""
+    return int(digest(parts), 16) % 2**31
+
+
+@dataclass(frozen=True)
+class Turn:
+    """All that a player may know. `question` has no gold, and the other seats appear only under aliases."""
+
+    question: Question
+    round: int
+    alias: str
+    forces: tuple[Force, ...]
+    moves: list[dict[str, Any]]
+    targets: dict[Force, list[str]]
+    temperature: float | None
+    seed: int
+
+    @classmethod
+    def for_cue(cls, cue: Cue, referee: Referee, question: Question, temperature: float | None, seed: int) -> "Turn":
+        order = sorted(referee.seats, key=lambda seat: seed_of(seed, "alias", seat))
+        alias = {seat: f"Member {number}" for number, seat in enumerate(order, start=1)}
+        own_seed = seed_of(seed, cue.seat, referee.round)
+        shown = list(cue.visible)
+        random.Random(own_seed).shuffle(shown)
+        shown.sort(key=lambda move: move.round)
+        answers = {move.id: move.answer for move in referee.moves}
+        moves = [
+            {"id": move.id, "round": move.round, "by": alias[move.seat], "force": move.force}
+            | ({"target": move.target} if move.target else {})
+            | {"answer": move.answer or answers[move.target or ""], "argument": move.argument}
+            for move in shown
+        ]
+        targets = {}
+        for force in _TARGETING:
+            legal = {move.id for move in referee.legal_targets(cue.seat, force)} if force in cue.forces else set()
+            targets[force] = [move.id for move in shown if move.id in legal]
+        return cls(question, referee.round, alias[cue.seat], cue.forces, moves, targets, temperature, own_seed)
+
+    @property
+    def answering_force(self) -> Force:
+        """The force that a plain answer has in this turn."""
+        return "vote" if "vote" in self.forces and "propose" not in self.forces else "propose"
+
+    def values(self, argument_length: int) -> dict[str, Any]:
+        """The variables of this turn's template."""
+        moves = []
+        for move in self.moves:
+            argument = move["argument"]
+            if len(argument) > argument_length:
+                argument = f"{argument[:argument_length]}…" if argument_length else ""
+            moves.append({key: value for key, value in (move | {"argument": argument}).items() if value != ""})
+        return {"you": self.alias, "round": self.round, "moves": moves, "forces": self.forces, "targets": self.targets}
+
+
+@dataclass
+class Outcome:
+    attempts: list[Attempt] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    #: The model could not be reached, and is not waited for again on this question.
+    gone: bool = False
+
+    def fail(self, client: Client, round: int, kind: FailureKind, message: str) -> None:
+        seat = client.seat
+        self.failures.append(Failure(seat=seat.name, model=seat.model, round=round, kind=kind, message=message))
+
+
+async def complete_fitting(client: Client, turn: Turn, request_for: Callable[[int], Request]) -> tuple[Request, Call]:
+    """Ask with ever shorter arguments until the prompt fits. Every move is kept."""
+    longest = max((len(move["argument"]) for move in turn.moves), default=0)
+    lengths = [ARGUMENT_LENGTHS[0], *(length for length in ARGUMENT_LENGTHS[1:] if length < longest)]
+    while True:
+        length = lengths.pop(0)
+        request = request_for(length)
+        try:
+            call = await client.complete(request)
+        except CallFailed as failure:
+            if failure.kind != "context_window" or not lengths:
+                raise
+        else:
+            note = (f"arguments were shortened to {length} characters",) if length < longest else ()
+            return request, call.model_copy(update={"notes": call.notes + note}) if note else call

@@ -1,0 +1,72 @@
+"""The turn of a model that writes its moves."""
+
+from dataclasses import replace
+
+from council.engine.judge import Judge
+from council.engine.turn import Outcome, Turn, complete_fitting
+from council.prompts.loader import Prompts
+from council.protocols.moves import ANSWERING, Attempt
+from council.protocols.open_answers import NONE_OF_THESE
+from council.protocols.prose import without_reasoning
+from council.protocols.records import Call
+from council.protocols.replies import read_moves, reply_schema
+from council.seats.client import Client
+from council.seats.request import CallFailed, Request
+
+ROLES = ("system", "question", "propose", "respond", "repair")
+_QUOTED_IN_REPAIR = 6000
+
+
+def request_for(prompts: Prompts, turn: Turn, argument_length: int) -> Request:
+    values = turn.values(argument_length)
+    role = "propose" if not turn.moves and "propose" in turn.forces else "respond"
+    system = {"role": "system", "content": prompts.render("system", turn.question, **values)}
+    messages = [system, *prompts.ask(role, turn.question, **values)]
+    schema = reply_schema(turn.question.labels, turn.forces, turn.targets)
+    return Request(messages, turn.temperature, schema, seed=turn.seed, round=turn.round)
+
+
+async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, turn: Turn, outcome: Outcome) -> None:
+    """Read the reply; failing that, ask once for a repair; failing that, let the judge read it."""
+    request, call = await complete_fitting(client, turn, lambda length: request_for(prompts, turn, length))
+    if _take(call, turn, outcome):
+        return
+    if call.finish_reason == "length":
+        outcome.fail(client, turn.round, "truncated", "the reply was cut off before any move; raise `max_tokens`")
+        return
+    said = without_reasoning(call.reply)
+    conversation = [
+        *request.messages,
+        {"role": "assistant", "content": said[-_QUOTED_IN_REPAIR:] or "(no reply)"},
+        *prompts.ask("repair", turn.question, force=turn.answering_force),
+    ]
+    try:
+        if _take(await client.complete(replace(request, messages=conversation, purpose="repair")), turn, outcome):
+            return
+    except CallFailed as failure:
+        outcome.fail(client, turn.round, failure.kind, f"asking for a repair: {failure}")
+    answer = await judge.read(said, turn.question, turn.round, outcome) if judge and said else None
+    if answer is None:
+        outcome.fail(client, turn.round, "unparsed", f"no move could be read in {said!r:.120}")
+    else:
+        outcome.attempts = [Attempt(turn.answering_force, answer, argument=said)]
+
+
+def _take(call: Call, turn: Turn, outcome: Outcome) -> bool:
+    """Record a reply and its moves, and say whether they are enough."""
+    outcome.calls.append(call)
+    attempts = read_moves(call.reply, turn.question, turn.answering_force, truncated=call.finish_reason == "length")
+    if attempts is None:
+        return False
+    outcome.attempts = attempts
+    if not attempts:
+        # A seat may pass in a debate, but not when it is asked only for its answer.
+        return any(force not in ANSWERING for force in turn.forces)
+    return any(_is_usable(attempt, turn) for attempt in attempts)
+
+
+def _is_usable(attempt: Attempt, turn: Turn) -> bool:
+    if attempt.force not in ANSWERING:
+        return attempt.force in turn.targets and attempt.force in turn.forces
+    any_answer_will_do = not turn.question.candidates or NONE_OF_THESE in turn.question.labels
+    return attempt.answer is not None and (any_answer_will_do or attempt.answer in turn.question.labels)

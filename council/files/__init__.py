@@ -1,0 +1,1 @@
+"""Readers and writers of questions, votes, traces and fits."""

@@ -1,0 +1,40 @@
+"""The fit: what calibration learned, from which council, on which examples."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from council.files.rows import Row, parse_json
+from council.files.text import opened, replacing
+from council.files.traces import require_format
+from council.protocols.question import Frozen
+from council.protocols.records import Setup
+from council.protocols.trace import Trace
+
+FIT_FORMAT = 1
+
+
+class Fit(Frozen):
+    """`examples` are the labelled traces, kept so that another rule can be fitted without a model call."""
+
+    format: Literal[1] = 1
+    aggregator: str
+    settings: dict[str, Any] = Field(default_factory=dict)
+    setup: Setup | None = None
+    warnings: tuple[str, ...] = ()
+    state: dict[str, Any] | None = None
+    examples: tuple[Trace, ...] = Field(repr=False)
+
+
+def read_fit(path: Path) -> Fit:
+    with opened(path) as file:
+        fields = parse_json(file.read(), path)
+    with Row(str(path), 1, fields).blamed():
+        require_format(fields.get("format") if isinstance(fields, dict) else None, FIT_FORMAT, "fit")
+        return Fit.model_validate(fields)
+
+
+def write_fit(path: Path, fit: Fit) -> None:
+    with replacing(path) as file:
+        file.write(fit.model_dump_json(indent=1, exclude_none=True) + "\n")

@@ -1,0 +1,68 @@
+"""Files of questions."""
+
+import json
+from collections.abc import Iterator
+from itertools import takewhile
+from string import ascii_uppercase
+from typing import Any
+
+from council.files.rows import Columns, Row, read_rows
+from council.files.text import AnyPath
+from council.protocols.labels import as_label
+from council.protocols.question import Question
+
+_CANDIDATE_SYNONYMS = ("choices", "options")
+
+
+def stream_questions(
+    path: AnyPath, columns: Columns | None = None, candidates: Any = None, need_gold: bool = False
+) -> Iterator[Question]:
+    """Questions from a JSONL, JSON or CSV file. `candidates` is the default for those that bring none."""
+    seen: set[str] = set()
+    for row in read_rows(path, columns):
+        with row.blamed():
+            question = _question(row, candidates)
+            if need_gold and question.gold is None:
+                raise ValueError(f"there is no `gold` (the fields are {', '.join(row.fields):.200})")
+            if question.id in seen:
+                named = present(row.fields.get("id")) is not None
+                raise ValueError(f"the id {question.id!r} is used twice" if named else "this question is asked twice")
+        seen.add(question.id)
+        yield question
+
+
+def present(value: Any) -> Any:
+    """None for a value that is only blank text."""
+    return None if isinstance(value, str) and not value.strip() else value
+
+
+def candidates_in(row: Row) -> Any:
+    """A row's candidates: JSON, a list split on `|`, `;` or `,`, or in a table the columns A, B, C and so on."""
+    value = present(row.fields.get("candidates"))
+    if not isinstance(value, str):
+        return value or None
+    if value.lstrip()[0] in "[{":
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            raise ValueError(f"candidates {value!r:.80} is not valid JSON; write it as yes|no") from None
+    return value.split(next((mark for mark in "|;" if mark in value), ","))
+
+
+def _lettered(row: Row) -> dict[str, Any] | None:
+    columns = {name.upper(): value for name, value in row.fields.items()}
+    letters = takewhile(columns.__contains__, ascii_uppercase)
+    return {letter: columns[letter] for letter in letters if present(columns[letter]) is not None} or None
+
+
+def _question(row: Row, default: Any) -> Question:
+    fields = row.fields
+    if present(fields.get("question")) is None:
+        raise ValueError(f"there is no `question` (the fields are {', '.join(fields):.200})")
+    candidates = candidates_in(row) or _lettered(row) or default
+    other = next((name for name in fields if name.casefold() in _CANDIDATE_SYNONYMS), None)
+    if candidates is None and other and "candidates" not in fields:
+        raise ValueError(f"there is no `candidates`; to use `{other}` for it, map the column (candidates={other})")
+    given = {name: present(fields.get(name)) for name in ("id", "context", "gold", "group")}
+    given = {name: value for name, value in given.items() if value is not None}
+    return Question(question=as_label(fields["question"]), candidates=candidates, **given)

@@ -1,0 +1,166 @@
+"""CSV, JSONL and JSON files as rows of named fields, each with the place it came from."""
+
+import csv
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from pydantic import ValidationError
+
+from council.files.text import AnyPath, opened
+from council.protocols.errors import InputError, explain
+from council.protocols.settings import nearest
+
+FIELDS = ("id", "question", "context", "candidates", "gold", "group", "rounds")
+MAX_LINE = 50_000_000
+MAX_JSON_FILE = 500_000_000
+HEADER_WITHIN = 30
+_DELIMITERS = ",;\t|"
+
+Columns = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Row:
+    """`fields` holds our own fields under their standard names, and any others under the file's."""
+
+    place: str
+    number: int
+    fields: dict[str, Any]
+    from_table: bool = False
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except ValidationError as error:
+            raise InputError(f"{self.place}: {explain(error)}") from None
+        except ValueError as error:
+            raise InputError(f"{self.place}: {error}") from None
+
+
+def read_rows(path: AnyPath, columns: Columns | None = None) -> Iterator[Row]:
+    """Stream a file's rows. `columns` maps a standard field to the name that the file has for it."""
+    names = _Names(columns or {})
+    with opened(path) as file:
+        start = file.read(4096).lstrip()
+        file.seek(0)
+        tabular = Path(path).suffix.lower() in (".csv", ".tsv")
+        jsonl = Path(path).suffix.lower() in (".jsonl", ".ndjson")
+        if not tabular and start.startswith("["):
+            records = _json_array(file, path)
+        elif not tabular and (jsonl or start.startswith("{")):
+            records = _json_lines(file, path)
+        else:
+            records, tabular = _table(file, path, names), True
+        number = 0
+        for number, (place, record) in enumerate(records, start=1):
+            if not isinstance(record, dict):
+                raise InputError(f"{place}: expected a JSON object")
+            if number == 1:
+                names.require_mapped(list(record), place)
+            fields = {names.standard(key): value for key, value in record.items()}
+            if len(fields) < len(record):
+                raise InputError(f"{place}: two fields have the same name")
+            yield Row(place, number, fields, tabular)
+    if not number:
+        raise InputError(f"{path} has no rows")
+
+
+class _Names:
+    def __init__(self, columns: Columns) -> None:
+        for name in columns:
+            if name not in FIELDS:
+                raise InputError(f"there is no field {name!r} to map a column to; {nearest(name, FIELDS)}")
+        self._columns = columns
+        self._standard = {name: f"({name})" if name in columns else name for name in FIELDS}
+        self._standard |= {theirs.strip().casefold(): ours for ours, theirs in columns.items()}
+
+    def standard(self, name: str) -> str:
+        return self._standard.get(name.strip().casefold(), name.strip())
+
+    def require_mapped(self, names: list[str], place: str) -> None:
+        for ours, theirs in self._columns.items():
+            if ours not in map(self.standard, names):
+                raise InputError(f"{place}: there is no column {theirs!r}; {nearest(theirs, names)}")
+
+
+def _lines(file: TextIO, path: AnyPath) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), start=1):
+        if len(line) > MAX_LINE:
+            raise InputError(f"{path}, line {number}: longer than {MAX_LINE:,} characters")
+        yield line
+
+
+def parse_json(text: str, path: AnyPath, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {first_line + error.lineno - 1}: not valid JSON: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}, line {first_line}: the JSON is nested too deeply, or a number is too long") from None
+
+
+def _json_lines(file: TextIO, path: AnyPath) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(_lines(file, path), start=1):
+        if line.strip() == "{":
+            raise InputError(f"{path}, line {number}: expected one JSON object a line, or one JSON list of objects")
+        if line.strip():
+            yield f"{path}, line {number}", parse_json(line.strip(), path, number)
+
+
+def _json_array(file: TextIO, path: AnyPath) -> Iterator[tuple[str, Any]]:
+    text = file.read(MAX_JSON_FILE + 1)
+    if len(text) > MAX_JSON_FILE:
+        raise InputError(f"{path}: a JSON file may have at most {MAX_JSON_FILE:,} characters; use JSONL")
+    for number, item in enumerate(parse_json(text, path), start=1):
+        yield f"{path}, item {number}", item
+
+
+def _table(file: TextIO, path: AnyPath, names: _Names) -> Iterator[tuple[str, Any]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    lines = _lines(file, path)
+    top = list(islice(lines, HEADER_WITHIN))
+    if not "".join(top).strip():
+        return
+    skipped, delimiter = _find_header(top, path, names)
+    reader = csv.reader(chain(top[skipped:], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = skipped + 1
+    try:
+        header = [cell.strip() for cell in next(reader)]
+        if twice := [name for name, times in Counter(map(names.standard, header)).items() if name and times > 1]:
+            raise InputError(f"{path}, line {line}: two columns are named {twice[0]!r}")
+        width = max(column + 1 for column, name in enumerate(header) if name)
+        first = next(column for column, name in enumerate(header) if name)
+        line = skipped + reader.line_num + 1
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells) and cells != header:
+                if len(cells) < width or any(cells[width:]):
+                    raise InputError(f"{path}, line {line}: the header has {width} columns, and this row {len(cells)}")
+                # Nameless columns on the left are a spreadsheet's margin or a data frame's index.
+                pairs = list(zip(header[first:width], cells[first:], strict=False))
+                if any(cell and not name for name, cell in pairs):
+                    raise InputError(f"{path}, line {line}: a value stands in a column that has no name")
+                yield f"{path}, line {line}", {name: cell or None for name, cell in pairs if name}
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: not valid CSV: {error}") from None
+
+
+def _find_header(top: list[str], path: AnyPath, names: _Names) -> tuple[int, str]:
+    """The line and separator that show the most of our column names, since a title may stand above the header."""
+
+    def known(choice: tuple[int, str]) -> int:
+        cells = next(csv.reader([top[choice[0]][:100_000]], delimiter=choice[1], skipinitialspace=True), [])
+        return len(set(map(names.standard, cells)) & set(FIELDS))
+
+    best = max(((line, delimiter) for line in range(len(top)) for delimiter in _DELIMITERS), key=known)
+    if not known(best):
+        raise InputError(f"{path}: found no header with a column named id, question or gold")
+    return best

@@ -1,0 +1,85 @@
+"""A file of traces that one process appends to, and that survives being interrupted at any byte."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from council.files.rows import Row, parse_json
+from council.files.traces import require_format, trace_line
+from council.protocols.errors import CouncilError, InputError
+from council.protocols.trace import TRACE_FORMAT, Trace
+
+_LINE_START = b'{"id":'
+
+
+class TraceLog:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0, thread_local=False)
+
+    def __enter__(self) -> Self:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout:
+            raise CouncilError(f"another run is writing {self.path}") from None
+        except OSError as error:
+            raise CouncilError(f"can't write {self.path}: {error.strerror}") from None
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._lock.release()
+
+    def recover(self) -> Iterator[Trace]:
+        """The traces written so far. A last line that was torn is cut off; any other damage is an error."""
+        if not self.path.exists():
+            return
+        with open(self.path, "r+b") as file:
+            whole = 0
+            for number, line in enumerate(file, start=1):
+                try:
+                    trace = self._parse(line, number) if line.strip() else None
+                except InputError:
+                    start = line.rstrip(b"\0")[: len(_LINE_START)]
+                    if line.endswith(b"\n") or not _LINE_START.startswith(start) or _is_json(line):
+                        raise
+                    file.truncate(whole)
+                    return
+                whole += len(line)
+                if not line.endswith(b"\n"):
+                    file.write(b"\n")
+                if trace:
+                    yield trace
+
+    def append(self, trace: Trace) -> None:
+        """Add a whole line and flush it to the disk, or leave the file as it was."""
+        try:
+            with open(self.path, "ab", buffering=0) as file:
+                size, line = file.tell(), memoryview(trace_line(trace).encode())
+                try:
+                    while line:
+                        line = line[file.write(line) :]
+                    os.fsync(file.fileno())
+                except OSError:
+                    file.truncate(size)
+                    raise
+        except OSError as error:
+            raise CouncilError(f"can't write {self.path}: {error.strerror}") from None
+
+    def _parse(self, line: bytes, number: int) -> Trace:
+        fields = parse_json(line.decode(errors="replace").strip(), self.path, number)
+        with Row(f"{self.path}, line {number}", number, fields).blamed():
+            require_format(fields.get("format") if isinstance(fields, dict) else None, TRACE_FORMAT, "trace")
+            return Trace.model_validate(fields)
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        parse_json(line.decode(errors="replace"), "")
+    except InputError:
+        return False
+    return True

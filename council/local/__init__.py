@@ -1,0 +1,1 @@
+"""Seats that run a transformers checkpoint in this process."""

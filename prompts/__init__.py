@@ -1,0 +1,1 @@
+"""The Jinja templates, one role a file, and their loader."""

@@ -1,0 +1,73 @@
+"""Turning the free answers to a bare question into candidates."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from council.protocols.labels import label_key
+
+NONE_OF_THESE = "none of these"
+
+_LEAD_IN = re.compile(r"^(?:(?:the |my )?(?:final |correct )?answer(?: is)?:? |it(?: is|'s| was) )", re.IGNORECASE)
+_COPULA = re.compile(r" (?:is|are|was|were) ", re.IGNORECASE)
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_NUMBER_WORDS = (
+    "zero",
+    "one",
+    "two",
+    "three",
+    "four",
+    "five",
+    "six",
+    "seven",
+    "eight",
+    "nine",
+    "ten",
+    "eleven",
+    "twelve",
+)
+_DIGITS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS)}
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
+
+
+def short_answer(answer: str, question: str) -> str:
+    """The answer without emphasis, quotes, a lead-in, or the half of the sentence that restates the question."""
+    text = " ".join(answer.replace("**", "").split())
+    text = _LEAD_IN.sub("", text)
+    halves = _COPULA.split(text, maxsplit=1)
+    new = [half for half in halves if not _words(half) <= _words(question) | {"the", "a", "an"}]
+    if len(halves) == 2 and len(new) == 1:
+        text = new[0]
+    return text.lstrip("\"'`\u201c ").rstrip("\"'`\u201d .!") or answer.strip()
+
+
+def answer_key(answer: str, question: str) -> str:
+    """Equal for plain variants of one answer. Signs and symbols are kept, so `C`, `C++` and `-5` stay apart."""
+    letters = unicodedata.normalize("NFKD", short_answer(answer, question))
+    text = "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f").casefold()
+    text = re.sub(r"(?<=[a-z])-(?=[a-z])", " ", _THOUSANDS.sub("", text))
+    text = re.sub(r"^(?:the|an|a) (?=\w)", "", text)
+    return label_key(_DIGITS.get(text, text))
+
+
+def merge_variants(answers: Iterable[str], question: str) -> dict[str, str]:
+    """Map each answer to the commonest spelling among its plain variants, whatever order they came in."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    for answer in answers:
+        groups[answer_key(answer, question)].append(answer)
+    merged = {}
+    for key, variants in groups.items():
+        spellings = Counter(short_answer(variant, question) for variant in variants)
+        name = min(spellings, key=lambda spelling: (-spellings[spelling], len(spelling), spelling))
+        merged |= dict.fromkeys(variants, NONE_OF_THESE if key == NONE_OF_THESE else name)
+    return merged
+
+
+def candidate_for(answer: str, merged: dict[str, str], question: str) -> str:
+    """The candidate that a later answer, or the gold text, is a plain variant of."""
+    key = answer_key(answer, question)
+    return next((name for variant, name in merged.items() if answer_key(variant, question) == key), NONE_OF_THESE)

@@ -1,0 +1,55 @@
+"""The default protocol: independent proposals, then rounds of Challenge and Concede."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from council.protocols.moves import Force, Move
+from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
+from council.protocols.referee import Referee
+from council.protocols.settings import checked
+
+_DEBATE: tuple[Force, ...] = ("propose", "challenge", "concede", "retract")
+
+
+class Prakken(Protocol):
+    """`rounds` counts the opening round. `vote` adds a closing round in which each seat only names an answer.
+
+    `visibility` is what a seat sees of the others: `all` earlier rounds, only the `previous` one, or `none`.
+    """
+
+    name = "prakken"
+
+    @checked
+    def __init__(
+        self,
+        *,
+        rounds: Annotated[int, Field(ge=1, lt=MAX_ROUNDS)] = 3,
+        visibility: Literal["all", "previous", "none"] = "all",
+        temperature: Annotated[float, Field(ge=0, le=2)] | None = 0.7,
+        vote: bool = False,
+    ) -> None:
+        self.rounds = rounds
+        self.visibility = visibility
+        self.temperature = temperature
+        self.vote = vote
+
+    def cues(self, referee: Referee) -> list[Cue]:
+        if referee.round == 0:
+            return [Cue(seat) for seat in referee.seats]
+        if referee.round >= self.rounds + self.vote:
+            return []
+        forces: tuple[Force, ...] = _DEBATE if referee.round < self.rounds else ("vote",)
+        return [Cue(seat, forces, self._visible(referee, seat)) for seat in referee.seats]
+
+    def _visible(self, referee: Referee, seat: str) -> list[Move]:
+        if self.visibility == "all":
+            return list(referee.moves)
+        shown = [
+            move
+            for move in referee.moves
+            if move.seat == seat or (self.visibility == "previous" and move.round == referee.round - 1)
+        ]
+        # A reply means nothing without the proposal it answers.
+        ids = {move.id for move in shown} | {move.target for move in shown}
+        return [move for move in referee.moves if move.id in ids]

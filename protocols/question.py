@@ -1,0 +1,94 @@
+"""A question, with its candidate answers and, if known, the right one."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from council.protocols.errors import InputError
+from council.protocols.labels import as_label, match_label
+
+MAX_CANDIDATES = 1000
+MAX_TEXT = 4_000_000
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+def digest(value: object) -> str:
+    """A short, stable fingerprint of JSON-like data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def clean_candidates(value: object) -> tuple[str, ...] | dict[str, str] | None:
+    if value is None:
+        return None
+    if isinstance(value, str | set) or not isinstance(value, Iterable):
+        raise ValueError("give a list of labels, or a mapping from label to text")
+    labels = tuple(map(as_label, value))
+    if not 2 <= len(labels) <= MAX_CANDIDATES:
+        raise ValueError(f"a question needs 2 to {MAX_CANDIDATES} candidates, not {len(labels)}")
+    if "" in labels:
+        raise ValueError("a candidate is empty")
+    if len(set(labels)) < len(labels):
+        raise ValueError(f"{max(labels, key=labels.count)!r} is listed twice")
+    return dict(zip(labels, map(as_label, value.values()), strict=True)) if isinstance(value, Mapping) else labels
+
+
+Label = Annotated[str, BeforeValidator(as_label)]
+Candidates = Annotated[tuple[str, ...] | dict[str, str] | None, BeforeValidator(clean_candidates)]
+
+
+class Question(Frozen):
+    """`candidates` is a list of nominal labels, a mapping from positional label to text, or None for a bare question.
+
+    Questions that share a `group` are never split between fitting and testing.
+    """
+
+    id: Label = ""
+    question: str = Field(max_length=MAX_TEXT)
+    context: str | None = Field(None, max_length=MAX_TEXT)
+    candidates: Candidates = None
+    gold: Label | None = None
+    group: Label | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        # Frozen for users; these two are part of construction.
+        fields: dict[str, Any] = self.__dict__
+        if self.gold is not None and self.candidates is not None:
+            fields["gold"] = self.gold_label(self.gold)
+        if not self.id:
+            fields["id"] = self.content()
+        return self
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.candidates or ())
+
+    def content(self) -> str:
+        """A fingerprint of what the seats are shown."""
+        return digest([self.question, self.context, self.candidates])
+
+    def text_of(self, label: str) -> str:
+        """What a candidate says: its text if the labels are positional, else the label itself."""
+        return self.candidates[label] if isinstance(self.candidates, dict) else label
+
+    def find(self, answer: object) -> str | None:
+        """The candidate that `answer` names, by its label or by its text."""
+        label = match_label(answer, self.labels)
+        if label is None and isinstance(self.candidates, dict):
+            text = match_label(answer, self.candidates.values())
+            owners = [label for label, candidate in self.candidates.items() if candidate == text]
+            return owners[0] if len(owners) == 1 else None
+        return label
+
+    def gold_label(self, gold: object) -> str:
+        """The candidate that a right answer stands for."""
+        label = self.find(gold)
+        if label is None:
+            raise InputError(f"gold {as_label(gold)!r:.80} is not one of the candidates {list(self.labels)!r:.200}")
+        return label

@@ -1,0 +1,132 @@
+"""What a trace records beside its moves: calls, failures, and the council that made it."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import JsonValue
+
+from council.protocols.errors import CouncilError
+from council.protocols.question import Frozen
+
+FailureKind = Literal[
+    "auth",
+    "not_found",
+    "bad_request",
+    "context_window",
+    "rate_limit",
+    "server",
+    "connection",
+    "timeout",
+    "bad_response",
+    "checkpoint",
+    "truncated",
+    "unparsed",
+]
+
+
+class Call(Frozen):
+    """One reply from a model. `cost` is in dollars, and None when the model has no known price."""
+
+    seat: str
+    model: str
+    round: int = 0
+    purpose: str = "move"
+    reply: str = ""
+    finish_reason: str | None = None
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float | None = None
+    latency: float = 0.0
+    attempts: int = 1
+    notes: tuple[str, ...] = ()
+
+
+class Failure(Frozen):
+    """A turn that yielded no move, and why."""
+
+    seat: str
+    model: str
+    round: int
+    kind: FailureKind
+    message: str
+
+    def __str__(self) -> str:
+        return f"seat {self.seat} ({self.model}) failed in round {self.round}: {self.kind}: {self.message}"
+
+
+class NoAnswerError(CouncilError):
+    """No seat answered, so there is nothing to decide on. `failures` says why."""
+
+    def __init__(self, failures: Iterable[Failure]) -> None:
+        self.failures = tuple(failures)
+        super().__init__(self.failures)
+
+    def __str__(self) -> str:
+        return "; ".join(["no seat answered", *map(str, self.failures)])
+
+
+class Usage(Frozen):
+    """Totals over calls. `cost` is None if any call's price is unknown."""
+
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float | None = 0.0
+
+    @classmethod
+    def of(cls, calls: Iterable[Call]) -> Self:
+        calls = list(calls)
+        prices = [call.cost for call in calls if call.cost is not None]
+        return cls(
+            calls=len(calls),
+            prompt_tokens=sum(call.prompt_tokens for call in calls),
+            completion_tokens=sum(call.completion_tokens for call in calls),
+            cost=sum(prices) if len(prices) == len(calls) else None,
+        )
+
+
+class SeatSetup(Frozen):
+    """What decides how a seat behaves. `prompts`, `weights` and `settings` are fingerprints."""
+
+    model: str
+    prompts: str
+    settings: str
+    weights: str | None = None
+
+
+class Setup(Frozen):
+    """The council that made a trace or a fit."""
+
+    seats: dict[str, SeatSetup]
+    protocol: dict[str, JsonValue]
+    judge: str | None = None
+
+    def changes_since(self, old: "Setup") -> list[str]:
+        """Each way in which this council differs from `old`, in words."""
+        changes = [f"seat {name} was removed" for name in old.seats if name not in self.seats]
+        for name, seat in self.seats.items():
+            before = old.seats.get(name)
+            if before is None:
+                changes.append(f"seat {name} is new")
+            elif seat.model != before.model:
+                changes.append(f"seat {name} was {before.model} and is now {seat.model}")
+            elif seat.weights and before.weights and seat.weights != before.weights:
+                changes.append(f"the checkpoint of seat {name} has changed")
+            elif seat.prompts != before.prompts:
+                changes.append(f"the prompts of seat {name} have changed")
+            elif seat.settings != before.settings:
+                changes.append(f"the sampling settings of seat {name} have changed")
+        if self.protocol != old.protocol:
+            changes.append(f"the protocol was {old.protocol} and is now {self.protocol}")
+        if self.judge != old.judge:
+            changes.append(f"the judge was {old.judge} and is now {self.judge}")
+        return changes
+
+    def swapped_since(self, old: "Setup") -> set[str]:
+        """The seats that kept their name but hold another model."""
+        return {
+            name
+            for name, seat in self.seats.items()
+            if (before := old.seats.get(name))
+            and (seat.model != before.model or (seat.weights and before.weights and seat.weights != before.weights))
+        }
