@@ -58,9 +58,8 @@ class _Cells:
     def counts(self, truth: Floats) -> Floats:
         """[seat, pair]"""
         cells = (self._by_pattern.T @ truth).reshape(self._shape).transpose(1, 0, 3, 2)
-        return np.array([np.bincount(self._pair.ravel(), seat.ravel(), len(self.pairs)) for seat in cells]).reshape(
-            -1, len(self.pairs)
-        )
+        totals = [np.bincount(self._pair.ravel(), seat.ravel(), len(self.pairs)) for seat in cells]
+        return np.array(totals, dtype=np.float64).reshape(-1, len(self.pairs))
 
     def rows(self, counts: Floats, lam: float) -> Floats:
         """P(answer | gold) as [seat, candidate set, gold, answer]."""

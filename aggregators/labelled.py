@@ -21,7 +21,7 @@ def group_numbers(traces: Sequence[Trace]) -> Ints:
 
 
 def stratified_folds(strata: Ints, groups: Ints, folds: int, seed: int = 0) -> Ints:
-    """Deal whole groups to the folds, one stratum after another. Unlike scikit-learn's, it takes classes of any size."""
+    """Deal whole groups to the folds, one stratum after another. Unlike scikit-learn's, a class may be tiny."""
     _, first_row = np.unique(groups, return_index=True)
     order = np.lexsort((np.random.default_rng(seed).random(len(first_row)), strata[first_row]))
     fold_of_group = np.empty(len(order), dtype=np.intp)

@@ -104,7 +104,7 @@ class Council:
     def _question(self, question: str | Question, candidates: Options = None, context: str | None = None) -> Question:
         if isinstance(question, Trace):
             question = question.as_question()
-        fields = question.model_dump() if isinstance(question, Question) else {"question": question}
+        fields: dict[str, Any] = question.model_dump() if isinstance(question, Question) else {"question": question}
         if candidates is not None or fields.get("candidates") is None:
             fields["candidates"] = self._config.candidates if candidates is None else candidates
         try:
@@ -152,9 +152,9 @@ class Council:
         setup, path = await self._described(), self._fit_path
         traces = await labelled_traces(questions, self._play, setup, path and traces_path(path), self._width, progress)
         failed = Counter(seat for trace in traces for seat in {failure.seat for failure in trace.failures})
-        cause = {failure.seat: failure for trace in traces for failure in trace.failures}
+        cause = {failure.seat: f"{failure.kind}: {failure.message}" for trace in traces for failure in trace.failures}
         warnings = [
-            f"seat {seat} failed on {times} of {len(traces)} calibration questions ({cause[seat].kind}: {cause[seat].message})"
+            f"seat {seat} failed on {times} of {len(traces)} calibration questions ({cause[seat]})"
             for seat, times in failed.items()
         ]
         if len(traces) < len(questions):

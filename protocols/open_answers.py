@@ -59,7 +59,7 @@ def merge_variants(answers: Iterable[str], question: str) -> dict[str, str]:
     groups: dict[str, list[str]] = defaultdict(list)
     for answer in answers:
         groups[answer_key(answer, question)].append(answer)
-    merged = {}
+    merged: dict[str, str] = {}
     for key, variants in groups.items():
         spellings = Counter(short_answer(variant, question) for variant in variants)
         name = min(spellings, key=lambda spelling: (-spellings[spelling], len(spelling), spelling))

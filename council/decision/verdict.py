@@ -11,7 +11,7 @@ from council.protocols.trace import Trace
 
 
 class Verdict(Frozen):
-    """`confidence` is the posterior of `answer`. Trust it as a probability only if `calibrated`; `warnings` says why not."""
+    """`confidence` is the posterior of `answer`. It is a probability only if `calibrated`; `warnings` says why not."""
 
     answer: str
     confidence: float

@@ -13,6 +13,8 @@ from council.seats.request import Request
 
 ROLES = ("score",)
 OPEN_ANSWER_TOKENS = 20
+# Without it, a chat model expects to begin a sentence, and scores a bare answer poorly.
+REPLY_START = {"role": "assistant", "content": "Answer:"}
 
 
 async def score_moves(client: Client, prompts: Prompts, turn: Turn, outcome: Outcome) -> None:
@@ -20,7 +22,7 @@ async def score_moves(client: Client, prompts: Prompts, turn: Turn, outcome: Out
     choices = tuple(map(question.text_of, question.labels)) or None
 
     def request_for(argument_length: int) -> Request:
-        messages = prompts.ask("score", question, **turn.values(argument_length))
+        messages = [*prompts.ask("score", question, **turn.values(argument_length)), REPLY_START]
         return Request(messages, choices=choices, max_tokens=OPEN_ANSWER_TOKENS, seed=turn.seed, round=turn.round)
 
     _, call = await complete_fitting(client, turn, request_for)

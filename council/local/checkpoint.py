@@ -58,9 +58,14 @@ def _fetch(name: str, folder: Path) -> tuple[Path, str]:
 @cache
 def _download(name: str) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class OnlyIfSlow(tqdm):  # type: ignore[misc]
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs | {"delay": 3})
 
     try:
-        return Path(snapshot_download(name, allow_patterns=_DATA_FILES, ignore_patterns=["*/*"]))
+        return Path(snapshot_download(name, allow_patterns=_DATA_FILES, ignore_patterns=["*/*"], tqdm_class=OnlyIfSlow))
     except Exception as error:  # The hub client raises its HTTP library's errors as well as its own.
         raise CallFailed("checkpoint", f"can't download {name}: {str(error).splitlines()[0]}") from None
 

@@ -83,27 +83,29 @@ class LocalModel:
         )
 
     def prompt(self, messages: Messages, room: int = 0) -> Any:
+        """A last message by the assistant is the start of the reply, which the model goes on from."""
         messages = [message | {"content": self._defused(message["content"])} for message in messages]
+        start = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
         joined = "\n\n".join(message["content"] for message in messages)
         if not self.tokenizer.chat_template:
-            tokens = self.tokenizer(joined if self.seq2seq else f"{joined}\nAnswer:")["input_ids"]
+            tokens = self.tokenizer(f"{joined}\n{start or 'Answer:'}")["input_ids"]
         else:
             try:
-                tokens = self._chat(messages)
+                tokens = self._chat(messages, start)
             except TemplateError:  # Some templates refuse a system message.
-                tokens = self._chat([{"role": "user", "content": joined}])
+                tokens = self._chat([{"role": "user", "content": joined}], start)
         if len(tokens) + (0 if self.seq2seq else room) > self.window:
             raise CallFailed("context_window", f"the prompt has {len(tokens)} tokens; the model reads {self.window}")
         return torch.tensor([tokens], device=self.device)
 
     def ending(self, choice: str) -> list[int]:
-        spaced = not self.seq2seq and not self.tokenizer.chat_template
-        tokens = self.tokenizer(" " * spaced + self._defused(choice), add_special_tokens=False)["input_ids"]
-        return list(tokens) or [self.tokenizer.eos_token_id]
+        """A choice as the tokens that follow the prompt. A seq2seq model was trained on targets that end."""
+        text = self._defused(choice) if self.seq2seq else f" {self._defused(choice)}"
+        return list(self.tokenizer(text, add_special_tokens=self.seq2seq)["input_ids"])
 
-    def _chat(self, messages: Messages) -> list[int]:
+    def _chat(self, messages: Messages, start: str) -> list[int]:
         text = self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
-        return list(self.tokenizer(text, add_special_tokens=False)["input_ids"])
+        return list(self.tokenizer(text + start, add_special_tokens=False)["input_ids"])
 
     def _defused(self, text: str) -> str:
         """Break up control tokens, so that a question can't end its own turn and start another."""
@@ -120,8 +122,8 @@ class LocalModel:
         logits = prefix.logits[:, -1:].expand(len(endings), -1, -1)
         if tokens.shape[1] > 1:
             # Padding is on the right, where a causal model can't see it.
-            prefix.past_key_values.batch_repeat_interleave(len(endings))
-            rest = self.network(input_ids=tokens[:, :-1], past_key_values=prefix.past_key_values).logits
+            prefix.cache.batch_repeat_interleave(len(endings))
+            rest = self.network(input_ids=tokens[:, :-1], cache=prefix.cache).logits
             logits = torch.cat([logits, rest], dim=1)
         return _mean_log_probability(logits, tokens, real)
 

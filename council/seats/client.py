@@ -1,6 +1,6 @@
 """A seat's model, behind its limits and the only retry layer."""
 
-from tenacity import AsyncRetrying, RetryCallState, wait_exponential_jitter
+from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_random
 
 from council.protocols.records import Call
 from council.seats.gateway import Gateway
@@ -8,7 +8,7 @@ from council.seats.limits import Limits
 from council.seats.request import CallFailed, Request
 
 MAX_RETRY_AFTER = 120
-BACKOFF = wait_exponential_jitter(0.5, max=30, jitter=0.5)
+BACKOFF = wait_exponential(multiplier=0.5, max=30) + wait_random(0, 0.5)
 
 
 class Client:

@@ -79,7 +79,7 @@ class Gateway:
         """Everything that shapes the reply. No key and no address."""
         seat = self.seat
         schema = {"name": "reply", "strict": True, "schema": request.schema}
-        arguments = {
+        arguments: dict[str, Any] = {
             "model": seat.model,
             "messages": request.messages,
             "temperature": request.temperature if seat.temperature is None else seat.temperature,

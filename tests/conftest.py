@@ -1,0 +1,71 @@
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from council.cli import main
+from council.seats import client
+from tests.provider import Provider
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    monkeypatch.setattr(client, "BACKOFF", lambda state: 0.01)
+    server = Provider()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write a file: text as it is, a list as JSONL, and a mapping as JSON, which is also YAML."""
+
+    def write(name, content):
+        if isinstance(content, list):
+            content = "".join(json.dumps(row) + "\n" for row in content)
+        path = tmp_path / name
+        path.write_bytes((json.dumps(content) if isinstance(content, dict) else content).encode())
+        return path
+
+    return write
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["council", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Ran(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def python(tmp_path):
+    def run(*arguments):
+        done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, cwd=tmp_path)
+        return Ran(done.returncode, done.stdout, done.stderr)
+
+    return run

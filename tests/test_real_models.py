@@ -1,0 +1,62 @@
+"""Real models. These assert valid play, not accuracy."""
+
+import os
+from importlib.resources import files
+
+import pytest
+
+from council import read_traces
+from council.protocols import Attempt, Referee
+
+DEMO = files("council.demo")
+
+
+def llama(name, **settings):
+    return {
+        "name": name,
+        "model": "openai/smol",
+        "api_base": os.environ["LLAMA_SERVER_URL"],
+        "max_tokens": 100,
+        **settings,
+    }
+
+
+def assert_legal(trace):
+    referee = Referee(trace.seats, trace.labels)
+    for move in trace.moves:
+        referee.round = move.round
+        assert referee.play(move.seat, Attempt(move.force, move.answer, move.target, move.argument)) == move
+
+
+@pytest.mark.llama
+def test_a_server_seat_and_local_seats_calibrate_and_decide_in_a_new_process(write, python, tmp_path):
+    seats = [llama("server", concurrency=1), "local/HuggingFaceTB/SmolLM2-135M-Instruct", "local/google/flan-t5-small"]
+    write("c.yaml", {"seats": seats, "protocol": {"rounds": 2}})
+    write("labelled.jsonl", "".join(DEMO.joinpath("labelled.jsonl").read_text().splitlines(keepends=True)[:10]))
+    assert python("-m", "council", "calibrate", "c.yaml", "labelled.jsonl", "--json").json["labels"] == 10
+    traces = read_traces(tmp_path / "c.traces.jsonl")
+    for trace in traces:
+        assert_legal(trace)
+    moves = [move for trace in traces for move in trace.moves]
+    assert {"propose", "challenge", "concede"} <= {move.force for move in moves}
+    assert sum(move.seat == "server" and move.round == 0 for move in moves) >= 8
+    verdict = python(
+        "-m", "council", "ask", "c.yaml", "What do cows drink?", "--candidates", "water,oil", "--json"
+    ).json
+    assert verdict["calibrated"]
+    assert sum(verdict["posterior"].values()) == pytest.approx(1)
+
+
+@pytest.mark.models
+def test_the_demo(cli):
+    ran = cli("demo")
+    assert ran.code == 0, ran.err
+    assert all(part in ran.out for part in ("tiny models", "(calibrated,", "challenges", "council init"))
+
+
+@pytest.mark.models
+def test_tiny_models_answer_a_bare_question(cli, write):
+    seats = ["local/HuggingFaceTB/SmolLM2-135M-Instruct", "local/google/flan-t5-small"]
+    verdict = cli("ask", write("c.yaml", {"seats": seats}), "What is the capital of France?", "--json").json
+    assert list(verdict["posterior"])[-1] == "none of these"
+    assert not verdict["trace"]["failures"]

@@ -1,0 +1,53 @@
+"""Traces for tests."""
+
+import numpy as np
+
+from council import Trace
+from council.protocols import Move
+
+
+def from_notation(size, notation):
+    """`e0` endorses candidate 0, `x1` challenges candidate 1, and `/` parts the seats s0, s1, …
+
+    A challenge needs a proposal to aim at. These come from one more seat, `foil`, which proposes every candidate
+    once and so favours none.
+    """
+    labels = [f"c{number}" for number in range(size)]
+    moves = [Move(id=label, seat="foil", round=0, force="propose", answer=label) for label in labels]
+    parts = notation.split("/")
+    for seat, part in enumerate(parts):
+        for round, word in enumerate(part.split(), start=1):
+            aim = (
+                {"force": "propose", "answer": f"c{word[1]}"}
+                if word[0] == "e"
+                else {"force": "challenge", "target": f"c{word[1]}"}
+            )
+            moves.append(Move(id=f"m{len(moves)}", seat=f"s{seat}", round=round, **aim))
+    return Trace(
+        id="t", candidates=labels, seats=["foil", *(f"s{n}" for n in range(len(parts)))], rounds=9, moves=moves
+    )
+
+
+def voters(accuracies, count, size=2, rounds=1, seed=0):
+    """Traces with gold, from seats s0, s1, … that are right independently, at these rates."""
+    rng, labels = np.random.default_rng(seed), [f"c{number}" for number in range(size)]
+    traces = []
+    for number in range(count):
+        gold = rng.integers(size)
+        votes = [
+            {
+                f"s{seat}": labels[gold if rng.random() < accuracy else (gold + rng.integers(1, size)) % size]
+                for seat, accuracy in enumerate(accuracies)
+            }
+            for _ in range(rounds)
+        ]
+        traces.append(Trace.from_votes(labels, votes, id=f"q{number}", gold=labels[gold]))
+    return traces
+
+
+def golds(traces):
+    return [trace.gold for trace in traces]
+
+
+def accuracy(rule, traces):
+    return np.mean([max(p, key=p.get) == t.gold for p, t in zip(rule.posteriors(traces), traces, strict=True)])
