@@ -30,12 +30,18 @@ class AdditiveRule(Aggregator):
     state_type: ClassVar[type[Frozen] | None] = None
 
     def fit(self, traces: Sequence[Trace], golds: Sequence[str]) -> Self:
+        if not self.supervised:
+            self.learned_ = self.learn_unlabelled(Tally.of(traces))
+            return self
         data = Labelled(list(traces), list(golds))
         self.warnings_ = data.warnings()
         self.learned_ = self.learn(data) if len(data.golds) else self.unlearned()
         return self
 
     def learn(self, data: Labelled) -> Frozen | None:
+        return None
+
+    def learn_unlabelled(self, tally: Tally) -> Frozen | None:
         return None
 
     def unlearned(self) -> Frozen | None:

@@ -37,6 +37,10 @@ class Aggregator(ABC):
     name: str = "custom"
     #: Whether fitting is meant to make the confidence a probability. A vote share, for one, is not.
     calibrates: bool = True
+    #: Whether `fit` reads the golds. In a comparison, a rule that doesn't is fitted on every trace.
+    supervised: bool = True
+    #: Whether the rule has nothing to go on until it is fitted.
+    needs_fit: bool = False
     #: Reasons to doubt the last fit.
     warnings_: Sequence[str] = ()
 

@@ -76,9 +76,7 @@ class Labelled:
         ]
         offered: Counter[str] = Counter()
         right: Counter[str] = Counter()
-        totals = np.zeros((len(tally.options), self.truth.shape[1]))
-        np.add.at(totals, tally.options_of, self.truth)
-        for options, row in zip(tally.options, totals, strict=True):
+        for options, row in zip(tally.options, tally.by_options(self.truth), strict=True):
             if options.kind != "bare":
                 offered.update(dict.fromkeys(options.labels, int(row.sum())))
                 right.update({label: int(times) for label, times in zip(options.labels, row, strict=False) if times})

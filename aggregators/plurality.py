@@ -1,7 +1,5 @@
 """One seat, one vote."""
 
-import numpy as np
-
 from council.aggregators.additive import AdditiveRule
 from council.aggregators.tally import Floats, Tally
 
@@ -11,11 +9,10 @@ class Plurality(AdditiveRule):
 
     name = "plurality"
     calibrates = False
+    supervised = False
 
     def seat_scores(self, tally: Tally) -> Floats:
         return tally.final
 
     def probabilities(self, tally: Tally) -> Floats:
-        votes = self.seat_scores(tally).sum(axis=1)
-        votes = np.where(votes.any(axis=1, keepdims=True), votes, tally.valid)
-        return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+        return tally.shares(self.seat_scores(tally).sum(axis=1))

@@ -1,9 +1,11 @@
 """Decision rules by name."""
 
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any
 
 from council.aggregators.base import Aggregator
+from council.aggregators.plugin import adopt
 from council.protocols.errors import InputError
 from council.protocols.settings import build, nearest
 
@@ -15,16 +17,23 @@ _BUILT_IN = {
     "bda-shared": "one_coin:SharedBDA",
     "bda-per-agent": "one_coin:PerAgentBDA",
     "bda-confusion": "confusion:ConfusionBDA",
+    "stacking": "stacking:Stacking",
+    "gated-vote": "gated_vote:GatedVote",
+    "ds-em": "dawid_skene:DawidSkene",
+    "best-seat": "best_seat:BestSeat",
+    "moa": "moa:MixtureOfAgents",
+    "moa-lite": "moa:MixtureOfAgentsLite",
+    "self-moa": "self_moa:SelfMixtureOfAgents",
+    "argllms": "argllms:ArgLLMs",
 }
 
 
-def aggregator_class(name: str) -> type[Aggregator]:
-    if name not in _BUILT_IN:
-        raise InputError(f"unknown aggregator {name!r}; {nearest(name, _BUILT_IN)}")
-    found: type[Aggregator] = resolve_name(f"council.aggregators.{_BUILT_IN[name]}")
-    return found
-
-
 def make_aggregator(name: str, /, **settings: Any) -> Aggregator:
-    """A new, unfitted rule. A setting that is passed is fixed; one that is not is tuned by `fit`."""
-    return build(name, aggregator_class(name), settings)
+    """A new, unfitted rule, built in or installed. A setting that is passed is fixed; the rest are tuned by `fit`."""
+    if name in _BUILT_IN:
+        rule: Aggregator = build(name, resolve_name(f"council.aggregators.{_BUILT_IN[name]}"), settings)
+        return rule
+    installed = entry_points(group="council.aggregators")
+    if name not in installed.names:
+        raise InputError(f"unknown aggregator {name!r}; {nearest(name, [*_BUILT_IN, *installed.names])}")
+    return adopt(build(name, installed[name].load(), settings), name)

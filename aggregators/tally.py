@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from council.protocols.errors import InputError
+from council.protocols.labels import label_key
 from council.protocols.trace import Trace
 
 Floats = NDArray[np.float64]
@@ -24,6 +25,12 @@ _TYPED_PART = attrgetter("id", "seat", "round", "force", "answer", "target")
 class Options(NamedTuple):
     labels: tuple[str, ...]
     kind: Literal["nominal", "positional", "bare"]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names under which labels are recognised from one question to the next."""
+        keys = tuple(map(label_key, self.labels))
+        return keys if len(set(keys)) == len(keys) else self.labels
 
 
 @dataclass(frozen=True)
@@ -156,6 +163,17 @@ class Tally:
         rows = zip(self.options_of.tolist(), probabilities.tolist(), strict=True)
         distinct = [dict(zip(self.options[options].labels, row, strict=False)) for options, row in rows]
         return [distinct[pattern].copy() for pattern in self.pattern_of.tolist()]
+
+    def shares(self, votes: Floats) -> Floats:
+        """Votes [pattern, candidate] as shares, which are equal where no one voted."""
+        votes = np.where(votes.any(axis=1, keepdims=True), votes, self.valid)
+        return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+
+    def by_options(self, values: Floats) -> Floats:
+        """Values [pattern, candidate], summed over the patterns of each set of candidates."""
+        totals = np.zeros((len(self.options), values.shape[1]))
+        np.add.at(totals, self.options_of, values)
+        return totals
 
     def by_seat(self, values: dict[str, float], default: float) -> Floats:
         return np.array([values.get(seat, default) for seat in self.seats], dtype=np.float64)

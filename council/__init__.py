@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from council.aggregators.registry import make_aggregator
     from council.api import Council
     from council.decision.verdict import Verdict
+    from council.files.benchmarks import load_benchmark
     from council.files.traces import read_traces, write_traces
     from council.protocols.errors import CouncilError, InputError
     from council.protocols.question import Question
     from council.protocols.records import NoAnswerError
     from council.protocols.trace import Trace
+    from council.studies import compare
 
 __all__ = [
     "Aggregator",
@@ -23,6 +25,8 @@ __all__ = [
     "Question",
     "Trace",
     "Verdict",
+    "compare",
+    "load_benchmark",
     "make_aggregator",
     "read_traces",
     "write_traces",
@@ -38,6 +42,8 @@ _HOMES = {
     "Question": "protocols.question",
     "Trace": "protocols.trace",
     "Verdict": "decision.verdict",
+    "compare": "studies",
+    "load_benchmark": "files.benchmarks",
     "make_aggregator": "aggregators.registry",
     "read_traces": "files.traces",
     "write_traces": "files.traces",

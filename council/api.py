@@ -10,9 +10,12 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from council.aggregators.base import Aggregator
+from council.aggregators.model_rule import ModelRule
+from council.aggregators.plugin import adopt
 from council.aggregators.registry import make_aggregator
 from council.config.loader import Source, read_source
+from council.config.protocols import make_protocol
+from council.decision.consulted import consulted_verdict
 from council.decision.decider import Decider, Recipe
 from council.decision.verdict import Verdict
 from council.engine.assembly import Assembly, describe
@@ -24,8 +27,8 @@ from council.protocols.errors import InputError, explain
 from council.protocols.protocol import Protocol
 from council.protocols.question import Question
 from council.protocols.records import Setup
-from council.protocols.registry import make_protocol
 from council.protocols.trace import Trace
+from council.runs.batch import RunSummary, play_into
 from council.runs.calibration import labelled_traces, traces_path
 from council.seats.loop import on_shared_loop, wait_for
 
@@ -83,18 +86,41 @@ class Council:
     ) -> Fit:
         return await on_shared_loop(self._calibrate(self._labelled(labelled, columns), progress))
 
+    def run(
+        self,
+        questions: AnyPath | Iterable[Question],
+        output: AnyPath,
+        *,
+        seeds: int = 1,
+        columns: Mapping[str, str] | None = None,
+    ) -> RunSummary:
+        """Write a trace for each question and seed to the file `output`."""
+        if isinstance(questions, str | os.PathLike):
+            stream = stream_questions(questions, columns, self._config.candidates)
+        else:
+            stream = map(self._question, questions)
+        numbers = range(self._config.seed, self._config.seed + seeds)
+        return wait_for(play_into(Path(output), stream, numbers, self._play, self._width))
+
     def _assemble(self, source: Source) -> None:
-        objects = {key: value for key, value in source.settings.items() if isinstance(value, Protocol | Aggregator)}
+        objects = {
+            key: value
+            for key, value in source.settings.items()
+            if key in ("protocol", "aggregator") and not isinstance(value, str | int | float | list | Mapping)
+        }
         config = replace(source, settings={k: v for k, v in source.settings.items() if k not in objects}).validate()
+        self._config, self._assembly = config, Assembly(config, source)
         with source.blaming("protocol"):
             protocol = objects.get("protocol") or make_protocol(config.protocol.name, **config.protocol.settings)
+            if not isinstance(protocol, Protocol):
+                raise InputError("a protocol is a name, or an instance of a subclass of council.protocols.Protocol")
         with source.blaming("aggregator"):
-            rule = objects.get("aggregator") or make_aggregator(config.aggregator.name, **config.aggregator.settings)
-        if not isinstance(protocol, Protocol) or not isinstance(rule, Aggregator):
-            raise InputError("`protocol` must be a Protocol, and `aggregator` an Aggregator")
-        self._config = config
+            rule = adopt(
+                objects.get("aggregator") or make_aggregator(config.aggregator.name, **config.aggregator.settings)
+            )
+            self._consultant = self._assembly.consultant(rule) if isinstance(rule, ModelRule) else None
         self._recipe = Recipe(rule, config.aggregator.settings)
-        self._table = Assembly(config, source).table(protocol)
+        self._table = self._assembly.table(protocol)
         self._fit_path = config.calibration or (source.path and source.path.absolute().with_suffix(".fit.json"))
         self._width = 2 * max(seat.concurrency for seat in config.seats)
         self._setup: Setup | None = None
@@ -141,12 +167,24 @@ class Council:
                 self._decider = await asyncio.to_thread(Decider, self._recipe, fit, await self._described())
             return self._decider
 
-    async def _play(self, question: Question) -> Trace:
-        return await Game(self._table, question, self._config.seed, await self._described()).play()
+    async def _game(self, question: Question, seed: int | None = None) -> Game:
+        return Game(self._table, question, self._config.seed if seed is None else seed, await self._described())
+
+    async def _play(self, question: Question, seed: int | None = None) -> Trace:
+        return await (await self._game(question, seed)).play()
 
     async def _deliberate(self, question: Question) -> Verdict:
-        decider = await self._loaded()
-        return decider.verdict(await self._play(question))
+        if self._consultant is None:
+            decider = await self._loaded()
+            if decider.fit is None and decider.rule.needs_fit:
+                raise InputError(f"{decider.rule.name} can't decide until the council is calibrated")
+            return decider.verdict(await self._play(question))
+        game, rounds = await self._game(question), self._consultant.rule.rounds_read
+        # A bare question needs the opening round for its candidates.
+        trace = (
+            game.unplayed() if rounds == 0 and question.candidates else await game.play(None if rounds is None else 1)
+        )
+        return await consulted_verdict(self._consultant, trace)
 
     async def _calibrate(self, questions: list[Question], progress: bool) -> Fit:
         setup, path = await self._described(), self._fit_path

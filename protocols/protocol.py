@@ -37,4 +37,4 @@ class Protocol(ABC):
             for key, value in vars(self).items()
             if not key.startswith("_") and isinstance(value, str | int | float | None)
         }
-        return {"name": self.name, **plain}
+        return {"name": type(self).__name__ if self.name == "custom" else self.name, **plain}

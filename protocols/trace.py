@@ -116,6 +116,14 @@ class Trace(Question):
         """The trace as an aggregator may see it, without the right answer."""
         return self.model_copy(update={"gold": None, "gold_text": None})
 
+    def up_to(self, rounds: int) -> Self:
+        """The trace as it stood after so many rounds."""
+        if rounds >= self.rounds:
+            return self
+        records = ("moves", "rejected", "failures", "calls")
+        early = {name: tuple(x for x in getattr(self, name) if x.round < rounds) for name in records}
+        return self.model_copy(update=early | {"rounds": rounds})
+
     def keeping(self, moves: Iterable[Move]) -> Self:
         """The trace with only these moves, less any reply whose target is gone."""
         moves = list(moves)

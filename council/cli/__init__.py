@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from council.cli import deliberation
+from council.cli import deliberation, running, studying
 
 app = typer.Typer(
     help="Several LLMs debate a question, and their moves become a calibrated answer.",
@@ -14,7 +14,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (deliberation.demo, deliberation.init, deliberation.check, deliberation.ask, deliberation.calibrate):
+for command in (
+    deliberation.demo,
+    deliberation.init,
+    deliberation.check,
+    deliberation.ask,
+    deliberation.calibrate,
+    running.run,
+    running.dataset,
+    studying.compare,
+):
     app.command()(command)
 
 

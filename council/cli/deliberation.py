@@ -69,7 +69,7 @@ def ask(
 
     council = Council.from_yaml(config)
     with Console(stderr=True).status("deliberating"):
-        verdict = council.deliberate(question, None if candidates is None else listed(candidates), context=context)
+        verdict = council.deliberate(question, listed(candidates), context=context)
     if as_json:
         print_json(verdict.model_dump(mode="json"))
     else:

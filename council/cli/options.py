@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,14 @@ import typer
 
 Config = Annotated[Path, typer.Argument(metavar="CONFIG", help="The council's YAML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, for spreadsheets.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seeds every random choice.")]
+TracesFile = Annotated[Path, typer.Argument(metavar="TRACES", help="Traces, or recorded votes in CSV or JSONL.")]
+Arms = Annotated[str | None, typer.Option(help="Comma-separated rules, with settings as in bda-shared:s=8:tau=tune.")]
+Seats = Annotated[str | None, typer.Option(help="Comma-separated seats to keep. Default: all.")]
+Draws = Annotated[int, typer.Option(min=1, help="How many times the labels are drawn.")]
+VoteCandidates = Annotated[str | None, typer.Option(help="For votes that list none. Default: every answer given.")]
 Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="FIELD=NAME", help="Read a field from a column of another name. Repeatable."),
@@ -19,5 +28,14 @@ def column_map(pairs: list[str] | None) -> dict[str, str]:
     return {field.strip().lower(): name for field, name in (pair.split("=", 1) for pair in pairs or ())}
 
 
-def listed(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]
+def listed(text: str | None) -> list[str] | None:
+    return None if text is None else [item.strip() for item in text.split(",") if item.strip()]
+
+
+def arm_specs(text: str | None) -> list[dict[str, str]] | None:
+    """`bda-shared:b=0.6:s=8` as it would stand in a council file."""
+    specs = []
+    for arm in listed(text) or ():
+        name, *settings = re.split(r":(?=\w+=)", arm)
+        specs.append({"name": name} | dict(setting.split("=", 1) for setting in settings))
+    return None if text is None else specs

@@ -3,9 +3,12 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from rich.console import Console
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
 from rich.text import Text
 
 # Control characters, which can drive a terminal, and those that reverse the direction of what follows.
@@ -21,7 +24,7 @@ def cell(text: str, style: str = "") -> Text:
 
 
 def console() -> Console:
-    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120)
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 132)
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -35,3 +38,31 @@ def print_json(value: object) -> None:
 
 def dollars(cost: float | None) -> str:
     return "cost unknown" if cost is None else f"${cost:,.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+
+
+def figure(value: float | None, sign: str = "", digits: int = 3) -> str:
+    """A score as papers print it, without the leading zero."""
+    return "n/a" if value is None else re.sub(r"^([+-]?)0\.", r"\1.", f"{value:{sign}.{digits}f}")
+
+
+def ranged(value: float | None, interval: tuple[float, float] | None, sign: str = "") -> str:
+    return f"{figure(value, sign)} [{figure(interval[0], sign)}, {figure(interval[1], sign)}]" if interval else "n/a"
+
+
+def ruled_table(first: str, *numeric: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1), collapse_padding=True)
+    table.add_column(first, overflow="fold")
+    for heading in numeric:
+        table.add_column(cell(heading), justify="right", overflow="fold")
+    return table
+
+
+def show(result: Any, view: Callable[[Any], RenderableType], as_json: bool, as_csv: bool) -> None:
+    """Print a study's result in the form asked for, and its warnings."""
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    elif as_csv:
+        print(result.to_csv(), end="")
+    else:
+        console().print(view(result))
+    warn(result.warnings)

@@ -1,8 +1,11 @@
 """A verdict for people: the dialogue, the posterior, and each seat's weight."""
 
+from typing import Any
+
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
+from rich.tree import Tree
 
 from council.cli.terminal import cell, dollars, plain
 from council.decision.verdict import Verdict
@@ -16,6 +19,7 @@ _VERBS = {
     "vote": ("votes", "cyan"),
 }
 _STANCE_STYLES = {"trusted": "green", "inverted": "red"}
+_SIDES = {"supporters": "+", "attackers": "-"}
 _BAR = 30
 _MOST_BARS = 12
 
@@ -26,12 +30,15 @@ def verdict_view(verdict: Verdict) -> RenderableType:
     headline = Text.assemble("Answer: ", (answer_text(trace, verdict.answer), "bold"))
     headline.append(f"  {percent(verdict.confidence)} ({state}, {verdict.aggregator})")
     spent = f"{usage.calls} calls, {usage.prompt_tokens + usage.completion_tokens:,} tokens, {dollars(usage.cost)}"
-    parts = (_dialogue(trace), _bars(verdict), _seats(verdict), headline)
+    tables = [table for table in (_dialogue(trace), _bars(verdict), _seats(verdict)) if table.rows]
+    parts: list[RenderableType] = [*tables, *_reasons(verdict), headline]
     return Group(cell(trace.question, "bold"), *(x for part in parts for x in ("", part)), Text(spent, "dim"))
 
 
-def percent(chance: float) -> str:
+def percent(chance: float | None) -> str:
     """Never rounded up to certainty."""
+    if chance is None:
+        return "n/a"
     return ">99.9%" if 0.9995 <= chance < 1 else f"{chance:.1%}"
 
 
@@ -89,3 +96,15 @@ def _seats(verdict: Verdict) -> Table:
             Text(part.stance or "", _STANCE_STYLES.get(part.stance or "", "dim")),
         )
     return table
+
+
+def _reasons(verdict: Verdict) -> list[RenderableType]:
+    """What a rule that calls a model had to say."""
+
+    def tree(node: dict[str, Any], mark: str = "") -> Tree:
+        root = Tree(cell(f"{mark} {node['strength']:.2f} {node['text'] or '(no argument)'}"))
+        root.children = [tree(child, mark) for side, mark in _SIDES.items() for child in node[side]]
+        return root
+
+    argument = verdict.details.get("argument")
+    return [*map(tree, verdict.details.get("trees", {}).values()), *([cell(argument, "dim")] if argument else [])]

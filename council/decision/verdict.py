@@ -1,6 +1,7 @@
 """What a council returns."""
 
 from collections import defaultdict
+from typing import Any
 
 from pydantic import Field
 
@@ -11,15 +12,20 @@ from council.protocols.trace import Trace
 
 
 class Verdict(Frozen):
-    """`confidence` is the posterior of `answer`. It is a probability only if `calibrated`; `warnings` says why not."""
+    """`confidence` is the posterior of `answer`. It is a probability only if `calibrated`; `warnings` says why not.
+
+    A rule that gives no probability leaves `confidence` None and `posterior` empty. `details` holds what only some
+    rules have, such as an argument tree.
+    """
 
     answer: str
-    confidence: float
+    confidence: float | None
     posterior: dict[str, float]
     calibrated: bool
     warnings: list[str]
     aggregator: str
     evidence: dict[str, SeatEvidence]
+    details: dict[str, Any] = Field(default_factory=dict, repr=False)
     usage: Usage
     trace: Trace = Field(repr=False)
 

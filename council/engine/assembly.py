@@ -3,14 +3,19 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from pydantic import ValidationError
+
+from council.aggregators.model_rule import ModelRule, ModelSpec
 from council.config.loader import Source
 from council.config.schema import CouncilConfig, SeatConfig
 from council.engine import judge as judging
+from council.engine.consulting import Consultant
 from council.engine.game import Table
 from council.engine.player import ModelPlayer
 from council.files.text import opened
 from council.local.gateway import ONE_AT_A_TIME, LocalGateway
 from council.prompts.loader import Prompts
+from council.protocols.errors import InputError, explain
 from council.protocols.protocol import Protocol
 from council.protocols.records import Setup
 from council.seats.client import Client
@@ -44,6 +49,23 @@ class Assembly:
         place = ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)
         with self._source.blaming(*place, "prompts"):
             return Prompts(shared | _read(seat.prompts))
+
+    def consultant(self, rule: ModelRule) -> Consultant:
+        """`model` defaults to the judge, else the first seat; `writer` defaults to `model`."""
+        config = self._config
+
+        def resolve(spec: ModelSpec, default: SeatConfig, key: str) -> SeatConfig:
+            try:
+                seat = default if spec is None else SeatConfig.model_validate(spec)
+            except ValidationError as error:
+                raise InputError(f"{key}: {explain(error)}") from None
+            return default if spec is None else config.seat_like(seat, key)
+
+        model = resolve(
+            rule.model, config.seat_like(config.judge, "judge") if config.judge else config.seats[0], "model"
+        )
+        writer = resolve(rule.writer, model, "writer")
+        return Consultant(rule, {"model": self.client(model), "writer": self.client(writer)}, self.prompts())
 
     def table(self, protocol: Protocol) -> Table:
         config, judge = self._config, None

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from council.engine.game import Table, together
+from council.engine.game import Table
 from council.engine.player import ModelPlayer, Player
 from council.engine.turn import Turn
+from council.protocols.concurrency import together
 from council.protocols.protocol import Cue
 from council.protocols.question import Question
 from council.protocols.records import Usage

@@ -1,14 +1,13 @@
 """One deliberation: the rounds, in each of which the seats move at once."""
 
-import asyncio
-from collections.abc import Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
 
 from council.engine import bare
 from council.engine.judge import Judge
 from council.engine.player import Player
 from council.engine.turn import Outcome, Turn, seed_of
+from council.protocols.concurrency import together
 from council.protocols.errors import CouncilError
 from council.protocols.moves import ANSWERING
 from council.protocols.open_answers import candidate_for
@@ -18,8 +17,6 @@ from council.protocols.records import NoAnswerError, Setup
 from council.protocols.referee import Referee
 from council.protocols.trace import Trace
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class Table:
@@ -28,16 +25,6 @@ class Table:
     players: Mapping[str, Player]
     protocol: Protocol
     judge: Judge | None = None
-
-
-async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Run all at once. The first error cancels the rest, and is raised as itself."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(item) for item in work]
-    except BaseExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    return [task.result() for task in tasks]
 
 
 class Game:
@@ -53,8 +40,9 @@ class Game:
         self._log = Outcome()
         self._gone: set[str] = set()
 
-    async def play(self) -> Trace:
-        while cues := self._table.protocol.cues(self._referee):
+    async def play(self, rounds: int | None = None) -> Trace:
+        """Play until the protocol ends the game, or for at most `rounds`."""
+        while self._referee.round != rounds and (cues := self._table.protocol.cues(self._referee)):
             self._check(cues)
             await self._play_round([cue for cue in cues if cue.seat not in self._gone])
             if not self._referee.moves:
@@ -95,6 +83,10 @@ class Game:
         if len(candidates := bare.candidates_from(merged)) > 1:
             self._merged, self._referee.candidates = merged, candidates
             self._shown = self._shown.model_copy(update={"candidates": candidates})
+
+    def unplayed(self) -> Trace:
+        """A trace with no moves, for a rule that doesn't read the council."""
+        return self._trace(self._question.gold).model_copy(update={"seats": ()})
 
     def _check(self, cues: Sequence[Cue]) -> None:
         name, seats = self._table.protocol.name, [cue.seat for cue in cues]

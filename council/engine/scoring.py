@@ -25,7 +25,7 @@ async def score_moves(client: Client, prompts: Prompts, turn: Turn, outcome: Out
         messages = [*prompts.ask("score", question, **turn.values(argument_length)), REPLY_START]
         return Request(messages, choices=choices, max_tokens=OPEN_ANSWER_TOKENS, seed=turn.seed, round=turn.round)
 
-    _, call = await complete_fitting(client, turn, request_for)
+    _, call = await complete_fitting(client, turn.moves, request_for)
     outcome.calls.append(call)
     if choices:
         scores = dict(zip(question.labels, json.loads(call.reply)["scores"], strict=True))

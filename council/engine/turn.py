@@ -64,12 +64,7 @@ class Turn:
 
     def values(self, argument_length: int) -> dict[str, Any]:
         """The variables of this turn's template."""
-        moves = []
-        for move in self.moves:
-            argument = move["argument"]
-            if len(argument) > argument_length:
-                argument = f"{argument[:argument_length]}…" if argument_length else ""
-            moves.append({key: value for key, value in (move | {"argument": argument}).items() if value != ""})
+        moves = shortened(self.moves, argument_length)
         return {"you": self.alias, "round": self.round, "moves": moves, "forces": self.forces, "targets": self.targets}
 
 
@@ -86,9 +81,21 @@ class Outcome:
         self.failures.append(Failure(seat=seat.name, model=seat.model, round=round, kind=kind, message=message))
 
 
-async def complete_fitting(client: Client, turn: Turn, request_for: Callable[[int], Request]) -> tuple[Request, Call]:
+def shortened(moves: list[dict[str, Any]], length: int) -> list[dict[str, Any]]:
+    shown = []
+    for move in moves:
+        argument = move["argument"]
+        if len(argument) > length:
+            argument = f"{argument[:length]}…" if length else ""
+        shown.append({key: value for key, value in (move | {"argument": argument}).items() if value != ""})
+    return shown
+
+
+async def complete_fitting(
+    client: Client, moves: list[dict[str, Any]], request_for: Callable[[int], Request]
+) -> tuple[Request, Call]:
     """Ask with ever shorter arguments until the prompt fits. Every move is kept."""
-    longest = max((len(move["argument"]) for move in turn.moves), default=0)
+    longest = max((len(move["argument"]) for move in moves), default=0)
     lengths = [ARGUMENT_LENGTHS[0], *(length for length in ARGUMENT_LENGTHS[1:] if length < longest)]
     while True:
         length = lengths.pop(0)

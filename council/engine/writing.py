@@ -28,7 +28,7 @@ def request_for(prompts: Prompts, turn: Turn, argument_length: int) -> Request:
 
 async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, turn: Turn, outcome: Outcome) -> None:
     """Read the reply; failing that, ask once for a repair; failing that, let the judge read it."""
-    request, call = await complete_fitting(client, turn, lambda length: request_for(prompts, turn, length))
+    request, call = await complete_fitting(client, turn.moves, lambda length: request_for(prompts, turn, length))
     if _take(call, turn, outcome):
         return
     if call.finish_reason == "length":

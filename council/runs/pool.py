@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
-from council.engine.game import together
+from council.protocols.concurrency import together
 
 T = TypeVar("T")
 

@@ -1,0 +1,71 @@
+"""Dawid and Skene (1979): confusion matrices and class frequencies by EM, with no labels."""
+
+from collections import defaultdict
+
+import numpy as np
+from pydantic import PositiveInt
+
+from council.aggregators.additive import AdditiveRule
+from council.aggregators.cells import Cells, NamedCounts
+from council.aggregators.tally import Floats, Tally
+from council.protocols.question import Frozen
+from council.protocols.settings import checked
+
+# Only keeps logarithms finite: this is maximum likelihood, with its overconfidence.
+_TINY = 1e-9
+_CONVERGED = 1e-6
+
+
+class Estimates(Frozen):
+    counts: NamedCounts
+    frequencies: dict[str, float]
+
+
+class DawidSkene(AdditiveRule):
+    """Each endorsement is one observation. EM starts from the vote shares, so it believes the majority.
+
+    `fit` ignores the golds. Unfitted, it runs EM on the traces that it is asked about.
+    """
+
+    name = "ds-em"
+    calibrates = False
+    supervised = False
+    state_type = Estimates
+    learned_: Estimates | None = None
+
+    @checked
+    def __init__(self, *, iterations: PositiveInt = 100) -> None:
+        self._iterations = iterations
+
+    def learn_unlabelled(self, tally: Tally) -> Estimates:
+        cells, times = Cells(tally, tally.endorsed), np.bincount(tally.pattern_of, minlength=tally.shape[0])[:, None]
+        belief = tally.shares(tally.endorsed.sum(axis=1))
+        for _ in range(self._iterations):
+            counts, frequencies = cells.counts(times * belief), _frequencies(tally, times * belief)
+            before, belief = belief, tally.softmax(cells.log_likelihood(counts, _TINY) + _log_prior(tally, frequencies))
+            if np.abs(belief - before).max(initial=0) < _CONVERGED:
+                break
+        return Estimates(counts=cells.to_names(counts), frequencies=frequencies)
+
+    def seat_scores(self, tally: Tally) -> Floats:
+        cells, learned = Cells(tally, tally.endorsed), self.learned_ or self.learn_unlabelled(tally)
+        return cells.log_likelihood(cells.from_names(learned.counts), _TINY, by_seat=True).reshape(tally.shape)
+
+    def base_scores(self, tally: Tally) -> Floats:
+        return _log_prior(tally, (self.learned_ or self.learn_unlabelled(tally)).frequencies)
+
+
+def _frequencies(tally: Tally, truth: Floats) -> dict[str, float]:
+    found: dict[str, float] = defaultdict(float)
+    for options, row in zip(tally.options, tally.by_options(truth).tolist(), strict=True):
+        for name, times in zip(options.classes, row, strict=False) if options.kind != "bare" else ():
+            found[name] += times
+    return dict(found)
+
+
+def _log_prior(tally: Tally, frequencies: dict[str, float]) -> Floats:
+    scores = np.zeros((len(tally.options), tally.shape[2]))
+    for row, options in zip(scores, tally.options, strict=True):
+        if options.kind != "bare":
+            row[: len(options.labels)] = np.log([frequencies.get(name, 0) + _TINY for name in options.classes])
+    return scores[tally.options_of]

@@ -1,0 +1,61 @@
+"""A user's own rule, held to the interface that the rest of the package relies on."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+from council.aggregators.additive import AdditiveRule
+from council.aggregators.base import Aggregator, SeatEvidence
+from council.aggregators.model_rule import ModelRule
+from council.protocols.errors import CouncilError, InputError
+from council.protocols.trace import Trace
+
+
+def adopt(rule: object, name: str | None = None) -> Aggregator:
+    """Any object with a `posteriors` method as an `Aggregator` whose results are checked."""
+    if isinstance(rule, AdditiveRule | ModelRule | _Plugin):
+        return rule
+    if isinstance(rule, type) or not callable(getattr(rule, "posteriors", None)):
+        raise InputError(f"an aggregator is a name, or an instance with a `posteriors` method; not {rule!r:.80}")
+    return _Plugin(rule, name)
+
+
+class _Plugin(Aggregator):
+    def __init__(self, rule: Any, name: str | None) -> None:
+        self._rule = rule
+        own_name = getattr(rule, "name", Aggregator.name)
+        self.name = name or (type(rule).__name__ if own_name == Aggregator.name else own_name)
+        learns = getattr(type(rule), "fit", Aggregator.fit) is not Aggregator.fit
+        self.supervised = learns and getattr(rule, "supervised", True)
+        self.needs_fit = self.supervised
+        self.calibrates = self.supervised and getattr(rule, "calibrates", True)
+
+    def fit(self, traces: Sequence[Trace], golds: Sequence[str]) -> Self:
+        if hasattr(self._rule, "fit"):
+            self._rule.fit(traces, golds)
+        self.warnings_ = getattr(self._rule, "warnings_", ())
+        return self
+
+    def posteriors(self, traces: Sequence[Trace]) -> list[dict[str, float]]:
+        given = list(self._rule.posteriors(traces))
+        if len(given) != len(traces):
+            raise CouncilError(f"{self.name} returned {len(given)} posteriors for {len(traces)} traces")
+        complete = []
+        for trace, posterior in zip(traces, given, strict=True):
+            chances = {label: float(posterior.get(label, 0)) for label in trace.labels}
+            if not (min(chances.values()) >= 0 and math.isclose(sum(chances.values()), 1, abs_tol=1e-6)):
+                raise CouncilError(f"{self.name} gave {posterior!r:.200}, not probabilities of {trace.labels!r:.200}")
+            complete.append(chances)
+        return complete
+
+    def evidence(self, trace: Trace) -> dict[str, SeatEvidence]:
+        return self._rule.evidence(trace) if isinstance(self._rule, Aggregator) else super().evidence(trace)
+
+    def cautions(self, trace: Trace) -> list[str]:
+        return self._rule.cautions(trace) if isinstance(self._rule, Aggregator) else []
+
+    def state(self) -> dict[str, Any] | None:
+        return self._rule.state() if isinstance(self._rule, Aggregator) else None
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._rule.restore(state)

@@ -1,0 +1,107 @@
+"""Stacked generalisation: a multinomial logistic regression on the seats' counts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from council.aggregators.additive import AdditiveRule, Positive
+from council.aggregators.labelled import Labelled
+from council.aggregators.tally import Floats, Ints, Tally
+from council.protocols.errors import InputError
+from council.protocols.question import Frozen
+from council.protocols.settings import checked
+
+C_GRID = (1.0, 0.01, 0.1, 10.0)
+# Each class gets this much of an example with no moves, so that one that calibration never saw stays possible.
+_PHANTOM = 0.25
+
+
+class Regression(Frozen):
+    """`classes` are labels, or "#0", "#1", … for positions where labels don't recur. `weights` is [gold, answer]."""
+
+    c: float
+    classes: list[str]
+    intercepts: list[float]
+    weights: dict[str, list[list[float]]]
+
+
+class Stacking(AdditiveRule):
+    """One feature for each seat and candidate: its endorsements less its challenges. L2, with inverse strength `c`."""
+
+    name = "stacking"
+    needs_fit = True
+    state_type = Regression
+    learned_: Regression | None = None
+
+    @checked
+    def __init__(self, *, c: Positive | None = None) -> None:
+        self._grid = C_GRID if c is None else (c,)
+
+    def learn(self, data: Labelled) -> Regression:
+        tally = data.tally
+        classes = sorted({name for options in tally.options for name in options.classes})
+        if len(classes) > tally.shape[2]:
+            classes = [f"#{position}" for position in range(tally.shape[2])]
+        slots = _slots(tally, classes)
+        features = _features(tally, slots, len(classes))
+
+        def regress(truth: Floats, c: float) -> tuple[Floats, Floats]:
+            pattern, gold = np.nonzero(truth)
+            rows = np.vstack([features[pattern], np.zeros((len(classes), *features.shape[1:]))])
+            model = LogisticRegression(C=c, max_iter=1000).fit(
+                rows.reshape(len(rows), -1),
+                np.concatenate([slots[pattern, gold], np.arange(len(classes))]),
+                np.concatenate([truth[pattern, gold], np.full(len(classes), _PHANTOM)]),
+            )
+            weights, intercepts = model.coef_, model.intercept_
+            if len(classes) == 2:
+                weights, intercepts = np.vstack([-weights, weights]) / 2, np.hstack([-intercepts, intercepts]) / 2
+            return weights, intercepts
+
+        def predict(truth: Floats) -> Iterator[Floats]:
+            for c in self._grid:
+                weights, intercepts = regress(truth, c)
+                scores = features.reshape(len(features), -1) @ weights.T + intercepts
+                yield tally.softmax(np.take_along_axis(scores, slots, axis=1))
+
+        c = self._grid[data.best(len(self._grid), predict)]
+        weights, intercepts = regress(data.truth, c)
+        by_seat = weights.reshape(len(classes), len(tally.seats), -1).transpose(1, 0, 2).tolist()
+        return Regression(
+            c=c, classes=classes, intercepts=intercepts.tolist(), weights=dict(zip(tally.seats, by_seat, strict=True))
+        )
+
+    def seat_scores(self, tally: Tally) -> Floats:
+        learned = self._fitted()
+        size, slots = len(learned.classes), _slots(tally, learned.classes)
+        weights = np.array([learned.weights.get(seat, np.zeros((size, size))) for seat in tally.seats])
+        scores = np.einsum("psc,sgc->psg", _features(tally, slots, size), weights)
+        return np.asarray(np.take_along_axis(scores, slots[:, None, :], axis=2) * (slots >= 0)[:, None, :])
+
+    def base_scores(self, tally: Tally) -> Floats:
+        intercepts = self._fitted().intercepts
+        return np.array([*intercepts, min(intercepts)])[_slots(tally, self._fitted().classes)]
+
+    def _fitted(self) -> Regression:
+        if self.learned_ is None:
+            raise InputError("stacking must be calibrated before it can decide")
+        return self.learned_
+
+
+def _slots(tally: Tally, classes: list[str]) -> Ints:
+    """[pattern, candidate]: each candidate's class, or -1."""
+    number = {name: slot for slot, name in enumerate(classes)}
+    slots = np.full((len(tally.options), tally.shape[2]), -1)
+    for row, options in zip(slots, tally.options, strict=True):
+        row[: len(options.labels)] = [
+            number.get(f"#{i}", number.get(name, -1)) for i, name in enumerate(options.classes)
+        ]
+    return slots[tally.options_of]
+
+
+def _features(tally: Tally, slots: Ints, size: int) -> Floats:
+    """[pattern, seat, class]"""
+    features = np.zeros((*tally.shape[:2], size + 1))
+    np.put_along_axis(features, slots[:, None, :], tally.endorsed - tally.challenged, axis=2)
+    return features[:, :, :size]

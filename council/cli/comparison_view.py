@@ -1,0 +1,58 @@
+"""A comparison as tables."""
+
+from statistics import mean
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from council.cli.terminal import cell, figure, ranged, ruled_table
+from council.evaluation.results import Comparison, Difference
+
+_WIDEST_MATRIX = 12
+
+
+def comparison_view(comparison: Comparison) -> RenderableType:
+    arms = ruled_table("Arm", "Accuracy", "Brier", "Top Brier", "ECE", "ECE (mass)", "Parsed", "Calls", "$")
+    for row in comparison.arms:
+        arms.add_row(
+            cell(row.arm, "bold" if row.arm == comparison.recommended else ""),
+            ranged(row.accuracy, row.accuracy_interval),
+            ranged(row.brier, row.brier_interval),
+            *map(figure, (row.top_brier, row.ece, row.ece_equal_mass, row.parse_rate)),
+            f"{row.calls:.1f}",
+            "n/a" if row.dollars is None else f"{row.dollars:.5f}",
+        )
+    parts: list[RenderableType] = [
+        Text(f"{comparison.questions:,} questions; {comparison.design}; 95% intervals; calls and $ a question", "bold"),
+        arms,
+    ]
+    if comparison.head_to_head:
+        duels = ruled_table("Arm", "Δ accuracy", "Wins", "Δ Brier", "Wins")
+        for duel in comparison.head_to_head:
+            duels.add_row(cell(duel.arm), *_difference(duel.accuracy), *_difference(duel.brier))
+        parts += [cell(f"Against {comparison.head_to_head[0].baseline}, in 10,000 paired resamples", "bold"), duels]
+    return Group(*parts, *_seats(comparison), cell(comparison.recommendation))
+
+
+def _difference(difference: Difference | None) -> tuple[str, str]:
+    return (
+        (ranged(difference.mean, difference.interval, "+"), f"{difference.wins:.0%}") if difference else ("n/a", "n/a")
+    )
+
+
+def _seats(comparison: Comparison) -> list[RenderableType]:
+    seats = comparison.seats
+    others = seats[:-1] if len(seats) <= _WIDEST_MATRIX else []
+    table = ruled_table(
+        "Seat", "Alone", "At the end", "Answered", *(str(number) for number in range(1, len(others) + 1))
+    )
+    for number, seat in enumerate(seats):
+        row = [figure(seat.error_correlation[other.seat], digits=2) for other in others[:number]]
+        table.add_row(
+            cell(f"{number + 1} {seat.seat}"), *map(figure, (seat.accuracy, seat.final_accuracy, seat.answered)), *row
+        )
+    known = [value for seat in seats for value in seat.error_correlation.values() if value is not None]
+    title = "Each seat's accuracy" + (
+        f", and the correlation of their errors (mean {mean(known):.2f})" if known else ""
+    )
+    return [Text(title, "bold"), table]

@@ -1,0 +1,53 @@
+"""Runs a rule that calls a model, through the same clients, limits and accounts as the seats."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from council.aggregators.model_rule import Decision, Helper, ModelRule
+from council.engine.turn import Outcome, complete_fitting, seed_of, shortened
+from council.prompts.loader import Prompts
+from council.protocols.trace import Trace
+from council.seats.client import Client
+from council.seats.request import CallFailed, Request
+
+
+@dataclass(frozen=True)
+class Consultant:
+    rule: ModelRule
+    clients: Mapping[Helper, Client]
+    prompts: Prompts
+
+    async def decide(self, trace: Trace) -> tuple[Decision, Outcome]:
+        """The rule's decision, and the calls and failures that it took."""
+        completer = _Completer(self, trace)
+        return await self.rule.decide(trace.blinded(), completer), completer.log
+
+
+class _Completer:
+    def __init__(self, consultant: Consultant, trace: Trace) -> None:
+        self.log = Outcome()
+        self._consultant = consultant
+        self._trace = trace
+
+    async def __call__(
+        self, helper: Helper, role: str, sample: str, schema: dict[str, Any], temperature: float, **values: Any
+    ) -> tuple[str, bool] | None:
+        trace, client, moves = self._trace, self._consultant.clients[helper], values.get("moves", [])
+        seed = seed_of(trace.seed, trace.id, role, sample)
+
+        def request_for(length: int) -> Request:
+            messages = self._consultant.prompts.ask(role, trace, **values | {"moves": shortened(moves, length)})
+            return Request(messages, temperature, schema, seed=seed, round=trace.rounds, purpose=role)
+
+        try:
+            _, call = await complete_fitting(client, moves, request_for)
+        except CallFailed as failure:
+            self.log.fail(client, trace.rounds, failure.kind, f"for {self._consultant.rule.name}: {failure}")
+            return None
+        self.log.calls.append(call)
+        return call.reply, call.finish_reason == "length"
+
+    def unreadable(self, helper: Helper, reply: str) -> None:
+        message = f"for {self._consultant.rule.name}: nothing could be read in {reply!r:.120}"
+        self.log.fail(self._consultant.clients[helper], self._trace.rounds, "unparsed", message)

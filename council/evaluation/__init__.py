@@ -1,0 +1,1 @@
+"""Comparing decision rules on stored traces."""

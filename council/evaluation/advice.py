@@ -1,0 +1,44 @@
+"""A recommendation in plain words, which claims only what the intervals support."""
+
+from collections.abc import Sequence
+
+from council.evaluation.results import Difference, SeatResult
+from council.evaluation.standings import Standings
+
+_REFERENCES = {"plurality": "a plain vote", "best-seat": "the best single seat, chosen on the same labels"}
+
+
+def advise(standings: Standings, arms: Sequence[str], seats: Sequence[SeatResult]) -> tuple[str, str]:
+    """The leading arm, by Brier score if any arm has one, and the advice."""
+    scored = [arm for arm in arms if standings.has_probability(arm)]
+    if scored:
+        best, measure = min(scored, key=lambda arm: standings.mean(arm, "brier")), "lowest Brier score"
+    else:
+        best, measure = max(arms, key=lambda arm: standings.mean(arm, "right")), "highest accuracy"
+    duels = {arm: standings.head_to_head(best, arm) for arm in arms if arm != best}
+    level = [
+        arm for arm, duel in duels.items() if (arm in scored or not scored) and not _clear(duel.brier or duel.accuracy)
+    ]
+    if not duels:
+        words = [f"Only {best} was run, so there is nothing to weigh it against."]
+    elif level:
+        words = [f"{best} has the {measure}, but this data can't tell it from {', '.join(level)}."]
+    else:
+        words = [f"Use {best}: it has the {measure}, by a margin that the 95% intervals support."]
+    for arm, duel in duels.items():
+        gap, name = duel.accuracy, _REFERENCES.get(arm, arm)
+        span = f"({gap.mean * 100:+.1f} points, interval {gap.interval[0] * 100:+.1f} to {gap.interval[1] * 100:+.1f})"
+        if _clear(gap) and (gap.mean < 0 or arm in _REFERENCES):
+            words.append(f"It is {'more' if gap.mean > 0 else 'less'} accurate than {name} {span}.")
+        elif arm in _REFERENCES:
+            words.append(f"Its accuracy can't be told from that of {name} {span}.")
+    top = max(seats, key=lambda seat: seat.accuracy)
+    if top.accuracy > standings.interval(best, "right")[1]:
+        words.append(
+            f"With hindsight, {top.seat} alone is more accurate ({top.accuracy:.1%}); more labels may find that."
+        )
+    return best, " ".join(words)
+
+
+def _clear(difference: Difference) -> bool:
+    return difference.interval[0] > 0 or difference.interval[1] < 0

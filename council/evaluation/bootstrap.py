@@ -1,0 +1,35 @@
+"""The paired, clustered bootstrap."""
+
+import numpy as np
+
+from council.aggregators.tally import Floats
+
+RESAMPLES = 10_000
+_CELLS_AT_ONCE = 4_000_000
+
+
+def resampled_means(sums: Floats, counts: Floats, seed: int, resamples: int = RESAMPLES) -> Floats:
+    """Means of several series under the same resamples, as [series, resample].
+
+    `sums` is [series, draw, cluster] and `counts` is [draw, cluster]. Clusters of questions and draws of labels are
+    both resampled, so an interval covers the luck of the labels as well as that of the questions.
+    """
+    rng, (series, draws, clusters) = np.random.default_rng(seed), sums.shape
+    table = np.concatenate([sums, counts[None]]).reshape(-1, clusters)
+    step, parts = max(1, _CELLS_AT_ONCE // max(clusters, len(table))), []
+    for start in range(0, resamples, step):
+        size = min(step, resamples - start)
+        totals = (table @ _times_picked(rng, size, clusters).T).reshape(series + 1, draws, size)
+        totals = np.einsum("sdr,rd->sr", totals, _times_picked(rng, size, draws))
+        parts.append((totals[:-1] / np.where(totals[-1] > 0, totals[-1], 1))[:, totals[-1] > 0])
+    return np.concatenate(parts, axis=1)
+
+
+def interval(resampled: Floats) -> tuple[float, float]:
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def _times_picked(rng: np.random.Generator, resamples: int, items: int) -> Floats:
+    picks = rng.integers(items, size=(resamples, items)) + items * np.arange(resamples)[:, None]
+    return np.bincount(picks.ravel(), minlength=resamples * items).reshape(resamples, items).astype(np.float64)

@@ -1,0 +1,159 @@
+"""Runs every arm on the same splits of the same traces."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from council.aggregators.labelled import FOLDS, group_numbers
+from council.aggregators.model_rule import Decision, ModelRule
+from council.aggregators.registry import DEFAULT
+from council.evaluation.ablations import ablated
+from council.evaluation.advice import advise
+from council.evaluation.arms import FREE_ARMS, Arm, ArmSpec, Predictor, make_arms
+from council.evaluation.results import ArmResult, Comparison
+from council.evaluation.seats import seat_results
+from council.evaluation.splits import Split, label_draws, outer_folds
+from council.evaluation.standings import Standings
+from council.protocols.errors import InputError
+from council.protocols.records import Usage
+from council.protocols.settings import nearest
+from council.protocols.trace import Trace
+from council.runs.progress import progress_bar
+
+#: Runs a rule that calls a model on each trace.
+Consult = Callable[[ModelRule, Sequence[Trace]], list[tuple[Decision, Usage]]]
+MAX_DRAWS = 1000
+
+
+def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[str]]:
+    """The traces that can be scored, and a warning about the rest."""
+    traces = list(traces)
+    scorable = [trace for trace in traces if trace.gold is not None]
+    if not scorable:
+        raise InputError("no question has a gold answer, so nothing can be scored")
+    left_out = len(traces) - len(scorable)
+    return scorable, [f"{left_out} questions have no gold, and were left out"] * (left_out > 0)
+
+
+def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: int) -> tuple[list[Split], str]:
+    if labels is None:
+        return outer_folds(traces, seed), f"{FOLDS}-fold cross-validation"
+    if labels < 1 or not 1 <= draws <= MAX_DRAWS:
+        raise InputError(f"`labels` must be at least 1, and `draws` 1 to {MAX_DRAWS}")
+    return label_draws(traces, labels, draws, seed), f"{labels} labels, {draws} draws"
+
+
+def run_comparison(
+    traces: Iterable[Trace],
+    *,
+    labels: int | None = None,
+    arms: Iterable[ArmSpec] | None = None,
+    draws: int = 10,
+    seed: int = 0,
+    baseline: str | None = None,
+    cluster: Literal["group", "seed"] = "group",
+    isotonic: bool = False,
+    ablations: Collection[str] = (),
+    consult: Consult | None = None,
+    progress: bool = False,
+) -> tuple[Comparison, Standings]:
+    scorable, warnings = with_gold(traces)
+    splits, design = make_splits(scorable, labels, draws, seed)
+    main = make_arms(FREE_ARMS if arms is None else arms)
+    baseline = baseline or ("plurality" if any(arm.name == "plurality" for arm in main) else main[0].name)
+    if all(arm.name != baseline for arm in main):
+        raise InputError(f"the baseline {baseline!r} is not an arm; {nearest(baseline, (arm.name for arm in main))}")
+    clusters = (
+        group_numbers(scorable) if cluster == "group" else np.unique([t.seed for t in scorable], return_inverse=True)[1]
+    )
+    if not clusters.any():
+        raise InputError(f"clustering by {cluster} needs more than one {cluster}")
+    free = [arm for arm in main if not isinstance(arm.rule, ModelRule)]
+    subjects = [arm for arm in free if arms is not None or arm.name in (DEFAULT, "bda-per-agent", "bda-confusion")]
+    variants = ablated(subjects, ablations, max(trace.rounds for trace in scorable), len(splits[0].train), seed)
+
+    blinded = [trace.blinded() for trace in scorable]
+    predictors = [_predictor(arm, scorable, blinded, consult) for arm in (*main, *variants)]
+    predictors += [
+        replace(
+            predictor, arm=replace(predictor.arm, name=f"{predictor.arm.name} + isotonic", isotonic=True, variant=True)
+        )
+        for predictor in predictors[: len(main) * isotonic]
+        if predictor.gives_probability
+    ]
+    scores = {}
+    with progress_bar("comparing", len(predictors), progress) as advance:
+        for predictor in predictors:
+            scores[predictor.arm.name] = [predictor.score(split) for split in splits]
+            advance(predictor.arm.name)
+    standings, seats = Standings(scores, splits, clusters, seed), seat_results(scorable)
+    recommended, recommendation = advise(standings, [arm.name for arm in main], seats)
+    if clusters.max() < 19:
+        warnings.append(f"with only {clusters.max() + 1} {cluster}s, the intervals are too narrow")
+    comparison = Comparison(
+        questions=len(scorable),
+        design=design,
+        arms=[_result(predictor, standings) for predictor in predictors],
+        head_to_head=[standings.head_to_head(arm, baseline) for arm in scores if arm != baseline],
+        seats=seats,
+        recommended=recommended,
+        recommendation=recommendation,
+        warnings=warnings,
+    )
+    return comparison, standings
+
+
+def _predictor(arm: Arm, traces: list[Trace], blinded: list[Trace], consult: Consult | None) -> Predictor:
+    if not isinstance(arm.rule, ModelRule):
+        return Predictor(arm, traces, blinded)
+    if consult is None:
+        raise InputError(f"{arm.name} calls a model, so it needs a council (--config)")
+    if not all(trace.question for trace in traces):
+        raise InputError(f"{arm.name} needs the text of each question, and these traces have none")
+    decisions, spent = zip(*consult(arm.rule, traces), strict=True)
+    return Predictor(arm, traces, blinded, decisions, spent)
+
+
+def _result(predictor: Predictor, standings: Standings) -> ArmResult:
+    arm, known = predictor.arm.name, standings.has_probability(predictor.arm.name)
+    draws = standings.draws(arm)
+    parse_rate, calls, dollars = _effort(predictor)
+    return ArmResult(
+        arm=arm,
+        accuracy=standings.mean(arm, "right"),
+        accuracy_interval=standings.interval(arm, "right"),
+        brier=standings.mean(arm, "brier") if known else None,
+        brier_interval=standings.interval(arm, "brier") if known else None,
+        top_brier=standings.pooled[arm].top_brier.mean() if known else None,
+        ece=np.mean([scores.ece() for scores in draws]) if known else None,
+        ece_equal_mass=np.mean([scores.ece_equal_mass() for scores in draws]) if known else None,
+        parse_rate=parse_rate,
+        calls=calls,
+        dollars=dollars,
+    )
+
+
+def _effort(predictor: Predictor) -> tuple[float, float, float | None]:
+    """The parse rate, and the calls and dollars a question. A recorded vote counts as one call of unknown price."""
+    rule, turns, parsed = predictor.arm.rule, 0, 0
+    rounds = rule.rounds_read if isinstance(rule, ModelRule) else 1 if rule.name == "best-seat" else None
+    usages = []
+    for trace, viewed in zip(predictor.source, predictor.traces, strict=True):
+        played = min(viewed.rounds, viewed.rounds if rounds is None else rounds)
+        moved = {(move.seat, move.round) for move in trace.moves if move.round < played}
+        records = {(x.seat, x.round) for x in trace.calls} | {(x.seat, x.round) for x in trace.failures}
+        asked = moved | {(seat, round) for seat, round in records if round < played and seat in trace.seats}
+        turns += len(asked) if trace.calls else played * len(trace.seats)
+        parsed += len(moved)
+        usage = Usage.of(call for call in trace.calls if call.round < played)
+        usages.append(usage if trace.calls or not played else Usage(calls=played * len(trace.seats), cost=None))
+    usages += predictor.spent
+    # The best seat differs from draw to draw, so it is charged the mean seat's opening call.
+    questions = sum(len(trace.seats) if rule.name == "best-seat" else 1 for trace in predictor.source)
+    costs = [usage.cost for usage in usages if usage.cost is not None]
+    if predictor.decisions:
+        parsed, turns = sum(decision.answer is not None for decision in predictor.decisions), len(predictor.decisions)
+    dollars = sum(costs) / questions if len(costs) == len(usages) else None
+    return parsed / max(turns, 1), sum(usage.calls for usage in usages) / questions, dollars

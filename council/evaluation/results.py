@@ -1,0 +1,93 @@
+"""What a comparison returns."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from council.protocols.question import Frozen
+
+Interval = tuple[float, float]
+
+
+class ArmResult(Frozen):
+    """Intervals are 95%. A metric is None where the arm gives no probability, or the price is unknown."""
+
+    arm: str
+    accuracy: float
+    accuracy_interval: Interval
+    brier: float | None
+    brier_interval: Interval | None
+    top_brier: float | None
+    ece: float | None
+    ece_equal_mass: float | None
+    parse_rate: float
+    calls: float
+    dollars: float | None
+
+
+class Difference(Frozen):
+    """An arm's score less the baseline's. `wins` is the share of resamples in which it did better; ties count half."""
+
+    mean: float
+    interval: Interval
+    wins: float
+
+
+class HeadToHead(Frozen):
+    arm: str
+    baseline: str
+    accuracy: Difference
+    brier: Difference | None
+
+
+class SeatResult(Frozen):
+    """`accuracy` is of the round-0 answer, with a missing answer counted wrong."""
+
+    seat: str
+    accuracy: float
+    final_accuracy: float
+    answered: float
+    error_correlation: dict[str, float | None]
+
+
+class Comparison(Frozen):
+    questions: int
+    design: str
+    arms: list[ArmResult]
+    head_to_head: list[HeadToHead]
+    seats: list[SeatResult]
+    recommended: str
+    recommendation: str
+    warnings: list[str]
+
+    def __getitem__(self, arm: str) -> ArmResult:
+        return {result.arm: result for result in self.arms}[arm]
+
+    def to_csv(self) -> str:
+        """One row for each arm, with its head-to-head."""
+        versus = {duel.arm: duel.model_dump(exclude={"arm"}) for duel in self.head_to_head}
+        return as_csv(result.model_dump() | {"versus": versus.get(result.arm)} for result in self.arms)
+
+
+def as_csv(records: Iterable[Mapping[str, Any]]) -> str:
+    rows, text = [_flat(record) for record in records], io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)), "n/a", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def _flat(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for key, value in record.items():
+        if isinstance(value, Mapping):
+            row |= _flat(value, f"{prefix}{key}_")
+        elif isinstance(value, tuple):
+            row |= _flat(dict(zip(("low", "high"), value, strict=True)), prefix + key.removesuffix("interval"))
+        elif isinstance(value, str):
+            # A spreadsheet would run a cell that starts like a formula.
+            row[prefix + key] = f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+        elif value is not None:
+            row[prefix + key] = round(value, 6)
+    return row

@@ -1,0 +1,34 @@
+"""How each seat does alone, and how far the seats err together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from council.aggregators.labelled import Labelled
+from council.evaluation.results import SeatResult
+from council.protocols.trace import Trace
+
+
+def seat_results(traces: Sequence[Trace]) -> list[SeatResult]:
+    """The correlation is Pearson's, between two seats' round-0 errors on the questions that both answered."""
+    data = Labelled(traces, [trace.gold for trace in traces])
+    tally = data.tally
+    right, finally_right = (votes[tally.pattern_of, :, data.golds] for votes in (tally.opening, tally.final))
+    answered = tally.opening[tally.pattern_of].sum(axis=2) > 0
+
+    def correlation(one: int, other: int) -> float | None:
+        pair = right[answered[:, one] & answered[:, other]][:, [one, other]]
+        return float(np.corrcoef(pair.T).flat[1]) if len(pair) and pair.std(axis=0).all() else None
+
+    listed = dict.fromkeys(seat for roster in dict.fromkeys(trace.seats for trace in traces) for seat in roster)
+    column = {seat: tally.seats.index(seat) for seat in listed}
+    return [
+        SeatResult(
+            seat=seat,
+            accuracy=right[:, own].mean(),
+            final_accuracy=finally_right[:, own].mean(),
+            answered=answered[:, own].mean(),
+            error_correlation={name: correlation(own, other) for name, other in column.items() if other != own},
+        )
+        for seat, own in column.items()
+    ]

@@ -1,0 +1,52 @@
+"""Which questions are for fitting and which for testing. A group is never on both sides."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from council.aggregators.labelled import FOLDS, group_numbers, stratified_folds
+from council.aggregators.tally import Ints
+from council.protocols.errors import InputError
+from council.protocols.trace import Trace
+
+
+class Split(NamedTuple):
+    """`train` is in random order, so its start is a smaller fair sample. Folds of one partition share a `draw`."""
+
+    train: Ints
+    test: Ints
+    draw: int
+
+
+def label_draws(traces: Sequence[Trace], labels: int, draws: int, seed: int) -> list[Split]:
+    """`labels` rows to fit on, from as many groups as can be spared. No gold is looked at."""
+    groups = group_numbers(traces)
+    count, splits = int(groups.max()) + 1, []
+    for draw in range(draws):
+        rng = np.random.default_rng([seed, draw])
+        order = rng.permutation(count)
+        sizes = np.bincount(groups)[order].cumsum()
+        taken = max(min(labels, count // 2), int(np.searchsorted(sizes, labels)) + 1) if labels else 0
+        if taken >= count:
+            raise InputError(
+                f"{labels} labels leave nothing to test on: there are {len(traces)} rows in {count} groups"
+            )
+        spent = np.isin(groups, order[:taken])
+        rows = rng.permutation(np.flatnonzero(spent))
+        seen = np.zeros(count, dtype=np.intp)
+        turn = []
+        for group in groups[rows]:
+            turn.append(seen[group])
+            seen[group] += 1
+        splits.append(Split(rows[np.argsort(turn, kind="stable")][:labels], np.flatnonzero(~spent), draw))
+    return splits
+
+
+def outer_folds(traces: Sequence[Trace], seed: int) -> list[Split]:
+    groups = group_numbers(traces)
+    if groups.max() + 1 < FOLDS:
+        raise InputError(f"{FOLDS}-fold cross-validation needs at least {FOLDS} groups of labelled questions")
+    strata = np.unique([trace.gold or "" for trace in traces], return_inverse=True)[1]
+    fold, rng = stratified_folds(strata, groups, FOLDS, seed), np.random.default_rng(seed)
+    return [Split(rng.permutation(np.flatnonzero(fold != n)), np.flatnonzero(fold == n), 0) for n in range(FOLDS)]

@@ -1,0 +1,29 @@
+"""The proposer layers of Mixture-of-Agents (Wang et al. 2025)."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
+from council.protocols.referee import Referee
+from council.protocols.settings import checked
+
+
+class Layers(Protocol):
+    """Every seat proposes in every round, seeing the round before. With `moa` as the last layer, 2 rounds make 3."""
+
+    name = "layers"
+
+    @checked
+    def __init__(
+        self,
+        *,
+        rounds: Annotated[int, Field(ge=1, lt=MAX_ROUNDS)] = 2,
+        temperature: Annotated[float, Field(ge=0, le=2)] | None = 0.7,
+    ) -> None:
+        self.rounds = rounds
+        self.temperature = temperature
+
+    def cues(self, referee: Referee) -> list[Cue]:
+        previous = [move for move in referee.moves if move.round == referee.round - 1]
+        return [Cue(seat, visible=previous) for seat in referee.seats if referee.round < self.rounds]
