@@ -11,7 +11,7 @@ from council.aggregators.semantics import SEMANTICS
 from council.protocols.concurrency import together
 from council.protocols.labels import label_key
 from council.protocols.prose import without_reasoning
-from council.protocols.replies import json_values, strict_object
+from council.protocols.replies import as_text, json_values, strict_object
 from council.protocols.settings import checked
 from council.protocols.trace import Trace
 
@@ -93,7 +93,7 @@ class ArgLLMs(ModelRule):
 
     async def _child(self, complete: Completer, path: str, parent: str, side: str, depth: int) -> Node:
         reply = await complete("writer", "argue", path, _ARGUMENT, self._temperature, statement=parent, side=side)
-        text = str(_field(reply[0], "argument") or "").strip() if reply else ""
+        text = as_text(str(_field(reply[0], "argument") or "")) if reply else ""
         if reply and text.lower().rstrip(".") in _DECLINED:
             return await self._grown(complete, path, "", 0.0, 0)
         base = await _score(complete, path, text, parent, side) if reply else None

@@ -27,7 +27,17 @@ _NUMBER_WORDS = (
     "eleven",
     "twelve",
 )
-_DIGITS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS)}
+_SPELLINGS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS)} | {"true": "yes", "false": "no"}
+_ABSTENTION = re.compile(
+    r"\W*(?:(?:unfortunately|sorry|as an ai)\b|I(?: am|['\u2019]m) (?:sorry|not|unable|unsure)"
+    r"|I (?:do not|don.t|cannot|can.t|won.t|have no)\b|(?:unknown|unsure|not sure|no idea|n/a)\W*$)",
+    re.IGNORECASE,
+)
+
+
+def is_abstention(answer: str) -> bool:
+    """Whether the text declines to answer. Two seats that don't know must not outvote one that does."""
+    return bool(_ABSTENTION.match(answer))
 
 
 def _words(text: str) -> set[str]:
@@ -40,7 +50,8 @@ def short_answer(answer: str, question: str) -> str:
     text = _LEAD_IN.sub("", text)
     halves = _COPULA.split(text, maxsplit=1)
     new = [half for half in halves if not _words(half) <= _words(question) | {"the", "a", "an"}]
-    if len(halves) == 2 and len(new) == 1:
+    # In "London is larger than Paris", the half that comes from the question is the answer.
+    if len(halves) == 2 and len(new) == 1 and " or " not in question and " than " not in text:
         text = new[0]
     return text.lstrip("\"'`\u201c ").rstrip("\"'`\u201d .!") or answer.strip()
 
@@ -51,7 +62,8 @@ def answer_key(answer: str, question: str) -> str:
     text = "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f").casefold()
     text = re.sub(r"(?<=[a-z])-(?=[a-z])", " ", _THOUSANDS.sub("", text))
     text = re.sub(r"^(?:the|an|a) (?=\w)", "", text)
-    return label_key(_DIGITS.get(text, text))
+    text = re.sub(r"^(-?\d+\.\d*[1-9])0+$", r"\1", text)
+    return label_key(_SPELLINGS.get(text, text))
 
 
 def merge_variants(answers: Iterable[str], question: str) -> dict[str, str]:

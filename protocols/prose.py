@@ -6,10 +6,16 @@ from collections.abc import Iterator
 from council.protocols.labels import label_key
 from council.protocols.question import Question
 
-_REASONING_TAG = r"(?:think|thinking|reasoning|thought)"
-_REASONING = re.compile(rf"<({_REASONING_TAG})>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
-_UNOPENED_REASONING = re.compile(rf"\A.*</{_REASONING_TAG}>", re.DOTALL | re.IGNORECASE)
-_DECORATION = re.compile(r"\*+|`+|^#+ |\\(?:text|textbf|mathrm)|\\[()\[\]]|\(X\)(?= \S)", re.MULTILINE)
+_TAG = r"(?:think|thinking|reasoning|thought|scratchpad)"
+_OPENS = rf"(?:[<\[◁]{_TAG}[>\]▷]|<\|channel\|>analysis)"
+_CLOSES = rf"(?:[<\[◁]/{_TAG}[>\]▷]|<\|channel\|>final<\|message\|>)"
+_REASONING = re.compile(rf"{_OPENS}.*?(?:{_CLOSES}|\Z)", re.DOTALL | re.IGNORECASE)
+_UNOPENED_REASONING = re.compile(rf"\A.*{_CLOSES}", re.DOTALL | re.IGNORECASE)
+_STARTS_AS_MOVES = re.compile(r'\s*(?:```\w*\s*)?\{\s*"moves"')
+# A star between two digits is a product, not emphasis.
+_DECORATION = re.compile(
+    r"\*{2,}|(?<!\d)(?<!\d )\*|\*(?! ?\d)|`+|^#+ |\\(?:text|textbf|mathrm)|\\[()\[\]]|\(X\)(?= \S)", re.MULTILINE
+)
 
 # Words that announce a choice. The choice is looked for right after them.
 _DECLARATION = re.compile(
@@ -21,17 +27,29 @@ _DECLARATION = re.compile(
 _LINK = re.compile(r"(?:\b(?:is|be|are|remains)\b(?: still| likely| most likely)?\s*:?|:)\s*", re.IGNORECASE)
 _ANSWER_WORD = re.compile(r"\b(?:answer|pick|verdict|decision|vote|choice)\b", re.IGNORECASE)
 _DOUBT = re.compile(
-    r"(?:\b(?:not|never|neither|nor|whether|if|cannot|unsure|incorrect|wrong|false)\b|n't\b)", re.IGNORECASE
+    r"\b(?:not|never|neither|nor|whether|if|cannot|unsure|incorrect|wrong|false|hardly|doubt that"
+    r"|no (?:evidence|reason|way)|rules? out|ruled out|disagree|reject|challenge|far from)\b|n['\u2019]t\b",
+    re.IGNORECASE,
 )
+_SOMEONE_ELSES = re.compile(
+    r"(?:['\u2019]s|s['\u2019]|\b(?:their|his|her|your|other|wrong|incorrect)) (?:\w+ )?\Z", re.IGNORECASE
+)
+_DISOWNED = re.compile(
+    r",? (?:which )?(?:is|would be|seems) (?:also )?(?:not|wrong|incorrect|mistaken)\b| ?[*+^=] ?\d", re.IGNORECASE
+)
+_ENDORSED = re.compile(r"(?:^|(?<=[.!] ))(?:Option )?(\S{1,40}) is (?:the )?(?:correct|right)\b", re.MULTILINE)
 _CONCLUDING = re.compile(r"\b(?:therefore|thus|hence|so|in conclusion|most|best|correct)\b", re.IGNORECASE)
-_ALTERNATIVE = re.compile(r"\W{0,3}(?:\bor\b|\band\b|/)\s*", re.IGNORECASE)
+_ALTERNATIVE = re.compile(r"\W{0,3}(?:\bor\b|\band\b|/)\s*|, (?=\S+\.?$)", re.IGNORECASE | re.MULTILINE)
 _NO_AS_DETERMINER = re.compile(r"\s*no (?!because|since|as\b)[a-z]", re.IGNORECASE)
+SENTENCE_END = re.compile(r"(?<=[a-z0-9]{2})(?<!Prof)(?<!Mrs)(?<!Gen)(?<!\bvs)[.!](?:\s+|$)|\n+")
 _MAX_PROSE = 20_000
 _SHORT_REPLY = 200
 
 
 def without_reasoning(reply: str) -> str:
     """The reply with its thinking blocks removed, closed or not."""
+    if _STARTS_AS_MOVES.match(reply):  # Then a tag in it is part of an argument.
+        return reply.strip()
     return _UNOPENED_REASONING.sub("", _REASONING.sub("", reply)).strip()
 
 
@@ -42,6 +60,7 @@ def read_choice(reply: str, question: Question) -> str | None:
     return (
         question.find(text.strip("()[]\"'.! ") or text)
         or _last(finder.declared(text))
+        or _last(finder.endorsed(text))
         or finder.standalone(text)
         or _last(finder.concluded(text))
         or finder.only_mention(text)
@@ -52,10 +71,9 @@ def read_open_answer(reply: str) -> str | None:
     """The answer to a bare question: what follows `Answer:`, or the whole reply if it is one short sentence."""
     text = _DECORATION.sub("", without_reasoning(reply)[-_MAX_PROSE:]).strip()
     declared = re.findall(r"\banswer(?: is\b:?|:)\s*([^\n]+)", text, re.IGNORECASE)
-    sentences = re.split(r"(?<=[a-z0-9]{3})[.!]\s+|\n+", declared[-1] if declared else text)
+    sentences = SENTENCE_END.split(declared[-1] if declared else text)
     answer = sentences[0].strip()
-    refusal = re.match(r"(?:i |i'm |sorry|as an ai)", answer, re.IGNORECASE)
-    usable = answer and len(answer) <= _SHORT_REPLY and (declared or len(sentences) == 1) and not refusal
+    usable = answer and len(answer) <= _SHORT_REPLY and (declared or not any(sentences[1:]))
     return answer if usable and answer[0] not in "{[<" else None
 
 
@@ -83,7 +101,7 @@ class _Finder:
 
     def at(self, text: str, start: int) -> tuple[str, int] | None:
         """The candidate named at `start`, and where its name ends."""
-        lead = re.compile(r"[\s\"'{$-]*(?:(?:option|choice) )?", re.IGNORECASE).match(text, start)
+        lead = re.compile(r"(?:[\s\"'{$]|- )*(?:(?:option|choice) )?", re.IGNORECASE).match(text, start)
         start = lead.end() if lead else start
         marked = re.compile(r"[(\[](\w{1,3})[)\]]|(\w)\)|(\w)[.:](?= \D)").match(text, start)
         if marked and (label := self._label(marked[marked.lastindex or 0])):
@@ -100,20 +118,29 @@ class _Finder:
     def declared(self, text: str) -> Iterator[str]:
         """Choices that follow words such as "the answer is" or "Pick:"."""
         for cue in _DECLARATION.finditer(text):
-            if _DOUBT.search(_sentence_before(text, cue.start())):
+            before = _sentence_before(text, cue.start())
+            if _DOUBT.search(before) or _SOMEONE_ELSES.search(before):
                 continue
-            starts = [cue.end()]
+            # "Choice A" and "Answer A" name an option without choosing it.
+            starts = [] if re.fullmatch(r"\w+ ", cue[0]) else [cue.end()]
             if _ANSWER_WORD.match(text, cue.start()):
                 sentence = re.compile(r"[^.\n]{0,400}").match(text, cue.end())
                 starts += [link.end() for link in _LINK.finditer(text, cue.end(), sentence.end() if sentence else 0)]
             if choice := next(filter(None, (self._sole(text, start) for start in starts)), None):
                 yield choice
 
+    def endorsed(self, text: str) -> Iterator[str]:
+        """The choice in "B is correct", if no other is called correct."""
+        named = {found[0] for match in _ENDORSED.finditer(text) if (found := self.at(text, match.start(1)))}
+        return iter(named if len(named) == 1 else ())
+
     def concluded(self, text: str) -> Iterator[str]:
         """Choices that end a concluding sentence, as in "Therefore, the likeliest cause is (B)"."""
         for link in _LINK.finditer(text):
             sentence = re.split(r"[.!?]\s|\n", text[max(0, link.start() - 400) : link.start()])[-1]
-            doubted = re.search(r"\b(?:whether|if)\b", sentence, re.IGNORECASE)
+            # "The drug that is not safe is (B)" picks a marked option; "I don't think it is safe" picks nothing.
+            marked = re.compile(r"\s*\(?\w[).]").match(text, link.end())
+            doubted = re.search(r"\b(?:whether|if)\b", sentence, re.IGNORECASE) if marked else _DOUBT.search(sentence)
             if _CONCLUDING.search(sentence) and not doubted and (choice := self._sole(text, link.end())):
                 yield choice
 
@@ -149,13 +176,14 @@ class _Finder:
                     covered = found[1]
         named = {label for label, _ in mentions if label}
         doubted = any(_DOUBT.search(_sentence_before(text, start)) for _, start in mentions)
+        doubted = doubted or any(_DISOWNED.match(text, start + 1) for _, start in mentions)
         denied = len(text) <= _SHORT_REPLY and re.search(r"\bis(?: not|n't| wrong| incorrect)\b", text)
         return named.pop() if len(named) == 1 and not doubted and not denied else None
 
     def _sole(self, text: str, start: int) -> str | None:
         """The candidate at `start`, unless another is offered beside it, as in "A or B"."""
         found = self.at(text, start)
-        if found is None or self._is_determiner(text, start, found[0]):
+        if found is None or self._is_determiner(text, start, found[0]) or _DISOWNED.match(text, found[1]):
             return None
         alternative = _ALTERNATIVE.match(text, found[1])
         rival = self.at(text, alternative.end()) if alternative else None

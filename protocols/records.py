@@ -39,6 +39,12 @@ class Call(Frozen):
     latency: float = 0.0
     attempts: int = 1
     notes: tuple[str, ...] = ()
+    #: The name under which the server answered, which can change behind one model string.
+    served_by: str | None = None
+
+    @property
+    def cut_off(self) -> bool:
+        return self.finish_reason in ("length", "content_filter")
 
 
 class Failure(Frozen):

@@ -10,6 +10,7 @@ import json_repair
 
 from council.protocols.labels import as_label
 from council.protocols.moves import ANSWERING, Attempt, Force
+from council.protocols.open_answers import is_abstention
 from council.protocols.prose import read_choice, read_open_answer, without_reasoning
 from council.protocols.question import Question
 
@@ -75,7 +76,11 @@ def read_moves(
     A plain answer is read as a move of `force`. Prose that was cut off has not reached its conclusion and is not read.
     """
     text = without_reasoning(reply[:MAX_REPLY])
-    for value in reversed(list(json_values(text))):
+    if truncated and not text.lstrip("`json \n").startswith(("{", "[")):
+        return None
+    values = list(json_values(text))
+    # A whole reply outranks a lone move, which may be a rival's, quoted.
+    for value in reversed([x for x in values if isinstance(x, dict) and "moves" in x] or values):
         attempts = _attempts(value, force)
         if attempts is None:
             continue
@@ -83,13 +88,14 @@ def read_moves(
             attempts = [attempt for attempt in attempts if _is_whole(attempt, text)]
         attempts = [_resolved(attempt, question) for attempt in attempts]
         return attempts if attempts or not truncated else None
-    if truncated or not text:
+    if truncated or not text or (values and re.search(r"\btarget\W*:", text)):
         return None
+    text = re.sub(r",? and (?=(?:I )?(?:challenge|concede|retract) (?:to )?m\d)", "\n", text)
     attempts = [Attempt(found[1].lower(), None, found[2].lower(), found[3]) for found in _REPLY_IN_PROSE.finditer(text)]
     rest = _REPLY_IN_PROSE.sub("", text).strip()
     answer = (read_choice(rest, question) if question.candidates else read_open_answer(rest)) if rest else None
     if answer is not None:
-        attempts.append(Attempt(force, answer, argument=rest))
+        attempts.append(_resolved(Attempt(force, answer, argument=rest), question))
     return attempts[:MAX_MOVES] or None
 
 
@@ -103,14 +109,20 @@ def _attempts(value: Any, default: Force) -> list[Attempt] | None:
     for item in items[:MAX_MOVES]:
         if not isinstance(item, dict):
             continue
-        fields = {str(key).lower(): as_label(x) for key, x in item.items() if isinstance(x, str | int | float)}
-        force = fields.get("force") or fields.get("move") or (default if "answer" in fields else None)
+        fields = {str(key).lower(): as_text(x) for key, x in item.items() if isinstance(x, str | int | float)}
+        named = next((fields[key] for key in ("force", "move", "action", "type") if fields.get(key)), None)
+        force = named or (default if "answer" in fields and not fields.get("target") else None)
         target = fields.get("target", "").lower()
         if force:
             argument = fields.get("argument") or fields.get("reasoning") or fields.get("reason") or ""
             target = f"m{target}" if target.isdigit() else target
             attempts.append(Attempt(force.lower()[:40], fields.get("answer") or None, target[:40] or None, argument))
     return attempts if attempts or not items else None
+
+
+def as_text(value: object) -> str:
+    """JSON can escape half of a surrogate pair, which no file or request can hold."""
+    return as_label(value).encode(errors="replace").decode()
 
 
 def _is_whole(attempt: Attempt, text: str) -> bool:
@@ -122,5 +134,7 @@ def _is_whole(attempt: Attempt, text: str) -> bool:
 def _resolved(attempt: Attempt, question: Question) -> Attempt:
     if attempt.answer is None:
         return attempt
+    if not question.candidates and is_abstention(attempt.answer):
+        return replace(attempt, answer=None)
     label = (question.find(attempt.answer) or read_choice(attempt.answer, question)) if question.candidates else None
     return replace(attempt, answer=label or attempt.answer[:MAX_OPEN_ANSWER])

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import pytest
 
-from council import read_traces
+from council import Council, read_traces
 from council.protocols import Attempt, Referee
 
 DEMO = files("council.demo")
@@ -60,3 +60,14 @@ def test_tiny_models_answer_a_bare_question(cli, write):
     verdict = cli("ask", write("c.yaml", {"seats": seats}), "What is the capital of France?", "--json").json
     assert list(verdict["posterior"])[-1] == "none of these"
     assert not verdict["trace"]["failures"]
+
+
+@pytest.mark.llama
+@pytest.mark.parametrize("rule", ["moa", "moa-lite", "self-moa", "argllms"])
+def test_a_rule_that_calls_a_model(rule):
+    seats = [llama("a", temperature=0), llama("b", temperature=0)]
+    council = Council(seats=seats, protocol={"rounds": 2}, aggregator=rule)
+    verdict = council.deliberate("Is water wet?", ["yes", "no"])
+    assert verdict.answer in ("yes", "no")
+    assert (verdict.confidence is None) == (rule != "argllms")
+    assert any(call.purpose != "move" for call in verdict.trace.calls)

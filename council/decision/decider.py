@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from council.aggregators.base import Aggregator, leaders
+from council.decision.scope import Scope, weaknesses
 from council.decision.verdict import Verdict, mishaps
 from council.files.fits import Fit
 from council.protocols.errors import InputError, explain
@@ -30,10 +31,12 @@ class Recipe:
     def calibrate(self, traces: Sequence[Trace], setup: Setup | None, warnings: Sequence[str] = ()) -> Fit:
         rule = self.fitted(traces)
         state = rule.state()
+        served = sorted({(call.seat, call.served_by) for trace in traces for call in trace.calls if call.served_by})
         return Fit(
             aggregator=rule.name,
             settings=self.settings,
             setup=setup,
+            served_by={seat: tuple(name for owner, name in served if owner == seat) for seat, _ in served},
             warnings=(*warnings, *rule.warnings_),
             state=state,
             # A rule with no state is refitted on loading, and may read more than the typed moves.
@@ -79,15 +82,15 @@ class Decider:
                 self.doubts.append(f"since the fit was made, {'; '.join(changes)}; calibrate again")
         if not self.rule.calibrates:
             self.doubts = [f"the confidence of {self.rule.name} is not a probability"]
-        self._kinds = {trace.bare for trace in fit.examples} if fit else {True, False}
+        elif fit is not None:
+            self.doubts += weaknesses(fit, self.rule)
+        self._scope = Scope(fit) if fit else None
 
     def verdict(self, trace: Trace) -> Verdict:
         blind = trace.blinded()
         posterior = self.rule.posteriors([blind])[0]
         answer, *tied = leaders(posterior)
-        doubts = self.doubts + self.rule.cautions(blind)
-        if trace.bare not in self._kinds:
-            doubts.append(f"the fit saw no question {'without' if trace.bare else 'with'} candidates")
+        doubts = self.doubts + self.rule.cautions(blind) + (self._scope.doubts(trace) if self._scope else [])
         warnings = [f"not calibrated: {doubt}" for doubt in doubts] + mishaps(trace)
         if tied:
             warnings.append(f"a tie between {', '.join(map(repr, [answer, *tied]))}; the first listed is the answer")
@@ -96,7 +99,7 @@ class Decider:
             confidence=posterior[answer],
             posterior=posterior,
             calibrated=not doubts,
-            warnings=warnings + list(self.fit.warnings if self.fit else ()),
+            warnings=warnings + (self._scope.warnings(trace) if self._scope else []),
             aggregator=self.rule.name,
             evidence=self.rule.evidence(blind),
             usage=trace.usage,

@@ -46,7 +46,7 @@ class _Completer:
             self.log.fail(client, trace.rounds, failure.kind, f"for {self._consultant.rule.name}: {failure}")
             return None
         self.log.calls.append(call)
-        return call.reply, call.finish_reason == "length"
+        return call.reply, call.cut_off
 
     def unreadable(self, helper: Helper, reply: str) -> None:
         message = f"for {self._consultant.rule.name}: nothing could be read in {reply!r:.120}"

@@ -5,9 +5,8 @@ from typing import Any
 
 from council.engine.turn import Outcome
 from council.prompts.loader import Prompts
-from council.protocols.labels import as_label
 from council.protocols.question import Question
-from council.protocols.replies import MAX_OPEN_ANSWER, json_values, strict_object
+from council.protocols.replies import MAX_OPEN_ANSWER, as_text, json_values, strict_object
 from council.seats.client import Client
 from council.seats.request import CallFailed, Request
 
@@ -28,7 +27,7 @@ class Judge:
         answer = await self._ask(Request(messages, 0, schema, round=round, purpose="read"), "answer", outcome)
         if not isinstance(answer, str | int | float):
             return None
-        return question.find(answer) if question.candidates else as_label(answer)[:MAX_OPEN_ANSWER] or None
+        return question.find(answer) if question.candidates else as_text(answer)[:MAX_OPEN_ANSWER] or None
 
     async def paraphrases(self, answers: Sequence[str], question: Question, outcome: Outcome) -> list[list[str]]:
         """Groups of answers that mean the same, each answer in one group at most."""

@@ -3,11 +3,12 @@
 import json
 import math
 import random
-import re
 
 from council.engine.turn import Outcome, Turn, complete_fitting
 from council.prompts.loader import Prompts
 from council.protocols.moves import Attempt
+from council.protocols.open_answers import is_abstention
+from council.protocols.prose import SENTENCE_END
 from council.seats.client import Client
 from council.seats.request import Request
 
@@ -30,7 +31,7 @@ async def score_moves(client: Client, prompts: Prompts, turn: Turn, outcome: Out
     if choices:
         scores = dict(zip(question.labels, json.loads(call.reply)["scores"], strict=True))
         outcome.attempts = moves_for(_pick(scores, client.seat.temperature, turn.seed), turn)
-    elif answer := re.split(r"(?<=[a-z0-9]{2})[.!](?:\s|$)|\n", call.reply.strip())[0]:
+    elif (answer := SENTENCE_END.split(call.reply.strip())[0]) and not is_abstention(answer):
         outcome.attempts = [Attempt(turn.answering_force, answer)]
     else:
         outcome.fail(client, turn.round, "unparsed", "it wrote no answer")

@@ -31,6 +31,9 @@ async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, tur
     request, call = await complete_fitting(client, turn.moves, lambda length: request_for(prompts, turn, length))
     if _take(call, turn, outcome):
         return
+    if call.finish_reason == "content_filter":
+        outcome.fail(client, turn.round, "truncated", "the provider's content filter cut off the reply")
+        return
     if call.finish_reason == "length":
         outcome.fail(client, turn.round, "truncated", "the reply was cut off before any move; raise `max_tokens`")
         return
@@ -38,7 +41,7 @@ async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, tur
     conversation = [
         *request.messages,
         {"role": "assistant", "content": said[-_QUOTED_IN_REPAIR:] or "(no reply)"},
-        *prompts.ask("repair", turn.question, force=turn.answering_force),
+        *prompts.ask("repair", turn.question, force=turn.answering_force, targets=turn.targets),
     ]
     try:
         if _take(await client.complete(replace(request, messages=conversation, purpose="repair")), turn, outcome):
@@ -55,7 +58,7 @@ async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, tur
 def _take(call: Call, turn: Turn, outcome: Outcome) -> bool:
     """Record a reply and its moves, and say whether they are enough."""
     outcome.calls.append(call)
-    attempts = read_moves(call.reply, turn.question, turn.answering_force, truncated=call.finish_reason == "length")
+    attempts = read_moves(call.reply, turn.question, turn.answering_force, truncated=call.cut_off)
     if attempts is None:
         return False
     outcome.attempts = attempts

@@ -22,6 +22,8 @@ class Fit(Frozen):
     aggregator: str
     settings: dict[str, Any] = Field(default_factory=dict)
     setup: Setup | None = None
+    #: For each seat, the names under which its server answered.
+    served_by: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     state: dict[str, Any] | None = None
     examples: tuple[Trace, ...] = Field(repr=False)

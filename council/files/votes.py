@@ -13,6 +13,8 @@ from council.protocols.settings import nearest
 from council.protocols.trace import Trace
 
 Rounds = list[dict[str, Any]]
+# In fewer rows, a real seat may agree with no one by chance.
+_ENOUGH_TO_TELL = 10
 
 
 def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | None) -> Iterator[tuple[Row, Trace]]:
@@ -72,7 +74,7 @@ def _strangers(rows: Sequence[Row], voted: list[Rounds]) -> set[str]:
     golds = {label_key(str(gold)) for row in rows if (gold := present(row.fields.get("gold"))) is not None}
     users = Counter(key for keys in (golds, *values.values()) for key in keys)
     alone = {seat for seat, keys in values.items() if all(users[key] == 1 for key in keys)}
-    return alone if golds and len(alone) < len(values) else set()
+    return alone if len(rows) >= _ENOUGH_TO_TELL and golds and len(alone) < len(values) else set()
 
 
 def _answers_given(voted: list[Rounds], strangers: set[str], first: Row) -> list[str]:

@@ -26,7 +26,7 @@ async def labelled_traces(
     width: int,
     progress: bool,
 ) -> list[Trace]:
-    """Questions that no seat answered are left out; if that is all of them, it is an error."""
+    """Questions that no seat answered are left out; if that is most of them, it is an error."""
     with ExitStack() as stack:
         log = stack.enter_context(TraceLog(path)) if path else None
         kept = _recover(log, setup) if log else {}
@@ -46,7 +46,7 @@ async def labelled_traces(
             advance("")
 
         await for_each(missing, handle, width)
-        if not found:
+        if len(errors) > len(found):
             raise errors[0]
         traces = [found[question.id] for question in questions if question.id in found]
         if path:
@@ -71,9 +71,9 @@ def _recover(log: TraceLog, setup: Setup) -> dict[str, Trace]:
 
 
 def _reusable(trace: Trace, question: Question) -> Trace | None:
-    """The trace under the question's present label, unless the question has changed or a seat could not be reached."""
+    """The trace under the question's present label, unless the question has changed or a call failed."""
     asked = trace.as_question()
-    unreached = any(failure.kind not in ("unparsed", "truncated") for failure in trace.failures)
+    unreached = any(failure.kind != "unparsed" for failure in trace.failures)
     if asked.content() != question.content() or unreached:
         return None
     gold = trace.gold if asked.gold == question.gold else trace.gold_label(question.gold)

@@ -1,13 +1,20 @@
 """A seat's model, behind its limits and the only retry layer."""
 
+import re
+
 from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_random
 
 from council.protocols.records import Call
-from council.seats.gateway import Gateway
+from council.seats.gateway import SYSTEM_ROLE, Gateway
 from council.seats.limits import Limits
 from council.seats.request import CallFailed, Request
 
 MAX_RETRY_AFTER = 120
+_NAMED_AS = {
+    "temperature": "temperature",
+    "response_format": "response_format|json.schema",
+    SYSTEM_ROLE: "system (role|message|prompt)|developer instruction|roles must alternate",
+}
 BACKOFF = wait_exponential(multiplier=0.5, max=30) + wait_random(0, 0.5)
 
 
@@ -26,7 +33,7 @@ class Client:
             and request.estimated_tokens + (self.seat.max_tokens or 0) > self.seat.context_window
         ):
             raise CallFailed("context_window", f"the prompt doesn't fit in {self.seat.context_window} tokens")
-        sent, without = self.gateway.arguments(request).keys(), self._unsupported
+        sent, without = {*self.gateway.arguments(request), SYSTEM_ROLE}, self._unsupported
         while True:
             try:
                 call = await self._with_retries(request, without)
@@ -72,8 +79,9 @@ def _wait(state: RetryCallState) -> float:
 
 def _suspect(failure: CallFailed, sent: set[str]) -> str | None:
     """The optional parameter to try without. Providers word their refusal of a schema in too many ways to match."""
-    if failure.kind != "bad_request":
+    if failure.kind not in ("bad_request", "server"):
         return None
-    if "temperature" in sent and "temperature" in str(failure).lower():
-        return "temperature"
-    return "response_format" if "response_format" in sent else None
+    named = (
+        name for name, words in _NAMED_AS.items() if name in sent and re.search(words, str(failure), re.IGNORECASE)
+    )
+    return next(named, "response_format" if "response_format" in sent and failure.kind == "bad_request" else None)

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from council.config.schema import SeatConfig
+from council.prompts.loader import Messages
 from council.protocols.records import Call
 from council.protocols.replies import MAX_REPLY
 from council.seats.failures import translate
@@ -18,6 +19,7 @@ from council.seats.secrets import Redactor
 # Sent to a seat's own server in place of a key, so that litellm doesn't reach for the provider's key.
 _NO_KEY = "no-key"
 _MAX_MESSAGE = 400
+SYSTEM_ROLE = "a system message"
 
 
 @cache
@@ -29,6 +31,13 @@ def load_litellm() -> Any:
     litellm.suppress_debug_info = True
     close_at_exit()
     return litellm
+
+
+def _without_system_role(messages: Messages) -> Messages:
+    if messages[0]["role"] != "system":
+        return messages
+    system, first, *rest = messages
+    return [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
 
 
 class Gateway:
@@ -46,6 +55,8 @@ class Gateway:
 
     async def send(self, request: Request, without: Collection[str] = ()) -> Call:
         arguments = {key: value for key, value in self.arguments(request).items() if key not in without}
+        if SYSTEM_ROLE in without:
+            arguments["messages"] = _without_system_role(request.messages)
         started = time.perf_counter()
         try:
             async with asyncio.timeout(self.seat.timeout):
@@ -58,6 +69,9 @@ class Gateway:
         if not response.choices or getattr(response, "error", None):
             raise CallFailed("bad_response", "the response holds no completion")
         choice, usage = response.choices[0], getattr(response, "usage", None)
+        extras = getattr(choice, "provider_specific_fields", None) or {}
+        if extras.get("error") or extras.get("native_finish_reason") == "error":
+            raise CallFailed("bad_response", "the provider broke off its reply with an error")
         reply, finish = choice.message.content or "", choice.finish_reason
         if not reply.strip() and finish not in ("length", "content_filter") and not self._spoke(choice.message):
             raise CallFailed("bad_response", "the reply is empty")
@@ -69,6 +83,7 @@ class Gateway:
             purpose=request.purpose,
             reply=self._redact(reply)[:MAX_REPLY].encode(errors="replace").decode(),
             finish_reason=finish,
+            served_by=None if self.seat.is_local or not response.model else self._redact(str(response.model))[:200],
             prompt_tokens=prompt_tokens,
             completion_tokens=completion_tokens,
             cost=self._cost(response, prompt_tokens, completion_tokens),

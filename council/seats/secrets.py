@@ -13,7 +13,12 @@ _SHORTEST_SECRET = 8
 class Redactor:
     def __init__(self, seat: SeatConfig) -> None:
         url = urlsplit(seat.api_base or "")
-        found = [os.environ[name] for name in os.environ if name == seat.api_key_env or _SECRET_NAME.search(name)]
+        # A plain word, as in SORT_KEY=positive, is a setting, and might be a seat's answer.
+        found = [
+            value
+            for name, value in os.environ.items()
+            if name == seat.api_key_env or (_SECRET_NAME.search(name) and (len(value) > 15 or not value.isalpha()))
+        ]
         found += [url.password or "", *(value for name, value in parse_qsl(url.query) if _SECRET_NAME.search(name))]
         self._secrets = sorted({x.strip() for x in found if len(x.strip()) >= _SHORTEST_SECRET}, key=len, reverse=True)
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from council import Council, InputError, Question, read_traces
-from tests.provider import error, honest, liar, numbered, propose
+from council import Council, InputError, NoAnswerError, Question, read_traces
+from tests.provider import Http, completion, error, honest, liar, numbered, propose
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 
@@ -118,3 +118,38 @@ def test_the_stored_samples_of_format_1_open(settings, tmp_path):
         trace.model_dump(mode="json", exclude_unset=True) for trace in read_traces(folder / "council.traces.jsonl")
     ]
     assert opened == stored
+
+
+def test_another_model_behind_the_same_name_is_noticed(provider):
+    def served_by(name):
+        return lambda request: Http(body=completion(honest(request)).body | {"model": name})
+
+    council = Council(seats=[provider.seat("a", [served_by("v1")] * 17 + [served_by("v2")])], protocol={"rounds": 1})
+    council.calibrate([Question(**row) for row in numbered(16)])
+    before, after = (council.deliberate("Question number 1?", ["yes", "no"]) for _ in range(2))
+    assert (before.calibrated, after.calibrated) == (True, False)
+    assert "now served by" in after.warnings[0]
+
+
+def test_a_fit_that_is_worse_than_guessing_is_not_calibrated(provider):
+    council = Council(
+        seats=[provider.seat(name, liar) for name in "abc"], protocol={"rounds": 1}, aggregator="bda-shared"
+    )
+    council.calibrate([Question(**row) for row in numbered(16)])
+    assert "worse than guessing" in council.deliberate("Question number 1?", ["yes", "no"]).warnings[0]
+
+
+def test_an_outage_leaves_the_old_fit(config, provider, write):
+    before = config.with_name("council.fit.json").read_text()
+    for name in provider.scripts:
+        provider.scripts[name] = [lambda request: honest(request) if request.number == 50 else error(400)]
+    with pytest.raises(NoAnswerError):
+        Council.from_yaml(config).calibrate(write("new.jsonl", numbered(9, 50)))
+    assert config.with_name("council.fit.json").read_text() == before
+
+
+def test_truncated_turns_are_played_again(provider, write):
+    seats = [provider.seat("a", honest), provider.seat("b", [completion("", "length")] * 3 + [honest])]
+    council = Council.from_yaml(write("c.yaml", {"seats": seats, "protocol": {"rounds": 1}}))
+    warnings = [" ".join(council.calibrate(write("l.jsonl", numbered(3))).warnings) for _ in range(2)]
+    assert ["max_tokens" in text for text in warnings] == [True, False]

@@ -51,10 +51,30 @@ MOVE = '{"moves": [{"force": "propose", "answer": "B", "argument": "x"}]}'
         (NUMBERS, "1. It is long.\n2. It is vague.", None),
         (BARE, "Some think Sydney.\nAnswer: Canberra", "Canberra"),
         (BARE, "I don't know.", None),
+        (BARE, '{"answer": "Unfortunately, I cannot say"}', None),
+        (BARE, "Answer: Prof. Higgins", "Prof. Higgins"),
+        (BARE, "Answer: 2*3", "2*3"),
+        (LETTERS, "Answer: B\n\nWhy not the others:\nChoice A: too far\nChoice C: too new", "B"),
+        (LETTERS, "The correct answer is B.\n\nAnswer A is incorrect. Answer C is incorrect as well.", "B"),
+        (LETTERS, "B is correct. Choice A is in France.", "B"),
+        (LETTERS, "We can rule out (A).", None),
+        (LETTERS, "Answer: A, B", None),
+        (LETTERS, "[THINK]The answer is A[/THINK]B", "B"),
+        (LETTERS, "<|channel|>analysis<|message|>The answer is A<|channel|>final<|message|>B", "B"),
+        (LETTERS, MOVE.replace('"x"', '"After </think> the answer is A"'), "B"),
+        (LETTERS, MOVE + ' Unlike {"force": "propose", "answer": "A"}.', "B"),
+        (YES_NO, "My answer is yes. Member 2's answer is no, which is mistaken.", "yes"),
+        (YES_NO, "I challenge Member 2's answer: no.", None),
+        (YES_NO, "I disagree with yes.", None),
+        (VALIDITY, "So the argument cannot be valid.", None),
+        (VALIDITY, "Thus I do not think it is valid.", None),
+        (VALIDITY, "There is no evidence that it is valid.", None),
+        (Question(question="?", candidates=[-1, 0, 1]), "Answer: -1", "-1"),
+        (NUMBERS, "Answer: 2 * 4 = 8", None),
     ],
 )
 def test_reading(question, reply, answer):
-    assert [attempt.answer for attempt in read_moves(reply, question) or []] == ([answer] if answer else [])
+    assert [x.answer for x in read_moves(reply, question) or [] if x.answer] == ([answer] if answer else [])
 
 
 def test_a_reply_cannot_name_its_seat_or_round():
@@ -88,6 +108,8 @@ def test_deep_nesting_is_not_read():
         (["Canberra", "canberra.", "**Canberra**", "The capital of Australia is Canberra.", "It is Canberra"], 1),
         (["1,000", "1000", "1000.0"], 1),
         (["eight", "8"], 1),
+        (["0.5", "0.50"], 1),
+        (["true", "Yes"], 1),
         (["The Nile", "nile"], 1),
         (["São Paulo", "Sao Paulo"], 1),
         (["C", "C++", "C#"], 3),
@@ -99,3 +121,16 @@ def test_plain_variants_merge_in_any_order(answers, distinct):
     merged = merge_variants(answers, BARE.question)
     assert len(set(merged.values())) == distinct
     assert merged == merge_variants(answers[::-1], BARE.question)
+
+
+def test_a_challenge_never_becomes_an_endorsement():
+    assert (
+        read_moves('{"moves": [{"action": "challenge", "target": "m2", "answer": "no"}]}', YES_NO)[0].force
+        == "challenge"
+    )
+    assert read_moves('{"moves": [{"target": "m2", "answer": "no"}]}', YES_NO) is None
+    assert [x.force for x in read_moves("I challenge m2 and concede m3.", YES_NO)] == ["challenge", "concede"]
+
+
+def test_half_a_surrogate_pair_can_be_stored():
+    assert read_moves(MOVE.replace('"x"', '"\\ud83d x"'), LETTERS)[0].argument.encode() == b"? x"

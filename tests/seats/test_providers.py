@@ -54,6 +54,7 @@ def test_an_absurd_retry_after_is_not_waited_for(provider):
         (Http(body="<html>Bad gateway</html>"), "bad_response"),
         (Http(body={"choices": []}), "bad_response"),
         (completion(""), "bad_response"),
+        (completion("The answer is no, but", "error"), "bad_response"),
         (Http(reset=True), "connection"),
         (error(500), "server"),
     ],
@@ -149,3 +150,13 @@ def test_the_rate_limit_holds(provider, monkeypatch):
     started = time.monotonic()
     ask(provider.seat("a", YES, rpm=1), rounds=3)
     assert all(request.at - started >= 0.5 * number for number, request in enumerate(provider.to("a")))
+
+
+def test_a_server_without_system_messages_or_schemas(provider):
+    def picky(request):
+        if request.body["messages"][0]["role"] == "system":
+            return error(400, "System role not supported")
+        return error(500, "response_format is not supported") if "response_format" in request.body else YES
+
+    assert len(ask(provider.seat("a", picky)).trace.calls[0].notes) == 2
+    assert "small council" in provider.requests[-1].text
