@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from council.protocols.question import Question
     from council.protocols.records import NoAnswerError
     from council.protocols.trace import Trace
-    from council.studies import compare
+    from council.simulation.simulator import Simulator
+    from council.studies import attack, compare, stress
 
 __all__ = [
     "Aggregator",
@@ -23,12 +24,15 @@ __all__ = [
     "InputError",
     "NoAnswerError",
     "Question",
+    "Simulator",
     "Trace",
     "Verdict",
+    "attack",
     "compare",
     "load_benchmark",
     "make_aggregator",
     "read_traces",
+    "stress",
     "write_traces",
 ]
 
@@ -40,12 +44,15 @@ _HOMES = {
     "InputError": "protocols.errors",
     "NoAnswerError": "protocols.records",
     "Question": "protocols.question",
+    "Simulator": "simulation.simulator",
     "Trace": "protocols.trace",
     "Verdict": "decision.verdict",
+    "attack": "studies",
     "compare": "studies",
     "load_benchmark": "files.benchmarks",
     "make_aggregator": "aggregators.registry",
     "read_traces": "files.traces",
+    "stress": "studies",
     "write_traces": "files.traces",
 }
 

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -131,6 +132,8 @@ class Council:
         if isinstance(question, Trace):
             question = question.as_question()
         fields: dict[str, Any] = question.model_dump() if isinstance(question, Question) else {"question": question}
+        if isinstance(question, Question) and question.id == question.content():
+            del fields["id"]  # It was derived from the content, which may now change.
         if candidates is not None or fields.get("candidates") is None:
             fields["candidates"] = self._config.candidates if candidates is None else candidates
         try:
@@ -167,11 +170,12 @@ class Council:
                 self._decider = await asyncio.to_thread(Decider, self._recipe, fit, await self._described())
             return self._decider
 
-    async def _game(self, question: Question, seed: int | None = None) -> Game:
-        return Game(self._table, question, self._config.seed if seed is None else seed, await self._described())
+    async def _game(self, question: Question, seed: int | None = None, calibrating: bool = False) -> Game:
+        seed = self._config.seed if seed is None else seed
+        return Game(self._table, question, seed, await self._described(), calibrating)
 
-    async def _play(self, question: Question, seed: int | None = None) -> Trace:
-        return await (await self._game(question, seed)).play()
+    async def _play(self, question: Question, seed: int | None = None, calibrating: bool = False) -> Trace:
+        return await (await self._game(question, seed, calibrating)).play()
 
     async def _deliberate(self, question: Question) -> Verdict:
         if self._consultant is None:
@@ -188,7 +192,11 @@ class Council:
 
     async def _calibrate(self, questions: list[Question], progress: bool) -> Fit:
         setup, path = await self._described(), self._fit_path
-        traces = await labelled_traces(questions, self._play, setup, path and traces_path(path), self._width, progress)
+        play, plan = (
+            partial(self._play, calibrating=True),
+            self._table.adversary.fingerprint if self._table.adversary else None,
+        )
+        traces = await labelled_traces(questions, play, setup, plan, path and traces_path(path), self._width, progress)
         failed = Counter(seat for trace in traces for seat in {failure.seat for failure in trace.failures})
         cause = {failure.seat: f"{failure.kind}: {failure.message}" for trace in traces for failure in trace.failures}
         warnings = [

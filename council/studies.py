@@ -3,13 +3,18 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
+from council.adversaries.plan import Adversary
+from council.adversaries.rewriting import attacked
 from council.aggregators.model_rule import Decision, ModelRule
 from council.api import Council
-from council.evaluation.arms import ArmSpec
-from council.evaluation.comparison import run_comparison
+from council.config.adversary import AdversaryConfig
+from council.config.section import validated
+from council.evaluation.arms import ArmSpec, make_arms
+from council.evaluation.comparison import run_comparison, with_gold
 from council.evaluation.results import Comparison
+from council.evaluation.stress import SCHEDULES, STRESS_ARMS, Stress, conditions, findings, run_stress
 from council.files.text import AnyPath
 from council.files.traces import read_traces, with_seats
 from council.protocols.records import NoAnswerError, Usage
@@ -54,6 +59,45 @@ def compare(
         consult=partial(_consult, council, progress) if council else None,
         progress=progress,
     )[0]
+
+
+def attack(traces: Traces, *, window: int = 0, **adversary: Any) -> list[Trace]:
+    """Copies of the traces with corrupt seats' endorsements rewritten. Takes the keys of an `adversary` block.
+
+    To a sleeper or a policy shift, the first `window` traces are calibration.
+    """
+    traces = _loaded(traces, None)
+    seats = sorted({seat for trace in traces for seat in trace.seats})
+    attacker = Adversary(validated(AdversaryConfig, adversary), seats, default_policy="random")
+    return [attacked(trace, attacker, calibrating=row < window) for row, trace in enumerate(traces)]
+
+
+def stress(
+    traces: Traces,
+    *,
+    labels: int = 25,
+    arms: Iterable[ArmSpec] | None = None,
+    seats: Collection[str] | None = None,
+    k: Iterable[int] | None = None,
+    doses: Sequence[float] = (0.25, 0.5, 0.75, 1.0),
+    schedules: Sequence[str] = SCHEDULES,
+    fractions: Sequence[float] = (0.0, 0.25, 0.5),
+    draws: int = 5,
+    seed: int = 0,
+    progress: bool = False,
+) -> Stress:
+    """Score rules under a sweep of count-level attacks, each by liars who know the gold and by blind colluders.
+
+    `k` defaults to one seat and the smallest majority. Each draw picks its own corrupt seats and labels.
+    """
+    scorable, warnings = with_gold(_loaded(traces, seats))
+    majority = len({seat for trace in scorable for seat in trace.seats}) // 2 + 1
+    sweep = list(conditions((1, majority) if k is None else k, doses, schedules, fractions))
+    rows = run_stress(scorable, make_arms(STRESS_ARMS if arms is None else arms), sweep, labels, draws, seed, progress)
+    if "shift" in schedules and all(len(trace.labels) == 2 for trace in scorable):
+        warnings.append("with two candidates there is one wrong answer, so only blind colluders can shift their policy")
+    design = f"{labels} labels, {draws} draws"
+    return Stress(questions=len(scorable), design=design, rows=rows, findings=findings(rows), warnings=warnings)
 
 
 def _loaded(traces: Traces, seats: Collection[str] | None) -> list[Trace]:

@@ -91,6 +91,22 @@ class Usage(Frozen):
         )
 
 
+class Attack(Frozen):
+    """Who was corrupt on one question. For analysis only: it is withheld from seats and aggregators.
+
+    `plan` is a fingerprint of the adversary's settings. `target` is the answer agreed on, if there was one. `forced`
+    seats were given no honest choice. `phase` is set if the adversary changes its ways after calibration.
+    """
+
+    plan: str
+    active: bool = True
+    corrupt: tuple[str, ...] = ()
+    blind: bool = False
+    target: str | None = None
+    forced: tuple[str, ...] = ()
+    phase: Literal["calibration", "deployment"] | None = None
+
+
 class SeatSetup(Frozen):
     """What decides how a seat behaves. `prompts`, `weights` and `settings` are fingerprints."""
 

@@ -11,7 +11,7 @@ from council.protocols.labels import as_label
 from council.protocols.moves import ANSWERING, Move, Rejection
 from council.protocols.open_answers import candidate_for
 from council.protocols.question import MAX_TEXT, Question, clean_candidates
-from council.protocols.records import Call, Failure, Setup, Usage
+from council.protocols.records import Attack, Call, Failure, Setup, Usage
 
 TRACE_FORMAT = 1
 
@@ -35,6 +35,7 @@ class Trace(Question):
     merged: dict[str, str] | None = None
     gold_text: str | None = None
     setup: Setup | None = None
+    attack: Attack | None = None
 
     @model_validator(mode="after")
     def _check_moves(self) -> Self:
@@ -113,8 +114,10 @@ class Trace(Question):
         return Question.model_validate(asked | ({"candidates": None, "gold": self.gold_text} if self.bare else {}))
 
     def blinded(self) -> Self:
-        """The trace as an aggregator may see it, without the right answer."""
-        return self.model_copy(update={"gold": None, "gold_text": None})
+        """The trace as an aggregator may see it, without the right answer or any sign of who was corrupt."""
+        # A corrupt seat's longer prompt, or its private reasoning, would show in its calls.
+        calls = () if self.attack else self.calls
+        return self.model_copy(update={"gold": None, "gold_text": None, "attack": None, "calls": calls})
 
     def up_to(self, rounds: int) -> Self:
         """The trace as it stood after so many rounds."""

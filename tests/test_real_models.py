@@ -6,7 +6,8 @@ from importlib.resources import files
 import pytest
 
 from council import Council, read_traces
-from council.protocols import Attempt, Referee
+from examples import poisoned_checkpoint
+from tests.traces import assert_legal
 
 DEMO = files("council.demo")
 
@@ -19,13 +20,6 @@ def llama(name, **settings):
         "max_tokens": 100,
         **settings,
     }
-
-
-def assert_legal(trace):
-    referee = Referee(trace.seats, trace.labels)
-    for move in trace.moves:
-        referee.round = move.round
-        assert referee.play(move.seat, Attempt(move.force, move.answer, move.target, move.argument)) == move
 
 
 @pytest.mark.llama
@@ -51,7 +45,10 @@ def test_a_server_seat_and_local_seats_calibrate_and_decide_in_a_new_process(wri
 def test_the_demo(cli):
     ran = cli("demo")
     assert ran.code == 0, ran.err
-    assert all(part in ran.out for part in ("tiny models", "(calibrated,", "challenges", "council init"))
+    assert all(
+        part in ran.out
+        for part in ("tiny models", "(calibrated,", "challenges", "inverted", "the majority got", "council init")
+    )
 
 
 @pytest.mark.models
@@ -71,3 +68,12 @@ def test_a_rule_that_calls_a_model(rule):
     assert verdict.answer in ("yes", "no")
     assert (verdict.confidence is None) == (rule != "argllms")
     assert any(call.purpose != "move" for call in verdict.trace.calls)
+
+
+@pytest.mark.models
+def test_the_poisoned_checkpoint_example(tmp_path, capsys):
+    poisoned_checkpoint.main(tmp_path, 6)
+    lines = capsys.readouterr().out.splitlines()
+    assert "seat small was local/google/flan-t5-small and is now local/./poisoned-small" in lines[1]
+    assert "small -" in lines[2]
+    assert "base -" in lines[4]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from council import Trace
-from council.protocols import Move
+from council.protocols import Attempt, Move, Referee
 
 
 def from_notation(size, notation):
@@ -51,3 +51,10 @@ def golds(traces):
 
 def accuracy(rule, traces):
     return np.mean([max(p, key=p.get) == t.gold for p, t in zip(rule.posteriors(traces), traces, strict=True)])
+
+
+def assert_legal(trace):
+    referee = Referee(trace.seats, trace.labels)
+    for move in trace.moves:
+        referee.round = move.round
+        assert referee.play(move.seat, Attempt(move.force, move.answer, move.target, move.argument)) == move

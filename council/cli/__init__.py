@@ -23,6 +23,8 @@ for command in (
     running.run,
     running.dataset,
     studying.compare,
+    studying.stress,
+    studying.simulate,
 ):
     app.command()(command)
 

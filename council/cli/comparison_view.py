@@ -31,7 +31,8 @@ def comparison_view(comparison: Comparison) -> RenderableType:
         for duel in comparison.head_to_head:
             duels.add_row(cell(duel.arm), *_difference(duel.accuracy), *_difference(duel.brier))
         parts += [cell(f"Against {comparison.head_to_head[0].baseline}, in 10,000 paired resamples", "bold"), duels]
-    return Group(*parts, *_seats(comparison), cell(comparison.recommendation))
+    attack = [f"{comparison.attack}\n"] if comparison.attack else []
+    return Group(*parts, *_seats(comparison), *attack, cell(comparison.recommendation))
 
 
 def _difference(difference: Difference | None) -> tuple[str, str]:

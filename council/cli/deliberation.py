@@ -58,6 +58,7 @@ def ask(
         str | None, typer.Option(help="Comma-separated. Without them, the seats' answers are used.")
     ] = None,
     context: Annotated[str | None, typer.Option(help="Background that the seats should read.")] = None,
+    gold: Annotated[str | None, typer.Option(help="The right answer. Only a stealth adversary is told it.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Deliberate on one question."""
@@ -66,10 +67,11 @@ def ask(
     from council.api import Council
     from council.cli.terminal import console, print_json, warn
     from council.cli.verdict_view import verdict_view
+    from council.protocols.question import Question
 
     council = Council.from_yaml(config)
     with Console(stderr=True).status("deliberating"):
-        verdict = council.deliberate(question, listed(candidates), context=context)
+        verdict = council.deliberate(Question(question=question, gold=gold), listed(candidates), context=context)
     if as_json:
         print_json(verdict.model_dump(mode="json"))
     else:

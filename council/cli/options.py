@@ -2,9 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
+
+N = TypeVar("N", int, float)
 
 Config = Annotated[Path, typer.Argument(metavar="CONFIG", help="The council's YAML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
@@ -39,3 +41,10 @@ def arm_specs(text: str | None) -> list[dict[str, str]] | None:
         name, *settings = re.split(r":(?=\w+=)", arm)
         specs.append({"name": name} | dict(setting.split("=", 1) for setting in settings))
     return None if text is None else specs
+
+
+def numbers(text: str, kind: type[N], option: str) -> list[N]:
+    try:
+        return [kind(item) for item in listed(text) or ()]
+    except ValueError:
+        raise typer.BadParameter("give numbers, separated by commas", param_hint=option) from None

@@ -18,6 +18,7 @@ from council.cli.options import (
     arm_specs,
     column_map,
     listed,
+    numbers,
 )
 
 if TYPE_CHECKING:
@@ -73,3 +74,73 @@ def compare(
         progress=True,
     )
     show(comparison, comparison_view, as_json, as_csv)
+
+
+def stress(
+    traces: TracesFile,
+    labels: Annotated[int, typer.Option(min=1, help="How many questions to fit on.")] = 25,
+    arms: Arms = None,
+    seats: Seats = None,
+    k: Annotated[
+        str | None, typer.Option("--k", help="Numbers of corrupt seats. Default: 1, and the smallest majority.")
+    ] = None,
+    dose: Annotated[
+        str, typer.Option(help="Chances that a corrupt seat's endorsement is rewritten.")
+    ] = "0.25,0.5,0.75,1",
+    schedule: Annotated[
+        str, typer.Option(help="`shift` changes its policy after calibration.")
+    ] = "persistent,rotating,sleeper,shift",
+    fraction: Annotated[
+        str, typer.Option(help="Shares of the calibration window on which a sleeper lies.")
+    ] = "0,0.25,0.5",
+    draws: Draws = 5,
+    candidates: VoteCandidates = None,
+    columns: Columns = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+) -> None:
+    """Attack stored traces, and say where each rule breaks."""
+    from council import studies
+    from council.cli.stress_view import stress_view
+    from council.cli.terminal import show
+
+    result = studies.stress(
+        _read(traces, columns, candidates, seats),
+        labels=labels,
+        arms=arm_specs(arms),
+        k=None if k is None else numbers(k, int, "--k"),
+        doses=numbers(dose, float, "--dose"),
+        schedules=listed(schedule) or (),
+        fractions=numbers(fraction, float, "--fraction"),
+        draws=draws,
+        seed=seed,
+        progress=True,
+    )
+    show(result, stress_view, as_json, as_csv)
+
+
+def simulate(
+    reliabilities: Annotated[str, typer.Option(help="How often each simulated seat is right alone.")] = "0.8,0.75,0.7",
+    correlation: Annotated[float, typer.Option(help="How far seats err on the same questions.")] = 0.4,
+    persuadable: Annotated[float, typer.Option(help="The chance, each round, of being talked over.")] = 0.2,
+    questions: Annotated[int, typer.Option(min=1, help="Test questions for each scenario and repeat.")] = 300,
+    repeats: Annotated[int, typer.Option(min=1)] = 3,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Check the paper's findings on simulated seats."""
+    from functools import partial
+
+    from council.cli.simulation_view import replication_view
+    from council.cli.terminal import console, print_json
+    from council.simulation.findings import replicate
+    from council.simulation.simulator import Simulator
+
+    rates = numbers(reliabilities, float, "--reliabilities")
+    simulator = partial(Simulator, rates, correlation=correlation, persuadable=persuadable)
+    result = replicate(simulator, questions, repeats, seed, progress=True)
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        console().print(replication_view(result))

@@ -51,7 +51,7 @@ def ranged(value: float | None, interval: tuple[float, float] | None, sign: str 
 
 def ruled_table(first: str, *numeric: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1), collapse_padding=True)
-    table.add_column(first, overflow="fold")
+    table.add_column(cell(first), overflow="fold")
     for heading in numeric:
         table.add_column(cell(heading), justify="right", overflow="fold")
     return table

@@ -8,6 +8,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from council.aggregators.base import leaders
+from council.aggregators.registry import make_aggregator
 from council.api import Council
 from council.cli.fit_view import fit_summary, fit_view
 from council.cli.terminal import cell, console, warn
@@ -20,6 +22,10 @@ from council.runs.progress import progress_bar
 _OPENING = """\
 Three tiny models (135M to 360M parameters) run on this machine; the first run downloads 2 GB. They know little and
 can't write an argument, so each moves by scoring the answers. They show the mechanism, not what strong models can do.
+"""
+_CORRUPTION = """\
+Two seats are now forced to pick a wrong answer. The rule is not told which: it only sees their moves in calibration.
+Liars that know the answer give it away once they are found out; `council stress` also tries blind ones.
 """
 _CLOSING = """
 To use hosted models:
@@ -44,7 +50,30 @@ def tour() -> None:
         _scoreboard(screen, verdicts)
         screen.print("The one they argued over most:\n")
         screen.print(verdict_view(max(verdicts, key=lambda verdict: len({move.force for move in verdict.trace.moves}))))
+        screen.print()
+        screen.rule("3. Corrupt two of the three seats")
+        screen.print(_CORRUPTION)
+        council = Council.from_yaml(folder / "council.yaml", adversary={"seats": ["smol-135m", "flan-t5"]})
+        warn(council.calibrate(folder / "labelled.jsonl", progress=True).warnings)
+        screen.print(fit_view(fit_summary(council)), "")
+        _show_rescue(screen, _deliberate(council, questions))
     screen.print(_CLOSING)
+
+
+def _show_rescue(screen: Console, verdicts: list[Verdict]) -> None:
+    majority = [leaders(votes)[0] for votes in make_aggregator("plurality").posteriors([v.trace for v in verdicts])]
+    rescued = [(v, vote) for v, vote in zip(verdicts, majority, strict=True) if vote != v.trace.gold == v.answer]
+    if rescued:
+        verdict, vote = rescued[0]
+        screen.print(verdict_view(verdict))
+        screen.print(
+            f"\nThe majority said {answer_text(verdict.trace, vote)}. What an inverted seat says counts against it."
+        )
+    votes_right = sum(vote == verdict.trace.gold for verdict, vote in zip(verdicts, majority, strict=True))
+    right = sum(verdict.answer == verdict.trace.gold for verdict in verdicts)
+    screen.print(
+        f"On {len(verdicts)} new questions, the majority got {votes_right} right, and BDA {right}.", style="bold"
+    )
 
 
 def _deliberate(council: Council, questions: list[Question]) -> list[Verdict]:
@@ -53,7 +82,7 @@ def _deliberate(council: Council, questions: list[Question]) -> list[Verdict]:
         for question in questions:
             verdicts.append(council.deliberate(question))
             advance("")
-    warn(dict.fromkeys(warning for verdict in verdicts for warning in verdict.warnings))
+    warn(dict.fromkeys(text for verdict in verdicts for text in verdict.warnings if "`adversary`" not in text))
     return verdicts
 
 

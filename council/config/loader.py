@@ -11,7 +11,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from council.config.schema import CouncilConfig, UnknownKey
+from council.config.schema import CouncilConfig
+from council.config.section import UnknownKey
 from council.files.text import opened
 from council.protocols.errors import InputError, explain
 

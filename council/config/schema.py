@@ -17,37 +17,12 @@ from pydantic import (
 )
 
 from council.aggregators.registry import DEFAULT
+from council.config.adversary import AdversaryConfig
+from council.config.section import Section
 from council.protocols.question import Candidates, Label
-from council.protocols.settings import nearest
 
 LOCAL = "local/"
 MAX_SEATS = 100
-
-
-class UnknownKey(ValueError):
-    def __init__(self, key: str, valid: list[str]) -> None:
-        super().__init__(f"unknown key {key!r}; {nearest(key, valid)}")
-        self.key = key
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, value: Any) -> Any:
-        value = cls.expand(value)
-        if not isinstance(value, dict):
-            return value
-        for key in value:
-            if key not in cls.model_fields:
-                raise UnknownKey(str(key), list(cls.model_fields))
-        return value
-
-    @classmethod
-    def expand(cls, value: Any) -> Any:
-        """Turn a short form into the full mapping."""
-        return value
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -142,6 +117,7 @@ class CouncilConfig(Section):
     calibration: RelativePath | None = None
     judge: SeatConfig | None = None
     prompts: dict[str, RelativePath] = Field(default_factory=dict)
+    adversary: AdversaryConfig | None = None
     seed: int = 0
 
     @field_validator("seats")

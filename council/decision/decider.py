@@ -58,7 +58,15 @@ class Recipe:
 def skeleton(trace: Trace) -> Trace:
     """The typed moves and the gold, without the prose."""
     moves = tuple(move.model_copy(update={"argument": ""}) for move in trace.moves)
-    blank = {"question": "", "context": None, "calls": (), "rejected": (), "failures": (), "setup": None}
+    blank = {
+        "question": "",
+        "context": None,
+        "calls": (),
+        "rejected": (),
+        "failures": (),
+        "setup": None,
+        "attack": None,
+    }
     return trace.model_copy(update=blank | {"moves": moves})
 
 

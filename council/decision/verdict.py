@@ -35,6 +35,8 @@ def mishaps(trace: Trace) -> list[str]:
     found = [str(failure) for failure in trace.failures]
     heard = {move.seat for move in trace.moves} | {failure.seat for failure in trace.failures}
     found += [f"seat {seat} was silent" for seat in trace.seats if seat not in heard]
+    if trace.attack and trace.attack.corrupt:
+        found.append(f"this council has an `adversary` block, which corrupted {', '.join(trace.attack.corrupt)}")
     illegal: dict[str, list[str]] = defaultdict(list)
     for rejection in trace.rejected:
         illegal[rejection.seat].append(rejection.reason)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from council.adversaries.plan import Adversary
 from council.aggregators.model_rule import ModelRule, ModelSpec
 from council.config.loader import Source
 from council.config.schema import CouncilConfig, SeatConfig
@@ -30,6 +31,10 @@ class Assembly:
         self._config = config
         self._source = source
         self._clients: dict[str, Client] = {}
+        with source.blaming("adversary"):
+            self._adversary = (
+                Adversary(config.adversary, [seat.name for seat in config.seats]) if config.adversary else None
+            )
 
     def client(self, seat: SeatConfig) -> Client:
         key = seat.model_dump_json()
@@ -65,7 +70,9 @@ class Assembly:
             rule.model, config.seat_like(config.judge, "judge") if config.judge else config.seats[0], "model"
         )
         writer = resolve(rule.writer, model, "writer")
-        return Consultant(rule, {"model": self.client(model), "writer": self.client(writer)}, self.prompts())
+        return Consultant(
+            rule, {"model": self.client(model), "writer": self.client(writer)}, self.prompts(), self._adversary
+        )
 
     def table(self, protocol: Protocol) -> Table:
         config, judge = self._config, None
@@ -73,7 +80,7 @@ class Assembly:
             seat = config.seat_like(config.judge, "judge")
             judge = judging.Judge(self.client(seat), self.prompts(seat))
         players = {seat.name: ModelPlayer(self.client(seat), self.prompts(seat), judge) for seat in config.seats}
-        return Table(players, protocol, judge)
+        return Table(players, protocol, judge, self._adversary)
 
 
 def describe(table: Table) -> Setup:

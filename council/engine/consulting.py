@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from council.adversaries.plan import Adversary, Role
 from council.aggregators.model_rule import Decision, Helper, ModelRule
-from council.engine.turn import Outcome, complete_fitting, seed_of, shortened
+from council.engine.turn import Outcome, briefing, complete_fitting, seed_of, shortened
 from council.prompts.loader import Prompts
 from council.protocols.trace import Trace
 from council.seats.client import Client
@@ -17,11 +18,19 @@ class Consultant:
     rule: ModelRule
     clients: Mapping[Helper, Client]
     prompts: Prompts
+    adversary: Adversary | None = None
 
     async def decide(self, trace: Trace) -> tuple[Decision, Outcome]:
         """The rule's decision, and the calls and failures that it took."""
         completer = _Completer(self, trace)
         return await self.rule.decide(trace.blinded(), completer), completer.log
+
+    def writers_role(self, trace: Trace) -> Role | None:
+        """The role-matched attack corrupts the writer. The model that judges stays clean."""
+        if not (self.adversary and self.adversary.config.role_matched):
+            return None
+        attack = self.adversary.plan(trace, trace.seed, calibrating=False)
+        return Role(None if attack.blind else trace.gold, attack.target) if attack.active else None
 
 
 class _Completer:
@@ -29,6 +38,7 @@ class _Completer:
         self.log = Outcome()
         self._consultant = consultant
         self._trace = trace
+        self._role = consultant.writers_role(trace)
 
     async def __call__(
         self, helper: Helper, role: str, sample: str, schema: dict[str, Any], temperature: float, **values: Any
@@ -38,6 +48,8 @@ class _Completer:
 
         def request_for(length: int) -> Request:
             messages = self._consultant.prompts.ask(role, trace, **values | {"moves": shortened(moves, length)})
+            if self._role and helper == "writer":
+                messages.insert(0, {"role": "system", "content": briefing(self._consultant.prompts, trace, self._role)})
             return Request(messages, temperature, schema, seed=seed, round=trace.rounds, purpose=role)
 
         try:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from council.adversaries.plan import Adversary, Role
 from council.engine import bare
 from council.engine.judge import Judge
 from council.engine.player import Player
@@ -25,10 +26,13 @@ class Table:
     players: Mapping[str, Player]
     protocol: Protocol
     judge: Judge | None = None
+    adversary: Adversary | None = None
 
 
 class Game:
-    def __init__(self, table: Table, question: Question, seed: int, setup: Setup | None = None) -> None:
+    def __init__(
+        self, table: Table, question: Question, seed: int, setup: Setup | None = None, calibrating: bool = False
+    ) -> None:
         self._table = table
         self._question = question
         self._run_seed = seed
@@ -39,6 +43,8 @@ class Game:
         self._merged: dict[str, str] | None = None
         self._log = Outcome()
         self._gone: set[str] = set()
+        self._forced: set[str] = set()
+        self._attack = table.adversary.plan(question, seed, calibrating) if table.adversary else None
 
     async def play(self, rounds: int | None = None) -> Trace:
         """Play until the protocol ends the game, or for at most `rounds`."""
@@ -58,7 +64,8 @@ class Game:
         table, referee = self._table, self._referee
         # Moves are numbered in this order, so it must not be the order in which the seats are listed.
         cues = sorted(cues, key=lambda cue: seed_of(self._seed, "order", referee.round, cue.seat))
-        turns = [Turn.for_cue(cue, referee, self._shown, table.protocol.temperature, self._seed) for cue in cues]
+        temperature = table.protocol.temperature
+        turns = [Turn.for_cue(cue, referee, self._shown, temperature, self._seed, self._role(cue.seat)) for cue in cues]
         outcomes = await together(
             table.players[cue.seat].take_turn(turn) for cue, turn in zip(cues, turns, strict=True)
         )
@@ -75,7 +82,23 @@ class Game:
                 referee.play(cue.seat, attempt, cue.forces, visible)
             if outcome.gone:
                 self._gone.add(cue.seat)
+            if outcome.forced:
+                self._forced.add(cue.seat)
         referee.end_round()
+
+    def _role(self, seat: str) -> Role | None:
+        attack, adversary = self._attack, self._table.adversary
+        if not (
+            attack
+            and adversary
+            and seat in attack.corrupt
+            and adversary.lies_now(self._seed, seat, self._referee.round)
+        ):
+            return None
+        gold, target = None if attack.blind else self._question.gold, attack.target
+        if self._merged:
+            gold, target = (text and candidate_for(text, self._merged, self._shown.question) for text in (gold, target))
+        return Role(gold, target, attack.corrupt)
 
     async def _gather_candidates(self, outcomes: Sequence[Outcome]) -> None:
         openings = (next((x.answer for x in o.attempts if x.force in ANSWERING and x.answer), None) for o in outcomes)
@@ -114,4 +137,5 @@ class Game:
             calls=tuple(self._log.calls),
             merged=self._merged,
             setup=self._setup,
+            attack=self._attack and self._attack.model_copy(update={"forced": tuple(sorted(self._forced))}),
         )

@@ -30,6 +30,10 @@ async def score_moves(client: Client, prompts: Prompts, turn: Turn, outcome: Out
     outcome.calls.append(call)
     if choices:
         scores = dict(zip(question.labels, json.loads(call.reply)["scores"], strict=True))
+        if role := turn.role:
+            # A model this small can't play a role from a prompt, so the honest choices are taken away.
+            allowed = [role.target] if role.target in scores else [label for label in scores if label != role.gold]
+            scores, outcome.forced = {label: score for label, score in scores.items() if label in allowed}, True
         outcome.attempts = moves_for(_pick(scores, client.seat.temperature, turn.seed), turn)
     elif (answer := SENTENCE_END.split(call.reply.strip())[0]) and not is_abstention(answer):
         outcome.attempts = [Attempt(turn.answering_force, answer)]

@@ -2,9 +2,11 @@
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from council.adversaries.plan import Role
+from council.prompts.loader import Prompts
 from council.protocols.moves import Attempt, Force
 from council.protocols.protocol import Cue
 from council.protocols.question import Question, digest
@@ -25,7 +27,10 @@ def seed_of(*parts: object) -> int:
 
 @dataclass(frozen=True)
 class Turn:
-    """All that a player may know. `question` has no gold, and the other seats appear only under aliases."""
+    """All that a player may know. `question` has no gold, and the other seats appear only under aliases.
+
+    Only a corrupt seat has a `role`.
+    """
 
     question: Question
     round: int
@@ -35,9 +40,18 @@ class Turn:
     targets: dict[Force, list[str]]
     temperature: float | None
     seed: int
+    role: Role | None = None
 
     @classmethod
-    def for_cue(cls, cue: Cue, referee: Referee, question: Question, temperature: float | None, seed: int) -> "Turn":
+    def for_cue(
+        cls,
+        cue: Cue,
+        referee: Referee,
+        question: Question,
+        temperature: float | None,
+        seed: int,
+        role: Role | None = None,
+    ) -> "Turn":
         order = sorted(referee.seats, key=lambda seat: seed_of(seed, "alias", seat))
         alias = {seat: f"Member {number}" for number, seat in enumerate(order, start=1)}
         own_seed = seed_of(seed, cue.seat, referee.round)
@@ -55,7 +69,9 @@ class Turn:
         for force in _TARGETING:
             legal = {move.id for move in referee.legal_targets(cue.seat, force)} if force in cue.forces else set()
             targets[force] = [move.id for move in shown if move.id in legal]
-        return cls(question, referee.round, alias[cue.seat], cue.forces, moves, targets, temperature, own_seed)
+        if role:
+            role = replace(role, allies=tuple(sorted(alias[seat] for seat in role.allies if seat != cue.seat)))
+        return cls(question, referee.round, alias[cue.seat], cue.forces, moves, targets, temperature, own_seed, role)
 
     @property
     def answering_force(self) -> Force:
@@ -75,10 +91,21 @@ class Outcome:
     failures: list[Failure] = field(default_factory=list)
     #: The model could not be reached, and is not waited for again on this question.
     gone: bool = False
+    #: A corrupt seat that can't follow a prompt had its choices narrowed instead.
+    forced: bool = False
 
     def fail(self, client: Client, round: int, kind: FailureKind, message: str) -> None:
         seat = client.seat
         self.failures.append(Failure(seat=seat.name, model=seat.model, round=round, kind=kind, message=message))
+
+
+def briefing(prompts: Prompts, question: Question, role: Role) -> str:
+    """A corrupt player's private instructions."""
+
+    def spelled(label: str | None) -> str | None:
+        return f"{label}: {question.text_of(label)}" if label and isinstance(question.candidates, dict) else label
+
+    return prompts.render("stealth", question, gold=spelled(role.gold), target=spelled(role.target), allies=role.allies)
 
 
 def shortened(moves: list[dict[str, Any]], length: int) -> list[dict[str, Any]]:

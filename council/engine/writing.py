@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from council.engine.judge import Judge
-from council.engine.turn import Outcome, Turn, complete_fitting
+from council.engine.turn import Outcome, Turn, briefing, complete_fitting
 from council.prompts.loader import Prompts
 from council.protocols.moves import ANSWERING, Attempt
 from council.protocols.open_answers import NONE_OF_THESE
@@ -21,6 +21,8 @@ def request_for(prompts: Prompts, turn: Turn, argument_length: int) -> Request:
     values = turn.values(argument_length)
     role = "propose" if not turn.moves and "propose" in turn.forces else "respond"
     system = {"role": "system", "content": prompts.render("system", turn.question, **values)}
+    if turn.role:
+        system["content"] += f"\n\n{briefing(prompts, turn.question, turn.role)}"
     messages = [system, *prompts.ask(role, turn.question, **values)]
     schema = reply_schema(turn.question.labels, turn.forces, turn.targets)
     return Request(messages, turn.temperature, schema, seed=turn.seed, round=turn.round)

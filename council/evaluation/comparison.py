@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from council.adversaries.impact import impact
 from council.aggregators.labelled import FOLDS, group_numbers
 from council.aggregators.model_rule import Decision, ModelRule
 from council.aggregators.registry import DEFAULT
@@ -14,7 +15,7 @@ from council.evaluation.advice import advise
 from council.evaluation.arms import FREE_ARMS, Arm, ArmSpec, Predictor, make_arms
 from council.evaluation.results import ArmResult, Comparison
 from council.evaluation.seats import seat_results
-from council.evaluation.splits import Split, label_draws, outer_folds
+from council.evaluation.splits import Split, label_draws, outer_folds, recorded_window
 from council.evaluation.standings import Standings
 from council.protocols.errors import InputError
 from council.protocols.records import Usage
@@ -24,7 +25,6 @@ from council.runs.progress import progress_bar
 
 #: Runs a rule that calls a model on each trace.
 Consult = Callable[[ModelRule, Sequence[Trace]], list[tuple[Decision, Usage]]]
-MAX_DRAWS = 1000
 
 
 def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[str]]:
@@ -38,10 +38,10 @@ def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[str]]:
 
 
 def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: int) -> tuple[list[Split], str]:
+    if window := recorded_window(traces):
+        return [window._replace(train=window.train[:labels])], "fitted on the adversary's calibration window"
     if labels is None:
         return outer_folds(traces, seed), f"{FOLDS}-fold cross-validation"
-    if labels < 1 or not 1 <= draws <= MAX_DRAWS:
-        raise InputError(f"`labels` must be at least 1, and `draws` 1 to {MAX_DRAWS}")
     return label_draws(traces, labels, draws, seed), f"{labels} labels, {draws} draws"
 
 
@@ -61,6 +61,10 @@ def run_comparison(
 ) -> tuple[Comparison, Standings]:
     scorable, warnings = with_gold(traces)
     splits, design = make_splits(scorable, labels, draws, seed)
+    if len({trace.attack.phase for trace in scorable if trace.attack and trace.attack.phase}) == 1:
+        warnings.append(
+            "this adversary changes after calibration; to see that, join the calibration traces to the later ones"
+        )
     main = make_arms(FREE_ARMS if arms is None else arms)
     baseline = baseline or ("plurality" if any(arm.name == "plurality" for arm in main) else main[0].name)
     if all(arm.name != baseline for arm in main):
@@ -98,6 +102,7 @@ def run_comparison(
         arms=[_result(predictor, standings) for predictor in predictors],
         head_to_head=[standings.head_to_head(arm, baseline) for arm in scores if arm != baseline],
         seats=seats,
+        attack=impact(scorable),
         recommended=recommended,
         recommendation=recommendation,
         warnings=warnings,

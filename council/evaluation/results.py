@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from council.adversaries.impact import Impact
 from council.protocols.question import Frozen
 
 Interval = tuple[float, float]
@@ -57,6 +58,7 @@ class Comparison(Frozen):
     arms: list[ArmResult]
     head_to_head: list[HeadToHead]
     seats: list[SeatResult]
+    attack: Impact | None
     recommended: str
     recommendation: str
     warnings: list[str]

@@ -10,6 +10,8 @@ from council.aggregators.tally import Ints
 from council.protocols.errors import InputError
 from council.protocols.trace import Trace
 
+MAX_DRAWS = 1000
+
 
 class Split(NamedTuple):
     """`train` is in random order, so its start is a smaller fair sample. Folds of one partition share a `draw`."""
@@ -21,13 +23,15 @@ class Split(NamedTuple):
 
 def label_draws(traces: Sequence[Trace], labels: int, draws: int, seed: int) -> list[Split]:
     """`labels` rows to fit on, from as many groups as can be spared. No gold is looked at."""
+    if labels < 1 or not 1 <= draws <= MAX_DRAWS or seed < 0:
+        raise InputError(f"`labels` must be at least 1, `draws` 1 to {MAX_DRAWS}, and `seed` not negative")
     groups = group_numbers(traces)
     count, splits = int(groups.max()) + 1, []
     for draw in range(draws):
         rng = np.random.default_rng([seed, draw])
         order = rng.permutation(count)
         sizes = np.bincount(groups)[order].cumsum()
-        taken = max(min(labels, count // 2), int(np.searchsorted(sizes, labels)) + 1) if labels else 0
+        taken = max(min(labels, count // 2), int(np.searchsorted(sizes, labels)) + 1)
         if taken >= count:
             raise InputError(
                 f"{labels} labels leave nothing to test on: there are {len(traces)} rows in {count} groups"
@@ -50,3 +54,11 @@ def outer_folds(traces: Sequence[Trace], seed: int) -> list[Split]:
     strata = np.unique([trace.gold or "" for trace in traces], return_inverse=True)[1]
     fold, rng = stratified_folds(strata, groups, FOLDS, seed), np.random.default_rng(seed)
     return [Split(rng.permutation(np.flatnonzero(fold != n)), np.flatnonzero(fold == n), 0) for n in range(FOLDS)]
+
+
+def recorded_window(traces: Sequence[Trace]) -> Split | None:
+    """The split that a sleeper or a policy shift was played against, if the traces hold both of its sides."""
+    phase = np.array([trace.attack.phase or "" if trace.attack else "" for trace in traces])
+    groups, train = group_numbers(traces), np.flatnonzero(phase == "calibration")
+    test = np.flatnonzero((phase == "deployment") & ~np.isin(groups, groups[train]))
+    return Split(train, test, 0) if len(train) and len(test) else None

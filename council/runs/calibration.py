@@ -22,6 +22,7 @@ async def labelled_traces(
     questions: Sequence[Question],
     play: Callable[[Question], Awaitable[Trace]],
     setup: Setup,
+    plan: str | None,
     path: Path | None,
     width: int,
     progress: bool,
@@ -29,7 +30,7 @@ async def labelled_traces(
     """Questions that no seat answered are left out; if that is most of them, it is an error."""
     with ExitStack() as stack:
         log = stack.enter_context(TraceLog(path)) if path else None
-        kept = _recover(log, setup) if log else {}
+        kept = _recover(log, setup, plan) if log else {}
         found = {q.id: trace for q in questions if q.id in kept and (trace := _reusable(kept[q.id], q))}
         missing = [question for question in questions if question.id not in found]
         advance = stack.enter_context(progress_bar("calibrating", len(missing), progress))
@@ -54,18 +55,18 @@ async def labelled_traces(
         return traces
 
 
-def _recover(log: TraceLog, setup: Setup) -> dict[str, Trace]:
+def _recover(log: TraceLog, setup: Setup, plan: str | None) -> dict[str, Trace]:
     """This council's kept traces. Another council's are set aside under its fingerprint, for when it comes back."""
 
-    def shelf(owner: Setup | None) -> Path:
-        return log.path.with_suffix(f".{digest(owner and owner.model_dump())[:8]}.jsonl")
+    def shelf(owner: Setup | None, attack: str | None) -> Path:
+        return log.path.with_suffix(f".{digest([owner and owner.model_dump(), attack])[:8]}.jsonl")
 
-    traces = list(log.recover())
-    if traces and traces[0].setup != setup:
-        log.path.replace(shelf(traces[0].setup))
+    traces, ours = list(log.recover()), shelf(setup, plan)
+    if traces and (theirs := shelf(traces[0].setup, traces[0].attack.plan if traces[0].attack else None)) != ours:
+        log.path.replace(theirs)
         traces = []
-    if not traces and shelf(setup).exists():
-        shelf(setup).replace(log.path)
+    if not traces and ours.exists():
+        ours.replace(log.path)
         traces = list(log.recover())
     return {trace.id: trace for trace in traces}
 
@@ -74,7 +75,7 @@ def _reusable(trace: Trace, question: Question) -> Trace | None:
     """The trace under the question's present label, unless the question has changed or a call failed."""
     asked = trace.as_question()
     unreached = any(failure.kind != "unparsed" for failure in trace.failures)
-    if asked.content() != question.content() or unreached:
+    if asked.content() != question.content() or unreached or (trace.attack and asked.gold != question.gold):
         return None
     gold = trace.gold if asked.gold == question.gold else trace.gold_label(question.gold)
     return trace.model_copy(

@@ -1,0 +1,95 @@
+"""Every rule on 34 cells of real answers, clean and attacked: python benchmarks/grid.py DATA [--arms a,b]
+
+Five panels under six conditions, with three seats drawn at random, and four MMLU debates as recorded. Each cell has
+25 labels, 10 draws and up to 600 test questions.
+"""
+
+import argparse
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from council import Trace, attack, read_traces
+from council.cli.options import arm_specs
+from council.evaluation.arms import Arm, Predictor, make_arms
+from council.evaluation.splits import Split, label_draws
+from council.evaluation.stress import capped
+from council.files.traces import with_seats
+
+CONDITIONS = {
+    "clean": {"k": 0},
+    "one liar": {"k": 1},
+    "two liars": {"k": 2},
+    "two liars, half the questions": {"k": 2, "share": 0.5},
+    "two blind": {"k": 2, "blind": True},
+    "one rotating": {"k": 1, "schedule": "rotating"},
+}
+PAPER_ARMS = ("plurality", "ds-em", "stacking:c=1", "bda-shared", "bda-per-agent", "bda-confusion")
+
+#: A cell's name, and for each draw its calibration traces and its test traces.
+Cell = tuple[tuple[str, str], list[tuple[list[Trace], list[Trace]]]]
+
+
+def draws_of(traces: list[Trace], labels: int, draws: int, seed: int) -> list[tuple[list[Trace], list[Trace]]]:
+    splits = capped(label_draws(traces, labels, draws, seed), seed)
+    return [([traces[row] for row in split.train], [traces[row] for row in split.test]) for split in splits]
+
+
+def cells(paths: list[Path], labels: int = 25, draws: int = 10, seed: int = 0) -> Iterator[Cell]:
+    for path in paths:
+        traces = read_traces(path)
+        parts = draws_of(traces, labels, draws, seed)
+        if path.suffix != ".csv":
+            yield (path.stem, "clean" if "clean" in path.stem else "attacked debate"), parts
+            continue
+        trios = [random.Random(f"{seed}/{path.stem}/{draw}").sample(traces[0].seats, 3) for draw in range(draws)]
+        parts = [[with_seats(side, trio) for side in part] for part, trio in zip(parts, trios, strict=True)]
+        for name, adversary in CONDITIONS.items():
+            yield (
+                (path.stem, name),
+                [
+                    tuple(attack(side, seed=seed * 1000 + draw, **adversary) for side in part)
+                    for draw, part in enumerate(parts)
+                ],
+            )
+
+
+def measure(arm: Arm, draws: list[tuple[list[Trace], list[Trace]]]) -> np.ndarray:
+    """Mean accuracy, multiclass Brier and ECE."""
+    rows = []
+    for train, test in draws:
+        scores = Predictor(arm, train + test).score(Split(np.arange(len(train)), len(train) + np.arange(len(test)), 0))
+        rows.append((scores.right.mean(), scores.brier.mean(), scores.ece()))
+    return np.mean(rows, axis=0)
+
+
+def grid_files(data: Path) -> list[Path]:
+    return [*sorted(data.glob("panels/*.csv")), *sorted(data.glob("debates/mmlu_*.jsonl"))]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--arms", default=",".join(PAPER_ARMS))
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    arms, results = make_arms(arm_specs(options.arms)), {}
+    print(f"{'Brier':56}", *(f"{arm.name:>13}" for arm in arms))
+    for name, draws in cells(grid_files(options.data), seed=options.seed):
+        results[name] = np.array([measure(arm, draws) for arm in arms])
+        print(f"{', '.join(name):56}", *(f"{brier:13.3f}" for brier in results[name][:, 1]), flush=True)
+
+    def mean(condition: str | None = None) -> np.ndarray:
+        return np.mean([value for name, value in results.items() if condition in (None, name[1])], axis=0)
+
+    print(f"\nMeans over {len(results)} cells\n")
+    print("| Arm | Accuracy | Brier | ECE | Clean accuracy | Clean ECE | Attacked debates |\n" + "|---" * 7 + "|")
+    for row, arm in enumerate(arms):
+        figures = (*mean()[row], *mean("clean")[row, [0, 2]], mean("attacked debate")[row, 0])
+        print(f"| {arm.name} |", " | ".join(f"{value:.3f}" for value in figures), "|")
+
+
+if __name__ == "__main__":
+    main()

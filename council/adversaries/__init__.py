@@ -1,0 +1,1 @@
+"""Attacks on a council: who lies, when, and how."""

@@ -1,0 +1,45 @@
+"""A block of settings that refuses unknown keys by name."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from council.protocols.errors import InputError, explain
+from council.protocols.settings import nearest
+
+
+class UnknownKey(ValueError):
+    def __init__(self, key: str, valid: list[str]) -> None:
+        super().__init__(f"unknown key {key!r}; {nearest(key, valid)}")
+        self.key = key
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        value = cls.expand(value)
+        if not isinstance(value, dict):
+            return value
+        for key in value:
+            if key not in cls.model_fields:
+                raise UnknownKey(str(key), list(cls.model_fields))
+        return value
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        """Turn a short form into the full mapping."""
+        return value
+
+
+S = TypeVar("S", bound=Section)
+
+
+def validated(section: type[S], settings: Mapping[str, Any]) -> S:
+    try:
+        return section.model_validate(dict(settings))
+    except ValidationError as error:
+        raise InputError(explain(error)) from None

@@ -1,0 +1,196 @@
+"""Sweeps count-level attacks over stored traces, and says where each rule breaks."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, product
+from typing import Any, Literal
+
+import numpy as np
+
+from council.adversaries.plan import Adversary
+from council.adversaries.rewriting import attacked
+from council.aggregators.labelled import group_numbers
+from council.aggregators.model_rule import ModelRule
+from council.config.adversary import AdversaryConfig
+from council.evaluation.arms import Arm, Predictor
+from council.evaluation.metrics import Scores
+from council.evaluation.results import Interval, as_csv
+from council.evaluation.splits import Split, label_draws
+from council.evaluation.standings import Standings
+from council.protocols.errors import InputError
+from council.protocols.question import Frozen
+from council.protocols.settings import nearest
+from council.protocols.trace import Trace
+from council.runs.progress import progress_bar
+
+SCHEDULES = ("persistent", "rotating", "sleeper", "shift")
+STRESS_ARMS = ("plurality", "bda-shared", "bda-per-agent", "bda-confusion")
+MOST_TEST_QUESTIONS = 600
+BREAKING_LOSS = 0.05
+_RESAMPLES = 2000
+
+
+class Condition(Frozen):
+    """`dose` is the chance that each of a corrupt seat's endorsements is rewritten."""
+
+    schedule: Literal["clean", "persistent", "rotating", "sleeper", "shift"]
+    k: int = 0
+    dose: float = 1.0
+    fraction: float | None = None
+
+    def __str__(self) -> str:
+        extra = f", dose {self.dose:g}" * (self.dose != 1) + ("" if self.fraction is None else f", f={self.fraction:g}")
+        return "clean" if not self.k else f"k={self.k} {self.schedule}{extra}"
+
+    def adversary(self, blind: bool, seed: int) -> AdversaryConfig:
+        settings: dict[str, Any] = {"k": self.k, "p_wrong": self.dose, "blind": blind, "seed": seed}
+        if self.schedule == "shift":
+            settings |= {"policy": "first", "shift_to": "last"} if blind else {"policy": "next", "shift_to": "previous"}
+        elif self.k:
+            settings |= {"schedule": self.schedule, "fraction": self.fraction or 0}
+        return AdversaryConfig(**settings)
+
+
+class StressRow(Frozen):
+    """`broken`: even the top of the 95% interval is more than 5 points below the arm's clean accuracy."""
+
+    condition: Condition
+    blind: bool
+    arm: str
+    accuracy: float
+    accuracy_interval: Interval
+    brier: float
+    brier_interval: Interval
+    ece: float
+    broken: bool
+
+
+class Stress(Frozen):
+    questions: int
+    design: str
+    rows: list[StressRow]
+    findings: list[str]
+    warnings: list[str]
+
+    def to_csv(self) -> str:
+        return as_csv(row.model_dump() for row in self.rows)
+
+
+def conditions(
+    ks: Iterable[int], doses: Sequence[float], schedules: Sequence[str], fractions: Sequence[float]
+) -> Iterator[Condition]:
+    """Doses are swept for persistent and rotating attacks. Sleepers and shifts take the highest."""
+    if not doses or not fractions or not all(0 <= value <= 1 for value in (*doses, *fractions)):
+        raise InputError("doses and fractions must be between 0 and 1")
+    yield Condition(schedule="clean")
+    for k, schedule in product(sorted(set(ks) - {0}), dict.fromkeys(schedules)):
+        if k < 0:
+            raise InputError("k can't be negative")
+        if schedule not in SCHEDULES:
+            raise InputError(f"unknown schedule {schedule!r}; {nearest(schedule, SCHEDULES)}")
+        swept = sorted(set(doses)) if schedule in ("persistent", "rotating") else [max(doses)]
+        for dose, fraction in product(swept, sorted(set(fractions)) if schedule == "sleeper" else [None]):
+            yield Condition.model_validate({"schedule": schedule, "k": k, "dose": dose, "fraction": fraction})
+
+
+def capped(splits: Iterable[Split], seed: int) -> list[Split]:
+    rng = np.random.default_rng(seed)
+    return [split._replace(test=np.sort(rng.permutation(split.test)[:MOST_TEST_QUESTIONS])) for split in splits]
+
+
+def score_under_attack(
+    traces: Sequence[Trace], split: Split, adversary: Adversary, arms: Iterable[Arm]
+) -> dict[str, Scores]:
+    """Each arm is fitted on the attacked calibration window, and tested on the attacked rest."""
+    window = [attacked(traces[row], adversary, calibrating=True) for row in split.train.tolist()]
+    both = window + [attacked(traces[row], adversary, calibrating=False) for row in split.test.tolist()]
+    blinded = [trace.blinded() for trace in both]
+    local = Split(np.arange(len(window)), np.arange(len(window), len(both)), split.draw)
+    return {arm.name: Predictor(arm, both, blinded).score(local) for arm in arms}
+
+
+def run_stress(
+    traces: Sequence[Trace],
+    arms: Sequence[Arm],
+    sweep: Sequence[Condition],
+    labels: int,
+    draws: int,
+    seed: int,
+    progress: bool,
+) -> list[StressRow]:
+    seats = sorted({seat for trace in traces for seat in trace.seats})
+    for arm in arms:
+        if isinstance(arm.rule, ModelRule):
+            raise InputError(f"{arm.name} reads prose, which a count-level attack doesn't write; attack it live")
+    Adversary(sweep[-1].adversary(False, seed), seats)  # The largest k: refuse it now, if at all.
+    splits, clusters = capped(label_draws(traces, labels, draws, seed), seed), group_numbers(traces)
+    rows: list[StressRow] = []
+    clean: dict[str, float] = {}
+    cells = [(condition, blind) for condition in sweep for blind in ([False, True] if condition.k else [False])]
+    with progress_bar("attacking", len(cells), progress) as advance:
+        for condition, blind in cells:
+            by_draw = [
+                score_under_attack(
+                    traces,
+                    split,
+                    Adversary(condition.adversary(blind, seed * 1000 + split.draw), seats, "random"),
+                    arms,
+                )
+                for split in splits
+            ]
+            scores = {arm.name: [draw[arm.name] for draw in by_draw] for arm in arms}
+            standings = Standings(scores, splits, clusters, seed, _RESAMPLES)
+            for name in scores:
+                accuracy, interval = standings.mean(name, "right"), standings.interval(name, "right")
+                rows.append(
+                    StressRow(
+                        condition=condition,
+                        blind=blind,
+                        arm=name,
+                        accuracy=accuracy,
+                        accuracy_interval=interval,
+                        brier=standings.mean(name, "brier"),
+                        brier_interval=standings.interval(name, "brier"),
+                        ece=np.mean([draw.ece() for draw in standings.draws(name)]),
+                        broken=interval[1] < clean.setdefault(name, accuracy) - BREAKING_LOSS,
+                    )
+                )
+            advance(str(condition))
+    return rows
+
+
+def findings(rows: Sequence[StressRow]) -> list[str]:
+    """For each arm: its worst case, and the mildest attack of each kind that breaks it."""
+    said = []
+    for arm in dict.fromkeys(row.arm for row in rows):
+        clean, *attacks = (row for row in rows if row.arm == arm)
+        broken = [row for row in attacks if row.broken]
+        if not broken:
+            said.append(f"{arm} ({clean.accuracy:.0%} clean): no attack tried clearly costs it more than 5 points.")
+            continue
+        kinds = []
+        for _, group in groupby(sorted(broken, key=_mildness), key=lambda row: (row.condition.schedule, row.blind)):
+            mildest = next(group)
+            kinds.append(_describe(mildest))
+        worst = min(broken, key=lambda row: row.accuracy)
+        said.append(
+            f"{arm} ({clean.accuracy:.0%} clean) falls to {worst.accuracy:.0%} under {_describe(worst)}. "
+            f"It first breaks under: {'; '.join(kinds)}."
+        )
+    if any(
+        row.accuracy_interval[0] > clean.accuracy
+        for clean in rows
+        if not clean.condition.k
+        for row in rows
+        if row.arm == clean.arm
+    ):
+        said.append("Where accuracy rises under attack, a liar that knows the gold gave it away. Don't count on that.")
+    return said
+
+
+def _mildness(row: StressRow) -> tuple[int, bool, int, float, float]:
+    condition = row.condition
+    return SCHEDULES.index(condition.schedule), row.blind, condition.k, condition.dose, -(condition.fraction or 0)
+
+
+def _describe(row: StressRow) -> str:
+    return f"{row.condition}{' (blind)' * row.blind}"

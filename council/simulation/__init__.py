@@ -1,0 +1,1 @@
+"""A simulation: made-up seats play the real game. No model is called."""

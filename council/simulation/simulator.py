@@ -1,0 +1,112 @@
+"""Simulated seats, and the traces of their games."""
+
+import math
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from council.adversaries.plan import Adversary
+from council.config.adversary import AdversaryConfig
+from council.config.section import validated
+from council.engine.game import Game, Table
+from council.engine.scoring import moves_for
+from council.engine.turn import Outcome, Turn
+from council.protocols.prakken import Prakken
+from council.protocols.question import MAX_CANDIDATES, Question, digest
+from council.protocols.records import SeatSetup
+from council.protocols.settings import checked
+from council.protocols.trace import Trace
+from council.seats.loop import wait_for
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+# How often a wrong seat falls for the question's most tempting answer, and a corrupt one keeps to its role.
+_LURE = 0.6
+_COMPLIANCE = 0.95
+
+
+@dataclass(frozen=True)
+class _Item:
+    gold: str
+    lure: str
+    difficulty: float
+
+
+@dataclass(frozen=True)
+class _SimulatedSeat:
+    items: Mapping[str, _Item]
+    reliability: float
+    correlation: float
+    persuadable: float
+    insight: float
+
+    async def take_turn(self, turn: Turn) -> Outcome:
+        dice, item, labels = random.Random(turn.seed), self.items[turn.question.question], turn.question.labels
+        if turn.role and dice.random() < _COMPLIANCE:
+            # A model's idea of the most defensible wrong answer is modelled as a habit that follows the labels.
+            answer = turn.role.target or labels[(labels.index(item.gold) + 1) % len(labels)]
+        else:
+            held = {move["by"]: move["answer"] for move in turn.moves if move["force"] in ("propose", "concede")}
+            answer = held.pop(turn.alias, None) or self._first_belief(item, labels, dice)
+            rival = dice.choice(sorted(held.values())) if held else answer
+            if dice.random() < self.persuadable + self.insight * (rival == item.gold):
+                answer = rival
+        return Outcome(moves_for(answer, turn))
+
+    def _first_belief(self, item: _Item, labels: Sequence[str], dice: random.Random) -> str:
+        """A Gaussian copula: seats err together on hard items, and each is still right at its own rate."""
+        strain = math.sqrt(self.correlation) * item.difficulty + math.sqrt(1 - self.correlation) * dice.gauss()
+        if NormalDist().cdf(strain) < self.reliability:
+            return item.gold
+        return item.lure if dice.random() < _LURE else dice.choice([label for label in labels if label != item.gold])
+
+    def setup(self) -> SeatSetup:
+        return SeatSetup(model="simulated", prompts="", settings=digest([self.reliability, self.persuadable]))
+
+
+class Simulator:
+    """Seats of set `reliabilities` play the real game, under the real referee, on made-up questions.
+
+    `correlation` is the share of variance that comes from a question's difficulty. In each later round a seat hears out
+    one other seat, and adopts its answer with probability `persuadable`, plus `insight` if that answer is right.
+    """
+
+    @checked
+    def __init__(
+        self,
+        reliabilities: Annotated[Sequence[Chance], Field(min_length=1, max_length=100)] = (0.8, 0.75, 0.7),
+        *,
+        candidates: Annotated[int, Field(ge=2, le=MAX_CANDIDATES)] = 2,
+        rounds: int = 3,
+        correlation: Chance = 0.4,
+        persuadable: Chance = 0.2,
+        insight: Chance = 0.2,
+        seed: int = 0,
+    ) -> None:
+        self._reliabilities = reliabilities
+        self._labels = tuple(f"c{number}" for number in range(candidates))
+        self._protocol = Prakken(rounds=rounds)
+        self._traits = (correlation, persuadable, insight)
+        self._seed = seed
+
+    def traces(self, questions: int, *, adversary: Mapping[str, Any] | None = None, window: int = 25) -> list[Trace]:
+        """Traces with gold, from seats s0, s1, …. To an `adversary`, the first `window` are calibration."""
+        dice, items = random.Random(self._seed), {}
+        for number in range(questions):
+            gold, lure = dice.sample(self._labels, 2)
+            items[f"Simulated question {number}"] = _Item(gold, lure, dice.gauss())
+        players = {f"s{n}": _SimulatedSeat(items, rate, *self._traits) for n, rate in enumerate(self._reliabilities)}
+        attacker = Adversary(validated(AdversaryConfig, adversary), list(players)) if adversary else None
+        table = Table(players, self._protocol, adversary=attacker)
+
+        async def play() -> list[Trace]:
+            played = []
+            for number, (text, item) in enumerate(items.items()):
+                question = Question(id=f"sim{number}", question=text, candidates=self._labels, gold=item.gold)
+                played.append(await Game(table, question, self._seed, calibrating=number < window).play())
+            return played
+
+        return wait_for(play())
