@@ -31,7 +31,7 @@ class AdditiveRule(Aggregator):
 
     def fit(self, traces: Sequence[Trace], golds: Sequence[str]) -> Self:
         if not self.supervised:
-            self.learned_ = self.learn_unlabelled(Tally.of(traces))
+            self.learned_ = self.learn_unlabelled(Tally.of(list(traces)))
             return self
         data = Labelled(list(traces), list(golds))
         self.warnings_ = data.warnings()
@@ -70,7 +70,7 @@ class AdditiveRule(Aggregator):
         return tally.softmax(self.seat_scores(tally).sum(axis=1) + self.base_scores(tally))
 
     def posteriors(self, traces: Sequence[Trace]) -> list[dict[str, float]]:
-        tally = Tally.of(traces)
+        tally = Tally.of(list(traces))
         return tally.named(self.probabilities(tally)) if len(tally.pattern_of) else []
 
     def evidence(self, trace: Trace) -> dict[str, SeatEvidence]:

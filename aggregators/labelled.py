@@ -16,6 +16,8 @@ FEW_LABELS = 15
 def group_numbers(traces: Sequence[Trace]) -> Ints:
     """One number for each trace, shared by the traces of one `group`."""
     numbers: dict[object, int] = {}
+    if all(trace.group is None for trace in traces):
+        return np.arange(len(traces))
     keys = (row if trace.group is None else trace.group for row, trace in enumerate(traces))
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
+from scipy.sparse import csr_array
 from scipy.special import betaln
 
 from council.aggregators.additive import AdditiveRule, Positive, Prior, Share
@@ -39,12 +40,21 @@ class _Likelihood:
         self._made, self._agreeing = np.divmod(np.arange(radix**2), radix)
         seat = np.arange(len(tally.seats))[None, :, None]
         self._cell = (seat * radix**2 + made * radix + tally.agreeing).astype(np.intp)
+        rows = np.arange(tally.valid.size).reshape(tally.valid.shape)[:, None, :].repeat(len(tally.seats), axis=1)
+        shape = (tally.valid.size, len(tally.seats) * radix**2)
+        self._sum_over_seats = csr_array((np.ones(rows.size), (rows.ravel(), self._cell.ravel())), shape=shape)
         self.spread = (tally.agreeing - made) * np.log(tally.sizes - 1)[:, None, None]
 
     def beta_part(self, mu: Floats, s: float) -> Floats:
+        return np.asarray(self._table(mu, s).take(self._cell))
+
+    def summed_beta_part(self, mu: Floats, s: float) -> Floats:
+        return np.asarray(self._sum_over_seats @ self._table(mu, s).ravel()).reshape(-1, self._cell.shape[2])
+
+    def _table(self, mu: Floats, s: float) -> Floats:
         alpha, beta = (mu * s)[:, None], ((1 - mu) * s)[:, None]
-        table = betaln(alpha + self._agreeing, beta + np.maximum(self._made - self._agreeing, 0)) - betaln(alpha, beta)
-        return np.asarray(table.take(self._cell))
+        disagreeing = np.maximum(self._made - self._agreeing, 0)
+        return np.asarray(betaln(alpha + self._agreeing, beta + disagreeing) - betaln(alpha, beta))
 
 
 class PerAgentBDA(AdditiveRule):
@@ -93,7 +103,7 @@ class PerAgentBDA(AdditiveRule):
         def predict(truth: Floats) -> Iterator[Floats]:
             above = np.nan_to_num(excess(truth))
             for b, kappa, s in self._grid:
-                scores = np.einsum("psk->pk", likelihood.beta_part(_mu(b, kappa, above), s)) + spread
+                scores = likelihood.summed_beta_part(_mu(b, kappa, above), s) + spread
                 yield from (tally.softmax(tau * scores + base) for tau in self._taus)
 
         settings = list(product(self._grid, self._taus))

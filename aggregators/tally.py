@@ -53,14 +53,18 @@ class Tally:
     candidate: Ints
 
     @classmethod
-    def of(cls, traces: Iterable[Trace]) -> Self:
+    def of(cls, traces: Sequence[Trace]) -> Self:
         patterns: dict[tuple[Any, ...], int] = {}
         pattern_of = []
+        # Traces of recorded votes share their parts, which are far quicker to recognise than to read.
+        by_identity: dict[tuple[int, int, int, int], int] = {}
         for trace in traces:
-            labels = trace.candidates
-            kind = "bare" if trace.merged is not None else "nominal" if type(labels) is tuple else "positional"
-            key = (tuple(labels or ()), kind, trace.seats, *map(_TYPED_PART, trace.moves))
-            pattern_of.append(patterns.setdefault(key, len(patterns)))
+            identity = (id(trace.moves), id(trace.candidates), id(trace.seats), id(trace.merged))
+            if (pattern := by_identity.get(identity)) is None:
+                kind = "bare" if trace.bare else "positional" if isinstance(trace.candidates, dict) else "nominal"
+                key = (trace.labels, kind, trace.seats, *map(_TYPED_PART, trace.moves))
+                pattern = by_identity[identity] = patterns.setdefault(key, len(patterns))
+            pattern_of.append(pattern)
 
         seats = sorted({seat for roster in {key[2] for key in patterns} for seat in roster})
         seat_number = {seat: number for number, seat in enumerate(seats)}
@@ -154,9 +158,10 @@ class Tally:
 
     def softmax(self, scores: Floats) -> Floats:
         """Log scores [..., pattern, candidate] as probabilities over each pattern's own candidates."""
-        scores = np.where(self.valid, scores, -np.inf)
-        weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
-        return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+        # numpy reduces over a short last axis slowly.
+        scores = np.ascontiguousarray(np.moveaxis(np.where(self.valid, scores, -np.inf), -1, 0))
+        weights = np.exp(scores - scores.max(axis=0))
+        return np.asarray(np.moveaxis(weights / weights.sum(axis=0), 0, -1))
 
     def named(self, probabilities: Floats) -> list[dict[str, float]]:
         """One mapping from label to probability for each trace."""

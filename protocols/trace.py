@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Literal, Self
+from typing import Any, Literal, Self, cast
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -14,6 +14,7 @@ from council.protocols.question import MAX_TEXT, Question, clean_candidates
 from council.protocols.records import Attack, Call, Failure, Setup, Usage
 
 TRACE_FORMAT = 1
+_Ballots = tuple[tuple[tuple[str, str | None], ...], ...]
 
 
 class Trace(Question):
@@ -72,19 +73,14 @@ class Trace(Question):
         """A trace of recorded votes: one mapping from seat to answer a round, with None for no answer."""
         try:
             options = clean_candidates(candidates)
-            asked = Question.model_construct(question="", candidates=options)
-            moves: list[Move] = []
-            for number, votes in enumerate(rounds):
-                for seat, vote in votes.items():
-                    if vote is None or vote == "":
-                        continue
-                    answer = asked.find(vote)
-                    if answer is None:
-                        raise ValueError(f"{seat} voted {vote!r:.80}, which is not one of {list(asked.labels)!r:.200}")
-                    moves.append(_proposal(len(moves) + 1, seat, number, answer))
-            seats = tuple(dict.fromkeys(seat for votes in rounds for seat in votes))
-            fields = {"id": id, "candidates": options, "gold": gold, "group": group}
-            return cls.model_validate(fields | {"seats": seats, "rounds": len(rounds), "moves": moves})
+            key = tuple(options.items() if isinstance(options, dict) else options or ())
+            ballots = tuple(
+                tuple((seat, None if vote is None else as_label(vote)) for seat, vote in votes.items()) for votes in rounds
+            )
+            shared = _voted(cls, key, isinstance(options, dict), ballots)
+            gold = None if gold is None else shared.gold_label(gold)
+            own = {"id": as_label(id), "gold": gold, "group": None if group is None else as_label(group)}
+            return cast(Self, shared.model_copy(update=own))
         except ValidationError as error:
             raise InputError(explain(error)) from None
         except ValueError as error:
@@ -135,6 +131,21 @@ class Trace(Question):
 
 
 @lru_cache(maxsize=16384)
+def _voted(kind: type[Trace], options: tuple[Any, ...], positional: bool, rounds: _Ballots) -> Trace:
+    """A large file has few distinct patterns of votes. Their traces share their moves, which are frozen."""
+    asked = Question(question="", candidates=dict(options) if positional else options)
+    moves: list[Move] = []
+    for number, votes in enumerate(rounds):
+        for seat, vote in votes:
+            if vote:
+                answer = asked.find(vote)
+                if answer is None:
+                    raise ValueError(f"{seat} voted {vote!r:.80}, which is not one of {list(asked.labels)!r:.200}")
+                moves.append(_proposal(len(moves) + 1, seat, number, answer))
+    seats = tuple(dict.fromkeys(seat for votes in rounds for seat, _ in votes))
+    return kind(candidates=asked.candidates, seats=seats, rounds=len(rounds), moves=tuple(moves))
+
+
+@lru_cache(maxsize=16384)
 def _proposal(number: int, seat: str, round: int, answer: str) -> Move:
-    """Moves are frozen, so the few distinct votes of a large file can be shared between its traces."""
     return Move(id=f"m{number}", seat=seat, round=round, force="propose", answer=answer)
