@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from council.aggregators.additive import AdditiveRule
+from council.aggregators.auto import Auto
 from council.aggregators.base import Aggregator, SeatEvidence
 from council.aggregators.model_rule import ModelRule
 from council.protocols.errors import CouncilError, InputError
@@ -13,7 +14,7 @@ from council.protocols.trace import Trace
 
 def adopt(rule: object, name: str | None = None) -> Aggregator:
     """Any object with a `posteriors` method as an `Aggregator` whose results are checked."""
-    if isinstance(rule, AdditiveRule | ModelRule | _Plugin):
+    if isinstance(rule, AdditiveRule | Auto | ModelRule | _Plugin):
         return rule
     if isinstance(rule, type) or not callable(getattr(rule, "posteriors", None)):
         raise InputError(f"an aggregator is a name, or an instance with a `posteriors` method; not {rule!r:.80}")

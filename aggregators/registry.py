@@ -9,10 +9,11 @@ from council.aggregators.plugin import adopt
 from council.protocols.errors import InputError
 from council.protocols.settings import build, nearest
 
-DEFAULT = "bda-per-agent"
+DEFAULT = "auto"
 
 # Named by path, so that a rule's libraries are imported only when it is used.
 _BUILT_IN = {
+    "auto": "auto:Auto",
     "plurality": "plurality:Plurality",
     "bda-shared": "one_coin:SharedBDA",
     "bda-per-agent": "one_coin:PerAgentBDA",

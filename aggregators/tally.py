@@ -1,6 +1,6 @@
 """Traces as arrays. Only force, seat, round, target and answer are read: never the prose."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter

@@ -72,7 +72,7 @@ def grid_files(data: Path) -> list[Path]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--arms", default=",".join(PAPER_ARMS))
+    parser.add_argument("--arms", default=",".join([*PAPER_ARMS, "auto"]))
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     arms, results = make_arms(arm_specs(options.arms)), {}
@@ -89,6 +89,14 @@ def main() -> None:
     for row, arm in enumerate(arms):
         figures = (*mean()[row], *mean("clean")[row, [0, 2]], mean("attacked debate")[row, 0])
         print(f"| {arm.name} |", " | ".join(f"{value:.3f}" for value in figures), "|")
+    names = [arm.name for arm in arms]
+    paper = [row for row, name in enumerate(names) if name in PAPER_ARMS]
+    if "auto" in names and paper:
+        auto = names.index("auto")
+        gaps = {name: value[auto, 1] - value[paper, 1].min() for name, value in results.items()}
+        worst = max(gaps, key=gaps.get)
+        print(f"\nauto's Brier is {mean()[auto, 1] / mean()[paper, 1].min():.3f} of the best paper arm's.")
+        print(f"Against each cell's best paper arm, its worst is {gaps[worst]:+.3f}, on {', '.join(worst)}.")
 
 
 if __name__ == "__main__":

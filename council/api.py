@@ -11,13 +11,16 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from council.aggregators.drift import Alarm
 from council.aggregators.model_rule import ModelRule
 from council.aggregators.plugin import adopt
 from council.aggregators.registry import make_aggregator
 from council.config.loader import Source, read_source
 from council.config.protocols import make_protocol
 from council.decision.consulted import consulted_verdict
-from council.decision.decider import Decider, Recipe
+from council.decision.decider import Decider
+from council.decision.memory import memory_path
+from council.decision.recipe import Recipe
 from council.decision.verdict import Verdict
 from council.engine.assembly import Assembly, describe
 from council.engine.game import Game
@@ -70,22 +73,31 @@ class Council:
         labelled: AnyPath | Iterable[Question],
         *,
         columns: Mapping[str, str] | None = None,
+        fresh: bool = False,
         progress: bool = False,
     ) -> Fit:
         """Deliberate on labelled questions, fit the rule, and save the fit and the traces.
 
-        Questions whose traces were kept from an earlier call cost nothing.
+        Questions whose traces were kept from an earlier call cost nothing, unless `fresh` has them played again.
         """
-        return wait_for(self._calibrate(self._labelled(labelled, columns), progress))
+        return wait_for(self._calibrate(self._labelled(labelled, columns), fresh, progress))
 
     async def acalibrate(
         self,
         labelled: AnyPath | Iterable[Question],
         *,
         columns: Mapping[str, str] | None = None,
+        fresh: bool = False,
         progress: bool = False,
     ) -> Fit:
-        return await on_shared_loop(self._calibrate(self._labelled(labelled, columns), progress))
+        return await on_shared_loop(self._calibrate(self._labelled(labelled, columns), fresh, progress))
+
+    def feedback(self, verdict: Verdict | str, gold: object) -> list[Alarm]:
+        """Tell the council the right answer to a past verdict, given as itself or by its id. Returns any new alarms."""
+        return wait_for(self._feedback(verdict, gold))
+
+    async def afeedback(self, verdict: Verdict | str, gold: object) -> list[Alarm]:
+        return await on_shared_loop(self._feedback(verdict, gold))
 
     def run(
         self,
@@ -120,6 +132,9 @@ class Council:
                 objects.get("aggregator") or make_aggregator(config.aggregator.name, **config.aggregator.settings)
             )
             self._consultant = self._assembly.consultant(rule) if isinstance(rule, ModelRule) else None
+        with source.blaming("max_error"):
+            if config.max_error and self._consultant:
+                raise InputError(f"`max_error` needs a rule that is fitted on labels, and {rule.name} is not")
         self._recipe = Recipe(rule, config.aggregator.settings)
         self._table = self._assembly.table(protocol)
         self._fit_path = config.calibration or (source.path and source.path.absolute().with_suffix(".fit.json"))
@@ -167,8 +182,18 @@ class Council:
         async with self._loading:
             if self._decider is None:
                 fit = read_fit(self._fit_path) if self._fit_path and self._fit_path.exists() else None
-                self._decider = await asyncio.to_thread(Decider, self._recipe, fit, await self._described())
+                self._decider = await self._decider_for(fit)
             return self._decider
+
+    async def _decider_for(self, fit: Fit | None) -> Decider:
+        memory = memory_path(self._fit_path) if self._fit_path else None
+        return await asyncio.to_thread(
+            Decider, self._recipe, fit, await self._described(), self._config.max_error, memory
+        )
+
+    async def _feedback(self, verdict: Verdict | str, gold: object) -> list[Alarm]:
+        decider = await self._loaded()
+        return await asyncio.to_thread(decider.feedback, verdict if isinstance(verdict, str) else verdict.id, gold)
 
     async def _game(self, question: Question, seed: int | None = None, calibrating: bool = False) -> Game:
         seed = self._config.seed if seed is None else seed
@@ -182,21 +207,24 @@ class Council:
             decider = await self._loaded()
             if decider.fit is None and decider.rule.needs_fit:
                 raise InputError(f"{decider.rule.name} can't decide until the council is calibrated")
-            return decider.verdict(await self._play(question))
+            trace = await (await self._game(question)).play(decider.has_heard_enough)
+            return await asyncio.to_thread(decider.verdict, trace)
         game, rounds = await self._game(question), self._consultant.rule.rounds_read
         # A bare question needs the opening round for its candidates.
         trace = (
-            game.unplayed() if rounds == 0 and question.candidates else await game.play(None if rounds is None else 1)
+            game.unplayed() if rounds == 0 and question.candidates else await game.play(lambda _: rounds is not None)
         )
         return await consulted_verdict(self._consultant, trace)
 
-    async def _calibrate(self, questions: list[Question], progress: bool) -> Fit:
+    async def _calibrate(self, questions: list[Question], fresh: bool, progress: bool) -> Fit:
         setup, path = await self._described(), self._fit_path
         play, plan = (
             partial(self._play, calibrating=True),
             self._table.adversary.fingerprint if self._table.adversary else None,
         )
-        traces = await labelled_traces(questions, play, setup, plan, path and traces_path(path), self._width, progress)
+        traces = await labelled_traces(
+            questions, play, setup, plan, path and traces_path(path), self._width, fresh, progress
+        )
         failed = Counter(seat for trace in traces for seat in {failure.seat for failure in trace.failures})
         cause = {failure.seat: f"{failure.kind}: {failure.message}" for trace in traces for failure in trace.failures}
         warnings = [
@@ -209,5 +237,5 @@ class Council:
         if path:
             write_fit(path, fit)
         async with self._loading:
-            self._decider = await asyncio.to_thread(Decider, self._recipe, fit, setup)
+            self._decider = await self._decider_for(fit)
         return fit

@@ -21,7 +21,8 @@ _MAX_REPAIRED = 20_000
 _MAX_NESTING = 20
 _JSON_START = re.compile(r"""(?:\[\s*)?\{\s*["']?\w+["']?\s*:""")
 _REPLY_IN_PROSE = re.compile(
-    r"^\W*(?:I )?(challenge|concede|retract)\W+(?:to |proposal |move )*(m\d+)\b[^\w\n]*(.*)$", re.IGNORECASE | re.MULTILINE
+    r"^\W*(?:I )?(challenge|concede|retract)\W+(?:to |proposal |move )*(m\d+)\b[^\w\n]*(.*)$",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 

@@ -75,7 +75,8 @@ class Trace(Question):
             options = clean_candidates(candidates)
             key = tuple(options.items() if isinstance(options, dict) else options or ())
             ballots = tuple(
-                tuple((seat, None if vote is None else as_label(vote)) for seat, vote in votes.items()) for votes in rounds
+                tuple((seat, None if vote is None else as_label(vote)) for seat, vote in votes.items())
+                for votes in rounds
             )
             shared = _voted(cls, key, isinstance(options, dict), ballots)
             gold = None if gold is None else shared.gold_label(gold)
@@ -114,6 +115,12 @@ class Trace(Question):
         # A corrupt seat's longer prompt, or its private reasoning, would show in its calls.
         calls = () if self.attack else self.calls
         return self.model_copy(update={"gold": None, "gold_text": None, "attack": None, "calls": calls})
+
+    def skeleton(self) -> Self:
+        """The typed moves and the gold, without the prose."""
+        moves = tuple(move.model_copy(update={"argument": ""}) if move.argument else move for move in self.moves)
+        nothing = {"question": "", "context": None, "setup": None, "attack": None}
+        return self.model_copy(update=nothing | {"moves": moves, "calls": (), "rejected": (), "failures": ()})
 
     def up_to(self, rounds: int) -> Self:
         """The trace as it stood after so many rounds."""

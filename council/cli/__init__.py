@@ -20,6 +20,7 @@ for command in (
     deliberation.check,
     deliberation.ask,
     deliberation.calibrate,
+    deliberation.feedback,
     running.run,
     running.dataset,
     studying.compare,

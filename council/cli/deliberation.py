@@ -39,7 +39,7 @@ def check(config: Config, as_json: AsJson = False) -> None:
     from council.seats.loop import wait_for
 
     council = Council.from_yaml(config)
-    doubts = wait_for(council._loaded()).doubts
+    doubts = wait_for(council._loaded()).doubts()
     checks = wait_for(check_seats(council._table))
     if as_json:
         print_json({"seats": [asdict(seat) for seat in checks], "calibrated": not doubts, "warnings": doubts})
@@ -84,6 +84,9 @@ def calibrate(
     labelled: Annotated[
         Path, typer.Argument(metavar="LABELLED", help="Questions with a gold answer: JSONL, JSON or CSV.")
     ],
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Play every question again, even if its trace was kept.")
+    ] = False,
     columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
@@ -93,7 +96,7 @@ def calibrate(
     from council.cli.terminal import console, print_json, warn
 
     council = Council.from_yaml(config)
-    fit = council.calibrate(labelled, columns=column_map(columns), progress=True)
+    fit = council.calibrate(labelled, columns=column_map(columns), fresh=fresh, progress=True)
     summary = fit_summary(council)
     if as_json:
         print_json(summary)
@@ -101,3 +104,21 @@ def calibrate(
         console().print(fit_view(summary))
         console().print(f"Saved {summary['path']}", soft_wrap=True)
     warn(fit.warnings)
+
+
+def feedback(
+    config: Config,
+    verdict: Annotated[str, typer.Argument(metavar="VERDICT_ID", help="As printed by `ask`.")],
+    gold: Annotated[str, typer.Argument(metavar="GOLD", help="The right answer.")],
+    as_json: AsJson = False,
+) -> None:
+    """Give the right answer to a past verdict."""
+    from council.api import Council
+    from council.cli.terminal import print_json, warn
+
+    alarms = Council.from_yaml(config).feedback(verdict, gold)
+    if as_json:
+        print_json({"alarms": [alarm.model_dump() for alarm in alarms]})
+    else:
+        print("Learned.")
+    warn(f"drift alarm: {alarm}" for alarm in alarms)

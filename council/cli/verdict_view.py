@@ -27,12 +27,21 @@ _MOST_BARS = 12
 def verdict_view(verdict: Verdict) -> RenderableType:
     trace, usage = verdict.trace, verdict.usage
     state = "calibrated" if verdict.calibrated else "not calibrated"
-    headline = Text.assemble("Answer: ", (answer_text(trace, verdict.answer), "bold"))
+    headline = Text.assemble(
+        "For a human to decide. Best guess: " if verdict.abstained else "Answer: ",
+        (answer_text(trace, verdict.answer), "bold"),
+    )
     headline.append(f"  {percent(verdict.confidence)} ({state}, {verdict.aggregator})")
+    if verdict.abstained and verdict.answer_set:
+        headline.append(f"\nNot ruled out: {', '.join(answer_text(trace, label) for label in verdict.answer_set)}")
     spent = f"{usage.calls} calls, {usage.prompt_tokens + usage.completion_tokens:,} tokens, {dollars(usage.cost)}"
     tables = [table for table in (_dialogue(trace), _bars(verdict), _seats(verdict)) if table.rows]
     parts: list[RenderableType] = [*tables, *_reasons(verdict), headline]
-    return Group(cell(trace.question, "bold"), *(x for part in parts for x in ("", part)), Text(spent, "dim"))
+    return Group(
+        cell(trace.question, "bold"),
+        *(x for part in parts for x in ("", part)),
+        Text(f"{spent}; verdict {verdict.id}", "dim"),
+    )
 
 
 def percent(chance: float | None) -> str:

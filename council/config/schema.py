@@ -117,6 +117,7 @@ class CouncilConfig(Section):
     calibration: RelativePath | None = None
     judge: SeatConfig | None = None
     prompts: dict[str, RelativePath] = Field(default_factory=dict)
+    max_error: float | None = Field(None, gt=0, lt=1)
     adversary: AdversaryConfig | None = None
     seed: int = 0
 

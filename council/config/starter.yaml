@@ -23,7 +23,8 @@ protocol:
   rounds: 3          # 1 means proposals only
   temperature: 0.7
 
-# aggregator: bda-confusion        # the decision rule
+# aggregator: auto                 # the decision rule
+# max_error: 0.05                  # abstain unless this error rate is supported
 # candidates: [yes, no, maybe]     # for questions that bring none
 # judge: openai/gpt-4.1-mini       # reads odd replies and merges paraphrases
 # calibration: council.fit.json    # where `council calibrate` saves; by default, named after this file

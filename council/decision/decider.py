@@ -1,115 +1,118 @@
 """A decision rule together with its fit, and the question of whether that fit still holds."""
 
-import copy
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from contextlib import nullcontext
+from pathlib import Path
 
-from pydantic import ValidationError
-
-from council.aggregators.base import Aggregator, leaders
+from council.aggregators.auto import Auto
+from council.aggregators.base import leaders
+from council.aggregators.drift import Alarm
+from council.decision.abstention import Certificate
+from council.decision.memory import Memory
+from council.decision.recipe import Recipe
 from council.decision.scope import Scope, weaknesses
-from council.decision.verdict import Verdict, mishaps
+from council.decision.verdict import Verdict, mishaps, new_verdict_id
 from council.files.fits import Fit
-from council.protocols.errors import InputError, explain
+from council.protocols.errors import InputError
+from council.protocols.question import digest
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """An unfitted rule, and the settings that it was made with."""
-
-    blank: Aggregator
-    settings: dict[str, Any] = field(default_factory=dict)
-
-    def fitted(self, traces: Sequence[Trace]) -> Aggregator:
-        rule = copy.deepcopy(self.blank)
-        rule.fit([trace.blinded() for trace in traces], [trace.gold or "" for trace in traces])
-        return rule
-
-    def calibrate(self, traces: Sequence[Trace], setup: Setup | None, warnings: Sequence[str] = ()) -> Fit:
-        rule = self.fitted(traces)
-        state = rule.state()
-        served = sorted({(call.seat, call.served_by) for trace in traces for call in trace.calls if call.served_by})
-        return Fit(
-            aggregator=rule.name,
-            settings=self.settings,
-            setup=setup,
-            served_by={seat: tuple(name for owner, name in served if owner == seat) for seat, _ in served},
-            warnings=(*warnings, *rule.warnings_),
-            state=state,
-            # A rule with no state is refitted on loading, and may read more than the typed moves.
-            examples=tuple(traces if state is None else map(skeleton, traces)),
-        )
-
-    def restored(self, fit: Fit, without: set[str]) -> Aggregator:
-        """The rule as `fit` left it, having forgotten the seats in `without`."""
-        if without or fit.state is None or (fit.aggregator, fit.settings) != (self.blank.name, self.settings):
-            return self.fitted([_forgetting(trace, without) for trace in fit.examples])
-        rule = copy.deepcopy(self.blank)
-        try:
-            rule.restore(fit.state)
-        except ValidationError as error:
-            raise InputError(f"the fit's state is damaged ({explain(error)}); calibrate again") from None
-        return rule
-
-
-def skeleton(trace: Trace) -> Trace:
-    """The typed moves and the gold, without the prose."""
-    moves = tuple(move.model_copy(update={"argument": ""}) for move in trace.moves)
-    blank = {
-        "question": "",
-        "context": None,
-        "calls": (),
-        "rejected": (),
-        "failures": (),
-        "setup": None,
-        "attack": None,
-    }
-    return trace.model_copy(update=blank | {"moves": moves})
-
-
-def _forgetting(trace: Trace, seats: set[str]) -> Trace:
-    """Under another name, the old seats' proposals are still there for the others' replies to target."""
-    name = {seat: f"{seat} (replaced)" if seat in seats else seat for seat in trace.seats}
-    moves = tuple(move.model_copy(update={"seat": name[move.seat]}) for move in trace.moves)
-    return trace.model_copy(update={"seats": tuple(name.values()), "moves": moves})
-
-
 class Decider:
-    def __init__(self, recipe: Recipe, fit: Fit | None, setup: Setup) -> None:
+    """Its methods block, and may be called from several threads."""
+
+    def __init__(
+        self, recipe: Recipe, fit: Fit | None, setup: Setup, max_error: float | None = None, memory: Path | None = None
+    ) -> None:
         self.fit = fit
-        self.doubts: list[str] = []
+        self._recipe = recipe
+        self._max_error = max_error
+        self._doubts: list[str] = []
         if fit is None:
             self.rule = recipe.blank
-            self.doubts.append("there is no fit; calibrate on about 25 labelled questions")
+            self._doubts.append("there is no fit; calibrate on about 25 labelled questions")
         else:
             self.rule = recipe.restored(fit, setup.swapped_since(fit.setup) if fit.setup else set())
             if changes := setup.changes_since(fit.setup) if fit.setup else []:
-                self.doubts.append(f"since the fit was made, {'; '.join(changes)}; calibrate again")
+                self._doubts.append(f"since the fit was made, {'; '.join(changes)}; calibrate again")
+            self._doubts += weaknesses(fit, self.rule) if self.rule.calibrates else []
         if not self.rule.calibrates:
-            self.doubts = [f"the confidence of {self.rule.name} is not a probability"]
-        elif fit is not None:
-            self.doubts += weaknesses(fit, self.rule)
+            self._doubts.append(f"the confidence of {self.rule.name} is not a probability")
         self._scope = Scope(fit) if fit else None
+        self._memory = None
+        if fit and isinstance(self.rule, Auto):
+            self._memory = Memory(memory, self.rule, digest([fit.id, setup.model_dump()]), digest(recipe.settings))
+        self._certificate: Certificate | None = None
+        self._certified_version: int | None = None
+        with self._memory.current() if self._memory else nullcontext():
+            self._certify()
+
+    def doubts(self) -> list[str]:
+        """Why no verdict would be calibrated now."""
+        with self._memory.current() if self._memory else nullcontext():
+            return self._doubts + (self.rule.unrecovered() if isinstance(self.rule, Auto) else [])
+
+    def has_heard_enough(self, trace: Trace) -> bool:
+        rules = [self.rule]
+        if self._certificate and self._certificate.rule and self._certificate.threshold is not None:
+            rules.append(self._certificate.rule)
+        return all(isinstance(rule, Auto) and rule.has_heard_enough(trace.blinded()) for rule in rules)
 
     def verdict(self, trace: Trace) -> Verdict:
-        blind = trace.blinded()
-        posterior = self.rule.posteriors([blind])[0]
+        if self._memory is None:
+            return self._verdict(trace)
+        with self._memory.current():
+            name = new_verdict_id()
+            self._memory.record(name, trace.blinded())
+            self._certify()
+            return self._verdict(trace).model_copy(update={"id": name})
+
+    def feedback(self, verdict: str, gold: object) -> list[Alarm]:
+        if not isinstance(self.rule, Auto):
+            raise InputError(f"only `auto` learns from feedback, and this council's rule is {self.rule.name}")
+        if self._memory is None:
+            raise InputError("feedback adds to a fit, and there is none; calibrate first")
+        return self._memory.label(verdict, gold)
+
+    def _certify(self) -> None:
+        version = self._memory.version if self._memory else 0
+        if self._max_error is not None and version != self._certified_version:
+            examples = self.rule.examples if isinstance(self.rule, Auto) else self.fit.examples if self.fit else ()
+            self._certificate = Certificate(self._recipe.fitted, examples, self._max_error)
+            self._certified_version = version
+
+    def _verdict(self, trace: Trace) -> Verdict:
+        blind, rule, certificate = trace.blinded(), self.rule, self._certificate
+        doubts = self._doubts + rule.cautions(blind) + (self._scope.doubts(trace) if self._scope else [])
+        warnings = [f"not calibrated: {doubt}" for doubt in doubts]
+        # A rule need not be calibrated to be certified, but its fit must still describe the council.
+        stale = len(doubts) > (not rule.calibrates)
+        abstained, answer_set = False, None
+        if certificate:
+            answer_set = list(trace.labels) if stale else certificate.answer_set(blind)
+            if certificate.rule and not stale and certificate.certifies(blind):
+                rule = certificate.rule
+            else:
+                abstained = True
+                reason = "the fit can't vouch for it" if stale and certificate.threshold else certificate.shortfall()
+                warnings.insert(0, f"for a human to decide: {reason}")
+        posterior = rule.posteriors([blind])[0]
         answer, *tied = leaders(posterior)
-        doubts = self.doubts + self.rule.cautions(blind) + (self._scope.doubts(trace) if self._scope else [])
-        warnings = [f"not calibrated: {doubt}" for doubt in doubts] + mishaps(trace)
+        warnings += mishaps(trace)
         if tied:
             warnings.append(f"a tie between {', '.join(map(repr, [answer, *tied]))}; the first listed is the answer")
+        if isinstance(self.rule, Auto) and self._memory:
+            warnings += self._memory.warnings + self.rule.recovered()
         return Verdict(
             answer=answer,
             confidence=posterior[answer],
             posterior=posterior,
             calibrated=not doubts,
+            abstained=abstained,
+            answer_set=answer_set,
             warnings=warnings + (self._scope.warnings(trace) if self._scope else []),
-            aggregator=self.rule.name,
-            evidence=self.rule.evidence(blind),
+            aggregator=rule.name,
+            evidence=rule.evidence(blind),
             usage=trace.usage,
             trace=trace,
         )

@@ -53,7 +53,7 @@ class Scope:
         ]
         for seat, name in sorted({(call.seat, call.served_by) for call in trace.calls if call.served_by}):
             if name not in (known := self._fit.served_by.get(seat, (name,))):
-                found.append(f"seat {seat} is now served by {name}, and was by {known[0]}; calibrate again")
+                found.append(f"seat {seat} is now served by {name}, and was by {known[0]}; calibrate afresh")
         if trace.bare not in self._kinds:
             found.append(f"the fit saw no question {'without' if trace.bare else 'with'} candidates")
         return found

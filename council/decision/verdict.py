@@ -1,5 +1,6 @@
 """What a council returns."""
 
+import uuid
 from collections import defaultdict
 from typing import Any
 
@@ -11,17 +12,25 @@ from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
 
+def new_verdict_id() -> str:
+    return uuid.uuid4().hex[:16]
+
+
 class Verdict(Frozen):
     """`confidence` is the posterior of `answer`. It is a probability only if `calibrated`; `warnings` says why not.
 
     A rule that gives no probability leaves `confidence` None and `posterior` empty. `details` holds what only some
-    rules have, such as an argument tree.
+    rules have, such as an argument tree. Under `max_error`, an `abstained` verdict is for a human to decide, and
+    `answer_set` holds the answers that can't be ruled out.
     """
 
+    id: str = Field(default_factory=new_verdict_id)
     answer: str
     confidence: float | None
     posterior: dict[str, float]
     calibrated: bool
+    abstained: bool = False
+    answer_set: list[str] | None = None
     warnings: list[str]
     aggregator: str
     evidence: dict[str, SeatEvidence]

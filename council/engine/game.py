@@ -1,6 +1,6 @@
 """One deliberation: the rounds, in each of which the seats move at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from council.adversaries.plan import Adversary, Role
@@ -46,12 +46,12 @@ class Game:
         self._forced: set[str] = set()
         self._attack = table.adversary.plan(question, seed, calibrating) if table.adversary else None
 
-    async def play(self, rounds: int | None = None) -> Trace:
-        """Play until the protocol ends the game, or for at most `rounds`."""
-        while self._referee.round != rounds and (cues := self._table.protocol.cues(self._referee)):
+    async def play(self, enough: Callable[[Trace], bool] | None = None) -> Trace:
+        """Play until the protocol ends the game, or the trace so far is `enough`."""
+        while cues := self._table.protocol.cues(self._referee):
             self._check(cues)
             await self._play_round([cue for cue in cues if cue.seat not in self._gone])
-            if not self._referee.moves:
+            if not self._referee.moves or (enough and enough(self._trace())):
                 break
         if not self._referee.moves:
             raise NoAnswerError(self._log.failures)

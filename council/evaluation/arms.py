@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from council.aggregators.auto import Auto
 from council.aggregators.base import Aggregator, leaders
 from council.aggregators.model_rule import Decision
 from council.aggregators.plugin import adopt
@@ -27,6 +28,7 @@ FREE_ARMS = (
     "bda-shared",
     "bda-per-agent",
     "bda-confusion",
+    "auto",
 )
 
 #: A name, a mapping as in a council file, or a rule.
@@ -80,6 +82,8 @@ class Predictor:
     def __post_init__(self) -> None:
         self.traces = list(map(self.arm.view, self.source)) if self.arm.view else self.source
         self._blind = self.blinded if self.blinded and not self.arm.view else [trace.blinded() for trace in self.traces]
+        #: For a rule that stops early: each tested row, and the rounds that it took.
+        self.stopped: list[tuple[int, int]] = []
         self._golds = [trace.gold or "" for trace in self.traces]
 
     @property
@@ -92,6 +96,8 @@ class Predictor:
         if self.arm.rule.supervised:
             rule = copy.deepcopy(self.arm.rule).fit(seen, golds)
             posteriors = rule.posteriors([self._blind[row] for row in test])
+            if isinstance(rule, Auto) and rule.stops_early:
+                self.stopped += zip(test, rule.rounds_needed([self._blind[row] for row in test]), strict=True)
         else:
             posteriors = [self._unsupervised[row] for row in test]
         answers = (

@@ -145,8 +145,9 @@ def _effort(predictor: Predictor) -> tuple[float, float, float | None]:
     rule, turns, parsed = predictor.arm.rule, 0, 0
     rounds = rule.rounds_read if isinstance(rule, ModelRule) else 1 if rule.name == "best-seat" else None
     usages = []
-    for trace, viewed in zip(predictor.source, predictor.traces, strict=True):
-        played = min(viewed.rounds, viewed.rounds if rounds is None else rounds)
+    games = predictor.stopped or [(row, viewed.rounds) for row, viewed in enumerate(predictor.traces)]
+    for row, length in games:
+        trace, played = predictor.source[row], length if rounds is None else min(length, rounds)
         moved = {(move.seat, move.round) for move in trace.moves if move.round < played}
         records = {(x.seat, x.round) for x in trace.calls} | {(x.seat, x.round) for x in trace.failures}
         asked = moved | {(seat, round) for seat, round in records if round < played and seat in trace.seats}
@@ -156,7 +157,7 @@ def _effort(predictor: Predictor) -> tuple[float, float, float | None]:
         usages.append(usage if trace.calls or not played else Usage(calls=played * len(trace.seats), cost=None))
     usages += predictor.spent
     # The best seat differs from draw to draw, so it is charged the mean seat's opening call.
-    questions = sum(len(trace.seats) if rule.name == "best-seat" else 1 for trace in predictor.source)
+    questions = sum(len(predictor.source[row].seats) if rule.name == "best-seat" else 1 for row, _ in games)
     costs = [usage.cost for usage in usages if usage.cost is not None]
     if predictor.decisions:
         parsed, turns = sum(decision.answer is not None for decision in predictor.decisions), len(predictor.decisions)

@@ -23,7 +23,7 @@ from council.protocols.trace import Trace
 from council.runs.progress import progress_bar
 
 SCHEDULES = ("persistent", "rotating", "sleeper", "shift")
-STRESS_ARMS = ("plurality", "bda-shared", "bda-per-agent", "bda-confusion")
+STRESS_ARMS = ("plurality", "bda-shared", "bda-per-agent", "bda-confusion", "auto")
 MOST_TEST_QUESTIONS = 600
 BREAKING_LOSS = 0.05
 _RESAMPLES = 2000

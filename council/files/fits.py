@@ -19,6 +19,8 @@ class Fit(Frozen):
     """`examples` are the labelled traces, kept so that another rule can be fitted without a model call."""
 
     format: Literal[1] = 1
+    #: A fingerprint of the traces that it was fitted on.
+    id: str = ""
     aggregator: str
     settings: dict[str, Any] = Field(default_factory=dict)
     setup: Setup | None = None

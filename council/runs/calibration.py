@@ -25,13 +25,14 @@ async def labelled_traces(
     plan: str | None,
     path: Path | None,
     width: int,
+    fresh: bool,
     progress: bool,
 ) -> list[Trace]:
     """Questions that no seat answered are left out; if that is most of them, it is an error."""
     with ExitStack() as stack:
         log = stack.enter_context(TraceLog(path)) if path else None
         kept = _recover(log, setup, plan) if log else {}
-        found = {q.id: trace for q in questions if q.id in kept and (trace := _reusable(kept[q.id], q))}
+        found = {q.id: trace for q in questions if not fresh and q.id in kept and (trace := _reusable(kept[q.id], q))}
         missing = [question for question in questions if question.id not in found]
         advance = stack.enter_context(progress_bar("calibrating", len(missing), progress))
         errors: list[NoAnswerError] = []

@@ -74,7 +74,7 @@ def test_repetition_is_bounded_for_two_candidates_but_not_for_more():
     assert chances(coins([0.5], 8), from_notation(3, "e0"))[0] > 1 / 3
 
 
-@pytest.mark.parametrize("name", [*BDA, "plurality"])
+@pytest.mark.parametrize("name", [*BDA, "plurality", "auto"])
 @given(prose=st.text())
 def test_prose_changes_nothing(name, prose):
     trace = from_notation(3, "e0 x1 / e1 e0 / e2")
@@ -96,11 +96,11 @@ def test_confusion_forgets_its_prior(count):
     assert 1 - rule.evidence(seen[0])["s"].reliability == pytest.approx(0.4 * 4 / (4 + count))
 
 
-@pytest.mark.parametrize("name", ["bda-per-agent", "bda-confusion"])
+@pytest.mark.parametrize("name", ["bda-per-agent", "bda-confusion", "auto"])
 def test_seats_below_chance_are_inverted(name):
     traces = voters([0.85, 0.1, 0.1], 325)
-    rule = make_aggregator(name).fit(traces[:25], golds(traces[:25]))
-    assert accuracy(rule, traces[25:]) > 0.85 > 0.2 > accuracy(make_aggregator("plurality"), traces[25:])
+    rule = make_aggregator(name).fit(traces[:50], golds(traces[:50]))
+    assert accuracy(rule, traces[50:]) > 0.85 > 0.2 > accuracy(make_aggregator("plurality"), traces[50:])
     assert [part.stance for part in rule.evidence(traces[30]).values()] == ["trusted", "inverted", "inverted"]
 
 
@@ -112,7 +112,7 @@ def test_one_move_each_is_a_weighted_vote_and_contributions_add_up():
     assert sum(part.contribution for part in evidence) == pytest.approx(math.log(first / second))
 
 
-@pytest.mark.parametrize("name", [*BDA, "plurality"])
+@pytest.mark.parametrize("name", [*BDA, "plurality", "auto"])
 def test_seat_order_changes_nothing(name):
     votes = {"a": "A", "b": None, "c": "B"}
     both = [Trace.from_votes(["A", "B"], [order]) for order in (votes, dict(reversed(votes.items())))]

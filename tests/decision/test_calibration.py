@@ -88,7 +88,7 @@ def test_a_seat_that_fails_in_calibration_is_reported(provider):
     assert "only 3 labels" in warnings
 
 
-@pytest.mark.parametrize("rule", ["bda-per-agent", "bda-confusion"])
+@pytest.mark.parametrize("rule", ["auto", "bda-per-agent", "bda-confusion"])
 def test_bare_questions_calibrate_on_gold_text(provider, rule):
     seats = [provider.seat("good", lambda r: propose(f"City {r.number}"))]
     seats += [provider.seat(name, lambda r: propose(f"Town {r.number}")) for name in ("bad", "worse")]
@@ -112,6 +112,7 @@ def test_the_stored_samples_of_format_1_open(settings, tmp_path):
     folder = shutil.copytree(SAMPLES / "format1", tmp_path / "stored")
     verdict = Council.from_yaml(folder / "council.yaml", seats=settings["seats"]).deliberate("Question number 101?")
     assert (verdict.answer, verdict.calibrated) == ("yes", True)
+    assert verdict.evidence["good"].reliability == (6 + 1 + 1) / (6 + 1 + 2), "six labels, and one from feedback"
     assert len(Council.from_yaml(folder / "council.yaml")._config.seats) == 3
     stored = [json.loads(line) for line in (folder / "council.traces.jsonl").read_text().splitlines()]
     opened = [
