@@ -114,7 +114,7 @@ async def _score(complete: Completer, path: str, text: str, parent: str | None, 
         return None
     numbers = re.findall(r"-?\d+(?:\.\d+)?", re.sub(r"(?:/|out of) ?100", "", str(_field(reply[0], "score"))))
     if len(numbers) != 1 or not 0 <= float(numbers[0]) <= 100:
-        complete.unreadable("model", reply[0])
+        await complete.unreadable("model", reply[0])
         return None
     score = float(numbers[0])
     return score if "." in numbers[0] and score <= 1 else score / 100

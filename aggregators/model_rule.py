@@ -25,7 +25,7 @@ class Completer(Protocol):
         `sample` tells apart calls that are otherwise the same.
         """
 
-    def unreadable(self, helper: Helper, reply: str) -> None:
+    async def unreadable(self, helper: Helper, reply: str) -> None:
         """Record that a reply could not be used."""
 
 
@@ -66,5 +66,5 @@ async def ask_for_answer(
     for attempt in read_moves(reply[0], question, truncated=reply[1]) or []:
         if attempt.answer is not None and attempt.answer in question.labels:
             return attempt.answer, attempt.argument
-    complete.unreadable(helper, reply[0])
+    await complete.unreadable(helper, reply[0])
     return None

@@ -107,15 +107,15 @@ def _loaded(traces: Traces, seats: Collection[str] | None) -> list[Trace]:
 def _consult(
     council: Council, progress: bool, rule: ModelRule, traces: Sequence[Trace]
 ) -> list[tuple[Decision, Usage]]:
-    consultant, found = council._assembly.consultant(rule), {}
+    consultant, found = council._panel.assembly.consultant(rule), {}
     with progress_bar(rule.name, len(traces), progress) as advance:
 
         async def handle(row: int) -> None:
             decision, log = await consultant.decide(traces[row])
             if any(failure.kind in ("auth", "not_found", "checkpoint") for failure in log.failures):
                 raise NoAnswerError(log.failures[:1])
-            found[row] = (decision, Usage.of(log.calls))
+            found[row] = (decision, Usage.of(log.calls, as_if_uncached=True))
             advance("")
 
-        wait_for(for_each(range(len(traces)), handle, council._width))
+        wait_for(for_each(range(len(traces)), handle, council._panel.width))
     return [found[row] for row in range(len(traces))]

@@ -19,6 +19,7 @@ FailureKind = Literal[
     "timeout",
     "bad_response",
     "checkpoint",
+    "skipped",
     "truncated",
     "unparsed",
 ]
@@ -39,6 +40,8 @@ class Call(Frozen):
     latency: float = 0.0
     attempts: int = 1
     notes: tuple[str, ...] = ()
+    #: It came from the reply cache, so `cost` was paid earlier and not now.
+    cached: bool = False
     #: The name under which the server answered, which can change behind one model string.
     served_by: str | None = None
 
@@ -72,22 +75,30 @@ class NoAnswerError(CouncilError):
 
 
 class Usage(Frozen):
-    """Totals over calls. `cost` is None if any call's price is unknown."""
+    """Totals over calls. `cost` leaves out cached replies, and is None if any other call's price is unknown."""
 
     calls: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cost: float | None = 0.0
 
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            calls=self.calls + other.calls,
+            prompt_tokens=self.prompt_tokens + other.prompt_tokens,
+            completion_tokens=self.completion_tokens + other.completion_tokens,
+            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
     @classmethod
-    def of(cls, calls: Iterable[Call]) -> Self:
+    def of(cls, calls: Iterable[Call], as_if_uncached: bool = False) -> Self:
         calls = list(calls)
-        prices = [call.cost for call in calls if call.cost is not None]
+        prices = [0.0 if call.cached and not as_if_uncached else call.cost for call in calls]
         return cls(
             calls=len(calls),
             prompt_tokens=sum(call.prompt_tokens for call in calls),
             completion_tokens=sum(call.completion_tokens for call in calls),
-            cost=sum(prices) if len(prices) == len(calls) else None,
+            cost=None if None in prices else sum(filter(None, prices)),
         )
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from council.cli.options import AsJson, Columns, Config, column_map, listed
+from council.cli.options import AsJson, Budget, Columns, Config, DryRun, column_map, listed
 
 
 def demo() -> None:
@@ -39,8 +39,8 @@ def check(config: Config, as_json: AsJson = False) -> None:
     from council.seats.loop import wait_for
 
     council = Council.from_yaml(config)
-    doubts = wait_for(council._loaded()).doubts()
-    checks = wait_for(check_seats(council._table))
+    doubts = wait_for(council._panel.decider()).doubts()
+    checks = wait_for(check_seats(council._panel.table))
     if as_json:
         print_json({"seats": [asdict(seat) for seat in checks], "calibrated": not doubts, "warnings": doubts})
     else:
@@ -87,16 +87,22 @@ def calibrate(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Play every question again, even if its trace was kept.")
     ] = False,
+    budget: Budget = None,
+    dry_run: DryRun = False,
     columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
     """Deliberate on labelled questions, fit the rule, and save the fit."""
     from council.api import Council
     from council.cli.fit_view import fit_summary, fit_view
+    from council.cli.run_view import show_estimate
     from council.cli.terminal import console, print_json, warn
 
     council = Council.from_yaml(config)
-    fit = council.calibrate(labelled, columns=column_map(columns), fresh=fresh, progress=True)
+    if dry_run:
+        show_estimate(council.estimate(labelled, columns=column_map(columns)), as_json)
+        return
+    fit = council.calibrate(labelled, columns=column_map(columns), fresh=fresh, budget=budget, progress=True)
     summary = fit_summary(council)
     if as_json:
         print_json(summary)

@@ -11,7 +11,7 @@ from council.seats.loop import wait_for
 
 
 def fit_summary(council: Council) -> dict[str, Any]:
-    decider = wait_for(council._loaded())
+    decider = wait_for(council._panel.decider())
     examples = decider.fit.examples if decider.fit else ()
     seats = {}
     for seat, part in decider.rule.evidence(examples[0].blinded()).items():
@@ -23,7 +23,7 @@ def fit_summary(council: Council) -> dict[str, Any]:
     return {
         "aggregator": decider.rule.name,
         "labels": len(examples),
-        "path": str(council._fit_path),
+        "path": str(council._panel.fit_path),
         "seats": seats,
         "warnings": decider.fit.warnings if decider.fit else [],
     }

@@ -12,6 +12,10 @@ Config = Annotated[Path, typer.Argument(metavar="CONFIG", help="The council's YA
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, for spreadsheets.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+Budget = Annotated[
+    float | None, typer.Option(min=0, help="Stop once this many dollars are spent, resumed runs included.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Estimate calls, tokens and dollars, and call no model.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds every random choice.")]
 TracesFile = Annotated[Path, typer.Argument(metavar="TRACES", help="Traces, or recorded votes in CSV or JSONL.")]
 Arms = Annotated[str | None, typer.Option(help="Comma-separated rules, with settings as in bda-shared:s=8:tau=tune.")]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from council.cli.options import AsJson, Columns, Config, Output, Seed, column_map
+from council.cli.options import AsJson, Budget, Columns, Config, DryRun, Output, Seed, column_map
 
 
 def run(
@@ -13,18 +13,56 @@ def run(
     questions: Annotated[Path, typer.Argument(metavar="QUESTIONS", help="JSONL, JSON or CSV.")],
     output: Output,
     seeds: Annotated[int, typer.Option(min=1, help="Play each question this many times.")] = 1,
+    budget: Budget = None,
+    dry_run: DryRun = False,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Play again the questions on which a seat failed.")
+    ] = False,
+    ray: Annotated[
+        bool, typer.Option("--ray", help="Spread the questions over a Ray cluster, at ADDRESS if one follows.")
+    ] = False,
+    address: Annotated[str | None, typer.Argument(metavar="[ADDRESS]", help="For --ray.")] = None,
     columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a trace for each question in a file."""
+    """Write a trace for each question. Run it again to resume."""
     from council.api import Council
-    from council.cli.terminal import print_json
+    from council.cli.run_view import show_estimate
+    from council.cli.terminal import dollars, print_json, warn
+    from council.protocols.errors import CouncilError
 
-    summary = Council.from_yaml(config).run(questions, output, seeds=seeds, columns=column_map(columns))
+    if address and not ray:
+        raise typer.BadParameter(f"unexpected argument {address!r}; an address follows --ray")
+    council, names = Council.from_yaml(config), column_map(columns)
+    if dry_run:
+        show_estimate(
+            council.estimate(questions, output, seeds=seeds, columns=names, retry_failed=retry_failed), as_json
+        )
+        return
+    summary = council.run(
+        questions,
+        output,
+        seeds=seeds,
+        columns=names,
+        budget=budget,
+        retry_failed=retry_failed,
+        ray=address or ray,
+        progress=True,
+    )
     if as_json:
         print_json(summary.model_dump())
     else:
-        print(f"Wrote {summary.written} traces to {output}.")
+        earlier = f", which held {summary.already_done:,}" if summary.already_done else ""
+        spent = f"{summary.usage.calls:,} calls, {dollars(summary.usage.cost)}"
+        print(f"Wrote {summary.written:,} traces to {output}{earlier}: {spent}.")
+    warn(
+        f"seat {seat} failed on {times} questions; --retry-failed plays them again"
+        for seat, times in summary.failures.items()
+    )
+    if summary.stopped or summary.unanswered:
+        raise CouncilError(
+            summary.stopped or f"no seat answered {summary.unanswered} questions; run it again to retry them"
+        )
 
 
 def dataset(

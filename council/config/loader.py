@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +30,13 @@ class Source:
     settings: Mapping[str, Any]
     path: Path | None = None
     lines: Mapping[Keys, int] = field(default_factory=dict)
+    #: What relative paths start from.
+    folder: Path = field(default_factory=Path.cwd)
 
-    @property
-    def folder(self) -> Path:
-        return self.path.absolute().parent if self.path else Path.cwd()
+    def overridden(self, overrides: Mapping[str, Any]) -> "Source":
+        settings = {key: value for key, value in {**self.settings, **overrides}.items() if value is not None}
+        lines = {keys: line for keys, line in self.lines.items() if keys[0] not in overrides}
+        return replace(self, settings=settings, lines=lines)
 
     def validate(self) -> CouncilConfig:
         try:
@@ -83,7 +86,9 @@ def read_source(path: Path) -> Source:
         raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
     if not isinstance(settings, dict):
         raise InputError(f"{path}: expected a mapping with a `seats` key")
-    return Source({key: value for key, value in settings.items() if value is not None}, path, lines)
+    return Source(
+        {key: value for key, value in settings.items() if value is not None}, path, lines, path.absolute().parent
+    )
 
 
 def _lines(root: Node | None, path: Path) -> dict[Keys, int]:

@@ -40,6 +40,14 @@ class Price(Section):
     output: float = Field(ge=0)
 
 
+class AccountConfig(Section):
+    """Limits that several seats share."""
+
+    concurrency: int | None = Field(None, ge=1)
+    rpm: int | None = Field(None, ge=1)
+    tpm: int | None = Field(None, ge=1)
+
+
 class SeatConfig(Section):
     model: str = Field(min_length=1)
     name: Label = Field("", max_length=200)
@@ -50,6 +58,8 @@ class SeatConfig(Section):
     retries: int = Field(3, ge=0, le=20)
     concurrency: int = Field(16, ge=1, le=4096)
     rpm: int | None = Field(None, ge=1)
+    tpm: int | None = Field(None, ge=1)
+    account: str | None = None
     temperature: float | None = Field(None, ge=0, le=2)
     max_tokens: int | None = Field(None, ge=1)
     context_window: int | None = Field(None, ge=64)
@@ -117,6 +127,8 @@ class CouncilConfig(Section):
     calibration: RelativePath | None = None
     judge: SeatConfig | None = None
     prompts: dict[str, RelativePath] = Field(default_factory=dict)
+    accounts: dict[str, AccountConfig] = Field(default_factory=dict)
+    cache: RelativePath | None = None
     max_error: float | None = Field(None, gt=0, lt=1)
     adversary: AdversaryConfig | None = None
     seed: int = 0

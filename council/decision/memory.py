@@ -22,10 +22,6 @@ PRAGMA user_version = {MEMORY_FORMAT};
 """
 
 
-def memory_path(fit: Path) -> Path:
-    return fit.with_name(f"{fit.name.removesuffix('.json').removesuffix('.fit')}.memory.sqlite")
-
-
 class Memory:
     """`fit` names the fit and council that the state belongs to. With no `path`, it lasts as long as the process."""
 

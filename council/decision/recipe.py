@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
@@ -17,10 +17,10 @@ from council.protocols.trace import Trace
 
 @dataclass(frozen=True)
 class Recipe:
-    """An unfitted rule, and the settings that it was made with."""
+    """An unfitted rule, and the settings that it was made with. Those of a user's own object are unknown."""
 
     blank: Aggregator
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] | None = None
 
     def fitted(self, traces: Sequence[Trace]) -> Aggregator:
         rule = copy.deepcopy(self.blank)
@@ -45,7 +45,12 @@ class Recipe:
 
     def restored(self, fit: Fit, without: set[str]) -> Aggregator:
         """The rule as `fit` left it, having forgotten the seats in `without`."""
-        if without or fit.state is None or (fit.aggregator, fit.settings) != (self.blank.name, self.settings):
+        if (
+            without
+            or fit.state is None
+            or self.settings is None
+            or (fit.aggregator, fit.settings) != (self.blank.name, self.settings)
+        ):
             return self.fitted([_forgetting(trace, without) for trace in fit.examples])
         rule = copy.deepcopy(self.blank)
         try:

@@ -14,14 +14,16 @@ from council.engine.consulting import Consultant
 from council.engine.game import Table
 from council.engine.player import ModelPlayer
 from council.files.text import opened
-from council.local.gateway import ONE_AT_A_TIME, LocalGateway
+from council.local.gateway import LocalGateway
 from council.prompts.loader import Prompts
 from council.protocols.errors import InputError, explain
 from council.protocols.protocol import Protocol
 from council.protocols.records import Setup
+from council.protocols.settings import nearest
+from council.seats.cache import ReplyStore
 from council.seats.client import Client
+from council.seats.desk import Desk, LimitBook
 from council.seats.gateway import Gateway
-from council.seats.limits import Limits
 
 
 class Assembly:
@@ -30,6 +32,7 @@ class Assembly:
     def __init__(self, config: CouncilConfig, source: Source) -> None:
         self._config = config
         self._source = source
+        self.desk = Desk(LimitBook(config.accounts), ReplyStore(config.cache) if config.cache else None)
         self._clients: dict[str, Client] = {}
         with source.blaming("adversary"):
             self._adversary = (
@@ -39,11 +42,17 @@ class Assembly:
     def client(self, seat: SeatConfig) -> Client:
         key = seat.model_dump_json()
         if key not in self._clients:
-            if seat.is_local:
-                self._clients[key] = Client(LocalGateway(seat, self._source.folder), ONE_AT_A_TIME)
-            else:
-                self._clients[key] = Client(Gateway(seat), Limits(seat.concurrency, seat.rpm))
+            if seat.account is not None and seat.account not in self._config.accounts:
+                with self._source.blaming(*self._place(seat), "account"):
+                    raise InputError(
+                        f"there is no account {seat.account!r}; {nearest(seat.account, self._config.accounts)}"
+                    )
+            gateway = LocalGateway(seat, self._source.folder) if seat.is_local else Gateway(seat)
+            self._clients[key] = Client(gateway, self.desk)
         return self._clients[key]
+
+    def clients(self) -> list[Client]:
+        return list(self._clients.values())
 
     def prompts(self, seat: SeatConfig | None = None) -> Prompts:
         with self._source.blaming("prompts"):
@@ -51,9 +60,11 @@ class Assembly:
             prompts = Prompts(shared)
         if seat is None or not seat.prompts:
             return prompts
-        place = ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)
-        with self._source.blaming(*place, "prompts"):
+        with self._source.blaming(*self._place(seat), "prompts"):
             return Prompts(shared | _read(seat.prompts))
+
+    def _place(self, seat: SeatConfig) -> tuple[str | int, ...]:
+        return ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)
 
     def consultant(self, rule: ModelRule) -> Consultant:
         """`model` defaults to the judge, else the first seat; `writer` defaults to `model`."""

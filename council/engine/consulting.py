@@ -38,6 +38,7 @@ class _Completer:
         self.log = Outcome()
         self._consultant = consultant
         self._trace = trace
+        self._asked: list[tuple[Client, Request, str]] = []
         self._role = consultant.writers_role(trace)
 
     async def __call__(
@@ -53,13 +54,17 @@ class _Completer:
             return Request(messages, temperature, schema, seed=seed, round=trace.rounds, purpose=role)
 
         try:
-            _, call = await complete_fitting(client, moves, request_for)
+            request, call = await complete_fitting(client, moves, request_for)
         except CallFailed as failure:
             self.log.fail(client, trace.rounds, failure.kind, f"for {self._consultant.rule.name}: {failure}")
             return None
         self.log.calls.append(call)
+        self._asked.append((client, request, call.reply))
         return call.reply, call.cut_off
 
-    def unreadable(self, helper: Helper, reply: str) -> None:
+    async def unreadable(self, helper: Helper, reply: str) -> None:
+        for client, request, given in list(self._asked):
+            if given == reply:
+                await client.forget(request)
         message = f"for {self._consultant.rule.name}: nothing could be read in {reply!r:.120}"
         self.log.fail(self._consultant.clients[helper], self._trace.rounds, "unparsed", message)

@@ -51,5 +51,6 @@ class Judge:
         for value in json_values(call.reply):
             if isinstance(value, dict) and key in value:
                 return value[key]
+        await self.client.forget(request)
         outcome.fail(self.client, request.round, "unparsed", "as the judge: its reply could not be read")
         return None

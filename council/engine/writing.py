@@ -33,11 +33,11 @@ async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, tur
     request, call = await complete_fitting(client, turn.moves, lambda length: request_for(prompts, turn, length))
     if _take(call, turn, outcome):
         return
-    if call.finish_reason == "content_filter":
-        outcome.fail(client, turn.round, "truncated", "the provider's content filter cut off the reply")
-        return
-    if call.finish_reason == "length":
-        outcome.fail(client, turn.round, "truncated", "the reply was cut off before any move; raise `max_tokens`")
+    if call.cut_off:
+        await client.forget(request)
+        filtered = call.finish_reason == "content_filter"
+        cause = "by the provider's content filter" if filtered else "before any move; raise `max_tokens`"
+        outcome.fail(client, turn.round, "truncated", f"the reply was cut off {cause}")
         return
     said = without_reasoning(call.reply)
     conversation = [
@@ -45,13 +45,16 @@ async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, tur
         {"role": "assistant", "content": said[-_QUOTED_IN_REPAIR:] or "(no reply)"},
         *prompts.ask("repair", turn.question, force=turn.answering_force, targets=turn.targets),
     ]
+    repair = replace(request, messages=conversation, purpose="repair")
     try:
-        if _take(await client.complete(replace(request, messages=conversation, purpose="repair")), turn, outcome):
+        if _take(await client.complete(repair), turn, outcome):
             return
     except CallFailed as failure:
         outcome.fail(client, turn.round, failure.kind, f"asking for a repair: {failure}")
     answer = await judge.read(said, turn.question, turn.round, outcome) if judge and said else None
     if answer is None:
+        await client.forget(request)
+        await client.forget(repair)
         outcome.fail(client, turn.round, "unparsed", f"no move could be read in {said!r:.120}")
     else:
         outcome.attempts = [Attempt(turn.answering_force, answer, argument=said)]

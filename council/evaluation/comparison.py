@@ -153,7 +153,7 @@ def _effort(predictor: Predictor) -> tuple[float, float, float | None]:
         asked = moved | {(seat, round) for seat, round in records if round < played and seat in trace.seats}
         turns += len(asked) if trace.calls else played * len(trace.seats)
         parsed += len(moved)
-        usage = Usage.of(call for call in trace.calls if call.round < played)
+        usage = Usage.of((call for call in trace.calls if call.round < played), as_if_uncached=True)
         usages.append(usage if trace.calls or not played else Usage(calls=played * len(trace.seats), cost=None))
     usages += predictor.spent
     # The best seat differs from draw to draw, so it is charged the mean seat's opening call.

@@ -22,7 +22,7 @@ class Fit(Frozen):
     #: A fingerprint of the traces that it was fitted on.
     id: str = ""
     aggregator: str
-    settings: dict[str, Any] = Field(default_factory=dict)
+    settings: dict[str, Any] | None = None
     setup: Setup | None = None
     #: For each seat, the names under which its server answered.
     served_by: dict[str, tuple[str, ...]] = Field(default_factory=dict)
@@ -42,3 +42,8 @@ def read_fit(path: Path) -> Fit:
 def write_fit(path: Path, fit: Fit) -> None:
     with replacing(path) as file:
         file.write(fit.model_dump_json(indent=1, exclude_none=True) + "\n")
+
+
+def beside_fit(fit: Path, ending: str) -> Path:
+    """council.fit.json has council.traces.jsonl and council.memory.sqlite beside it."""
+    return fit.with_name(f"{fit.name.removesuffix('.json').removesuffix('.fit')}.{ending}")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.util import find_spec
@@ -12,8 +13,8 @@ from weakref import WeakValueDictionary
 
 from council.config.schema import LOCAL, SeatConfig
 from council.local.checkpoint import Checkpoint, find_checkpoint
+from council.protocols.records import Call
 from council.seats.gateway import Gateway, load_litellm
-from council.seats.limits import Limits
 from council.seats.request import CallFailed, Request
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ DEFAULT_MAX_TOKENS = 512
 
 # One model runs at a time, since each uses every core or the whole GPU. Calls queue outside their deadline.
 _WORKER = ThreadPoolExecutor(1, thread_name_prefix="council-local")
-ONE_AT_A_TIME = Limits(concurrency=1)
+_ONE_AT_A_TIME = asyncio.Lock()
 # By fingerprint: seats share one copy of a checkpoint, and it is freed with the last of them.
 _loaded: "WeakValueDictionary[str, LocalModel]" = WeakValueDictionary()
 
@@ -52,6 +53,10 @@ class LocalGateway(Gateway):
         """Whether the seat moves by scoring answers. Known once it is prepared."""
         too_small = self._model is not None and (self._model.seq2seq or self._model.parameters < SMALLEST_WRITER)
         return self.seat.mode == "score" or (self.seat.mode == "auto" and too_small)
+
+    async def send(self, request: Request, without: Collection[str] = ()) -> Call:
+        async with _ONE_AT_A_TIME:
+            return await super().send(request, without)
 
     def arguments(self, request: Request) -> dict[str, Any]:
         job = {

@@ -1,6 +1,7 @@
 """A loaded causal or seq2seq model that can score texts and generate. Blocking; imports torch."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -40,6 +41,8 @@ class LocalModel:
         if checkpoint.adapter:
             from peft import PeftModel
 
+            # It concerns saving the merged model, which we never do.
+            warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
             network = PeftModel.from_pretrained(network, checkpoint.adapter, torch_device="cpu").merge_and_unload()
         self.network = network.to(self.device).eval()
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.base, **_SAFE)

@@ -1,58 +1,51 @@
 """Gets a trace for each labelled question, playing only those that were not played before."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
 from council.protocols.question import Question, digest
-from council.protocols.records import NoAnswerError, Setup
+from council.protocols.records import Setup
 from council.protocols.trace import Trace
-from council.runs.pool import for_each
-from council.runs.progress import progress_bar
-
-
-def traces_path(fit: Path) -> Path:
-    """council.fit.json keeps its traces in council.traces.jsonl."""
-    return fit.with_name(f"{fit.name.removesuffix('.json').removesuffix('.fit')}.traces.jsonl")
+from council.runs.runner import Funds, Job, Runner, discard_journal, journal_path
+from council.seats.desk import BudgetReached
 
 
 async def labelled_traces(
-    questions: Sequence[Question],
-    play: Callable[[Question], Awaitable[Trace]],
+    jobs: Sequence[Job],
+    runner: Runner,
     setup: Setup,
     plan: str | None,
     path: Path | None,
-    width: int,
     fresh: bool,
-    progress: bool,
+    budget: float | None,
 ) -> list[Trace]:
     """Questions that no seat answered are left out; if that is most of them, it is an error."""
-    with ExitStack() as stack:
-        log = stack.enter_context(TraceLog(path)) if path else None
+    with TraceLog(path) if path else nullcontext() as log:
         kept = _recover(log, setup, plan) if log else {}
-        found = {q.id: trace for q in questions if not fresh and q.id in kept and (trace := _reusable(kept[q.id], q))}
-        missing = [question for question in questions if question.id not in found]
-        advance = stack.enter_context(progress_bar("calibrating", len(missing), progress))
-        errors: list[NoAnswerError] = []
+        questions = [] if fresh else [job.question for job in jobs]
+        found = {q.id: trace for q in questions if q.id in kept and (trace := _reusable(kept[q.id], q))}
+        missing = [job for job in jobs if job.question.id not in found]
 
-        async def handle(question: Question) -> None:
-            try:
-                found[question.id] = await play(question)
-            except NoAnswerError as error:
-                errors.append(error)
-            else:
-                if log:
-                    log.append(found[question.id])
-            advance("")
+        def keep(trace: Trace) -> None:
+            found[trace.id] = trace
+            if log:
+                log.append(trace)
 
-        await for_each(missing, handle, width)
-        if len(errors) > len(found):
-            raise errors[0]
-        traces = [found[question.id] for question in questions if question.id in found]
-        if path:
-            write_traces(path, [*traces, *(trace for trace in kept.values() if trace.id not in found)])
+        funds = Funds(path and journal_path(path), budget)
+        try:
+            summary, error = await runner.play(missing, len(missing), funds, keep)
+        finally:
+            traces = [found[job.question.id] for job in jobs if job.question.id in found]
+            if path and found:
+                write_traces(path, [*traces, *(trace for trace in kept.values() if trace.id not in found)])
+        if summary.stopped:
+            raise BudgetReached(summary.stopped)
+        if error and summary.unanswered > len(found):
+            raise error
+        discard_journal(funds.journal)
         return traces
 
 

@@ -11,7 +11,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
-def progress_bar(title: str, total: int, shown: bool = True) -> Iterator[Callable[[str], None]]:
+def progress_bar(title: str, total: int | None, shown: bool = True) -> Iterator[Callable[[str], None]]:
     """Yields a function to call after each item, with a status. Without a terminal, it prints a line now and then."""
     console = Console(stderr=True, quiet=not shown)
     columns = (
@@ -25,12 +25,13 @@ def progress_bar(title: str, total: int, shown: bool = True) -> Iterator[Callabl
 
     def advance(status: str) -> None:
         nonlocal done, printed
-        done += 1
+        done, status = done + 1, "".join(filter(str.isprintable, status))
         bar.update(task, completed=done, status=status)
         if not console.is_terminal and time.monotonic() - printed > _SECONDS_BETWEEN_LINES:
             printed, left = time.monotonic(), bar.tasks[0].time_remaining
             console.out(
-                f"{title} {done}/{total}"
+                f"{title} {done}"
+                + (f"/{total}" if total else "")
                 + (f", {left:.0f} s left" if left else "")
                 + (f", {status}" if status else ""),
                 highlight=False,

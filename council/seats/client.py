@@ -1,15 +1,19 @@
 """A seat's model, behind its limits and the only retry layer."""
 
+import hashlib
 import re
 
+from pydantic_core import to_json
 from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_random
 
 from council.protocols.records import Call
+from council.seats.breaker import Breaker
+from council.seats.desk import RUN_DESK, Counter, Desk
 from council.seats.gateway import SYSTEM_ROLE, Gateway
-from council.seats.limits import Limits
 from council.seats.request import CallFailed, Request
 
 MAX_RETRY_AFTER = 120
+_FIRST_REPLY = 500
 _NAMED_AS = {
     "temperature": "temperature",
     "response_format": "response_format|json.schema",
@@ -19,41 +23,63 @@ BACKOFF = wait_exponential(multiplier=0.5, max=30) + wait_random(0, 0.5)
 
 
 class Client:
-    def __init__(self, gateway: Gateway, limits: Limits) -> None:
+    def __init__(self, gateway: Gateway, desk: Desk) -> None:
         self.gateway = gateway
         self.seat = gateway.seat
-        self._limits = limits
+        self._own_desk = desk
+        self._breaker = Breaker()
         self._unsupported: frozenset[str] = frozenset()
+        # The most seen so far, from which a call's tokens are reserved before it is made.
+        self._prompt_ratio = 1.0
+        self._longest_reply: int | None = None
 
     async def complete(self, request: Request) -> Call:
         """The model's reply, or `CallFailed`. A parameter that the provider refuses is left out from then on."""
         await self.gateway.prepare()
-        if (
-            self.seat.context_window
-            and request.estimated_tokens + (self.seat.max_tokens or 0) > self.seat.context_window
-        ):
-            raise CallFailed("context_window", f"the prompt doesn't fit in {self.seat.context_window} tokens")
-        sent, without = {*self.gateway.arguments(request), SYSTEM_ROLE}, self._unsupported
+        window = self.seat.context_window
+        if window and request.estimated_tokens + (self.seat.max_tokens or 0) > window:
+            raise CallFailed("context_window", f"the prompt doesn't fit in {window} tokens")
+        key = self._key(request)
+        if stored := await self._desk.recall(key):
+            return stored
+        sent, without, probing = (
+            {*self.gateway.arguments(request), SYSTEM_ROLE},
+            self._unsupported,
+            self._breaker.check(),
+        )
         while True:
             try:
-                call = await self._with_retries(request, without)
+                call = await self._with_retries(request, key, without & sent, probing)
             except CallFailed as failure:
                 suspect = _suspect(failure, sent - without)
                 if suspect is None:
+                    self._breaker.failed(failure)
                     raise
                 without |= {suspect}
             else:
                 self._unsupported |= without
-                notes = tuple(f"sent without {name}, which the provider refused" for name in sorted(sent & without))
-                return call.model_copy(update={"notes": notes}) if notes else call
+                return call
 
-    async def _with_retries(self, request: Request, without: frozenset[str]) -> Call:
+    async def forget(self, request: Request) -> None:
+        """The reply was of no use, so it must not be served again."""
+        await self._desk.forget(self._key(request))
+
+    @property
+    def _desk(self) -> Counter:
+        return RUN_DESK.get() or self._own_desk
+
+    def _key(self, request: Request) -> str:
+        """The seat's name and the seed keep apart two seats of one model, and two samples of one prompt."""
+        parts = [self.seat.name, self.seat.api_base, request.seed, request.purpose, self.gateway.arguments(request)]
+        return hashlib.sha256(to_json(parts)).hexdigest()
+
+    async def _with_retries(self, request: Request, key: str, without: frozenset[str], probing: bool) -> Call:
         timeouts = 0
 
         def should_retry(state: RetryCallState) -> bool:
             nonlocal timeouts
             failure = _failure(state)
-            if failure is None or not failure.transient or state.attempt_number > self.seat.retries:
+            if failure is None or not failure.transient or state.attempt_number > self.seat.retries or probing:
                 return False
             # Each timeout has already cost a whole deadline, so a second one ends the call.
             timeouts += failure.kind == "timeout"
@@ -61,10 +87,28 @@ class Client:
 
         async for attempt in AsyncRetrying(retry=should_retry, wait=_wait, reraise=True):
             with attempt:
-                async with self._limits.admit():
-                    call = await self.gateway.send(request, without)
-        attempts = attempt.retry_state.attempt_number
-        return call.model_copy(update={"attempts": attempts}) if attempts > 1 else call
+                call = await self._attempt(request, key, without, probing, attempt.retry_state.attempt_number)
+        return call
+
+    async def _attempt(self, request: Request, key: str, without: frozenset[str], probing: bool, number: int) -> Call:
+        estimate = request.estimated_tokens
+        expected = (int(estimate * self._prompt_ratio) + 1, self.seat.max_tokens or self._longest_reply or _FIRST_REPLY)
+        desk, call, dollars = self._desk, None, 0.0
+        ticket = await desk.enter(self.seat, sum(expected))
+        try:
+            if not probing:  # The seat may have gone down while this call was queued.
+                self._breaker.check(probing=False)
+            call = await self.gateway.send(request, without)
+            if without or number > 1:
+                notes = tuple(f"sent without {name}, which the provider refused" for name in sorted(without))
+                call = call.model_copy(update={"notes": notes, "attempts": number})
+            dollars = (self.gateway.price(*expected) or 0.0) if call.cost is None else call.cost
+        finally:
+            await desk.leave(ticket, key, call, dollars)
+        self._breaker.succeeded()
+        self._prompt_ratio = max(self._prompt_ratio, call.prompt_tokens / estimate)
+        self._longest_reply = max(self._longest_reply or 0, call.completion_tokens)
+        return call
 
 
 def _failure(state: RetryCallState) -> CallFailed | None:

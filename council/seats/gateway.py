@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+import warnings
 from collections.abc import Collection
 from functools import cache
 from typing import Any
@@ -29,6 +30,8 @@ def load_litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
+    # A call that is cancelled while litellm prepares it leaves one of litellm's coroutines behind.
+    warnings.filterwarnings("ignore", "coroutine '.*acompletion.*' was never awaited", RuntimeWarning)
     close_at_exit()
     return litellm
 

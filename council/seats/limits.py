@@ -1,8 +1,11 @@
-"""How many calls may be in flight, and how many may start in a minute."""
+"""How many calls may be in flight, and how many calls and tokens may start in a minute."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass
 
 from asyncio_throttle import Throttler
 
@@ -11,17 +14,60 @@ WINDOW = 61.2
 _POLL = 0.02
 
 
-class Limits:
-    def __init__(self, concurrency: int, rpm: int | None = None) -> None:
-        self._slots = asyncio.Semaphore(concurrency)
-        self._requests = Throttler(rpm, WINDOW, _POLL) if rpm else None
-        # The throttler polls, and is not first come, first served: only the head of the queue may reach it.
-        self._queue = asyncio.Lock()
+class _Requests(Throttler):  # type: ignore[misc]
+    def has_room(self) -> bool:
+        self.flush()
+        return bool(len(self._task_logs) < self.rate_limit)
 
-    @asynccontextmanager
-    async def admit(self) -> AsyncIterator[None]:
-        async with self._slots:
-            if self._requests:
-                async with self._queue:
-                    await self._requests.acquire()
-            yield
+
+@dataclass
+class Reservation:
+    """Tokens set aside for one call. Correct `tokens` once its real usage is known."""
+
+    started: float
+    tokens: int
+
+
+class Limits:
+    def __init__(self, concurrency: int | None = None, rpm: int | None = None, tpm: int | None = None) -> None:
+        self.slots = asyncio.Semaphore(concurrency) if concurrency else None
+        # Waiting is by polling, which is costly and unfair: only the head of this queue does it.
+        self.queue = asyncio.Lock() if rpm or tpm else None
+        self._requests = _Requests(rpm, WINDOW) if rpm else None
+        self._tpm = tpm
+        self._reserved: deque[Reservation] = deque()
+
+    def has_room(self, tokens: int) -> bool:
+        if self._requests and not self._requests.has_room():
+            return False
+        while self._reserved and time.monotonic() - self._reserved[0].started > WINDOW:
+            self._reserved.popleft()
+        # A call larger than the whole limit goes alone, rather than never.
+        return not (self._tpm and self._reserved) or sum(x.tokens for x in self._reserved) + tokens <= self._tpm
+
+    async def take(self, reservation: Reservation) -> None:
+        if self._requests:
+            await self._requests.acquire()
+        if self._tpm:
+            self._reserved.append(reservation)
+
+
+async def admit(chain: Sequence[Limits], tokens: int) -> tuple[Reservation, ExitStack]:
+    """Wait for room under a seat's limits and then its account's. Close the stack when the call ends.
+
+    The call is counted under all of them only at the moment that it may start.
+    """
+    with ExitStack() as slots:
+        async with AsyncExitStack() as queues:
+            for limits in chain:
+                if limits.slots:
+                    await limits.slots.acquire()
+                    slots.callback(limits.slots.release)
+                if limits.queue:
+                    await queues.enter_async_context(limits.queue)
+                    while not limits.has_room(tokens):
+                        await asyncio.sleep(_POLL)
+            reservation = Reservation(time.monotonic(), tokens)
+            for limits in chain:
+                await limits.take(reservation)
+        return reservation, slots.pop_all()

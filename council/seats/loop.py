@@ -29,6 +29,10 @@ def _loop() -> asyncio.AbstractEventLoop:
         return _loops[os.getpid()]
 
 
+def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
+    return asyncio.run_coroutine_threadsafe(work, _loop())
+
+
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Run `work` on the shared loop and block until it ends. Ctrl-C cancels it, and waits for it to clean up."""
     finished = threading.Event()
@@ -39,7 +43,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
         finally:
             finished.set()
 
-    future: Future[T] = asyncio.run_coroutine_threadsafe(watched(), _loop())
+    future = submit(watched())
     try:
         return future.result()
     except BaseException:
@@ -51,7 +55,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
 async def on_shared_loop(work: Coroutine[Any, Any, T]) -> T:
     if asyncio.get_running_loop() is _loop():
         return await work
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _loop()))
+    return await asyncio.wrap_future(submit(work))
 
 
 def close_at_exit() -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from council import Council, InputError, NoAnswerError, Question, read_traces
+from council import Council, CouncilError, InputError, Question, read_traces
 from tests.provider import Http, completion, error, honest, liar, numbered, propose
 
 SAMPLES = Path(__file__).parent.parent / "samples"
@@ -113,7 +113,7 @@ def test_the_stored_samples_of_format_1_open(settings, tmp_path):
     verdict = Council.from_yaml(folder / "council.yaml", seats=settings["seats"]).deliberate("Question number 101?")
     assert (verdict.answer, verdict.calibrated) == ("yes", True)
     assert verdict.evidence["good"].reliability == (6 + 1 + 1) / (6 + 1 + 2), "six labels, and one from feedback"
-    assert len(Council.from_yaml(folder / "council.yaml")._config.seats) == 3
+    assert len(Council.from_yaml(folder / "council.yaml")._panel.config.seats) == 3
     stored = [json.loads(line) for line in (folder / "council.traces.jsonl").read_text().splitlines()]
     opened = [
         trace.model_dump(mode="json", exclude_unset=True) for trace in read_traces(folder / "council.traces.jsonl")
@@ -144,7 +144,7 @@ def test_an_outage_leaves_the_old_fit(config, provider, write):
     before = config.with_name("council.fit.json").read_text()
     for name in provider.scripts:
         provider.scripts[name] = [lambda request: honest(request) if request.number == 50 else error(400)]
-    with pytest.raises(NoAnswerError):
+    with pytest.raises(CouncilError):
         Council.from_yaml(config).calibrate(write("new.jsonl", numbered(9, 50)))
     assert config.with_name("council.fit.json").read_text() == before
 

@@ -1,0 +1,21 @@
+"""An estimate as a table."""
+
+from rich.console import Group, RenderableType
+
+from council.cli.terminal import cell, console, dollars, print_json, ruled_table
+from council.runs.estimate import Estimate
+
+
+def show_estimate(estimate: Estimate, as_json: bool) -> None:
+    if as_json:
+        print_json(estimate.model_dump())
+    else:
+        console().print(_view(estimate))
+
+
+def _view(estimate: Estimate) -> RenderableType:
+    table = ruled_table("Seat", "Calls", "Tokens in", "Tokens out", "Cost")
+    for name, usage in [*estimate.seats.items(), ("In all", estimate.total)]:
+        counts = (f"{count:,}" for count in (usage.calls, usage.prompt_tokens, usage.completion_tokens))
+        table.add_row(cell(name), *counts, dollars(usage.cost))
+    return Group(f"{estimate.questions:,} deliberations to do.", table, f"This assumes {estimate.assumes}.")

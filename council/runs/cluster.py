@@ -1,0 +1,152 @@
+"""Plays questions on a Ray cluster. Ray places and restarts the workers; one desk keeps the limits and the budget."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+from council.config.schema import CouncilConfig, SeatConfig
+from council.protocols.errors import CouncilError
+from council.protocols.records import Call
+from council.protocols.trace import Trace
+from council.runs.runner import Funds, Job, Play, Venue
+from council.seats.cache import ReplyStore
+from council.seats.desk import RUN_DESK, Desk, LimitBook
+from council.seats.loop import on_shared_loop
+
+_MOST_WORKERS = 256
+_RETRIES = 5
+_UNLIMITED = 100_000
+
+
+class _DeskActor:
+    """Remembers whose tickets are whose, so that those of a worker that died can be taken back."""
+
+    def __init__(self, config: CouncilConfig, funds: Funds) -> None:
+        cache, journal = (ReplyStore(path) if path else None for path in (config.cache, funds.journal))
+        self._desk = Desk(LimitBook(config.accounts), cache, journal, funds.budget, funds.spent)
+        self._owners: dict[int, int] = {}
+        self._lives: dict[int, int] = {}
+
+    async def arrive(self, worker: int) -> None:
+        self._lives[worker] = self._lives.get(worker, 0) + 1
+        for ticket in [ticket for ticket, owner in self._owners.items() if owner == worker]:
+            await self.leave(ticket, "", None, 0)
+
+    async def recall(self, key: str) -> Call | None:
+        return await self._desk.recall(key)
+
+    async def forget(self, key: str) -> None:
+        await self._desk.forget(key)
+
+    async def enter(self, worker: int, seat: SeatConfig, tokens: int) -> int:
+        life = self._lives[worker]
+        ticket = await self._desk.enter(seat, tokens)
+        self._owners[ticket] = worker
+        if self._lives[worker] != life:
+            await self.leave(ticket, "", None, 0)
+        return ticket
+
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> None:
+        if self._owners.pop(ticket, None) is not None:
+            await self._desk.leave(ticket, key, call, dollars)
+
+
+@dataclass(frozen=True)
+class _RemoteDesk:
+    actor: Any
+    worker: int
+
+    async def recall(self, key: str) -> Call | None:
+        call: Call | None = await _result(self.actor.recall.remote(key))
+        return call
+
+    async def forget(self, key: str) -> None:
+        await _result(self.actor.forget.remote(key))
+
+    async def enter(self, seat: SeatConfig, tokens: int) -> int:
+        return int(await _result(self.actor.enter.remote(self.worker, seat, tokens)))
+
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> None:
+        await _result(self.actor.leave.remote(ticket, key, call, dollars))
+
+
+class _Worker:
+    """Builds the council once, and so loads each checkpoint once."""
+
+    def __init__(self, build: Callable[[], Play], desk: Any, number: int) -> None:
+        self._play, self._desk = build(), _RemoteDesk(desk, number)
+        self._arrived = desk.arrive.remote(number)
+
+    async def play(self, job: Job) -> Trace:
+        async def at_the_desk() -> Trace:
+            RUN_DESK.set(self._desk)
+            return await self._play(job)
+
+        await self._arrived
+        return await on_shared_loop(at_the_desk())
+
+
+async def _result(reference: Any) -> Any:
+    from ray.exceptions import RayError, RayTaskError
+
+    try:
+        return await reference
+    except RayError as error:
+        if isinstance(error, RayTaskError) and isinstance(error.cause, CouncilError):
+            raise error.cause from None
+        raise CouncilError(f"Ray failed: {str(error).strip().splitlines()[-1]}") from None
+
+
+def ray_venue(address: str | None, build: Callable[[], Play], config: CouncilConfig, width: int) -> Venue:
+    """With no address, Ray's own default: a running cluster if it knows of one, else a new local one."""
+    if not find_spec("ray"):
+        raise CouncilError("a cluster needs the `ray` extra: pip install 'bda-council[ray]'")
+
+    @asynccontextmanager
+    async def venue(funds: Funds) -> AsyncIterator[tuple[Play, int]]:
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        ours = not ray.is_initialized()
+        if ours:
+            await asyncio.to_thread(
+                ray.init, address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False
+            )
+        # The desk's files are on this machine.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        desk = (
+            ray.remote(_DeskActor)
+            .options(num_cpus=0, max_concurrency=_UNLIMITED, scheduling_strategy=here)
+            .remote(config, funds)
+        )
+        free = ray.available_resources()
+        resource = "GPU" if free.get("GPU") and any(seat.is_local for seat in config.seats) else "CPU"
+        needs = {"num_cpus": 1, "num_gpus": int(resource == "GPU"), "max_concurrency": _UNLIMITED}
+        actor = ray.remote(_Worker).options(max_restarts=-1, max_task_retries=_RETRIES, **needs)
+        count = max(1, min(int(free.get(resource, 1)), _MOST_WORKERS, width))
+        load = {actor.remote(build, desk, number): 0 for number in range(count)}
+
+        async def play(job: Job) -> Trace:
+            worker = min(load, key=load.__getitem__)
+            load[worker] += 1
+            try:
+                trace: Trace = await _result(worker.play.remote(job))
+                return trace
+            finally:
+                load[worker] -= 1
+
+        try:
+            yield play, width
+        finally:
+            for handle in (*load, desk):
+                ray.kill(handle)
+            if ours:
+                await asyncio.to_thread(ray.shutdown)
+
+    return venue

@@ -1,0 +1,119 @@
+"""Plays a stream of questions as fast as the limits allow, and hands on each finished trace."""
+
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import Field
+
+from council.protocols.question import Frozen, Question
+from council.protocols.records import NoAnswerError, Usage
+from council.protocols.trace import Trace
+from council.runs.pool import for_each
+from council.runs.progress import progress_bar
+from council.runs.watchdog import Watchdog
+from council.seats.cache import ReplyStore
+from council.seats.desk import RUN_DESK, BudgetReached, Desk
+
+
+class Job(NamedTuple):
+    question: Question
+    seed: int
+    calibrating: bool = False
+
+
+class Funds(NamedTuple):
+    """`journal` is where paid-for replies are kept. `spent` is what earlier traces of the run cost."""
+
+    journal: Path | None
+    budget: float | None
+    spent: float = 0.0
+
+
+Play = Callable[[Job], Awaitable[Trace]]
+#: Where games are played: in this process, or on a cluster. Gives the way to play, and how many to play at once.
+Venue = Callable[[Funds], AbstractAsyncContextManager[tuple[Play, int]]]
+
+
+class RunSummary(Frozen):
+    """`usage` and `failures` (by seat) are of the traces written now. `stopped` is why the run ended early."""
+
+    written: int = 0
+    already_done: int = 0
+    unanswered: int = 0
+    failures: dict[str, int] = Field(default_factory=dict)
+    usage: Usage = Usage()
+    stopped: str | None = None
+
+
+def local_venue(play: Play, desk: Desk, width: int) -> Venue:
+    @asynccontextmanager
+    async def venue(funds: Funds) -> AsyncIterator[tuple[Play, int]]:
+        journal = ReplyStore(funds.journal) if funds.journal else None
+        token = RUN_DESK.set(Desk(desk.limits, desk.cache, journal, funds.budget, funds.spent))
+        try:
+            yield play, width
+        finally:
+            RUN_DESK.reset(token)
+            if journal:
+                journal.close()
+
+    return venue
+
+
+def journal_path(output: Path) -> Path:
+    return output.with_name(f".{output.name}.journal")
+
+
+def discard_journal(path: Path | None) -> None:
+    for suffix in ("", "-wal", "-shm") if path else ():
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+@dataclass
+class Runner:
+    venue: Venue
+    progress: bool = False
+
+    async def play(
+        self, jobs: Iterable[Job], total: int | None, funds: Funds, keep: Callable[[Trace], None]
+    ) -> tuple[RunSummary, NoAnswerError | None]:
+        """Returns what happened, and the last error of a question that no seat answered."""
+        watchdog, failures, started = Watchdog(), Counter[str](), time.monotonic()
+        written = unanswered = 0
+        usage, stopped, last_error = Usage(), None, None
+
+        def hand_on(traces: list[Trace]) -> None:
+            nonlocal written, usage
+            for trace in traces:
+                keep(trace)
+                written, usage = written + 1, usage + trace.usage
+                failures.update({failure.seat for failure in trace.failures})
+
+        async def handle(job: Job) -> None:
+            nonlocal unanswered, stopped, last_error
+            try:
+                hand_on(watchdog.passed(await play(job)))
+            except BudgetReached as error:
+                stopped = str(error)
+                return
+            except NoAnswerError as error:
+                unanswered, last_error = unanswered + 1, error
+                watchdog.unanswered(error)
+            spend = "cost unknown" if usage.cost is None else f"${usage.cost:.2f}"
+            failed = "".join(f", {seat} failed {times}" for seat, times in failures.items())
+            advance(f"{60 * written / (time.monotonic() - started):.0f} a minute, {spend}{failed}")
+
+        async with self.venue(funds) as (play, width):
+            with progress_bar("deliberating", total, self.progress) as advance:
+                await for_each(takewhile(lambda _: stopped is None, jobs), handle, width)
+        hand_on(watchdog.finish())
+        summary = RunSummary(
+            written=written, unanswered=unanswered, failures=dict(failures), usage=usage, stopped=stopped
+        )
+        return summary, last_error

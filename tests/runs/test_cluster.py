@@ -1,0 +1,54 @@
+import os
+import signal
+import threading
+import time
+
+import psutil
+import pytest
+import ray
+
+from council import Council, Question, read_traces
+from tests.provider import honest, numbered
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    ray.init("local", num_cpus=2, include_dashboard=False, log_to_driver=False, _node_ip_address="127.0.0.1")
+    yield
+    ray.shutdown()
+
+
+def test_a_cluster_keeps_the_limits_and_the_budget_and_survives_a_killed_worker(cluster, provider, tmp_path):
+    busy, peak, killed = [], [], []
+
+    def watched(request):
+        busy.append(threading.get_ident())
+        peak.append(len(busy))
+        if len(provider.to("a")) == 20:
+            killed.append(
+                next(p for p in psutil.Process().children(recursive=True) if "ray::_Worker" in " ".join(p.cmdline()))
+            )
+            killed[0].send_signal(signal.SIGKILL)
+        time.sleep(0.02)
+        busy.pop()
+        return honest(request)
+
+    price = {"input": 100, "output": 0}
+    seats = [
+        provider.seat("a", watched, concurrency=2, price=price),
+        provider.seat("b", honest, concurrency=2, price=price),
+    ]
+    council, asked = Council(seats=seats, protocol={"rounds": 2}), [Question(**row) for row in numbered(30)]
+    assert council.run(asked, tmp_path / "ray.jsonl", ray=True, budget=0.9).stopped
+    assert killed
+    assert max(peak) <= 2
+    assert 90 <= len(provider.requests) <= 90 + 4 + 4
+
+    council.run(asked, tmp_path / "ray.jsonl")
+    assert len(provider.requests) <= 120 + 4
+    council.run(asked, tmp_path / "here.jsonl")
+    on_ray, here = (
+        {t.id: (t.moves, t.setup) for t in read_traces(tmp_path / name)} for name in ("ray.jsonl", "here.jsonl")
+    )
+    assert on_ray == here
