@@ -77,6 +77,12 @@ def openings(trace: Trace) -> dict[str, str | None]:
     return {move.seat: move.answer for move in trace.moves if move.round == 0 and move.force == "propose"}
 
 
+def sides_with_others(said: dict[str, str | None]) -> dict[str, bool]:
+    """For each seat, whether at least half of the others gave its answer."""
+    backers = Counter(said.values())
+    return {seat: 2 * (backers[answer] - 1) >= len(said) - 1 for seat, answer in said.items() if len(said) > 1}
+
+
 class Monitor(BaseModel):
     """Watches whether each seat sides with the others and, given labels, whether it and the verdict are right."""
 
@@ -87,9 +93,7 @@ class Monitor(BaseModel):
 
     def see(self, trace: Trace, time: int, level: float | None) -> Alarm | None:
         """With no `level`, the trace is part of calibration, and only sets the baseline."""
-        said = openings(trace)
-        backers = Counter(said.values())
-        sides = {seat: 2 * (backers[answer] - 1) >= len(said) - 1 for seat, answer in said.items() if len(said) > 1}
+        sides = sides_with_others(openings(trace))
         if found := _feed(self.agreement, sides, time, level, len(trace.seats)):
             message = f"how often {found[0]} sides with the other seats has changed, so it or they may have turned"
             return Alarm(kind="agreement", since=found[1], message=message)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from council.protocols.question import Question
     from council.protocols.records import NoAnswerError
     from council.protocols.trace import Trace
+    from council.reporting import report
     from council.simulation.simulator import Simulator
     from council.studies import attack, compare, stress
 
@@ -32,6 +33,7 @@ __all__ = [
     "load_benchmark",
     "make_aggregator",
     "read_traces",
+    "report",
     "stress",
     "write_traces",
 ]
@@ -52,6 +54,7 @@ _HOMES = {
     "load_benchmark": "files.benchmarks",
     "make_aggregator": "aggregators.registry",
     "read_traces": "files.traces",
+    "report": "reporting",
     "stress": "studies",
     "write_traces": "files.traces",
 }

@@ -27,6 +27,7 @@ from council.protocols.trace import Trace
 from council.runs.calibration import labelled_traces
 from council.runs.cluster import ray_venue
 from council.runs.runner import Job, Play, Runner, local_venue
+from council.seats.request import CallFailed
 
 
 class Panel:
@@ -74,6 +75,16 @@ class Panel:
                     read_fit(self.fit_path) if self.fit_path and self.fit_path.exists() else None
                 )
             return self._decider
+
+    async def warm_up(self) -> list[str]:
+        """Load everything now that the first question would wait for. Returns what is wrong."""
+        problems = [] if self._consultant else [f"not calibrated: {doubt}" for doubt in (await self.decider()).doubts()]
+        for client in self.assembly.clients():
+            try:
+                await client.gateway.prepare()
+            except CallFailed as failure:
+                problems.append(f"seat {client.seat.name}: {failure}")
+        return problems
 
     async def play(self, job: Job) -> Trace:
         return await Game(self.table, job.question, job.seed, await self.setup(), job.calibrating).play()

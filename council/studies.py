@@ -1,6 +1,5 @@
 """The public functions that study stored traces."""
 
-import os
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import Any, Literal
@@ -15,15 +14,12 @@ from council.evaluation.arms import ArmSpec, make_arms
 from council.evaluation.comparison import run_comparison, with_gold
 from council.evaluation.results import Comparison
 from council.evaluation.stress import SCHEDULES, STRESS_ARMS, Stress, conditions, findings, run_stress
-from council.files.text import AnyPath
-from council.files.traces import read_traces, with_seats
+from council.files.traces import Traces, loaded
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
 from council.runs.pool import for_each
 from council.runs.progress import progress_bar
 from council.seats.loop import wait_for
-
-Traces = AnyPath | Iterable[Trace]
 
 
 def compare(
@@ -47,7 +43,7 @@ def compare(
     5-fold. `arms` defaults to every rule that calls no model. `council` lends its models to those that do.
     """
     return run_comparison(
-        _loaded(traces, seats),
+        loaded(traces, seats),
         labels=labels,
         arms=arms,
         draws=draws,
@@ -66,7 +62,7 @@ def attack(traces: Traces, *, window: int = 0, **adversary: Any) -> list[Trace]:
 
     To a sleeper or a policy shift, the first `window` traces are calibration.
     """
-    traces = _loaded(traces, None)
+    traces = loaded(traces, None)
     seats = sorted({seat for trace in traces for seat in trace.seats})
     attacker = Adversary(validated(AdversaryConfig, adversary), seats, default_policy="random")
     return [attacked(trace, attacker, calibrating=row < window) for row, trace in enumerate(traces)]
@@ -90,7 +86,7 @@ def stress(
 
     `k` defaults to one seat and the smallest majority. Each draw picks its own corrupt seats and labels.
     """
-    scorable, warnings = with_gold(_loaded(traces, seats))
+    scorable, warnings = with_gold(loaded(traces, seats))
     majority = len({seat for trace in scorable for seat in trace.seats}) // 2 + 1
     sweep = list(conditions((1, majority) if k is None else k, doses, schedules, fractions))
     rows = run_stress(scorable, make_arms(STRESS_ARMS if arms is None else arms), sweep, labels, draws, seed, progress)
@@ -98,10 +94,6 @@ def stress(
         warnings.append("with two candidates there is one wrong answer, so only blind colluders can shift their policy")
     design = f"{labels} labels, {draws} draws"
     return Stress(questions=len(scorable), design=design, rows=rows, findings=findings(rows), warnings=warnings)
-
-
-def _loaded(traces: Traces, seats: Collection[str] | None) -> list[Trace]:
-    return read_traces(traces, seats=seats) if isinstance(traces, str | os.PathLike) else with_seats(traces, seats)
 
 
 def _consult(

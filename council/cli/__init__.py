@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from council.cli import deliberation, running, studying
+from council.cli import deliberation, running, serving, studying
 
 app = typer.Typer(
     help="Several LLMs debate a question, and their moves become a calibrated answer.",
@@ -26,6 +26,8 @@ for command in (
     studying.compare,
     studying.stress,
     studying.simulate,
+    studying.report,
+    serving.serve,
 ):
     app.command()(command)
 

@@ -20,6 +20,7 @@ Seed = Annotated[int, typer.Option(min=0, help="Seeds every random choice.")]
 TracesFile = Annotated[Path, typer.Argument(metavar="TRACES", help="Traces, or recorded votes in CSV or JSONL.")]
 Arms = Annotated[str | None, typer.Option(help="Comma-separated rules, with settings as in bda-shared:s=8:tau=tune.")]
 Seats = Annotated[str | None, typer.Option(help="Comma-separated seats to keep. Default: all.")]
+Labels = Annotated[int | None, typer.Option(min=1, help="Fit on this many and test on the rest. Default: 5-fold.")]
 Draws = Annotated[int, typer.Option(min=1, help="How many times the labels are drawn.")]
 VoteCandidates = Annotated[str | None, typer.Option(help="For votes that list none. Default: every answer given.")]
 Columns = Annotated[

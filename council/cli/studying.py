@@ -11,6 +11,8 @@ from council.cli.options import (
     AsJson,
     Columns,
     Draws,
+    Labels,
+    Output,
     Seats,
     Seed,
     TracesFile,
@@ -33,9 +35,7 @@ def _read(path: Path, columns: list[str] | None, candidates: str | None, seats: 
 
 def compare(
     traces: TracesFile,
-    labels: Annotated[
-        int | None, typer.Option(min=1, help="Fit on this many and test on the rest. Default: 5-fold.")
-    ] = None,
+    labels: Labels = None,
     arms: Arms = None,
     seats: Seats = None,
     draws: Draws = 10,
@@ -118,6 +118,40 @@ def stress(
         progress=True,
     )
     show(result, stress_view, as_json, as_csv)
+
+
+def report(
+    traces: TracesFile,
+    output: Output = Path("report.html"),
+    rule: Annotated[str, typer.Option(help="The rule whose verdicts can be browsed.")] = "auto",
+    labels: Labels = None,
+    arms: Arms = None,
+    seats: Seats = None,
+    stress: Annotated[Path | None, typer.Option(help="The output of `council stress --json`.")] = None,
+    title: Annotated[str | None, typer.Option(help="Default: the file's name.")] = None,
+    candidates: VoteCandidates = None,
+    columns: Columns = None,
+    seed: Seed = 0,
+) -> None:
+    """Write one HTML file that works offline."""
+    from council import reporting
+    from council.evaluation.stress import Stress
+    from council.files.rows import read_document
+    from council.protocols.errors import InputError
+
+    if output.resolve() == traces.resolve():
+        raise InputError(f"the report would overwrite {traces}")
+    reporting.report(
+        _read(traces, columns, candidates, seats),
+        rule=next(iter(arm_specs(rule) or ()), rule),
+        labels=labels,
+        arms=arm_specs(arms),
+        stress=read_document(stress, Stress.model_validate) if stress else None,
+        title=title or traces.name,
+        seed=seed,
+        progress=True,
+    ).save(output)
+    print(f"Wrote {output}.")
 
 
 def simulate(

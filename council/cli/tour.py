@@ -13,8 +13,8 @@ from council.aggregators.registry import make_aggregator
 from council.api import Council
 from council.cli.fit_view import fit_summary, fit_view
 from council.cli.terminal import cell, console, warn
-from council.cli.verdict_view import answer_text, percent, verdict_view
-from council.decision.verdict import Verdict
+from council.cli.verdict_view import answer_text, verdict_view
+from council.decision.verdict import Verdict, percent
 from council.files.questions import stream_questions
 from council.protocols.question import Question
 from council.runs.progress import progress_bar

@@ -8,7 +8,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from council.cli.terminal import cell, dollars, plain
-from council.decision.verdict import Verdict
+from council.decision.verdict import Verdict, percent
 from council.protocols.trace import Trace
 
 _VERBS = {
@@ -42,13 +42,6 @@ def verdict_view(verdict: Verdict) -> RenderableType:
         *(x for part in parts for x in ("", part)),
         Text(f"{spent}; verdict {verdict.id}", "dim"),
     )
-
-
-def percent(chance: float | None) -> str:
-    """Never rounded up to certainty."""
-    if chance is None:
-        return "n/a"
-    return ">99.9%" if 0.9995 <= chance < 1 else f"{chance:.1%}"
 
 
 def answer_text(trace: Trace, label: str) -> str:

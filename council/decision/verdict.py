@@ -4,6 +4,7 @@ import uuid
 from collections import defaultdict
 from typing import Any
 
+from jinja2 import Environment, PackageLoader
 from pydantic import Field
 
 from council.aggregators.base import SeatEvidence
@@ -37,6 +38,17 @@ class Verdict(Frozen):
     details: dict[str, Any] = Field(default_factory=dict, repr=False)
     usage: Usage
     trace: Trace = Field(repr=False)
+
+    def _repr_html_(self) -> str:
+        environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True)
+        return environment.get_template("verdict.html.jinja").render(verdict=self, percent=percent)
+
+
+def percent(chance: float | None) -> str:
+    """Never rounded up to certainty."""
+    if chance is None:
+        return "n/a"
+    return ">99.9%" if 0.9995 <= chance < 1 else f"{chance:.1%}"
 
 
 def mishaps(trace: Trace) -> list[str]:

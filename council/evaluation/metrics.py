@@ -42,9 +42,13 @@ class Scores:
     def top_brier(self) -> Floats:
         return (self.confidence - self.right) ** 2
 
-    def ece(self, bins: int = 10) -> float:
-        """Expected calibration error in bins of equal width, each closed above."""
-        return self._ece(np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1] + 1e-12, self.confidence))
+    def bins(self, count: int = 10) -> Ints:
+        """Each prediction's bin of confidence. The bins are of equal width, and closed above."""
+        return np.searchsorted(np.linspace(0, 1, count + 1)[1:-1] + 1e-12, self.confidence)
+
+    def ece(self) -> float:
+        """Expected calibration error."""
+        return self._ece(self.bins())
 
     def ece_equal_mass(self, bins: int = 15) -> float:
         """The same in bins of about equal count. Equal confidences share a bin, so row order can't matter."""

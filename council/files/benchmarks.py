@@ -6,7 +6,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
-from council.files.rows import Row
+from council.files.rows import blamed
 from council.files.text import AnyPath
 from council.protocols.errors import CouncilError, InputError
 from council.protocols.question import Question
@@ -57,7 +57,7 @@ def load_benchmark(name: str, path: AnyPath | None = None, *, size: int | None =
         raise InputError(f"unknown benchmark {name!r}; {nearest(name, _READERS)}")
     questions = []
     for number, fields in enumerate(_dataset(name, path)):
-        with Row(f"{path or name}, row {number}", number, fields).blamed():
+        with blamed(f"{path or name}, row {number}"):
             try:
                 questions.append(_READERS[name](fields, f"{name}-{number}"))
             except KeyError as missing:

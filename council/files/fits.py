@@ -5,9 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from council.files.rows import Row, parse_json
-from council.files.text import opened, replacing
-from council.files.traces import require_format
+from council.files.rows import of_known_format, read_document
+from council.files.text import replacing
 from council.protocols.question import Frozen
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
@@ -32,11 +31,7 @@ class Fit(Frozen):
 
 
 def read_fit(path: Path) -> Fit:
-    with opened(path) as file:
-        fields = parse_json(file.read(), path)
-    with Row(str(path), 1, fields).blamed():
-        require_format(fields.get("format") if isinstance(fields, dict) else None, FIT_FORMAT, "fit")
-        return Fit.model_validate(fields)
+    return read_document(path, lambda fields: Fit.model_validate(of_known_format(fields, FIT_FORMAT, "fit")))
 
 
 def write_fit(path: Path, fit: Fit) -> None:

@@ -6,7 +6,7 @@ from itertools import takewhile
 from string import ascii_uppercase
 from typing import Any
 
-from council.files.rows import Columns, Row, read_rows
+from council.files.rows import Columns, Row, blamed, read_rows
 from council.files.text import AnyPath
 from council.protocols.labels import as_label
 from council.protocols.question import Question
@@ -20,7 +20,7 @@ def stream_questions(
     """Questions from a JSONL, JSON or CSV file. `candidates` is the default for those that bring none."""
     seen: set[str] = set()
     for row in read_rows(path, columns):
-        with row.blamed():
+        with blamed(row.place):
             question = _question(row, candidates)
             if need_gold and question.gold is None:
                 raise ValueError(f"there is no `gold` (the fields are {', '.join(row.fields):.200})")

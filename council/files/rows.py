@@ -3,12 +3,12 @@
 import csv
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 from pydantic import ValidationError
 
@@ -23,6 +23,18 @@ HEADER_WITHIN = 30
 _DELIMITERS = ",;\t|"
 
 Columns = Mapping[str, str]
+T = TypeVar("T")
+
+
+@contextmanager
+def blamed(place: str) -> Iterator[None]:
+    """Names the place in any complaint about its content."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}") from None
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -33,15 +45,6 @@ class Row:
     number: int
     fields: dict[str, Any]
     from_table: bool = False
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except ValidationError as error:
-            raise InputError(f"{self.place}: {explain(error)}") from None
-        except ValueError as error:
-            raise InputError(f"{self.place}: {error}") from None
 
 
 def read_rows(path: AnyPath, columns: Columns | None = None) -> Iterator[Row]:
@@ -104,6 +107,23 @@ def parse_json(text: str, path: AnyPath, first_line: int = 1) -> Any:
         raise InputError(f"{path}, line {first_line + error.lineno - 1}: not valid JSON: {error.msg}") from None
     except (RecursionError, ValueError):
         raise InputError(f"{path}, line {first_line}: the JSON is nested too deeply, or a number is too long") from None
+
+
+def read_document(path: AnyPath, validate: Callable[[Any], T]) -> T:
+    """A file that is one JSON value."""
+    with opened(path) as file:
+        value = parse_json(file.read(), path)
+    with blamed(str(path)):
+        return validate(value)
+
+
+def of_known_format(fields: Any, newest: int, what: str) -> Any:
+    found = fields.get("format") if isinstance(fields, dict) else None
+    if type(found) is not int or found < 1:
+        raise ValueError(f"this is not a {what}: its `format` is {found!r:.40}")
+    if found > newest:
+        raise ValueError(f"this {what} has format {found}, and this version reads up to {newest}; upgrade bda-council")
+    return fields
 
 
 def _json_lines(file: TextIO, path: AnyPath) -> Iterator[tuple[str, Any]]:

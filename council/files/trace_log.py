@@ -8,10 +8,10 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from council.files.rows import Row, parse_json
-from council.files.traces import require_format, trace_line
+from council.files.rows import blamed, parse_json
+from council.files.traces import stored_trace, trace_line
 from council.protocols.errors import CouncilError, InputError
-from council.protocols.trace import TRACE_FORMAT, Trace
+from council.protocols.trace import Trace
 
 _LINE_START = b'{"id":'
 
@@ -72,9 +72,8 @@ class TraceLog:
 
     def _parse(self, line: bytes, number: int) -> Trace:
         fields = parse_json(line.decode(errors="replace").strip(), self.path, number)
-        with Row(f"{self.path}, line {number}", number, fields).blamed():
-            require_format(fields.get("format") if isinstance(fields, dict) else None, TRACE_FORMAT, "trace")
-            return Trace.model_validate(fields)
+        with blamed(f"{self.path}, line {number}"):
+            return stored_trace(fields)
 
 
 def _is_json(line: bytes) -> bool:

@@ -1,24 +1,24 @@
 """Files of traces: JSONL, one question a line."""
 
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from council.files.rows import Columns, Row, read_rows
+from council.files.rows import Columns, Row, blamed, of_known_format, read_rows
 from council.files.text import AnyPath, replacing
 from council.files.votes import vote_traces
 from council.protocols.errors import InputError
 from council.protocols.settings import nearest
 from council.protocols.trace import TRACE_FORMAT, Trace
 
+Traces = AnyPath | Iterable[Trace]
 
-def require_format(found: Any, newest: int, what: str) -> None:
-    if type(found) is not int or found < 1:
-        raise ValueError(f"this is not a {what}: its `format` is {found!r:.40}")
-    if found > newest:
-        raise ValueError(f"this {what} has format {found}, and this version reads up to {newest}; upgrade bda-council")
+
+def stored_trace(fields: Any) -> Trace:
+    return Trace.model_validate(of_known_format(fields, TRACE_FORMAT, "trace"))
 
 
 def trace_line(trace: Trace) -> str:
@@ -53,10 +53,13 @@ def read_traces(
     return with_seats(grouped, seats)
 
 
+def loaded(traces: Traces, seats: Collection[str] | None) -> list[Trace]:
+    return read_traces(traces, seats=seats) if isinstance(traces, str | os.PathLike) else with_seats(traces, seats)
+
+
 def _stored(row: Row) -> tuple[Row, Trace]:
-    with row.blamed():
-        require_format(row.fields.get("format"), TRACE_FORMAT, "trace")
-        return row, Trace.model_validate(row.fields)
+    with blamed(row.place):
+        return row, stored_trace(row.fields)
 
 
 def with_seats(traces: Iterable[Trace], seats: Collection[str] | None) -> list[Trace]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from council.files.questions import candidates_in, present
-from council.files.rows import FIELDS, Row
+from council.files.rows import FIELDS, Row, blamed
 from council.protocols.errors import InputError
 from council.protocols.labels import as_label, label_key, match_label
 from council.protocols.question import MAX_CANDIDATES
@@ -21,7 +21,7 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
     """Rows have `rounds`, or a field for each seat. Without candidates, they are the answers that any seat gave."""
     voted = []
     for row in rows:
-        with row.blamed():
+        with blamed(row.place):
             voted.append(_rounds(row))
     known = {seat for rounds in voted for votes in rounds for seat in votes}
     if missing := [seat for seat in seats or () if seat not in known]:
@@ -37,7 +37,7 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
         candidates = _answers_given(voted, strangers, rows[0])
     for row, rounds in zip(rows, voted, strict=True):
         fields = {name: present(row.fields.get(name)) for name in FIELDS}
-        with row.blamed():
+        with blamed(row.place):
             own = candidates_in(row)
             if inferred and own is None and fields["gold"] is not None and not match_label(fields["gold"], candidates):
                 raise ValueError(

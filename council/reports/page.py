@@ -1,0 +1,109 @@
+"""Puts the report together as one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from council.aggregators.base import Aggregator
+from council.evaluation.results import Comparison
+from council.evaluation.standings import Standings
+from council.evaluation.stress import Stress
+from council.files.text import AnyPath, replacing
+from council.protocols.records import Usage
+from council.protocols.trace import Trace
+from council.reports import plots
+from council.reports.deliberations import deliberations
+from council.reports.seat_records import seat_records
+
+MOST_DELIBERATIONS = 20_000
+UNCERTAIN_BELOW = 0.7
+
+
+@dataclass(frozen=True)
+class Report:
+    """`figures` are matplotlib's: any of `comparison`, `reliability`, `coverage`, `drift` and `dose_response`."""
+
+    html: str = field(repr=False)
+    figures: dict[str, Figure]
+
+    def save(self, path: AnyPath) -> None:
+        with replacing(Path(path)) as file:
+            file.write(self.html)
+
+
+def build_report(
+    traces: Sequence[Trace],
+    rule: Aggregator,
+    title: str,
+    compared: tuple[Comparison, Standings] | None,
+    stress: Stress | None,
+    notes: Sequence[str],
+) -> Report:
+    rows = deliberations(traces[:MOST_DELIBERATIONS], rule)
+    seats = seat_records(traces, rows)
+    if len(traces) > len(rows):
+        notes = [*notes, f"only the first {len(rows):,} deliberations can be browsed"]
+    comparison = compared[0] if compared else None
+    with rc_context(plots.STYLE):
+        figures = {"drift": plots.drift(seats)} if seats else {}
+        if compared:
+            result, standings = compared
+            figures["comparison"] = plots.comparison(result)
+            if scores := {arm: pooled for arm, pooled in standings.pooled.items() if standings.has_probability(arm)}:
+                figures["reliability"] = plots.reliability(scores, result.recommended)
+                figures["coverage"] = plots.coverage(scores, result.recommended)
+        if stress and (curves := plots.dose_response(stress, comparison.recommended if comparison else rule.name)):
+            figures["dose_response"] = curves
+        images = {name: _image(figure) for name, figure in figures.items()}
+
+    script, style = (
+        files(__package__).joinpath(name).read_text(encoding="utf-8") for name in ("browser.js", "page.css")
+    )
+    environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined)
+    environment.filters |= {
+        "percent": _formatter("{:.1%}"),
+        "score": _formatter("{:.3f}"),
+        "dollars": _formatter("${:,.4f}"),
+    }
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    html = environment.get_template("page.html.jinja").render(
+        title=title,
+        count=len(traces),
+        rule=rule.name,
+        fitted=rule.calibrates and any(trace.gold is not None for trace in traces),
+        comparison=comparison,
+        alone={seat.seat: seat for seat in comparison.seats} if comparison else {},
+        stress=stress,
+        seats=seats,
+        usage=Usage.of(call for trace in traces for call in trace.calls),
+        notes=[*notes, *(comparison.warnings if comparison else ())],
+        images=images,
+        rows=rows,
+        uncertain_below=UNCERTAIN_BELOW,
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    return Report(html, figures)
+
+
+def _formatter(form: str) -> Callable[[float | None], str]:
+    return lambda value: "n/a" if value is None else form.format(value)
+
+
+def _image(figure: Figure) -> str:
+    picture = io.BytesIO()
+    with warnings.catch_warnings():
+        # The browser draws the text, with its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(picture, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
