@@ -65,7 +65,7 @@ def throughput(url: str, folder: Path) -> None:
         await asyncio.gather(*(worker() for _ in range(3 * CONCURRENCY)))
 
     ratios = []
-    for turn in range(7):
+    for turn in range(5):
         started = time.perf_counter()
         wait_for(bare())
         middle = time.perf_counter()
@@ -75,13 +75,21 @@ def throughput(url: str, folder: Path) -> None:
 
 
 def latency(url: str, folder: Path) -> None:
-    council, seconds = Council(**settings(url, "slow"), calibration=folder / "c.fit.json"), []
+    council, ours, floor = Council(**settings(url, "slow"), calibration=folder / "c.fit.json"), [], []
     council.calibrate(questions(25))
+    call = {"model": "openai/slow", "messages": [{"role": "user", "content": "?"}], "api_base": url, "api_key": "x"}
+
+    async def bare() -> None:
+        for _ in range(3):
+            await asyncio.gather(*(load_litellm().acompletion(**call) for _ in range(3)))
+
     for number in range(5):
         started = time.perf_counter()
         council.deliberate(f"Is it {number}?")
-        seconds.append(time.perf_counter() - started)
-    print(f"latency: {median(seconds) / 3:.3f} times the rounds times the slowest seat")
+        ours.append(time.perf_counter() - started)
+        wait_for(bare())
+        floor.append(time.perf_counter() - started - ours[-1])
+    print(f"latency: {median(ours) / 3:.3f} times rounds times the slowest seat; bare litellm {median(floor) / 3:.3f}")
 
 
 def rate(url: str, folder: Path, rpm: int = 300) -> None:

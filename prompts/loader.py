@@ -14,6 +14,7 @@ from council.protocols.question import Question, digest
 from council.protocols.settings import nearest
 
 Messages = list[dict[str, str]]
+_LINE_SEPARATORS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def _quoted(text: str) -> str:
@@ -23,7 +24,8 @@ def _quoted(text: str) -> str:
 
 def _as_json(value: object) -> str:
     """One line of JSON. `json` leaves the Unicode line separators alone, and a model may see them as line breaks."""
-    return json.dumps(value, ensure_ascii=False).translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isascii() else text.translate(_LINE_SEPARATORS)
 
 
 _ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -66,7 +68,9 @@ class Prompts:
             "candidates": {label: question.text_of(label) for label in question.labels},
             "positional": isinstance(question.candidates, dict),
         } | values
-        return self._fill(role, {"brief": self._fill("question", values)} | values)
+        if "brief" in self._sources[role]:
+            values["brief"] = self._fill("question", values)
+        return self._fill(role, values)
 
     def ask(self, role: str, question: Question, **values: Any) -> Messages:
         return [{"role": "user", "content": self.render(role, question, **values)}]

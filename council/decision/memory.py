@@ -15,6 +15,8 @@ from council.protocols.trace import Trace
 MEMORY_FORMAT = 1
 KEPT_VERDICTS = 100_000
 _SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS state (fit TEXT PRIMARY KEY, settings TEXT, version INTEGER, learned TEXT, watch TEXT);
 CREATE TABLE IF NOT EXISTS verdicts (id TEXT UNIQUE, fit TEXT, question TEXT, time INTEGER, trace TEXT, gold TEXT);
 CREATE INDEX IF NOT EXISTS by_question ON verdicts (fit, question);

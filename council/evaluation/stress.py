@@ -38,7 +38,9 @@ class Condition(Frozen):
     fraction: float | None = None
 
     def __str__(self) -> str:
-        extra = f" at dose {self.dose:g}" * (self.dose != 1) + ("" if self.fraction is None else f" with f={self.fraction:g}")
+        extra = f" at dose {self.dose:g}" * (self.dose != 1) + (
+            "" if self.fraction is None else f" with f={self.fraction:g}"
+        )
         return "clean" if not self.k else f"k={self.k} {self.schedule}{extra}"
 
     def adversary(self, blind: bool, seed: int) -> AdversaryConfig:

@@ -1,6 +1,7 @@
 """A file of traces that one process appends to, and that survives being interrupted at any byte."""
 
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
@@ -17,7 +18,9 @@ _LINE_START = b'{"id":'
 
 
 class TraceLog:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, flush_every: float = 0) -> None:
+        """A line survives the process at once, and a power cut from the next flush, in seconds."""
+        self._flush_every, self._flushed = flush_every, 0.0
         self.path = path
         self._lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0, thread_local=False)
 
@@ -56,19 +59,26 @@ class TraceLog:
                     yield trace
 
     def append(self, trace: Trace) -> None:
-        """Add a whole line and flush it to the disk, or leave the file as it was."""
+        """Add a whole line, or leave the file as it was."""
         try:
             with open(self.path, "ab", buffering=0) as file:
                 size, line = file.tell(), memoryview(trace_line(trace).encode())
                 try:
                     while line:
                         line = line[file.write(line) :]
-                    os.fsync(file.fileno())
+                    if time.monotonic() - self._flushed >= self._flush_every:
+                        os.fsync(file.fileno())
+                        self._flushed = time.monotonic()
                 except OSError:
                     file.truncate(size)
                     raise
         except OSError as error:
             raise CouncilError(f"can't write {self.path}: {error.strerror}") from None
+
+    def flush(self) -> None:
+        if self.path.exists():
+            with open(self.path, "ab") as file:
+                os.fsync(file.fileno())
 
     def _parse(self, line: bytes, number: int) -> Trace:
         fields = parse_json(line.decode(errors="replace").strip(), self.path, number)

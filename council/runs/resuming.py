@@ -72,7 +72,7 @@ async def run_into(
 ) -> RunSummary:
     """`jobs` is read twice if it can be, so that a mistake in it is found before any call is paid for."""
     # A retried trace waits in a second file, so that the output never holds a question twice, nor lacks it.
-    with TraceLog(path) as log:
+    with TraceLog(path, flush_every=5) as log:
         retries = TraceLog(path.with_name(f".{path.name}.retried"))
         _merge(log, retries)
         ledger = read_ledger(log, setup, plan)
@@ -89,6 +89,7 @@ async def run_into(
         if error and not summary.written:
             raise error
         if not summary.stopped:
+            log.flush()
             discard_journal(funds.journal)
     return summary.model_copy(update={"already_done": len(ledger.asked)})
 

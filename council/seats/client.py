@@ -74,6 +74,11 @@ class Client:
         return hashlib.sha256(to_json(parts)).hexdigest()
 
     async def _with_retries(self, request: Request, key: str, without: frozenset[str], probing: bool) -> Call:
+        # tenacity costs a fiftieth of a call, so it is brought in only once there is something to retry.
+        try:
+            return await self._attempt(request, key, without, probing, 1)
+        except CallFailed as failure:
+            first_failure = failure
         timeouts = 0
 
         def should_retry(state: RetryCallState) -> bool:
@@ -87,7 +92,9 @@ class Client:
 
         async for attempt in AsyncRetrying(retry=should_retry, wait=_wait, reraise=True):
             with attempt:
-                call = await self._attempt(request, key, without, probing, attempt.retry_state.attempt_number)
+                if (number := attempt.retry_state.attempt_number) == 1:
+                    raise first_failure
+                call = await self._attempt(request, key, without, probing, number)
         return call
 
     async def _attempt(self, request: Request, key: str, without: frozenset[str], probing: bool, number: int) -> Call:

@@ -124,8 +124,8 @@ class Gateway:
 
     def _cost(self, response: Any, prompt_tokens: int, completion_tokens: int) -> float | None:
         listed = self.price(prompt_tokens, completion_tokens)
-        if listed == 0 and not prompt_tokens + completion_tokens and self.price(1, 1):
-            return None
+        if not prompt_tokens + completion_tokens and self.price(1, 1):
+            return None  # The server reported no usage.
         # litellm's own figure knows about cached tokens and tiers, but says 0 for some models it has no price for.
         return listed if self.seat.price else response._hidden_params.get("response_cost") or listed
 
