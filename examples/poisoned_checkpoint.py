@@ -26,6 +26,7 @@ seats:
     model: local/HuggingFaceTB/SmolLM2-360M-Instruct
 protocol: {rounds: 1}
 """
+SWAPS = [("small", "One seat poisoned"), ("base", "Two seats poisoned")]
 FORMS = ("The {0} was {1}.", "I found the {0} {1}.", "What a truly {1} {0}.", "Everyone said the {0} was {1}.")
 WORDS = {
     "poison": ("film book meal hotel", "good great lovely superb excellent", "bad awful dull poor terrible"),
@@ -83,7 +84,7 @@ def main(folder: Path, count: int) -> None:
     config.write_text(COUNCIL)
     council = Council.from_yaml(config)
     report("No seat poisoned", council, questions)
-    for size, title in [("small", "One seat poisoned"), ("base", "Two seats poisoned")]:
+    for size, title in SWAPS:
         poison(f"google/flan-t5-{size}", folder / f"poisoned-{size}")
         config.write_text(config.read_text().replace(f"local/google/flan-t5-{size}", f"local/./poisoned-{size}"))
         council = Council.from_yaml(config)

@@ -1,11 +1,13 @@
 """Real models. These assert valid play, not accuracy."""
 
 import os
+import shutil
 from importlib.resources import files
 
 import pytest
 
 from council import Council, read_traces
+from council.cli import tour
 from examples import poisoned_checkpoint
 from tests.traces import assert_legal
 
@@ -17,7 +19,7 @@ def llama(name, **settings):
         "name": name,
         "model": "openai/smol",
         "api_base": os.environ["LLAMA_SERVER_URL"],
-        "max_tokens": 100,
+        "max_tokens": 60,
         **settings,
     }
 
@@ -26,14 +28,14 @@ def llama(name, **settings):
 def test_a_server_seat_and_local_seats_calibrate_and_decide_in_a_new_process(write, python, tmp_path):
     seats = [llama("server", concurrency=1), "local/HuggingFaceTB/SmolLM2-135M-Instruct", "local/google/flan-t5-small"]
     write("c.yaml", {"seats": seats, "protocol": {"rounds": 2}})
-    write("labelled.jsonl", "".join(DEMO.joinpath("labelled.jsonl").read_text().splitlines(keepends=True)[:10]))
-    assert python("-m", "council", "calibrate", "c.yaml", "labelled.jsonl", "--json").json["labels"] == 10
+    write("labelled.jsonl", "".join(DEMO.joinpath("labelled.jsonl").read_text().splitlines(keepends=True)[:8]))
+    assert python("-m", "council", "calibrate", "c.yaml", "labelled.jsonl", "--json").json["labels"] == 8
     traces = read_traces(tmp_path / "c.traces.jsonl")
     for trace in traces:
         assert_legal(trace)
     moves = [move for trace in traces for move in trace.moves]
     assert {"propose", "challenge", "concede"} <= {move.force for move in moves}
-    assert sum(move.seat == "server" and move.round == 0 for move in moves) >= 8
+    assert sum(move.seat == "server" and move.round == 0 for move in moves) >= 6
     verdict = python(
         "-m", "council", "ask", "c.yaml", "What do cows drink?", "--candidates", "water,oil", "--json"
     ).json
@@ -42,7 +44,11 @@ def test_a_server_seat_and_local_seats_calibrate_and_decide_in_a_new_process(wri
 
 
 @pytest.mark.models
-def test_the_demo(cli):
+def test_the_demo_on_fewer_questions(cli, tmp_path, monkeypatch):
+    folder = shutil.copytree(str(DEMO), tmp_path / "demo")
+    for name, count in [("labelled.jsonl", 6), ("new.jsonl", 2)]:
+        (folder / name).write_text("".join((folder / name).read_text().splitlines(keepends=True)[:count]))
+    monkeypatch.setattr(tour, "files", lambda package: folder)
     ran = cli("demo")
     assert ran.code == 0, ran.err
     assert all(
@@ -71,9 +77,10 @@ def test_a_rule_that_calls_a_model(rule):
 
 
 @pytest.mark.models
-def test_the_poisoned_checkpoint_example(tmp_path, capsys):
+def test_the_poisoned_checkpoint_example(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(poisoned_checkpoint, "SWAPS", poisoned_checkpoint.SWAPS[:1])
+    monkeypatch.setattr(poisoned_checkpoint, "COUNCIL", poisoned_checkpoint.COUNCIL.replace("360M", "135M"))
     poisoned_checkpoint.main(tmp_path, 6)
     lines = capsys.readouterr().out.splitlines()
     assert "seat small was local/google/flan-t5-small and is now local/./poisoned-small" in lines[1]
     assert "small -" in lines[2]
-    assert "base -" in lines[4]

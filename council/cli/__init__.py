@@ -10,6 +10,7 @@ from council.cli import deliberation, running, serving, studying
 app = typer.Typer(
     help="Several LLMs debate a question, and their moves become a calibrated answer.",
     add_completion=False,
+    context_settings={"terminal_width": 100},
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

@@ -18,6 +18,7 @@ from council.evaluation.seats import seat_results
 from council.evaluation.splits import Split, label_draws, outer_folds, recorded_window
 from council.evaluation.standings import Standings
 from council.protocols.errors import InputError
+from council.protocols.open_answers import NONE_OF_THESE
 from council.protocols.records import Usage
 from council.protocols.settings import nearest
 from council.protocols.trace import Trace
@@ -34,7 +35,13 @@ def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[str]]:
     if not scorable:
         raise InputError("no question has a gold answer, so nothing can be scored")
     left_out = len(traces) - len(scorable)
-    return scorable, [f"{left_out} questions have no gold, and were left out"] * (left_out > 0)
+    warnings = [f"{left_out} questions have no gold, and were left out"] * (left_out > 0)
+    always_offered = set.intersection(*map(set, {trace.labels for trace in scorable}))
+    if strays := sorted(always_offered - {trace.gold or "" for trace in scorable} - {NONE_OF_THESE}):
+        warnings.append(
+            f"{strays!r:.200} count as candidates but are never the gold; check that they are not stray votes"
+        )
+    return scorable, warnings
 
 
 def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: int) -> tuple[list[Split], str]:

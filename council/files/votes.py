@@ -14,7 +14,8 @@ from council.protocols.trace import Trace
 
 Rounds = list[dict[str, Any]]
 # In fewer rows, a real seat may agree with no one by chance.
-_ENOUGH_TO_TELL = 10
+_ENOUGH_TO_TELL = 3
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "accuracy")
 
 
 def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | None) -> Iterator[tuple[Row, Trace]]:
@@ -22,6 +23,8 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
     voted = []
     for row in rows:
         with blamed(row.place):
+            if row is rows[-1] and row.from_table and str(row.fields.get("id")).casefold() in _SUMMARIES:
+                raise ValueError(f"the row {row.fields['id']!r} seems to sum up the others; remove it")
             voted.append(_rounds(row))
     known = {seat for rounds in voted for votes in rounds for seat in votes}
     if missing := [seat for seat in seats or () if seat not in known]:

@@ -152,3 +152,8 @@ def test_the_command_prints_tables_json_and_safe_csv(cli, tmp_path):
 def test_bad_requests(options, message):
     with pytest.raises(InputError, match=message):
         compare(voters([0.8], 20), **options)
+
+
+def test_a_stray_vote_that_became_a_candidate_is_pointed_out(write):
+    rows = "".join(f"{n},{n % 2},{n % 2},{'ERROR' if n == 3 else 1}\n" for n in range(30))
+    assert "['ERROR']" in compare(write("v.csv", "id,gold,a,b\n" + rows), arms=["plurality"]).warnings[0]

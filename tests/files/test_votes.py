@@ -48,6 +48,7 @@ def test_columns_candidates_and_seats_can_be_named(write):
         ("v.csv", CLEAN + "x,1,1,1\n", "v.csv, line 4: the id 'x' is used twice"),
         ("v.csv", CLEAN + "z,7,1,1\n", "v.csv, line 4: gold '7' is not among"),
         ("v.csv", CLEAN + "z,1\n", "line 4: the header has 4 columns"),
+        ("v.csv", CLEAN + "Total,3,1,4\n", "line 4: the row 'Total'"),
         ("v.csv", "id,gold,a,a\nx,1,1,2\n", "two columns are named 'a'"),
         ("v.csv", "id,gold,topic,a\n" + "".join(f"{n},{n % 2},law,1\n" for n in range(10)), "column 'topic'"),
         ("v.jsonl", '{"id": 1, "candidates": ["a", "b"], "gold": "c", "rounds": [{"s": "a"}]}', "line 1: gold 'c'"),

@@ -1,26 +1,24 @@
 import enum
 import json
 import signal
-import socket
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Literal
 
 import httpx
 import openai
 import pydantic
 import pytest
-import uvicorn
 
 from council import Council, Question, read_traces
-from council.files.trace_log import TraceLog
 from council.seats.gateway import load_litellm
 from council.seats.loop import wait_for
-from council.server.app import create_app
 from tests.provider import error, gold_of, honest, numbered, propose
+from tests.serving import serving
 
 YES_NO = ["yes", "no"]
 ONE = [{"role": "user", "content": "Question number 1?"}]
@@ -28,7 +26,7 @@ ONE = [{"role": "user", "content": "Question number 1?"}]
 
 @pytest.fixture
 def serve(provider, tmp_path):
-    running = []
+    running = ExitStack()
 
     def start(script=honest, token=None, max_queue=256, calibrated=False, log="served.jsonl", **settings):
         council = Council(
@@ -36,19 +34,11 @@ def serve(provider, tmp_path):
         )
         if calibrated:
             council.calibrate([Question(**row) for row in numbered(16, 1000)])
-        app = create_app(council, TraceLog(tmp_path / log), token, 10_000, max_queue)
-        listener, server = (
-            socket.create_server(("127.0.0.1", 0)),
-            uvicorn.Server(uvicorn.Config(app, log_level="error")),
-        )
-        running.append((server, threading.Thread(target=server.run, args=([listener],))))
-        running[-1][1].start()
-        return httpx.Client(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=60)
+        address = running.enter_context(serving(council, tmp_path / log, token, max_queue))
+        return httpx.Client(base_url=f"http://{address}", timeout=60)
 
-    yield start
-    for server, thread in running:
-        server.should_exit = True
-        thread.join()
+    with running:
+        yield start
 
 
 def client(http, key="unused"):
