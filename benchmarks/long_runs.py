@@ -100,12 +100,12 @@ def rate(url: str, folder: Path, rpm: int = 300) -> None:
 
     async def watched() -> float:
         run = asyncio.create_task(asyncio.to_thread(council.run, questions(rpm), folder / "out.jsonl"))
-        await asyncio.sleep(20)
+        await asyncio.sleep(36)
         used = time.process_time()
-        await asyncio.sleep(30)
+        await asyncio.sleep(20)
         used = time.process_time() - used
         await run
-        return used / 30
+        return used / 20
 
     waiting = asyncio.run(watched())
     times = log(url)["arrivals"]

@@ -8,19 +8,20 @@ from council.aggregators.drift import Alarm
 from council.config.loader import Source, read_source
 from council.decision.verdict import Verdict
 from council.files.fits import Fit
+from council.files.rows import Columns
 from council.files.text import AnyPath
+from council.files.trace_log import TraceLog
 from council.panel import Panel
 from council.protocols.question import Question
 from council.protocols.records import NoAnswerError
 from council.runs.asking import Questions, as_jobs, as_question
 from council.runs.estimate import Estimate, estimate
-from council.runs.resuming import run_into, still_to_do
+from council.runs.resuming import read_ledger, run_into
 from council.runs.runner import Job, RunSummary
 from council.runs.streaming import Pipeline
 from council.seats.loop import on_shared_loop, wait_for
 
-Options = Sequence[object] | Mapping[str, str] | None
-Columns = Mapping[str, str] | None
+GivenCandidates = Sequence[object] | Mapping[str, str] | None
 
 
 class Council:
@@ -41,13 +42,13 @@ class Council:
         return council
 
     def deliberate(
-        self, question: str | Question, candidates: Options = None, *, context: str | None = None
+        self, question: str | Question, candidates: GivenCandidates = None, *, context: str | None = None
     ) -> Verdict:
         """Play the game on one question, and decide. Raises `NoAnswerError` if no seat answers."""
         return wait_for(self.adeliberate(question, candidates, context=context))
 
     async def adeliberate(
-        self, question: str | Question, candidates: Options = None, *, context: str | None = None
+        self, question: str | Question, candidates: GivenCandidates = None, *, context: str | None = None
     ) -> Verdict:
         asked = as_question(question, self._panel.config.candidates, candidates, context)
         return await on_shared_loop(self._panel.deliberate(asked))
@@ -70,7 +71,7 @@ class Council:
         self,
         labelled: Questions,
         *,
-        columns: Columns = None,
+        columns: Columns | None = None,
         fresh: bool = False,
         budget: float | None = None,
         progress: bool = False,
@@ -85,7 +86,7 @@ class Council:
         self,
         labelled: Questions,
         *,
-        columns: Columns = None,
+        columns: Columns | None = None,
         fresh: bool = False,
         budget: float | None = None,
         progress: bool = False,
@@ -106,7 +107,7 @@ class Council:
         output: AnyPath,
         *,
         seeds: int = 1,
-        columns: Columns = None,
+        columns: Columns | None = None,
         budget: float | None = None,
         retry_failed: bool = False,
         ray: bool | str = False,
@@ -116,13 +117,38 @@ class Council:
 
         `budget` is in dollars, for the whole file. `ray` is True or a cluster's address.
         """
+        return wait_for(
+            self.arun(
+                questions,
+                output,
+                seeds=seeds,
+                columns=columns,
+                budget=budget,
+                retry_failed=retry_failed,
+                ray=ray,
+                progress=progress,
+            )
+        )
+
+    async def arun(
+        self,
+        questions: Questions,
+        output: AnyPath,
+        *,
+        seeds: int = 1,
+        columns: Columns | None = None,
+        budget: float | None = None,
+        retry_failed: bool = False,
+        ray: bool | str = False,
+        progress: bool = False,
+    ) -> RunSummary:
         panel, jobs = self._panel, self._jobs(questions, seeds, columns)
 
         async def work() -> RunSummary:
             runner = await panel.runner(budget, progress, ray)
             return await run_into(Path(output), jobs, runner, await panel.setup(), panel.plan, budget, retry_failed)
 
-        return wait_for(work())
+        return await on_shared_loop(work())
 
     def estimate(
         self,
@@ -130,14 +156,19 @@ class Council:
         output: AnyPath | None = None,
         *,
         seeds: int = 1,
-        columns: Columns = None,
+        columns: Columns | None = None,
         retry_failed: bool = False,
     ) -> Estimate:
         """The calls, tokens and dollars that `run` would take, leaving out what `output` already holds."""
-        jobs = self._jobs(questions, seeds, columns)
-        return wait_for(estimate(self._panel.table, still_to_do(Path(output), jobs, retry_failed) if output else jobs))
+        panel, jobs = self._panel, self._jobs(questions, seeds, columns)
+        if output and Path(output).exists():
+            ledger = read_ledger(TraceLog(Path(output)), wait_for(panel.setup()), panel.plan, repair=False)
+            jobs = ledger.remaining(jobs, retry_failed)
+        return wait_for(estimate(panel.table, jobs))
 
-    def _jobs(self, questions: Questions, seeds: int, columns: Columns, need_gold: bool = False) -> Iterable[Job]:
+    def _jobs(
+        self, questions: Questions, seeds: int, columns: Columns | None, need_gold: bool = False
+    ) -> Iterable[Job]:
         config, adversary = self._panel.config, self._panel.config.adversary
         need_gold = need_gold or (adversary is not None and not adversary.blind)
         return as_jobs(questions, range(config.seed, config.seed + seeds), config.candidates, columns, need_gold)

@@ -1,7 +1,6 @@
 """A council's working parts, put together from its settings. `Council` is the public face of this."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -24,7 +23,7 @@ from council.protocols.protocol import Protocol
 from council.protocols.question import Question
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
-from council.runs.calibration import labelled_traces
+from council.runs.calibration import labelled_traces, shortcomings
 from council.runs.cluster import ray_venue
 from council.runs.runner import Job, Play, Runner, local_venue
 from council.seats.request import CallFailed
@@ -99,7 +98,8 @@ class Panel:
                 if rounds == 0 and question.candidates
                 else await game.play(lambda _: rounds is not None)
             )
-            return await consulted_verdict(self._consultant, trace)
+            decision, log = await self._consultant.decide(trace)
+            return consulted_verdict(self._consultant.rule, trace, decision, log.calls, log.failures)
         decider = await self.decider()
         if decider.fit is None and decider.rule.needs_fit:
             raise InputError(f"{decider.rule.name} can't decide until the council is calibrated")
@@ -125,15 +125,7 @@ class Panel:
         jobs = [Job(question, self.config.seed, calibrating=True) for question in questions]
         runner, kept = await self.runner(budget, progress), path and beside_fit(path, "traces.jsonl")
         traces = await labelled_traces(jobs, runner, setup, self.plan, kept, fresh, budget)
-        failed = Counter(seat for trace in traces for seat in {failure.seat for failure in trace.failures})
-        cause = {failure.seat: f"{failure.kind}: {failure.message}" for trace in traces for failure in trace.failures}
-        warnings = [
-            f"seat {seat} failed on {times} of {len(traces)} calibration questions ({cause[seat]})"
-            for seat, times in failed.items()
-        ]
-        if len(traces) < len(questions):
-            warnings.append(f"no seat answered {len(questions) - len(traces)} of the calibration questions")
-        fit = await asyncio.to_thread(self._recipe.calibrate, traces, setup, warnings)
+        fit = await asyncio.to_thread(self._recipe.calibrate, traces, setup, shortcomings(traces, len(questions)))
         if path:
             write_fit(path, fit)
         async with self._loading:

@@ -15,10 +15,11 @@ from council.evaluation.comparison import run_comparison, with_gold
 from council.evaluation.results import Comparison
 from council.evaluation.stress import SCHEDULES, STRESS_ARMS, Stress, conditions, findings, run_stress
 from council.files.traces import Traces, loaded
+from council.progress import progress_bar
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
 from council.runs.pool import for_each
-from council.runs.progress import progress_bar
+from council.runs.watchdog import LASTING
 from council.seats.loop import wait_for
 
 
@@ -104,7 +105,7 @@ def _consult(
 
         async def handle(row: int) -> None:
             decision, log = await consultant.decide(traces[row])
-            if any(failure.kind in ("auth", "not_found", "checkpoint") for failure in log.failures):
+            if any(failure.kind in LASTING and failure.kind != "bad_request" for failure in log.failures):
                 raise NoAnswerError(log.failures[:1])
             found[row] = (decision, Usage.of(log.calls, as_if_uncached=True))
             advance("")

@@ -1,11 +1,12 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
 import os
 import sys
 
 import typer
 
-from council.cli import deliberation, running, serving, studying
+from council.cli import datasets, deliberation, running, serving, studying
 
 app = typer.Typer(
     help="Several LLMs debate a question, and their moves become a calibrated answer.",
@@ -23,7 +24,7 @@ for command in (
     deliberation.calibrate,
     deliberation.feedback,
     running.run,
-    running.dataset,
+    datasets.dataset,
     studying.compare,
     studying.stress,
     studying.simulate,
@@ -34,6 +35,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="council")
     except Exception as error:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from council.cli.options import AsJson, Budget, Columns, Config, DryRun, column_map, listed
+from council.cli.options import AsJson, Budget, ColumnNames, Config, DryRun, column_map, listed
 
 
 def demo() -> None:
@@ -89,7 +89,7 @@ def calibrate(
     ] = False,
     budget: Budget = None,
     dry_run: DryRun = False,
-    columns: Columns = None,
+    columns: ColumnNames = None,
     as_json: AsJson = False,
 ) -> None:
     """Deliberate on labelled questions, fit the rule, and save the fit."""

@@ -23,7 +23,7 @@ Seats = Annotated[str | None, typer.Option(help="Comma-separated seats to keep. 
 Labels = Annotated[int | None, typer.Option(min=1, help="Fit on this many and test on the rest. Default: 5-fold.")]
 Draws = Annotated[int, typer.Option(min=1, help="How many times the labels are drawn.")]
 VoteCandidates = Annotated[str | None, typer.Option(help="For votes that list none. Default: every answer given.")]
-Columns = Annotated[
+ColumnNames = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="FIELD=NAME", help="Read a field from a column of another name. Repeatable."),
 ]

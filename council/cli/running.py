@@ -1,11 +1,11 @@
-"""The commands that work through many questions."""
+"""`council run`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from council.cli.options import AsJson, Budget, Columns, Config, DryRun, Output, Seed, column_map
+from council.cli.options import AsJson, Budget, ColumnNames, Config, DryRun, Output, column_map
 
 
 def run(
@@ -22,7 +22,7 @@ def run(
         bool, typer.Option("--ray", help="Spread the questions over a Ray cluster, at ADDRESS if one follows.")
     ] = False,
     address: Annotated[str | None, typer.Argument(metavar="[ADDRESS]", help="For --ray.")] = None,
-    columns: Columns = None,
+    columns: ColumnNames = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a trace for each question. Run it again to resume."""
@@ -63,27 +63,3 @@ def run(
         raise CouncilError(
             summary.stopped or f"no seat answered {summary.unanswered} questions; run it again to retry them"
         )
-
-
-def dataset(
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="pubmedqa, mmlu, medclaim, strategyclaim or truthfulclaim.")
-    ],
-    output: Output,
-    path: Annotated[
-        Path | None, typer.Option(help="Your own copy, as an Arrow folder. The Claim sets need it.")
-    ] = None,
-    size: Annotated[int | None, typer.Option(help="How many questions to sample.")] = None,
-    seed: Seed = 0,
-) -> None:
-    """Write one of the paper's benchmarks as a file of questions."""
-    from council.files.benchmarks import load_benchmark
-    from council.files.text import replacing
-    from council.protocols.errors import InputError
-
-    if output.exists():
-        raise InputError(f"{output} already exists; give another path")
-    questions = load_benchmark(name, path, size=size, seed=seed)
-    with replacing(output) as file:
-        file.writelines(question.model_dump_json(exclude_none=True) + "\n" for question in questions)
-    print(f"Wrote {len(questions)} questions to {output}.")

@@ -16,8 +16,8 @@ from council.cli.terminal import cell, console, warn
 from council.cli.verdict_view import answer_text, verdict_view
 from council.decision.verdict import Verdict, percent
 from council.files.questions import stream_questions
+from council.progress import progress_bar
 from council.protocols.question import Question
-from council.runs.progress import progress_bar
 
 _OPENING = """\
 Three tiny models (135M to 360M parameters) run on this machine; the first run downloads 2 GB. They know little and

@@ -1,17 +1,20 @@
 """The verdict of a rule that calls a model."""
 
+from collections.abc import Sequence
+
+from council.aggregators.model_rule import Decision, ModelRule
 from council.decision.verdict import Verdict, mishaps
-from council.engine.consulting import Consultant
-from council.protocols.records import NoAnswerError
+from council.protocols.records import Call, Failure, NoAnswerError
 from council.protocols.trace import Trace
 
 
-async def consulted_verdict(consultant: Consultant, trace: Trace) -> Verdict:
-    decision, log = await consultant.decide(trace)
+def consulted_verdict(
+    rule: ModelRule, trace: Trace, decision: Decision, calls: Sequence[Call], failures: Sequence[Failure]
+) -> Verdict:
     if decision.answer is None:
-        raise NoAnswerError(log.failures)
-    trace = trace.model_copy(update={"calls": (*trace.calls, *log.calls), "failures": (*trace.failures, *log.failures)})
-    name = consultant.rule.name
+        raise NoAnswerError(failures)
+    trace = trace.model_copy(update={"calls": (*trace.calls, *calls), "failures": (*trace.failures, *failures)})
+    name = rule.name
     doubt = (
         f"the confidence of {name} is an argument's strength" if decision.posterior else f"{name} gives no probability"
     )
@@ -22,7 +25,7 @@ async def consulted_verdict(consultant: Consultant, trace: Trace) -> Verdict:
         calibrated=False,
         warnings=[f"not calibrated: {doubt}", *mishaps(trace)],
         aggregator=name,
-        evidence=consultant.rule.evidence(trace.blinded()),
+        evidence=rule.evidence(trace.blinded()),
         details=decision.details,
         usage=trace.usage,
         trace=trace,

@@ -17,12 +17,12 @@ from council.evaluation.results import ArmResult, Comparison
 from council.evaluation.seats import seat_results
 from council.evaluation.splits import Split, label_draws, outer_folds, recorded_window
 from council.evaluation.standings import Standings
+from council.progress import progress_bar
 from council.protocols.errors import InputError
 from council.protocols.open_answers import NONE_OF_THESE
 from council.protocols.records import Usage
 from council.protocols.settings import nearest
 from council.protocols.trace import Trace
-from council.runs.progress import progress_bar
 
 #: Runs a rule that calls a model on each trace.
 Consult = Callable[[ModelRule, Sequence[Trace]], list[tuple[Decision, Usage]]]

@@ -16,11 +16,11 @@ from council.evaluation.metrics import Scores
 from council.evaluation.results import Interval, as_csv
 from council.evaluation.splits import Split, label_draws
 from council.evaluation.standings import Standings
+from council.progress import progress_bar
 from council.protocols.errors import InputError
 from council.protocols.question import Frozen
 from council.protocols.settings import nearest
 from council.protocols.trace import Trace
-from council.runs.progress import progress_bar
 
 SCHEDULES = ("persistent", "rotating", "sleeper", "shift")
 STRESS_ARMS = ("plurality", "bda-shared", "bda-per-agent", "bda-confusion", "auto")

@@ -23,7 +23,7 @@ def stream_questions(
         with blamed(row.place):
             question = _question(row, candidates)
             if need_gold and question.gold is None:
-                raise ValueError(f"there is no `gold` (the fields are {', '.join(row.fields):.200})")
+                raise ValueError(f"`gold` is missing or empty (the fields are {', '.join(row.fields):.200})")
             if question.id in seen:
                 named = present(row.fields.get("id")) is not None
                 raise ValueError(f"the id {question.id!r} is used twice" if named else "this question is asked twice")
@@ -58,7 +58,7 @@ def _lettered(row: Row) -> dict[str, Any] | None:
 def _question(row: Row, default: Any) -> Question:
     fields = row.fields
     if present(fields.get("question")) is None:
-        raise ValueError(f"there is no `question` (the fields are {', '.join(fields):.200})")
+        raise ValueError(f"`question` is missing or empty (the fields are {', '.join(fields):.200})")
     candidates = candidates_in(row) or _lettered(row) or default
     other = next((name for name in fields if name.casefold() in _CANDIDATE_SYNONYMS), None)
     if candidates is None and other and "candidates" not in fields:

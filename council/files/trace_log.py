@@ -21,7 +21,7 @@ class TraceLog:
     def __init__(self, path: Path, flush_every: float = 0) -> None:
         """A line survives the process at once, and a power cut from the next flush, in seconds."""
         self._flush_every, self._flushed = flush_every, 0.0
-        self.path = path
+        self.path = path = path.resolve()
         self._lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0, thread_local=False)
 
     def __enter__(self) -> Self:
@@ -37,11 +37,14 @@ class TraceLog:
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._lock.release()
 
-    def recover(self) -> Iterator[Trace]:
-        """The traces written so far. A last line that was torn is cut off; any other damage is an error."""
+    def recover(self, repair: bool = True) -> Iterator[Trace]:
+        """The traces written so far. A last line that was torn is left out; any other damage is an error.
+
+        To `repair` that line, hold the lock.
+        """
         if not self.path.exists():
             return
-        with open(self.path, "r+b") as file:
+        with open(self.path, "r+b" if repair else "rb") as file:
             whole = 0
             for number, line in enumerate(file, start=1):
                 try:
@@ -50,10 +53,11 @@ class TraceLog:
                     start = line.rstrip(b"\0")[: len(_LINE_START)]
                     if line.endswith(b"\n") or not _LINE_START.startswith(start) or _is_json(line):
                         raise
-                    file.truncate(whole)
+                    if repair:
+                        file.truncate(whole)
                     return
                 whole += len(line)
-                if not line.endswith(b"\n"):
+                if repair and not line.endswith(b"\n"):
                     file.write(b"\n")
                 if trace:
                     yield trace

@@ -1,5 +1,6 @@
 """Gets a trace for each labelled question, playing only those that were not played before."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,7 +10,8 @@ from council.files.traces import write_traces
 from council.protocols.question import Question, digest
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
-from council.runs.runner import Funds, Job, Runner, discard_journal, journal_path
+from council.runs.journal import discard_journal, journal_path
+from council.runs.runner import Funds, Job, Runner
 from council.seats.desk import BudgetReached
 
 
@@ -34,9 +36,10 @@ async def labelled_traces(
             if log:
                 log.append(trace)
 
-        funds = Funds(path and journal_path(path), budget)
+        funds = Funds(journal_path(log.path) if log else None, budget)
+        working = {call.seat for trace in kept.values() for call in trace.calls}
         try:
-            summary, error = await runner.play(missing, len(missing), funds, keep)
+            summary, error = await runner.play(missing, len(missing), funds, keep, working)
         finally:
             traces = [found[job.question.id] for job in jobs if job.question.id in found]
             if path and found:
@@ -45,8 +48,20 @@ async def labelled_traces(
             raise BudgetReached(summary.stopped)
         if error and summary.unanswered > len(found):
             raise error
-        discard_journal(funds.journal)
+        if funds.journal:
+            discard_journal(funds.journal)
         return traces
+
+
+def shortcomings(traces: Sequence[Trace], asked: int) -> list[str]:
+    """What the fit's warnings should say of how calibration went."""
+    failed = Counter(seat for trace in traces for seat in {failure.seat for failure in trace.failures})
+    cause = {failure.seat: f"{failure.kind}: {failure.message}" for trace in traces for failure in trace.failures}
+    found = [
+        f"seat {seat} failed on {times} of {len(traces)} calibration questions ({cause[seat]})"
+        for seat, times in failed.items()
+    ]
+    return found + [f"no seat answered {asked - len(traces)} of the calibration questions"] * (len(traces) < asked)
 
 
 def _recover(log: TraceLog, setup: Setup, plan: str | None) -> dict[str, Trace]:

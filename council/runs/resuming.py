@@ -1,5 +1,6 @@
 """A run that writes to a file, and picks up where that file left off."""
 
+import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,8 @@ from council.protocols.errors import InputError
 from council.protocols.question import Question, digest
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
-from council.runs.runner import Funds, Job, Runner, RunSummary, discard_journal, journal_path
+from council.runs.journal import discard_journal, journal_path, settle_journal
+from council.runs.runner import Funds, Job, Runner, RunSummary
 
 Key = tuple[str, int]
 
@@ -23,10 +25,12 @@ class Ledger:
     asked: dict[Key, str] = field(default_factory=dict)
     degraded: set[Key] = field(default_factory=set)
     spent: float = 0.0
+    working: set[str] = field(default_factory=set)
 
     def add(self, trace: Trace) -> None:
         self.asked[trace.id, trace.seed] = _fingerprint(trace.as_question())
         self.spent += sum(call.cost or 0 for call in trace.calls if not call.cached)
+        self.working.update(call.seat for call in trace.calls)
         if trace.failures:
             self.degraded.add((trace.id, trace.seed))
 
@@ -45,17 +49,17 @@ def _fingerprint(question: Question) -> str:
     return digest([question.content(), question.gold])
 
 
-def read_ledger(log: TraceLog, setup: Setup | None, plan: str | None) -> Ledger:
-    """Refuses a file that another council wrote, unless there is no `setup` to compare."""
+def read_ledger(log: TraceLog, setup: Setup, plan: str | None, repair: bool = True) -> Ledger:
+    """Refuses a file that another council wrote."""
     ledger = Ledger(log.path)
-    for trace in log.recover():
-        if setup and trace.setup != setup:
+    for trace in log.recover(repair):
+        if trace.setup != setup:
             changes = setup.changes_since(trace.setup) if trace.setup else ["these traces record no council"]
             if changes:
                 raise InputError(
                     f"{log.path} was written by another council ({'; '.join(changes)}); use another output"
                 )
-        if setup and (trace.attack and trace.attack.plan) != plan:
+        if (trace.attack and trace.attack.plan) != plan:
             raise InputError(f"{log.path} was written under another adversary; use another output")
         ledger.add(trace)
     return ledger
@@ -73,24 +77,29 @@ async def run_into(
     """`jobs` is read twice if it can be, so that a mistake in it is found before any call is paid for."""
     # A retried trace waits in a second file, so that the output never holds a question twice, nor lacks it.
     with TraceLog(path, flush_every=5) as log:
-        retries = TraceLog(path.with_name(f".{path.name}.retried"))
+        journal, retries = journal_path(log.path), TraceLog(log.path.with_name(f".{log.path.name}.retried"))
+        if not log.path.exists():  # Removing the output starts the run afresh.
+            discard_journal(journal)
+            retries.path.unlink(missing_ok=True)
+            log.path.touch()
         _merge(log, retries)
-        ledger = read_ledger(log, setup, plan)
-        total = None if isinstance(jobs, Iterator) else sum(1 for _ in ledger.remaining(jobs, retry_failed))
+        ledger = await asyncio.to_thread(read_ledger, log, setup, plan)
+        counted = (1 for _ in ledger.remaining(jobs, retry_failed))
+        total = None if isinstance(jobs, Iterator) else await asyncio.to_thread(lambda: sum(counted))
 
         def keep(trace: Trace) -> None:
             (retries if (trace.id, trace.seed) in ledger.asked else log).append(trace)
 
-        funds = Funds(journal_path(path), budget, ledger.spent)
+        funds = Funds(journal, budget, ledger.spent)
         summary, error = RunSummary(), None
         if total != 0:
-            summary, error = await runner.play(ledger.remaining(jobs, retry_failed), total, funds, keep)
+            summary, error = await runner.play(ledger.remaining(jobs, retry_failed), total, funds, keep, ledger.working)
         _merge(log, retries)
         if error and not summary.written:
             raise error
         if not summary.stopped:
             log.flush()
-            discard_journal(funds.journal)
+            settle_journal(journal)
     return summary.model_copy(update={"already_done": len(ledger.asked)})
 
 
@@ -100,10 +109,3 @@ def _merge(log: TraceLog, retries: TraceLog) -> None:
         pairs = ((retried.get((old.id, old.seed), old), old) for old in log.recover())
         write_traces(log.path, (min(pair, key=lambda trace: len(trace.failures)) for pair in pairs))
     retries.path.unlink(missing_ok=True)
-
-
-def still_to_do(path: Path, jobs: Iterable[Job], retry_failed: bool) -> Iterable[Job]:
-    if not path.exists():
-        return jobs
-    with TraceLog(path) as log:
-        return read_ledger(log, None, None).remaining(jobs, retry_failed)

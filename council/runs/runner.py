@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from council.progress import progress_bar
 from council.protocols.question import Frozen, Question
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
 from council.runs.pool import for_each
-from council.runs.progress import progress_bar
 from council.runs.watchdog import Watchdog
 from council.seats.cache import ReplyStore
 from council.seats.desk import RUN_DESK, BudgetReached, Desk
@@ -66,25 +66,21 @@ def local_venue(play: Play, desk: Desk, width: int) -> Venue:
     return venue
 
 
-def journal_path(output: Path) -> Path:
-    return output.with_name(f".{output.name}.journal")
-
-
-def discard_journal(path: Path | None) -> None:
-    for suffix in ("", "-wal", "-shm") if path else ():
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
-
-
 @dataclass
 class Runner:
     venue: Venue
     progress: bool = False
 
     async def play(
-        self, jobs: Iterable[Job], total: int | None, funds: Funds, keep: Callable[[Trace], None]
+        self,
+        jobs: Iterable[Job],
+        total: int | None,
+        funds: Funds,
+        keep: Callable[[Trace], None],
+        working: Iterable[str] = (),
     ) -> tuple[RunSummary, NoAnswerError | None]:
         """Returns what happened, and the last error of a question that no seat answered."""
-        watchdog, failures, started = Watchdog(), Counter[str](), time.monotonic()
+        watchdog, failures, started = Watchdog(working), Counter[str](), time.monotonic()
         written = unanswered = 0
         usage, stopped, last_error = Usage(), None, None
 

@@ -31,6 +31,10 @@ class ReplyStore:
     def forget(self, key: str) -> None:
         self._run("DELETE FROM replies WHERE key = ?", key)
 
+    def forget_all(self) -> None:
+        self._run("DELETE FROM replies")
+        self._run("VACUUM")
+
     @property
     def spent(self) -> float:
         return float((self._run("SELECT spent FROM ledger") or (0,))[0])

@@ -8,7 +8,7 @@ from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_rando
 
 from council.protocols.records import Call
 from council.seats.breaker import Breaker
-from council.seats.desk import RUN_DESK, Counter, Desk
+from council.seats.desk import RUN_DESK, AnyDesk, Desk
 from council.seats.gateway import SYSTEM_ROLE, Gateway
 from council.seats.request import CallFailed, Request
 
@@ -65,7 +65,7 @@ class Client:
         await self._desk.forget(self._key(request))
 
     @property
-    def _desk(self) -> Counter:
+    def _desk(self) -> AnyDesk:
         return RUN_DESK.get() or self._own_desk
 
     def _key(self, request: Request) -> str:
@@ -110,6 +110,9 @@ class Client:
                 notes = tuple(f"sent without {name}, which the provider refused" for name in sorted(without))
                 call = call.model_copy(update={"notes": notes, "attempts": number})
             dollars = (self.gateway.price(*expected) or 0.0) if call.cost is None else call.cost
+        except CallFailed as failure:
+            dollars = failure.dollars
+            raise
         finally:
             await desk.leave(ticket, key, call, dollars)
         self._breaker.succeeded()

@@ -18,7 +18,7 @@ class BudgetReached(CouncilError):
     pass
 
 
-class Counter(Protocol):
+class AnyDesk(Protocol):
     """A desk as a client sees it."""
 
     async def recall(self, key: str) -> Call | None: ...
@@ -86,14 +86,13 @@ class Desk:
     async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> None:
         reservation, slots = self._in_flight.pop(ticket)
         with slots:
-            if call is None:
-                return
-            reservation.tokens = call.prompt_tokens + call.completion_tokens or reservation.tokens
             self.spent += dollars
-            for store in filter(None, (self._journal, self.cache)):
-                store.put(key, call)
             if self._journal and dollars:
                 self._journal.spent = self.spent
+            if call:
+                reservation.tokens = call.prompt_tokens + call.completion_tokens or reservation.tokens
+                for store in filter(None, (self._journal, self.cache)):
+                    store.put(key, call)
 
     async def _require_funds(self) -> None:
         if self._budget is not None and self.spent >= self._budget:
@@ -104,4 +103,4 @@ class Desk:
 
 
 #: Set for the length of a run, in place of the council's own desk.
-RUN_DESK: ContextVar[Counter | None] = ContextVar("run_desk", default=None)
+RUN_DESK: ContextVar[AnyDesk | None] = ContextVar("run_desk", default=None)

@@ -43,6 +43,18 @@ def _without_system_role(messages: Messages) -> Messages:
     return [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
 
 
+def _flaw(response: Any) -> str | None:
+    """Why a response with status 200 is no reply."""
+    if not response.choices or getattr(response, "error", None):
+        return "the response holds no completion"
+    choice, message = response.choices[0], response.choices[0].message
+    extras, said = (getattr(part, "provider_specific_fields", None) or {} for part in (choice, message))
+    if extras.get("error") or extras.get("native_finish_reason") == "error":
+        return "the provider broke off its reply with an error"
+    spoke = (message.content or "").strip() or getattr(message, "reasoning_content", None) or said.get("refusal")
+    return None if spoke or choice.finish_reason in ("length", "content_filter") else "the reply is empty"
+
+
 class Gateway:
     def __init__(self, seat: SeatConfig) -> None:
         self.seat = seat
@@ -69,16 +81,14 @@ class Gateway:
         except Exception as error:  # litellm's errors have no common base.
             failure = translate(error)
             raise CallFailed(failure.kind, self._redact(str(failure))[:_MAX_MESSAGE], failure.retry_after) from None
-        if not response.choices or getattr(response, "error", None):
-            raise CallFailed("bad_response", "the response holds no completion")
-        choice, usage = response.choices[0], getattr(response, "usage", None)
-        extras = getattr(choice, "provider_specific_fields", None) or {}
-        if extras.get("error") or extras.get("native_finish_reason") == "error":
-            raise CallFailed("bad_response", "the provider broke off its reply with an error")
-        reply, finish = choice.message.content or "", choice.finish_reason
-        if not reply.strip() and finish not in ("length", "content_filter") and not self._spoke(choice.message):
-            raise CallFailed("bad_response", "the reply is empty")
+        usage = getattr(response, "usage", None)
         prompt_tokens, completion_tokens = (usage.prompt_tokens, usage.completion_tokens) if usage else (0, 0)
+        cost = self._cost(response, prompt_tokens, completion_tokens)
+        if flaw := _flaw(response):
+            failure = CallFailed("bad_response", flaw)
+            failure.dollars = cost or 0.0
+            raise failure
+        reply, finish = response.choices[0].message.content or "", response.choices[0].finish_reason
         return Call(
             seat=self.seat.name,
             model=self.seat.model,
@@ -89,7 +99,7 @@ class Gateway:
             served_by=None if self.seat.is_local or not response.model else self._redact(str(response.model))[:200],
             prompt_tokens=prompt_tokens,
             completion_tokens=completion_tokens,
-            cost=self._cost(response, prompt_tokens, completion_tokens),
+            cost=cost,
             latency=round(time.perf_counter() - started, 4),
         )
 
@@ -128,11 +138,6 @@ class Gateway:
             return None  # The server reported no usage.
         # litellm's own figure knows about cached tokens and tiers, but says 0 for some models it has no price for.
         return listed if self.seat.price else response._hidden_params.get("response_cost") or listed
-
-    @staticmethod
-    def _spoke(message: Any) -> bool:
-        fields = getattr(message, "provider_specific_fields", None) or {}
-        return bool(getattr(message, "reasoning_content", None) or fields.get("refusal"))
 
     def _endpoint(self) -> dict[str, Any]:
         seat = self.seat

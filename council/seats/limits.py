@@ -1,6 +1,7 @@
 """How many calls may be in flight, and how many calls and tokens may start in a minute."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from asyncio_throttle import Throttler
 # A little over a minute: calls reach the provider after unequal delays, and must be within the limit by its clock.
 WINDOW = 61.2
 _POLL = 0.02
+_BURST = 10
 
 
 class _Requests(Throttler):  # type: ignore[misc]
@@ -33,12 +35,14 @@ class Limits:
         self.slots = asyncio.Semaphore(concurrency) if concurrency else None
         # Waiting is by polling, which is costly and unfair: only the head of this queue does it.
         self.queue = asyncio.Lock() if rpm or tpm else None
-        self._requests = _Requests(rpm, WINDOW) if rpm else None
+        # A whole minute's calls let go at once would take seconds to leave, and spill into the provider's next minute.
+        a_second = max(_BURST, math.ceil((rpm or 0) / 50))
+        self._requests = [_Requests(rpm, WINDOW), _Requests(a_second, WINDOW / 60)] if rpm else []
         self._tpm = tpm
         self._reserved: deque[Reservation] = deque()
 
     def has_room(self, tokens: int) -> bool:
-        if self._requests and not self._requests.has_room():
+        if not all(throttler.has_room() for throttler in self._requests):
             return False
         while self._reserved and time.monotonic() - self._reserved[0].started > WINDOW:
             self._reserved.popleft()
@@ -46,8 +50,8 @@ class Limits:
         return not (self._tpm and self._reserved) or sum(x.tokens for x in self._reserved) + tokens <= self._tpm
 
     async def take(self, reservation: Reservation) -> None:
-        if self._requests:
-            await self._requests.acquire()
+        for throttler in self._requests:
+            await throttler.acquire()
         if self._tpm:
             self._reserved.append(reservation)
 

@@ -34,6 +34,8 @@ class CallFailed(CouncilError):
         super().__init__(message)
         self.kind: FailureKind = kind
         self.retry_after = retry_after
+        #: What the provider billed for it all the same.
+        self.dollars = 0.0
 
     @property
     def transient(self) -> bool:

@@ -14,7 +14,7 @@ from council.api import Council
 from council.decision.verdict import Verdict
 from council.files.trace_log import TraceLog
 from council.protocols.errors import CouncilError
-from council.server.chat import MODEL, ChatRequest, Form, Options, completion, events
+from council.server.chat import MODEL, ChatRequest, Form, JsonCandidates, completion, events
 from council.server.errors import handle_errors
 from council.server.gate import Gate
 
@@ -22,7 +22,7 @@ from council.server.gate import Gate
 class Asking(BaseModel):
     model_config = ConfigDict(extra="forbid")
     question: str
-    candidates: Options = None
+    candidates: JsonCandidates = None
     context: str | None = None
 
 
@@ -46,7 +46,7 @@ class _Queue:
         self.waiting = 0
         self._writing = asyncio.Lock()
 
-    async def deliberate(self, question: str, candidates: Options, context: str | None) -> Verdict:
+    async def deliberate(self, question: str, candidates: JsonCandidates, context: str | None) -> Verdict:
         if self.waiting >= self._size:
             raise HTTPException(429, f"{self._size} deliberations are already under way", {"Retry-After": "1"})
         self.waiting += 1

@@ -13,7 +13,7 @@ from council.protocols.errors import InputError
 from council.protocols.labels import as_label
 
 MODEL = "council"
-Options = list[str | bool | int | float] | dict[str, str] | None
+JsonCandidates = list[str | bool | int | float] | dict[str, str] | None
 
 
 class Part(BaseModel):
@@ -43,7 +43,7 @@ class ChatRequest(BaseModel):
 
     model: str = MODEL
     messages: list[ChatMessage] = Field(min_length=1)
-    candidates: Options = None
+    candidates: JsonCandidates = None
     response_format: dict[str, Any] | None = None
     stream: bool | None = False
     stream_options: StreamOptions | None = None
@@ -76,13 +76,15 @@ class Form:
             if "properties" not in schema:
                 return cls(True, None, _choices(schema, schema))
             fields = dict(schema["properties"])
-            with_confidence = len(fields) > 1 and fields.pop("confidence", None) is not None
+            with_confidence = len(fields) > 1 and fields.get("confidence", {}).get("type") == "number"
+            if with_confidence:
+                del fields["confidence"]
             (key,) = [name for name in fields if len(fields) == 1 or name in schema.get("required", ())]
             return cls(True, key, _choices(fields[key], schema), with_confidence)
         except (KeyError, TypeError, ValueError, AttributeError):
             raise InputError(
                 "response_format: give a schema that is an enum, a boolean or a string, "
-                "or an object with one such field and perhaps a `confidence`"
+                "or an object with one such field and perhaps a number named `confidence`"
             ) from None
 
     def content(self, verdict: Verdict) -> str:

@@ -11,9 +11,9 @@ from council.adversaries.impact import Impact, impact
 from council.evaluation.ablations import permuted
 from council.evaluation.arms import Predictor, make_arms
 from council.evaluation.splits import Split
+from council.progress import progress_bar
 from council.protocols.question import Frozen
 from council.protocols.trace import Trace
-from council.runs.progress import progress_bar
 from council.simulation.simulator import Simulator
 
 LABELS = 25

@@ -46,7 +46,7 @@ def test_lettered_columns_and_mapped_names(write):
         ("q.csv", "", "no rows"),
         ("q.jsonl", json.dumps(ROWS[0]) + '\n{"id": 2, "quest', "line 2: not valid JSON"),
         ("q.jsonl", '{"question": "?", "choices": ["a", "b"]}', "candidates=choices"),
-        ("q.jsonl", '{"id": 1, "text": "?"}', "no `question`"),
+        ("q.jsonl", '{"id": 1, "text": "?"}', "`question` is missing"),
         ("q.jsonl", '{"a":' * 100_000, "nested too deeply"),
     ],
 )

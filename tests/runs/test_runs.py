@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 import resource
 import signal
@@ -132,7 +133,7 @@ def test_a_bad_key_stops_the_run(settings, provider, out, size):
     provider.scripts["model-b"] = [error(401, "bad key")]
     with pytest.raises(CouncilError, match=r"seat b .* bad key"):
         Council(**settings).run(questions(size), out)
-    assert not out.exists()
+    assert out.read_text() == ""
     assert len(provider.requests) < 40
 
 
@@ -233,3 +234,37 @@ def test_a_batch_can_return_its_errors(provider):
     ]
     with pytest.raises(NoAnswerError):
         list(council.deliberate_many(questions(2)))
+
+
+def test_refused_questions_do_not_block_a_resumed_run(provider, out):
+    seat = provider.seat(
+        "a", lambda request: error(400, "flagged") if request.number % 2 else honest(request), concurrency=1
+    )
+    council = Council(seats=[seat], protocol={"rounds": 1})
+    assert council.run(questions(50), out).unanswered == 25
+    assert asyncio.run(council.arun(questions(54), out)).written == 2
+
+
+@pytest.mark.parametrize("useless", ["Hmm.", completion("")])
+def test_money_that_bought_no_trace_still_counts(provider, out, useless):
+    council = Council(
+        seats=[provider.seat("a", lambda r: useless if r.number else honest(r), price=PRICE, retries=1, concurrency=1)],
+        protocol={"rounds": 1},
+    )
+    for _ in range(4):
+        with contextlib.suppress(NoAnswerError):
+            council.run(questions(3), out, budget=0.075)
+    assert len(provider.requests) == 8
+    out.unlink()
+    assert council.run(questions(1), out, budget=0.075).written == 1
+
+
+def test_a_generator_may_call_the_council(settings, out):
+    council = Council(**settings)
+    assert council.run((q for q in questions(3) if council.deliberate(q).answer == "no"), out).written == 2
+
+
+def test_a_link_to_the_output_shares_its_lock(settings, out, tmp_path):
+    (tmp_path / "link.jsonl").symlink_to(out)
+    with TraceLog(out), pytest.raises(CouncilError, match="another run"):
+        Council(**settings).run(questions(1), tmp_path / "link.jsonl")

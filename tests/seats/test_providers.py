@@ -1,5 +1,6 @@
 """Every way a provider can misbehave, through real litellm."""
 
+import asyncio
 import socket
 import threading
 import time
@@ -160,3 +161,13 @@ def test_a_server_without_system_messages_or_schemas(provider):
 
     assert len(ask(provider.seat("a", picky)).trace.calls[0].notes) == 2
     assert "small council" in provider.requests[-1].text
+
+
+def test_a_large_limit_is_not_spent_in_one_burst():
+    async def admitted_at_once():
+        chain = [limits.Limits(rpm=300)]
+        waiting = [asyncio.create_task(limits.admit(chain, 1)) for _ in range(30)]
+        await asyncio.sleep(0)
+        return sum(task.done() for task in waiting)
+
+    assert asyncio.run(admitted_at_once()) == 10
