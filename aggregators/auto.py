@@ -129,7 +129,7 @@ class Auto(Aggregator):
     def unrecovered(self) -> list[str]:
         """The alarm, until there are enough labels from after it."""
         missing = LABELS_TO_RECOVER - len(self._examples)
-        advice = f"give feedback on {missing} more verdicts, or calibrate afresh"
+        advice = f"give feedback on {missing} more verdicts, or calibrate again"
         return [f"drift alarm: {self._watch.alarm}; {advice}"] * self._recovering
 
     def recovered(self) -> list[str]:

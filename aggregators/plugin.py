@@ -50,13 +50,14 @@ class _Plugin(Aggregator):
         return complete
 
     def evidence(self, trace: Trace) -> dict[str, SeatEvidence]:
-        return self._rule.evidence(trace) if isinstance(self._rule, Aggregator) else super().evidence(trace)
+        return dict(getattr(self._rule, "evidence", super().evidence)(trace))
 
     def cautions(self, trace: Trace) -> list[str]:
-        return self._rule.cautions(trace) if isinstance(self._rule, Aggregator) else []
+        return list(getattr(self._rule, "cautions", super().cautions)(trace))
 
     def state(self) -> dict[str, Any] | None:
-        return self._rule.state() if isinstance(self._rule, Aggregator) else None
+        state: dict[str, Any] | None = getattr(self._rule, "state", super().state)()
+        return state
 
     def restore(self, state: dict[str, Any]) -> None:
         self._rule.restore(state)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import random
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from pathlib import Path
 from statistics import median
 from urllib.request import urlopen
 
+import psutil
 from simulated_provider import running
 
 from council import Council, Question, read_traces
@@ -117,12 +117,14 @@ def rate(url: str, folder: Path, rpm: int = 300) -> None:
 
 
 def memory(url: str, folder: Path) -> None:
-    peaks = []
-    for count in (2000, 20_000):
-        process = subprocess.Popen(
-            command(folder, settings(url, "quick", seats=1, rounds=1), count), stderr=subprocess.DEVNULL
-        )
-        peaks.append(os.wait4(process.pid, 0)[2].ru_maxrss)
+    """By polling: the kernel's own peak for a child starts from the size of its parent."""
+    peaks = [0, 0]
+    for place, count in enumerate((2000, 20_000)):
+        arguments = command(folder, settings(url, "quick", seats=1, rounds=1), count)
+        with psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                peaks[place] = max(peaks[place], process.memory_info().rss)
+                time.sleep(0.1)
     print(f"memory: 20,000 questions peak at {peaks[1] / peaks[0]:.2f} times 2,000")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -52,7 +53,7 @@ class Panel:
         with source.blaming("max_error"):
             if config.max_error and self._consultant:
                 raise InputError(f"`max_error` needs a rule that is fitted on labels, and {rule.name} is not")
-        self._recipe = Recipe(rule, None if "aggregator" in objects else named.settings)
+        self._recipe = Recipe(rule, None if rule is objects.get("aggregator") else named.settings)
         self.table = self.assembly.table(protocol)
         self.plan = self.table.adversary.fingerprint if self.table.adversary else None
         self.fit_path = config.calibration or (source.path and source.path.absolute().with_suffix(".fit.json"))
@@ -124,8 +125,14 @@ class Panel:
         setup, path = await self.setup(), self.fit_path
         jobs = [Job(question, self.config.seed, calibrating=True) for question in questions]
         runner, kept = await self.runner(budget, progress), path and beside_fit(path, "traces.jsonl")
-        traces = await labelled_traces(jobs, runner, setup, self.plan, kept, fresh, budget)
-        fit = await asyncio.to_thread(self._recipe.calibrate, traces, setup, shortcomings(traces, len(questions)))
+        drifted, feedback = False, list[Trace]()
+        with suppress(InputError):  # A fit that can't be read is about to be replaced.
+            drifted, feedback = await asyncio.to_thread((await self.decider()).legacy, setup)
+        # After an alarm, the kept traces are of seats that no longer behave like that.
+        traces = await labelled_traces(jobs, runner, setup, self.plan, kept, fresh or drifted, budget)
+        fit = await asyncio.to_thread(
+            self._recipe.calibrate, traces + feedback, setup, shortcomings(traces, len(questions))
+        )
         if path:
             write_fit(path, fit)
         async with self._loading:

@@ -113,8 +113,8 @@ class Trace(Question):
     def blinded(self) -> Self:
         """The trace as an aggregator may see it, without the right answer or any sign of who was corrupt."""
         # A corrupt seat's longer prompt, or its private reasoning, would show in its calls.
-        calls = () if self.attack else self.calls
-        return self.model_copy(update={"gold": None, "gold_text": None, "attack": None, "calls": calls})
+        signs = {"attack": None, "calls": (), "rejected": ()} if self.attack else {}
+        return self.model_copy(update={"gold": None, "gold_text": None, **signs})
 
     def skeleton(self) -> Self:
         """The typed moves and the gold, without the prose."""

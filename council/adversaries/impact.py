@@ -35,7 +35,7 @@ def impact(traces: Iterable[Trace]) -> Impact | None:
     questions = seats = corrupt = forced = endorsements = complied = captured = talked_over = 0
     for trace in traces:
         attack = trace.attack
-        if attack is None or not attack.corrupt:
+        if attack is None or not set(attack.corrupt) & set(trace.seats):
             continue
         said: dict[str, list[str]] = {}
         for move in trace.moves:
@@ -45,8 +45,8 @@ def impact(traces: Iterable[Trace]) -> Impact | None:
         pushed = {trace.gold_label(attack.target)} if attack.blind else set(backed) - {trace.gold}
         questions += 1
         seats += len(trace.seats)
-        corrupt += len(attack.corrupt)
-        forced += len(attack.forced)
+        corrupt += len(set(attack.corrupt) & set(trace.seats))
+        forced += len(set(attack.forced) & set(trace.seats))
         endorsements += len(backed)
         complied += sum(answer in pushed for answer in backed)
         for seat, answers in said.items():

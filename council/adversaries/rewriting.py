@@ -12,6 +12,9 @@ from council.protocols.trace import Trace
 
 def attacked(trace: Trace, adversary: Adversary, calibrating: bool) -> Trace:
     """A valid copy of the trace under attack. Honest seats go on endorsing and rejecting the same answers."""
+    if any(move.argument for move in trace.moves):
+        # The old arguments would not fit the new answers, and losing only those would mark the corrupt seats.
+        trace = trace.model_copy(update={"moves": trace.skeleton().moves})
     attack = adversary.plan(trace, trace.seed, calibrating)
     target = attack.target or _most_endorsed_wrong_answer(trace)
     lies = {
@@ -26,7 +29,7 @@ def attacked(trace: Trace, adversary: Adversary, calibrating: bool) -> Trace:
         referee = _replayed(trace, lies)
         update |= {"moves": tuple(referee.moves), "rejected": (*trace.rejected, *referee.rejected)}
     elif lies:
-        changed = {"answer": target, "argument": ""}
+        changed = {"answer": target}
         update["moves"] = tuple(move.model_copy(update=changed) if move.id in lies else move for move in trace.moves)
     return trace.model_copy(update=update)
 
@@ -47,15 +50,14 @@ def _replayed(trace: Trace, lies: Mapping[str, str]) -> Referee:
     for move in trace.moves:
         referee.round = move.round
         meant = lies.get(move.id) or trace.answer_of(move)
-        argument = "" if move.id in lies else move.argument
         if move.force in ANSWERING:
-            options = [Attempt(move.force, meant, argument=argument)]
+            options = [Attempt(move.force, meant)]
         elif move.force == "retract":
             options = [Attempt("retract", target=new_ids.get(move.target))]
         else:
             targets = [x.id for x in referee.legal_targets(move.seat, move.force) if x.answer == meant]
             targets.sort(key=lambda target: target != new_ids.get(move.target))
-            options = [Attempt(move.force, target=target, argument=argument) for target in targets]
+            options = [Attempt(move.force, target=target) for target in targets]
             if move.force == "concede":
                 used = {x.force for x in trace.moves if (x.seat, x.round) == (move.seat, move.round)}
                 options += [Attempt(force, meant) for force in ANSWERING if force not in used]

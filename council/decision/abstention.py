@@ -78,7 +78,8 @@ class Certificate:
         """
         held = self._labels - _to_fit(self._labels)
         flawless = _error_bound(0, held) > self.max_error
-        trials = [(0.0, 1.0)] if flawless else [(errors / held, answered / held) for errors, answered in self._trials]
+        rates = [(self._hopeful(errors, answered) / held, answered / held) for errors, answered in self._trials]
+        trials = [(0.0, 1.0)] if flawless else rates
         labels = self._labels
         while labels < _MOST_LABELS_FORESEEN:
             labels += 1 + labels // 200
@@ -87,10 +88,16 @@ class Certificate:
                 return labels - self._labels
         return None
 
+    def _hopeful(self, errors: int, answered: int) -> float:
+        """A record over the limit may be bad luck, so the fewest errors that it is consistent with are used."""
+        if errors < self.max_error * answered:
+            return errors
+        return answered * (1 - _error_bound(answered - errors, answered))
+
     def shortfall(self) -> str:
         """Why a verdict was not certified."""
         if self.threshold is not None:
-            return f"an error rate of {self.max_error:g} is supported only from a confidence of {self.threshold:.3f}"
+            return f"an error rate of {self.max_error:g} is supported only for surer verdicts than this"
         if (needed := self.labels_needed()) is None:
             return f"even the surest verdicts err more than {self.max_error:g} of the time, so more labels won't help"
         return f"an error rate of {self.max_error:g} can't be shown yet; it needs at least {needed} more labels"

@@ -7,7 +7,7 @@ from council.aggregators.auto import Auto
 from council.aggregators.base import leaders
 from council.aggregators.drift import Alarm
 from council.decision.abstention import Certificate
-from council.decision.memory import Memory
+from council.decision.memory import FEEDBACK, Memory
 from council.decision.recipe import Recipe
 from council.decision.scope import Scope, weaknesses
 from council.decision.verdict import Verdict, mishaps, new_verdict_id
@@ -74,6 +74,16 @@ class Decider:
             raise InputError("feedback adds to a fit, and there is none; calibrate first")
         return self._memory.label(verdict, gold)
 
+    def legacy(self, setup: Setup) -> tuple[bool, list[Trace]]:
+        """For the next calibration: whether the seats have drifted, and the feedback that still holds."""
+        if not (self._memory and self.fit and isinstance(self.rule, Auto)) or self.fit.setup != setup:
+            return False, []
+        with self._memory.current():
+            alarm = self.rule.watch.alarm
+            older = [] if alarm else [trace for trace in self.fit.examples if trace.id.startswith(FEEDBACK)]
+            feedback = {trace.id: trace for trace in (*older, *self._memory.labelled(alarm.since if alarm else 0))}
+            return alarm is not None, list(feedback.values())
+
     def _certify(self) -> None:
         version = self._memory.version if self._memory else 0
         if self._max_error is not None and version != self._certified_version:
@@ -86,7 +96,7 @@ class Decider:
         doubts = self._doubts + rule.cautions(blind) + (self._scope.doubts(trace) if self._scope else [])
         warnings = [f"not calibrated: {doubt}" for doubt in doubts]
         # A rule need not be calibrated to be certified, but its fit must still describe the council.
-        stale = len(doubts) > (not rule.calibrates)
+        stale = len(doubts) > (not rule.calibrates) or bool(self._scope and not self._scope.saw_size(trace))
         abstained, answer_set = False, None
         if certificate:
             answer_set = list(trace.labels) if stale else certificate.answer_set(blind)

@@ -14,6 +14,8 @@ from council.protocols.trace import Trace
 
 MEMORY_FORMAT = 1
 KEPT_VERDICTS = 100_000
+#: Starts the id of an example that came from feedback.
+FEEDBACK = "feedback-"
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
@@ -73,10 +75,10 @@ class Memory:
 
     def label(self, verdict: str, gold: object) -> list[Alarm]:
         with self.current():
-            query = "SELECT fit, time, trace, gold FROM verdicts WHERE id = ?"
+            query = "SELECT fit, question, time, trace, gold FROM verdicts WHERE id = ?"
             if (row := self._database.execute(query, (verdict,)).fetchone()) is None:
                 raise UnknownVerdict(f"there is no verdict {verdict!r:.80} among the last {KEPT_VERDICTS:,}")
-            fit, time, stored, known = row
+            fit, question, time, stored, known = row
             if fit != self._fit:
                 raise InputError(f"verdict {verdict} was made before the council was changed or calibrated again")
             trace = Trace.model_validate_json(stored)
@@ -85,9 +87,20 @@ class Memory:
                 raise InputError(f"verdict {verdict} already has the gold {known!r}")
             if known is not None:
                 return []
+            query = "SELECT 1 FROM verdicts WHERE fit = ? AND question = ? AND gold IS NOT NULL"
+            if self._database.execute(query, (fit, question)).fetchone():
+                return []  # One question is one label, however often it was asked.
             self._database.execute("UPDATE verdicts SET gold = ? WHERE id = ?", (label, verdict))
             self.version += 1
             return self._rule.label(trace, label, time)
+
+    def labelled(self, since: int) -> list[Trace]:
+        """Inside `current`: the verdicts that got feedback, as traces with their gold."""
+        query = "SELECT question, trace, gold FROM verdicts WHERE fit = ? AND gold IS NOT NULL AND time >= ?"
+        return [
+            Trace.model_validate_json(stored).model_copy(update={"id": FEEDBACK + question, "gold": gold})
+            for question, stored, gold in self._database.execute(query, (self._fit, since))
+        ]
 
     def _load(self) -> int | None:
         """Returns the version on disk, if that is of these settings."""

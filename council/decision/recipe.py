@@ -17,7 +17,7 @@ from council.protocols.trace import Trace
 
 @dataclass(frozen=True)
 class Recipe:
-    """An unfitted rule, and the settings that it was made with. Those of a user's own object are unknown."""
+    """An unfitted rule, and the settings that it was made with. Those of a built-in passed as an object are unknown."""
 
     blank: Aggregator
     settings: dict[str, Any] | None = None

@@ -53,13 +53,16 @@ class Scope:
         ]
         for seat, name in sorted({(call.seat, call.served_by) for call in trace.calls if call.served_by}):
             if name not in (known := self._fit.served_by.get(seat, (name,))):
-                found.append(f"seat {seat} is now served by {name}, and was by {known[0]}; calibrate afresh")
+                found.append(f"seat {seat} is now served by {name}, and was by {known[0]}; calibrate with --fresh")
         if trace.bare not in self._kinds:
             found.append(f"the fit saw no question {'without' if trace.bare else 'with'} candidates")
         return found
 
+    def saw_size(self, trace: Trace) -> bool:
+        return trace.bare or not self._sizes or min(self._sizes) <= len(trace.labels) <= max(self._sizes)
+
     def warnings(self, trace: Trace) -> list[str]:
         size, sizes = len(trace.labels), self._sizes
-        if trace.bare or not sizes or min(sizes) <= size <= max(sizes):
+        if self.saw_size(trace):
             return self._warnings
         return [*self._warnings, f"this question has {size} candidates, and the fit saw only {sorted(sizes)}"]

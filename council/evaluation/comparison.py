@@ -46,7 +46,8 @@ def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[str]]:
 
 def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: int) -> tuple[list[Split], str]:
     if window := recorded_window(traces):
-        return [window._replace(train=window.train[:labels])], "fitted on the adversary's calibration window"
+        train = window.train[:labels]
+        return [window._replace(train=train)], f"one fit, on {len(train)} labels of the adversary's calibration window"
     if labels is None:
         return outer_folds(traces, seed), f"{FOLDS}-fold cross-validation"
     return label_draws(traces, labels, draws, seed), f"{labels} labels, {draws} draws"

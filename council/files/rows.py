@@ -70,6 +70,8 @@ def read_rows(path: AnyPath, columns: Columns | None = None) -> Iterator[Row]:
             fields = {names.standard(key): value for key, value in record.items()}
             if len(fields) < len(record):
                 raise InputError(f"{place}: two fields have the same name")
+            for name in columns or ():  # A column that had the standard name gives way to the mapped one.
+                fields.pop(f"({name})", None)
             yield Row(place, number, fields, tabular)
     if not number:
         raise InputError(f"{path} has no rows")

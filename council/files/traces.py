@@ -45,16 +45,19 @@ def read_traces(
     for row, trace in found:
         if traces.setdefault((trace.id, trace.seed), trace) is not trace:
             raise InputError(f"{row.place}: the id {trace.id!r} is used twice")
-    # One question played under several seeds is one group.
-    repeated = {name for name, times in Counter(name for name, _ in traces).items() if times > 1}
-    grouped = (
-        t.model_copy(update={"group": t.id}) if t.group is None and t.id in repeated else t for t in traces.values()
-    )
-    return with_seats(grouped, seats)
+    return with_seats(_seeds_grouped(list(traces.values())), seats)
+
+
+def _seeds_grouped(traces: list[Trace]) -> list[Trace]:
+    """One question played under several seeds is one group."""
+    seeds = Counter(name for name, _ in {(trace.id, trace.seed) for trace in traces})
+    return [t.model_copy(update={"group": t.id}) if t.group is None and seeds[t.id] > 1 else t for t in traces]
 
 
 def loaded(traces: Traces, seats: Collection[str] | None) -> list[Trace]:
-    return read_traces(traces, seats=seats) if isinstance(traces, str | os.PathLike) else with_seats(traces, seats)
+    if isinstance(traces, str | os.PathLike):
+        return read_traces(traces, seats=seats)
+    return with_seats(_seeds_grouped(list(traces)), seats)
 
 
 def _stored(row: Row) -> tuple[Row, Trace]:

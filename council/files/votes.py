@@ -1,5 +1,6 @@
 """Recorded votes: answers that people already have from their models."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from council.protocols.trace import Trace
 Rounds = list[dict[str, Any]]
 # In fewer rows, a real seat may agree with no one by chance.
 _ENOUGH_TO_TELL = 3
+_BOOKKEEPING = re.compile(r"seed|index|fold|split|run|unnamed: \d+|(question|item|row|task)[ _]?id", re.IGNORECASE)
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "accuracy")
 
 
@@ -26,18 +28,23 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
             if row is rows[-1] and row.from_table and str(row.fields.get("id")).casefold() in _SUMMARIES:
                 raise ValueError(f"the row {row.fields['id']!r} seems to sum up the others; remove it")
             voted.append(_rounds(row))
+    spelling: dict[str, str] = {}
+    for votes in (votes for rounds in voted for votes in rounds):
+        if any(spelling.setdefault(label_key(seat), seat.strip()) != seat for seat in votes):
+            respelled = {spelling.setdefault(label_key(seat), seat.strip()): votes.pop(seat) for seat in list(votes)}
+            votes.update(respelled)
     known = {seat for rounds in voted for votes in rounds for seat in votes}
     if missing := [seat for seat in seats or () if seat not in known]:
         raise InputError(f"there is no seat {missing[0]!r}; {nearest(missing[0], known)}")
     inferred = candidates is None and any(present(row.fields.get("candidates")) is None for row in rows)
-    strangers = _strangers(rows, voted) if inferred else set()
-    if unwanted := sorted(strangers if seats is None else strangers & set(seats)):
+    strangers = {seat for seat in known if _BOOKKEEPING.fullmatch(seat)} if "rounds" not in rows[0].fields else set()
+    strangers |= _strangers(rows, voted) if inferred else set()
+    if unwanted := [] if seats is not None else sorted(strangers):
         raise InputError(
-            f"{rows[0].place}: column {unwanted[0]!r} shares no value with the gold or any other seat; "
-            "if it is not a seat, remove it or name the seats"
+            f"{rows[0].place}: column {unwanted[0]!r} doesn't look like a seat's answers; remove it, or name the seats"
         )
     if inferred:
-        candidates = _answers_given(voted, strangers, rows[0])
+        candidates = _answers_given(voted, strangers - set(seats or ()), rows[0])
     for row, rounds in zip(rows, voted, strict=True):
         fields = {name: present(row.fields.get(name)) for name in FIELDS}
         with blamed(row.place):
@@ -50,10 +57,21 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
             chosen = [
                 {seat: vote for seat, vote in votes.items() if seats is None or seat in seats} for votes in rounds
             ]
-            name = as_label(row.number if fields["id"] is None else fields["id"])
-            trace = Trace.from_votes(own or candidates, chosen, id=name, gold=fields["gold"], group=fields["group"])
+            name = _key(row.number if fields["id"] is None else fields["id"])
+            trace = Trace.from_votes(
+                own or candidates,
+                chosen,
+                id=name,
+                gold=fields["gold"],
+                group=None if fields["group"] is None else _key(fields["group"]),
+            )
             text = {name: as_label(fields[name]) for name in ("question", "context") if fields[name] is not None}
         yield row, trace.model_copy(update=text) if text else trace
+
+
+def _key(value: object) -> str:
+    """An id or a group, without the `.0` that a spreadsheet adds to a number."""
+    return re.sub(r"^(\d+)\.0$", r"\1", as_label(value))
 
 
 def _rounds(row: Row) -> Rounds:
@@ -76,7 +94,7 @@ def _strangers(rows: Sequence[Row], voted: list[Rounds]) -> set[str]:
         values[seat].add(label_key(vote))
     golds = {label_key(str(gold)) for row in rows if (gold := present(row.fields.get("gold"))) is not None}
     users = Counter(key for keys in (golds, *values.values()) for key in keys)
-    alone = {seat for seat, keys in values.items() if all(users[key] == 1 for key in keys)}
+    alone = {seat for seat, keys in values.items() if sum(users[key] == 1 for key in keys) > 0.8 * len(keys)}
     return alone if len(rows) >= _ENOUGH_TO_TELL and golds and len(alone) < len(values) else set()
 
 
@@ -89,6 +107,9 @@ def _answers_given(voted: list[Rounds], strangers: set[str], first: Row) -> list
     for spelling, _ in given.most_common():
         key = label_key(spelling)
         names.setdefault(key, key if key in ("true", "false") or key.lstrip("+-").isdigit() else spelling)
+    for boolean, word in (("true", "yes"), ("false", "no")):
+        if word in names:
+            names.pop(boolean, None)
     if not 2 <= len(names) <= MAX_CANDIDATES:
         raise InputError(f"{first.place}: the seats gave {len(names)} distinct answers; name the candidates")
     return [names[key] for key in sorted(names, key=lambda key: (len(key) if key.isdigit() else 0, key))]

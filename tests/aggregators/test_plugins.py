@@ -49,3 +49,25 @@ def test_a_rule_that_returns_no_probabilities_is_named():
 
     with pytest.raises(CouncilError, match="Sloppy gave"):
         compare(voters([0.8], 20), arms=[Sloppy()])
+
+
+def test_a_saved_state_is_restored_and_not_refitted(provider, write):
+    class Counting:
+        def fit(self, traces, golds):
+            self.words = sum(len(trace.question.split()) for trace in traces)
+
+        def state(self):
+            return {"words": self.words}
+
+        def restore(self, state):
+            self.words = state["words"]
+
+        def posteriors(self, traces):
+            return [{"yes": self.words / 100, "no": 1 - self.words / 100}] * len(traces)
+
+    config = write("c.yaml", {"seats": [provider.seat("a", honest)], "protocol": {"rounds": 1}})
+    Council.from_yaml(config, aggregator=Counting()).calibrate(write("l.jsonl", numbered(20)))
+    assert (
+        Council.from_yaml(config, aggregator=Counting()).deliberate("Question number 1?", ["yes", "no"]).confidence
+        == 0.6
+    )

@@ -42,14 +42,20 @@ def test_an_alarm_and_the_recovery_survive_restarts(config, provider, cli):
         assert "turned: a" in verdict.warnings[0]
 
 
-def test_calibrating_afresh_clears_an_alarm_and_calibrating_from_kept_traces_does_not(config, provider):
+def test_calibrating_after_an_alarm_plays_the_questions_again(config, provider):
     provider.scripts["model-a"] = [liar]
     council = Council.from_yaml(config)
     assert not [ask(council, number) for number in range(100, 115)][-1].calibrated
     council.calibrate(config.with_name("l.jsonl"))
-    assert not ask(council, 200).calibrated
-    council.calibrate(config.with_name("l.jsonl"), fresh=True)
-    assert ask(council, 201).calibrated
+    verdict = ask(council, 201)
+    assert (verdict.calibrated, verdict.evidence["a"].stance) == (True, "inverted")
+
+
+def test_feedback_counts_once_a_question_and_outlives_recalibration(config):
+    council = Council.from_yaml(config)
+    for number in (101, 101, 101, 103):
+        council.feedback(ask(council, number), "yes")
+    assert [len(council.calibrate(config.with_name("l.jsonl")).examples) for _ in range(2)] == [27, 27]
 
 
 def test_one_question_asked_again_and_again_is_not_drift(config, provider):
@@ -96,6 +102,7 @@ def test_it_says_how_many_labels_it_needs_and_then_answers(config, write):
         (False, ["yes"]),
         (False, ["no"]),
     ]
+    assert council.deliberate("Question number 7?", ["yes", "no", "maybe"]).abstained
     assert ask(Council.from_yaml(config, max_error=0.05, protocol={"rounds": 2}), 1).abstained
 
 

@@ -49,6 +49,9 @@ def test_columns_candidates_and_seats_can_be_named(write):
         ("v.csv", CLEAN + "z,7,1,1\n", "v.csv, line 4: gold '7' is not among"),
         ("v.csv", CLEAN + "z,1\n", "line 4: the header has 4 columns"),
         ("v.csv", CLEAN + "Total,3,1,4\n", "line 4: the row 'Total'"),
+        ("v.csv", "id,gold,seed,a\nx,0,0,1\ny,1,0,0\n", "column 'seed'"),
+        ("v.csv", "n,gold,a\n" + "".join(f"{n},{n % 2},{n % 2}\n" for n in range(20)), "column 'n'"),
+        ("v.csv", CLEAN + "7,1,1,1\n7.0,1,1,1\n", "used twice"),
         ("v.csv", "id,gold,a,a\nx,1,1,2\n", "two columns are named 'a'"),
         ("v.csv", "id,gold,topic,a\n" + "".join(f"{n},{n % 2},law,1\n" for n in range(10)), "column 'topic'"),
         ("v.jsonl", '{"id": 1, "candidates": ["a", "b"], "gold": "c", "rounds": [{"s": "a"}]}', "line 1: gold 'c'"),
@@ -69,3 +72,12 @@ def test_traces_survive_a_round_trip_and_seeds_form_groups(tmp_path):
     assert read_traces(tmp_path / "t.jsonl") == traces
     write_traces(tmp_path / "t.jsonl", [*traces, traces[0].model_copy(update={"seed": 1})])
     assert [trace.group for trace in read_traces(tmp_path / "t.jsonl")] == ["q0", None, None, "q0"]
+
+
+def test_a_displaced_gold_is_no_seat_and_spellings_are_one(write):
+    trace, _ = read_traces(
+        write("v.csv", "id,gold,fixed,a,b\n1,no,yes,True,yes\n2,no,no,no,False\n"), columns={"gold": "fixed"}
+    )
+    assert (trace.seats, trace.labels, trace.gold, trace.moves[0].answer) == (("a", "b"), ("no", "yes"), "yes", "yes")
+    rows = [{"id": n, "rounds": [{name: n}]} for n, name in enumerate(["gpt", "GPT "])]
+    assert {trace.seats for trace in read_traces(write("v.jsonl", rows))} == {("gpt",)}

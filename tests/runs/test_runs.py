@@ -256,7 +256,7 @@ def test_money_that_bought_no_trace_still_counts(provider, out, useless):
             council.run(questions(3), out, budget=0.075)
     assert len(provider.requests) == 8
     out.unlink()
-    assert council.run(questions(1), out, budget=0.075).written == 1
+    assert Council(seats=[provider.seat("b", honest, price=PRICE)]).run(questions(1), out, budget=0.075).written == 1
 
 
 def test_a_generator_may_call_the_council(settings, out):
