@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from council.api import Council
     from council.decision.verdict import Verdict
     from council.files.benchmarks import load_benchmark
+    from council.files.questions import read_questions
     from council.files.traces import read_traces, write_traces
     from council.protocols.errors import CouncilError, InputError
     from council.protocols.question import Question
@@ -32,6 +33,7 @@ __all__ = [
     "compare",
     "load_benchmark",
     "make_aggregator",
+    "read_questions",
     "read_traces",
     "report",
     "stress",
@@ -53,6 +55,7 @@ _HOMES = {
     "compare": "studies",
     "load_benchmark": "files.benchmarks",
     "make_aggregator": "aggregators.registry",
+    "read_questions": "files.questions",
     "read_traces": "files.traces",
     "report": "reporting",
     "stress": "studies",

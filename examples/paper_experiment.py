@@ -12,8 +12,7 @@ First put one file of labelled questions for each benchmark in FOLDER, such as:
 import sys
 from pathlib import Path
 
-from council import Council, compare
-from council.files.questions import stream_questions
+from council import Council, compare, read_questions
 
 CONFIG = Path(__file__).with_name("hosted.yaml")
 SEEDS = 3
@@ -30,7 +29,7 @@ MODEL_ARMS = ["moa", "moa-lite", "self-moa", "argllms"]
 
 def calls(benchmark: Path) -> int:
     """3 seats for 3 rounds; 2 syntheses; 6 samples and their synthesis; 4 calls for each argument tree."""
-    trees = [1 if len(question.labels) == 2 else len(question.labels) for question in stream_questions(benchmark)]
+    trees = [1 if len(question.labels) == 2 else len(question.labels) for question in read_questions(benchmark)]
     return SEEDS * len(CONDITIONS) * sum(9 + 2 + 7 + 4 * count for count in trees)
 
 

@@ -19,7 +19,7 @@ def llama(name, **settings):
         "name": name,
         "model": "openai/smol",
         "api_base": os.environ["LLAMA_SERVER_URL"],
-        "max_tokens": 60,
+        "max_tokens": 40,
         **settings,
     }
 

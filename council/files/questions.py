@@ -14,10 +14,15 @@ from council.protocols.question import Question
 _CANDIDATE_SYNONYMS = ("choices", "options")
 
 
+def read_questions(path: AnyPath, *, columns: Columns | None = None) -> Iterator[Question]:
+    """The questions of a JSONL, JSON or CSV file, read as they are needed."""
+    return stream_questions(path, columns)
+
+
 def stream_questions(
     path: AnyPath, columns: Columns | None = None, candidates: Any = None, need_gold: bool = False
 ) -> Iterator[Question]:
-    """Questions from a JSONL, JSON or CSV file. `candidates` is the default for those that bring none."""
+    """`candidates` is the default for questions that bring none."""
     seen: set[str] = set()
     for row in read_rows(path, columns):
         with blamed(row.place):

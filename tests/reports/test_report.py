@@ -98,7 +98,7 @@ def test_the_page_in_a_browser(page, tmp_path):
     dialogue = page.inner_text("#detail")
     assert all(part in dialogue for part in ("the majority said", "challenges", "inverted", HOSTILE))
     assert page.locator("#detail .bars").count() == 3
-    page.fill("#search", "question 7 ")
+    page.fill("#search", "question 77")
     assert page.locator(".item").count() == 1
     page.click("text=Degraded")
     assert "No deliberation matches" in page.inner_text("#list")
