@@ -10,15 +10,16 @@ from council.protocols.concurrency import together
 T = TypeVar("T")
 
 
-async def for_each(items: Iterable[T], handle: Callable[[T], Awaitable[None]], width: int) -> None:
+async def for_each(
+    items: Iterable[T], handle: Callable[[T], Awaitable[None]], width: int, may_block: bool = False
+) -> None:
     """The stream is read only as fast as it is worked through. The first error cancels what is in flight."""
     stream, reading = iter(items), asyncio.Lock()
 
     async def worker() -> None:
         while True:
-            # A caller's generator may block, or call a council itself.
             async with reading:
-                batch = await asyncio.to_thread(list, islice(stream, 1))
+                batch = await asyncio.to_thread(list, islice(stream, 1)) if may_block else list(islice(stream, 1))
             if not batch:
                 return
             await handle(batch[0])

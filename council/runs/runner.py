@@ -107,7 +107,8 @@ class Runner:
 
         async with self.venue(funds) as (play, width):
             with progress_bar("deliberating", total, self.progress) as advance:
-                await for_each(takewhile(lambda _: stopped is None, jobs), handle, width)
+                # A stream with no total is a caller's generator, which may block or call a council itself.
+                await for_each(takewhile(lambda _: stopped is None, jobs), handle, width, may_block=total is None)
         hand_on(watchdog.finish())
         summary = RunSummary(
             written=written, unanswered=unanswered, failures=dict(failures), usage=usage, stopped=stopped
