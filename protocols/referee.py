@@ -98,9 +98,7 @@ class Referee:
                     held[proposal.id] = proposal
         return list(held.values())
 
-    def status(self, proposal: str, among: Sequence[Move] | None = None) -> Literal["in", "out"]:
+    def status(self, proposal: str) -> Literal["in", "out"]:
         """A proposal is in unless it is retracted, or challenged by a seat that has not since conceded it."""
-        last_reply = {
-            move.seat: move.force for move in (self.moves if among is None else among) if move.target == proposal
-        }
+        last_reply = {move.seat: move.force for move in self.moves if move.target == proposal}
         return "out" if {"challenge", "retract"} & set(last_reply.values()) else "in"
