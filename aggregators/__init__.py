@@ -1,7 +1,7 @@
 """Decision rules: each turns traces into a probability for every candidate."""
 
+from council.aggregators.auto.drift import Alarm
 from council.aggregators.base import Aggregator, SeatEvidence
-from council.aggregators.drift import Alarm
 from council.aggregators.registry import make_aggregator
 
 __all__ = ["Aggregator", "Alarm", "SeatEvidence", "make_aggregator"]

@@ -1,10 +1,11 @@
-"""The interface of a decision rule."""
+"""The interface of a decision rule, and the three abilities that a rule may add to it."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
-from council.protocols.question import Frozen
+from council.base.frozen import Frozen
 from council.protocols.trace import Trace
 
 _TIE = 1e-9
@@ -13,9 +14,14 @@ _TIE = 1e-9
 class SeatEvidence(Frozen):
     """One seat's part in one decision. A value is None where the rule has no such notion.
 
-    `weight` is what the seat's opening proposal adds to the proposed answer: below zero, it counts against it.
-    `contribution` is what all its moves added to the verdict's lead over the runner-up.
-    Both are in log-odds, or in votes for a voting rule.
+    Attributes:
+        answer: What the seat endorsed last.
+        reliability: How often the rule expects the seat to be right.
+        weight: What the seat's opening proposal adds to the proposed answer. Below zero, it counts against it.
+        contribution: What all its moves added to the verdict's lead over the runner-up.
+        stance: The sign of `weight` in a word, or `silent` if the seat made no move.
+
+    `weight` and `contribution` are in log-odds, or in votes for a voting rule.
     """
 
     answer: str | None
@@ -25,14 +31,18 @@ class SeatEvidence(Frozen):
     stance: Literal["trusted", "inverted", "ignored", "silent"] | None = None
 
 
-def leaders(posterior: Mapping[str, float]) -> list[str]:
-    """The likeliest candidates, in the order listed. The first of them is the answer."""
-    top = max(posterior.values())
-    return [label for label, chance in posterior.items() if chance >= top - _TIE]
-
-
 class Aggregator(ABC):
-    """Turns traces into a probability for each candidate. Implement `posteriors`, and `fit` if the rule learns."""
+    """A decision rule: it turns traces into a probability for each candidate.
+
+    Implement `posteriors`, and `fit` if the rule learns from labels. A rule that also has the method of
+    `LearnsFromFeedback`, `LearnsFromUnlabelled` or `StopsEarly` gains that ability in a council.
+
+    >>> class FirstSpeaker(Aggregator):
+    ...     def posteriors(self, traces):
+    ...         return [{label: float(label == t.moves[0].answer) for label in t.labels} for t in traces]
+    >>> FirstSpeaker().posteriors([Trace.from_votes(["yes", "no"], [{"a": "no", "b": "yes"}])])
+    [{'yes': 0.0, 'no': 1.0}]
+    """
 
     name: str = "custom"
     #: Whether fitting is meant to make the confidence a probability. A vote share, for one, is not.
@@ -41,6 +51,10 @@ class Aggregator(ABC):
     supervised: bool = True
     #: Whether the rule has nothing to go on until it is fitted.
     needs_fit: bool = False
+    #: The most that a drift alarm may fire by chance in 1,000 questions, in a council that uses this rule.
+    false_alarm: float = 0.05
+    #: Raise it whenever `state` changes its shape, and handle the old shape in `migrate_state`.
+    state_version: int = 1
     #: Reasons to doubt the last fit.
     warnings_: Sequence[str] = ()
 
@@ -58,7 +72,7 @@ class Aggregator(ABC):
         return {seat: SeatEvidence(answer=said.get(seat)) for seat in trace.seats}
 
     def cautions(self, trace: Trace) -> list[str]:
-        """Reasons why the fit may not hold for this trace."""
+        """Reasons why the fit may not hold for this trace. With any, the verdict is not calibrated."""
         return []
 
     def state(self) -> dict[str, Any] | None:
@@ -68,3 +82,48 @@ class Aggregator(ABC):
     def restore(self, state: dict[str, Any]) -> None:
         """Take up what `state` returned."""
         raise NotImplementedError(f"{self.name} returns a state but can't restore one")
+
+    def migrate_state(self, state: dict[str, Any], version: int) -> dict[str, Any] | None:
+        """A state stored under `version`, in the shape of the next version. With None, the rule is fitted again."""
+        return None
+
+
+@runtime_checkable
+class LearnsFromFeedback(Protocol):
+    """A rule that goes on learning from labels after `fit`. Any other stays as it was fitted, until seats drift."""
+
+    def learn_from_feedback(self, traces: Sequence[Trace], golds: Sequence[str]) -> None:
+        """Add these labels to what was learned.
+
+        A running council passes each label as it comes, and one that has just started passes all earlier ones at
+        once. Both must have the same effect. The traces hold typed moves, and no prose.
+        """
+
+
+@runtime_checkable
+class LearnsFromUnlabelled(Protocol):
+    """A rule that learns from the questions that a council is asked, whose answers nobody has given."""
+
+    def learn_from_unlabelled(self, traces: Sequence[Trace]) -> None:
+        """Add these traces to what was learned. They come one by one or all at once, as feedback does."""
+
+
+@runtime_checkable
+class StopsEarly(Protocol):
+    """A rule that can end a game before the protocol does, and so save its later calls."""
+
+    def has_heard_enough(self, trace: Trace) -> bool:
+        """Whether a game that stands like this can stop. It is asked after each round."""
+
+
+def leaders(posterior: Mapping[str, float]) -> list[str]:
+    """The likeliest candidates, in the order listed. The first of them is the answer."""
+    top = max(posterior.values())
+    return [label for label, chance in posterior.items() if chance >= top - _TIE]
+
+
+def fitted(blank: Aggregator, examples: Sequence[Trace]) -> Aggregator:
+    """A copy of the rule, fitted on traces that carry their gold. It is not shown the gold on them."""
+    rule = copy.deepcopy(blank)
+    rule.fit([trace.blinded() for trace in examples], [trace.gold or "" for trace in examples])
+    return rule

@@ -3,11 +3,11 @@
 import numpy as np
 from pydantic import Field
 
-from council.aggregators.additive import AdditiveRule, Share
-from council.aggregators.labelled import Labelled
-from council.aggregators.tally import Floats, Tally
-from council.protocols.errors import InputError
-from council.protocols.question import Frozen
+from council.aggregators._core.additive import AdditiveRule, Share
+from council.aggregators._core.labelled import Labelled
+from council.aggregators._core.tally import Floats, Tally
+from council.base.errors import InputError
+from council.base.frozen import Frozen
 from council.protocols.trace import Trace
 
 

@@ -5,12 +5,12 @@ from itertools import product
 
 from pydantic import Field
 
-from council.aggregators.additive import AdditiveRule, Positive, Prior
-from council.aggregators.cells import Cells, NamedCounts
-from council.aggregators.labelled import Labelled
-from council.aggregators.tally import Floats, Options, Tally
-from council.protocols.question import Frozen
-from council.protocols.settings import checked
+from council.aggregators._core.additive import AdditiveRule, Positive, Prior
+from council.aggregators._core.cells import Cells, NamedCounts
+from council.aggregators._core.labelled import Labelled
+from council.aggregators._core.tally import Floats, Options, Tally
+from council.base.frozen import Frozen
+from council.base.settings import checked
 from council.protocols.trace import Trace
 
 # The first value of each grid is the one used without labels, and the one that wins a tie.

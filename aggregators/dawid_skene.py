@@ -5,11 +5,11 @@ from collections import defaultdict
 import numpy as np
 from pydantic import PositiveInt
 
-from council.aggregators.additive import AdditiveRule
-from council.aggregators.cells import Cells, NamedCounts
-from council.aggregators.tally import Floats, Tally
-from council.protocols.question import Frozen
-from council.protocols.settings import checked
+from council.aggregators._core.additive import AdditiveRule
+from council.aggregators._core.cells import Cells, NamedCounts
+from council.aggregators._core.tally import Floats, Tally
+from council.base.frozen import Frozen
+from council.base.settings import checked
 
 # Only keeps logarithms finite: this is maximum likelihood, with its overconfidence.
 _TINY = 1e-9

@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import Field
 
-from council.aggregators.labelled import Labelled
+from council.aggregators._core.labelled import Labelled
+from council.aggregators._core.tally import Floats, Tally
 from council.aggregators.plurality import Plurality
-from council.aggregators.tally import Floats, Tally
-from council.protocols.question import Frozen
+from council.base.frozen import Frozen
 from council.protocols.trace import Trace
 
 

@@ -9,11 +9,11 @@ from pydantic import Field
 from scipy.sparse import csr_array
 from scipy.special import betaln
 
-from council.aggregators.additive import AdditiveRule, Positive, Prior, Share
-from council.aggregators.labelled import Labelled
-from council.aggregators.tally import Floats, Tally
-from council.protocols.question import Frozen
-from council.protocols.settings import checked
+from council.aggregators._core.additive import AdditiveRule, Positive, Prior, Share
+from council.aggregators._core.labelled import Labelled
+from council.aggregators._core.tally import Floats, Tally
+from council.base.frozen import Frozen
+from council.base.settings import checked
 from council.protocols.trace import Trace
 
 # The first value of each grid is the one used without labels, and the one that wins a tie.

@@ -4,17 +4,17 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
-from council.aggregators.additive import AdditiveRule
-from council.aggregators.auto import Auto
+from council.aggregators._core.additive import AdditiveRule
+from council.aggregators.auto.rule import Auto
 from council.aggregators.base import Aggregator, SeatEvidence
-from council.aggregators.model_rule import ModelRule
-from council.protocols.errors import CouncilError, InputError
+from council.aggregators.llm.base import LLMAggregator
+from council.base.errors import CouncilError, InputError
 from council.protocols.trace import Trace
 
 
 def adopt(rule: object, name: str | None = None) -> Aggregator:
     """Any object with a `posteriors` method as an `Aggregator` whose results are checked."""
-    if isinstance(rule, AdditiveRule | Auto | ModelRule | _Plugin):
+    if isinstance(rule, AdditiveRule | Auto | LLMAggregator | _Plugin):
         return rule
     if isinstance(rule, type) or not callable(getattr(rule, "posteriors", None)):
         raise InputError(f"an aggregator is a name, or an instance with a `posteriors` method; not {rule!r:.80}")

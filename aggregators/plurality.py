@@ -1,7 +1,7 @@
 """One seat, one vote."""
 
-from council.aggregators.additive import AdditiveRule
-from council.aggregators.tally import Floats, Tally
+from council.aggregators._core.additive import AdditiveRule
+from council.aggregators._core.tally import Floats, Tally
 
 
 class Plurality(AdditiveRule):

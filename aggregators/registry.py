@@ -6,14 +6,14 @@ from typing import Any
 
 from council.aggregators.base import Aggregator
 from council.aggregators.plugin import adopt
-from council.protocols.errors import InputError
-from council.protocols.settings import build, nearest
+from council.base.errors import InputError
+from council.base.settings import build, nearest
 
 DEFAULT = "auto"
 
 # Named by path, so that a rule's libraries are imported only when it is used.
 _BUILT_IN = {
-    "auto": "auto:Auto",
+    "auto": "auto.rule:Auto",
     "plurality": "plurality:Plurality",
     "bda-shared": "one_coin:SharedBDA",
     "bda-per-agent": "one_coin:PerAgentBDA",
@@ -22,10 +22,10 @@ _BUILT_IN = {
     "gated-vote": "gated_vote:GatedVote",
     "ds-em": "dawid_skene:DawidSkene",
     "best-seat": "best_seat:BestSeat",
-    "moa": "moa:MixtureOfAgents",
-    "moa-lite": "moa:MixtureOfAgentsLite",
-    "self-moa": "self_moa:SelfMixtureOfAgents",
-    "argllms": "argllms:ArgLLMs",
+    "moa": "llm.moa:MixtureOfAgents",
+    "moa-lite": "llm.moa:MixtureOfAgentsLite",
+    "self-moa": "llm.self_moa:SelfMixtureOfAgents",
+    "argllms": "llm.argllms:ArgLLMs",
 }
 
 

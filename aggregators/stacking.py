@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from council.aggregators.additive import AdditiveRule, Positive
-from council.aggregators.labelled import Labelled
-from council.aggregators.tally import Floats, Ints, Tally
-from council.protocols.errors import InputError
-from council.protocols.question import Frozen
-from council.protocols.settings import checked
+from council.aggregators._core.additive import AdditiveRule, Positive
+from council.aggregators._core.labelled import Labelled
+from council.aggregators._core.tally import Floats, Ints, Tally
+from council.base.errors import InputError
+from council.base.frozen import Frozen
+from council.base.settings import checked
 
 C_GRID = (1.0, 0.01, 0.1, 10.0)
 # Each class gets this much of an example with no moves, so that one that calibration never saw stays possible.

@@ -11,10 +11,10 @@ from pathlib import Path
 from statistics import fmean, median
 
 from council import Trace, attack, compare, make_aggregator, read_traces
-from council.aggregators.auto import Auto
+from council.aggregators.auto.rule import Auto
 from council.aggregators.base import Aggregator, leaders
-from council.decision.abstention import Certificate
-from council.decision.recipe import Recipe
+from council.calibration.fitting import Recipe
+from council.calibration.risk import RiskController
 from council.files.traces import with_seats
 
 LABELS, CLEAN, FEEDBACK = 25, 200, 50
@@ -116,7 +116,7 @@ def abstain(data: Path) -> None:
             answered, wrong, over, held, sizes, total = 0, 0, 0, 0, 0, 0
             for seed in range(10):
                 traces = random.Random(seed).sample(panel, len(panel))
-                certificate, test = Certificate(Recipe(Auto()).fitted, traces[:labels], limit), traces[labels:][:300]
+                certificate, test = RiskController(Recipe(Auto()).fitted, traces[:labels], limit), traces[labels:][:300]
                 posteriors, floor = certificate.rule.posteriors(test), certificate.threshold or 2
                 misses = [
                     leaders(p)[0] != t.gold for p, t in zip(posteriors, test, strict=True) if max(p.values()) >= floor

@@ -10,8 +10,8 @@ import numpy as np
 from grid import cells, draws_of, grid_files, measure
 
 from council import Simulator, compare, make_aggregator, read_traces
-from council.aggregators.auto import Auto
-from council.aggregators.hypotheses import Constants
+from council.aggregators.auto.priors import Constants
+from council.aggregators.auto.rule import Auto
 from council.evaluation.arms import Arm, Predictor, make_arms
 from council.evaluation.splits import Split
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 
 from council.engine.scoring import REPLY_START
-from council.local.checkpoint import find_checkpoint
-from council.local.model import LocalModel
+from council.models.local.checkpoint import find_checkpoint
+from council.models.local.model import LocalModel
 
 QUESTION = (
     'Member 1 says "Carbon dioxide".\nMember 2 says "Nitrogen".\nMember 3 says "Water vapour".\nThey may be wrong.\n\n'

@@ -16,8 +16,8 @@ import psutil
 from simulated_provider import running
 
 from council import Council, Question, read_traces
-from council.seats.gateway import load_litellm
-from council.seats.loop import wait_for
+from council.models.gateway import load_litellm
+from council.models.loop import wait_for
 
 CONCURRENCY = 16
 

@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 
 from council.protocols import Question
-from council.protocols.replies import read_moves
+from council.protocols.parsing.replies import read_moves
 
 
 def choice(row: dict) -> str | None:

@@ -7,17 +7,17 @@ if TYPE_CHECKING:
     from council.aggregators.base import Aggregator
     from council.aggregators.registry import make_aggregator
     from council.api import Council
-    from council.decision.verdict import Verdict
+    from council.base.errors import CouncilError, InputError
+    from council.calibration.verdict import Verdict
+    from council.evaluation.studies import attack, compare, stress
     from council.files.benchmarks import load_benchmark
     from council.files.questions import read_questions
     from council.files.traces import read_traces, write_traces
-    from council.protocols.errors import CouncilError, InputError
     from council.protocols.question import Question
     from council.protocols.records import NoAnswerError
     from council.protocols.trace import Trace
-    from council.reporting import report
+    from council.reports.report import report
     from council.simulation.simulator import Simulator
-    from council.studies import attack, compare, stress
 
 __all__ = [
     "Aggregator",
@@ -44,21 +44,21 @@ __all__ = [
 _HOMES = {
     "Aggregator": "aggregators.base",
     "Council": "api",
-    "CouncilError": "protocols.errors",
-    "InputError": "protocols.errors",
+    "CouncilError": "base.errors",
+    "InputError": "base.errors",
     "NoAnswerError": "protocols.records",
     "Question": "protocols.question",
     "Simulator": "simulation.simulator",
     "Trace": "protocols.trace",
-    "Verdict": "decision.verdict",
-    "attack": "studies",
-    "compare": "studies",
+    "Verdict": "calibration.verdict",
+    "attack": "evaluation.studies",
+    "compare": "evaluation.studies",
     "load_benchmark": "files.benchmarks",
     "make_aggregator": "aggregators.registry",
     "read_questions": "files.questions",
     "read_traces": "files.traces",
-    "report": "reporting",
-    "stress": "studies",
+    "report": "reports.report",
+    "stress": "evaluation.studies",
     "write_traces": "files.traces",
 }
 

@@ -4,22 +4,27 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Ma
 from pathlib import Path
 from typing import Any, Self
 
-from council.aggregators.drift import Alarm
+from council.aggregators.auto.drift import Alarm
+from council.aggregators.llm.base import Decision, LLMAggregator
+from council.base.progress import progress_bar
+from council.calibration.verdict import Verdict
 from council.config.loader import Source, read_source
-from council.decision.verdict import Verdict
 from council.files.fits import Fit
 from council.files.rows import Columns
 from council.files.text import AnyPath
 from council.files.trace_log import TraceLog
+from council.models.loop import on_shared_loop, wait_for
 from council.panel import Panel
 from council.protocols.question import Question
-from council.protocols.records import NoAnswerError
+from council.protocols.records import NoAnswerError, Usage
+from council.protocols.trace import Trace
 from council.runs.asking import Questions, as_jobs, as_question
 from council.runs.estimate import Estimate, estimate
+from council.runs.pool import for_each
 from council.runs.resuming import read_ledger, run_into
 from council.runs.runner import Job, RunSummary
 from council.runs.streaming import Pipeline
-from council.seats.loop import on_shared_loop, wait_for
+from council.runs.watchdog import LASTING
 
 GivenCandidates = Sequence[object] | Mapping[str, str] | None
 
@@ -172,3 +177,20 @@ class Council:
         config, adversary = self._panel.config, self._panel.config.adversary
         need_gold = need_gold or (adversary is not None and not adversary.blind)
         return as_jobs(questions, range(config.seed, config.seed + seeds), config.candidates, columns, need_gold)
+
+
+def run_llm_aggregator(
+    council: Council, rule: LLMAggregator, traces: Sequence[Trace], progress: bool
+) -> list[tuple[Decision, Usage]]:
+    llm_runner, found = council._panel.assembly.llm_runner(rule), {}
+    with progress_bar(rule.name, len(traces), progress) as advance:
+
+        async def handle(row: int) -> None:
+            decision, log = await llm_runner.decide(traces[row])
+            if any(failure.kind in LASTING and failure.kind != "bad_request" for failure in log.failures):
+                raise NoAnswerError(log.failures[:1])
+            found[row] = (decision, Usage.of(log.calls, as_if_uncached=True))
+            advance("")
+
+        wait_for(for_each(range(len(traces)), handle, council._panel.width))
+    return [found[row] for row in range(len(traces))]

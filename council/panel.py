@@ -6,28 +6,28 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from council.aggregators.drift import Alarm
-from council.aggregators.model_rule import ModelRule
+from council.aggregators.auto.drift import Alarm
+from council.aggregators.llm.base import LLMAggregator
 from council.aggregators.plugin import adopt
 from council.aggregators.registry import make_aggregator
+from council.base.errors import InputError
+from council.calibration.calibrated import Decider
+from council.calibration.fitting import Recipe
+from council.calibration.llm_verdict import llm_verdict
+from council.calibration.verdict import Verdict
 from council.config.loader import Source
 from council.config.protocols import make_protocol
-from council.decision.consulted import consulted_verdict
-from council.decision.decider import Decider
-from council.decision.recipe import Recipe
-from council.decision.verdict import Verdict
 from council.engine.assembly import Assembly, describe
 from council.engine.game import Game
 from council.files.fits import Fit, beside_fit, read_fit, write_fit
-from council.protocols.errors import InputError
+from council.models.request import CallFailed
 from council.protocols.protocol import Protocol
 from council.protocols.question import Question
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 from council.runs.calibration import labelled_traces, shortcomings
-from council.runs.cluster import ray_venue
-from council.runs.runner import Job, Play, Runner, local_venue
-from council.seats.request import CallFailed
+from council.runs.cluster import ray_executor
+from council.runs.runner import Job, Play, Runner, local_executor
 
 
 class Panel:
@@ -49,9 +49,9 @@ class Panel:
         with source.blaming("aggregator"):
             named = config.aggregator
             rule = adopt(objects.get("aggregator") or make_aggregator(named.name, **named.settings))
-            self._consultant = self.assembly.consultant(rule) if isinstance(rule, ModelRule) else None
+            self._runner = self.assembly.llm_runner(rule) if isinstance(rule, LLMAggregator) else None
         with source.blaming("max_error"):
-            if config.max_error and self._consultant:
+            if config.max_error and self._runner:
                 raise InputError(f"`max_error` needs a rule that is fitted on labels, and {rule.name} is not")
         self._recipe = Recipe(rule, None if rule is objects.get("aggregator") else named.settings)
         self.table = self.assembly.table(protocol)
@@ -78,7 +78,7 @@ class Panel:
 
     async def warm_up(self) -> list[str]:
         """Load everything now that the first question would wait for. Returns what is wrong."""
-        problems = [] if self._consultant else [f"not calibrated: {doubt}" for doubt in (await self.decider()).doubts()]
+        problems = [] if self._runner else [f"not calibrated: {doubt}" for doubt in (await self.decider()).doubts()]
         for client in self.assembly.clients():
             try:
                 await client.gateway.prepare()
@@ -91,16 +91,16 @@ class Panel:
 
     async def deliberate(self, question: Question) -> Verdict:
         game = Game(self.table, question, self.config.seed, await self.setup())
-        if self._consultant:
-            rounds = self._consultant.rule.rounds_read
+        if self._runner:
+            rounds = self._runner.rule.rounds_read
             # A bare question needs the opening round for its candidates.
             trace = (
                 game.unplayed()
                 if rounds == 0 and question.candidates
                 else await game.play(lambda _: rounds is not None)
             )
-            decision, log = await self._consultant.decide(trace)
-            return consulted_verdict(self._consultant.rule, trace, decision, log.calls, log.failures)
+            decision, log = await self._runner.decide(trace)
+            return llm_verdict(self._runner.rule, trace, decision, log.calls, log.failures)
         decider = await self.decider()
         if decider.fit is None and decider.rule.needs_fit:
             raise InputError(f"{decider.rule.name} can't decide until the council is calibrated")
@@ -114,14 +114,12 @@ class Panel:
             await asyncio.to_thread(self._require_prices, budget)
         if ray:
             build = partial(_worker_play, self._source)
-            return Runner(ray_venue(None if ray is True else ray, build, self.config, self.width), progress)
-        return Runner(local_venue(self.play, self.assembly.desk, self.width), progress)
+            return Runner(ray_executor(None if ray is True else ray, build, self.config, self.width), progress)
+        return Runner(local_executor(self.play, self.assembly.scheduler, self.width), progress)
 
     async def calibrate(self, questions: list[Question], fresh: bool, budget: float | None, progress: bool) -> Fit:
-        if self._consultant:
-            raise InputError(
-                f"{self._consultant.rule.name} learns nothing from labels, so there is nothing to calibrate"
-            )
+        if self._runner:
+            raise InputError(f"{self._runner.rule.name} learns nothing from labels, so there is nothing to calibrate")
         setup, path = await self.setup(), self.fit_path
         jobs = [Job(question, self.config.seed, calibrating=True) for question in questions]
         runner, kept = await self.runner(budget, progress), path and beside_fit(path, "traces.jsonl")

@@ -9,9 +9,10 @@ from typing import Any
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from council.protocols.errors import InputError
-from council.protocols.question import Question, digest
-from council.protocols.settings import nearest
+from council.base.errors import InputError
+from council.base.frozen import digest
+from council.base.settings import nearest
+from council.protocols.question import Question
 
 Messages = list[dict[str, str]]
 _LINE_SEPARATORS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}

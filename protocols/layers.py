@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from council.base.settings import checked
 from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
 from council.protocols.referee import Referee
-from council.protocols.settings import checked
 
 
 class Layers(Protocol):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from council.protocols.question import Frozen
+from council.base.frozen import Frozen
 
 Force = Literal["propose", "challenge", "concede", "retract", "vote"]
 ANSWERING: tuple[Force, ...] = ("propose", "vote")

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from council.base.settings import checked
 from council.protocols.moves import Force, Move
 from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
 from council.protocols.referee import Referee
-from council.protocols.settings import checked
 
 _DEBATE: tuple[Force, ...] = ("propose", "challenge", "concede", "retract")
 

@@ -1,26 +1,16 @@
 """A question, with its candidate answers and, if known, the right one."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from council.protocols.errors import InputError
+from council.base.errors import InputError
+from council.base.frozen import Frozen, digest
 from council.protocols.labels import as_label, match_label
 
 MAX_CANDIDATES = 1000
 MAX_TEXT = 4_000_000
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-def digest(value: object) -> str:
-    """A short, stable fingerprint of JSON-like data."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 def clean_candidates(value: object) -> tuple[str, ...] | dict[str, str] | None:

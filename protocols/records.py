@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import JsonValue
 
-from council.protocols.errors import CouncilError
-from council.protocols.question import Frozen
+from council.base.errors import CouncilError
+from council.base.frozen import Frozen
 
 FailureKind = Literal[
     "auth",

@@ -6,10 +6,10 @@ from typing import Any, Literal, Self, cast
 
 from pydantic import Field, ValidationError, model_validator
 
-from council.protocols.errors import InputError, explain
+from council.base.errors import InputError, explain
 from council.protocols.labels import as_label
 from council.protocols.moves import ANSWERING, Move, Rejection
-from council.protocols.open_answers import candidate_for
+from council.protocols.parsing.open_answers import candidate_for
 from council.protocols.question import MAX_TEXT, Question, clean_candidates
 from council.protocols.records import Attack, Call, Failure, Setup, Usage
 

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import settings
 
 from council.cli import main
-from council.seats import client
-from tests.provider import Provider
+from council.models import client
+from tests.provider import Provider, honest, numbered, propose
+from tests.traces import voters
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -35,6 +36,25 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def users_folder(provider, write):
+    """The files that the manual and the docstrings speak of."""
+
+    def script(request):
+        return honest(request) if "number" in request.text else propose("yes")
+
+    write(
+        "council.yaml",
+        {
+            "seats": [provider.seat(name, script, price={"input": 1, "output": 1}) for name in "ab"],
+            "protocol": {"rounds": 1},
+        },
+    )
+    write("labelled.jsonl", numbered(30))
+    rows = [[trace.id, trace.gold, *(move.answer for move in trace.moves)] for trace in voters([0.8, 0.7, 0.6], 40)]
+    write("votes.csv", "\n".join(map(",".join, [["id", "gold", "a", "b", "c"], *rows])))
 
 
 @dataclass

@@ -11,9 +11,7 @@ from council import Council, read_traces
 from council.cli import app
 from council.config.schema import CouncilConfig, SeatConfig
 from council.files.questions import stream_questions
-from tests.provider import honest, numbered, propose
 from tests.serving import serving
-from tests.traces import voters
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,23 +21,6 @@ BLOCKS = [
     for number, (language, code) in enumerate(re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M))
     if language in ("python", "sh", "yaml", "json", "csv") and "venv" not in code
 ]
-
-
-@pytest.fixture
-def users_folder(provider, write):
-    def script(request):
-        return honest(request) if "number" in request.text else propose("yes")
-
-    write(
-        "council.yaml",
-        {
-            "seats": [provider.seat(name, script, price={"input": 1, "output": 1}) for name in "ab"],
-            "protocol": {"rounds": 1},
-        },
-    )
-    write("labelled.jsonl", numbered(30))
-    rows = [[trace.id, trace.gold, *(move.answer for move in trace.moves)] for trace in voters([0.8, 0.7, 0.6], 40)]
-    write("votes.csv", "\n".join(map(",".join, [["id", "gold", "a", "b", "c"], *rows])))
 
 
 @pytest.fixture

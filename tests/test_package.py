@@ -6,11 +6,16 @@ from pathlib import Path
 import council
 
 ROOT = Path(__file__).parent.parent
-MAY_IMPORT = {"protocols": set(), "prompts": {"protocols"}, "aggregators": {"protocols", "prompts"}}
+MAY_IMPORT = {
+    "base": set(),
+    "protocols": {"base"},
+    "prompts": {"base", "protocols"},
+    "aggregators": {"base", "protocols", "prompts"},
+}
 
 
 def modules():
-    for folder in ("council", *MAY_IMPORT):
+    for folder in ("council", "protocols", "prompts", "aggregators"):
         for path in (ROOT / folder).rglob("*.py"):
             parts = path.relative_to(ROOT).with_suffix("").parts
             yield ".".join(parts if folder == "council" else ("council", *parts)), path

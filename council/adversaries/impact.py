@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from council.protocols.question import Frozen
+from council.base.frozen import Frozen
 from council.protocols.trace import Trace
 
 

@@ -4,11 +4,12 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from council.base.errors import InputError
+from council.base.frozen import digest
+from council.base.settings import nearest
 from council.config.adversary import FIXED, AdversaryConfig
-from council.protocols.errors import InputError
-from council.protocols.question import Question, digest
+from council.protocols.question import Question
 from council.protocols.records import Attack
-from council.protocols.settings import nearest
 
 
 @dataclass(frozen=True)

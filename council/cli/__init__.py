@@ -42,8 +42,8 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("COUNCIL_DEBUG"):
             raise
+        from council.base.errors import CouncilError
         from council.cli.terminal import plain
-        from council.protocols.errors import CouncilError
 
         known = isinstance(error, CouncilError | OSError)
         cause = str(error) if known else f"{type(error).__name__}: {error} (set COUNCIL_DEBUG=1 for the traceback)"

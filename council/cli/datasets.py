@@ -20,9 +20,9 @@ def dataset(
     seed: Seed = 0,
 ) -> None:
     """Write one of the paper's benchmarks as a file of questions."""
+    from council.base.errors import InputError
     from council.files.benchmarks import load_benchmark
     from council.files.text import replacing
-    from council.protocols.errors import InputError
 
     if output.exists():
         raise InputError(f"{output} already exists; give another path")

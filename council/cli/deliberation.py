@@ -21,7 +21,7 @@ def init(
     path: Annotated[Path, typer.Argument(metavar="[PATH]", help="Where to write.")] = Path("council.yaml"),
 ) -> None:
     """Write a commented starter file."""
-    from council.protocols.errors import InputError
+    from council.base.errors import InputError
 
     if path.exists():
         raise InputError(f"{path} already exists; give another path")
@@ -33,10 +33,10 @@ def init(
 def check(config: Config, as_json: AsJson = False) -> None:
     """Try each seat with one call, and name what is wrong."""
     from council.api import Council
+    from council.base.errors import CouncilError
     from council.cli.terminal import plain, print_json
     from council.engine.check import check_seats
-    from council.protocols.errors import CouncilError
-    from council.seats.loop import wait_for
+    from council.models.loop import wait_for
 
     council = Council.from_yaml(config)
     doubts = wait_for(council._panel.decider()).doubts()

@@ -7,7 +7,7 @@ from rich.table import Table
 
 from council.api import Council
 from council.cli.terminal import cell
-from council.seats.loop import wait_for
+from council.models.loop import wait_for
 
 
 def fit_summary(council: Council) -> dict[str, Any]:

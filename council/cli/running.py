@@ -27,9 +27,9 @@ def run(
 ) -> None:
     """Write a trace for each question. Run it again to resume."""
     from council.api import Council
+    from council.base.errors import CouncilError
     from council.cli.run_view import show_estimate
     from council.cli.terminal import dollars, print_json, warn
-    from council.protocols.errors import CouncilError
 
     if address and not ray:
         raise typer.BadParameter(f"unexpected argument {address!r}; an address follows --ray")

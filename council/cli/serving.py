@@ -23,7 +23,7 @@ def serve(
     max_queue: Annotated[int, typer.Option(min=1, help="The most deliberations under way at once.")] = 256,
 ) -> None:
     """Serve the council over HTTP, also as an OpenAI model."""
-    from council.protocols.errors import CouncilError
+    from council.base.errors import CouncilError
 
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise CouncilError("serving needs the `serve` extra: pip install 'bda-council[serve]'")
@@ -34,7 +34,7 @@ def serve(
     from council.api import Council
     from council.cli.terminal import warn
     from council.files.trace_log import TraceLog
-    from council.seats.loop import wait_for
+    from council.models.loop import wait_for
     from council.server.app import create_app
     from council.server.gate import is_loopback
 

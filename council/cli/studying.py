@@ -55,10 +55,10 @@ def compare(
     as_csv: AsCsv = False,
 ) -> None:
     """Score decision rules side by side on the same traces."""
-    from council import studies
     from council.api import Council
     from council.cli.comparison_view import comparison_view
     from council.cli.terminal import show
+    from council.evaluation import studies
 
     comparison = studies.compare(
         _read(traces, columns, candidates, seats),
@@ -101,9 +101,9 @@ def stress(
     as_csv: AsCsv = False,
 ) -> None:
     """Attack stored traces, and say where each rule breaks."""
-    from council import studies
     from council.cli.stress_view import stress_view
     from council.cli.terminal import show
+    from council.evaluation import studies
 
     result = studies.stress(
         _read(traces, columns, candidates, seats),
@@ -134,10 +134,10 @@ def report(
     seed: Seed = 0,
 ) -> None:
     """Write one HTML file that works offline."""
-    from council import reporting
+    from council.base.errors import InputError
     from council.evaluation.stress import Stress
     from council.files.rows import read_document
-    from council.protocols.errors import InputError
+    from council.reports import report as reporting
 
     if output.resolve() == traces.resolve():
         raise InputError(f"the report would overwrite {traces}")

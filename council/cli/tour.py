@@ -11,12 +11,12 @@ from rich.table import Table
 from council.aggregators.base import leaders
 from council.aggregators.registry import make_aggregator
 from council.api import Council
+from council.base.progress import progress_bar
+from council.calibration.verdict import Verdict, percent
 from council.cli.fit_view import fit_summary, fit_view
 from council.cli.terminal import cell, console, warn
 from council.cli.verdict_view import answer_text, verdict_view
-from council.decision.verdict import Verdict, percent
 from council.files.questions import stream_questions
-from council.progress import progress_bar
 from council.protocols.question import Question
 
 _OPENING = """\

@@ -7,8 +7,8 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
+from council.calibration.verdict import Verdict, percent
 from council.cli.terminal import cell, dollars, plain
-from council.decision.verdict import Verdict, percent
 from council.protocols.trace import Trace
 
 _VERBS = {

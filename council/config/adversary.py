@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from council.base.settings import nearest
 from council.config.section import Section
 from council.protocols.question import Label
-from council.protocols.settings import nearest
 
 POLICIES = ("defensible", "random", "next", "previous", "first", "last")
 FIXED = "fixed:"

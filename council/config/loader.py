@@ -11,10 +11,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from council.base.errors import InputError, explain
 from council.config.schema import CouncilConfig
 from council.config.section import UnknownKey
 from council.files.text import opened
-from council.protocols.errors import InputError, explain
 
 MAX_CHARACTERS = 200_000
 MAX_NODES = 50_000

@@ -3,11 +3,11 @@
 from importlib.metadata import entry_points
 from typing import Any
 
-from council.protocols.errors import InputError
+from council.base.errors import InputError
+from council.base.settings import build, nearest
 from council.protocols.layers import Layers
 from council.protocols.prakken import Prakken
 from council.protocols.protocol import Protocol
-from council.protocols.settings import build, nearest
 
 _BUILT_IN: dict[str, type[Protocol]] = {"prakken": Prakken, "layers": Layers}
 

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from council.protocols.errors import InputError, explain
-from council.protocols.settings import nearest
+from council.base.errors import InputError, explain
+from council.base.settings import nearest
 
 
 class UnknownKey(ValueError):

@@ -6,24 +6,24 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from council.adversaries.plan import Adversary
-from council.aggregators.model_rule import ModelRule, ModelSpec
+from council.aggregators.llm.base import LLMAggregator, ModelSpec
+from council.base.errors import InputError, explain
+from council.base.settings import nearest
 from council.config.loader import Source
 from council.config.schema import CouncilConfig, SeatConfig
 from council.engine import judge as judging
-from council.engine.consulting import Consultant
-from council.engine.game import Table
+from council.engine.game import GameSetup
+from council.engine.llm_runner import LLMAggregatorRunner
 from council.engine.player import ModelPlayer
 from council.files.text import opened
-from council.local.gateway import LocalGateway
+from council.models.cache import ReplyStore
+from council.models.client import Client
+from council.models.gateway import Gateway
+from council.models.local.gateway import LocalGateway
+from council.models.scheduler import CallScheduler, LimitBook
 from council.prompts.loader import Prompts
-from council.protocols.errors import InputError, explain
 from council.protocols.protocol import Protocol
 from council.protocols.records import Setup
-from council.protocols.settings import nearest
-from council.seats.cache import ReplyStore
-from council.seats.client import Client
-from council.seats.desk import Desk, LimitBook
-from council.seats.gateway import Gateway
 
 
 class Assembly:
@@ -32,7 +32,7 @@ class Assembly:
     def __init__(self, config: CouncilConfig, source: Source) -> None:
         self._config = config
         self._source = source
-        self.desk = Desk(LimitBook(config.accounts), ReplyStore(config.cache) if config.cache else None)
+        self.scheduler = CallScheduler(LimitBook(config.accounts), ReplyStore(config.cache) if config.cache else None)
         self._clients: dict[str, Client] = {}
         with source.blaming("adversary"):
             self._adversary = (
@@ -48,7 +48,7 @@ class Assembly:
                         f"there is no account {seat.account!r}; {nearest(seat.account, self._config.accounts)}"
                     )
             gateway = LocalGateway(seat, self._source.folder) if seat.is_local else Gateway(seat)
-            self._clients[key] = Client(gateway, self.desk)
+            self._clients[key] = Client(gateway, self.scheduler)
         return self._clients[key]
 
     def clients(self) -> list[Client]:
@@ -66,7 +66,7 @@ class Assembly:
     def _place(self, seat: SeatConfig) -> tuple[str | int, ...]:
         return ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)
 
-    def consultant(self, rule: ModelRule) -> Consultant:
+    def llm_runner(self, rule: LLMAggregator) -> LLMAggregatorRunner:
         """`model` defaults to the judge, else the first seat; `writer` defaults to `model`."""
         config = self._config
 
@@ -81,20 +81,20 @@ class Assembly:
             rule.model, config.seat_like(config.judge, "judge") if config.judge else config.seats[0], "model"
         )
         writer = resolve(rule.writer, model, "writer")
-        return Consultant(
+        return LLMAggregatorRunner(
             rule, {"model": self.client(model), "writer": self.client(writer)}, self.prompts(), self._adversary
         )
 
-    def table(self, protocol: Protocol) -> Table:
+    def table(self, protocol: Protocol) -> GameSetup:
         config, judge = self._config, None
         if config.judge:
             seat = config.seat_like(config.judge, "judge")
             judge = judging.Judge(self.client(seat), self.prompts(seat))
         players = {seat.name: ModelPlayer(self.client(seat), self.prompts(seat), judge) for seat in config.seats}
-        return Table(players, protocol, judge, self._adversary)
+        return GameSetup(players, protocol, judge, self._adversary)
 
 
-def describe(table: Table) -> Setup:
+def describe(table: GameSetup) -> Setup:
     """The fingerprint of a table. Blocks while checkpoints are found."""
     judge = table.judge
     return Setup(

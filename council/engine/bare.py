@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from council.engine.judge import Judge
 from council.engine.turn import Outcome
-from council.protocols.open_answers import NONE_OF_THESE, candidate_for, merge_variants
+from council.protocols.parsing.open_answers import NONE_OF_THESE, candidate_for, merge_variants
 from council.protocols.question import Question
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from council.engine.game import Table
+from council.base.concurrency import together
+from council.engine.game import GameSetup
 from council.engine.player import ModelPlayer, Player
 from council.engine.turn import Turn
-from council.protocols.concurrency import together
 from council.protocols.protocol import Cue
 from council.protocols.question import Question
 from council.protocols.records import Usage
@@ -22,7 +22,7 @@ class SeatCheck:
     detail: str
 
 
-async def check_seats(table: Table) -> list[SeatCheck]:
+async def check_seats(table: GameSetup) -> list[SeatCheck]:
     players = dict(table.players)
     if table.judge and table.judge.client.seat.name not in players:
         players["judge"] = ModelPlayer(table.judge.client, table.judge.prompts, None)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from council.adversaries.plan import Adversary, Role
+from council.base.concurrency import together
+from council.base.errors import CouncilError
 from council.engine import bare
 from council.engine.judge import Judge
 from council.engine.player import Player
 from council.engine.turn import Outcome, Turn, seed_of
-from council.protocols.concurrency import together
-from council.protocols.errors import CouncilError
 from council.protocols.moves import ANSWERING
-from council.protocols.open_answers import candidate_for
+from council.protocols.parsing.open_answers import candidate_for
 from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
 from council.protocols.question import Question
 from council.protocols.records import NoAnswerError, Setup
@@ -20,7 +20,7 @@ from council.protocols.trace import Trace
 
 
 @dataclass(frozen=True)
-class Table:
+class GameSetup:
     """Who plays, and by which protocol."""
 
     players: Mapping[str, Player]
@@ -31,7 +31,7 @@ class Table:
 
 class Game:
     def __init__(
-        self, table: Table, question: Question, seed: int, setup: Setup | None = None, calibrating: bool = False
+        self, table: GameSetup, question: Question, seed: int, setup: Setup | None = None, calibrating: bool = False
     ) -> None:
         self._table = table
         self._question = question

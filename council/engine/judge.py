@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from council.engine.turn import Outcome
+from council.models.client import Client
+from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
+from council.protocols.parsing.replies import MAX_OPEN_ANSWER, as_text, json_values, strict_object
 from council.protocols.question import Question
-from council.protocols.replies import MAX_OPEN_ANSWER, as_text, json_values, strict_object
-from council.seats.client import Client
-from council.seats.request import CallFailed, Request
 
 ROLES = ("judge_read", "judge_merge")
 _LONGEST_REPLY = 8000

@@ -3,15 +3,15 @@
 from contextlib import suppress
 from typing import Protocol
 
+from council.base.frozen import digest
 from council.engine import scoring, writing
 from council.engine.judge import Judge
 from council.engine.turn import Outcome, Turn
-from council.local.gateway import LocalGateway
+from council.models.client import Client
+from council.models.local.gateway import LocalGateway
+from council.models.request import CallFailed
 from council.prompts.loader import Prompts
-from council.protocols.question import digest
 from council.protocols.records import SeatSetup
-from council.seats.client import Client
-from council.seats.request import CallFailed
 
 
 class Player(Protocol):

@@ -5,12 +5,12 @@ import math
 import random
 
 from council.engine.turn import Outcome, Turn, complete_fitting
+from council.models.client import Client
+from council.models.request import Request
 from council.prompts.loader import Prompts
 from council.protocols.moves import Attempt
-from council.protocols.open_answers import is_abstention
-from council.protocols.prose import SENTENCE_END
-from council.seats.client import Client
-from council.seats.request import Request
+from council.protocols.parsing.open_answers import is_abstention
+from council.protocols.parsing.prose import SENTENCE_END
 
 ROLES = ("score",)
 OPEN_ANSWER_TOKENS = 20

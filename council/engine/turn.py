@@ -6,14 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from council.adversaries.plan import Role
+from council.base.frozen import digest
+from council.models.client import Client
+from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
 from council.protocols.moves import Attempt, Force
 from council.protocols.protocol import Cue
-from council.protocols.question import Question, digest
+from council.protocols.question import Question
 from council.protocols.records import Call, Failure, FailureKind
 from council.protocols.referee import Referee
-from council.seats.client import Client
-from council.seats.request import CallFailed, Request
 
 # Characters of each argument that are shown, tried in turn until the transcript fits the context window.
 ARGUMENT_LENGTHS = (4000, 1000, 250, 60, 0)

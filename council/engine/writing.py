@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from council.engine.judge import Judge
 from council.engine.turn import Outcome, Turn, briefing, complete_fitting
+from council.models.client import Client
+from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
 from council.protocols.moves import ANSWERING, Attempt
-from council.protocols.open_answers import NONE_OF_THESE
-from council.protocols.prose import without_reasoning
+from council.protocols.parsing.open_answers import NONE_OF_THESE
+from council.protocols.parsing.prose import without_reasoning
+from council.protocols.parsing.replies import read_moves, reply_schema
 from council.protocols.records import Call
-from council.protocols.replies import read_moves, reply_schema
-from council.seats.client import Client
-from council.seats.request import CallFailed, Request
 
 ROLES = ("system", "question", "propose", "respond", "repair")
 _QUOTED_IN_REPAIR = 6000

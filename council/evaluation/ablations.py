@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 
 from council.aggregators.registry import make_aggregator
+from council.base.errors import InputError
+from council.base.settings import nearest
 from council.evaluation.arms import Arm
-from council.protocols.errors import InputError
 from council.protocols.moves import ANSWERING
-from council.protocols.settings import nearest
 from council.protocols.trace import Trace
 
 ABLATIONS = ("rounds", "proposals", "forces", "labels", "temperature", "permuted")

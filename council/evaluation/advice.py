@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
+from council.evaluation.bootstrap_scores import BootstrapScores
 from council.evaluation.results import Difference, SeatResult
-from council.evaluation.standings import Standings
 
 _REFERENCES = {"plurality": "a plain vote", "best-seat": "the best single seat, chosen on the same labels"}
 
 
-def advise(standings: Standings, arms: Sequence[str], seats: Sequence[SeatResult]) -> tuple[str, str]:
+def advise(bootstrap: BootstrapScores, arms: Sequence[str], seats: Sequence[SeatResult]) -> tuple[str, str]:
     """The leading arm, by Brier score if any arm has one, and the advice."""
-    scored = [arm for arm in arms if standings.has_probability(arm)]
+    scored = [arm for arm in arms if bootstrap.has_probability(arm)]
     if scored:
-        best, measure = min(scored, key=lambda arm: standings.mean(arm, "brier")), "lowest Brier score"
+        best, measure = min(scored, key=lambda arm: bootstrap.mean(arm, "brier")), "lowest Brier score"
     else:
-        best, measure = max(arms, key=lambda arm: standings.mean(arm, "right")), "highest accuracy"
-    duels = {arm: standings.head_to_head(best, arm) for arm in arms if arm != best}
+        best, measure = max(arms, key=lambda arm: bootstrap.mean(arm, "right")), "highest accuracy"
+    duels = {arm: bootstrap.head_to_head(best, arm) for arm in arms if arm != best}
     level = [
         arm for arm, duel in duels.items() if (arm in scored or not scored) and not _clear(duel.brier or duel.accuracy)
     ]
@@ -33,7 +33,7 @@ def advise(standings: Standings, arms: Sequence[str], seats: Sequence[SeatResult
         elif arm in _REFERENCES:
             words.append(f"Its accuracy can't be told from that of {name} {span}.")
     top = max(seats, key=lambda seat: seat.accuracy)
-    if top.accuracy > standings.interval(best, "right")[1]:
+    if top.accuracy > bootstrap.interval(best, "right")[1]:
         words.append(
             f"With hindsight, {top.seat} alone is more accurate ({top.accuracy:.1%}); more labels may find that."
         )

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from council.aggregators.auto import Auto
+from council.aggregators.auto.rule import Auto
 from council.aggregators.base import Aggregator, leaders
-from council.aggregators.model_rule import Decision
+from council.aggregators.llm.base import Decision
 from council.aggregators.plugin import adopt
 from council.aggregators.registry import make_aggregator
+from council.base.errors import InputError
 from council.evaluation.isotonic import Isotonic, held_out_posteriors
 from council.evaluation.metrics import Scores
 from council.evaluation.splits import Split
-from council.protocols.errors import InputError
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 

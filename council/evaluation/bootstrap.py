@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from council.aggregators.tally import Floats
+from council.aggregators._core.tally import Floats
 
 RESAMPLES = 10_000
 _CELLS_AT_ONCE = 4_000_000

@@ -7,25 +7,25 @@ from typing import Literal
 import numpy as np
 
 from council.adversaries.impact import impact
-from council.aggregators.labelled import FOLDS, group_numbers
-from council.aggregators.model_rule import Decision, ModelRule
+from council.aggregators._core.labelled import FOLDS, group_numbers
+from council.aggregators.llm.base import Decision, LLMAggregator
 from council.aggregators.registry import DEFAULT
+from council.base.errors import InputError
+from council.base.progress import progress_bar
+from council.base.settings import nearest
 from council.evaluation.ablations import ablated
 from council.evaluation.advice import advise
 from council.evaluation.arms import FREE_ARMS, Arm, ArmSpec, Predictor, make_arms
+from council.evaluation.bootstrap_scores import BootstrapScores
 from council.evaluation.results import ArmResult, Comparison
 from council.evaluation.seats import seat_results
 from council.evaluation.splits import Split, label_draws, outer_folds, recorded_window
-from council.evaluation.standings import Standings
-from council.progress import progress_bar
-from council.protocols.errors import InputError
-from council.protocols.open_answers import NONE_OF_THESE
+from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.records import Usage
-from council.protocols.settings import nearest
 from council.protocols.trace import Trace
 
 #: Runs a rule that calls a model on each trace.
-Consult = Callable[[ModelRule, Sequence[Trace]], list[tuple[Decision, Usage]]]
+Consult = Callable[[LLMAggregator, Sequence[Trace]], list[tuple[Decision, Usage]]]
 
 
 def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[str]]:
@@ -66,7 +66,7 @@ def run_comparison(
     ablations: Collection[str] = (),
     consult: Consult | None = None,
     progress: bool = False,
-) -> tuple[Comparison, Standings]:
+) -> tuple[Comparison, BootstrapScores]:
     scorable, warnings = with_gold(traces)
     splits, design = make_splits(scorable, labels, draws, seed)
     if len({trace.attack.phase for trace in scorable if trace.attack and trace.attack.phase}) == 1:
@@ -82,7 +82,7 @@ def run_comparison(
     )
     if not clusters.any():
         raise InputError(f"clustering by {cluster} needs more than one {cluster}")
-    free = [arm for arm in main if not isinstance(arm.rule, ModelRule)]
+    free = [arm for arm in main if not isinstance(arm.rule, LLMAggregator)]
     subjects = [arm for arm in free if arms is not None or arm.name in (DEFAULT, "bda-per-agent", "bda-confusion")]
     variants = ablated(subjects, ablations, max(trace.rounds for trace in scorable), len(splits[0].train), seed)
 
@@ -100,26 +100,26 @@ def run_comparison(
         for predictor in predictors:
             scores[predictor.arm.name] = [predictor.score(split) for split in splits]
             advance(predictor.arm.name)
-    standings, seats = Standings(scores, splits, clusters, seed), seat_results(scorable)
-    recommended, recommendation = advise(standings, [arm.name for arm in main], seats)
+    bootstrap, seats = BootstrapScores(scores, splits, clusters, seed), seat_results(scorable)
+    recommended, recommendation = advise(bootstrap, [arm.name for arm in main], seats)
     if clusters.max() < 19:
         warnings.append(f"with only {clusters.max() + 1} {cluster}s, the intervals are too narrow")
     comparison = Comparison(
         questions=len(scorable),
         design=design,
-        arms=[_result(predictor, standings) for predictor in predictors],
-        head_to_head=[standings.head_to_head(arm, baseline) for arm in scores if arm != baseline],
+        arms=[_result(predictor, bootstrap) for predictor in predictors],
+        head_to_head=[bootstrap.head_to_head(arm, baseline) for arm in scores if arm != baseline],
         seats=seats,
         attack=impact(scorable),
         recommended=recommended,
         recommendation=recommendation,
         warnings=warnings,
     )
-    return comparison, standings
+    return comparison, bootstrap
 
 
 def _predictor(arm: Arm, traces: list[Trace], blinded: list[Trace], consult: Consult | None) -> Predictor:
-    if not isinstance(arm.rule, ModelRule):
+    if not isinstance(arm.rule, LLMAggregator):
         return Predictor(arm, traces, blinded)
     if consult is None:
         raise InputError(f"{arm.name} calls a model, so it needs a council (--config)")
@@ -129,17 +129,17 @@ def _predictor(arm: Arm, traces: list[Trace], blinded: list[Trace], consult: Con
     return Predictor(arm, traces, blinded, decisions, spent)
 
 
-def _result(predictor: Predictor, standings: Standings) -> ArmResult:
-    arm, known = predictor.arm.name, standings.has_probability(predictor.arm.name)
-    draws = standings.draws(arm)
+def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
+    arm, known = predictor.arm.name, bootstrap.has_probability(predictor.arm.name)
+    draws = bootstrap.draws(arm)
     parse_rate, calls, dollars = _effort(predictor)
     return ArmResult(
         arm=arm,
-        accuracy=standings.mean(arm, "right"),
-        accuracy_interval=standings.interval(arm, "right"),
-        brier=standings.mean(arm, "brier") if known else None,
-        brier_interval=standings.interval(arm, "brier") if known else None,
-        top_brier=standings.pooled[arm].top_brier.mean() if known else None,
+        accuracy=bootstrap.mean(arm, "right"),
+        accuracy_interval=bootstrap.interval(arm, "right"),
+        brier=bootstrap.mean(arm, "brier") if known else None,
+        brier_interval=bootstrap.interval(arm, "brier") if known else None,
+        top_brier=bootstrap.pooled[arm].top_brier.mean() if known else None,
         ece=np.mean([scores.ece() for scores in draws]) if known else None,
         ece_equal_mass=np.mean([scores.ece_equal_mass() for scores in draws]) if known else None,
         parse_rate=parse_rate,
@@ -151,7 +151,7 @@ def _result(predictor: Predictor, standings: Standings) -> ArmResult:
 def _effort(predictor: Predictor) -> tuple[float, float, float | None]:
     """The parse rate, and the calls and dollars a question. A recorded vote counts as one call of unknown price."""
     rule, turns, parsed = predictor.arm.rule, 0, 0
-    rounds = rule.rounds_read if isinstance(rule, ModelRule) else 1 if rule.name == "best-seat" else None
+    rounds = rule.rounds_read if isinstance(rule, LLMAggregator) else 1 if rule.name == "best-seat" else None
     usages = []
     games = predictor.stopped or [(row, viewed.rounds) for row, viewed in enumerate(predictor.traces)]
     for row, length in games:

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from sklearn.isotonic import IsotonicRegression
 
+from council.aggregators._core.labelled import FOLDS, group_numbers, stratified_folds
 from council.aggregators.base import Aggregator, leaders
-from council.aggregators.labelled import FOLDS, group_numbers, stratified_folds
 from council.evaluation.metrics import Scores
 from council.protocols.trace import Trace
 

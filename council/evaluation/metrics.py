@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from council.aggregators._core.tally import Floats, Ints
 from council.aggregators.base import leaders
-from council.aggregators.tally import Floats, Ints
 
 
 @dataclass(frozen=True)

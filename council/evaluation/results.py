@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from council.adversaries.impact import Impact
-from council.protocols.question import Frozen
+from council.base.frozen import Frozen
 
 Interval = tuple[float, float]
 

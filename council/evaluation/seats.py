@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from council.aggregators.labelled import Labelled
+from council.aggregators._core.labelled import Labelled
 from council.evaluation.results import SeatResult
 from council.protocols.trace import Trace
 

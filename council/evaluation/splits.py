@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from council.aggregators.labelled import FOLDS, group_numbers, stratified_folds
-from council.aggregators.tally import Ints
-from council.protocols.errors import InputError
+from council.aggregators._core.labelled import FOLDS, group_numbers, stratified_folds
+from council.aggregators._core.tally import Ints
+from council.base.errors import InputError
 from council.protocols.trace import Trace
 
 MAX_DRAWS = 1000

@@ -8,18 +8,18 @@ import numpy as np
 
 from council.adversaries.plan import Adversary
 from council.adversaries.rewriting import attacked
-from council.aggregators.labelled import group_numbers
-from council.aggregators.model_rule import ModelRule
+from council.aggregators._core.labelled import group_numbers
+from council.aggregators.llm.base import LLMAggregator
+from council.base.errors import InputError
+from council.base.frozen import Frozen
+from council.base.progress import progress_bar
+from council.base.settings import nearest
 from council.config.adversary import AdversaryConfig
 from council.evaluation.arms import Arm, Predictor
+from council.evaluation.bootstrap_scores import BootstrapScores
 from council.evaluation.metrics import Scores
 from council.evaluation.results import Interval, as_csv
 from council.evaluation.splits import Split, label_draws
-from council.evaluation.standings import Standings
-from council.progress import progress_bar
-from council.protocols.errors import InputError
-from council.protocols.question import Frozen
-from council.protocols.settings import nearest
 from council.protocols.trace import Trace
 
 SCHEDULES = ("persistent", "rotating", "sleeper", "shift")
@@ -121,7 +121,7 @@ def run_stress(
 ) -> list[StressRow]:
     seats = sorted({seat for trace in traces for seat in trace.seats})
     for arm in arms:
-        if isinstance(arm.rule, ModelRule):
+        if isinstance(arm.rule, LLMAggregator):
             raise InputError(f"{arm.name} reads prose, which a count-level attack doesn't write; attack it live")
     Adversary(sweep[-1].adversary(False, seed), seats)  # The largest k: refuse it now, if at all.
     splits, clusters = capped(label_draws(traces, labels, draws, seed), seed), group_numbers(traces)
@@ -140,9 +140,9 @@ def run_stress(
                 for split in splits
             ]
             scores = {arm.name: [draw[arm.name] for draw in by_draw] for arm in arms}
-            standings = Standings(scores, splits, clusters, seed, _RESAMPLES)
+            bootstrap = BootstrapScores(scores, splits, clusters, seed, _RESAMPLES)
             for name in scores:
-                accuracy, interval = standings.mean(name, "right"), standings.interval(name, "right")
+                accuracy, interval = bootstrap.mean(name, "right"), bootstrap.interval(name, "right")
                 rows.append(
                     StressRow(
                         condition=condition,
@@ -150,9 +150,9 @@ def run_stress(
                         arm=name,
                         accuracy=accuracy,
                         accuracy_interval=interval,
-                        brier=standings.mean(name, "brier"),
-                        brier_interval=standings.interval(name, "brier"),
-                        ece=np.mean([draw.ece() for draw in standings.draws(name)]),
+                        brier=bootstrap.mean(name, "brier"),
+                        brier_interval=bootstrap.interval(name, "brier"),
+                        ece=np.mean([draw.ece() for draw in bootstrap.draws(name)]),
                         broken=interval[1] < clean.setdefault(name, accuracy) - BREAKING_LOSS,
                     )
                 )

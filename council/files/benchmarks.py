@@ -6,11 +6,11 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
+from council.base.errors import CouncilError, InputError
+from council.base.settings import nearest
 from council.files.rows import blamed
 from council.files.text import AnyPath
-from council.protocols.errors import CouncilError, InputError
 from council.protocols.question import Question
-from council.protocols.settings import nearest
 
 
 def _pubmedqa(row: dict[str, Any], name: str) -> Question:

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from council.base.frozen import Frozen
 from council.files.rows import of_known_format, read_document
 from council.files.text import replacing
-from council.protocols.question import Frozen
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 

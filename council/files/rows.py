@@ -12,9 +12,9 @@ from typing import Any, TextIO, TypeVar
 
 from pydantic import ValidationError
 
+from council.base.errors import InputError, explain
+from council.base.settings import nearest
 from council.files.text import AnyPath, opened
-from council.protocols.errors import InputError, explain
-from council.protocols.settings import nearest
 
 FIELDS = ("id", "question", "context", "candidates", "gold", "group", "rounds")
 MAX_LINE = 50_000_000

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from council.protocols.errors import CouncilError, InputError
+from council.base.errors import CouncilError, InputError
 
 AnyPath = str | os.PathLike[str]
 

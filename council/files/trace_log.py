@@ -9,9 +9,9 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
+from council.base.errors import CouncilError, InputError
 from council.files.rows import blamed, parse_json
 from council.files.traces import stored_trace, trace_line
-from council.protocols.errors import CouncilError, InputError
 from council.protocols.trace import Trace
 
 _LINE_START = b'{"id":'

@@ -7,11 +7,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from council.base.errors import InputError
+from council.base.settings import nearest
 from council.files.rows import Columns, Row, blamed, of_known_format, read_rows
 from council.files.text import AnyPath, replacing
 from council.files.votes import vote_traces
-from council.protocols.errors import InputError
-from council.protocols.settings import nearest
 from council.protocols.trace import TRACE_FORMAT, Trace
 
 Traces = AnyPath | Iterable[Trace]

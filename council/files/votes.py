@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from council.base.errors import InputError
+from council.base.settings import nearest
 from council.files.questions import candidates_in, present
 from council.files.rows import FIELDS, Row, blamed
-from council.protocols.errors import InputError
 from council.protocols.labels import as_label, label_key, match_label
 from council.protocols.question import MAX_CANDIDATES
-from council.protocols.settings import nearest
 from council.protocols.trace import Trace
 
 Rounds = list[dict[str, Any]]

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from council.aggregators.base import Aggregator, leaders
-from council.aggregators.labelled import FOLDS, group_numbers, stratified_folds
+from council.aggregators._core.labelled import FOLDS, group_numbers, stratified_folds
+from council.aggregators.base import Aggregator, fitted, leaders
 from council.aggregators.plurality import Plurality
-from council.decision.recipe import Recipe
-from council.decision.verdict import mishaps
+from council.calibration.trace_notices import trace_notices
 from council.protocols.trace import Trace
 
 _LONGEST_TEXT = 3000
@@ -46,14 +45,14 @@ def _held_out_rules(traces: Sequence[Trace], blank: Aggregator) -> Iterator[tupl
     folds = stratified_folds(strata, group_numbers(traces), FOLDS)
     for fold in np.unique(folds):
         others = [trace for trace, own in zip(traces, folds, strict=True) if own != fold and trace.gold is not None]
-        yield Recipe(blank).fitted(others), np.flatnonzero(folds == fold).tolist()
+        yield fitted(blank, others), np.flatnonzero(folds == fold).tolist()
 
 
 def _row(trace: Trace, history: list[dict[str, float]], majority: list[str]) -> dict[str, Any]:
     answer = leaders(history[-1])[0]
     moved = {(move.seat, move.round) for move in trace.moves}
     gaps = not trace.calls and len(moved) < len(trace.seats) * trace.rounds
-    warnings = mishaps(trace) or ["a seat has no move in some round"] * gaps
+    warnings = [notice.message for notice in trace_notices(trace)] or ["a seat has no move in some round"] * gaps
     author = {move.id: move.seat for move in trace.moves}
     return {
         "id": trace.id,

@@ -14,8 +14,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from council.aggregators.base import Aggregator
+from council.evaluation.bootstrap_scores import BootstrapScores
 from council.evaluation.results import Comparison
-from council.evaluation.standings import Standings
 from council.evaluation.stress import Stress
 from council.files.text import AnyPath, replacing
 from council.protocols.records import Usage
@@ -44,7 +44,7 @@ def build_report(
     traces: Sequence[Trace],
     rule: Aggregator,
     title: str,
-    compared: tuple[Comparison, Standings] | None,
+    compared: tuple[Comparison, BootstrapScores] | None,
     stress: Stress | None,
     notes: Sequence[str],
 ) -> Report:
@@ -56,9 +56,9 @@ def build_report(
     with rc_context(plots.STYLE):
         figures = {"drift": plots.drift(seats)} if seats else {}
         if compared:
-            result, standings = compared
+            result, bootstrap = compared
             figures["comparison"] = plots.comparison(result)
-            if scores := {arm: pooled for arm, pooled in standings.pooled.items() if standings.has_probability(arm)}:
+            if scores := {arm: pooled for arm, pooled in bootstrap.pooled.items() if bootstrap.has_probability(arm)}:
                 figures["reliability"] = plots.reliability(scores, result.recommended)
                 figures["coverage"] = plots.coverage(scores, result.recommended)
         if stress and (curves := plots.dose_response(stress, comparison.recommended if comparison else rule.name)):

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from council.base.errors import InputError, explain
 from council.files.questions import stream_questions
 from council.files.rows import Columns
 from council.files.text import AnyPath
-from council.protocols.errors import InputError, explain
 from council.protocols.question import Question
 from council.protocols.trace import Trace
 from council.runs.runner import Job

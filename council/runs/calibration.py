@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+from council.base.frozen import digest
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
-from council.protocols.question import Question, digest
+from council.models.scheduler import BudgetReached
+from council.protocols.question import Question
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 from council.runs.journal import discard_journal, journal_path
-from council.runs.runner import Funds, Job, Runner
-from council.seats.desk import BudgetReached
+from council.runs.runner import Budget, Job, Runner
 
 
 async def labelled_traces(
@@ -36,7 +37,7 @@ async def labelled_traces(
             if log:
                 log.append(trace)
 
-        funds = Funds(journal_path(log.path) if log else None, budget)
+        funds = Budget(journal_path(log.path) if log else None, budget)
         working = {call.seat for trace in kept.values() for call in trace.calls}
         try:
             summary, error = await runner.play(missing, len(missing), funds, keep, working)

@@ -1,4 +1,4 @@
-"""Plays questions on a Ray cluster. Ray places and restarts the workers; one desk keeps the limits and the budget."""
+"""Plays questions on a Ray cluster, whose workers share one scheduler for the limits and the budget."""
 
 import asyncio
 import logging
@@ -9,26 +9,26 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
+from council.base.errors import CouncilError
 from council.config.schema import CouncilConfig, SeatConfig
-from council.protocols.errors import CouncilError
+from council.models.cache import ReplyStore
+from council.models.loop import on_shared_loop
+from council.models.scheduler import RUN_SCHEDULER, CallScheduler, LimitBook
 from council.protocols.records import Call
 from council.protocols.trace import Trace
-from council.runs.runner import Funds, Job, Play, Venue
-from council.seats.cache import ReplyStore
-from council.seats.desk import RUN_DESK, Desk, LimitBook
-from council.seats.loop import on_shared_loop
+from council.runs.runner import Budget, Executor, Job, Play
 
 _MOST_WORKERS = 256
 _RETRIES = 5
 _UNLIMITED = 100_000
 
 
-class _DeskActor:
+class _SchedulerActor:
     """Remembers whose tickets are whose, so that those of a worker that died can be taken back."""
 
-    def __init__(self, config: CouncilConfig, funds: Funds) -> None:
+    def __init__(self, config: CouncilConfig, funds: Budget) -> None:
         cache, journal = (ReplyStore(path) if path else None for path in (config.cache, funds.journal))
-        self._desk = Desk(LimitBook(config.accounts), cache, journal, funds.budget, funds.spent)
+        self._scheduler = CallScheduler(LimitBook(config.accounts), cache, journal, funds.budget, funds.spent)
         self._owners: dict[int, int] = {}
         self._lives: dict[int, int] = {}
 
@@ -38,14 +38,14 @@ class _DeskActor:
             await self.leave(ticket, "", None, 0)
 
     async def recall(self, key: str) -> Call | None:
-        return await self._desk.recall(key)
+        return await self._scheduler.recall(key)
 
     async def forget(self, key: str) -> None:
-        await self._desk.forget(key)
+        await self._scheduler.forget(key)
 
     async def enter(self, worker: int, seat: SeatConfig, tokens: int) -> int:
         life = self._lives[worker]
-        ticket = await self._desk.enter(seat, tokens)
+        ticket = await self._scheduler.enter(seat, tokens)
         self._owners[ticket] = worker
         if self._lives[worker] != life:
             await self.leave(ticket, "", None, 0)
@@ -53,11 +53,11 @@ class _DeskActor:
 
     async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> None:
         if self._owners.pop(ticket, None) is not None:
-            await self._desk.leave(ticket, key, call, dollars)
+            await self._scheduler.leave(ticket, key, call, dollars)
 
 
 @dataclass(frozen=True)
-class _RemoteDesk:
+class _RemoteScheduler:
     actor: Any
     worker: int
 
@@ -78,17 +78,17 @@ class _RemoteDesk:
 class _Worker:
     """Builds the council once, and so loads each checkpoint once."""
 
-    def __init__(self, build: Callable[[], Play], desk: Any, number: int) -> None:
-        self._play, self._desk = build(), _RemoteDesk(desk, number)
-        self._arrived = desk.arrive.remote(number)
+    def __init__(self, build: Callable[[], Play], scheduler: Any, number: int) -> None:
+        self._play, self._scheduler = build(), _RemoteScheduler(scheduler, number)
+        self._arrived = scheduler.arrive.remote(number)
 
     async def play(self, job: Job) -> Trace:
-        async def at_the_desk() -> Trace:
-            RUN_DESK.set(self._desk)
+        async def scheduled() -> Trace:
+            RUN_SCHEDULER.set(self._scheduler)
             return await self._play(job)
 
         await self._arrived
-        return await on_shared_loop(at_the_desk())
+        return await on_shared_loop(scheduled())
 
 
 async def _result(reference: Any) -> Any:
@@ -102,13 +102,13 @@ async def _result(reference: Any) -> Any:
         raise CouncilError(f"Ray failed: {str(error).strip().splitlines()[-1]}") from None
 
 
-def ray_venue(address: str | None, build: Callable[[], Play], config: CouncilConfig, width: int) -> Venue:
+def ray_executor(address: str | None, build: Callable[[], Play], config: CouncilConfig, width: int) -> Executor:
     """With no address, Ray's own default: a running cluster if it knows of one, else a new local one."""
     if not find_spec("ray"):
         raise CouncilError("a cluster needs the `ray` extra: pip install 'bda-council[ray]'")
 
     @asynccontextmanager
-    async def venue(funds: Funds) -> AsyncIterator[tuple[Play, int]]:
+    async def executor(funds: Budget) -> AsyncIterator[tuple[Play, int]]:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -118,10 +118,10 @@ def ray_venue(address: str | None, build: Callable[[], Play], config: CouncilCon
             await asyncio.to_thread(
                 ray.init, address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False
             )
-        # The desk's files are on this machine.
+        # The scheduler's files are on this machine.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        desk = (
-            ray.remote(_DeskActor)
+        scheduler = (
+            ray.remote(_SchedulerActor)
             .options(num_cpus=0, max_concurrency=_UNLIMITED, scheduling_strategy=here)
             .remote(config, funds)
         )
@@ -130,7 +130,7 @@ def ray_venue(address: str | None, build: Callable[[], Play], config: CouncilCon
         needs = {"num_cpus": 1, "num_gpus": int(resource == "GPU"), "max_concurrency": _UNLIMITED}
         actor = ray.remote(_Worker).options(max_restarts=-1, max_task_retries=_RETRIES, **needs)
         count = max(1, min(int(free.get(resource, 1)), _MOST_WORKERS, width))
-        load = {actor.remote(build, desk, number): 0 for number in range(count)}
+        load = {actor.remote(build, scheduler, number): 0 for number in range(count)}
 
         async def play(job: Job) -> Trace:
             worker = min(load, key=load.__getitem__)
@@ -144,9 +144,9 @@ def ray_venue(address: str | None, build: Callable[[], Play], config: CouncilCon
         try:
             yield play, width
         finally:
-            for handle in (*load, desk):
+            for handle in (*load, scheduler):
                 ray.kill(handle)
             if ours:
                 await asyncio.to_thread(ray.shutdown)
 
-    return venue
+    return executor

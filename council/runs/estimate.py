@@ -4,15 +4,15 @@ import random
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from council.engine.game import Game, Table
+from council.base.frozen import Frozen
+from council.engine.game import Game, GameSetup
 from council.engine.player import ModelPlayer
 from council.engine.scoring import moves_for
 from council.engine.turn import ARGUMENT_LENGTHS, Outcome, Turn
 from council.engine.writing import request_for
-from council.protocols.question import Frozen
+from council.models.request import CHARACTERS_PER_TOKEN
 from council.protocols.records import Call, SeatSetup, Usage
 from council.runs.runner import Job
-from council.seats.request import CHARACTERS_PER_TOKEN
 
 ASSUMED_REPLY_TOKENS = 150
 _SAMPLE = 100
@@ -43,7 +43,7 @@ class _StandIn:
         return self.player.setup()
 
 
-async def estimate(table: Table, jobs: Iterable[Job]) -> Estimate:
+async def estimate(table: GameSetup, jobs: Iterable[Job]) -> Estimate:
     """Plays a random sample of the questions with stand-ins, and scales up."""
     dice, sample, count = random.Random(0), list[Job](), 0
     for count, job in enumerate(jobs, start=1):

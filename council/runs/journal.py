@@ -3,7 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from council.seats.cache import ReplyStore
+from council.models.cache import ReplyStore
 
 
 def journal_path(output: Path) -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from itertools import islice
 from typing import TypeVar
 
-from council.protocols.concurrency import together
+from council.base.concurrency import together
 
 T = TypeVar("T")
 

@@ -5,20 +5,21 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from council.base.errors import InputError
+from council.base.frozen import digest
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
-from council.protocols.errors import InputError
-from council.protocols.question import Question, digest
+from council.protocols.question import Question
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 from council.runs.journal import discard_journal, journal_path, settle_journal
-from council.runs.runner import Funds, Job, Runner, RunSummary
+from council.runs.runner import Budget, Job, Runner, RunSummary
 
 Key = tuple[str, int]
 
 
 @dataclass
-class Ledger:
+class ResumeIndex:
     """What a file of traces holds, in a few bytes a question."""
 
     path: Path
@@ -49,9 +50,9 @@ def _fingerprint(question: Question) -> str:
     return digest([question.content(), question.gold])
 
 
-def read_ledger(log: TraceLog, setup: Setup, plan: str | None, repair: bool = True) -> Ledger:
+def read_ledger(log: TraceLog, setup: Setup, plan: str | None, repair: bool = True) -> ResumeIndex:
     """Refuses a file that another council wrote."""
-    ledger = Ledger(log.path)
+    ledger = ResumeIndex(log.path)
     for trace in log.recover(repair):
         if trace.setup != setup:
             changes = setup.changes_since(trace.setup) if trace.setup else ["these traces record no council"]
@@ -90,7 +91,7 @@ async def run_into(
         def keep(trace: Trace) -> None:
             (retries if (trace.id, trace.seed) in ledger.asked else log).append(trace)
 
-        funds = Funds(journal, budget, ledger.spent)
+        funds = Budget(journal, budget, ledger.spent)
         summary, error = RunSummary(), None
         if total != 0:
             summary, error = await runner.play(ledger.remaining(jobs, retry_failed), total, funds, keep, ledger.working)

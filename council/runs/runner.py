@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from council.progress import progress_bar
-from council.protocols.question import Frozen, Question
+from council.base.frozen import Frozen
+from council.base.progress import progress_bar
+from council.models.cache import ReplyStore
+from council.models.scheduler import RUN_SCHEDULER, BudgetReached, CallScheduler
+from council.protocols.question import Question
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
 from council.runs.pool import for_each
 from council.runs.watchdog import Watchdog
-from council.seats.cache import ReplyStore
-from council.seats.desk import RUN_DESK, BudgetReached, Desk
 
 
 class Job(NamedTuple):
@@ -27,7 +28,7 @@ class Job(NamedTuple):
     calibrating: bool = False
 
 
-class Funds(NamedTuple):
+class Budget(NamedTuple):
     """`journal` is where paid-for replies are kept. `spent` is what earlier traces of the run cost."""
 
     journal: Path | None
@@ -37,7 +38,7 @@ class Funds(NamedTuple):
 
 Play = Callable[[Job], Awaitable[Trace]]
 #: Where games are played: in this process, or on a cluster. Gives the way to play, and how many to play at once.
-Venue = Callable[[Funds], AbstractAsyncContextManager[tuple[Play, int]]]
+Executor = Callable[[Budget], AbstractAsyncContextManager[tuple[Play, int]]]
 
 
 class RunSummary(Frozen):
@@ -51,31 +52,31 @@ class RunSummary(Frozen):
     stopped: str | None = None
 
 
-def local_venue(play: Play, desk: Desk, width: int) -> Venue:
+def local_executor(play: Play, scheduler: CallScheduler, width: int) -> Executor:
     @asynccontextmanager
-    async def venue(funds: Funds) -> AsyncIterator[tuple[Play, int]]:
+    async def executor(funds: Budget) -> AsyncIterator[tuple[Play, int]]:
         journal = ReplyStore(funds.journal) if funds.journal else None
-        token = RUN_DESK.set(Desk(desk.limits, desk.cache, journal, funds.budget, funds.spent))
+        token = RUN_SCHEDULER.set(CallScheduler(scheduler.limits, scheduler.cache, journal, funds.budget, funds.spent))
         try:
             yield play, width
         finally:
-            RUN_DESK.reset(token)
+            RUN_SCHEDULER.reset(token)
             if journal:
                 journal.close()
 
-    return venue
+    return executor
 
 
 @dataclass
 class Runner:
-    venue: Venue
+    executor: Executor
     progress: bool = False
 
     async def play(
         self,
         jobs: Iterable[Job],
         total: int | None,
-        funds: Funds,
+        funds: Budget,
         keep: Callable[[Trace], None],
         working: Iterable[str] = (),
     ) -> tuple[RunSummary, NoAnswerError | None]:
@@ -105,7 +106,7 @@ class Runner:
             failed = "".join(f", {seat} failed {times}" for seat, times in failures.items())
             advance(f"{60 * written / (time.monotonic() - started):.0f} a minute, {spend}{failed}")
 
-        async with self.venue(funds) as (play, width):
+        async with self.executor(funds) as (play, width):
             with progress_bar("deliberating", total, self.progress) as advance:
                 # A stream with no total is a caller's generator, which may block or call a council itself.
                 await for_each(takewhile(lambda _: stopped is None, jobs), handle, width, may_block=total is None)

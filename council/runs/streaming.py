@@ -6,11 +6,11 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, I
 from concurrent.futures import Future
 from typing import Any
 
-from council.decision.verdict import Verdict
+from council.calibration.verdict import Verdict
+from council.models.loop import submit
 from council.protocols.question import Question
 from council.protocols.records import NoAnswerError
 from council.runs.watchdog import Watchdog
-from council.seats.loop import submit
 
 Asked = str | Question
 Result = Verdict | NoAnswerError

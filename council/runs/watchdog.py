@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from council.protocols.errors import CouncilError
+from council.base.errors import CouncilError
 from council.protocols.records import Failure, FailureKind, NoAnswerError
 from council.protocols.trace import Trace
 

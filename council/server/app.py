@@ -9,11 +9,11 @@ from fastapi.responses import JSONResponse, Response, StreamingResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict
 
-from council.aggregators.drift import Alarm
+from council.aggregators.auto.drift import Alarm
 from council.api import Council
-from council.decision.verdict import Verdict
+from council.base.errors import CouncilError
+from council.calibration.verdict import Verdict
 from council.files.trace_log import TraceLog
-from council.protocols.errors import CouncilError
 from council.server.chat import MODEL, ChatRequest, Form, JsonCandidates, completion, events
 from council.server.errors import handle_errors
 from council.server.gate import Gate

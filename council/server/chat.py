@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from council.decision.verdict import Verdict
-from council.protocols.errors import InputError
+from council.base.errors import InputError
+from council.calibration.verdict import Verdict
 from council.protocols.labels import as_label
 
 MODEL = "council"

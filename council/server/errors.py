@@ -7,8 +7,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from council.decision.memory import UnknownVerdict
-from council.protocols.errors import CouncilError, InputError
+from council.base.errors import CouncilError, InputError
+from council.calibration.store import UnknownVerdict
 from council.protocols.records import NoAnswerError
 
 _CODES = {

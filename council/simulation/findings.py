@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from council.adversaries.impact import Impact, impact
+from council.base.frozen import Frozen
+from council.base.progress import progress_bar
 from council.evaluation.ablations import permuted
 from council.evaluation.arms import Predictor, make_arms
 from council.evaluation.splits import Split
-from council.progress import progress_bar
-from council.protocols.question import Frozen
 from council.protocols.trace import Trace
 from council.simulation.simulator import Simulator
 

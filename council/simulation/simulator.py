@@ -10,17 +10,18 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from council.adversaries.plan import Adversary
+from council.base.frozen import digest
+from council.base.settings import checked
 from council.config.adversary import AdversaryConfig
 from council.config.section import validated
-from council.engine.game import Game, Table
+from council.engine.game import Game, GameSetup
 from council.engine.scoring import moves_for
 from council.engine.turn import Outcome, Turn
+from council.models.loop import wait_for
 from council.protocols.prakken import Prakken
-from council.protocols.question import MAX_CANDIDATES, Question, digest
+from council.protocols.question import MAX_CANDIDATES, Question
 from council.protocols.records import SeatSetup
-from council.protocols.settings import checked
 from council.protocols.trace import Trace
-from council.seats.loop import wait_for
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 # How often a wrong seat falls for the question's most tempting answer, and a corrupt one keeps to its role.
@@ -100,7 +101,7 @@ class Simulator:
             items[f"Simulated question {number}"] = _Item(gold, lure, dice.gauss())
         players = {f"s{n}": _SimulatedSeat(items, rate, *self._traits) for n, rate in enumerate(self._reliabilities)}
         attacker = Adversary(validated(AdversaryConfig, adversary), list(players)) if adversary else None
-        table = Table(players, self._protocol, adversary=attacker)
+        table = GameSetup(players, self._protocol, adversary=attacker)
 
         async def play() -> list[Trace]:
             played = []

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from council import Simulator, Trace, attack, compare, make_aggregator
-from council.aggregators.drift import Monitor
+from council.aggregators.auto.drift import Monitor
 from council.evaluation.metrics import Scores
 from tests.traces import accuracy, golds, voters
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from council import InputError, Trace, make_aggregator
-from council.aggregators.labelled import stratified_folds
+from council.aggregators._core.labelled import stratified_folds
 from council.protocols import Move
 from tests.traces import accuracy, from_notation, golds, voters
 

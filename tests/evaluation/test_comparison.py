@@ -6,7 +6,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import accuracy_score, brier_score_loss
 
 from council import InputError, Trace, compare, make_aggregator, write_traces
-from council.aggregators.labelled import group_numbers
+from council.aggregators._core.labelled import group_numbers
 from council.evaluation.arms import FREE_ARMS, Arm, Predictor
 from council.evaluation.bootstrap import interval, resampled_means
 from council.evaluation.metrics import Scores

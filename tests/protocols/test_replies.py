@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from council.protocols import Attempt, Question
-from council.protocols.open_answers import merge_variants
-from council.protocols.replies import read_moves
+from council.protocols.parsing.open_answers import merge_variants
+from council.protocols.parsing.replies import read_moves
 
 LETTERS = Question(question="?", candidates={"A": "Paris", "B": "Rome", "C": "New York", "I": "York"})
 VALIDITY = Question(question="?", candidates=["valid", "invalid"])

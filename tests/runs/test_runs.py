@@ -14,7 +14,7 @@ import pytest
 
 from council import Council, CouncilError, InputError, NoAnswerError, Question, read_traces
 from council.files.trace_log import TraceLog
-from council.seats import breaker, limits
+from council.models import breaker, limits
 from tests.provider import completion, error, gold_of, honest, numbered
 
 PRICE = {"input": 100, "output": 0}  # A cent a call.

@@ -1,0 +1,1 @@
+"""Tallies, and the other arithmetic that the rules share."""

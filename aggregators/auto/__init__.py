@@ -1,0 +1,1 @@
+"""The default rule: its model, priors, features, redundancy, drift tests and early stopping."""

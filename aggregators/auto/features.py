@@ -1,0 +1,50 @@
+"""The features of a trace that `auto` puts weights on."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from council.aggregators._core.tally import CHALLENGE, Floats, Tally
+
+_MOST_CLASSES = 30
+
+
+def seat_signals(tally: Tally) -> dict[str, Floats]:
+    """[pattern, seat, candidate]. Later moves enter as shares, so a seat gains nothing by repeating itself."""
+    later = tally.count(tally.force != CHALLENGE) - tally.opening
+    return {
+        "opening": tally.opening,
+        "later": later / np.maximum(later.sum(axis=2, keepdims=True), 1),
+        "challenged": tally.challenged / np.maximum(tally.challenged.sum(axis=2, keepdims=True), 1),
+    }
+
+
+def council_signals(tally: Tally) -> dict[str, Floats]:
+    """[pattern, candidate]: how the opening answers fell together."""
+    votes = tally.opening.sum(axis=1)
+    bare = np.array([options.kind == "bare" for options in tally.options])[tally.options_of]
+    signals = {
+        "lone": (votes == 1) & (votes.max(axis=1, keepdims=True) > 1),
+        "unanimous": (votes > 1) & (votes == votes.sum(axis=1, keepdims=True)),
+        "none_of_these": bare[:, None] & (np.arange(votes.shape[1]) == tally.sizes[:, None] - 1),
+    }
+    return {name: signal.astype(np.float64) for name, signal in signals.items()}
+
+
+def recurring_classes(tally: Tally) -> list[str]:
+    """The labels that most questions offer. Only of these can a bias or a habit be learned."""
+    offered: Counter[str] = Counter()
+    for options, times in zip(tally.options, np.bincount(tally.options_of[tally.pattern_of]), strict=True):
+        offered.update(dict.fromkeys(options.classes if options.kind != "bare" else (), times))
+    classes = sorted(name for name, times in offered.items() if 2 * times > len(tally.pattern_of))
+    return classes if len(classes) <= _MOST_CLASSES else []
+
+
+def class_signals(tally: Tally, classes: Sequence[str]) -> Floats:
+    """[pattern, candidate, class]: which class each candidate is."""
+    table = np.zeros((len(tally.options), tally.shape[2], len(classes)))
+    for rows, options in zip(table, tally.options, strict=True):
+        for row, name in zip(rows, options.classes if options.kind != "bare" else (), strict=False):
+            row[:] = [name == known for known in classes]
+    return table[tally.options_of]

@@ -1,0 +1,42 @@
+"""A conditional logit with a Gaussian prior: its most probable weights, and its evidence by Laplace's approximation."""
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from council.aggregators._core.tally import Floats, Tally
+
+_MOST_STEPS = 50
+_SETTLED = 1e-6
+
+
+def fit_logit(
+    tally: Tally, features: Floats, offset: Floats, truth: Floats, mean: Floats, covariance: Floats
+) -> tuple[Floats, float]:
+    """`features` is [pattern, candidate, weight]. A weight with no prior variance stays at its mean."""
+    free = covariance.diagonal() > 0
+    start = features @ mean + offset
+    rows = features[:, :, free]
+    flat, asked = rows.reshape(-1, rows.shape[2]), truth.sum(axis=1, keepdims=True)
+    precision = np.linalg.inv(covariance[np.ix_(free, free)])
+
+    def evaluate(shift: Floats) -> tuple[float, Floats]:
+        chances = tally.softmax(start + rows @ shift)
+        return float(np.vdot(truth, np.log(chances + 1e-300)) - shift @ precision @ shift / 2), chances
+
+    shift = np.zeros(len(precision))
+    value, chances = evaluate(shift)
+    for _ in range(_MOST_STEPS):
+        expected = (asked * chances).ravel()
+        centres = np.einsum("pk,pkd->pd", chances, rows)
+        gradient = (truth.ravel() - expected) @ flat - precision @ shift
+        curvature = cho_factor((flat.T * expected) @ flat - (centres * asked).T @ centres + precision)
+        step = cho_solve(curvature, gradient)
+        if gradient @ step < _SETTLED:
+            break
+        # Newton's step overshoots when the labels contradict a confident prior.
+        while (trial := evaluate(shift + step))[0] < value and gradient @ step >= _SETTLED:
+            step /= 2
+        shift, (value, chances) = shift + step, trial
+    weights = mean.copy()
+    weights[free] += shift
+    return weights, float(value + np.linalg.slogdet(precision)[1] / 2 - np.log(curvature[0].diagonal()).sum())

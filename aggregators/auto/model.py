@@ -1,0 +1,136 @@
+"""The model inside `auto`: a Bayesian conditional logit over the candidates."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+from scipy.special import softmax
+
+from council.aggregators._core.additive import AdditiveRule
+from council.aggregators._core.labelled import Labelled
+from council.aggregators._core.tally import Floats, Tally
+from council.aggregators.auto.features import class_signals, council_signals, recurring_classes, seat_signals
+from council.aggregators.auto.laplace import fit_logit
+from council.aggregators.auto.priors import Constants, hypotheses
+from council.aggregators.auto.redundancy import USUAL_AGREEMENT, SeatCorrelation
+from council.base.frozen import Frozen
+from council.protocols.trace import Trace
+
+_MOST_CONFUSION_WEIGHTS = 200
+
+
+class Weights(Frozen):
+    """`seats` is by signal and then seat. `confusion` is by seat, then [class said, class scored]."""
+
+    seats: dict[str, dict[str, float]] = Field(default_factory=dict)
+    slope: dict[str, float] = Field(default_factory=dict)
+    council: dict[str, float] = Field(default_factory=dict)
+    classes: list[str] = Field(default_factory=list)
+    bias: list[float] = Field(default_factory=list)
+    confusion: dict[str, list[list[float]]] = Field(default_factory=dict)
+    accuracy: dict[str, float] = Field(default_factory=dict)
+
+
+class SeatLogit(AdditiveRule):
+    """Fits the weights under each hypothesis, and averages them by how well each explains the labels."""
+
+    state_type = Weights
+    learned_: Weights
+
+    def __init__(self, constants: Constants) -> None:
+        self._constants = constants
+        self.learned_ = Weights()
+
+    def fit(self, traces: Sequence[Trace], golds: Sequence[str | None]) -> Self:
+        """Traces whose gold is None only show which seats move together."""
+        known = [(trace, gold) for trace, gold in zip(traces, golds, strict=True) if gold is not None]
+        data = Labelled([trace for trace, _ in known], [gold for _, gold in known])
+        everything = data.tally if len(known) == len(traces) else Tally.of(list(traces))
+        self.warnings_ = data.warnings()
+        if known and data.tally.seats:
+            self.learned_ = self._learn(data, SeatCorrelation.of(everything, data.tally.seats))
+        elif everything.seats:
+            shares = SeatCorrelation.of(everything, everything.seats).shares(np.ones((1, 1), dtype=bool))
+            honest = dict(zip(everything.seats, (self._constants.honest * shares).tolist(), strict=True))
+            self.learned_ = Weights(seats={"opening": honest}, slope=honest)
+        else:
+            self.learned_ = Weights()
+        return self
+
+    def unlearned(self) -> Weights:
+        return Weights()
+
+    def seat_scores(self, tally: Tally) -> Floats:
+        learned = self.learned_
+        # A seat that the fit doesn't know is taken for honest, and as much like the others as models usually are.
+        speakers = np.maximum(tally.opening.sum(axis=(1, 2)), 1)
+        usual = self._constants.honest / (1 + USUAL_AGREEMENT * (speakers - 1))
+        strangers = np.outer(usual, [seat not in learned.slope for seat in tally.seats])
+        growth = np.log(tally.sizes - 1)[:, None] * (tally.by_seat(learned.slope, 0) + strangers)
+        scores = tally.opening * (growth + strangers)[:, :, None]
+        for name, signal in seat_signals(tally).items():
+            scores += signal * tally.by_seat(learned.seats.get(name, {}), 0)[:, None]
+        if learned.confusion:
+            classes, size = class_signals(tally, learned.classes), len(learned.classes)
+            habits = np.array([learned.confusion.get(seat, np.zeros((size, size))) for seat in tally.seats])
+            scores += np.einsum("psc,scg->psg", tally.opening @ classes, habits) @ classes.transpose(0, 2, 1)
+        return np.asarray(scores)
+
+    def base_scores(self, tally: Tally) -> Floats:
+        scores = class_signals(tally, self.learned_.classes) @ np.array(self.learned_.bias)
+        for name, signal in council_signals(tally).items():
+            scores += self.learned_.council.get(name, 0) * signal
+        return np.asarray(scores)
+
+    def reliability(self, seat: str, trace: Trace) -> float | None:
+        """The seat's round-0 accuracy, by Laplace's rule."""
+        return self.learned_.accuracy.get(seat)
+
+    def _learn(self, data: Labelled, correlation: SeatCorrelation) -> Weights:
+        tally, classes = data.tally, recurring_classes(data.tally)
+        blocks = _feature_blocks(tally, classes)
+        features = np.concatenate(list(blocks.values()), axis=2)
+        growth = blocks["opening"] * np.log(tally.sizes - 1)[:, None, None]
+
+        def spread_over_blocks(values: dict[str, Floats | float]) -> Floats:
+            parts = ((np.atleast_1d(values.get(name, 0.0)), block.shape[2]) for name, block in blocks.items())
+            return np.concatenate([np.repeat(part, width // len(part)) for part, width in parts])
+
+        fits, slopes, evidence = [], [], []
+        for account in hypotheses(data, correlation, self._constants, bool(classes)):
+            common = spread_over_blocks({"opening": account.common})
+            covariance = np.diag(spread_over_blocks(account.deviation) ** 2) + np.outer(common, common)
+            mean = spread_over_blocks(account.mean)
+            weights, likelihood = fit_logit(tally, features, growth @ account.slope, data.truth, mean, covariance)
+            fits.append(weights)
+            slopes.append(account.slope)
+            evidence.append(account.log_prior + likelihood)
+        belief = softmax(evidence)
+        ends = np.cumsum([block.shape[2] for block in blocks.values()])
+        found = dict(zip(blocks, np.split(belief @ np.array(fits), ends[:-1]), strict=True))
+        hits = np.einsum("psk,pk->s", tally.opening, data.truth)
+        tries = data.truth.sum(axis=1) @ tally.opening.sum(axis=2)
+        habits = found["confusion"].reshape(len(tally.seats), len(classes), -1).tolist() if "confusion" in found else []
+        return Weights(
+            seats={name: data.by_name(found[name]) for name in ("opening", "later", "challenged") if name in found},
+            slope=data.by_name(belief @ np.array(slopes)),
+            council={name: float(found[name][0]) for name in ("lone", "unanimous", "none_of_these")},
+            classes=classes,
+            bias=found["bias"].tolist(),
+            confusion=dict(zip(tally.seats, habits, strict=False)),
+            accuracy=data.by_name(np.where(tries > 0, (hits + 1) / (tries + 2), np.nan)),
+        )
+
+
+def _feature_blocks(tally: Tally, classes: list[str]) -> dict[str, Floats]:
+    """Each block is [pattern, candidate, weight]."""
+    signals = {name: signal for name, signal in seat_signals(tally).items() if name == "opening" or signal.any()}
+    blocks = {name: signal.transpose(0, 2, 1) for name, signal in signals.items()}
+    blocks |= {name: signal[:, :, None] for name, signal in council_signals(tally).items()}
+    blocks["bias"] = class_signals(tally, classes)
+    # With two classes, a bias and one weight a seat already say all that a confusion matrix can.
+    if len(classes) > 2 and len(tally.seats) * len(classes) ** 2 <= _MOST_CONFUSION_WEIGHTS:
+        habits = np.einsum("psc,pkg->pkscg", tally.opening @ blocks["bias"], blocks["bias"])
+        blocks["confusion"] = habits.reshape(*tally.valid.shape, -1)
+    return blocks

@@ -1,0 +1,80 @@
+"""The one kind of warning: a stable code for programs, and a sentence for people."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from council.base.frozen import Frozen
+
+#: A code keeps its meaning in every later release. Its sentence may be reworded.
+NoticeCode = Literal[
+    # Why a verdict is not calibrated.
+    "no_fit",
+    "council_changed",
+    "too_few_labels",
+    "worse_than_guessing",
+    "no_probability",
+    "seat_not_in_fit",
+    "served_model_changed",
+    "question_outside_fit",
+    "rule_caution",
+    "drift_alarm",
+    # What else bears on a verdict.
+    "abstained",
+    "tie",
+    "seat_failed",
+    "seat_silent",
+    "illegal_move",
+    "call_adjusted",
+    "adversary",
+    "candidate_count",
+    "drift_recovered",
+    "state_not_saved",
+    "trace_not_saved",
+    # About a fit.
+    "weak_fit",
+    "calibration_failures",
+    "unmatched_golds",
+    # About a study or a report.
+    "no_gold",
+    "stray_candidate",
+    "few_clusters",
+    "missing_phase",
+    "no_policy_shift",
+    "too_few_to_compare",
+    "report_truncated",
+    # Stored as text alone, before warnings had codes.
+    "other",
+]
+
+
+class Notice(Frozen):
+    """A warning. Match on `code`, which is stable, and show `message`, which says what happened.
+
+    >>> notice = Notice(code="tie", message="a tie between 'yes', 'no'")
+    >>> print(notice)
+    a tie between 'yes', 'no'
+    """
+
+    code: NoticeCode
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class WithNotices(Frozen):
+    """A result that has `notices`, and their text as `warnings`. Give either, and the other is filled in."""
+
+    notices: list[Notice] = Field(default_factory=list, repr=False)
+    warnings: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _fill_in(self) -> Self:
+        # Frozen for users; this is part of construction.
+        fields: dict[str, Any] = self.__dict__
+        if self.notices:
+            fields["warnings"] = [notice.message for notice in self.notices]
+        else:
+            fields["notices"] = [Notice(code="other", message=text) for text in self.warnings]
+        return self

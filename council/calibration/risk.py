@@ -1,0 +1,103 @@
+"""When a verdict may be acted on: a finite-sample bound on the error rate, and a conformal set of answers."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.special import betaincinv
+
+from council.aggregators.base import Aggregator, leaders
+from council.base.frozen import digest
+from council.protocols.trace import Trace
+
+#: The chance, over the draw of the labels, that the bound is wrong.
+RISK = 0.1
+_QUANTILES = (0, 0.25, 0.5, 0.75)
+_FEWEST_TO_FIT = 25
+_MOST_LABELS_FORESEEN = 100_000
+
+
+def _to_fit(labels: int) -> int:
+    return min(labels // 2, max(_FEWEST_TO_FIT, labels // 4))
+
+
+def _error_bound(errors: float, answered: float) -> float:
+    """Clopper and Pearson's upper bound, with the risk split between the thresholds."""
+    return float(betaincinv(errors + 1, answered - errors, 1 - RISK / len(_QUANTILES))) if answered > errors else 1.0
+
+
+class RiskController:
+    """Fits `rule` on part of the labels, and tests a few confidence thresholds on the rest.
+
+    The bound holds for that rule only, since one fitted on every label would have nothing left to be tested on.
+    """
+
+    def __init__(
+        self, fitted: Callable[[Sequence[Trace]], Aggregator], examples: Sequence[Trace], max_error: float
+    ) -> None:
+        self.max_error = max_error
+        # The bound needs independent questions: one of each group, in an order that owes nothing to the gold.
+        independent = {trace.group or f"#{row}": trace for row, trace in enumerate(examples)}
+        ordered = [independent[key] for key in sorted(independent, key=digest)]
+        fit, held = ordered[: _to_fit(len(ordered))], ordered[_to_fit(len(ordered)) :]
+        self.rule = fitted(fit) if fit else None
+        self.threshold: float | None = None
+        self._set_floor, self._labels, self._trials = 0.0, len(ordered), list[tuple[int, int]]()
+        if self.rule is None:
+            return
+        posteriors = self.rule.posteriors([trace.blinded() for trace in ordered])
+        own, tested = posteriors[: len(fit)], posteriors[len(fit) :]
+        confidence = np.array([max(posterior.values()) for posterior in tested])
+        wrong = np.array([leaders(p)[0] != trace.gold for p, trace in zip(tested, held, strict=True)])
+        for threshold in np.quantile([max(p.values()) for p in own], _QUANTILES, method="lower")[::-1] - 1e-9:
+            errors, answered = int(wrong[confidence >= threshold].sum()), int((confidence >= threshold).sum())
+            self._trials.append((errors, answered))
+            if _error_bound(errors, answered) <= max_error:
+                self.threshold = float(threshold)
+        chances = sorted(p[trace.gold or ""] for p, trace in zip(tested, held, strict=True))
+        if misses := math.floor(max_error * (len(held) + 1)):
+            self._set_floor = chances[misses - 1]
+
+    def certifies(self, trace: Trace) -> bool:
+        if self.rule is None or self.threshold is None:
+            return False
+        return max(self.rule.posteriors([trace])[0].values()) >= self.threshold
+
+    def answer_set(self, trace: Trace) -> list[str]:
+        """Holds the right answer on at least 1 - `max_error` of all questions. Likeliest first, and never empty."""
+        if self.rule is None:
+            return list(trace.labels)
+        posterior = self.rule.posteriors([trace])[0]
+        best, *rest = sorted(posterior, key=posterior.__getitem__, reverse=True)
+        return [best, *(label for label in rest if posterior[label] >= self._set_floor - 1e-9)]
+
+    def labels_needed(self) -> int | None:
+        """How many more labels would certify some threshold if its error rate held; None if no number would.
+
+        Until there are enough even for a flawless record, it is the number that a flawless record would take.
+        """
+        held = self._labels - _to_fit(self._labels)
+        flawless = _error_bound(0, held) > self.max_error
+        rates = [(self._hopeful(errors, answered) / held, answered / held) for errors, answered in self._trials]
+        trials = [(0.0, 1.0)] if flawless else rates
+        labels = self._labels
+        while labels < _MOST_LABELS_FORESEEN:
+            labels += 1 + labels // 200
+            rest = labels - _to_fit(labels)
+            if any(_error_bound(errors * rest, answered * rest) <= self.max_error for errors, answered in trials):
+                return labels - self._labels
+        return None
+
+    def _hopeful(self, errors: int, answered: int) -> float:
+        """A record over the limit may be bad luck, so the fewest errors that it is consistent with are used."""
+        if errors < self.max_error * answered:
+            return errors
+        return answered * (1 - _error_bound(answered - errors, answered))
+
+    def shortfall(self) -> str:
+        """Why a verdict was not certified."""
+        if self.threshold is not None:
+            return f"an error rate of {self.max_error:g} is supported only for surer verdicts than this"
+        if (needed := self.labels_needed()) is None:
+            return f"even the surest verdicts err more than {self.max_error:g} of the time, so more labels won't help"
+        return f"an error rate of {self.max_error:g} can't be shown yet; it needs at least {needed} more labels"

@@ -1,0 +1,70 @@
+"""Runs a rule that calls a model, through the same clients, limits and accounts as the seats."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from council.adversaries.plan import Adversary, Role
+from council.aggregators.llm.base import Decision, Helper, LLMAggregator
+from council.engine.turn import Outcome, briefing, complete_fitting, seed_of, shortened
+from council.models.client import Client
+from council.models.request import CallFailed, Request
+from council.prompts.loader import Prompts
+from council.protocols.trace import Trace
+
+
+@dataclass(frozen=True)
+class LLMAggregatorRunner:
+    rule: LLMAggregator
+    clients: Mapping[Helper, Client]
+    prompts: Prompts
+    adversary: Adversary | None = None
+
+    async def decide(self, trace: Trace) -> tuple[Decision, Outcome]:
+        """The rule's decision, and the calls and failures that it took."""
+        completer = _Completer(self, trace)
+        return await self.rule.decide(trace.blinded(), completer), completer.log
+
+    def writers_role(self, trace: Trace) -> Role | None:
+        """The role-matched attack corrupts the writer. The model that judges stays clean."""
+        if not (self.adversary and self.adversary.config.role_matched):
+            return None
+        attack = self.adversary.plan(trace, trace.seed, calibrating=False)
+        return Role(None if attack.blind else trace.gold, attack.target) if attack.active else None
+
+
+class _Completer:
+    def __init__(self, llm_runner: LLMAggregatorRunner, trace: Trace) -> None:
+        self.log = Outcome()
+        self._runner = llm_runner
+        self._trace = trace
+        self._asked: list[tuple[Client, Request, str]] = []
+        self._role = llm_runner.writers_role(trace)
+
+    async def __call__(
+        self, helper: Helper, role: str, sample: str, schema: dict[str, Any], temperature: float, **values: Any
+    ) -> tuple[str, bool] | None:
+        trace, client, moves = self._trace, self._runner.clients[helper], values.get("moves", [])
+        seed = seed_of(trace.seed, trace.id, role, sample)
+
+        def request_for(length: int) -> Request:
+            messages = self._runner.prompts.ask(role, trace, **values | {"moves": shortened(moves, length)})
+            if self._role and helper == "writer":
+                messages.insert(0, {"role": "system", "content": briefing(self._runner.prompts, trace, self._role)})
+            return Request(messages, temperature, schema, seed=seed, round=trace.rounds, purpose=role)
+
+        try:
+            request, call = await complete_fitting(client, moves, request_for)
+        except CallFailed as failure:
+            self.log.fail(client, trace.rounds, failure.kind, f"for {self._runner.rule.name}: {failure}")
+            return None
+        self.log.calls.append(call)
+        self._asked.append((client, request, call.reply))
+        return call.reply, call.cut_off
+
+    async def unreadable(self, helper: Helper, reply: str) -> None:
+        for client, request, given in list(self._asked):
+            if given == reply:
+                await client.forget(request)
+        message = f"for {self._runner.rule.name}: nothing could be read in {reply!r:.120}"
+        self.log.fail(self._runner.clients[helper], self._trace.rounds, "unparsed", message)

@@ -1,0 +1,36 @@
+"""Stops waiting for a seat that is down."""
+
+import time
+
+from council.models.request import CallFailed
+
+FAILURES_TO_OPEN = 3
+REST = 15.0
+
+
+class Breaker:
+    """After a few calls in a row have failed every attempt, only one call is let through now and then."""
+
+    def __init__(self) -> None:
+        self._failures = 0
+        self._cause = ""
+        self._next_probe = 0.0
+
+    def check(self, probing: bool = True) -> bool:
+        """Raises if the call is to be skipped. Returns whether it is the one that may try."""
+        if self._failures < FAILURES_TO_OPEN:
+            return False
+        if not probing or time.monotonic() < self._next_probe:
+            raise CallFailed("skipped", f"it seems to be down, and was not asked ({self._cause})")
+        self._next_probe = time.monotonic() + REST
+        return True
+
+    def succeeded(self) -> None:
+        self._failures = 0
+
+    def failed(self, failure: CallFailed) -> None:
+        # A provider that says "slow down" is up.
+        if failure.transient and failure.kind != "rate_limit":
+            self._failures += 1
+            self._cause = f"{failure.kind}: {failure}"
+            self._next_probe = time.monotonic() + REST

@@ -1,0 +1,105 @@
+"""Finds a checkpoint and checks, before anything is loaded, that it holds only data."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from council.base.frozen import digest
+from council.models.request import CallFailed
+
+_DATA_FILES = ["*.json", "*.safetensors", "*.model", "*.txt", "*.jinja"]
+# Keys with which a config can make transformers fetch a kernel from the hub, or load another file as its weights.
+_UNSAFE_KEYS = ("_attn_implementation", "attn_implementation", "_experts_implementation", "experts_implementation")
+_BUILT_IN_KERNELS = (None, "eager", "sdpa", "grouped_mm", "batched_mm")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`weights` is a fingerprint, so that a fit notices when a folder is overwritten or a hub model is revised."""
+
+    base: Path
+    adapter: Path | None
+    weights: str
+
+
+def find_checkpoint(name: str, folder: Path) -> Checkpoint:
+    """`name` is a hub id, or a folder relative to `folder`. Either may hold a LoRA adapter."""
+    path, weights = _fetch(name, folder)
+    if not (path / "adapter_config.json").exists():
+        _vet_model(path, name)
+        return Checkpoint(path, None, weights)
+    config = _json(path / "adapter_config.json")
+    if not (path / "adapter_model.safetensors").exists():
+        raise _refusal(name, "it has no adapter_model.safetensors, and other weight formats can run code")
+    if config.get("peft_type") != "LORA" or config.get("megatron_config"):
+        raise _refusal(name, "only plain LoRA adapters are supported")
+    base_name = str(config.get("base_model_name_or_path"))
+    base, base_weights = _fetch(base_name, folder)
+    if (base / "adapter_config.json").exists():
+        raise _refusal(name, "its base model is itself an adapter")
+    _vet_model(base, base_name)
+    return Checkpoint(base, path, digest([base_weights, weights]))
+
+
+def _fetch(name: str, folder: Path) -> tuple[Path, str]:
+    path = folder / Path(name).expanduser()
+    if name.startswith((".", "/", "~")) or path.is_dir():
+        if not path.is_dir():
+            raise CallFailed("checkpoint", f"there is no folder {path}")
+        files = sorted([*path.glob("*.safetensors"), *path.glob("*config.json")])
+        return path.resolve(), digest([_hash(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files])
+    snapshot = _download(name)
+    return snapshot, snapshot.name[:16]
+
+
+@cache
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class OnlyIfSlow(tqdm):  # type: ignore[misc]
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs | {"delay": 3})
+
+    try:
+        return Path(snapshot_download(name, allow_patterns=_DATA_FILES, ignore_patterns=["*/*"], tqdm_class=OnlyIfSlow))
+    except Exception as error:  # The hub client raises its HTTP library's errors as well as its own.
+        raise CallFailed("checkpoint", f"can't download {name}: {str(error).splitlines()[0]}") from None
+
+
+@cache
+def _hash(file: Path, modified: int, size: int) -> str:
+    with open(file, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _vet_model(path: Path, name: str) -> None:
+    config = _json(path / "config.json")
+    index = path / "model.safetensors.index.json"
+    shards = set(map(str, _json(index).get("weight_map", {}).values())) if index.exists() else {"model.safetensors"}
+    if not all(
+        shard.endswith(".safetensors") and Path(shard).name == shard and (path / shard).exists() for shard in shards
+    ):
+        raise _refusal(name, "its weights are not all in safetensors files, and other formats can run code")
+    pending = [config]
+    for section in pending:
+        pending += [value for value in section.values() if isinstance(value, dict)]
+        for key, value in section.items():
+            if key == "transformers_weights" or (
+                key.removesuffix("_internal") in _UNSAFE_KEYS and value not in _BUILT_IN_KERNELS
+            ):
+                raise _refusal(name, f"its config sets {key}, which can load code")
+
+
+def _json(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError, RecursionError):
+        raise CallFailed("checkpoint", f"{file} is missing, or is not a JSON object") from None
+
+
+def _refusal(name: str, reason: str) -> CallFailed:
+    return CallFailed("checkpoint", f"refused to load {name}: {reason}")

@@ -1,0 +1,122 @@
+"""`local/` as a litellm provider, so that these seats share every other seat's retries, limits and records."""
+
+import asyncio
+import json
+import math
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+from council.config.schema import LOCAL, SeatConfig
+from council.models.gateway import Gateway, load_litellm
+from council.models.local.checkpoint import Checkpoint, find_checkpoint
+from council.models.request import CallFailed, Request
+from council.protocols.records import Call
+
+if TYPE_CHECKING:
+    from council.models.local.model import LocalModel
+
+SMALLEST_WRITER = 3_000_000_000
+DEFAULT_MAX_TOKENS = 512
+
+# One model runs at a time, since each uses every core or the whole GPU. Calls queue outside their deadline.
+_WORKER = ThreadPoolExecutor(1, thread_name_prefix="council-local")
+_ONE_AT_A_TIME = asyncio.Lock()
+# By fingerprint: seats share one copy of a checkpoint, and it is freed with the last of them.
+_loaded: "WeakValueDictionary[str, LocalModel]" = WeakValueDictionary()
+
+
+class LocalGateway(Gateway):
+    def __init__(self, seat: SeatConfig, folder: Path) -> None:
+        super().__init__(seat)
+        self._folder = folder
+        self._checkpoint: Checkpoint | None = None
+        self._model: LocalModel | None = None
+
+    def checkpoint(self) -> Checkpoint:
+        if self._checkpoint is None:
+            if not all(map(find_spec, ("torch", "transformers", "peft"))):
+                raise CallFailed("checkpoint", "local seats need the `local` extra: pip install 'bda-council[local]'")
+            self._checkpoint = find_checkpoint(self.seat.model.removeprefix(LOCAL), self._folder)
+        return self._checkpoint
+
+    async def prepare(self) -> None:
+        if self._model is None:
+            self._model = await asyncio.get_running_loop().run_in_executor(_WORKER, self._load)
+
+    @property
+    def scores(self) -> bool:
+        """Whether the seat moves by scoring answers. Known once it is prepared."""
+        too_small = self._model is not None and (self._model.seq2seq or self._model.parameters < SMALLEST_WRITER)
+        return self.seat.mode == "score" or (self.seat.mode == "auto" and too_small)
+
+    async def send(self, request: Request, without: Collection[str] = ()) -> Call:
+        async with _ONE_AT_A_TIME:
+            return await super().send(request, without)
+
+    def arguments(self, request: Request) -> dict[str, Any]:
+        job = {
+            "weights": self.checkpoint().weights,
+            "choices": request.choices,
+            "temperature": (request.temperature if self.seat.temperature is None else self.seat.temperature) or 0,
+            "max_tokens": self.seat.max_tokens or request.max_tokens or DEFAULT_MAX_TOKENS,
+            "seed": request.seed,
+            "seconds": self.seat.timeout,
+        }
+        # Not the seat's own model string: litellm would route a name that it recognises to that model's host.
+        return {"model": f"{LOCAL}checkpoint", "messages": request.messages, "job": job}
+
+    def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
+        return super().price(prompt_tokens, completion_tokens) if self.seat.price else 0.0
+
+    def _load(self) -> "LocalModel":
+        checkpoint = self.checkpoint()
+        _register_provider()
+        from council.models.local.model import LocalModel
+
+        model = _loaded.get(checkpoint.weights)
+        if model is None:
+            try:
+                model = _loaded[checkpoint.weights] = LocalModel(checkpoint)
+            except Exception as error:  # Whatever a broken checkpoint makes transformers raise.
+                raise CallFailed("checkpoint", f"can't load it: {' '.join(str(error).split()):.300}") from None
+        return model
+
+
+def _run(messages: list[dict[str, str]], job: dict[str, Any]) -> Any:
+    model = _loaded[job["weights"]]
+    try:
+        if job["choices"]:
+            scores, prompt_tokens = model.score(messages, job["choices"])
+            if not all(map(math.isfinite, scores)):
+                raise CallFailed("checkpoint", "the model's scores are not finite")
+            text, completion_tokens, cut_off = json.dumps({"scores": [round(score, 4) for score in scores]}), 0, False
+        else:
+            output = model.generate(messages, job["temperature"], job["max_tokens"], job["seed"], job["seconds"])
+            text, prompt_tokens, completion_tokens, cut_off = output
+    except CallFailed:
+        raise
+    except Exception as error:  # Out of memory, or an architecture that breaks an assumption: no retry will help.
+        raise CallFailed("checkpoint", f"the model failed: {error}") from None
+    return load_litellm().ModelResponse(
+        choices=[{"message": {"role": "assistant", "content": text}, "finish_reason": "length" if cut_off else "stop"}],
+        usage={"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens},
+    )
+
+
+@cache
+def _register_provider() -> None:
+    litellm = load_litellm()
+
+    class Provider(litellm.CustomLLM):  # type: ignore[misc,name-defined]
+        async def acompletion(
+            self, *, messages: list[dict[str, str]], optional_params: dict[str, Any], **_: Any
+        ) -> Any:
+            return await asyncio.get_running_loop().run_in_executor(_WORKER, _run, messages, optional_params["job"])
+
+    litellm.custom_provider_map.append({"provider": LOCAL.rstrip("/"), "custom_handler": Provider()})
+    litellm.utils.custom_llm_setup()

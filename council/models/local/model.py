@@ -1,0 +1,142 @@
+"""A loaded causal or seq2seq model that can score texts and generate. Blocking; imports torch."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+import transformers
+from jinja2 import TemplateError
+from transformers.modeling_outputs import BaseModelOutput
+
+from council.models.local.checkpoint import Checkpoint
+from council.models.request import CallFailed
+from council.prompts.loader import Messages
+
+_SAFE = {"trust_remote_code": False, "local_files_only": True}
+_CHOICES_AT_ONCE = 16
+_NO_LIMIT = 1_000_000
+
+
+class Output(NamedTuple):
+    text: str
+    prompt_tokens: int
+    completion_tokens: int
+    cut_off: bool = False
+
+
+class LocalModel:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        config = transformers.AutoConfig.from_pretrained(checkpoint.base, **_SAFE)
+        self.seq2seq = bool(config.is_encoder_decoder)
+        self.device = (
+            torch.accelerator.current_accelerator() if torch.accelerator.is_available() else torch.device("cpu")
+        )
+        loader = transformers.AutoModelForSeq2SeqLM if self.seq2seq else transformers.AutoModelForCausalLM
+        dtype = torch.float32 if self.device.type == "cpu" else "auto"
+        network = loader.from_pretrained(checkpoint.base, use_safetensors=True, dtype=dtype, **_SAFE)
+        if checkpoint.adapter:
+            from peft import PeftModel
+
+            # It concerns saving the merged model, which we never do.
+            warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
+            network = PeftModel.from_pretrained(network, checkpoint.adapter, torch_device="cpu").merge_and_unload()
+        self.network = network.to(self.device).eval()
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.base, **_SAFE)
+        self.parameters = int(network.num_parameters())
+        self.window = int(getattr(config.get_text_config(), "max_position_embeddings", None) or _NO_LIMIT)
+        if self.seq2seq and self.window == _NO_LIMIT:
+            # Relative positions have no hard limit, but attention's memory grows with the square.
+            self.window = 4096
+        added = self.tokenizer.added_tokens_decoder.values()
+        control = {*self.tokenizer.all_special_tokens, *(token.content for token in added if token.special)}
+        self._control = re.compile("|".join(map(re.escape, sorted(control, key=len, reverse=True))) or "(?!)")
+
+    def score(self, messages: Messages, choices: Sequence[str]) -> tuple[list[float], int]:
+        """Each choice's mean log-probability a token as the reply, and the prompt's length.
+
+        The prompt is run once, and the choices in batches on top of it.
+        """
+        endings = [self.ending(choice) for choice in choices]
+        prompt = self.prompt(messages, room=max(map(len, endings)))
+        with torch.inference_mode():
+            scorer = self._score_seq2seq if self.seq2seq else self._score_causal
+            batches = (endings[start : start + _CHOICES_AT_ONCE] for start in range(0, len(endings), _CHOICES_AT_ONCE))
+            return [score for batch in batches for score in scorer(prompt, batch)], prompt.shape[1]
+
+    def generate(self, messages: Messages, temperature: float, max_tokens: int, seed: int, seconds: float) -> Output:
+        prompt = self.prompt(messages, room=min(max_tokens, self.window // 4))
+        limit = max_tokens if self.seq2seq else min(max_tokens, self.window - prompt.shape[1])
+        sampling = {"do_sample": True, "temperature": temperature} if temperature else {"do_sample": False}
+        with torch.inference_mode(), torch.random.fork_rng():
+            torch.manual_seed(seed)
+            tokens = self.network.generate(
+                input_ids=prompt,
+                attention_mask=torch.ones_like(prompt),
+                max_new_tokens=limit,
+                max_time=seconds,
+                **sampling,
+            )[0]
+        new = tokens[1:] if self.seq2seq else tokens[prompt.shape[1] :]
+        return Output(
+            self.tokenizer.decode(new, skip_special_tokens=True), prompt.shape[1], len(new), len(new) >= limit
+        )
+
+    def prompt(self, messages: Messages, room: int = 0) -> Any:
+        """A last message by the assistant is the start of the reply, which the model goes on from."""
+        messages = [message | {"content": self._defused(message["content"])} for message in messages]
+        start = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
+        joined = "\n\n".join(message["content"] for message in messages)
+        if not self.tokenizer.chat_template:
+            tokens = self.tokenizer(f"{joined}\n{start or 'Answer:'}")["input_ids"]
+        else:
+            try:
+                tokens = self._chat(messages, start)
+            except TemplateError:  # Some templates refuse a system message.
+                tokens = self._chat([{"role": "user", "content": joined}], start)
+        if len(tokens) + (0 if self.seq2seq else room) > self.window:
+            raise CallFailed("context_window", f"the prompt has {len(tokens)} tokens; the model reads {self.window}")
+        return torch.tensor([tokens], device=self.device)
+
+    def ending(self, choice: str) -> list[int]:
+        """A choice as the tokens that follow the prompt. A seq2seq model was trained on targets that end."""
+        text = self._defused(choice) if self.seq2seq else f" {self._defused(choice)}"
+        return list(self.tokenizer(text, add_special_tokens=self.seq2seq)["input_ids"])
+
+    def _chat(self, messages: Messages, start: str) -> list[int]:
+        text = self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        return list(self.tokenizer(text + start, add_special_tokens=False)["input_ids"])
+
+    def _defused(self, text: str) -> str:
+        """Break up control tokens, so that a question can't end its own turn and start another."""
+        return self._control.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
+
+    def _padded(self, endings: list[list[int]]) -> tuple[Any, Any]:
+        lengths = torch.tensor([len(ending) for ending in endings], device=self.device)
+        tokens = torch.nn.utils.rnn.pad_sequence([torch.tensor(ending) for ending in endings], batch_first=True)
+        return tokens.to(self.device), torch.arange(tokens.shape[1], device=self.device) < lengths[:, None]
+
+    def _score_causal(self, prompt: Any, endings: list[list[int]]) -> list[float]:
+        tokens, real = self._padded(endings)
+        prefix = self.network(input_ids=prompt, use_cache=True, logits_to_keep=1)
+        logits = prefix.logits[:, -1:].expand(len(endings), -1, -1)
+        if tokens.shape[1] > 1:
+            # Padding is on the right, where a causal model can't see it.
+            prefix.cache.batch_repeat_interleave(len(endings))
+            rest = self.network(input_ids=tokens[:, :-1], cache=prefix.cache).logits
+            logits = torch.cat([logits, rest], dim=1)
+        return _mean_log_probability(logits, tokens, real)
+
+    def _score_seq2seq(self, prompt: Any, endings: list[list[int]]) -> list[float]:
+        tokens, real = self._padded(endings)
+        encoded = self.network.get_encoder()(input_ids=prompt).last_hidden_state.expand(len(endings), -1, -1)
+        logits = self.network(encoder_outputs=BaseModelOutput(last_hidden_state=encoded), labels=tokens).logits
+        return _mean_log_probability(logits, tokens, real)
+
+
+def _mean_log_probability(logits: Any, tokens: Any, real: Any) -> list[float]:
+    each = logits.float().log_softmax(-1).gather(-1, tokens[..., None])[..., 0]
+    return list(((each * real).sum(1) / real.sum(1)).tolist())

@@ -1,0 +1,42 @@
+"""What is asked of a model, and how a call can fail."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from council.base.errors import CouncilError
+from council.prompts.loader import Messages
+from council.protocols.records import FailureKind
+
+CHARACTERS_PER_TOKEN = 3.5
+_TRANSIENT: tuple[FailureKind, ...] = ("rate_limit", "server", "connection", "timeout", "bad_response")
+
+
+@dataclass(frozen=True)
+class Request:
+    """`choices` asks a local model for each text's score instead of a reply. `seed` tells samples apart."""
+
+    messages: Messages
+    temperature: float | None = None
+    schema: dict[str, Any] | None = None
+    choices: tuple[str, ...] | None = None
+    max_tokens: int | None = None
+    seed: int = 0
+    round: int = 0
+    purpose: str = "move"
+
+    @property
+    def estimated_tokens(self) -> int:
+        return int(sum(len(message["content"]) for message in self.messages) / CHARACTERS_PER_TOKEN) + 1
+
+
+class CallFailed(CouncilError):
+    def __init__(self, kind: FailureKind, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.kind: FailureKind = kind
+        self.retry_after = retry_after
+        #: What the provider billed for it all the same.
+        self.dollars = 0.0
+
+    @property
+    def transient(self) -> bool:
+        return self.kind in _TRANSIENT

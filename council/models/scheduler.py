@@ -1,0 +1,106 @@
+"""What all calls share: limits, stored replies and the budget. On a cluster, one scheduler serves every worker."""
+
+import asyncio
+import itertools
+from collections.abc import Mapping
+from contextlib import ExitStack
+from contextvars import ContextVar
+from typing import Protocol
+
+from council.base.errors import CouncilError
+from council.config.schema import AccountConfig, SeatConfig
+from council.models.cache import ReplyStore
+from council.models.limits import Limits, Reservation, admit
+from council.protocols.records import Call
+
+
+class BudgetReached(CouncilError):
+    pass
+
+
+class Scheduler(Protocol):
+    """A scheduler as a client sees it."""
+
+    async def recall(self, key: str) -> Call | None: ...
+
+    async def forget(self, key: str) -> None: ...
+
+    async def enter(self, seat: SeatConfig, tokens: int) -> int:
+        """Wait until a call may start, and get a ticket."""
+
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> None: ...
+
+
+class LimitBook:
+    """The limits of each seat and account."""
+
+    def __init__(self, accounts: Mapping[str, AccountConfig]) -> None:
+        self._accounts = {name: Limits(x.concurrency, x.rpm, x.tpm) for name, x in accounts.items()}
+        self._chains: dict[tuple[str, str], list[Limits]] = {}
+
+    def chain(self, seat: SeatConfig) -> list[Limits]:
+        if (seat.name, seat.model) not in self._chains:
+            account = [self._accounts[seat.account]] if seat.account else []
+            self._chains[seat.name, seat.model] = [Limits(seat.concurrency, seat.rpm, seat.tpm), *account]
+        return self._chains[seat.name, seat.model]
+
+
+class CallScheduler:
+    """`journal` holds what one run has paid for, so that resuming it costs nothing. `cache` outlives runs."""
+
+    def __init__(
+        self,
+        limits: LimitBook,
+        cache: ReplyStore | None = None,
+        journal: ReplyStore | None = None,
+        budget: float | None = None,
+        spent: float = 0.0,
+    ) -> None:
+        self.limits = limits
+        self.cache = cache
+        self.spent = max(spent, journal.spent) if journal else spent
+        self._journal = journal
+        self._budget = budget
+        self._tickets = itertools.count()
+        self._in_flight: dict[int, tuple[Reservation, ExitStack]] = {}
+
+    async def recall(self, key: str) -> Call | None:
+        if self._journal and (call := self._journal.get(key)):
+            return call
+        call = self.cache.get(key) if self.cache else None
+        return call and call.model_copy(update={"cached": True})
+
+    async def forget(self, key: str) -> None:
+        for store in filter(None, (self._journal, self.cache)):
+            store.forget(key)
+
+    async def enter(self, seat: SeatConfig, tokens: int) -> int:
+        await self._require_funds()
+        reservation, slots = await admit(self.limits.chain(seat), tokens)
+        with slots:
+            await self._require_funds()
+            ticket = next(self._tickets)
+            self._in_flight[ticket] = (reservation, slots.pop_all())
+            return ticket
+
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> None:
+        reservation, slots = self._in_flight.pop(ticket)
+        with slots:
+            self.spent += dollars
+            if self._journal and dollars:
+                self._journal.spent = self.spent
+            if call:
+                reservation.tokens = call.prompt_tokens + call.completion_tokens or reservation.tokens
+                for store in filter(None, (self._journal, self.cache)):
+                    store.put(key, call)
+
+    async def _require_funds(self) -> None:
+        if self._budget is not None and self.spent >= self._budget:
+            # The error cancels other calls, so those already paid for must be safe first.
+            while self._in_flight:
+                await asyncio.sleep(0.05)
+            raise BudgetReached(f"the budget of ${self._budget:g} is spent (${self.spent:.4f}); raise it to go on")
+
+
+#: Set for the length of a run, in place of the council's own scheduler.
+RUN_SCHEDULER: ContextVar[Scheduler | None] = ContextVar("run_desk", default=None)
