@@ -1,7 +1,15 @@
 """Decision rules: each turns traces into a probability for every candidate."""
 
 from council.aggregators.auto.drift import Alarm
-from council.aggregators.base import Aggregator, SeatEvidence
+from council.aggregators.base import Aggregator, LearnsFromFeedback, LearnsFromUnlabelled, SeatEvidence, StopsEarly
 from council.aggregators.registry import make_aggregator
 
-__all__ = ["Aggregator", "Alarm", "SeatEvidence", "make_aggregator"]
+__all__ = [
+    "Aggregator",
+    "Alarm",
+    "LearnsFromFeedback",
+    "LearnsFromUnlabelled",
+    "SeatEvidence",
+    "StopsEarly",
+    "make_aggregator",
+]

@@ -4,32 +4,48 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
-from council.aggregators._core.additive import AdditiveRule
-from council.aggregators.auto.rule import Auto
 from council.aggregators.base import Aggregator, SeatEvidence
-from council.aggregators.llm.base import LLMAggregator
 from council.base.errors import CouncilError, InputError
 from council.protocols.trace import Trace
+
+# `isinstance` looks for an interface's methods on the object itself, and from Python 3.12 not through `__getattr__`.
+_ABILITIES = ("learn_from_feedback", "learn_from_unlabelled", "has_heard_enough")
 
 
 def adopt(rule: object, name: str | None = None) -> Aggregator:
     """Any object with a `posteriors` method as an `Aggregator` whose results are checked."""
-    if isinstance(rule, AdditiveRule | Auto | LLMAggregator | _Plugin):
-        return rule
     if isinstance(rule, type) or not callable(getattr(rule, "posteriors", None)):
         raise InputError(f"an aggregator is a name, or an instance with a `posteriors` method; not {rule!r:.80}")
+    if isinstance(rule, Aggregator) and _extends_a_built_in(rule):
+        return rule
     return _Plugin(rule, name)
 
 
+def _extends_a_built_in(rule: Aggregator) -> bool:
+    return any(kind is not Aggregator and kind.__module__.startswith("council.") for kind in type(rule).__mro__)
+
+
 class _Plugin(Aggregator):
+    """It can do whatever the rule that it wraps can."""
+
     def __init__(self, rule: Any, name: str | None) -> None:
         self._rule = rule
         own_name = getattr(rule, "name", Aggregator.name)
         self.name = name or (type(rule).__name__ if own_name == Aggregator.name else own_name)
-        learns = getattr(type(rule), "fit", Aggregator.fit) is not Aggregator.fit
+        learns = hasattr(rule, "fit") and getattr(type(rule), "fit", None) is not Aggregator.fit
         self.supervised = learns and getattr(rule, "supervised", True)
         self.needs_fit = self.supervised
         self.calibrates = self.supervised and getattr(rule, "calibrates", True)
+        self.false_alarm = getattr(rule, "false_alarm", Aggregator.false_alarm)
+        self.state_version = getattr(rule, "state_version", Aggregator.state_version)
+        for ability in _ABILITIES:
+            if hasattr(rule, ability):
+                setattr(self, ability, getattr(rule, ability))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._rule, name)
 
     def fit(self, traces: Sequence[Trace], golds: Sequence[str]) -> Self:
         if hasattr(self._rule, "fit"):
@@ -61,3 +77,7 @@ class _Plugin(Aggregator):
 
     def restore(self, state: dict[str, Any]) -> None:
         self._rule.restore(state)
+
+    def migrate_state(self, state: dict[str, Any], version: int) -> dict[str, Any] | None:
+        migrated: dict[str, Any] | None = getattr(self._rule, "migrate_state", super().migrate_state)(state, version)
+        return migrated

@@ -30,7 +30,19 @@ _BUILT_IN = {
 
 
 def make_aggregator(name: str, /, **settings: Any) -> Aggregator:
-    """A new, unfitted rule, built in or installed. A setting that is passed is fixed; the rest are tuned by `fit`."""
+    """A new, unfitted decision rule.
+
+    Args:
+        name: `auto`, `bda-per-agent`, `bda-shared`, `bda-confusion`, `plurality`, `gated-vote`, `best-seat`,
+            `stacking`, `ds-em`, `moa`, `moa-lite`, `self-moa`, `argllms`, or an entry point of the group
+            `council.aggregators`.
+        settings: The rule's own, which `help` on the result lists. One that is passed is fixed; `fit` tunes the rest.
+
+    >>> from council import Trace
+    >>> trace = Trace.from_votes(["yes", "no"], [{"a": "yes", "b": "yes", "c": "yes", "d": "no"}])
+    >>> make_aggregator("plurality").posteriors([trace])
+    [{'yes': 0.75, 'no': 0.25}]
+    """
     if name in _BUILT_IN:
         rule: Aggregator = build(name, resolve_name(f"council.aggregators.{_BUILT_IN[name]}"), settings)
         return rule

@@ -7,13 +7,14 @@ seats turn after 200.
 import random
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 
 from council import Trace, attack, compare, make_aggregator, read_traces
+from council.aggregators import base
 from council.aggregators.auto.rule import Auto
 from council.aggregators.base import Aggregator, leaders
-from council.calibration.fitting import Recipe
 from council.calibration.risk import RiskController
 from council.files.traces import with_seats
 
@@ -31,7 +32,7 @@ def streams(data: Path, repeats: int, length: int | None = None) -> Iterator[tup
 
 
 def fitted(name: str, traces: list[Trace]) -> Aggregator:
-    return Recipe(make_aggregator(name)).fitted(traces)
+    return base.fitted(make_aggregator(name), traces)
 
 
 def accuracy(rule: Aggregator, traces: list[Trace]) -> float:
@@ -116,7 +117,10 @@ def abstain(data: Path) -> None:
             answered, wrong, over, held, sizes, total = 0, 0, 0, 0, 0, 0
             for seed in range(10):
                 traces = random.Random(seed).sample(panel, len(panel))
-                certificate, test = RiskController(Recipe(Auto()).fitted, traces[:labels], limit), traces[labels:][:300]
+                certificate, test = (
+                    RiskController(partial(fitted, "auto"), traces[:labels], limit),
+                    traces[labels:][:300],
+                )
                 posteriors, floor = certificate.rule.posteriors(test), certificate.threshold or 2
                 misses = [
                     leaders(p)[0] != t.gold for p, t in zip(posteriors, test, strict=True) if max(p.values()) >= floor

@@ -1,5 +1,6 @@
 """Several LLMs debate a question, and Bayesian Dialectical Argumentation turns their moves into a calibrated answer."""
 
+import logging
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,7 @@ if TYPE_CHECKING:
     from council.aggregators.registry import make_aggregator
     from council.api import Council
     from council.base.errors import CouncilError, InputError
+    from council.base.notices import Notice
     from council.calibration.verdict import Verdict
     from council.evaluation.studies import attack, compare, stress
     from council.files.benchmarks import load_benchmark
@@ -19,12 +21,15 @@ if TYPE_CHECKING:
     from council.reports.report import report
     from council.simulation.simulator import Simulator
 
+    __version__: str
+
 __all__ = [
     "Aggregator",
     "Council",
     "CouncilError",
     "InputError",
     "NoAnswerError",
+    "Notice",
     "Question",
     "Simulator",
     "Trace",
@@ -47,6 +52,7 @@ _HOMES = {
     "CouncilError": "base.errors",
     "InputError": "base.errors",
     "NoAnswerError": "protocols.records",
+    "Notice": "base.notices",
     "Question": "protocols.question",
     "Simulator": "simulation.simulator",
     "Trace": "protocols.trace",
@@ -62,9 +68,14 @@ _HOMES = {
     "write_traces": "files.traces",
 }
 
+# Silent unless the program sets up logging.
+logging.getLogger(__name__).addHandler(logging.NullHandler())
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("bda-council")
         if name not in _HOMES:
             raise AttributeError(f"module 'council' has no attribute {name!r}")
         return getattr(import_module(f"council.{_HOMES[name]}"), name)

@@ -1,76 +1,200 @@
 """The `Council` class."""
 
+import asyncio
+import os
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Literal, Self, Unpack, overload
 
 from council.aggregators.auto.drift import Alarm
 from council.aggregators.llm.base import Decision, LLMAggregator
-from council.base.progress import progress_bar
+from council.base.errors import InputError
+from council.calibration.calibrated import CalibratedAggregator
+from council.calibration.fit_slot import FitSlot
+from council.calibration.fitting import calibration_notices, make_fit
+from council.calibration.llm_verdict import llm_verdict
+from council.calibration.status import Status
 from council.calibration.verdict import Verdict
+from council.config.keywords import CouncilSettings
 from council.config.loader import Source, read_source
-from council.files.fits import Fit
+from council.config.resolved import resolve
+from council.config.schema import CouncilConfig
+from council.engine.assembly import Assembly
+from council.engine.check import Check, check_seats, prepare_seat
+from council.files.fits import Fit, beside_fit
 from council.files.rows import Columns
 from council.files.text import AnyPath
-from council.files.trace_log import TraceLog
 from council.models.loop import on_shared_loop, wait_for
-from council.panel import Panel
+from council.prompts.loader import newest_version
 from council.protocols.question import Question
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
-from council.runs.asking import Questions, as_jobs, as_question
+from council.runs.cluster import ray_executor
+from council.runs.driver import RunSummary, drive
 from council.runs.estimate import Estimate, estimate
-from council.runs.pool import for_each
-from council.runs.resuming import read_ledger, run_into
-from council.runs.runner import Job, RunSummary
-from council.runs.streaming import Pipeline
-from council.runs.watchdog import LASTING
+from council.runs.executor import Executor, Play, local_executor
+from council.runs.jobs import Asked, Job, QuestionReader, Questions, as_question
+from council.runs.sinks.calibration import CalibrationSink
+from council.runs.sinks.decisions import Decided, DecisionSink
+from council.runs.sinks.trace_file import TraceFileSink
+from council.runs.sinks.verdicts import VerdictSink
 
 GivenCandidates = Sequence[object] | Mapping[str, str] | None
 
 
 class Council:
-    """Seats, a protocol and a decision rule. Safe to share between threads and event loops.
+    """Several models that debate a question, and a rule that turns their moves into a calibrated answer.
 
-    `Council(**settings)` takes the keys of a council file. `protocol` and `aggregator` may also be objects.
-    A method whose name starts with `a` is the asynchronous form of the one without it.
+    It is safe to share between threads and event loops. The keywords are the keys of a council file.
+
+    Args:
+        seats: The models, each a litellm model string or a mapping with `model`, `name`, `api_base` and so on.
+        protocol: The game: a name, a mapping such as `{"rounds": 2}`, or a `council.protocols.Protocol`.
+        aggregator: The decision rule: a name, a mapping with its `name` and settings, or an `Aggregator`.
+        candidates: The possible answers to questions that bring none.
+        calibration: Where the fit is saved and loaded. Without it or a council file, the fit is kept in memory.
+        judge: A seat's name or a model, which reads odd replies and merges paraphrases.
+        prompts: For any role, the file of a template that replaces ours.
+        accounts: Limits that several seats share, by name.
+        cache: A file in which replies are kept across runs.
+        max_error: Abstain unless this error rate among answered questions is supported.
+        adversary: For experiments: which seats are told to lie, and how.
+        seed: Seeds every shuffle and local sample.
+
+    >>> council = Council.from_yaml("council.yaml")
+    >>> fit = council.calibrate("labelled.jsonl")
+    >>> verdict = council.deliberate("Is aspirin an NSAID?", ["yes", "no"])
+    >>> verdict.answer, verdict.calibrated
+    ('yes', True)
     """
 
-    def __init__(self, **settings: Any) -> None:
-        self._panel = Panel(Source(settings))
+    def __init__(self, **settings: Unpack[CouncilSettings]) -> None:
+        self._set_up(Source(settings))
 
     @classmethod
-    def from_yaml(cls, path: AnyPath, **overrides: Any) -> Self:
-        """Load a council file. `overrides` replace its top-level keys."""
+    def from_yaml(cls, path: AnyPath, **overrides: Unpack[CouncilSettings]) -> Self:
+        """Load a council file. Its fit is NAME.fit.json beside it, unless it names another.
+
+        `overrides` replace its top-level keys, and None removes one.
+        """
         council = cls.__new__(cls)
-        council._panel = Panel(read_source(Path(path)).overridden(overrides))
+        council._set_up(read_source(Path(path)).overridden(overrides))
         return council
+
+    def _set_up(self, source: Source) -> None:
+        self._source = source
+        self._config, protocol, self._rule, self._rule_settings = resolve(source)
+        self._assembly = Assembly(self._config, source, protocol)
+        with source.blaming("aggregator"):
+            self._llm_runner = self._assembly.llm_runner(self._rule) if isinstance(self._rule, LLMAggregator) else None
+        self._fit_slot = FitSlot(self._config.calibration, self._calibrated_with)
+
+    @property
+    def config(self) -> CouncilConfig:
+        """The settings in force, with every default filled in. They can't be changed."""
+        return self._config
+
+    @property
+    def fit(self) -> Fit | None:
+        """What calibration learned, or None before it. `status` says whether it still holds."""
+        return self._fit_slot.fit()
+
+    def status(self) -> Status:
+        """How the calibration stands: whether it holds, on how many labels, and each seat's weight. Calls no model."""
+        return self._fit_slot.aggregator().status()
+
+    def check(self, *, call: bool = True) -> Check:
+        """Try each seat with one call, and see whether the fit holds.
+
+        With `call=False` the seats are only made ready: keys are looked for, and checkpoints loaded.
+
+        >>> check = Council.from_yaml("council.yaml").check(call=False)
+        >>> check.ok, check.calibrated
+        (True, False)
+        """
+        status = self.status()
+        if call:
+            seats = wait_for(check_seats(self._assembly.game_setup(self._prompt_version())))
+        else:
+            seats = [wait_for(prepare_seat(client)) for client in self._assembly.clients()]
+        return Check(seats=seats, calibrated=status.calibrated, notices=status.notices)
 
     def deliberate(
         self, question: str | Question, candidates: GivenCandidates = None, *, context: str | None = None
     ) -> Verdict:
-        """Play the game on one question, and decide. Raises `NoAnswerError` if no seat answers."""
+        """Play the game on one question, and decide.
+
+        Args:
+            question: Its text, or a `Question`.
+            candidates: The possible answers, as labels or as a mapping from label to text. With none here or in the
+                council's settings, the seats' own answers are the candidates.
+            context: Background that the seats should read.
+
+        Raises:
+            NoAnswerError: No seat answered.
+        """
         return wait_for(self.adeliberate(question, candidates, context=context))
 
     async def adeliberate(
         self, question: str | Question, candidates: GivenCandidates = None, *, context: str | None = None
     ) -> Verdict:
-        asked = as_question(question, self._panel.config.candidates, candidates, context)
-        return await on_shared_loop(self._panel.deliberate(asked))
+        """`deliberate`, to await in any event loop."""
+        asked = as_question(question, self._config.candidates, candidates, context)
+        return await on_shared_loop(self._decide(Job(asked, self._config.seed)))
+
+    @overload
+    def deliberate_many(
+        self, questions: Questions, *, columns: Columns | None = None, return_exceptions: Literal[False] = False
+    ) -> Iterator[Verdict]: ...
+
+    @overload
+    def deliberate_many(
+        self, questions: Questions, *, columns: Columns | None = None, return_exceptions: bool
+    ) -> Iterator[Verdict | NoAnswerError]: ...
 
     def deliberate_many(
-        self, questions: Iterable[str | Question], *, return_exceptions: bool = False
+        self, questions: Questions, *, columns: Columns | None = None, return_exceptions: bool = False
     ) -> Iterator[Verdict | NoAnswerError]:
         """Verdicts in the order of the questions, which are read as needed and played many at once.
 
-        With `return_exceptions`, a question that no seat answers yields its error instead of raising it.
+        Args:
+            questions: The path of a JSONL, JSON or CSV file; a data frame; or any iterable of texts, rows or
+                `Question`s.
+            columns: For a file or rows, their names for our fields, such as `{"gold": "label"}`.
+            return_exceptions: A question that no seat answers yields its `NoAnswerError` instead of raising it.
+
+        >>> council = Council.from_yaml("council.yaml", candidates=["yes", "no"])
+        >>> [verdict.answer for verdict in council.deliberate_many(["Is ice cold?", "Is water wet?"])]
+        ['yes', 'yes']
         """
-        return Pipeline(self.adeliberate, self._panel.width, return_exceptions).results(questions)
+        return self._verdict_sink(columns, return_exceptions).verdicts(self._items(questions, columns))
+
+    @overload
+    def adeliberate_many(
+        self,
+        questions: Questions | AsyncIterable[Asked],
+        *,
+        columns: Columns | None = None,
+        return_exceptions: Literal[False] = False,
+    ) -> AsyncIterator[Verdict]: ...
+
+    @overload
+    def adeliberate_many(
+        self, questions: Questions | AsyncIterable[Asked], *, columns: Columns | None = None, return_exceptions: bool
+    ) -> AsyncIterator[Verdict | NoAnswerError]: ...
 
     def adeliberate_many(
-        self, questions: Iterable[str | Question] | AsyncIterable[str | Question], *, return_exceptions: bool = False
+        self,
+        questions: Questions | AsyncIterable[Asked],
+        *,
+        columns: Columns | None = None,
+        return_exceptions: bool = False,
     ) -> AsyncIterator[Verdict | NoAnswerError]:
-        return Pipeline(self.adeliberate, self._panel.width, return_exceptions).async_results(questions)
+        """`deliberate_many`, for `async for`. The questions may come from an asynchronous iterable too."""
+        items = questions if isinstance(questions, AsyncIterable) else self._items(questions, columns)
+        return self._verdict_sink(columns, return_exceptions).async_verdicts(items)
 
     def calibrate(
         self,
@@ -81,9 +205,14 @@ class Council:
         budget: float | None = None,
         progress: bool = False,
     ) -> Fit:
-        """Deliberate on labelled questions, fit the rule, and save the fit and the traces.
+        """Deliberate on questions whose answers are known, fit the rule, and save the fit and the traces.
 
-        Questions whose traces were kept from an earlier call cost nothing, unless `fresh` has them played again.
+        Args:
+            labelled: About 25 questions like those that you will ask, each with a `gold`, as for `deliberate_many`.
+            columns: For a file or rows, their names for our fields, such as `{"gold": "label"}`.
+            fresh: Play every question again. Otherwise those whose traces were kept cost nothing.
+            budget: Stop with an error once this many dollars are spent. Calling it again resumes it.
+            progress: Show progress on stderr.
         """
         return wait_for(self.acalibrate(labelled, columns=columns, fresh=fresh, budget=budget, progress=progress))
 
@@ -96,15 +225,27 @@ class Council:
         budget: float | None = None,
         progress: bool = False,
     ) -> Fit:
-        questions = [job.question for job in self._jobs(labelled, 1, columns, need_gold=True)]
-        return await on_shared_loop(self._panel.calibrate(questions, fresh, budget, progress))
+        """`calibrate`, to await in any event loop."""
+        jobs = await asyncio.to_thread(list, self._jobs(labelled, 1, columns, need_gold=True))
+        return await on_shared_loop(self._calibrate(jobs, fresh, budget, progress))
 
     def feedback(self, verdict: Verdict | str, gold: object) -> list[Alarm]:
-        """Tell the council the right answer to a past verdict, given as itself or by its id. Returns any new alarms."""
-        return wait_for(self.afeedback(verdict, gold))
+        """Tell a calibrated council the right answer to a past verdict, given as itself or by its id.
+
+        Returns any drift alarms that this label raised.
+
+        >>> council = Council.from_yaml("council.yaml")
+        >>> fit = council.calibrate("labelled.jsonl")
+        >>> council.feedback(council.deliberate("Is aspirin an NSAID?", ["yes", "no"]), "yes")
+        []
+        """
+        if self._llm_runner:
+            raise InputError(f"{self._rule.name} learns nothing from labels, so it takes no feedback")
+        return self._fit_slot.aggregator().feedback(verdict if isinstance(verdict, str) else verdict.id, gold)
 
     async def afeedback(self, verdict: Verdict | str, gold: object) -> list[Alarm]:
-        return await on_shared_loop(self._panel.feedback(verdict if isinstance(verdict, str) else verdict.id, gold))
+        """`feedback`, to await in any event loop."""
+        return await asyncio.to_thread(self.feedback, verdict, gold)
 
     def run(
         self,
@@ -118,9 +259,23 @@ class Council:
         ray: bool | str = False,
         progress: bool = False,
     ) -> RunSummary:
-        """Write a trace for each question and seed to the file `output`. Calling it again resumes it.
+        """Write a trace for each question and seed to a file, for `compare` or `report`. Calling it again resumes it.
 
-        `budget` is in dollars, for the whole file. `ray` is True or a cluster's address.
+        Args:
+            questions: As for `deliberate_many`. Their ids must differ.
+            output: The JSONL file to write.
+            seeds: How many times to play each question.
+            columns: For a file or rows, their names for our fields, such as `{"gold": "label"}`.
+            budget: Dollars for the whole file, over all its runs.
+            retry_failed: Play again the questions on which a seat failed.
+            ray: True or a cluster's address, to spread the questions over Ray.
+            progress: Show progress on stderr.
+
+        >>> council = Council.from_yaml("council.yaml")
+        >>> council.run("labelled.jsonl", "traces.jsonl").written
+        30
+        >>> council.run("labelled.jsonl", "traces.jsonl").written
+        0
         """
         return wait_for(
             self.arun(
@@ -147,11 +302,16 @@ class Council:
         ray: bool | str = False,
         progress: bool = False,
     ) -> RunSummary:
-        panel, jobs = self._panel, self._jobs(questions, seeds, columns)
+        """`run`, to await in any event loop."""
+        jobs = self._jobs(questions, seeds, columns)
 
         async def work() -> RunSummary:
-            runner = await panel.runner(budget, progress, ray)
-            return await run_into(Path(output), jobs, runner, await panel.setup(), panel.plan, budget, retry_failed)
+            await self._require_prices(budget)
+            sink = await asyncio.to_thread(self._trace_file_sink, Path(output), retry_failed)
+            with sink.writing():
+                await asyncio.to_thread(sink.read, repair=True)
+                executor = self._executor(sink.prompt_version, ray=ray)
+                return sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
 
         return await on_shared_loop(work())
 
@@ -164,33 +324,142 @@ class Council:
         columns: Columns | None = None,
         retry_failed: bool = False,
     ) -> Estimate:
-        """The calls, tokens and dollars that `run` would take, leaving out what `output` already holds."""
-        panel, jobs = self._panel, self._jobs(questions, seeds, columns)
+        """The calls, tokens and dollars that `run` would take with these arguments. Calls no model.
+
+        What `output` already holds is left out.
+        """
+        jobs = self._jobs(questions, seeds, columns)
+        version = self._prompt_version_for_traces()
         if output and Path(output).exists():
-            ledger = read_ledger(TraceLog(Path(output)), wait_for(panel.setup()), panel.plan, repair=False)
-            jobs = ledger.remaining(jobs, retry_failed)
-        return wait_for(estimate(panel.table, jobs))
+            sink = self._trace_file_sink(Path(output), retry_failed)
+            sink.read(repair=False)
+            jobs = filter(sink.needs, jobs)
+            version = sink.prompt_version
+        return wait_for(estimate(self._assembly.game_setup(version), jobs))
+
+    async def _decide(self, job: Job) -> Verdict:
+        if runner := self._llm_runner:
+            game = await self._assembly.game(job.question, job.seed, newest_version())
+            rounds = runner.rule.rounds_read
+            # A bare question needs the opening round for its candidates.
+            if rounds == 0 and job.question.candidates:
+                trace = game.unplayed()
+            else:
+                trace = await game.play(lambda _: rounds is not None)
+            decision, log = await runner.decide(trace)
+            return llm_verdict(runner.rule, trace, decision, log.calls, log.failures)
+        aggregator = await asyncio.to_thread(self._fit_slot.aggregator)
+        if aggregator.fit is None and self._rule.needs_fit:
+            raise InputError(f"{self._rule.name} can't decide until the council is calibrated")
+        game = await self._assembly.game(job.question, job.seed, _prompt_version_of(aggregator.fit))
+        return await asyncio.to_thread(aggregator.verdict, await game.play(aggregator.has_heard_enough))
+
+    async def _calibrate(self, jobs: Sequence[Job], fresh: bool, budget: float | None, progress: bool) -> Fit:
+        if self._llm_runner:
+            raise InputError(f"{self._rule.name} learns nothing from labels, so there is nothing to calibrate")
+        await self._require_prices(budget)
+        version = newest_version()
+        setup = await asyncio.to_thread(self._assembly.describe, version)
+        drifted = False
+        feedback: list[Trace] = []
+        with suppress(InputError):  # A fit that can't be read is about to be replaced.
+            drifted, feedback = await asyncio.to_thread(lambda: self._fit_slot.aggregator().carry_over(setup))
+        kept = beside_fit(self._config.calibration, "traces.jsonl") if self._config.calibration else None
+        # After an alarm, the kept traces are of seats that no longer behave like that.
+        sink = CalibrationSink(kept, jobs, setup, self._assembly.plan, fresh or drifted)
+        with sink.writing():
+            executor = self._executor(version, calibrating=True)
+            traces = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
+        notices = calibration_notices(traces, len(jobs))
+        fit = await asyncio.to_thread(
+            make_fit, self._rule, self._rule_settings, traces + feedback, setup, version, notices
+        )
+        await asyncio.to_thread(self._fit_slot.save, fit)
+        return fit
+
+    def _calibrated_with(self, fit: Fit | None) -> CalibratedAggregator:
+        setup = self._assembly.describe(_prompt_version_of(fit))
+        config = self._config
+        return CalibratedAggregator(self._rule, self._rule_settings, fit, setup, config.max_error, config.calibration)
+
+    def _prompt_version(self) -> int:
+        return _prompt_version_of(self.fit)
+
+    def _prompt_version_for_traces(self) -> int:
+        """That of the fit, so that it can decide them. Making traces needs no fit, so a broken one doesn't stop it."""
+        with suppress(InputError):
+            return min(self._prompt_version(), newest_version())
+        return newest_version()
+
+    def _executor(self, prompt_version: int, calibrating: bool = False, ray: bool | str = False) -> Executor[Trace]:
+        assembly = self._assembly
+        if ray:
+            build = partial(_play_on_a_worker, self._source, prompt_version)
+            return ray_executor(None if ray is True else ray, build, self._config, assembly.width)
+        play = partial(_play, assembly, prompt_version, calibrating)
+        return local_executor(play, assembly.scheduler, assembly.width)
+
+    def _trace_file_sink(self, output: Path, retry_failed: bool) -> TraceFileSink:
+        setups = {version: self._assembly.describe(version) for version in range(1, newest_version() + 1)}
+        return TraceFileSink(output, setups, self._prompt_version_for_traces(), self._assembly.plan, retry_failed)
+
+    def _verdict_sink(self, columns: Columns | None, return_exceptions: bool) -> VerdictSink:
+        reader = QuestionReader(self._config.candidates, columns)
+
+        def job_for(item: Asked, place: int) -> Job:
+            return Job(reader.question(item, place), self._config.seed, place)
+
+        executor = local_executor(self._decide, self._assembly.scheduler, self._assembly.width)
+        return VerdictSink(executor, job_for, self._assembly.width, return_exceptions)
+
+    def _items(self, questions: Questions, columns: Columns | None) -> Iterable[Asked]:
+        reader = QuestionReader(self._config.candidates, columns)
+        if isinstance(questions, str | os.PathLike):
+            # A file is read through once first, so that a mistake in it is found before any call is paid for.
+            sum(1 for _ in reader.items(questions, unique=False))
+        return reader.items(questions, unique=False)
 
     def _jobs(
         self, questions: Questions, seeds: int, columns: Columns | None, need_gold: bool = False
     ) -> Iterable[Job]:
-        config, adversary = self._panel.config, self._panel.config.adversary
-        need_gold = need_gold or (adversary is not None and not adversary.blind)
-        return as_jobs(questions, range(config.seed, config.seed + seeds), config.candidates, columns, need_gold)
+        config = self._config
+        need_gold = need_gold or (config.adversary is not None and not config.adversary.blind)
+        reader = QuestionReader(config.candidates, columns, need_gold)
+        return reader.jobs(questions, range(config.seed, config.seed + seeds))
+
+    async def _require_prices(self, budget: float | None) -> None:
+        if budget is not None:
+            await asyncio.to_thread(self._assembly.require_prices, budget)
 
 
 def run_llm_aggregator(
     council: Council, rule: LLMAggregator, traces: Sequence[Trace], progress: bool
 ) -> list[tuple[Decision, Usage]]:
-    llm_runner, found = council._panel.assembly.llm_runner(rule), {}
-    with progress_bar(rule.name, len(traces), progress) as advance:
+    """For a study: the rule's decision on each trace, made with the council's models and under its limits."""
+    assembly = council._assembly
+    runner = assembly.llm_runner(rule)
 
-        async def handle(row: int) -> None:
-            decision, log = await llm_runner.decide(traces[row])
-            if any(failure.kind in LASTING and failure.kind != "bad_request" for failure in log.failures):
-                raise NoAnswerError(log.failures[:1])
-            found[row] = (decision, Usage.of(log.calls, as_if_uncached=True))
-            advance("")
+    async def decide(job: Job) -> Decided:
+        trace = traces[job.place]
+        decision, log = await runner.decide(trace)
+        return decision, trace.model_copy(update={"calls": tuple(log.calls), "failures": tuple(log.failures)})
 
-        wait_for(for_each(range(len(traces)), handle, council._panel.width))
-    return [found[row] for row in range(len(traces))]
+    jobs = [Job(trace, trace.seed, place) for place, trace in enumerate(traces)]
+    executor = local_executor(decide, assembly.scheduler, assembly.width)
+    sink = DecisionSink()
+    wait_for(drive(jobs, executor, sink, title=rule.name, progress=progress))
+    return sink.finish()
+
+
+def _prompt_version_of(fit: Fit | None) -> int:
+    return fit.prompt_version if fit else newest_version()
+
+
+async def _play(assembly: Assembly, prompt_version: int, calibrating: bool, job: Job) -> Trace:
+    game = await assembly.game(job.question, job.seed, prompt_version, calibrating)
+    return await game.play()
+
+
+def _play_on_a_worker(source: Source, prompt_version: int) -> Play[Trace]:
+    config, protocol, _, _ = resolve(source)
+    return partial(_play, Assembly(config, source, protocol), prompt_version, False)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError
@@ -15,6 +15,7 @@ from council.base.settings import nearest
 from council.protocols.question import Question
 
 Messages = list[dict[str, str]]
+_FOLDER = Path(__file__).parent
 _LINE_SEPARATORS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
@@ -33,11 +34,36 @@ _ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blo
 _ENVIRONMENT.filters |= {"quoted": _quoted, "json": _as_json, "one_line": lambda text: " ".join(text.split())}
 
 
-@cache
-def built_in() -> dict[str, str]:
+def newest_version() -> int:
+    """The version of the templates at the top of this folder.
+
+    Fits go on using the version that they were calibrated under. So before changing a template, copy it to the folder
+    `vN`, where N is the version that it ends. Each such folder holds only what the next version changed.
+    """
+    return _newest_in(_FOLDER)
+
+
+def built_in(version: int) -> dict[str, str]:
     """Each role's template text."""
-    found = (file for file in files(__package__).iterdir() if file.name.endswith(".jinja"))
-    return {file.name.removesuffix(".jinja"): file.read_text(encoding="utf-8") for file in found}
+    if version > newest_version():
+        raise InputError(
+            f"the fit needs version {version} of the prompts, and this release has up to {newest_version()}; "
+            "upgrade bda-council, or calibrate again"
+        )
+    sources = dict(_templates_in(_FOLDER))
+    for earlier in reversed(range(version, newest_version())):
+        sources |= _templates_in(_FOLDER / f"v{earlier}")
+    return sources
+
+
+@cache
+def _newest_in(folder: Path) -> int:
+    return 1 + len(list(folder.glob("v[0-9]*/")))
+
+
+@cache
+def _templates_in(folder: Path) -> dict[str, str]:
+    return {file.stem: file.read_text(encoding="utf-8") for file in folder.glob("*.jinja")}
 
 
 @cache
@@ -48,11 +74,13 @@ def _compiled(source: str) -> Template:
 class Prompts:
     """The templates of one seat. `overrides` maps a role to the text of its template."""
 
-    def __init__(self, overrides: Mapping[str, str] | None = None) -> None:
-        self._sources = built_in() | dict(overrides or {})
-        for role, source in (overrides or {}).items():
-            if role not in built_in():
-                raise InputError(f"unknown prompt {role!r}; {nearest(role, built_in())}")
+    def __init__(self, overrides: Mapping[str, str], version: int) -> None:
+        self.version = version
+        ours = built_in(version)
+        self._sources = ours | dict(overrides)
+        for role, source in overrides.items():
+            if role not in ours:
+                raise InputError(f"unknown prompt {role!r}; {nearest(role, ours)}")
             try:
                 _compiled(source)
             except TemplateSyntaxError as error:

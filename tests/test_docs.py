@@ -42,7 +42,7 @@ def test_a_block(language, code, users_folder, cli, write, request):
             assert ran.code == 0, ran.err
             write(target or "stdout", ran.out)
     elif language == "yaml":
-        assert Council.from_yaml(write("block.yaml", code))._panel.config.seats
+        assert Council.from_yaml(write("block.yaml", code)).config.seats
     else:
         path = write(f"block.{language}{'l' * (language == 'json')}", code)
         is_questions = language == "json" and "question" in json.loads(code.splitlines()[0])
@@ -53,6 +53,7 @@ def test_the_command_reference_is_current(cli):
     helps = [cli(command.callback.__name__, "--help").out for command in app.registered_commands]
     expected = "# Commands\n\nGenerated from `--help`. "
     expected += "A failure is one line on stderr; `COUNCIL_DEBUG=1` shows its traceback.\n"
+    expected += "`council --version` prints the version.\n"
     expected += "".join(f"\n## {text.split()[2]}\n\n```text\n{text}```\n" for text in helps)
     page = ROOT / "docs/commands.md"
     current = page.read_text()

@@ -23,9 +23,10 @@ _TESTS = 3
 
 
 class Alarm(Frozen):
-    """`since` is the estimated first affected question, counting all that were fitted on or observed from 0.
+    """A sign that a council no longer behaves as it did in calibration.
 
-    `seats` are those found to have turned, which takes labels.
+    `kind` is the test that noticed. `since` is the estimated first affected question, counting from 0
+    all that were fitted on or observed. `seats` are those found to have turned, which takes labels.
     """
 
     kind: Literal["agreement", "accuracy", "overconfidence"]
@@ -47,14 +48,16 @@ class Stream(BaseModel):
 
     def add(self, bit: bool, time: int, tested: bool) -> None:
         self.count += 1
-        self.ones += bit
+        if bit:
+            self.ones += 1
         if tested:
             self.bits = [*self.bits[1 - WINDOW :], int(bit)]
             self.times = [*self.times[1 - WINDOW :], time]
 
     def change(self) -> tuple[float, int]:
         """The log evidence that the rate changed once, against the best single rate, and when it likeliest did."""
-        after, ones_after = np.arange(1, len(self.bits) + 1), np.cumsum(self.bits[::-1])
+        after = np.arange(1, len(self.bits) + 1)
+        ones_after = np.cumsum(self.bits[::-1])
         split = _marginal(ones_after, after) + _marginal(self.ones - ones_after, self.count - after)
         zeros = self.count - self.ones
         steady = xlogy(self.ones, self.ones / self.count) + xlogy(zeros, zeros / self.count)
@@ -68,7 +71,8 @@ def _marginal(ones: np.ndarray | int, count: np.ndarray | int) -> np.ndarray:
 
 def rates_differ(hits_before: list[bool], hits_after: list[bool]) -> bool:
     """Whether a Bayes factor of 20 favours two rates over one."""
-    before, after = (sum(hits_before), len(hits_before)), (sum(hits_after), len(hits_after))
+    before = (sum(hits_before), len(hits_before))
+    after = (sum(hits_after), len(hits_after))
     pooled = _marginal(before[0] + after[0], before[1] + after[1])
     return bool(_marginal(*before) + _marginal(*after) - pooled > np.log(20))
 

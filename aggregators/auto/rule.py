@@ -3,67 +3,58 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from pydantic import BaseModel, Field
-
 from council.aggregators._core.additive import Share
-from council.aggregators.auto.drift import Alarm, Monitor, openings, rates_differ
-from council.aggregators.auto.model import SeatLogit, Weights
+from council.aggregators.auto.drift import Alarm
+from council.aggregators.auto.history import MOST_EXAMPLES, Example, History
+from council.aggregators.auto.model import SeatLogit
 from council.aggregators.auto.priors import Constants
+from council.aggregators.auto.state import VERSION, AutoState, StoredStage, from_version_1
 from council.aggregators.auto.stopping import Stage, fit_stages, lead
-from council.aggregators.base import Aggregator, SeatEvidence, leaders
+from council.aggregators.base import Aggregator, SeatEvidence
 from council.base.errors import InputError
-from council.base.frozen import Frozen
 from council.base.settings import checked
 from council.protocols.trace import Trace
 
-#: After an alarm, the labels that it takes to be calibrated again.
-LABELS_TO_RECOVER = 25
-#: Online, the rule is refitted on this many of the latest labels, whenever they have grown by this share.
-MOST_EXAMPLES = 2000
+#: Online, the rule is refitted whenever its labels have grown by this share.
 _REFIT_GROWTH = 0.04
-
-
-class Example(Frozen):
-    time: int
-    trace: Trace
-
-
-class Watch(BaseModel):
-    """What changes with every question, labelled or not."""
-
-    time: int = 0
-    monitor: Monitor = Field(default_factory=Monitor)
-    alarm: Alarm | None = None
-
-
-class _State(Frozen):
-    stages: list[tuple[Weights, int | None, float]]
-    examples: list[Example]
-    outdated: list[Example]
-    unfitted: int
-    watch: Watch
+_USUAL_TOLERANCE = 0.02
 
 
 class Auto(Aggregator):
-    """See docs/auto.md for the model.
+    """Weighs each seat by its record: a liar is inverted, noise is ignored, and copies share one weight.
 
-    `false_alarm` bounds the chance of a false drift alarm in 1,000 questions. `stop_early` skips later rounds, and is
-    the share of stopped games whose verdict may differ from the full game's.
+    The model is a Bayesian conditional logit. A candidate's score is a weighted sum of who proposed, later endorsed or
+    challenged it. The weights are fitted under a few hypotheses about which seats are honest, lying or noise, and
+    averaged by how well each explains the labels. With no labels it is a cautious vote on the opening answers.
+
+    Source: ours, extending Bayesian Dialectical Argumentation (Stan and Napoletano, arXiv 2610.02005).
+
+    Args:
+        false_alarm: The most that a drift alarm may fire by chance in 1,000 questions.
+        stop_early: Skip the rounds that are unlikely to change the verdict. A number is the share of stopped games
+            whose verdict may differ from the full game's; True means 0.02.
+
+    >>> from council import Simulator, make_aggregator
+    >>> traces = Simulator([0.9, 0.1, 0.1], rounds=1).traces(30)
+    >>> rule = make_aggregator("auto").fit(traces, [trace.gold for trace in traces])
+    >>> [seat.stance for seat in rule.evidence(traces[0]).values()]
+    ['trusted', 'inverted', 'inverted']
     """
 
     name = "auto"
+    state_version = VERSION
     constants = Constants()
 
     @checked
     def __init__(self, *, false_alarm: Share = 0.05, stop_early: bool | Share = False) -> None:
-        self._level = false_alarm
-        self._tolerance = 0.02 if stop_early is True else stop_early or None
+        self.false_alarm = false_alarm
+        self._tolerance = _USUAL_TOLERANCE if stop_early is True else stop_early or None
         self._stages = [Stage(SeatLogit(self.constants))]
-        self._calibration: list[tuple[Trace, str | None]] = []
-        self._examples: list[Example] = []
-        self._outdated: list[Example] = []
+        self._examples: list[tuple[Trace, str]] = []
         self._unfitted = 0
-        self._watch = Watch()
+        # Most fits are never asked to `observe`, so the history is drawn from the calibration on first need.
+        self._calibration: list[tuple[Trace, str | None]] = []
+        self._history: History | None = None
 
     def fit(self, traces: Sequence[Trace], golds: Sequence[str | None]) -> Self:
         """A gold may be None: such traces show which seats move together, and what is usual."""
@@ -71,9 +62,10 @@ class Auto(Aggregator):
             raise InputError(f"{len(traces)} traces need {len(traces)} golds, not {len(golds)}")
         self._stages = fit_stages(traces, golds, self.constants, self._tolerance)
         self.warnings_ = self._stages[0].model.warnings_
-        # Most fits are never used online, so the baseline for that is drawn from these on first need.
         self._calibration = list(zip(traces, golds, strict=True))
-        self._examples, self._outdated, self._unfitted, self._watch = [], [], 0, Watch()
+        self._examples = [(trace, gold) for trace, gold in self._calibration if gold is not None][-MOST_EXAMPLES:]
+        self._unfitted = 0
+        self._history = None
         return self
 
     def posteriors(self, traces: Sequence[Trace]) -> list[dict[str, float]]:
@@ -83,156 +75,93 @@ class Auto(Aggregator):
         stage, _ = self._decided([trace])[0]
         return stage.model.evidence(stage.view(trace))
 
-    @property
-    def stops_early(self) -> bool:
-        return self._tolerance is not None
-
-    def rounds_needed(self, traces: Sequence[Trace]) -> list[int]:
-        return [stage.view(trace).rounds for trace, (stage, _) in zip(traces, self._decided(traces), strict=True)]
-
     def has_heard_enough(self, trace: Trace) -> bool:
-        """Whether a game that stands like this can stop."""
+        """Whether a game that stands like this can stop. Without `stop_early`, it never can."""
         stages = (stage for stage in self._stages if stage.rounds is not None and stage.rounds <= trace.rounds)
-        return not self._recovering and any(
-            lead(stage.model.posteriors([stage.view(trace)])[0]) >= stage.enough for stage in stages
-        )
+        return any(lead(stage.model.posteriors([stage.view(trace)])[0]) >= stage.enough for stage in stages)
+
+    def learn_from_feedback(self, traces: Sequence[Trace], golds: Sequence[str]) -> None:
+        """Add labels, and refit if they have grown by 4% since the last fit."""
+        examples = [*self._examples, *zip(traces, golds, strict=True)]
+        refit_at = None
+        for count in range(len(self._examples) + 1, len(examples) + 1):
+            self._unfitted += 1
+            if self._unfitted >= _REFIT_GROWTH * min(count, MOST_EXAMPLES):
+                refit_at = count
+                self._unfitted = 0
+        if refit_at:
+            self._refit(examples[:refit_at][-MOST_EXAMPLES:])
+        self._examples = examples[-MOST_EXAMPLES:]
 
     def observe(self, trace: Trace, gold: str | None = None) -> list[Alarm]:
-        """Learn from one more question, with or without its right answer. Returns any new alarms."""
-        label = None if gold is None else trace.gold_label(gold)
-        watch = self.watch
-        time, watch.time = watch.time, watch.time + 1
-        alarms = self._raise(watch.monitor.see(trace, time, self._level))
-        return alarms + ([] if label is None else self.label(trace, label, time))
+        """Without a council: watch one more question for drift, and learn its right answer if that is given.
 
-    def label(self, trace: Trace, gold: str, time: int) -> list[Alarm]:
-        """Learn the right answer to a question that was observed at `time`."""
-        watch, example = self.watch, Example(time=time, trace=trace.skeleton().model_copy(update={"gold": gold}))
-        if watch.alarm and time < watch.alarm.since:
-            self._outdated = [*self._outdated, example][-MOST_EXAMPLES:]
-            return []
-        found = watch.monitor.grade(example.trace, time, self._level)
-        if not self._recovering and len(self._examples) >= LABELS_TO_RECOVER:
-            posterior = self.posteriors([trace])[0]
-            answer = leaders(posterior)[0]
-            found = watch.monitor.bet(posterior[answer], answer == gold, time, self._level) or found
-        self._examples = [*self._examples, example][-MOST_EXAMPLES:]
-        self._unfitted += 1
-        alarms = self._raise(found)
-        if self._unfitted >= _REFIT_GROWTH * len(self._examples):
-            self._refit()
-        return alarms + self._name_turned_seats()
+        Returns any new alarms. After one, only the labels from after the change count.
+        """
+        example = None if gold is None else _with_gold(trace, gold)
+        history = self._drawn_history()
+        time = history.drift.time
+        alarms = history.see(trace, self.false_alarm)
+        if example:
+            alarms += history.label(Example(time=time, trace=example), self)
+        if alarms:
+            self._examples = [(x.trace, x.trace.gold or "") for x in history.examples][-MOST_EXAMPLES:]
+            self._unfitted = 0
+            self._refit(self._examples)
+        elif example:
+            self.learn_from_feedback([example], [example.gold or ""])
+        return alarms
 
     def cautions(self, trace: Trace) -> list[str]:
-        return self.unrecovered()
-
-    def unrecovered(self) -> list[str]:
-        """The alarm, until there are enough labels from after it."""
-        missing = LABELS_TO_RECOVER - len(self._examples)
-        advice = f"give feedback on {missing} more verdicts, or calibrate again"
-        return [f"drift alarm: {self._watch.alarm}; {advice}"] * self._recovering
-
-    def recovered(self) -> list[str]:
-        """The alarm from then on."""
-        alarm = self._watch.alarm
-        return [f"refitted on feedback after a drift alarm: {alarm}"] if alarm and not self._recovering else []
-
-    @property
-    def watch(self) -> Watch:
-        self._draw_baseline()
-        return self._watch
-
-    @watch.setter
-    def watch(self, watch: Watch) -> None:
-        self._watch = watch
-
-    def _draw_baseline(self) -> None:
-        for trace, gold in self._calibration:
-            time, self._watch.time = self._watch.time, self._watch.time + 1
-            self._watch.monitor.see(trace, time, None)
-            if gold is not None:
-                example = Example(time=time, trace=trace.skeleton().model_copy(update={"gold": trace.gold_label(gold)}))
-                self._watch.monitor.grade(example.trace, time, None)
-                self._examples.append(example)
-        self._calibration = []
-        del self._examples[:-MOST_EXAMPLES]
-
-    @property
-    def examples(self) -> list[Trace]:
-        """The labelled traces that describe the council as it is now."""
-        self._draw_baseline()
-        return [example.trace for example in self._examples]
+        """Any alarm that `observe` has raised, until there are enough labels from after it."""
+        return [notice.message for notice in self._history.standing_alarm()] if self._history else []
 
     def state(self) -> dict[str, Any]:
-        watch, stages = self.watch, [(stage.model.learned_, stage.rounds, stage.enough) for stage in self._stages]
-        state = _State(
-            stages=stages, examples=self._examples, outdated=self._outdated, unfitted=self._unfitted, watch=watch
+        has_unlabelled = any(gold is None for _, gold in self._calibration)
+        state = AutoState(
+            stages=[StoredStage(weights=x.model.learned_, rounds=x.rounds, enough=x.enough) for x in self._stages],
+            examples=[_with_gold(trace, gold) for trace, gold in self._examples],
+            unfitted=self._unfitted,
+            history=self._drawn_history() if has_unlabelled else self._history,
         )
         return state.model_dump(mode="json", exclude_defaults=True)
 
     def restore(self, state: dict[str, Any]) -> None:
-        saved = _State.model_validate(state)
-        stages = [Stage(SeatLogit(self.constants), rounds, enough) for _, rounds, enough in saved.stages]
-        for stage, (weights, _, _) in zip(stages, saved.stages, strict=True):
-            stage.model.learned_ = weights
-        self._stages = stages
-        self._examples, self._outdated, self._unfitted = saved.examples, saved.outdated, saved.unfitted
-        self._calibration, self._watch = [], saved.watch
+        # A program may have kept a state itself, with no version beside it.
+        saved = AutoState.model_validate(from_version_1(state) if "watch" in state else state)
+        self._stages = []
+        for stage in saved.stages:
+            model = SeatLogit(self.constants)
+            model.learned_ = stage.weights
+            self._stages.append(Stage(model, stage.rounds, stage.enough))
+        self._examples = [(trace, trace.gold or "") for trace in saved.examples]
+        self._calibration = list(self._examples)
+        self._unfitted = saved.unfitted
+        self._history = saved.history
 
-    @property
-    def _recovering(self) -> bool:
-        return self._watch.alarm is not None and len(self._examples) < LABELS_TO_RECOVER
+    def migrate_state(self, state: dict[str, Any], version: int) -> dict[str, Any] | None:
+        return from_version_1(state) if version == 1 else None
+
+    def _drawn_history(self) -> History:
+        if self._history is None:
+            self._history = History.of_calibration([_with_gold(trace, gold) for trace, gold in self._calibration])
+        return self._history
 
     def _decided(self, traces: Sequence[Trace]) -> list[tuple[Stage, dict[str, float]]]:
         """Each trace is decided by the first stage that is sure enough, or at which its game ended."""
         found: dict[int, tuple[Stage, dict[str, float]]] = {}
         for stage in self._stages:
             rows = [row for row in range(len(traces)) if row not in found]
-            for row, posterior in zip(rows, stage.model.posteriors([stage.view(traces[r]) for r in rows]), strict=True):
+            posteriors = stage.model.posteriors([stage.view(traces[row]) for row in rows])
+            for row, posterior in zip(rows, posteriors, strict=True):
                 if stage.rounds is None or traces[row].rounds <= stage.rounds or lead(posterior) >= stage.enough:
                     found[row] = (stage, posterior)
         return [found[row] for row in range(len(traces))]
 
-    def _raise(self, alarm: Alarm | None) -> list[Alarm]:
-        """Set aside the labels from before the change, and begin to watch anew."""
-        if alarm is None:
-            return []
-        self._outdated = [example for example in self._examples if example.time < alarm.since] or self._outdated
-        self._examples = [example for example in self._examples if example.time >= alarm.since]
-        self._watch.alarm, self._watch.monitor = alarm, Monitor()
-        for example in self._examples:
-            self._watch.monitor.grade(example.trace, example.time, None)
-        self._refit()
-        return [alarm]
-
-    def _refit(self) -> None:
-        traces = [example.trace for example in self._examples]
-        self._stages = fit_stages(traces, [trace.gold for trace in traces], self.constants, self._tolerance)
-        self._unfitted = 0
-
-    def _name_turned_seats(self) -> list[Alarm]:
-        alarm = self._watch.alarm
-        if alarm is None or len(self._examples) > 4 * LABELS_TO_RECOVER:
-            return []
-        before, after = _hits(self._outdated), _hits(self._examples)
-        turned = [seat for seat in after if seat not in alarm.seats and rates_differ(before.get(seat, []), after[seat])]
-        if not turned:
-            return []
-        seats = tuple(sorted((*alarm.seats, *turned)))
-        changes = (f"{seat} (right {_share(before[seat])} before, {_share(after[seat])} since)" for seat in seats)
-        self._watch.alarm = Alarm(
-            kind="accuracy", since=alarm.since, seats=seats, message=f"turned: {', '.join(changes)}"
-        )
-        return [self._watch.alarm]
+    def _refit(self, examples: Sequence[tuple[Trace, str]]) -> None:
+        traces = [trace for trace, _ in examples]
+        self._stages = fit_stages(traces, [gold for _, gold in examples], self.constants, self._tolerance)
 
 
-def _hits(examples: list[Example]) -> dict[str, list[bool]]:
-    hits: dict[str, list[bool]] = {}
-    for example in examples:
-        for seat, answer in openings(example.trace).items():
-            hits.setdefault(seat, []).append(answer == example.trace.gold)
-    return hits
-
-
-def _share(hits: list[bool]) -> str:
-    return f"{sum(hits)} of {len(hits)}"
+def _with_gold(trace: Trace, gold: str | None) -> Trace:
+    return trace.skeleton().model_copy(update={"gold": None if gold is None else trace.gold_label(gold)})

@@ -44,9 +44,11 @@ def fit_stages(
         rows = [row for row, trace in enumerate(traces) if trace.rounds >= rounds]
         return [traces[row] for row in rows], [golds[row] for row in rows]
 
-    whole, whole_golds = reaching(length) if length > 1 else (list(traces), list(golds))
+    if length <= 1:
+        return [Stage(SeatLogit(constants).fit(traces, golds))]
+    whole, whole_golds = reaching(length)
     last = SeatLogit(constants).fit(whole, whole_golds)
-    final = last.posteriors(whole if length > 1 else [])
+    final = last.posteriors(whole)
     stages = []
     for rounds in range(1, length):
         long_enough, their_golds = reaching(rounds)

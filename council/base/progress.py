@@ -21,14 +21,18 @@ def progress_bar(title: str, total: int | None, shown: bool = True) -> Iterator[
         TextColumn("{task.fields[status]}", markup=False),
     )
     bar = Progress(title, *columns, console=console, transient=True, disable=not (shown and console.is_terminal))
-    task, done, printed = bar.add_task(title, total=total, status=""), 0, time.monotonic()
+    task = bar.add_task(title, total=total, status="")
+    done = 0
+    printed = time.monotonic()
 
     def advance(status: str) -> None:
         nonlocal done, printed
-        done, status = done + 1, "".join(filter(str.isprintable, status))
+        done += 1
+        status = "".join(filter(str.isprintable, status))
         bar.update(task, completed=done, status=status)
         if not console.is_terminal and time.monotonic() - printed > _SECONDS_BETWEEN_LINES:
-            printed, left = time.monotonic(), bar.tasks[0].time_remaining
+            printed = time.monotonic()
+            left = bar.tasks[0].time_remaining
             console.out(
                 f"{title} {done}"
                 + (f"/{total}" if total else "")

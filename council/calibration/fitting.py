@@ -1,67 +1,98 @@
-"""Making a rule from labelled traces, or from a saved fit."""
+"""Making a fit from labelled traces, and a rule from a saved fit."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass
+import logging
+from collections import Counter
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from pydantic import ValidationError
-
-from council.aggregators.base import Aggregator
-from council.base.errors import InputError, explain
+from council.aggregators.base import Aggregator, fitted
+from council.base.errors import InputError
 from council.base.frozen import digest
+from council.base.notices import Notice
 from council.files.fits import Fit
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
+logger = logging.getLogger(__name__)
 
-@dataclass(frozen=True)
-class Recipe:
-    """An unfitted rule, and the settings that it was made with. Those of a built-in passed as an object are unknown."""
+#: The settings that a rule was made with. Those of a built-in rule that was passed as an object are unknown.
+RuleSettings = dict[str, Any] | None
 
-    blank: Aggregator
-    settings: dict[str, Any] | None = None
 
-    def fitted(self, traces: Sequence[Trace]) -> Aggregator:
-        rule = copy.deepcopy(self.blank)
-        rule.fit([trace.blinded() for trace in traces], [trace.gold or "" for trace in traces])
-        return rule
+def make_fit(
+    blank: Aggregator,
+    settings: RuleSettings,
+    traces: Sequence[Trace],
+    setup: Setup,
+    prompt_version: int,
+    notices: Sequence[Notice],
+) -> Fit:
+    rule = fitted(blank, traces)
+    state = rule.state()
+    served = sorted({(call.seat, call.served_by) for trace in traces for call in trace.calls if call.served_by})
+    return Fit(
+        id=digest([trace.model_dump_json() for trace in traces]),
+        aggregator=rule.name,
+        settings=settings,
+        setup=setup,
+        prompt_version=prompt_version,
+        served_by={seat: tuple(name for owner, name in served if owner == seat) for seat, _ in served},
+        notices=(*notices, *(Notice(code="weak_fit", message=text) for text in rule.warnings_)),
+        state=state,
+        state_version=rule.state_version,
+        # A rule with no state is refitted on loading, and may read more than the typed moves.
+        examples=tuple(traces if state is None else map(Trace.skeleton, traces)),
+    )
 
-    def calibrate(self, traces: Sequence[Trace], setup: Setup | None, warnings: Sequence[str] = ()) -> Fit:
-        rule = self.fitted(traces)
-        state = rule.state()
-        served = sorted({(call.seat, call.served_by) for trace in traces for call in trace.calls if call.served_by})
-        return Fit(
-            id=digest([trace.model_dump_json() for trace in traces]),
-            aggregator=rule.name,
-            settings=self.settings,
-            setup=setup,
-            served_by={seat: tuple(name for owner, name in served if owner == seat) for seat, _ in served},
-            warnings=(*warnings, *rule.warnings_),
-            state=state,
-            # A rule with no state is refitted on loading, and may read more than the typed moves.
-            examples=tuple(traces if state is None else map(Trace.skeleton, traces)),
-        )
 
-    def restored(self, fit: Fit, without: set[str]) -> Aggregator:
-        """The rule as `fit` left it, having forgotten the seats in `without`."""
-        if (
-            without
-            or fit.state is None
-            or self.settings is None
-            or (fit.aggregator, fit.settings) != (self.blank.name, self.settings)
-        ):
-            return self.fitted([_forgetting(trace, without) for trace in fit.examples])
-        rule = copy.deepcopy(self.blank)
+def calibration_notices(traces: Sequence[Trace], asked: int) -> list[Notice]:
+    """What a fit should say of how its games went."""
+    failed = Counter(seat for trace in traces for seat in {failure.seat for failure in trace.failures})
+    cause = {failure.seat: f"{failure.kind}: {failure.message}" for trace in traces for failure in trace.failures}
+    messages = [
+        f"seat {seat} failed on {times} of {len(traces)} calibration questions ({cause[seat]})"
+        for seat, times in failed.items()
+    ]
+    if len(traces) < asked:
+        messages.append(f"no seat answered {asked - len(traces)} of the calibration questions")
+    return [Notice(code="calibration_failures", message=message) for message in messages]
+
+
+def restored(blank: Aggregator, settings: RuleSettings, fit: Fit, swapped: Collection[str]) -> Aggregator:
+    """The rule as `fit` left it, having forgotten the `swapped` seats.
+
+    The stored state is only a short cut: wherever it doesn't serve, the rule is fitted again on the fit's examples.
+    """
+    same_rule = settings is not None and (fit.aggregator, fit.settings) == (blank.name, settings)
+    if same_rule and not swapped:
+        if fit.state_version > blank.state_version:
+            raise InputError(
+                f"the fit holds version {fit.state_version} of {blank.name}'s state, and this one reads up to "
+                f"{blank.state_version}; upgrade, or calibrate again"
+            )
         try:
-            rule.restore(fit.state)
-        except ValidationError as error:
-            raise InputError(f"the fit's state is damaged ({explain(error)}); calibrate again") from None
-        return rule
+            if (state := _migrated_state(blank, fit)) is not None:
+                rule = copy.deepcopy(blank)
+                rule.restore(state)
+                return rule
+        except (KeyError, TypeError, ValueError) as error:
+            logger.warning("the stored state of %s can't be read, so it is fitted again: %r", blank.name, error)
+    return fitted(blank, [forgetting(trace, swapped) for trace in fit.examples])
 
 
-def _forgetting(trace: Trace, seats: set[str]) -> Trace:
+def forgetting(trace: Trace, seats: Collection[str]) -> Trace:
     """Under another name, the old seats' proposals are still there for the others' replies to target."""
+    if not seats:
+        return trace
     name = {seat: f"{seat} (replaced)" if seat in seats else seat for seat in trace.seats}
     moves = tuple(move.model_copy(update={"seat": name[move.seat]}) for move in trace.moves)
     return trace.model_copy(update={"seats": tuple(name.values()), "moves": moves})
+
+
+def _migrated_state(rule: Aggregator, fit: Fit) -> dict[str, Any] | None:
+    state = copy.deepcopy(fit.state)
+    for version in range(fit.state_version, rule.state_version):
+        if state is not None:
+            state = rule.migrate_state(state, version)
+    return state

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from council.aggregators.llm.base import Decision, LLMAggregator
-from council.calibration.verdict import Verdict, mishaps
+from council.base.notices import Notice
+from council.calibration.trace_notices import trace_notices
+from council.calibration.verdict import Verdict, not_calibrated
 from council.protocols.records import Call, Failure, NoAnswerError
 from council.protocols.trace import Trace
 
@@ -14,17 +16,17 @@ def llm_verdict(
     if decision.answer is None:
         raise NoAnswerError(failures)
     trace = trace.model_copy(update={"calls": (*trace.calls, *calls), "failures": (*trace.failures, *failures)})
-    name = rule.name
-    doubt = (
-        f"the confidence of {name} is an argument's strength" if decision.posterior else f"{name} gives no probability"
-    )
+    if decision.posterior:
+        gap = Notice(code="no_probability", message=f"the confidence of {rule.name} is an argument's strength")
+    else:
+        gap = Notice(code="no_probability", message=f"{rule.name} gives no probability")
     return Verdict(
         answer=decision.answer,
         confidence=decision.posterior.get(decision.answer),
         posterior=decision.posterior,
         calibrated=False,
-        warnings=[f"not calibrated: {doubt}", *mishaps(trace)],
-        aggregator=name,
+        notices=[not_calibrated(gap), *trace_notices(trace)],
+        aggregator=rule.name,
         evidence=rule.evidence(trace.blinded()),
         details=decision.details,
         usage=trace.usage,

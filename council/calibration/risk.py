@@ -39,18 +39,24 @@ class RiskController:
         # The bound needs independent questions: one of each group, in an order that owes nothing to the gold.
         independent = {trace.group or f"#{row}": trace for row, trace in enumerate(examples)}
         ordered = [independent[key] for key in sorted(independent, key=digest)]
-        fit, held = ordered[: _to_fit(len(ordered))], ordered[_to_fit(len(ordered)) :]
+        fit = ordered[: _to_fit(len(ordered))]
+        held = ordered[len(fit) :]
         self.rule = fitted(fit) if fit else None
         self.threshold: float | None = None
-        self._set_floor, self._labels, self._trials = 0.0, len(ordered), list[tuple[int, int]]()
+        self._set_floor = 0.0
+        self._labels = len(ordered)
+        #: The errors made, and the questions answered, at each threshold.
+        self._trials: list[tuple[int, int]] = []
         if self.rule is None:
             return
         posteriors = self.rule.posteriors([trace.blinded() for trace in ordered])
-        own, tested = posteriors[: len(fit)], posteriors[len(fit) :]
+        own = posteriors[: len(fit)]
+        tested = posteriors[len(fit) :]
         confidence = np.array([max(posterior.values()) for posterior in tested])
         wrong = np.array([leaders(p)[0] != trace.gold for p, trace in zip(tested, held, strict=True)])
         for threshold in np.quantile([max(p.values()) for p in own], _QUANTILES, method="lower")[::-1] - 1e-9:
-            errors, answered = int(wrong[confidence >= threshold].sum()), int((confidence >= threshold).sum())
+            errors = int(wrong[confidence >= threshold].sum())
+            answered = int((confidence >= threshold).sum())
             self._trials.append((errors, answered))
             if _error_bound(errors, answered) <= max_error:
                 self.threshold = float(threshold)

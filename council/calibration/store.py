@@ -1,146 +1,120 @@
-"""What `auto` has learned since calibration, and the verdicts that may yet get feedback. Shared between processes."""
+"""The seats' history on disk, with the verdicts that may yet get feedback. Processes can share it."""
 
-import json
 import sqlite3
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from council.aggregators.auto.drift import Alarm
-from council.aggregators.auto.rule import Auto, Watch
+from council.aggregators.auto.history import DriftState, Example, History
 from council.base.errors import CouncilError, InputError
+from council.base.notices import Notice
+from council.calibration.store_schema import open_store
 from council.protocols.trace import Trace
 
-MEMORY_FORMAT = 1
 KEPT_VERDICTS = 100_000
 #: Starts the id of an example that came from feedback.
 FEEDBACK = "feedback-"
-_SCHEMA = f"""
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS state (fit TEXT PRIMARY KEY, settings TEXT, version INTEGER, learned TEXT, watch TEXT);
-CREATE TABLE IF NOT EXISTS verdicts (id TEXT UNIQUE, fit TEXT, question TEXT, time INTEGER, trace TEXT, gold TEXT);
-CREATE INDEX IF NOT EXISTS by_question ON verdicts (fit, question);
-PRAGMA user_version = {MEMORY_FORMAT};
-"""
-
-
-class Memory:
-    """`fit` names the fit and council that the state belongs to. With no `path`, it lasts as long as the process."""
-
-    def __init__(self, path: Path | None, rule: Auto, fit: str, settings: str) -> None:
-        self.path = path
-        self.warnings: list[str] = []
-        #: Rises whenever the rule has learned something.
-        self.version = 0
-        self._rule, self._fit, self._settings = rule, fit, settings
-        self._as_fitted = rule.state()
-        self._lock = threading.RLock()
-        try:
-            self._database = _open(path)
-        except sqlite3.OperationalError as error:
-            self.warnings.append(f"can't write {path} ({error}), so drift and feedback will be forgotten on restart")
-            self._database = _open(None)
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"{path} is damaged ({error}); move it away to start again from the fit") from None
-
-    @contextmanager
-    def current(self) -> Iterator[None]:
-        """Holds the lock, with the rule brought up to date with every other process, and saves it afterwards."""
-        with self._lock:
-            try:
-                with self._database:
-                    self._database.execute("BEGIN IMMEDIATE")
-                    saved = self._load()
-                    yield
-                    if self.version != saved:
-                        row = (self._fit, self._settings, self.version, json.dumps(self._rule.state()), "")
-                        self._database.execute("REPLACE INTO state VALUES (?, ?, ?, ?, ?)", row)
-                    watch = self._rule.watch.model_dump_json()
-                    self._database.execute("UPDATE state SET watch = ? WHERE fit = ?", (watch, self._fit))
-            except sqlite3.Error as error:
-                self.version = -1
-                raise CouncilError(f"can't update {self.path}: {error}") from None
-
-    def record(self, verdict: str, trace: Trace) -> None:
-        """Inside `current`. A question asked before is no new evidence of drift, and is not observed again."""
-        query = "SELECT 1 FROM verdicts WHERE fit = ? AND question = ?"
-        question, time = trace.as_question().content(), self._rule.watch.time
-        if not self._database.execute(query, (self._fit, question)).fetchone():
-            self.version += bool(self._rule.observe(trace))
-        row = (verdict, self._fit, question, time, trace.skeleton().model_dump_json(exclude_defaults=True))
-        newest = self._database.execute("INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, NULL)", row).lastrowid or 0
-        self._database.execute("DELETE FROM verdicts WHERE rowid = ? AND gold IS NULL", (newest - KEPT_VERDICTS,))
-
-    def label(self, verdict: str, gold: object) -> list[Alarm]:
-        with self.current():
-            query = "SELECT fit, question, time, trace, gold FROM verdicts WHERE id = ?"
-            if (row := self._database.execute(query, (verdict,)).fetchone()) is None:
-                raise UnknownVerdict(f"there is no verdict {verdict!r:.80} among the last {KEPT_VERDICTS:,}")
-            fit, question, time, stored, known = row
-            if fit != self._fit:
-                raise InputError(f"verdict {verdict} was made before the council was changed or calibrated again")
-            trace = Trace.model_validate_json(stored)
-            label = trace.gold_label(gold)
-            if known not in (None, label):
-                raise InputError(f"verdict {verdict} already has the gold {known!r}")
-            if known is not None:
-                return []
-            query = "SELECT 1 FROM verdicts WHERE fit = ? AND question = ? AND gold IS NOT NULL"
-            if self._database.execute(query, (fit, question)).fetchone():
-                return []  # One question is one label, however often it was asked.
-            self._database.execute("UPDATE verdicts SET gold = ? WHERE id = ?", (label, verdict))
-            self.version += 1
-            return self._rule.label(trace, label, time)
-
-    def labelled(self, since: int) -> list[Trace]:
-        """Inside `current`: the verdicts that got feedback, as traces with their gold."""
-        query = "SELECT question, trace, gold FROM verdicts WHERE fit = ? AND gold IS NOT NULL AND time >= ?"
-        return [
-            Trace.model_validate_json(stored).model_copy(update={"id": FEEDBACK + question, "gold": gold})
-            for question, stored, gold in self._database.execute(query, (self._fit, since))
-        ]
-
-    def _load(self) -> int | None:
-        """Returns the version on disk, if that is of these settings."""
-        query = "SELECT settings, version, watch FROM state WHERE fit = ?"
-        settings, version, watch = self._database.execute(query, (self._fit,)).fetchone() or (None, 0, "")
-        if settings != self._settings:
-            self._replay()
-            self.version = version + 1
-            return None
-        if version != self.version:
-            (learned,) = self._database.execute("SELECT learned FROM state WHERE fit = ?", (self._fit,)).fetchone()
-            self._rule.restore(json.loads(learned))
-            self.version = version
-        self._rule.watch = Watch.model_validate_json(watch)
-        return self.version
-
-    def _replay(self) -> None:
-        """The rule's settings are new, so it goes through the stored verdicts and feedback again."""
-        self._rule.restore(self._as_fitted)
-        seen = set()
-        query = "SELECT question, time, trace, gold FROM verdicts WHERE fit = ? ORDER BY rowid"
-        for question, time, stored, gold in self._database.execute(query, (self._fit,)):
-            trace, self._rule.watch.time = Trace.model_validate_json(stored), time
-            if question not in seen:
-                seen.add(question)
-                self._rule.observe(trace)
-            if gold is not None:
-                self._rule.label(trace, gold, time)
 
 
 class UnknownVerdict(InputError):
     pass
 
 
-def _open(path: Path | None) -> sqlite3.Connection:
-    database = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False)
-    (found,) = database.execute("PRAGMA user_version").fetchone()
-    if found > MEMORY_FORMAT:
-        raise InputError(
-            f"{path} has format {found}, and this version reads up to {MEMORY_FORMAT}; upgrade bda-council"
-        )
-    database.executescript(_SCHEMA)
-    return database
+class StoredVerdict(NamedTuple):
+    question: str
+    time: int
+    trace: Trace
+    gold: str | None
+
+
+class OnlineStore:
+    """`key` names the fit and council that the history belongs to. With no `path`, it lasts as long as the process.
+
+    Every method but `transaction` must be called inside one.
+    """
+
+    def __init__(self, path: Path | None, key: str, history: History) -> None:
+        self.history = history
+        self.notices: list[Notice] = []
+        self._path = path
+        self._key = key
+        self._as_calibrated = history.drift.model_dump_json()
+        self._calibration = len(history.labels)
+        self._last_row_read = 0
+        try:
+            self._database = open_store(path)
+        except sqlite3.OperationalError as error:
+            message = f"can't write {path} ({error}), so drift and feedback will be forgotten on restart"
+            self.notices.append(Notice(code="state_not_saved", message=message))
+            self._database = open_store(None)
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{path} is damaged ({error}); move it away to start again from the fit") from None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Brings `history` up to date with every other process, holds them off, and saves it afterwards."""
+        try:
+            with self._database:
+                self._database.execute("BEGIN IMMEDIATE")
+                stored = self._load()
+                yield
+                if (drift := self.history.drift.model_dump_json()) != stored:
+                    self._database.execute("REPLACE INTO drift VALUES (?, ?)", (self._key, drift))
+        except sqlite3.Error as error:
+            del self.history.labels[self._calibration :]
+            raise CouncilError(f"can't update {self._path}: {error}") from None
+
+    def was_asked(self, question: str) -> bool:
+        query = "SELECT 1 FROM verdicts WHERE fit = ? AND question = ?"
+        return self._database.execute(query, (self._key, question)).fetchone() is not None
+
+    def was_labelled(self, question: str) -> bool:
+        query = "SELECT 1 FROM verdicts WHERE fit = ? AND question = ? AND gold IS NOT NULL"
+        return self._database.execute(query, (self._key, question)).fetchone() is not None
+
+    def add_verdict(self, verdict: str, question: str, time: int, trace: Trace) -> None:
+        row = (verdict, self._key, question, time, trace.skeleton().model_dump_json(exclude_defaults=True))
+        query = "INSERT INTO verdicts (id, fit, question, time, trace) VALUES (?, ?, ?, ?, ?)"
+        newest = self._database.execute(query, row).lastrowid or 0
+        self._database.execute("DELETE FROM verdicts WHERE rowid = ? AND gold IS NULL", (newest - KEPT_VERDICTS,))
+
+    def verdict(self, verdict: str) -> StoredVerdict:
+        query = "SELECT fit, question, time, trace, gold FROM verdicts WHERE id = ?"
+        if (row := self._database.execute(query, (verdict,)).fetchone()) is None:
+            raise UnknownVerdict(f"there is no verdict {verdict!r:.80} among the last {KEPT_VERDICTS:,}")
+        key, question, time, trace, gold = row
+        if key != self._key:
+            raise InputError(f"verdict {verdict} was made before the council was changed or calibrated again")
+        return StoredVerdict(question, time, Trace.model_validate_json(trace), gold)
+
+    def add_label(self, verdict: str, gold: str) -> None:
+        """Call it before the label joins `history`."""
+        number = len(self.history.labels) - self._calibration + 1
+        self._database.execute("UPDATE verdicts SET gold = ?, label = ? WHERE id = ?", (gold, number, verdict))
+
+    def new_questions(self) -> list[tuple[int, Trace]]:
+        """The questions that were first asked since the last call, each with its time."""
+        query = """
+            SELECT rowid, time, trace FROM verdicts AS this WHERE fit = ? AND rowid > ? AND NOT EXISTS
+            (SELECT 1 FROM verdicts WHERE fit = this.fit AND question = this.question AND rowid < this.rowid)
+            ORDER BY rowid"""
+        found = []
+        for rowid, time, trace in self._database.execute(query, (self._key, self._last_row_read)):
+            self._last_row_read = rowid
+            found.append((time, Trace.model_validate_json(trace)))
+        return found
+
+    def _load(self) -> str:
+        row = self._database.execute("SELECT state FROM drift WHERE fit = ?", (self._key,)).fetchone()
+        stored: str = row[0] if row else self._as_calibrated
+        self.history.drift = DriftState.model_validate_json(stored)
+        query = "SELECT question, time, trace, gold FROM verdicts WHERE fit = ? AND label > ? ORDER BY label"
+        known = len(self.history.labels) - self._calibration
+        for question, time, trace, gold in self._database.execute(query, (self._key, known)):
+            self.history.labels.append(as_example(question, time, Trace.model_validate_json(trace), gold))
+        return stored
+
+
+def as_example(question: str, time: int, trace: Trace, gold: str) -> Example:
+    return Example(time=time, trace=trace.model_copy(update={"id": FEEDBACK + question, "gold": gold}))

@@ -1,14 +1,13 @@
 """What a council returns."""
 
 import uuid
-from collections import defaultdict
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
 from pydantic import Field
 
 from council.aggregators.base import SeatEvidence
-from council.base.frozen import Frozen
+from council.base.notices import Notice, WithNotices
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
@@ -17,12 +16,28 @@ def new_verdict_id() -> str:
     return uuid.uuid4().hex[:16]
 
 
-class Verdict(Frozen):
-    """`confidence` is the posterior of `answer`. It is a probability only if `calibrated`; `warnings` says why not.
+class Verdict(WithNotices):
+    """A council's answer to one question, with how sure it is and how it got there.
 
-    A rule that gives no probability leaves `confidence` None and `posterior` empty. `details` holds what only some
-    rules have, such as an argument tree. Under `max_error`, an `abstained` verdict is for a human to decide, and
-    `answer_set` holds the answers that can't be ruled out.
+    Attributes:
+        id: Names this verdict to `Council.feedback`.
+        answer: The likeliest candidate. A tie goes to the first listed.
+        confidence: The posterior of `answer`. None under a rule that gives no probability.
+        posterior: Every candidate's. Empty under a rule that gives no probability.
+        calibrated: Whether the confidence can be read as a probability. If not, a notice says why.
+        abstained: Under `max_error`, whether a human should decide. `answer` is then only a best guess.
+        answer_set: Under `max_error`, the answers that can't be ruled out.
+        notices: All that a reader should know, each with a stable code. `warnings` is their text.
+        aggregator: The rule's name.
+        evidence: Each seat's part in the decision.
+        details: What only some rules have, such as an argument tree.
+        usage: Calls, tokens and dollars.
+        trace: Every move, raw reply and failure.
+
+    >>> from council import Council
+    >>> verdict = Council.from_yaml("council.yaml").deliberate("Is aspirin an NSAID?", ["yes", "no"])
+    >>> verdict.answer, verdict.calibrated, [notice.code for notice in verdict.notices]
+    ('yes', False, ['no_fit'])
     """
 
     id: str = Field(default_factory=new_verdict_id)
@@ -32,7 +47,6 @@ class Verdict(Frozen):
     calibrated: bool
     abstained: bool = False
     answer_set: list[str] | None = None
-    warnings: list[str]
     aggregator: str
     evidence: dict[str, SeatEvidence]
     details: dict[str, Any] = Field(default_factory=dict, repr=False)
@@ -44,25 +58,18 @@ class Verdict(Frozen):
         return environment.get_template("verdict.html.jinja").render(verdict=self, percent=percent)
 
 
+def with_notice(verdict: Verdict, notice: Notice) -> Verdict:
+    update = {"notices": [*verdict.notices, notice], "warnings": [*verdict.warnings, notice.message]}
+    return verdict.model_copy(update=update)
+
+
+def not_calibrated(gap: Notice) -> Notice:
+    """A reason why the fit doesn't hold, as a verdict words it."""
+    return Notice(code=gap.code, message=f"not calibrated: {gap.message}")
+
+
 def percent(chance: float | None) -> str:
     """Never rounded up to certainty."""
     if chance is None:
         return "n/a"
     return ">99.9%" if 0.9995 <= chance < 1 else f"{chance:.1%}"
-
-
-def mishaps(trace: Trace) -> list[str]:
-    """Everything that went less than well in a deliberation."""
-    found = [str(failure) for failure in trace.failures]
-    heard = {move.seat for move in trace.moves} | {failure.seat for failure in trace.failures}
-    found += [f"seat {seat} was silent" for seat in trace.seats if seat not in heard]
-    if trace.attack and trace.attack.corrupt:
-        found.append(f"this council has an `adversary` block, which corrupted {', '.join(trace.attack.corrupt)}")
-    illegal: dict[str, list[str]] = defaultdict(list)
-    for rejection in trace.rejected:
-        illegal[rejection.seat].append(rejection.reason)
-    found += [
-        f"seat {seat} made {len(reasons)} illegal move(s), not counted: {'; '.join(dict.fromkeys(reasons))}"
-        for seat, reasons in illegal.items()
-    ]
-    return found + list(dict.fromkeys(f"seat {call.seat}: {note}" for call in trace.calls for note in call.notes))

@@ -3,10 +3,13 @@
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+import council
 from council.cli import datasets, deliberation, running, serving, studying
+from council.cli.verbosity import Verbose, log_to_stderr, with_verbose
 
 app = typer.Typer(
     help="Several LLMs debate a question, and their moves become a calibrated answer.",
@@ -31,7 +34,23 @@ for command in (
     studying.report,
     serving.serve,
 ):
-    app.command()(command)
+    app.command()(with_verbose(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"council {council.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    verbose: Verbose = 0,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    log_to_stderr(verbose)
 
 
 def main() -> None:

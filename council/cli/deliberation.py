@@ -1,6 +1,5 @@
 """The commands that set up a council and ask it questions."""
 
-from dataclasses import asdict
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -35,20 +34,17 @@ def check(config: Config, as_json: AsJson = False) -> None:
     from council.api import Council
     from council.base.errors import CouncilError
     from council.cli.terminal import plain, print_json
-    from council.engine.check import check_seats
-    from council.models.loop import wait_for
 
-    council = Council.from_yaml(config)
-    doubts = wait_for(council._panel.decider()).doubts()
-    checks = wait_for(check_seats(council._panel.table))
+    result = Council.from_yaml(config).check()
     if as_json:
-        print_json({"seats": [asdict(seat) for seat in checks], "calibrated": not doubts, "warnings": doubts})
+        print_json(result.model_dump(mode="json"))
     else:
-        for seat in checks:
+        for seat in result.seats:
             print("ok    " if seat.ok else "FAILED", plain(f"{seat.seat} ({seat.model}): {seat.detail}"))
-        print(plain(f"not calibrated: {'; '.join(doubts)}") if doubts else "The fit matches this council.")
-    if failed := [seat.seat for seat in checks if not seat.ok]:
-        raise CouncilError(f"{len(failed)} of {len(checks)} seats failed: {', '.join(failed)}")
+        gaps = "; ".join(result.warnings)
+        print("The fit matches this council." if result.calibrated else plain(f"not calibrated: {gaps}"))
+    if failed := [seat.seat for seat in result.seats if not seat.ok]:
+        raise CouncilError(f"{len(failed)} of {len(result.seats)} seats failed: {', '.join(failed)}")
 
 
 def ask(
@@ -94,7 +90,7 @@ def calibrate(
 ) -> None:
     """Deliberate on labelled questions, fit the rule, and save the fit."""
     from council.api import Council
-    from council.cli.fit_view import fit_summary, fit_view
+    from council.cli.fit_view import fit_view
     from council.cli.run_view import show_estimate
     from council.cli.terminal import console, print_json, warn
 
@@ -103,12 +99,12 @@ def calibrate(
         show_estimate(council.estimate(labelled, columns=column_map(columns)), as_json)
         return
     fit = council.calibrate(labelled, columns=column_map(columns), fresh=fresh, budget=budget, progress=True)
-    summary = fit_summary(council)
+    status = council.status()
     if as_json:
-        print_json(summary)
+        print_json(status.model_dump(mode="json") | fit.model_dump(mode="json", include={"notices", "warnings"}))
     else:
-        console().print(fit_view(summary))
-        console().print(f"Saved {summary['path']}", soft_wrap=True)
+        console().print(fit_view(status))
+        console().print(f"Saved {status.path}", soft_wrap=True)
     warn(fit.warnings)
 
 

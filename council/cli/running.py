@@ -33,7 +33,8 @@ def run(
 
     if address and not ray:
         raise typer.BadParameter(f"unexpected argument {address!r}; an address follows --ray")
-    council, names = Council.from_yaml(config), column_map(columns)
+    council = Council.from_yaml(config)
+    names = column_map(columns)
     if dry_run:
         show_estimate(
             council.estimate(questions, output, seeds=seeds, columns=names, retry_failed=retry_failed), as_json

@@ -34,7 +34,6 @@ def serve(
     from council.api import Council
     from council.cli.terminal import warn
     from council.files.trace_log import TraceLog
-    from council.models.loop import wait_for
     from council.server.app import create_app
     from council.server.gate import is_loopback
 
@@ -47,7 +46,9 @@ def serve(
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener,
     ):
         earlier = sum(1 for _ in log.recover())
-        warn(wait_for(council._panel.warm_up()))
+        check = council.check(call=False)
+        warn(f"not calibrated: {warning}" for warning in check.warnings)
+        warn(f"seat {seat.seat}: {seat.detail}" for seat in check.seats if not seat.ok)
         address = f"[{host}]" if ":" in host else host
         print(f"Serving http://{address}:{listener.getsockname()[1]}; {log.path} holds {earlier:,} traces.", flush=True)
         app = create_app(council, log, token, max_body, max_queue)

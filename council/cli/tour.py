@@ -13,10 +13,10 @@ from council.aggregators.registry import make_aggregator
 from council.api import Council
 from council.base.progress import progress_bar
 from council.calibration.verdict import Verdict, percent
-from council.cli.fit_view import fit_summary, fit_view
+from council.cli.fit_view import fit_view
 from council.cli.terminal import cell, console, warn
 from council.cli.verdict_view import answer_text, verdict_view
-from council.files.questions import stream_questions
+from council.files.questions import read_questions
 from council.protocols.question import Question
 
 _OPENING = """\
@@ -40,11 +40,11 @@ def tour() -> None:
     screen.print(_OPENING)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(shutil.copytree(str(files("council.demo")), Path(scratch, "demo")))
-        questions = list(stream_questions(folder / "new.jsonl"))
+        questions = list(read_questions(folder / "new.jsonl"))
         council = Council.from_yaml(folder / "council.yaml")
         screen.rule("1. Calibrate on questions with known answers")
         warn(council.calibrate(folder / "labelled.jsonl", progress=True).warnings)
-        screen.print(fit_view(fit_summary(council)), "")
+        screen.print(fit_view(council.status()), "")
         screen.rule("2. Deliberate on new questions")
         verdicts = _deliberate(council, questions)
         _scoreboard(screen, verdicts)
@@ -55,7 +55,7 @@ def tour() -> None:
         screen.print(_CORRUPTION)
         council = Council.from_yaml(folder / "council.yaml", adversary={"seats": ["smol-135m", "flan-t5"]})
         warn(council.calibrate(folder / "labelled.jsonl", progress=True).warnings)
-        screen.print(fit_view(fit_summary(council)), "")
+        screen.print(fit_view(council.status()), "")
         _show_rescue(screen, _deliberate(council, questions))
     screen.print(_CLOSING)
 
@@ -82,7 +82,7 @@ def _deliberate(council: Council, questions: list[Question]) -> list[Verdict]:
         for question in questions:
             verdicts.append(council.deliberate(question))
             advance("")
-    warn(dict.fromkeys(text for verdict in verdicts for text in verdict.warnings if "`adversary`" not in text))
+    warn(dict.fromkeys(x.message for verdict in verdicts for x in verdict.notices if x.code != "adversary"))
     return verdicts
 
 

@@ -1,5 +1,6 @@
-"""From a validated council file to a table of players."""
+"""From a council's settings to the players of its games."""
 
+import asyncio
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from council.base.settings import nearest
 from council.config.loader import Source
 from council.config.schema import CouncilConfig, SeatConfig
 from council.engine import judge as judging
-from council.engine.game import GameSetup
+from council.engine.game import Game, GameSetup
 from council.engine.llm_runner import LLMAggregatorRunner
 from council.engine.player import ModelPlayer
 from council.files.text import opened
@@ -21,25 +22,93 @@ from council.models.client import Client
 from council.models.gateway import Gateway
 from council.models.local.gateway import LocalGateway
 from council.models.scheduler import CallScheduler, LimitBook
-from council.prompts.loader import Prompts
+from council.prompts.loader import Prompts, newest_version
 from council.protocols.protocol import Protocol
+from council.protocols.question import Question
 from council.protocols.records import Setup
 
 
 class Assembly:
     """Makes one client for each model, however many roles it has, so that its limits hold for all of them."""
 
-    def __init__(self, config: CouncilConfig, source: Source) -> None:
+    def __init__(self, config: CouncilConfig, source: Source, protocol: Protocol) -> None:
         self._config = config
         self._source = source
+        self._protocol = protocol
         self.scheduler = CallScheduler(LimitBook(config.accounts), ReplyStore(config.cache) if config.cache else None)
+        #: Questions to have under way, so that the widest seat always has a call waiting.
+        self.width = 2 * max(seat.concurrency for seat in config.seats)
         self._clients: dict[str, Client] = {}
-        with source.blaming("adversary"):
-            self._adversary = (
-                Adversary(config.adversary, [seat.name for seat in config.seats]) if config.adversary else None
-            )
+        self._games: dict[int, GameSetup] = {}
+        self._setups: dict[int, Setup] = {}
+        self._adversary = None
+        if config.adversary:
+            with source.blaming("adversary"):
+                self._adversary = Adversary(config.adversary, [seat.name for seat in config.seats])
+        #: A fingerprint of the adversary, if there is one.
+        self.plan = self._adversary.fingerprint if self._adversary else None
+        self.game_setup(newest_version())  # So that a bad template or account is found on loading.
 
-    def client(self, seat: SeatConfig) -> Client:
+    def clients(self) -> list[Client]:
+        return list(self._clients.values())
+
+    def game_setup(self, prompt_version: int) -> GameSetup:
+        if prompt_version not in self._games:
+            config = self._config
+            judge = None
+            if config.judge:
+                seat = config.seat_like(config.judge, "judge")
+                judge = judging.Judge(self._client(seat), self._prompts(seat, prompt_version))
+            players = {
+                seat.name: ModelPlayer(self._client(seat), self._prompts(seat, prompt_version), judge)
+                for seat in config.seats
+            }
+            self._games[prompt_version] = GameSetup(players, self._protocol, judge, self._adversary)
+        return self._games[prompt_version]
+
+    def describe(self, prompt_version: int) -> Setup:
+        """The council's fingerprint. The first call blocks while checkpoints are found."""
+        if prompt_version not in self._setups:
+            game = self.game_setup(prompt_version)
+            judge = None
+            if game.judge:
+                judge = f"{game.judge.client.seat.model} (prompts {game.judge.prompts.fingerprint(judging.ROLES)})"
+            seats = {name: player.setup() for name, player in game.players.items()}
+            self._setups[prompt_version] = Setup(seats=seats, protocol=game.protocol.settings(), judge=judge)
+        return self._setups[prompt_version]
+
+    async def game(self, question: Question, seed: int, prompt_version: int, calibrating: bool = False) -> Game:
+        setup = self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
+        return Game(self.game_setup(prompt_version), question, seed, setup, calibrating)
+
+    def llm_runner(self, rule: LLMAggregator) -> LLMAggregatorRunner:
+        """`model` defaults to the judge, else the first seat; `writer` defaults to `model`."""
+        config = self._config
+
+        def resolve(spec: ModelSpec, default: SeatConfig, key: str) -> SeatConfig:
+            try:
+                return default if spec is None else config.seat_like(SeatConfig.model_validate(spec), key)
+            except ValidationError as error:
+                raise InputError(f"{key}: {explain(error)}") from None
+
+        usual = config.seat_like(config.judge, "judge") if config.judge else config.seats[0]
+        model = resolve(rule.model, usual, "model")
+        writer = resolve(rule.writer, model, "writer")
+        prompts = self._prompts(None, newest_version())
+        return LLMAggregatorRunner(
+            rule, {"model": self._client(model), "writer": self._client(writer)}, prompts, self._adversary
+        )
+
+    def require_prices(self, budget: float) -> None:
+        if not budget >= 0:
+            raise InputError("a budget is a number of dollars, 0 or more")
+        for client in self.clients():
+            if client.gateway.price(1, 1) is None:
+                raise InputError(
+                    f"a budget needs prices, and {client.seat.model} has none; give seat {client.seat.name} a `price`"
+                )
+
+    def _client(self, seat: SeatConfig) -> Client:
         key = seat.model_dump_json()
         if key not in self._clients:
             if seat.account is not None and seat.account not in self._config.accounts:
@@ -51,57 +120,17 @@ class Assembly:
             self._clients[key] = Client(gateway, self.scheduler)
         return self._clients[key]
 
-    def clients(self) -> list[Client]:
-        return list(self._clients.values())
-
-    def prompts(self, seat: SeatConfig | None = None) -> Prompts:
+    def _prompts(self, seat: SeatConfig | None, version: int) -> Prompts:
         with self._source.blaming("prompts"):
             shared = _read(self._config.prompts)
-            prompts = Prompts(shared)
+            prompts = Prompts(shared, version)
         if seat is None or not seat.prompts:
             return prompts
         with self._source.blaming(*self._place(seat), "prompts"):
-            return Prompts(shared | _read(seat.prompts))
+            return Prompts(shared | _read(seat.prompts), version)
 
     def _place(self, seat: SeatConfig) -> tuple[str | int, ...]:
         return ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)
-
-    def llm_runner(self, rule: LLMAggregator) -> LLMAggregatorRunner:
-        """`model` defaults to the judge, else the first seat; `writer` defaults to `model`."""
-        config = self._config
-
-        def resolve(spec: ModelSpec, default: SeatConfig, key: str) -> SeatConfig:
-            try:
-                seat = default if spec is None else SeatConfig.model_validate(spec)
-            except ValidationError as error:
-                raise InputError(f"{key}: {explain(error)}") from None
-            return default if spec is None else config.seat_like(seat, key)
-
-        model = resolve(
-            rule.model, config.seat_like(config.judge, "judge") if config.judge else config.seats[0], "model"
-        )
-        writer = resolve(rule.writer, model, "writer")
-        return LLMAggregatorRunner(
-            rule, {"model": self.client(model), "writer": self.client(writer)}, self.prompts(), self._adversary
-        )
-
-    def table(self, protocol: Protocol) -> GameSetup:
-        config, judge = self._config, None
-        if config.judge:
-            seat = config.seat_like(config.judge, "judge")
-            judge = judging.Judge(self.client(seat), self.prompts(seat))
-        players = {seat.name: ModelPlayer(self.client(seat), self.prompts(seat), judge) for seat in config.seats}
-        return GameSetup(players, protocol, judge, self._adversary)
-
-
-def describe(table: GameSetup) -> Setup:
-    """The fingerprint of a table. Blocks while checkpoints are found."""
-    judge = table.judge
-    return Setup(
-        seats={name: player.setup() for name, player in table.players.items()},
-        protocol=table.protocol.settings(),
-        judge=f"{judge.client.seat.model} (prompts {judge.prompts.fingerprint(judging.ROLES)})" if judge else None,
-    )
 
 
 def _read(paths: Mapping[str, Path]) -> dict[str, str]:

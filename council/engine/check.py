@@ -1,11 +1,13 @@
 """Tries each seat on one easy question."""
 
-from dataclasses import dataclass
-
 from council.base.concurrency import together
+from council.base.frozen import Frozen
+from council.base.notices import WithNotices
 from council.engine.game import GameSetup
 from council.engine.player import ModelPlayer, Player
 from council.engine.turn import Turn
+from council.models.client import Client
+from council.models.request import CallFailed
 from council.protocols.protocol import Cue
 from council.protocols.question import Question
 from council.protocols.records import Usage
@@ -14,28 +16,53 @@ from council.protocols.referee import Referee
 _PROBE = Question(question="Which is larger, an elephant or a mouse?", candidates=("an elephant", "a mouse"))
 
 
-@dataclass(frozen=True)
-class SeatCheck:
+class SeatCheck(Frozen):
+    """Whether one seat works. `detail` says how it went, or what is wrong."""
+
     seat: str
     model: str
     ok: bool
     detail: str
 
 
-async def check_seats(table: GameSetup) -> list[SeatCheck]:
-    players = dict(table.players)
-    if table.judge and table.judge.client.seat.name not in players:
-        players["judge"] = ModelPlayer(table.judge.client, table.judge.prompts, None)
-    return await together(_check(name, player, table.protocol.temperature) for name, player in players.items())
+class Check(WithNotices):
+    """Whether a council's seats work, and whether its fit holds. If it doesn't, `notices` says why."""
+
+    seats: list[SeatCheck]
+    calibrated: bool
+
+    @property
+    def ok(self) -> bool:
+        """Whether every seat works."""
+        return all(seat.ok for seat in self.seats)
+
+
+async def check_seats(game: GameSetup) -> list[SeatCheck]:
+    players = dict(game.players)
+    if game.judge and game.judge.client.seat.name not in players:
+        players["judge"] = ModelPlayer(game.judge.client, game.judge.prompts, None)
+    return await together(_check(name, player, game.protocol.temperature) for name, player in players.items())
+
+
+async def prepare_seat(client: Client) -> SeatCheck:
+    """Load all that a first call would wait for, and make none."""
+    seat = client.seat
+    try:
+        await client.gateway.prepare()
+    except CallFailed as failure:
+        return SeatCheck(seat=seat.name, model=seat.model, ok=False, detail=f"{failure.kind}: {failure}")
+    return SeatCheck(seat=seat.name, model=seat.model, ok=True, detail="ready; not called")
 
 
 async def _check(name: str, player: Player, temperature: float | None) -> SeatCheck:
     outcome = await player.take_turn(Turn.for_cue(Cue(name), Referee([name], _PROBE.labels), _PROBE, temperature, 0))
     if outcome.failures:
         failure = outcome.failures[0]
-        return SeatCheck(name, failure.model, False, f"{failure.kind}: {failure.message}")
+        return SeatCheck(seat=name, model=failure.model, ok=False, detail=f"{failure.kind}: {failure.message}")
     details = [f"answered in {sum(call.latency for call in outcome.calls):.1f} s"]
     details += dict.fromkeys(note for call in outcome.calls for note in call.notes)
-    details += ["its first reply could not be read"] * (len(outcome.calls) > 1)
-    details += ["no known price (set `price`)"] * (Usage.of(outcome.calls).cost is None)
-    return SeatCheck(name, outcome.calls[0].model, True, "; ".join(details))
+    if len(outcome.calls) > 1:
+        details.append("its first reply could not be read")
+    if Usage.of(outcome.calls).cost is None:
+        details.append("no known price (set `price`)")
+    return SeatCheck(seat=name, model=outcome.calls[0].model, ok=True, detail="; ".join(details))

@@ -1,4 +1,4 @@
-"""A seat at the table: its model, its prompts, and the way it moves."""
+"""A seat in a game: its model, its prompts, and the way it moves."""
 
 from contextlib import suppress
 from typing import Protocol
@@ -28,7 +28,8 @@ class ModelPlayer:
         self._judge = judge
 
     async def take_turn(self, turn: Turn) -> Outcome:
-        outcome, gateway = Outcome(), self.client.gateway
+        outcome = Outcome()
+        gateway = self.client.gateway
         try:
             await gateway.prepare()
             if isinstance(gateway, LocalGateway) and gateway.scores:
@@ -41,14 +42,17 @@ class ModelPlayer:
         return outcome
 
     def setup(self) -> SeatSetup:
-        seat, gateway, weights = self.client.seat, self.client.gateway, None
+        seat = self.client.seat
+        gateway = self.client.gateway
+        weights = None
         if isinstance(gateway, LocalGateway):
             with suppress(CallFailed):  # The seat's first turn will report it.
                 weights = gateway.checkpoint().weights
         settings = {"temperature", "reasoning_effort", "extra_body", "mode"}
+        roles = writing.ROLES + scoring.ROLES if seat.is_local else writing.ROLES
         return SeatSetup(
             model=seat.model,
-            prompts=self.prompts.fingerprint(writing.ROLES + scoring.ROLES * seat.is_local),
+            prompts=self.prompts.fingerprint(roles),
             settings=digest(seat.model_dump(include=settings, exclude_defaults=True)),
             weights=weights,
         )

@@ -1,33 +1,55 @@
 """The fit: what calibration learned, from which council, on which examples."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from council.base.frozen import Frozen
+from council.base.notices import Notice
 from council.files.rows import of_known_format, read_document
 from council.files.text import replacing
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
-FIT_FORMAT = 1
+FIT_FORMAT = 2
 
 
 class Fit(Frozen):
-    """`examples` are the labelled traces, kept so that another rule can be fitted without a model call."""
+    """What calibration learned, and from what.
 
-    format: Literal[1] = 1
-    #: A fingerprint of the traces that it was fitted on.
+    Attributes:
+        id: A fingerprint of the traces that it was fitted on.
+        aggregator: The name of the rule that was fitted, and `settings` its settings.
+        setup: The seats and the protocol that played the examples.
+        prompt_version: The version of the built-in prompts that they played under. The council goes on using it.
+        served_by: For each seat, the names under which its server answered.
+        notices: What went wrong in calibration. `warnings` is their text.
+        state: What the rule learned, in the shape of `state_version`.
+        examples: The labelled traces, kept so that another rule can be fitted without a model call.
+    """
+
+    format: Literal[1, 2] = 2
     id: str = ""
     aggregator: str
     settings: dict[str, Any] | None = None
     setup: Setup | None = None
-    #: For each seat, the names under which its server answered.
+    # The defaults of the two versions are those of format 1, which recorded neither.
+    prompt_version: int = Field(1, ge=1)
     served_by: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    notices: tuple[Notice, ...] = Field((), repr=False)
     warnings: tuple[str, ...] = ()
-    state: dict[str, Any] | None = None
+    state_version: int = Field(1, ge=1)
+    state: dict[str, Any] | None = Field(None, repr=False)
     examples: tuple[Trace, ...] = Field(repr=False)
+
+    @model_validator(mode="after")
+    def _fill_in(self) -> Self:
+        # Frozen for users; this is part of construction.
+        fields: dict[str, Any] = self.__dict__
+        fields["notices"] = self.notices or tuple(Notice(code="other", message=text) for text in self.warnings)
+        fields["warnings"] = tuple(notice.message for notice in self.notices)
+        return self
 
 
 def read_fit(path: Path) -> Fit:

@@ -1,12 +1,12 @@
 """Files of questions."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from string import ascii_uppercase
 from typing import Any
 
-from council.files.rows import Columns, Row, blamed, read_rows
+from council.files.rows import FIELDS, Columns, Row, blamed, read_rows
 from council.files.text import AnyPath
 from council.protocols.labels import as_label
 from council.protocols.question import Question
@@ -15,12 +15,20 @@ _CANDIDATE_SYNONYMS = ("choices", "options")
 
 
 def read_questions(path: AnyPath, *, columns: Columns | None = None) -> Iterator[Question]:
-    """The questions of a JSONL, JSON or CSV file, read as they are needed."""
+    """The questions of a JSONL, JSON or CSV file, read as they are needed.
+
+    Args:
+        path: A file whose rows have a `question`, and perhaps `id`, `context`, `candidates`, `gold` and `group`.
+        columns: The file's names for those fields, such as `{"gold": "label"}`.
+
+    >>> next(read_questions("labelled.jsonl")).labels
+    ('yes', 'no')
+    """
     return stream_questions(path, columns)
 
 
 def stream_questions(
-    path: AnyPath, columns: Columns | None = None, candidates: Any = None, need_gold: bool = False
+    path: AnyPath, columns: Columns | None = None, candidates: Any = None, need_gold: bool = False, unique: bool = True
 ) -> Iterator[Question]:
     """`candidates` is the default for questions that bring none."""
     seen: set[str] = set()
@@ -29,11 +37,21 @@ def stream_questions(
             question = _question(row, candidates)
             if need_gold and question.gold is None:
                 raise ValueError(f"`gold` is missing or empty (the fields are {', '.join(row.fields):.200})")
-            if question.id in seen:
+            if unique and question.id in seen:
                 named = present(row.fields.get("id")) is not None
                 raise ValueError(f"the id {question.id!r} is used twice" if named else "this question is asked twice")
-        seen.add(question.id)
+        if unique:
+            seen.add(question.id)
         yield question
+
+
+def question_in(record: Mapping[str, Any], number: int, columns: Columns | None, candidates: Any) -> Question:
+    """The question in a row that a caller holds in memory."""
+    names = {theirs.strip().casefold(): ours for ours, theirs in (columns or {}).items()}
+    standard = {name: name for name in FIELDS if name not in (columns or {})} | names
+    fields = {standard.get(str(key).strip().casefold(), f"{key} "): value for key, value in record.items()}
+    with blamed(f"row {number}"):
+        return _question(Row(f"row {number}", number, fields), candidates)
 
 
 def present(value: Any) -> Any:

@@ -43,6 +43,15 @@ class ReplyStore:
     def spent(self, dollars: float) -> None:
         self._run("REPLACE INTO ledger VALUES (0, ?)", dollars)
 
+    @property
+    def prompt_version(self) -> int:
+        """For a journal: the version of the prompts that its replies answer. Those from before versions say 0."""
+        return int(self._run("PRAGMA user_version")[0]) or 1
+
+    @prompt_version.setter
+    def prompt_version(self, version: int) -> None:
+        self._run(f"PRAGMA user_version = {version:d}")
+
     def close(self) -> None:
         if self._database:
             self._database.close()

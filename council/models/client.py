@@ -1,6 +1,7 @@
 """A seat's model, behind its limits and the only retry layer."""
 
 import hashlib
+import logging
 import re
 
 from pydantic_core import to_json
@@ -12,8 +13,11 @@ from council.models.request import CallFailed, Request
 from council.models.scheduler import RUN_SCHEDULER, CallScheduler, Scheduler
 from council.protocols.records import Call
 
+logger = logging.getLogger(__name__)
+
 MAX_RETRY_AFTER = 120
 _FIRST_REPLY = 500
+# How providers name what they refuse, as in "System role not supported" or "Invalid json_schema".
 _NAMED_AS = {
     "temperature": "temperature",
     "response_format": "response_format|json.schema",
@@ -41,12 +45,11 @@ class Client:
             raise CallFailed("context_window", f"the prompt doesn't fit in {window} tokens")
         key = self._key(request)
         if stored := await self._scheduler.recall(key):
+            logger.debug("seat %s: round %d is answered from stored replies", self.seat.name, request.round)
             return stored
-        sent, without, probing = (
-            {*self.gateway.arguments(request), SYSTEM_ROLE},
-            self._unsupported,
-            self._breaker.check(),
-        )
+        sent = {*self.gateway.arguments(request), SYSTEM_ROLE}
+        without = self._unsupported
+        probing = self._breaker.check()
         while True:
             try:
                 call = await self._with_retries(request, key, without & sent, probing)
@@ -87,7 +90,8 @@ class Client:
             if failure is None or not failure.transient or state.attempt_number > self.seat.retries or probing:
                 return False
             # Each timeout has already cost a whole deadline, so a second one ends the call.
-            timeouts += failure.kind == "timeout"
+            if failure.kind == "timeout":
+                timeouts += 1
             return timeouts < 2 and (failure.retry_after or 0) <= MAX_RETRY_AFTER
 
         async for attempt in AsyncRetrying(retry=should_retry, wait=_wait, reraise=True):
@@ -100,7 +104,9 @@ class Client:
     async def _attempt(self, request: Request, key: str, without: frozenset[str], probing: bool, number: int) -> Call:
         estimate = request.estimated_tokens
         expected = (int(estimate * self._prompt_ratio) + 1, self.seat.max_tokens or self._longest_reply or _FIRST_REPLY)
-        scheduler, call, dollars = self._scheduler, None, 0.0
+        scheduler = self._scheduler
+        call = None
+        dollars = 0.0
         ticket = await scheduler.enter(self.seat, sum(expected))
         try:
             if not probing:  # The seat may have gone down while this call was queued.
@@ -112,9 +118,11 @@ class Client:
             dollars = (self.gateway.price(*expected) or 0.0) if call.cost is None else call.cost
         except CallFailed as failure:
             dollars = failure.dollars
+            logger.info("seat %s, attempt %d: %s: %s", self.seat.name, number, failure.kind, failure)
             raise
         finally:
             await scheduler.leave(ticket, key, call, dollars)
+        logger.debug("seat %s answered round %d in %.2f s", self.seat.name, request.round, call.latency)
         self._breaker.succeeded()
         self._prompt_ratio = max(self._prompt_ratio, call.prompt_tokens / estimate)
         self._longest_reply = max(self._longest_reply or 0, call.completion_tokens)

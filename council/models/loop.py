@@ -9,7 +9,7 @@ import atexit
 import os
 import sys
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -31,6 +31,10 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     return asyncio.run_coroutine_threadsafe(work, _loop())
+
+
+def call_soon(callback: Callable[..., object], *arguments: object) -> None:
+    _loop().call_soon_threadsafe(callback, *arguments)
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:

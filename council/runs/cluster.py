@@ -16,7 +16,8 @@ from council.models.loop import on_shared_loop
 from council.models.scheduler import RUN_SCHEDULER, CallScheduler, LimitBook
 from council.protocols.records import Call
 from council.protocols.trace import Trace
-from council.runs.runner import Budget, Executor, Job, Play
+from council.runs.executor import Budget, Executor, Play
+from council.runs.jobs import Job
 
 _MOST_WORKERS = 256
 _RETRIES = 5
@@ -26,9 +27,10 @@ _UNLIMITED = 100_000
 class _SchedulerActor:
     """Remembers whose tickets are whose, so that those of a worker that died can be taken back."""
 
-    def __init__(self, config: CouncilConfig, funds: Budget) -> None:
-        cache, journal = (ReplyStore(path) if path else None for path in (config.cache, funds.journal))
-        self._scheduler = CallScheduler(LimitBook(config.accounts), cache, journal, funds.budget, funds.spent)
+    def __init__(self, config: CouncilConfig, budget: Budget) -> None:
+        cache = ReplyStore(config.cache) if config.cache else None
+        journal = ReplyStore(budget.journal) if budget.journal else None
+        self._scheduler = CallScheduler(LimitBook(config.accounts), cache, journal, budget.dollars, budget.spent)
         self._owners: dict[int, int] = {}
         self._lives: dict[int, int] = {}
 
@@ -78,8 +80,9 @@ class _RemoteScheduler:
 class _Worker:
     """Builds the council once, and so loads each checkpoint once."""
 
-    def __init__(self, build: Callable[[], Play], scheduler: Any, number: int) -> None:
-        self._play, self._scheduler = build(), _RemoteScheduler(scheduler, number)
+    def __init__(self, build: Callable[[], Play[Trace]], scheduler: Any, number: int) -> None:
+        self._play = build()
+        self._scheduler = _RemoteScheduler(scheduler, number)
         self._arrived = scheduler.arrive.remote(number)
 
     async def play(self, job: Job) -> Trace:
@@ -102,13 +105,15 @@ async def _result(reference: Any) -> Any:
         raise CouncilError(f"Ray failed: {str(error).strip().splitlines()[-1]}") from None
 
 
-def ray_executor(address: str | None, build: Callable[[], Play], config: CouncilConfig, width: int) -> Executor:
+def ray_executor(
+    address: str | None, build: Callable[[], Play[Trace]], config: CouncilConfig, width: int
+) -> Executor[Trace]:
     """With no address, Ray's own default: a running cluster if it knows of one, else a new local one."""
     if not find_spec("ray"):
         raise CouncilError("a cluster needs the `ray` extra: pip install 'bda-council[ray]'")
 
     @asynccontextmanager
-    async def executor(funds: Budget) -> AsyncIterator[tuple[Play, int]]:
+    async def executor(budget: Budget) -> AsyncIterator[tuple[Play[Trace], int]]:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -123,11 +128,11 @@ def ray_executor(address: str | None, build: Callable[[], Play], config: Council
         scheduler = (
             ray.remote(_SchedulerActor)
             .options(num_cpus=0, max_concurrency=_UNLIMITED, scheduling_strategy=here)
-            .remote(config, funds)
+            .remote(config, budget)
         )
         free = ray.available_resources()
         resource = "GPU" if free.get("GPU") and any(seat.is_local for seat in config.seats) else "CPU"
-        needs = {"num_cpus": 1, "num_gpus": int(resource == "GPU"), "max_concurrency": _UNLIMITED}
+        needs = {"num_cpus": 1, "num_gpus": 1 if resource == "GPU" else 0, "max_concurrency": _UNLIMITED}
         actor = ray.remote(_Worker).options(max_restarts=-1, max_task_retries=_RETRIES, **needs)
         count = max(1, min(int(free.get(resource, 1)), _MOST_WORKERS, width))
         load = {actor.remote(build, scheduler, number): 0 for number in range(count)}

@@ -12,13 +12,15 @@ from council.engine.turn import ARGUMENT_LENGTHS, Outcome, Turn
 from council.engine.writing import request_for
 from council.models.request import CHARACTERS_PER_TOKEN
 from council.protocols.records import Call, SeatSetup, Usage
-from council.runs.runner import Job
+from council.runs.jobs import Job
 
 ASSUMED_REPLY_TOKENS = 150
 _SAMPLE = 100
 
 
 class Estimate(Frozen):
+    """What so many `questions` would take, in `total` and for each of the `seats`, under what it `assumes`."""
+
     questions: int
     total: Usage
     seats: dict[str, Usage]
@@ -43,20 +45,23 @@ class _StandIn:
         return self.player.setup()
 
 
-async def estimate(table: GameSetup, jobs: Iterable[Job]) -> Estimate:
+async def estimate(game: GameSetup, jobs: Iterable[Job]) -> Estimate:
     """Plays a random sample of the questions with stand-ins, and scales up."""
-    dice, sample, count = random.Random(0), list[Job](), 0
+    dice = random.Random(0)
+    sample: list[Job] = []
+    count = 0
     for count, job in enumerate(jobs, start=1):
         if count <= _SAMPLE:
             sample.append(job)
         elif (place := dice.randrange(count)) < _SAMPLE:
             sample[place] = job
-    players = {name: _StandIn(player) for name, player in table.players.items() if isinstance(player, ModelPlayer)}
-    rehearsal = replace(table, players=players, judge=None)
+    players = {name: _StandIn(player) for name, player in game.players.items() if isinstance(player, ModelPlayer)}
+    rehearsal = replace(game, players=players, judge=None)
     calls = [call for job in sample for call in (await Game(rehearsal, job.question, job.seed).play()).calls]
+    scale = count / max(len(sample), 1)
     seats = {}
     for seat in players:
-        usage, scale = Usage.of(call for call in calls if call.seat == seat), count / max(len(sample), 1)
+        usage = Usage.of(call for call in calls if call.seat == seat)
         counts = {name: round(value * scale) for name, value in usage.model_dump(exclude={"cost"}).items()}
         seats[seat] = Usage.model_validate(counts | {"cost": usage.cost and usage.cost * scale})
     return Estimate(questions=count, total=sum(seats.values(), Usage()), seats=seats)

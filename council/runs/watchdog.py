@@ -1,4 +1,4 @@
-"""Stops a run that could only produce degraded traces."""
+"""Notices a run that could only produce degraded traces."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -15,46 +15,45 @@ MOST_UNANSWERED_IN_A_ROW = 20
 
 
 class Watchdog:
+    """Each method that takes a game's outcome returns the error that should stop the run, if any."""
+
     def __init__(self, working: Iterable[str] = ()) -> None:
         """`working` are the seats that have answered in earlier runs."""
         self._streaks: Counter[str] = Counter()
         self._unanswered = 0
-        self._held: list[Trace] = []
         self._working = set(working)
         self._latest: dict[str, Failure] = {}
 
-    def passed(self, trace: Trace) -> list[Trace]:
-        """The traces that may now be kept. One with a lasting failure waits until that seat has worked again."""
+    @property
+    def suspects(self) -> set[str]:
+        """The seats that have had a lasting failure, and have not worked since."""
+        return set(self._streaks)
+
+    def is_spoiled(self, trace: Trace) -> bool:
+        return any(map(self._blames_the_seat, trace.failures))
+
+    def answered(self, trace: Trace) -> CouncilError | None:
         self._unanswered = 0
         for seat in {call.seat for call in trace.calls} - {x.seat for x in trace.failures if x.kind in LASTING}:
             self._working.add(seat)
             del self._streaks[seat]
-        failing = self._count(trace.failures)
-        released, self._held = ([], self._held) if self._streaks else (self._held, [])
-        if failing:
-            self._held.append(trace)
-        return released if failing else [*released, trace]
+        return self._count(trace.failures)
 
-    def unanswered(self, error: NoAnswerError) -> None:
-        self._count(error.failures)
+    def unanswered(self, error: NoAnswerError) -> CouncilError | None:
         # A resumed run begins with all the questions that were refused before, and must get past them.
-        self._unanswered += not self._working or any(failure.kind in UNREACHABLE for failure in error.failures)
-        if self._unanswered >= MOST_UNANSWERED_IN_A_ROW:
-            raise error
+        if not self._working or any(failure.kind in UNREACHABLE for failure in error.failures):
+            self._unanswered += 1
+        return self._count(error.failures) or (error if self._unanswered >= MOST_UNANSWERED_IN_A_ROW else None)
 
-    def finish(self) -> list[Trace]:
-        for seat in self._streaks.keys() - self._working:
-            raise self._stop(seat)
-        return self._held
+    def never_worked(self) -> CouncilError | None:
+        """At the end of a run too short for a streak."""
+        return next(map(self._stop, sorted(self.suspects - self._working)), None)
 
-    def _count(self, failures: tuple[Failure, ...]) -> bool:
+    def _count(self, failures: tuple[Failure, ...]) -> CouncilError | None:
         lasting = {failure.seat: failure for failure in failures if self._blames_the_seat(failure)}
         self._latest |= lasting
         self._streaks.update(lasting.keys())
-        for seat in lasting:
-            if self._streaks[seat] >= MOST_IN_A_ROW:
-                raise self._stop(seat)
-        return bool(lasting)
+        return next((self._stop(seat) for seat in lasting if self._streaks[seat] >= MOST_IN_A_ROW), None)
 
     def _blames_the_seat(self, failure: Failure) -> bool:
         """From a seat that has worked, a 400 or a 403 is about the question, as when moderation refuses it."""

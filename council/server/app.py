@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict
 from council.aggregators.auto.drift import Alarm
 from council.api import Council
 from council.base.errors import CouncilError
-from council.calibration.verdict import Verdict
+from council.base.notices import Notice
+from council.calibration.verdict import Verdict, with_notice
 from council.files.trace_log import TraceLog
 from council.server.chat import MODEL, ChatRequest, Form, JsonCandidates, completion, events
 from council.server.errors import handle_errors
@@ -42,7 +43,9 @@ class _Queue:
     """Admits a bounded number of deliberations, and logs each before it is returned."""
 
     def __init__(self, council: Council, log: TraceLog, size: int) -> None:
-        self._council, self._log, self._size = council, log, size
+        self._council = council
+        self._log = log
+        self._size = size
         self.waiting = 0
         self._writing = asyncio.Lock()
 
@@ -58,13 +61,13 @@ class _Queue:
     async def _logged(self, verdict: Verdict) -> Verdict:
         # One question may be asked many times: each asking has its verdict's id, and they form one group.
         trace = verdict.trace.model_copy(update={"id": verdict.id, "group": verdict.trace.id})
-        warnings = verdict.warnings
         try:
             async with self._writing:
                 await asyncio.to_thread(self._log.append, trace)
         except CouncilError as error:
-            warnings = [*warnings, f"the trace was not saved: {str(error).rpartition(': ')[2]}"]
-        return verdict.model_copy(update={"trace": trace, "warnings": warnings})
+            message = f"the trace was not saved: {str(error).rpartition(': ')[2]}"
+            verdict = with_notice(verdict, Notice(code="trace_not_saved", message=message))
+        return verdict.model_copy(update={"trace": trace})
 
 
 def create_app(council: Council, log: TraceLog, token: str | None, max_body: int, max_queue: int) -> FastAPI:
@@ -104,7 +107,8 @@ def create_app(council: Council, log: TraceLog, token: str | None, max_body: int
     @app.post("/v1/chat/completions", dependencies=guarded)
     async def chat_completions(body: ChatRequest) -> Response:
         require_ours(body.model)
-        form, (question, context) = Form.of(body.response_format), body.question_and_context()
+        form = Form.of(body.response_format)
+        question, context = body.question_and_context()
         verdict = await queue.deliberate(question, list(form.choices) if form.choices else body.candidates, context)
         whole = completion(verdict, form)
         # The stream starts only now, so that a failure can still have its status code.

@@ -101,7 +101,7 @@ def test_bare_questions_calibrate_on_gold_text(provider, rule):
 def test_a_newer_or_broken_fit_is_refused_before_any_call(config, provider):
     path = config.with_name("council.fit.json")
     provider.requests.clear()
-    for text, message in [(json.dumps({"format": 2}), "format 2"), ("{", "not valid JSON"), ("[]", "not a fit")]:
+    for text, message in [(json.dumps({"format": 99}), "format 99"), ("{", "not valid JSON"), ("[]", "not a fit")]:
         path.write_text(text)
         with pytest.raises(InputError, match=message):
             Council.from_yaml(config).deliberate("Question number 1?")
@@ -113,7 +113,7 @@ def test_the_stored_samples_of_format_1_open(settings, tmp_path):
     verdict = Council.from_yaml(folder / "council.yaml", seats=settings["seats"]).deliberate("Question number 101?")
     assert (verdict.answer, verdict.calibrated) == ("yes", True)
     assert verdict.evidence["good"].reliability == (6 + 1 + 1) / (6 + 1 + 2), "six labels, and one from feedback"
-    assert len(Council.from_yaml(folder / "council.yaml")._panel.config.seats) == 3
+    assert len(Council.from_yaml(folder / "council.yaml").config.seats) == 3
     stored = [json.loads(line) for line in (folder / "council.traces.jsonl").read_text().splitlines()]
     opened = [
         trace.model_dump(mode="json", exclude_unset=True) for trace in read_traces(folder / "council.traces.jsonl")

@@ -1,10 +1,11 @@
 import sqlite3
+from functools import partial
 
 import numpy as np
 import pytest
 
 from council import Council, InputError, make_aggregator
-from council.calibration.fitting import Recipe
+from council.aggregators.base import fitted
 from council.calibration.risk import RiskController
 from tests.provider import gold_of, honest, liar, numbered
 from tests.traces import voters
@@ -73,7 +74,7 @@ def test_bad_feedback_is_refused(config):
         (council, verdict, "maybe", "not one of the candidates"),
         (council, "nonsense", "yes", "no verdict 'nonsense'"),
         (Council.from_yaml(config, protocol={"rounds": 2}), verdict, "yes", "before the council was changed"),
-        (Council.from_yaml(config, aggregator="plurality"), verdict, "yes", "only `auto`"),
+        (Council.from_yaml(config, aggregator="moa"), verdict, "yes", "takes no feedback"),
     ]:
         with pytest.raises(InputError, match=message):
             target.feedback(name, gold)
@@ -81,8 +82,8 @@ def test_bad_feedback_is_refused(config):
 
 def test_a_memory_that_cannot_be_used(config):
     path = config.with_name("c.memory.sqlite")
-    sqlite3.connect(path).execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="format 2"):
+    sqlite3.connect(path).execute("PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="format 99"):
         ask(Council.from_yaml(config), 1)
     path.unlink()
     path.mkdir()
@@ -107,9 +108,10 @@ def test_it_says_how_many_labels_it_needs_and_then_answers(config, write):
 
 
 def test_the_error_bound_and_the_answer_set_hold():
-    fitted, test = Recipe(make_aggregator("auto")).fitted, voters([0.8] * 3, 600, 3, seed=99)
+    fit_auto = partial(fitted, make_aggregator("auto"))
+    test = voters([0.8] * 3, 600, 3, seed=99)
     for seed in range(3):
-        certificate = RiskController(fitted, voters([0.8] * 3, 600, 3, seed=seed), 0.05)
+        certificate = RiskController(fit_auto, voters([0.8] * 3, 600, 3, seed=seed), 0.05)
         answered = [trace for trace in test if certificate.certifies(trace)]
         wrong = [
             max(p, key=p.get) != t.gold for p, t in zip(certificate.rule.posteriors(answered), answered, strict=True)
@@ -117,7 +119,7 @@ def test_the_error_bound_and_the_answer_set_hold():
         assert 100 < len(answered) < len(test)
         assert np.mean(wrong) <= 0.05
         assert np.mean([trace.gold in certificate.answer_set(trace) for trace in test]) > 0.92
-    assert "won't help" in RiskController(fitted, voters([0.6], 400), 0.05).shortfall()
+    assert "won't help" in RiskController(fit_auto, voters([0.6], 400), 0.05).shortfall()
 
 
 def test_a_live_game_stops_early(provider, write):

@@ -10,7 +10,7 @@ def test_help_imports_nothing_heavy(python):
 
 def test_init_writes_a_valid_file_once(cli):
     assert cli("init").code == 0
-    assert len(Council.from_yaml("council.yaml")._panel.config.seats) == 3
+    assert len(Council.from_yaml("council.yaml").config.seats) == 3
     assert "already exists" in cli("init").err
 
 

@@ -47,18 +47,16 @@ def test_a_mistake_is_named_with_its_line(write, text, message):
     ("listed", "labels"), [("[yes, no]", ("yes", "no")), ("[1, 2]", ("1", "2")), ("[true, false]", ("true", "false"))]
 )
 def test_candidates_are_strings(write, listed, labels):
-    assert (
-        Council.from_yaml(write("c.yaml", f"\ufeff{SEAT}candidates: {listed}\r\n"))._panel.config.candidates == labels
-    )
+    assert Council.from_yaml(write("c.yaml", f"\ufeff{SEAT}candidates: {listed}\r\n")).config.candidates == labels
 
 
 def test_seats_need_no_name():
-    assert [seat.name for seat in Council(seats=["openai/x", "openai/x"])._panel.config.seats] == ["x", "x-2"]
+    assert [seat.name for seat in Council(seats=["openai/x", "openai/x"]).config.seats] == ["x", "x-2"]
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("examples/*.yaml")), ids=lambda path: path.name)
 def test_the_example_councils_play(path, provider):
-    config = Council.from_yaml(path)._panel.config
+    config = Council.from_yaml(path).config
     stand_ins = [
         seat.model_dump(exclude_defaults=True) | provider.seat(seat.name, propose("yes"), api_key_env=None)
         for seat in config.seats

@@ -1,0 +1,45 @@
+"""`-v`, which every command takes."""
+
+import functools
+import inspect
+import logging
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+Verbose = Annotated[
+    int, typer.Option("--verbose", "-v", count=True, show_default=False, help="Log to stderr; twice for every call.")
+]
+
+
+class _PlainFormatter(logging.Formatter):
+    """A log line can quote a provider or a model, whose text must not drive the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        from council.cli.terminal import plain
+
+        return plain(super().format(record))
+
+
+def log_to_stderr(verbose: int) -> None:
+    if not verbose:
+        return
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PlainFormatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
+    logger = logging.getLogger("council")
+    logger.handlers = [handler]
+    logger.setLevel(logging.INFO if verbose == 1 else logging.DEBUG)
+
+
+def with_verbose(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def wrapped(*, verbose: int = 0, **arguments: Any) -> None:
+        log_to_stderr(verbose)
+        command(**arguments)
+
+    signature = inspect.signature(command)
+    option = inspect.Parameter("verbose", inspect.Parameter.KEYWORD_ONLY, default=0, annotation=Verbose)
+    wrapped.__annotations__ = command.__annotations__ | {"verbose": Verbose}
+    wrapped.__dict__["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), option])
+    return wrapped

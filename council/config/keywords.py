@@ -1,0 +1,31 @@
+"""The keys of a council file, as the keywords that a type checker can hold a caller to."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+from typing import Protocol as Structural
+
+from council.protocols.protocol import Protocol
+
+Named = str | Mapping[str, Any]
+
+
+class Rule(Structural):
+    """The least that a user's rule has."""
+
+    def posteriors(self, traces: Any, /) -> Any: ...
+
+
+class CouncilSettings(TypedDict, total=False):
+    seats: Sequence[Named]
+    protocol: Named | Protocol | None
+    aggregator: Named | Rule | None
+    candidates: Sequence[object] | Mapping[str, str] | None
+    calibration: str | os.PathLike[str] | None
+    judge: Named | None
+    prompts: Mapping[str, str | os.PathLike[str]] | None
+    accounts: Mapping[str, Mapping[str, int]] | None
+    cache: str | os.PathLike[str] | None
+    max_error: float | None
+    adversary: Mapping[str, Any] | None
+    seed: int | None

@@ -1,0 +1,52 @@
+"""A council's settings, with its protocol and its rule made from their names."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from council.aggregators.base import Aggregator
+from council.aggregators.llm.base import LLMAggregator
+from council.aggregators.plugin import adopt
+from council.aggregators.registry import make_aggregator
+from council.base.errors import InputError
+from council.config.loader import Source
+from council.config.protocols import make_protocol
+from council.config.schema import Choice, CouncilConfig, ProtocolChoice
+from council.protocols.protocol import Protocol
+
+
+class Resolved(NamedTuple):
+    config: CouncilConfig
+    protocol: Protocol
+    rule: Aggregator
+    #: None for a built-in rule that was passed as an object, whose settings can't be seen.
+    rule_settings: dict[str, Any] | None
+
+
+def resolve(source: Source) -> Resolved:
+    objects = {
+        key: value
+        for key, value in source.settings.items()
+        if key in ("protocol", "aggregator") and not isinstance(value, str | int | float | list | Mapping)
+    }
+    plain = {key: value for key, value in source.settings.items() if key not in objects}
+    config = replace(source, settings=plain).validate()
+    with source.blaming("protocol"):
+        protocol = objects.get("protocol") or make_protocol(config.protocol.name, **config.protocol.settings)
+        if not isinstance(protocol, Protocol):
+            raise InputError("a protocol is a name, or an instance of a subclass of council.protocols.Protocol")
+    with source.blaming("aggregator"):
+        rule = adopt(objects.get("aggregator") or make_aggregator(config.aggregator.name, **config.aggregator.settings))
+    with source.blaming("max_error"):
+        if config.max_error and isinstance(rule, LLMAggregator):
+            raise InputError(f"`max_error` needs a rule that is fitted on labels, and {rule.name} is not")
+    settings = None if rule is objects.get("aggregator") else config.aggregator.settings
+
+    in_force: dict[str, Any] = {}
+    if "protocol" in objects:
+        in_force["protocol"] = ProtocolChoice.model_validate(protocol.settings())
+    if "aggregator" in objects:
+        in_force["aggregator"] = Choice(name=rule.name)
+    if config.calibration is None and source.path:
+        in_force["calibration"] = source.path.absolute().with_suffix(".fit.json")
+    return Resolved(config.model_copy(update=in_force), protocol, rule, settings)

@@ -1,0 +1,187 @@
+"""The one driver: plays a stream of jobs as fast as the limits allow, and hands each result to a sink."""
+
+import asyncio
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable, Iterator
+from typing import Generic, TypeVar
+
+from pydantic import Field
+
+from council.base.concurrency import together
+from council.base.errors import CouncilError
+from council.base.frozen import Frozen
+from council.base.progress import progress_bar
+from council.models.scheduler import BudgetReached
+from council.protocols.records import NoAnswerError, Usage
+from council.protocols.trace import Trace
+from council.runs.executor import Budget, Executor, Play
+from council.runs.jobs import Job
+from council.runs.resume import ResumeIndex
+from council.runs.watchdog import Watchdog
+
+logger = logging.getLogger(__name__)
+
+R = TypeVar("R")
+
+
+class RunSummary(Frozen):
+    """What one call of `Council.run` did.
+
+    Attributes:
+        written: The traces written now.
+        already_done: The traces that the output held before.
+        unanswered: The questions that no seat answered. The next run tries them.
+        failures: For each seat, on how many of the traces written now it failed.
+        usage: The calls, tokens and dollars of the traces written now.
+        stopped: Why the run ended early, if it did.
+    """
+
+    written: int = 0
+    already_done: int = 0
+    unanswered: int = 0
+    failures: dict[str, int] = Field(default_factory=dict)
+    usage: Usage = Usage()
+    stopped: str | None = None
+
+
+class Sink(ABC, Generic[R]):
+    """Where results go. It is all that one kind of run has of its own."""
+
+    #: Whether a result that is kept is never played again. One that a broken seat spoiled is then held back.
+    durable = False
+
+    def __init__(self) -> None:
+        self.index = ResumeIndex()
+        self.last_unanswered: NoAnswerError | None = None
+
+    def needs(self, job: Job) -> bool:
+        return not self.index.holds(job)
+
+    @abstractmethod
+    def trace_of(self, result: R) -> Trace: ...
+
+    @abstractmethod
+    def keep(self, job: Job, result: R) -> None: ...
+
+    def fail(self, job: Job, error: Exception) -> None:
+        """Raise the error to end the run."""
+        if not isinstance(error, NoAnswerError):
+            raise error
+        self.last_unanswered = error
+
+
+async def drive(
+    jobs: Iterable[Job] | AsyncIterator[Job],
+    executor: Executor[R],
+    sink: Sink[R],
+    *,
+    budget: float | None = None,
+    title: str = "deliberating",
+    progress: bool = False,
+) -> RunSummary:
+    """`jobs` is read twice if it can be, so that a mistake in it is found before any call is paid for."""
+    total = None
+    if not isinstance(jobs, Iterator | AsyncIterator):
+        total = await asyncio.to_thread(sum, map(sink.needs, jobs))
+        logger.info("%s: %d games to play, %d done before", title, total, len(sink.index.done))
+    run = _Run(sink)
+    if total != 0:
+        # A stream with no total is a caller's generator, which may block or call a council itself.
+        stream = jobs if isinstance(jobs, AsyncIterator) else _read(iter(jobs), may_block=total is None)
+        reading = asyncio.Lock()
+        async with executor(Budget(sink.index.journal, budget, sink.index.spent)) as (play, width):
+            with progress_bar(title, total, progress) as advance:
+
+                async def worker() -> None:
+                    while not run.stopped:
+                        async with reading:
+                            job = None if run.stopped else await anext(stream, None)
+                        if job is None:
+                            return
+                        if sink.needs(job) and await run.play(job, play):
+                            advance(run.status())
+
+                await together(worker() for _ in range(width))
+    return run.finish()
+
+
+async def _read(jobs: Iterator[Job], may_block: bool) -> AsyncIterator[Job]:
+    while job := (await asyncio.to_thread(next, jobs, None) if may_block else next(jobs, None)):
+        yield job
+
+
+class _Run(Generic[R]):
+    def __init__(self, sink: Sink[R]) -> None:
+        #: Why no further job is started. Those under way are finished.
+        self.stopped: CouncilError | None = None
+        self._sink = sink
+        self._watchdog = Watchdog(sink.index.working)
+        self._held: list[tuple[Job, R]] = []
+        self._started = time.monotonic()
+        self._written = 0
+        self._unanswered = 0
+        self._failures: Counter[str] = Counter()
+        self._usage = Usage()
+
+    async def play(self, job: Job, play: Play[R]) -> bool:
+        """Whether the game came to its end."""
+        try:
+            result = await play(job)
+        except BudgetReached as error:
+            self.stopped = error
+            return False
+        except Exception as error:
+            self._sink.fail(job, error)
+            if isinstance(error, NoAnswerError):
+                self._unanswered += 1
+                self._stop_for(self._watchdog.unanswered(error))
+            return True
+        trace = self._sink.trace_of(result)
+        self._stop_for(self._watchdog.answered(trace))
+        if not self._watchdog.suspects:
+            self._release()
+        if self._sink.durable and self._watchdog.is_spoiled(trace):
+            self._held.append((job, result))
+        else:
+            self._keep(job, result)
+        return True
+
+    def status(self) -> str:
+        rate = 60 * self._written / (time.monotonic() - self._started)
+        spend = "cost unknown" if self._usage.cost is None else f"${self._usage.cost:.2f}"
+        failed = "".join(f", {seat} failed {times}" for seat, times in self._failures.items())
+        return f"{rate:.0f} a minute, {spend}{failed}"
+
+    def finish(self) -> RunSummary:
+        if self._sink.durable:
+            self._stop_for(self._watchdog.never_worked())
+            self._release()
+        if self.stopped and not isinstance(self.stopped, BudgetReached):
+            raise self.stopped
+        return RunSummary(
+            written=self._written,
+            unanswered=self._unanswered,
+            failures=dict(self._failures),
+            usage=self._usage,
+            stopped=str(self.stopped) if self.stopped else None,
+        )
+
+    def _stop_for(self, error: CouncilError | None) -> None:
+        # With a journal, the games under way can be dropped at once and lose nothing.
+        if error and self._sink.durable:
+            raise error
+        self.stopped = self.stopped or error
+
+    def _release(self) -> None:
+        while self._held:
+            self._keep(*self._held.pop(0))
+
+    def _keep(self, job: Job, result: R) -> None:
+        self._sink.keep(job, result)
+        trace = self._sink.trace_of(result)
+        self._written += 1
+        self._usage += trace.usage
+        self._failures.update({failure.seat for failure in trace.failures})

@@ -1,0 +1,41 @@
+"""Where a run's games are played: in this process, or on a cluster."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from council.models.cache import ReplyStore
+from council.models.scheduler import RUN_SCHEDULER, CallScheduler
+from council.runs.jobs import Job
+
+R = TypeVar("R")
+
+
+class Budget(NamedTuple):
+    """`journal` is where paid-for replies are kept. `spent` is what earlier traces of the run cost."""
+
+    journal: Path | None
+    dollars: float | None
+    spent: float = 0.0
+
+
+Play = Callable[[Job], Awaitable[R]]
+#: Gives the way to play a job under a budget, and how many to play at once.
+Executor = Callable[[Budget], AbstractAsyncContextManager[tuple[Play[R], int]]]
+
+
+def local_executor(play: Play[R], scheduler: CallScheduler, width: int) -> Executor[R]:
+    @asynccontextmanager
+    async def executor(budget: Budget) -> AsyncIterator[tuple[Play[R], int]]:
+        journal = ReplyStore(budget.journal) if budget.journal else None
+        ours = CallScheduler(scheduler.limits, scheduler.cache, journal, budget.dollars, budget.spent)
+        token = RUN_SCHEDULER.set(ours)
+        try:
+            yield play, width
+        finally:
+            RUN_SCHEDULER.reset(token)
+            if journal:
+                journal.close()
+
+    return executor

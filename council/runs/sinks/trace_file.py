@@ -1,0 +1,109 @@
+"""The sink of `run`: a file of traces, which the next run picks up where it left off."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from council.base.errors import InputError
+from council.files.trace_log import TraceLog
+from council.files.traces import write_traces
+from council.models.cache import ReplyStore
+from council.protocols.records import Setup
+from council.protocols.trace import Trace
+from council.runs.driver import RunSummary, Sink
+from council.runs.jobs import Job
+from council.runs.resume import Key, discard_journal, journal_path, settle_journal
+
+
+class TraceFileSink(Sink[Trace]):
+    durable = True
+
+    def __init__(
+        self, path: Path, setups: Mapping[int, Setup], prompt_version: int, plan: str | None, retry_failed: bool
+    ) -> None:
+        """`setups` is the council under each version of the prompts. `plan` is its adversary's fingerprint."""
+        super().__init__()
+        #: A run that was begun under another version goes on under that one.
+        self.prompt_version = prompt_version
+        self._setups = setups
+        self._plan = plan
+        self._retry_failed = retry_failed
+        self._degraded: set[Key] = set()
+        self._log = TraceLog(path, flush_every=5)
+        self._journal = self.index.journal = journal_path(self._log.path)
+        # A retried trace waits in a second file, so that the output never holds a question twice, nor lacks it.
+        self._retries = TraceLog(self._log.path.with_name(f".{self._log.path.name}.retried"))
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Holds the file against other runs."""
+        with self._log:
+            if not self._log.path.exists():  # Removing the output starts the run afresh.
+                discard_journal(self._journal)
+                self._retries.path.unlink(missing_ok=True)
+                self._log.path.touch()
+            self._merge_retries()
+            yield
+
+    def read(self, repair: bool) -> None:
+        """Index the file, and refuse one that another council wrote. To `repair` a torn line, be `writing`."""
+        for trace in self._log.recover(repair):
+            self._require_ours(trace)
+            self.index.add(trace)
+            self.index.spent += sum(call.cost or 0 for call in trace.calls if not call.cached)
+            if trace.failures:
+                self._degraded.add((trace.id, trace.seed))
+        if repair and not self.index.done:
+            # With no finished trace, only the journal can tell which prompts its replies answer.
+            begun = self._journal.exists()
+            with closing(ReplyStore(self._journal)) as journal:
+                if begun and journal.prompt_version in self._setups:
+                    self.prompt_version = journal.prompt_version
+                journal.prompt_version = self.prompt_version
+
+    def needs(self, job: Job) -> bool:
+        key = (job.question.id, job.seed)
+        if key not in self.index.done:
+            return True
+        if not self.index.holds(job):
+            raise InputError(
+                f"question {job.question.id} differs from the one with that id in {self._log.path}; use another output"
+            )
+        return self._retry_failed and key in self._degraded
+
+    def trace_of(self, result: Trace) -> Trace:
+        return result
+
+    def keep(self, job: Job, result: Trace) -> None:
+        log = self._retries if (result.id, result.seed) in self.index.done else self._log
+        log.append(result)
+
+    def finish(self, summary: RunSummary) -> RunSummary:
+        self._merge_retries()
+        if self.last_unanswered and not summary.written:
+            raise self.last_unanswered
+        if not summary.stopped:
+            self._log.flush()
+            settle_journal(self._journal)
+        return summary.model_copy(update={"already_done": len(self.index.done)})
+
+    def _require_ours(self, trace: Trace) -> None:
+        path = self._log.path
+        if trace.setup is None:
+            raise InputError(
+                f"{path} was written by another council (these traces record no council); use another output"
+            )
+        if changes := self._setups[self.prompt_version].changes_since(trace.setup):
+            versions = [version for version, setup in self._setups.items() if not setup.changes_since(trace.setup)]
+            if not versions or self.index.done:
+                raise InputError(f"{path} was written by another council ({'; '.join(changes)}); use another output")
+            self.prompt_version = versions[-1]
+        if (trace.attack and trace.attack.plan) != self._plan:
+            raise InputError(f"{path} was written under another adversary; use another output")
+
+    def _merge_retries(self) -> None:
+        """A retry replaces the old trace unless it failed more."""
+        if retried := {(trace.id, trace.seed): trace for trace in self._retries.recover()}:
+            pairs = ((retried.get((old.id, old.seed), old), old) for old in self._log.recover())
+            write_traces(self._log.path, (min(pair, key=lambda trace: len(trace.failures)) for pair in pairs))
+        self._retries.path.unlink(missing_ok=True)

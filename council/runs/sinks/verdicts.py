@@ -1,0 +1,129 @@
+"""The sink of `deliberate_many`: verdicts in the order of the questions, with a bounded number under way."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from concurrent.futures import Future
+
+from council.calibration.verdict import Verdict
+from council.models.loop import call_soon, submit
+from council.protocols.records import NoAnswerError
+from council.protocols.trace import Trace
+from council.runs.driver import RunSummary, Sink, drive
+from council.runs.executor import Executor
+from council.runs.jobs import Asked, Job
+
+# Room for later questions to keep the seats busy while an early one is slow.
+_LOOKAHEAD = 8
+
+
+class VerdictSink(Sink[Verdict]):
+    """The caller's questions are read in the caller's own thread or loop, and passed to the driver through a queue."""
+
+    def __init__(
+        self, executor: Executor[Verdict], job_for: Callable[[Asked, int], Job], width: int, return_exceptions: bool
+    ) -> None:
+        super().__init__()
+        self._executor = executor
+        self._job_for = job_for
+        self._window = width * _LOOKAHEAD
+        self._return_exceptions = return_exceptions
+        self._queue: asyncio.Queue[Job | None] = asyncio.Queue()
+        self._pending: deque[Future[Verdict | Exception]] = deque()
+        self._under_way: dict[int, Future[Verdict | Exception]] = {}
+        self._asked = 0
+        self._ended: Exception | None = None
+
+    def verdicts(self, questions: Iterable[Asked]) -> Iterator[Verdict | NoAnswerError]:
+        run = submit(self._drive())
+        try:
+            for question in questions:
+                self._ask(question)
+                while self._head_is_due():
+                    yield self._checked(self._pending.popleft().result())
+            while self._pending:
+                yield self._checked(self._pending.popleft().result())
+            call_soon(self._queue.put_nowait, None)
+            run.result()
+        finally:
+            run.cancel()
+
+    async def async_verdicts(
+        self, questions: Iterable[Asked] | AsyncIterable[Asked]
+    ) -> AsyncIterator[Verdict | NoAnswerError]:
+        run = submit(self._drive())
+        try:
+            async for question in questions if isinstance(questions, AsyncIterable) else _as_async(questions):
+                self._ask(question)
+                while self._head_is_due():
+                    yield self._checked(await asyncio.wrap_future(self._pending.popleft()))
+            while self._pending:
+                yield self._checked(await asyncio.wrap_future(self._pending.popleft()))
+            call_soon(self._queue.put_nowait, None)
+            await asyncio.wrap_future(run)
+        finally:
+            run.cancel()
+
+    def trace_of(self, result: Verdict) -> Trace:
+        return result.trace
+
+    def keep(self, job: Job, result: Verdict) -> None:
+        _settle(self._under_way.pop(job.place), result)
+
+    def fail(self, job: Job, error: Exception) -> None:
+        """The error waits its turn, so that the verdicts before it are not lost."""
+        _settle(self._under_way.pop(job.place), error)
+
+    async def _drive(self) -> RunSummary:
+        try:
+            return await drive(self._jobs(), self._executor, self)
+        except Exception as error:
+            self._ended = error
+            for future in self._under_way.values():
+                _settle(future, _Ended(error))
+            raise
+
+    async def _jobs(self) -> AsyncIterator[Job]:
+        while job := await self._queue.get():
+            yield job
+
+    def _ask(self, question: Asked) -> None:
+        future: Future[Verdict | Exception] = Future()
+        self._pending.append(future)
+        try:
+            call_soon(self._enqueue, self._job_for(question, self._asked), future)
+        except ValueError as error:
+            future.set_result(error)
+        self._asked += 1
+
+    def _enqueue(self, job: Job, future: Future[Verdict | Exception]) -> None:
+        if self._ended:
+            _settle(future, _Ended(self._ended))
+        else:
+            self._under_way[job.place] = future
+            self._queue.put_nowait(job)
+
+    def _head_is_due(self) -> bool:
+        return bool(self._pending) and (len(self._pending) >= self._window or self._pending[0].done())
+
+    def _checked(self, result: Verdict | Exception) -> Verdict | NoAnswerError:
+        if isinstance(result, Verdict) or (self._return_exceptions and isinstance(result, NoAnswerError)):
+            return result
+        raise result.cause if isinstance(result, _Ended) else result
+
+
+class _Ended(Exception):
+    """The run was stopped before this question. Its cause is raised even where errors are returned."""
+
+    def __init__(self, cause: Exception) -> None:
+        self.cause = cause
+
+
+def _settle(future: Future[Verdict | Exception], result: Verdict | Exception) -> None:
+    if future.set_running_or_notify_cancel():
+        future.set_result(result)
+
+
+async def _as_async(items: Iterable[Asked]) -> AsyncIterator[Asked]:
+    for item in items:
+        yield item
