@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from council.aggregators.auto.rule import Auto
 from council.aggregators.base import Aggregator, leaders
 from council.aggregators.llm.base import Decision
 from council.aggregators.plugin import adopt
@@ -16,6 +15,7 @@ from council.base.errors import InputError
 from council.evaluation.isotonic import Isotonic, held_out_posteriors
 from council.evaluation.metrics import Scores
 from council.evaluation.splits import Split
+from council.evaluation.stopping import as_stopped
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
@@ -68,6 +68,12 @@ def make_arms(specs: Iterable[ArmSpec]) -> list[Arm]:
     return arms
 
 
+class _Prediction(NamedTuple):
+    posterior: dict[str, float]
+    #: How many rounds the rule heard.
+    rounds: int
+
+
 @dataclass
 class Predictor:
     """Runs one arm on splits of one list of traces. The rule sees no test gold, on a trace or otherwise."""
@@ -81,36 +87,50 @@ class Predictor:
 
     def __post_init__(self) -> None:
         self.traces = list(map(self.arm.view, self.source)) if self.arm.view else self.source
-        self._blind = self.blinded if self.blinded and not self.arm.view else [trace.blinded() for trace in self.traces]
-        #: For a rule that stops early: each tested row, and the rounds that it took.
-        self.stopped: list[tuple[int, int]] = []
+        if self.blinded and not self.arm.view:
+            self._blind = self.blinded
+        else:
+            self._blind = [trace.blinded() for trace in self.traces]
         self._golds = [trace.gold or "" for trace in self.traces]
+        self._tested_games: list[tuple[int, int]] = []
 
     @property
     def gives_probability(self) -> bool:
         return self.decisions is None or any(decision.posterior for decision in self.decisions)
 
+    def games(self) -> list[tuple[int, int]]:
+        """The games that the arm pays for, each as a row and the rounds played.
+
+        Where a rule stops depends on its fit, so one that has stopped a game pays for each test of each split.
+        """
+        if any(rounds < self.traces[row].rounds for row, rounds in self._tested_games):
+            return self._tested_games
+        return [(row, trace.rounds) for row, trace in enumerate(self.traces)]
+
     def predict(self, split: Split) -> tuple[list[dict[str, float]], list[str | None]]:
-        train, test = split.train[: self.arm.labels].tolist(), split.test.tolist()
-        seen, golds = [self._blind[row] for row in train], [self._golds[row] for row in train]
+        """The posterior and the answer for each test row."""
+        train = split.train[: self.arm.labels].tolist()
+        test = split.test.tolist()
+        train_traces = [self._blind[row] for row in train]
+        train_golds = [self._golds[row] for row in train]
         if self.arm.rule.supervised:
-            rule = copy.deepcopy(self.arm.rule).fit(seen, golds)
-            posteriors = rule.posteriors([self._blind[row] for row in test])
-            if isinstance(rule, Auto) and rule.stops_early:
-                self.stopped += zip(test, rule.rounds_needed([self._blind[row] for row in test]), strict=True)
+            rule = copy.deepcopy(self.arm.rule).fit(train_traces, train_golds)
+            predictions = _predictions(rule, [self._blind[row] for row in test])
         else:
-            posteriors = [self._unsupervised[row] for row in test]
-        answers = (
-            [self.decisions[row].answer for row in test] if self.decisions else [leaders(p)[0] for p in posteriors]
-        )
+            predictions = [self._unsupervised[row] for row in test]
+        self._tested_games += [(row, prediction.rounds) for row, prediction in zip(test, predictions, strict=True)]
+        posteriors = [prediction.posterior for prediction in predictions]
+
+        if self.decisions:
+            answers = [self.decisions[row].answer for row in test]
+        else:
+            answers = [leaders(posterior)[0] for posterior in posteriors]
         if self.arm.isotonic:
-            supervised = self.arm.rule.supervised
-            held_out = (
-                held_out_posteriors(self.arm.rule, seen, golds)
-                if supervised
-                else [self._unsupervised[r] for r in train]
-            )
-            posteriors = Isotonic().fit(held_out, golds).apply(posteriors)
+            if self.arm.rule.supervised:
+                held_out = held_out_posteriors(self.arm.rule, train_traces, train_golds)
+            else:
+                held_out = [self._unsupervised[row].posterior for row in train]
+            posteriors = Isotonic().fit(held_out, train_golds).apply(posteriors)
         return posteriors, answers
 
     def score(self, split: Split) -> Scores:
@@ -118,12 +138,23 @@ class Predictor:
         return Scores.of(posteriors, [self._golds[row] for row in split.test], answers)
 
     @cached_property
-    def _unsupervised(self) -> list[dict[str, float]]:
+    def _unsupervised(self) -> list[_Prediction]:
+        """A prediction for every row, which serves all splits since no label goes into it."""
         if self.decisions is None:
-            return copy.deepcopy(self.arm.rule).fit(self._blind, [""] * len(self._blind)).posteriors(self._blind)
-        # A question that the model failed on counts as wrong, and as no opinion where the arm has probabilities.
-        known = self.gives_probability
-        return [
-            decision.posterior or (dict.fromkeys(trace.labels, 1 / len(trace.labels)) if known else {})
-            for decision, trace in zip(self.decisions, self.traces, strict=True)
-        ]
+            rule = copy.deepcopy(self.arm.rule).fit(self._blind, [""] * len(self._blind))
+            return _predictions(rule, self._blind)
+        gives_probability = self.gives_probability
+        predictions = []
+        for decision, trace in zip(self.decisions, self.traces, strict=True):
+            posterior = decision.posterior
+            # A question that the model failed on counts as wrong, and as no opinion where the arm has probabilities.
+            if gives_probability and not posterior:
+                posterior = dict.fromkeys(trace.labels, 1 / len(trace.labels))
+            predictions.append(_Prediction(posterior, trace.rounds))
+        return predictions
+
+
+def _predictions(rule: Aggregator, traces: Sequence[Trace]) -> list[_Prediction]:
+    heard = as_stopped(rule, traces)
+    posteriors = rule.posteriors(heard)
+    return [_Prediction(posterior, trace.rounds) for posterior, trace in zip(posteriors, heard, strict=True)]

@@ -153,7 +153,7 @@ def _effort(predictor: Predictor) -> tuple[float, float, float | None]:
     rule, turns, parsed = predictor.arm.rule, 0, 0
     rounds = rule.rounds_read if isinstance(rule, LLMAggregator) else 1 if rule.name == "best-seat" else None
     usages = []
-    games = predictor.stopped or [(row, viewed.rounds) for row, viewed in enumerate(predictor.traces)]
+    games = predictor.games()
     for row, length in games:
         trace, played = predictor.source[row], length if rounds is None else min(length, rounds)
         moved = {(move.seat, move.round) for move in trace.moves if move.round < played}

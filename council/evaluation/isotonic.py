@@ -10,6 +10,7 @@ from sklearn.isotonic import IsotonicRegression
 from council.aggregators._core.labelled import FOLDS, group_numbers, stratified_folds
 from council.aggregators.base import Aggregator, leaders
 from council.evaluation.metrics import Scores
+from council.evaluation.stopping import as_stopped
 from council.protocols.trace import Trace
 
 
@@ -20,7 +21,8 @@ def held_out_posteriors(blank: Aggregator, traces: Sequence[Trace], golds: Seque
     for number in np.unique(fold):
         train, test = np.flatnonzero(fold != number).tolist(), np.flatnonzero(fold == number).tolist()
         rule = copy.deepcopy(blank).fit([traces[row] for row in train], [golds[row] for row in train])
-        found |= zip(test, rule.posteriors([traces[row] for row in test]), strict=True)
+        heard = as_stopped(rule, [traces[row] for row in test])
+        found |= zip(test, rule.posteriors(heard), strict=True)
     return [found[row] for row in range(len(traces))]
 
 
