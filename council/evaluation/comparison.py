@@ -11,6 +11,7 @@ from council.aggregators._core.labelled import FOLDS, group_numbers
 from council.aggregators.llm.base import Decision, LLMAggregator
 from council.aggregators.registry import DEFAULT
 from council.base.errors import InputError
+from council.base.notices import Notice
 from council.base.progress import progress_bar
 from council.base.settings import nearest
 from council.evaluation.ablations import ablated
@@ -24,24 +25,27 @@ from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
+_FEWEST_CLUSTERS = 20
+
 #: Runs a rule that calls a model on each trace.
 Consult = Callable[[LLMAggregator, Sequence[Trace]], list[tuple[Decision, Usage]]]
 
 
-def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[str]]:
-    """The traces that can be scored, and a warning about the rest."""
+def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[Notice]]:
+    """The traces that can be scored, and warnings about their golds."""
     traces = list(traces)
     scorable = [trace for trace in traces if trace.gold is not None]
     if not scorable:
         raise InputError("no question has a gold answer, so nothing can be scored")
-    left_out = len(traces) - len(scorable)
-    warnings = [f"{left_out} questions have no gold, and were left out"] * (left_out > 0)
-    always_offered = set.intersection(*map(set, {trace.labels for trace in scorable}))
-    if strays := sorted(always_offered - {trace.gold or "" for trace in scorable} - {NONE_OF_THESE}):
-        warnings.append(
-            f"{strays!r:.200} count as candidates but are never the gold; check that they are not stray votes"
-        )
-    return scorable, warnings
+    notices = []
+    if left_out := len(traces) - len(scorable):
+        notices.append(Notice(code="no_gold", message=f"{left_out} questions have no gold, and were left out"))
+    always_offered = set.intersection(*(set(trace.labels) for trace in scorable))
+    golds = {trace.gold or "" for trace in scorable}
+    if strays := sorted(always_offered - golds - {NONE_OF_THESE}):
+        message = f"{strays!r:.200} count as candidates but are never the gold; check that they are not stray votes"
+        notices.append(Notice(code="stray_candidate", message=message))
+    return scorable, notices
 
 
 def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: int) -> tuple[list[Split], str]:
@@ -67,12 +71,11 @@ def run_comparison(
     consult: Consult | None = None,
     progress: bool = False,
 ) -> tuple[Comparison, BootstrapScores]:
-    scorable, warnings = with_gold(traces)
+    scorable, notices = with_gold(traces)
     splits, design = make_splits(scorable, labels, draws, seed)
     if len({trace.attack.phase for trace in scorable if trace.attack and trace.attack.phase}) == 1:
-        warnings.append(
-            "this adversary changes after calibration; to see that, join the calibration traces to the later ones"
-        )
+        message = "this adversary changes after calibration; to see that, join the calibration traces to the later ones"
+        notices.append(Notice(code="missing_phase", message=message))
     main = make_arms(FREE_ARMS if arms is None else arms)
     baseline = baseline or ("plurality" if any(arm.name == "plurality" for arm in main) else main[0].name)
     if all(arm.name != baseline for arm in main):
@@ -102,8 +105,10 @@ def run_comparison(
             advance(predictor.arm.name)
     bootstrap, seats = BootstrapScores(scores, splits, clusters, seed), seat_results(scorable)
     recommended, recommendation = advise(bootstrap, [arm.name for arm in main], seats)
-    if clusters.max() < 19:
-        warnings.append(f"with only {clusters.max() + 1} {cluster}s, the intervals are too narrow")
+    cluster_count = clusters.max() + 1
+    if cluster_count < _FEWEST_CLUSTERS:
+        message = f"with only {cluster_count} {cluster}s, the intervals are too narrow"
+        notices.append(Notice(code="few_clusters", message=message))
     comparison = Comparison(
         questions=len(scorable),
         design=design,
@@ -113,7 +118,7 @@ def run_comparison(
         attack=impact(scorable),
         recommended=recommended,
         recommendation=recommendation,
-        warnings=warnings,
+        notices=notices,
     )
     return comparison, bootstrap
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from council.adversaries.impact import Impact
 from council.base.frozen import Frozen
+from council.base.notices import WithNotices
 
 Interval = tuple[float, float]
 
@@ -52,7 +53,7 @@ class SeatResult(Frozen):
     error_correlation: dict[str, float | None]
 
 
-class Comparison(Frozen):
+class Comparison(WithNotices):
     questions: int
     design: str
     arms: list[ArmResult]
@@ -61,7 +62,6 @@ class Comparison(Frozen):
     attack: Impact | None
     recommended: str
     recommendation: str
-    warnings: list[str]
 
     def __getitem__(self, arm: str) -> ArmResult:
         return {result.arm: result for result in self.arms}[arm]

@@ -12,6 +12,7 @@ from council.aggregators._core.labelled import group_numbers
 from council.aggregators.llm.base import LLMAggregator
 from council.base.errors import InputError
 from council.base.frozen import Frozen
+from council.base.notices import WithNotices
 from council.base.progress import progress_bar
 from council.base.settings import nearest
 from council.config.adversary import AdversaryConfig
@@ -66,12 +67,11 @@ class StressRow(Frozen):
     broken: bool
 
 
-class Stress(Frozen):
+class Stress(WithNotices):
     questions: int
     design: str
     rows: list[StressRow]
     findings: list[str]
-    warnings: list[str]
 
     def to_csv(self) -> str:
         return as_csv(row.model_dump() for row in self.rows)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from council.adversaries.plan import Adversary
 from council.adversaries.rewriting import attacked
 from council.api import Council, run_llm_aggregator
+from council.base.notices import Notice
 from council.config.adversary import AdversaryConfig
 from council.config.section import validated
 from council.evaluation.arms import ArmSpec, make_arms
@@ -81,11 +82,12 @@ def stress(
 
     `k` defaults to one seat and the smallest majority. Each draw picks its own corrupt seats and labels.
     """
-    scorable, warnings = with_gold(loaded(traces, seats))
+    scorable, notices = with_gold(loaded(traces, seats))
     majority = len({seat for trace in scorable for seat in trace.seats}) // 2 + 1
     sweep = list(conditions((1, majority) if k is None else k, doses, schedules, fractions))
     rows = run_stress(scorable, make_arms(STRESS_ARMS if arms is None else arms), sweep, labels, draws, seed, progress)
     if "shift" in schedules and all(len(trace.labels) == 2 for trace in scorable):
-        warnings.append("with two candidates there is one wrong answer, so only blind colluders can shift their policy")
+        message = "with two candidates there is one wrong answer, so only blind colluders can shift their policy"
+        notices.append(Notice(code="no_policy_shift", message=message))
     design = f"{labels} labels, {draws} draws"
-    return Stress(questions=len(scorable), design=design, rows=rows, findings=findings(rows), warnings=warnings)
+    return Stress(questions=len(scorable), design=design, rows=rows, findings=findings(rows), notices=notices)

@@ -14,6 +14,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from council.aggregators.base import Aggregator
+from council.base.notices import Notice
 from council.evaluation.bootstrap_scores import BootstrapScores
 from council.evaluation.results import Comparison
 from council.evaluation.stress import Stress
@@ -34,6 +35,7 @@ class Report:
 
     html: str = field(repr=False)
     figures: dict[str, Figure]
+    notices: list[Notice] = field(default_factory=list, repr=False)
 
     def save(self, path: AnyPath) -> None:
         with replacing(Path(path)) as file:
@@ -46,13 +48,17 @@ def build_report(
     title: str,
     compared: tuple[Comparison, BootstrapScores] | None,
     stress: Stress | None,
-    notes: Sequence[str],
+    notices: Sequence[Notice],
 ) -> Report:
     rows = deliberations(traces[:MOST_DELIBERATIONS], rule)
     seats = seat_records(traces, rows)
-    if len(traces) > len(rows):
-        notes = [*notes, f"only the first {len(rows):,} deliberations can be browsed"]
     comparison = compared[0] if compared else None
+    notices = list(notices)
+    if len(traces) > len(rows):
+        message = f"only the first {len(rows):,} deliberations can be browsed"
+        notices.append(Notice(code="report_truncated", message=message))
+    if comparison:
+        notices += comparison.notices
     with rc_context(plots.STYLE):
         figures = {"drift": plots.drift(seats)} if seats else {}
         if compared:
@@ -85,7 +91,7 @@ def build_report(
         stress=stress,
         seats=seats,
         usage=Usage.of(call for trace in traces for call in trace.calls),
-        notes=[*notes, *(comparison.warnings if comparison else ())],
+        notices=notices,
         images=images,
         rows=rows,
         uncertain_below=UNCERTAIN_BELOW,
@@ -93,7 +99,7 @@ def build_report(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    return Report(html, figures)
+    return Report(html, figures, notices)
 
 
 def _formatter(form: str) -> Callable[[float | None], str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from council.aggregators.registry import DEFAULT
 from council.base.errors import InputError
+from council.base.notices import Notice
 from council.evaluation.arms import ArmSpec, make_arms
 from council.evaluation.comparison import run_comparison
 from council.evaluation.stress import Stress
@@ -37,11 +38,11 @@ def report(
     if not traces:
         raise InputError("there are no traces to report on")
     questions = len({trace.group or row for row, trace in enumerate(traces) if trace.gold is not None})
-    compared, notes = None, []
+    compared = None
+    notices = []
     if questions >= _FEWEST_TO_COMPARE:
         compared = run_comparison(traces, labels=labels, arms=arms, seed=seed, progress=progress)
     else:
-        notes.append(
-            f"comparing rules takes {_FEWEST_TO_COMPARE} questions with a gold answer, and there are {questions}"
-        )
-    return build_report(traces, make_arms([rule])[0].rule, title, compared, stress, notes)
+        message = f"comparing rules takes {_FEWEST_TO_COMPARE} questions with a gold answer, and there are {questions}"
+        notices.append(Notice(code="too_few_to_compare", message=message))
+    return build_report(traces, make_arms([rule])[0].rule, title, compared, stress, notices)

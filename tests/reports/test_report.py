@@ -50,6 +50,15 @@ def test_traces_without_gold_are_marked_uncalibrated():
     assert "there are 0" in html
 
 
+def test_the_notes_have_codes(monkeypatch):
+    monkeypatch.setattr("council.reports.page.MOST_DELIBERATIONS", 12)
+    few = report(voters([0.8], 9), rule="plurality")
+    assert [notice.code for notice in few.notices] == ["too_few_to_compare"]
+    many = report(voters([0.8], 15), rule="plurality", arms=["plurality"])
+    assert [notice.code for notice in many.notices] == ["report_truncated", "few_clusters"]
+    assert "Note: only the first 12 deliberations can be browsed." in many.html
+
+
 def test_a_browsed_verdict_has_not_seen_its_own_gold():
     class Memoriser:
         def fit(self, traces, golds):
