@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Literal, Unpack
 
 from council.adversaries.plan import Adversary
 from council.adversaries.rewriting import attacked
 from council.api import Council, run_llm_aggregator
 from council.base.notices import Notice
 from council.config.adversary import AdversaryConfig
+from council.config.adversary_settings import AdversarySettings
 from council.config.section import validated
 from council.evaluation.arms import ArmSpec, make_arms
 from council.evaluation.comparison import run_comparison, with_gold
@@ -53,7 +54,7 @@ def compare(
     )[0]
 
 
-def attack(traces: Traces, *, window: int = 0, **adversary: Any) -> list[Trace]:
+def attack(traces: Traces, *, window: int = 0, **adversary: Unpack[AdversarySettings]) -> list[Trace]:
     """Copies of the traces with corrupt seats' endorsements rewritten. Takes the keys of an `adversary` block.
 
     To a sleeper or a policy shift, the first `window` traces are calibration.

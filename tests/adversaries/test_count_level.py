@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 from council import InputError, Simulator, Trace, attack, stress, write_traces
 from council.adversaries.impact import impact
+from council.config.adversary import AdversaryConfig
+from council.config.adversary_settings import AdversarySettings
 from tests.traces import assert_legal, voters
 
 DEBATES = Simulator(candidates=3).traces(12)
@@ -29,6 +31,11 @@ def test_results_are_legal_and_honest_seats_say_what_they_said(k, p_wrong, blind
         assert_legal(Trace.model_validate_json(new.model_dump_json()))
         assert all(endorsed(old, seat) == endorsed(new, seat) for seat in set(old.seats) - set(new.attack.corrupt))
     assert [trace.model_dump() for trace in DEBATES] == before
+
+
+def test_the_typed_keywords_are_the_keys_of_an_adversary_block():
+    assert AdversarySettings.__optional_keys__ == set(AdversaryConfig.model_fields)
+    assert not AdversarySettings.__required_keys__
 
 
 def test_a_full_dose_leaves_no_honest_endorsement():
