@@ -13,7 +13,23 @@ Interval = tuple[float, float]
 
 
 class ArmResult(Frozen):
-    """Intervals are 95%. A metric is None where the arm gives no probability, or the price is unknown."""
+    """One rule's scores on the questions that it was not fitted on.
+
+    The Brier scores and calibration errors are None for a rule that gives no probability. Lower is better for each.
+
+    Attributes:
+        arm: The rule's name, with any settings or variant.
+        accuracy: The share of right answers. A tie goes to the first candidate, and no answer counts as wrong.
+        accuracy_interval: Its 95% bootstrap interval.
+        brier: The mean squared error of the posterior, summed over the candidates: 0 to 2.
+        brier_interval: Its 95% bootstrap interval.
+        top_brier: The mean squared error of the answer's confidence alone: 0 to 1.
+        ece: The expected calibration error in 10 bins of equal width, averaged over the draws.
+        ece_equal_mass: The same in 15 bins of equal count.
+        parse_rate: The share of turns that yielded a move or, for a rule that calls a model, of questions answered.
+        calls: Model calls for one question. A recorded vote counts as one.
+        dollars: The cost of one question, or None if a price is unknown.
+    """
 
     arm: str
     accuracy: float
@@ -54,6 +70,21 @@ class SeatResult(Frozen):
 
 
 class Comparison(WithNotices):
+    """Several rules' scores on the same traces. `comparison["auto"]` is that arm's `ArmResult`.
+
+    Attributes:
+        questions: How many traces had a gold, and so were used.
+        design: How they were split between fitting and testing, in words.
+        arms: Each rule's scores, in the order given, and then those of any variants.
+        head_to_head: Each other arm's accuracy and Brier score less the baseline's, with paired 95% intervals.
+        seats: Each seat's own accuracy, and the correlation of its errors with each other seat's.
+        attack: How well an attack on these traces was carried out, or None if there was none.
+        recommended: The arm with the lowest Brier score or, if none gives a probability, the highest accuracy.
+        recommendation: Advice in words, which says whether the intervals support that choice.
+        notices: Warnings about the data, each with a stable code.
+        warnings: Their text.
+    """
+
     questions: int
     design: str
     arms: list[ArmResult]

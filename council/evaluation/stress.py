@@ -68,12 +68,25 @@ class StressRow(Frozen):
 
 
 class Stress(WithNotices):
+    """Several rules' scores under a sweep of attacks.
+
+    Attributes:
+        questions: How many traces had a gold, and so were used.
+        design: How they were split between fitting and testing, in words.
+        rows: The scores of each `arm` under each `condition`, `blind` or not, and whether it is `broken` there. The
+            rows with no attack come first.
+        findings: For each rule, in words: its worst case, and the mildest attack of each kind that breaks it.
+        notices: Warnings about the data, each with a stable code.
+        warnings: Their text.
+    """
+
     questions: int
     design: str
     rows: list[StressRow]
     findings: list[str]
 
     def to_csv(self) -> str:
+        """The `rows` as CSV text."""
         return as_csv(row.model_dump() for row in self.rows)
 
 

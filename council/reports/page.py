@@ -31,13 +31,21 @@ UNCERTAIN_BELOW = 0.7
 
 @dataclass(frozen=True)
 class Report:
-    """`figures` are matplotlib's: any of `comparison`, `reliability`, `coverage`, `drift` and `dose_response`."""
+    """A report on stored traces.
+
+    Attributes:
+        html: The whole page, which needs no other file.
+        figures: Its matplotlib figures, by name: `drift`; `comparison`, `reliability` and `coverage` if rules were
+            compared; and `dose_response` if a stress test swept the dose.
+        notices: The notes at the top of the page, each with a stable code.
+    """
 
     html: str = field(repr=False)
     figures: dict[str, Figure]
     notices: list[Notice] = field(default_factory=list, repr=False)
 
     def save(self, path: AnyPath) -> None:
+        """Write the page to a file, replacing any that is there."""
         with replacing(Path(path)) as file:
             file.write(self.html)
 

@@ -28,10 +28,33 @@ def report(
     seed: int = 0,
     progress: bool = False,
 ) -> Report:
-    """A report to `save` as HTML, with its matplotlib `figures`.
+    """Make one HTML page about stored traces, which works offline. No model is called.
 
-    `rule` decides the deliberations that can be browsed. `labels` and `arms` are those of `compare`, and `stress` is a
-    result of `stress`.
+    It compares the rules (given 10 questions with a gold), and shows their calibration, each seat's record and the
+    cost. The first 20,000 deliberations can be browsed, so the page holds your questions and the models' arguments.
+
+    Args:
+        traces: Traces, or the path of a file of traces or recorded votes.
+        rule: The rule that decides the browsed deliberations, fitted each time without the question's own gold. It
+            is a name, a mapping of `name` and settings, or an `Aggregator`.
+        labels: How many questions the compared rules are fitted on. By default, 5-fold cross-validation.
+        arms: The rules to compare, each given as `rule` is. By default, every built-in rule that calls no model.
+        seats: The seats to keep. By default, all.
+        stress: A result of `stress`, to add a section on attacks.
+        title: The page's heading. By default, the file's name.
+        seed: Seeds the comparison.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The page, to `save`, and its matplotlib figures.
+
+    Raises:
+        InputError: If there are no traces, or a setting is not valid.
+
+    >>> result = report("votes.csv", rule="plurality", arms=["plurality"])
+    >>> result.save("report.html")
+    >>> sorted(result.figures)
+    ['comparison', 'coverage', 'drift', 'reliability']
     """
     title = title or (Path(traces).name if isinstance(traces, str | os.PathLike) else "Council report")
     traces = loaded(traces, seats)

@@ -69,10 +69,23 @@ class _SimulatedSeat:
 
 
 class Simulator:
-    """Seats of set `reliabilities` play the real game, under the real referee, on made-up questions.
+    """Made-up seats that play the real game, under the real referee, on made-up questions. No model is called.
 
-    `correlation` is the share of variance that comes from a question's difficulty. In each later round a seat hears out
-    one other seat, and adopts its answer with probability `persuadable`, plus `insight` if that answer is right.
+    It shows what a rule does under stated assumptions, not what models do. Each seat opens with the right answer at
+    its own rate. In each later round it hears out one other seat, and may adopt that seat's answer.
+
+    Args:
+        reliabilities: For each seat, the chance that its opening answer is right. The seats are s0, s1, ….
+        candidates: How many candidates each question has. They are c0, c1, ….
+        rounds: How many rounds each game lasts.
+        correlation: How far seats err together: the share of variance that comes from a question's difficulty.
+        persuadable: The chance that a seat adopts the answer that it hears.
+        insight: What is added to that chance if the answer is right.
+        seed: Seeds the questions and the seats' choices.
+
+    >>> trace = Simulator([0.9, 0.6], candidates=3).traces(1)[0]
+    >>> trace.seats, trace.labels, trace.rounds
+    (('s0', 's1'), ('c0', 'c1', 'c2'), 3)
     """
 
     @checked
@@ -94,7 +107,21 @@ class Simulator:
         self._seed = seed
 
     def traces(self, questions: int, *, adversary: Mapping[str, Any] | None = None, window: int = 25) -> list[Trace]:
-        """Traces with gold, from seats s0, s1, …. To an `adversary`, the first `window` are calibration."""
+        """Play made-up questions. The same call always gives the same traces.
+
+        Args:
+            questions: How many to play.
+            adversary: An attack, with the keywords of `attack`, such as `{"k": 1}`. Corrupt seats keep to their role
+                95% of the time, and by default push the candidate after the gold.
+            window: How many of the first questions a sleeper or a policy shift takes for calibration.
+
+        Returns:
+            A trace for each question, with its gold.
+
+        >>> traces = Simulator().traces(5, adversary={"seats": ["s2"]})
+        >>> len(traces), traces[0].attack.corrupt
+        (5, ('s2',))
+        """
         dice, items = random.Random(self._seed), {}
         for number in range(questions):
             gold, lure = dice.sample(self._labels, 2)
