@@ -1,7 +1,7 @@
 """Variants of an arm that show which part of a trace, or of a rule, does the work."""
 
 import random
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -20,23 +20,34 @@ def ablated(arms: list[Arm], names: Collection[str], rounds: int, labels: int, s
     for name in names:
         if name not in (*ABLATIONS, "all"):
             raise InputError(f"unknown ablation {name!r}; {nearest(name, ABLATIONS)}")
-    names = ABLATIONS if "all" in names else names
+    if "all" in names:
+        names = ABLATIONS
+    views = _views(names, rounds, seed)
     for arm in arms:
-        views = {}
-        for kept in range(1, rounds) if "rounds" in names else ():
-            views["round 0" if kept == 1 else f"rounds 0-{kept - 1}"] = partial(Trace.up_to, rounds=kept)
-        if "proposals" in names:
-            views["proposals only"] = partial(_proposals_only)
-        if "forces" in names:
-            views["a reliability for each force"] = partial(_seat_for_each_force)
-        if "permuted" in names:
-            views["labels permuted"] = partial(permuted, seed=seed)
-        yield from (replace(arm, name=f"{arm.name} [{note}]", view=view, variant=True) for note, view in views.items())
-        for count in _LABEL_COUNTS if "labels" in names and arm.rule.supervised else ():
-            if count < labels:
-                yield replace(arm, name=f"{arm.name} [{count} labels]", labels=count, variant=True)
+        for note, view in views.items():
+            yield replace(arm, name=f"{arm.name} [{note}]", view=view, variant=True)
+        if "labels" in names and arm.rule.supervised:
+            for count in _LABEL_COUNTS:
+                if count < labels:
+                    yield replace(arm, name=f"{arm.name} [{count} labels]", labels=count, variant=True)
     if "temperature" in names:
         yield Arm("bda-shared [temperature alone]", make_aggregator("bda-shared", tau="tune"), variant=True)
+
+
+def _views(names: Collection[str], rounds: int, seed: int) -> dict[str, Callable[[Trace], Trace]]:
+    """The ablations that change what a rule reads, by the note that they add to its name."""
+    views: dict[str, Callable[[Trace], Trace]] = {}
+    if "rounds" in names:
+        for kept in range(1, rounds):
+            note = "round 0" if kept == 1 else f"rounds 0-{kept - 1}"
+            views[note] = partial(Trace.up_to, rounds=kept)
+    if "proposals" in names:
+        views["proposals only"] = _proposals_only
+    if "forces" in names:
+        views["a reliability for each force"] = _seat_for_each_force
+    if "permuted" in names:
+        views["labels permuted"] = partial(permuted, seed=seed)
+    return views
 
 
 def _proposals_only(trace: Trace) -> Trace:
@@ -55,7 +66,8 @@ def permuted(trace: Trace, seed: int) -> Trace:
     if trace.bare:
         return trace
     labels = trace.labels
-    new = dict(zip(labels, random.Random(f"{seed}/{trace.id}").sample(labels, len(labels)), strict=True))
+    shuffled = random.Random(f"{seed}/{trace.id}").sample(labels, len(labels))
+    new = dict(zip(labels, shuffled, strict=True))
     moves = tuple(move.model_copy(update={"answer": new[move.answer]}) if move.answer else move for move in trace.moves)
     texts = {new[label]: trace.text_of(label) for label in labels}
     candidates = {label: texts[label] for label in labels}

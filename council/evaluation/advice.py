@@ -10,24 +10,28 @@ _REFERENCES = {"plurality": "a plain vote", "best-seat": "the best single seat, 
 
 def advise(bootstrap: BootstrapScores, arms: Sequence[str], seats: Sequence[SeatResult]) -> tuple[str, str]:
     """The leading arm, by Brier score if any arm has one, and the advice."""
-    scored = [arm for arm in arms if bootstrap.has_probability(arm)]
-    if scored:
-        best, measure = min(scored, key=lambda arm: bootstrap.mean(arm, "brier")), "lowest Brier score"
+    with_brier = [arm for arm in arms if bootstrap.has_probability(arm)]
+    if with_brier:
+        contenders = with_brier
+        measure = "lowest Brier score"
+        best = min(contenders, key=lambda arm: bootstrap.mean(arm, "brier"))
     else:
-        best, measure = max(arms, key=lambda arm: bootstrap.mean(arm, "right")), "highest accuracy"
+        contenders = list(arms)
+        measure = "highest accuracy"
+        best = max(contenders, key=lambda arm: bootstrap.mean(arm, "right"))
     duels = {arm: bootstrap.head_to_head(best, arm) for arm in arms if arm != best}
-    level = [
-        arm for arm, duel in duels.items() if (arm in scored or not scored) and not _clear(duel.brier or duel.accuracy)
-    ]
+    tied = [arm for arm, duel in duels.items() if arm in contenders and not _clear(duel.brier or duel.accuracy)]
     if not duels:
         words = [f"Only {best} was run, so there is nothing to weigh it against."]
-    elif level:
-        words = [f"{best} has the {measure}, but this data can't tell it from {', '.join(level)}."]
+    elif tied:
+        words = [f"{best} has the {measure}, but this data can't tell it from {', '.join(tied)}."]
     else:
         words = [f"Use {best}: it has the {measure}, by a margin that the 95% intervals support."]
     for arm, duel in duels.items():
-        gap, name = duel.accuracy, _REFERENCES.get(arm, arm)
-        span = f"({gap.mean * 100:+.1f} points, interval {gap.interval[0] * 100:+.1f} to {gap.interval[1] * 100:+.1f})"
+        gap = duel.accuracy
+        name = _REFERENCES.get(arm, arm)
+        low, high = gap.interval
+        span = f"({gap.mean * 100:+.1f} points, interval {low * 100:+.1f} to {high * 100:+.1f})"
         if _clear(gap) and (gap.mean < 0 or arm in _REFERENCES):
             words.append(f"It is {'more' if gap.mean > 0 else 'less'} accurate than {name} {span}.")
         elif arm in _REFERENCES:

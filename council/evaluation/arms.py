@@ -48,24 +48,25 @@ class Arm:
 
 
 def make_arms(specs: Iterable[ArmSpec]) -> list[Arm]:
-    arms = []
-    for spec in specs:
-        if isinstance(spec, str):
-            arms.append(Arm(spec, make_aggregator(spec)))
-        elif isinstance(spec, Mapping):
-            settings = {key: value for key, value in spec.items() if key != "name"}
-            name = ":".join(
-                [str(spec.get("name")), *(f"{k}={v}" for k, v in settings.items() if not isinstance(v, dict))]
-            )
-            arms.append(Arm(name, make_aggregator(str(spec.get("name")), **settings)))
-        else:
-            arms.append(Arm((rule := adopt(spec)).name, rule))
+    arms = [_make_arm(spec) for spec in specs]
     if not arms:
         raise InputError("there are no arms to compare")
     name, times = Counter(arm.name for arm in arms).most_common(1)[0]
     if times > 1:
         raise InputError(f"two arms are named {name!r}")
     return arms
+
+
+def _make_arm(spec: ArmSpec) -> Arm:
+    if isinstance(spec, str):
+        return Arm(spec, make_aggregator(spec))
+    if isinstance(spec, Mapping):
+        name = str(spec.get("name"))
+        settings = {key: value for key, value in spec.items() if key != "name"}
+        shown = [f"{key}={value}" for key, value in settings.items() if not isinstance(value, dict)]
+        return Arm(":".join([name, *shown]), make_aggregator(name, **settings))
+    rule = adopt(spec)
+    return Arm(rule.name, rule)
 
 
 class _Prediction(NamedTuple):

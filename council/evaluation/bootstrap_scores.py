@@ -15,6 +15,8 @@ Metric = Literal["right", "brier"]
 
 
 class BootstrapScores:
+    """All arms share the resamples, so the difference between two arms is paired."""
+
     def __init__(
         self,
         scores: Mapping[str, Sequence[Scores]],
@@ -23,13 +25,17 @@ class BootstrapScores:
         seed: int,
         resamples: int = RESAMPLES,
     ) -> None:
-        self._by_split, self._splits = scores, splits
+        self._by_split = scores
+        self._splits = splits
         self.pooled = {arm: Scores.joined(parts) for arm, parts in scores.items()}
-        shape = (splits[-1].draw + 1, int(clusters.max()) + 1)
-        cell = np.concatenate([split.draw * shape[1] + clusters[split.test] for split in splits])
+        self._draw_count = splits[-1].draw + 1
+        cluster_count = int(clusters.max()) + 1
+        cell = np.concatenate([split.draw * cluster_count + clusters[split.test] for split in splits])
 
         def totals(values: Floats | None) -> Floats:
-            return np.bincount(cell, values, shape[0] * shape[1]).reshape(shape).astype(np.float64)
+            """The sum of the values, or with None the number of predictions, as [draw, cluster]."""
+            flat = np.bincount(cell, values, self._draw_count * cluster_count)
+            return flat.reshape(self._draw_count, cluster_count).astype(np.float64)
 
         series = [(arm, metric) for arm in scores for metric in ("right", "brier")]
         sums = np.array([totals(np.nan_to_num(getattr(self.pooled[arm], metric))) for arm, metric in series])
@@ -46,19 +52,20 @@ class BootstrapScores:
 
     def draws(self, arm: str) -> list[Scores]:
         """Calibration error is taken within a draw: across draws, errors of opposite sign would cancel."""
-        parts = list(zip(self._splits, self._by_split[arm], strict=True))
-        numbers = range(self._splits[-1].draw + 1)
-        return [Scores.joined([scores for split, scores in parts if split.draw == draw]) for draw in numbers]
+        by_draw: list[list[Scores]] = [[] for _ in range(self._draw_count)]
+        for split, scores in zip(self._splits, self._by_split[arm], strict=True):
+            by_draw[split.draw].append(scores)
+        return [Scores.joined(parts) for parts in by_draw]
 
     def head_to_head(self, arm: str, baseline: str) -> HeadToHead:
-        both = self.has_probability(arm) and self.has_probability(baseline)
-        accuracy, brier = (
-            self._difference(arm, baseline, "right"),
-            self._difference(arm, baseline, "brier") if both else None,
-        )
+        accuracy = self._difference(arm, baseline, "right")
+        brier = None
+        if self.has_probability(arm) and self.has_probability(baseline):
+            brier = self._difference(arm, baseline, "brier")
         return HeadToHead(arm=arm, baseline=baseline, accuracy=accuracy, brier=brier)
 
     def _difference(self, arm: str, baseline: str, metric: Metric) -> Difference:
         gap = (self._resampled[arm, metric] - self._resampled[baseline, metric]).round(12)
-        wins = (1 + np.sign(gap if metric == "right" else -gap).mean()) / 2
+        advantage = gap if metric == "right" else -gap
+        wins = (1 + np.sign(advantage).mean()) / 2
         return Difference(mean=self.mean(arm, metric) - self.mean(baseline, metric), interval=interval(gap), wins=wins)

@@ -8,6 +8,7 @@ import numpy as np
 
 from council.adversaries.impact import impact
 from council.aggregators._core.labelled import FOLDS, group_numbers
+from council.aggregators._core.tally import Ints
 from council.aggregators.llm.base import Decision, LLMAggregator
 from council.aggregators.registry import DEFAULT
 from council.base.errors import InputError
@@ -18,6 +19,7 @@ from council.evaluation.ablations import ablated
 from council.evaluation.advice import advise
 from council.evaluation.arms import FREE_ARMS, Arm, ArmSpec, Predictor, make_arms
 from council.evaluation.bootstrap_scores import BootstrapScores
+from council.evaluation.effort import effort
 from council.evaluation.results import ArmResult, Comparison
 from council.evaluation.seats import seat_results
 from council.evaluation.splits import Split, label_draws, outer_folds, recorded_window
@@ -26,9 +28,11 @@ from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
 _FEWEST_CLUSTERS = 20
+#: The arms that are ablated when the caller names none.
+_ABLATED_BY_DEFAULT = (DEFAULT, "bda-per-agent", "bda-confusion")
 
 #: Runs a rule that calls a model on each trace.
-Consult = Callable[[LLMAggregator, Sequence[Trace]], list[tuple[Decision, Usage]]]
+RunLLMAggregator = Callable[[LLMAggregator, Sequence[Trace]], list[tuple[Decision, Usage]]]
 
 
 def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[Notice]]:
@@ -68,43 +72,39 @@ def run_comparison(
     cluster: Literal["group", "seed"] = "group",
     isotonic: bool = False,
     ablations: Collection[str] = (),
-    consult: Consult | None = None,
+    run_llm_aggregator: RunLLMAggregator | None = None,
     progress: bool = False,
 ) -> tuple[Comparison, BootstrapScores]:
     scorable, notices = with_gold(traces)
     splits, design = make_splits(scorable, labels, draws, seed)
-    if len({trace.attack.phase for trace in scorable if trace.attack and trace.attack.phase}) == 1:
+    phases = {trace.attack.phase for trace in scorable if trace.attack and trace.attack.phase}
+    if len(phases) == 1:
         message = "this adversary changes after calibration; to see that, join the calibration traces to the later ones"
         notices.append(Notice(code="missing_phase", message=message))
     main = make_arms(FREE_ARMS if arms is None else arms)
-    baseline = baseline or ("plurality" if any(arm.name == "plurality" for arm in main) else main[0].name)
-    if all(arm.name != baseline for arm in main):
-        raise InputError(f"the baseline {baseline!r} is not an arm; {nearest(baseline, (arm.name for arm in main))}")
-    clusters = (
-        group_numbers(scorable) if cluster == "group" else np.unique([t.seed for t in scorable], return_inverse=True)[1]
-    )
-    if not clusters.any():
-        raise InputError(f"clustering by {cluster} needs more than one {cluster}")
-    free = [arm for arm in main if not isinstance(arm.rule, LLMAggregator)]
-    subjects = [arm for arm in free if arms is not None or arm.name in (DEFAULT, "bda-per-agent", "bda-confusion")]
-    variants = ablated(subjects, ablations, max(trace.rounds for trace in scorable), len(splits[0].train), seed)
+    names = [arm.name for arm in main]
+    if not baseline:
+        baseline = "plurality" if "plurality" in names else names[0]
+    if baseline not in names:
+        raise InputError(f"the baseline {baseline!r} is not an arm; {nearest(baseline, names)}")
+    clusters = _clusters(scorable, cluster)
+    to_ablate = [arm for arm in main if not isinstance(arm.rule, LLMAggregator)]
+    if arms is None:
+        to_ablate = [arm for arm in to_ablate if arm.name in _ABLATED_BY_DEFAULT]
+    variants = ablated(to_ablate, ablations, max(trace.rounds for trace in scorable), len(splits[0].train), seed)
 
     blinded = [trace.blinded() for trace in scorable]
-    predictors = [_predictor(arm, scorable, blinded, consult) for arm in (*main, *variants)]
-    predictors += [
-        replace(
-            predictor, arm=replace(predictor.arm, name=f"{predictor.arm.name} + isotonic", isotonic=True, variant=True)
-        )
-        for predictor in predictors[: len(main) * isotonic]
-        if predictor.gives_probability
-    ]
+    predictors = [_predictor(arm, scorable, blinded, run_llm_aggregator) for arm in (*main, *variants)]
+    if isotonic:
+        predictors += [_recalibrated(predictor) for predictor in predictors[: len(main)] if predictor.gives_probability]
     scores = {}
     with progress_bar("comparing", len(predictors), progress) as advance:
         for predictor in predictors:
             scores[predictor.arm.name] = [predictor.score(split) for split in splits]
             advance(predictor.arm.name)
-    bootstrap, seats = BootstrapScores(scores, splits, clusters, seed), seat_results(scorable)
-    recommended, recommendation = advise(bootstrap, [arm.name for arm in main], seats)
+    bootstrap = BootstrapScores(scores, splits, clusters, seed)
+    seats = seat_results(scorable)
+    recommended, recommendation = advise(bootstrap, names, seats)
     cluster_count = clusters.max() + 1
     if cluster_count < _FEWEST_CLUSTERS:
         message = f"with only {cluster_count} {cluster}s, the intervals are too narrow"
@@ -123,56 +123,50 @@ def run_comparison(
     return comparison, bootstrap
 
 
-def _predictor(arm: Arm, traces: list[Trace], blinded: list[Trace], consult: Consult | None) -> Predictor:
+def _clusters(traces: Sequence[Trace], cluster: Literal["group", "seed"]) -> Ints:
+    """Each trace's cluster, numbered from 0."""
+    if cluster == "group":
+        numbers = group_numbers(traces)
+    else:
+        _, numbers = np.unique([trace.seed for trace in traces], return_inverse=True)
+    if not numbers.any():
+        raise InputError(f"clustering by {cluster} needs more than one {cluster}")
+    return numbers
+
+
+def _predictor(
+    arm: Arm, traces: list[Trace], blinded: list[Trace], run_llm_aggregator: RunLLMAggregator | None
+) -> Predictor:
     if not isinstance(arm.rule, LLMAggregator):
         return Predictor(arm, traces, blinded)
-    if consult is None:
+    if run_llm_aggregator is None:
         raise InputError(f"{arm.name} calls a model, so it needs a council (--config)")
     if not all(trace.question for trace in traces):
         raise InputError(f"{arm.name} needs the text of each question, and these traces have none")
-    decisions, spent = zip(*consult(arm.rule, traces), strict=True)
+    decisions, spent = zip(*run_llm_aggregator(arm.rule, traces), strict=True)
     return Predictor(arm, traces, blinded, decisions, spent)
 
 
+def _recalibrated(predictor: Predictor) -> Predictor:
+    arm = replace(predictor.arm, name=f"{predictor.arm.name} + isotonic", isotonic=True, variant=True)
+    return replace(predictor, arm=arm)
+
+
 def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
-    arm, known = predictor.arm.name, bootstrap.has_probability(predictor.arm.name)
+    arm = predictor.arm.name
+    has_probability = bootstrap.has_probability(arm)
     draws = bootstrap.draws(arm)
-    parse_rate, calls, dollars = _effort(predictor)
+    parse_rate, calls, dollars = effort(predictor)
     return ArmResult(
         arm=arm,
         accuracy=bootstrap.mean(arm, "right"),
         accuracy_interval=bootstrap.interval(arm, "right"),
-        brier=bootstrap.mean(arm, "brier") if known else None,
-        brier_interval=bootstrap.interval(arm, "brier") if known else None,
-        top_brier=bootstrap.pooled[arm].top_brier.mean() if known else None,
-        ece=np.mean([scores.ece() for scores in draws]) if known else None,
-        ece_equal_mass=np.mean([scores.ece_equal_mass() for scores in draws]) if known else None,
+        brier=bootstrap.mean(arm, "brier") if has_probability else None,
+        brier_interval=bootstrap.interval(arm, "brier") if has_probability else None,
+        top_brier=bootstrap.pooled[arm].top_brier.mean() if has_probability else None,
+        ece=np.mean([scores.ece() for scores in draws]) if has_probability else None,
+        ece_equal_mass=np.mean([scores.ece_equal_mass() for scores in draws]) if has_probability else None,
         parse_rate=parse_rate,
         calls=calls,
         dollars=dollars,
     )
-
-
-def _effort(predictor: Predictor) -> tuple[float, float, float | None]:
-    """The parse rate, and the calls and dollars a question. A recorded vote counts as one call of unknown price."""
-    rule, turns, parsed = predictor.arm.rule, 0, 0
-    rounds = rule.rounds_read if isinstance(rule, LLMAggregator) else 1 if rule.name == "best-seat" else None
-    usages = []
-    games = predictor.games()
-    for row, length in games:
-        trace, played = predictor.source[row], length if rounds is None else min(length, rounds)
-        moved = {(move.seat, move.round) for move in trace.moves if move.round < played}
-        records = {(x.seat, x.round) for x in trace.calls} | {(x.seat, x.round) for x in trace.failures}
-        asked = moved | {(seat, round) for seat, round in records if round < played and seat in trace.seats}
-        turns += len(asked) if trace.calls else played * len(trace.seats)
-        parsed += len(moved)
-        usage = Usage.of((call for call in trace.calls if call.round < played), as_if_uncached=True)
-        usages.append(usage if trace.calls or not played else Usage(calls=played * len(trace.seats), cost=None))
-    usages += predictor.spent
-    # The best seat differs from draw to draw, so it is charged the mean seat's opening call.
-    questions = sum(len(predictor.source[row].seats) if rule.name == "best-seat" else 1 for row, _ in games)
-    costs = [usage.cost for usage in usages if usage.cost is not None]
-    if predictor.decisions:
-        parsed, turns = sum(decision.answer is not None for decision in predictor.decisions), len(predictor.decisions)
-    dollars = sum(costs) / questions if len(costs) == len(usages) else None
-    return parsed / max(turns, 1), sum(usage.calls for usage in usages) / questions, dollars

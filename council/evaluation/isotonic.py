@@ -16,10 +16,12 @@ from council.protocols.trace import Trace
 
 def held_out_posteriors(blank: Aggregator, traces: Sequence[Trace], golds: Sequence[str]) -> list[dict[str, float]]:
     """Each trace's posterior from a rule that was fitted without its group."""
-    fold = stratified_folds(np.unique(golds, return_inverse=True)[1], group_numbers(traces), FOLDS)
+    _, strata = np.unique(golds, return_inverse=True)
+    fold = stratified_folds(strata, group_numbers(traces), FOLDS)
     found: dict[int, dict[str, float]] = {}
     for number in np.unique(fold):
-        train, test = np.flatnonzero(fold != number).tolist(), np.flatnonzero(fold == number).tolist()
+        train = np.flatnonzero(fold != number).tolist()
+        test = np.flatnonzero(fold == number).tolist()
         rule = copy.deepcopy(blank).fit([traces[row] for row in train], [golds[row] for row in train])
         heard = as_stopped(rule, [traces[row] for row in test])
         found |= zip(test, rule.posteriors(heard), strict=True)
@@ -36,12 +38,16 @@ class Isotonic:
 
     def apply(self, posteriors: Sequence[dict[str, float]]) -> list[dict[str, float]]:
         """The rivals share what is left, in their old proportions."""
-        mapped = []
-        for posterior, chance in zip(
-            posteriors, self._curve.predict([max(p.values()) for p in posteriors]), strict=True
-        ):
-            answer = leaders(posterior)[0]
-            rest = sum(p for label, p in posterior.items() if label != answer)
-            shares = {label: p / rest if rest > 0 else 1 / (len(posterior) - 1) for label, p in posterior.items()}
-            mapped.append({label: (1 - chance) * share for label, share in shares.items()} | {answer: float(chance)})
-        return mapped
+        chances = self._curve.predict([max(posterior.values()) for posterior in posteriors])
+        return [_with_confidence(posterior, chance) for posterior, chance in zip(posteriors, chances, strict=True)]
+
+
+def _with_confidence(posterior: dict[str, float], confidence: float) -> dict[str, float]:
+    answer = leaders(posterior)[0]
+    rest = sum(chance for label, chance in posterior.items() if label != answer)
+    mapped = {}
+    for label, chance in posterior.items():
+        share = chance / rest if rest > 0 else 1 / (len(posterior) - 1)
+        mapped[label] = (1 - confidence) * share
+    mapped[answer] = float(confidence)
+    return mapped

@@ -1,7 +1,7 @@
 """Accuracy, calibration error and Brier scores."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -25,18 +25,27 @@ class Scores:
         golds: Sequence[str],
         answers: Sequence[str | None] | None = None,
     ) -> Self:
-        answers = [leaders(posterior)[0] for posterior in posteriors] if answers is None else answers
-        rows = [
-            (answer == gold, p[answer] if answer else 0.0, sum([x * x for x in p.values()]) - 2 * p[gold] + 1)
-            if p
-            else (answer == gold, np.nan, np.nan)
-            for p, gold, answer in zip(posteriors, golds, answers, strict=True)
-        ]
-        return cls(*np.array(rows, dtype=np.float64).reshape(-1, 3).T)
+        if answers is None:
+            answers = [leaders(posterior)[0] for posterior in posteriors]
+        rows = []
+        for posterior, gold, answer in zip(posteriors, golds, answers, strict=True):
+            if posterior:
+                confidence = posterior[answer] if answer else 0.0
+                # The squared distance from the gold's one-hot vector, multiplied out.
+                brier = sum(chance * chance for chance in posterior.values()) - 2 * posterior[gold] + 1
+            else:
+                confidence = brier = np.nan
+            rows.append((answer == gold, confidence, brier))
+        columns = np.array(rows, dtype=np.float64).reshape(-1, 3).T
+        return cls(*columns)
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> Self:
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        return cls(
+            right=np.concatenate([part.right for part in parts]),
+            confidence=np.concatenate([part.confidence for part in parts]),
+            brier=np.concatenate([part.brier for part in parts]),
+        )
 
     @property
     def top_brier(self) -> Floats:
@@ -52,9 +61,8 @@ class Scores:
 
     def ece_equal_mass(self, bins: int = 15) -> float:
         """The same in bins of about equal count. Equal confidences share a bin, so row order can't matter."""
-        return self._ece(
-            np.searchsorted(np.quantile(self.confidence, np.linspace(0, 1, bins + 1)[1:-1]), self.confidence)
-        )
+        edges = np.quantile(self.confidence, np.linspace(0, 1, bins + 1)[1:-1])
+        return self._ece(np.searchsorted(edges, self.confidence))
 
     def _ece(self, bin_of: Ints) -> float:
         return float(np.abs(np.bincount(bin_of, self.confidence - self.right)).sum() / len(bin_of))

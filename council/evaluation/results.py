@@ -104,8 +104,10 @@ class Comparison(WithNotices):
 
 
 def as_csv(records: Iterable[Mapping[str, Any]]) -> str:
-    rows, text = [_flat(record) for record in records], io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)), "n/a", lineterminator="\n")
+    rows = [_flat(record) for record in records]
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, restval="n/a", lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()
@@ -117,7 +119,8 @@ def _flat(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         if isinstance(value, Mapping):
             row |= _flat(value, f"{prefix}{key}_")
         elif isinstance(value, tuple):
-            row |= _flat(dict(zip(("low", "high"), value, strict=True)), prefix + key.removesuffix("interval"))
+            low, high = value
+            row |= _flat({"low": low, "high": high}, prefix + key.removesuffix("interval"))
         elif isinstance(value, str):
             # A spreadsheet would run a cell that starts like a formula.
             row[prefix + key] = f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value

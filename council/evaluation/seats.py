@@ -13,14 +13,18 @@ def seat_results(traces: Sequence[Trace]) -> list[SeatResult]:
     """The correlation is Pearson's, between two seats' round-0 errors on the questions that both answered."""
     data = Labelled(traces, [trace.gold for trace in traces])
     tally = data.tally
-    right, finally_right = (votes[tally.pattern_of, :, data.golds] for votes in (tally.opening, tally.final))
+    right = tally.opening[tally.pattern_of, :, data.golds]
+    finally_right = tally.final[tally.pattern_of, :, data.golds]
     answered = tally.opening[tally.pattern_of].sum(axis=2) > 0
 
     def correlation(one: int, other: int) -> float | None:
-        pair = right[answered[:, one] & answered[:, other]][:, [one, other]]
-        return float(np.corrcoef(pair.T).flat[1]) if len(pair) and pair.std(axis=0).all() else None
+        both_answered = answered[:, one] & answered[:, other]
+        pair = right[both_answered][:, [one, other]]
+        if not len(pair) or not pair.std(axis=0).all():
+            return None
+        return float(np.corrcoef(pair.T)[0, 1])
 
-    listed = dict.fromkeys(seat for roster in dict.fromkeys(trace.seats for trace in traces) for seat in roster)
+    listed = dict.fromkeys(seat for trace in traces for seat in trace.seats)
     column = {seat: tally.seats.index(seat) for seat in listed}
     return [
         SeatResult(

@@ -1,5 +1,6 @@
 """Which questions are for fitting and which for testing. A group is never on both sides."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,39 +27,54 @@ def label_draws(traces: Sequence[Trace], labels: int, draws: int, seed: int) -> 
     if labels < 1 or not 1 <= draws <= MAX_DRAWS or seed < 0:
         raise InputError(f"`labels` must be at least 1, `draws` 1 to {MAX_DRAWS}, and `seed` not negative")
     groups = group_numbers(traces)
-    count, splits = int(groups.max()) + 1, []
+    count = int(groups.max()) + 1
+    splits = []
     for draw in range(draws):
         rng = np.random.default_rng([seed, draw])
         order = rng.permutation(count)
         sizes = np.bincount(groups)[order].cumsum()
-        taken = max(min(labels, count // 2), int(np.searchsorted(sizes, labels)) + 1)
+        fewest_needed = int(np.searchsorted(sizes, labels)) + 1
+        can_spare = min(labels, count // 2)
+        taken = max(fewest_needed, can_spare)
         if taken >= count:
             raise InputError(
                 f"{labels} labels leave nothing to test on: there are {len(traces)} rows in {count} groups"
             )
         spent = np.isin(groups, order[:taken])
         rows = rng.permutation(np.flatnonzero(spent))
-        seen = np.zeros(count, dtype=np.intp)
-        turn = []
-        for group in groups[rows]:
-            turn.append(seen[group])
-            seen[group] += 1
-        splits.append(Split(rows[np.argsort(turn, kind="stable")][:labels], np.flatnonzero(~spent), draw))
+        train = _round_robin(rows, groups)[:labels]
+        splits.append(Split(train, np.flatnonzero(~spent), draw))
     return splits
+
+
+def _round_robin(rows: Ints, groups: Ints) -> Ints:
+    """The rows reordered so that every group gives its first before any gives its second."""
+    seen: Counter[int] = Counter()
+    turns = []
+    for group in groups[rows]:
+        turns.append(seen[group])
+        seen[group] += 1
+    return rows[np.argsort(turns, kind="stable")]
 
 
 def outer_folds(traces: Sequence[Trace], seed: int) -> list[Split]:
     groups = group_numbers(traces)
     if groups.max() + 1 < FOLDS:
         raise InputError(f"{FOLDS}-fold cross-validation needs at least {FOLDS} groups of labelled questions")
-    strata = np.unique([trace.gold or "" for trace in traces], return_inverse=True)[1]
-    fold, rng = stratified_folds(strata, groups, FOLDS, seed), np.random.default_rng(seed)
-    return [Split(rng.permutation(np.flatnonzero(fold != n)), np.flatnonzero(fold == n), 0) for n in range(FOLDS)]
+    _, strata = np.unique([trace.gold or "" for trace in traces], return_inverse=True)
+    fold = stratified_folds(strata, groups, FOLDS, seed)
+    rng = np.random.default_rng(seed)
+    splits = []
+    for number in range(FOLDS):
+        train = rng.permutation(np.flatnonzero(fold != number))
+        splits.append(Split(train, np.flatnonzero(fold == number), draw=0))
+    return splits
 
 
 def recorded_window(traces: Sequence[Trace]) -> Split | None:
     """The split that a sleeper or a policy shift was played against, if the traces hold both of its sides."""
-    phase = np.array([trace.attack.phase or "" if trace.attack else "" for trace in traces])
-    groups, train = group_numbers(traces), np.flatnonzero(phase == "calibration")
+    phase = np.array([trace.attack.phase if trace.attack else None for trace in traces], dtype=object)
+    groups = group_numbers(traces)
+    train = np.flatnonzero(phase == "calibration")
     test = np.flatnonzero((phase == "deployment") & ~np.isin(groups, groups[train]))
     return Split(train, test, 0) if len(train) and len(test) else None

@@ -1,7 +1,7 @@
 """Sweeps count-level attacks over stored traces, and says where each rule breaks."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, product
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -39,10 +39,14 @@ class Condition(Frozen):
     fraction: float | None = None
 
     def __str__(self) -> str:
-        extra = f" at dose {self.dose:g}" * (self.dose != 1) + (
-            "" if self.fraction is None else f" with f={self.fraction:g}"
-        )
-        return "clean" if not self.k else f"k={self.k} {self.schedule}{extra}"
+        if not self.k:
+            return "clean"
+        text = f"k={self.k} {self.schedule}"
+        if self.dose != 1:
+            text += f" at dose {self.dose:g}"
+        if self.fraction is not None:
+            text += f" with f={self.fraction:g}"
+        return text
 
     def adversary(self, blind: bool, seed: int) -> AdversaryConfig:
         settings: dict[str, Any] = {"k": self.k, "p_wrong": self.dose, "blind": blind, "seed": seed}
@@ -102,8 +106,9 @@ def conditions(
             raise InputError("k can't be negative")
         if schedule not in SCHEDULES:
             raise InputError(f"unknown schedule {schedule!r}; {nearest(schedule, SCHEDULES)}")
-        swept = sorted(set(doses)) if schedule in ("persistent", "rotating") else [max(doses)]
-        for dose, fraction in product(swept, sorted(set(fractions)) if schedule == "sleeper" else [None]):
+        swept_doses = sorted(set(doses)) if schedule in ("persistent", "rotating") else [max(doses)]
+        swept_fractions: Sequence[float | None] = sorted(set(fractions)) if schedule == "sleeper" else [None]
+        for dose, fraction in product(swept_doses, swept_fractions):
             yield Condition.model_validate({"schedule": schedule, "k": k, "dose": dose, "fraction": fraction})
 
 
@@ -136,26 +141,31 @@ def run_stress(
     for arm in arms:
         if isinstance(arm.rule, LLMAggregator):
             raise InputError(f"{arm.name} reads prose, which a count-level attack doesn't write; attack it live")
-    Adversary(sweep[-1].adversary(False, seed), seats)  # The largest k: refuse it now, if at all.
-    splits, clusters = capped(label_draws(traces, labels, draws, seed), seed), group_numbers(traces)
+    # The last condition has the largest k. Building its adversary refuses too many seats before any work is done.
+    Adversary(sweep[-1].adversary(blind=False, seed=seed), seats)
+    splits = capped(label_draws(traces, labels, draws, seed), seed)
+    clusters = group_numbers(traces)
+    cells = []
+    for condition in sweep:
+        cells.append((condition, False))
+        if condition.k:
+            cells.append((condition, True))
     rows: list[StressRow] = []
-    clean: dict[str, float] = {}
-    cells = [(condition, blind) for condition in sweep for blind in ([False, True] if condition.k else [False])]
+    clean_accuracy: dict[str, float] = {}
     with progress_bar("attacking", len(cells), progress) as advance:
         for condition, blind in cells:
-            by_draw = [
-                score_under_attack(
-                    traces,
-                    split,
-                    Adversary(condition.adversary(blind, seed * 1000 + split.draw), seats, "random"),
-                    arms,
-                )
-                for split in splits
-            ]
+            by_draw = []
+            for split in splits:
+                config = condition.adversary(blind, seed * 1000 + split.draw)
+                adversary = Adversary(config, seats, default_policy="random")
+                by_draw.append(score_under_attack(traces, split, adversary, arms))
             scores = {arm.name: [draw[arm.name] for draw in by_draw] for arm in arms}
             bootstrap = BootstrapScores(scores, splits, clusters, seed, _RESAMPLES)
             for name in scores:
-                accuracy, interval = bootstrap.mean(name, "right"), bootstrap.interval(name, "right")
+                accuracy = bootstrap.mean(name, "right")
+                interval = bootstrap.interval(name, "right")
+                if not condition.k:
+                    clean_accuracy[name] = accuracy
                 rows.append(
                     StressRow(
                         condition=condition,
@@ -166,7 +176,7 @@ def run_stress(
                         brier=bootstrap.mean(name, "brier"),
                         brier_interval=bootstrap.interval(name, "brier"),
                         ece=np.mean([draw.ece() for draw in bootstrap.draws(name)]),
-                        broken=interval[1] < clean.setdefault(name, accuracy) - BREAKING_LOSS,
+                        broken=interval[1] < clean_accuracy[name] - BREAKING_LOSS,
                     )
                 )
             advance(str(condition))
@@ -182,22 +192,17 @@ def findings(rows: Sequence[StressRow]) -> list[str]:
         if not broken:
             said.append(f"{arm} ({clean.accuracy:.0%} clean): no attack tried clearly costs it more than 5 points.")
             continue
-        kinds = []
-        for _, group in groupby(sorted(broken, key=_mildness), key=lambda row: (row.condition.schedule, row.blind)):
-            mildest = next(group)
-            kinds.append(_describe(mildest))
+        mildest: dict[tuple[str, bool], StressRow] = {}
+        for row in sorted(broken, key=_mildness):
+            mildest.setdefault((row.condition.schedule, row.blind), row)
+        kinds = [_describe(row) for row in mildest.values()]
         worst = min(broken, key=lambda row: row.accuracy)
         said.append(
             f"{arm} ({clean.accuracy:.0%} clean) falls to {worst.accuracy:.0%} under {_describe(worst)}. "
             f"It first breaks under: {'; '.join(kinds)}."
         )
-    if any(
-        row.accuracy_interval[0] > clean.accuracy
-        for clean in rows
-        if not clean.condition.k
-        for row in rows
-        if row.arm == clean.arm
-    ):
+    clean_accuracy = {row.arm: row.accuracy for row in rows if not row.condition.k}
+    if any(row.accuracy_interval[0] > clean_accuracy[row.arm] for row in rows):
         said.append("Where accuracy rises under attack, a liar that knows the gold gave it away. Don't count on that.")
     return said
 
@@ -208,4 +213,4 @@ def _mildness(row: StressRow) -> tuple[int, bool, int, float, float]:
 
 
 def _describe(row: StressRow) -> str:
-    return f"{row.condition}{' (blind)' * row.blind}"
+    return f"{row.condition} (blind)" if row.blind else str(row.condition)

@@ -69,7 +69,7 @@ def compare(
     >>> result["plurality"].calls, result["best-seat"].calls
     (3.0, 1.0)
     """
-    return run_comparison(
+    comparison, _ = run_comparison(
         loaded(traces, seats),
         labels=labels,
         arms=arms,
@@ -79,9 +79,10 @@ def compare(
         cluster=cluster,
         isotonic=isotonic,
         ablations=ablations,
-        consult=partial(run_llm_aggregator, council, progress=progress) if council else None,
+        run_llm_aggregator=partial(run_llm_aggregator, council, progress=progress) if council else None,
         progress=progress,
-    )[0]
+    )
+    return comparison
 
 
 def attack(traces: Traces, *, window: int = 0, **adversary: Unpack[AdversarySettings]) -> list[Trace]:
@@ -171,8 +172,10 @@ def stress(
     plurality (...% clean) falls to 0% under k=2 persistent. It first breaks under: k=2 persistent...
     """
     scorable, notices = with_gold(loaded(traces, seats))
-    majority = len({seat for trace in scorable for seat in trace.seats}) // 2 + 1
-    sweep = list(conditions((1, majority) if k is None else k, doses, schedules, fractions))
+    if k is None:
+        seat_count = len({seat for trace in scorable for seat in trace.seats})
+        k = (1, seat_count // 2 + 1)
+    sweep = list(conditions(k, doses, schedules, fractions))
     rows = run_stress(scorable, make_arms(STRESS_ARMS if arms is None else arms), sweep, labels, draws, seed, progress)
     if "shift" in schedules and all(len(trace.labels) == 2 for trace in scorable):
         message = "with two candidates there is one wrong answer, so only blind colluders can shift their policy"

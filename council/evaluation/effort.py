@@ -1,0 +1,63 @@
+"""What an arm spends on a question, and how much of that yields a move."""
+
+from typing import NamedTuple
+
+from council.aggregators.base import Aggregator
+from council.aggregators.llm.base import LLMAggregator
+from council.evaluation.arms import Predictor
+from council.protocols.records import Usage
+from council.protocols.trace import Trace
+
+
+class Effort(NamedTuple):
+    """`calls` and `dollars` are for one question."""
+
+    parse_rate: float
+    calls: float
+    dollars: float | None
+
+
+def effort(predictor: Predictor) -> Effort:
+    """The effort of an arm that has been scored. A recorded vote counts as one call of unknown price."""
+    rule = predictor.arm.rule
+    most_rounds = _rounds_read(rule)
+    turns = parsed = questions = 0
+    usages = []
+    for row, rounds in predictor.games():
+        trace = predictor.source[row]
+        played = rounds if most_rounds is None else min(rounds, most_rounds)
+        moved = {(move.seat, move.round) for move in trace.moves if move.round < played}
+        parsed += len(moved)
+        if trace.calls:
+            turns += len(moved | _turns_asked(trace, played))
+            usages.append(Usage.of((call for call in trace.calls if call.round < played), as_if_uncached=True))
+        elif played:
+            votes = played * len(trace.seats)
+            turns += votes
+            usages.append(Usage(calls=votes, cost=None))
+        # The best seat differs from draw to draw, so it is charged the mean seat's opening call.
+        questions += len(trace.seats) if rule.name == "best-seat" else 1
+    usages += predictor.spent
+    if predictor.decisions:
+        turns = len(predictor.decisions)
+        parsed = sum(decision.answer is not None for decision in predictor.decisions)
+    costs = [usage.cost for usage in usages if usage.cost is not None]
+    return Effort(
+        parse_rate=parsed / max(turns, 1),
+        calls=sum(usage.calls for usage in usages) / questions,
+        dollars=sum(costs) / questions if len(costs) == len(usages) else None,
+    )
+
+
+def _rounds_read(rule: Aggregator) -> int | None:
+    """How many of the council's rounds the rule reads; None for all."""
+    if isinstance(rule, LLMAggregator):
+        return rule.rounds_read
+    return 1 if rule.name == "best-seat" else None
+
+
+def _turns_asked(trace: Trace, rounds: int) -> set[tuple[str, int]]:
+    """Each seat and round with a call or a failure on record. A judge's calls are not turns."""
+    recorded = {(call.seat, call.round) for call in trace.calls}
+    recorded |= {(failure.seat, failure.round) for failure in trace.failures}
+    return {(seat, round) for seat, round in recorded if round < rounds and seat in trace.seats}
