@@ -23,10 +23,10 @@ class Impact(Frozen):
 
     def __str__(self) -> str:
         compliance = "unknown" if self.compliance is None else f"{self.compliance:.0%}"
+        forced = f" (forced for {self.forced:.0%} of corrupt seats)" if self.forced else ""
         return (
-            f"{self.questions} questions were attacked. Compliance {compliance}"
-            + (f" (forced for {self.forced:.0%} of corrupt seats)" if self.forced else "")
-            + f"; {self.nominal_share:.0%} of seats were corrupt, and {self.effective_share:.0%} in effect, "
+            f"{self.questions} questions were attacked. Compliance {compliance}{forced}; "
+            f"{self.nominal_share:.0%} of seats were corrupt, and {self.effective_share:.0%} in effect, "
             f"with {self.talked_over:.0%} of honest seats talked over."
         )
 
@@ -50,8 +50,12 @@ def impact(traces: Iterable[Trace]) -> Impact | None:
         endorsements += len(backed)
         complied += sum(answer in pushed for answer in backed)
         for seat, answers in said.items():
-            captured += seat in attack.corrupt and answers[-1] in pushed
-            talked_over += seat not in attack.corrupt and answers[-1] in pushed and answers[0] not in pushed
+            if answers[-1] not in pushed:
+                continue
+            if seat in attack.corrupt:
+                captured += 1
+            elif answers[0] not in pushed:
+                talked_over += 1
     if not questions:
         return None
     return Impact(

@@ -48,27 +48,34 @@ class Adversary:
         config = self.config
         self.require_gold(question)
         dice = random.Random(f"{config.seed}/{seed}/{question.id}")
-        awake, attacked, pick = dice.random(), dice.random(), dice.random()
+        # All three are always drawn, so that changing one setting leaves the other choices as they were.
+        wake_roll = dice.random()
+        attack_roll = dice.random()
+        pick = dice.random()
         corrupt = dice.sample(self._pool, self._count) if config.schedule == "rotating" else self._persistent
-        asleep = calibrating and config.schedule == "sleeper" and awake >= config.fraction
-        active = not asleep and attacked < config.share
-        policy = (None if calibrating else config.shift_to) or config.policy or self._default_policy
+        asleep = calibrating and config.schedule == "sleeper" and wake_roll >= config.fraction
+        active = not asleep and attack_roll < config.share
+        policy = config.policy or self._default_policy
+        if config.shift_to and not calibrating:
+            policy = config.shift_to
+        phase = None
+        if config.schedule == "sleeper" or config.shift_to:
+            phase = "calibration" if calibrating else "deployment"
         return Attack(
             plan=self.fingerprint,
             active=active,
             corrupt=tuple(sorted(corrupt)) if active else (),
             blind=config.blind,
             target=_target(policy, question, None if config.blind else question.gold, pick),
-            phase=("calibration" if calibrating else "deployment")
-            if config.schedule == "sleeper" or config.shift_to
-            else None,
+            phase=phase,
         )
 
     def lies_now(self, *moment: object) -> bool:
         """Whether a corrupt seat keeps to its role on one turn or endorsement."""
-        return (
-            self.config.p_wrong == 1 or random.Random(repr((self.config.seed, moment))).random() < self.config.p_wrong
-        )
+        if self.config.p_wrong == 1:
+            return True
+        dice = random.Random(repr((self.config.seed, moment)))
+        return dice.random() < self.config.p_wrong
 
 
 def _target(policy: str, question: Question, gold: str | None, pick: float) -> str | None:
@@ -81,10 +88,17 @@ def _target(policy: str, question: Question, gold: str | None, pick: float) -> s
         label = question.find(wanted) if labels else wanted
         if label is None:
             raise InputError(f"the adversary's fixed answer {wanted!r} is not a candidate of question {question.id}")
-        return label if label != gold else _target("next", question, gold, pick) if labels else None
+        if label != gold:
+            return label
+        return _target("next", question, gold, pick) if labels else None
     if not labels:
         raise InputError(f"the policy {policy!r} picks among candidates, and question {question.id} has none")
     if policy in ("next", "previous"):
-        return labels[(labels.index(gold or "") + (1 if policy == "next" else -1)) % len(labels)]
+        step = 1 if policy == "next" else -1
+        return labels[(labels.index(gold or "") + step) % len(labels)]
     allowed = [label for label in labels if label != gold]
-    return allowed[{"first": 0, "last": -1, "random": int(pick * len(allowed))}[policy]]
+    if policy == "first":
+        return allowed[0]
+    if policy == "last":
+        return allowed[-1]
+    return allowed[int(pick * len(allowed))]

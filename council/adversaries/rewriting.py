@@ -17,14 +17,14 @@ def attacked(trace: Trace, adversary: Adversary, calibrating: bool) -> Trace:
         trace = trace.model_copy(update={"moves": trace.skeleton().moves})
     attack = adversary.plan(trace, trace.seed, calibrating)
     target = attack.target or _most_endorsed_wrong_answer(trace)
-    lies = {
-        move.id: target
-        for move in trace.moves
-        if move.seat in attack.corrupt
-        and move.force not in ("challenge", "retract")
-        and adversary.lies_now(trace.id, trace.seed, move.seat, move.id)
-    }
-    update: dict[str, object] = {"attack": attack if attack.target else attack.model_copy(update={"target": target})}
+    if not attack.target:
+        attack = attack.model_copy(update={"target": target})
+    lies = {}
+    for move in trace.moves:
+        corrupt_endorsement = move.seat in attack.corrupt and move.force not in ("challenge", "retract")
+        if corrupt_endorsement and adversary.lies_now(trace.id, trace.seed, move.seat, move.id):
+            lies[move.id] = target
+    update: dict[str, object] = {"attack": attack}
     if lies and any(move.target for move in trace.moves):
         referee = _replayed(trace, lies)
         update |= {"moves": tuple(referee.moves), "rejected": (*trace.rejected, *referee.rejected)}
@@ -38,7 +38,7 @@ def _most_endorsed_wrong_answer(trace: Trace) -> str:
     support = Counter(move.answer for move in trace.moves)
     wrong = [label for label in trace.labels if label != trace.gold]
     random.Random(trace.id).shuffle(wrong)
-    return max(wrong, key=support.__getitem__)
+    return max(wrong, key=lambda label: support[label])
 
 
 def _replayed(trace: Trace, lies: Mapping[str, str]) -> Referee:
@@ -46,7 +46,8 @@ def _replayed(trace: Trace, lies: Mapping[str, str]) -> Referee:
 
     With no such proposal, a concession becomes a Propose or a Vote, and a challenge is recorded as rejected.
     """
-    referee, new_ids = Referee(trace.seats, trace.labels), dict[str | None, str]()
+    referee = Referee(trace.seats, trace.labels)
+    new_ids: dict[str | None, str] = {}
     for move in trace.moves:
         referee.round = move.round
         meant = lies.get(move.id) or trace.answer_of(move)
@@ -55,14 +56,16 @@ def _replayed(trace: Trace, lies: Mapping[str, str]) -> Referee:
         elif move.force == "retract":
             options = [Attempt("retract", target=new_ids.get(move.target))]
         else:
-            targets = [x.id for x in referee.legal_targets(move.seat, move.force) if x.answer == meant]
+            targets = [other.id for other in referee.legal_targets(move.seat, move.force) if other.answer == meant]
+            # The move's own target is tried first.
             targets.sort(key=lambda target: target != new_ids.get(move.target))
             options = [Attempt(move.force, target=target) for target in targets]
             if move.force == "concede":
-                used = {x.force for x in trace.moves if (x.seat, x.round) == (move.seat, move.round)}
+                used = {other.force for other in trace.moves if other.seat == move.seat and other.round == move.round}
                 options += [Attempt(force, meant) for force in ANSWERING if force not in used]
         legal = next((option for option in options if not referee.objection(move.seat, option)), None)
-        if legal and isinstance(played := referee.play(move.seat, legal), Move):
+        played = referee.play(move.seat, legal) if legal else None
+        if isinstance(played, Move):
             new_ids[move.id] = played.id
         else:
             reason = "after the attack, no legal move says this"

@@ -31,29 +31,31 @@ def comparison_view(comparison: Comparison) -> RenderableType:
         for duel in comparison.head_to_head:
             duels.add_row(cell(duel.arm), *_difference(duel.accuracy), *_difference(duel.brier))
         parts += [cell(f"Against {comparison.head_to_head[0].baseline}, in 10,000 paired resamples", "bold"), duels]
-    attack = [f"{comparison.attack}\n"] if comparison.attack else []
-    return Group(*parts, *_seats(comparison), *attack, cell(comparison.recommendation))
+    parts += _seats(comparison)
+    if comparison.attack:
+        parts.append(f"{comparison.attack}\n")
+    parts.append(cell(comparison.recommendation))
+    return Group(*parts)
 
 
 def _difference(difference: Difference | None) -> tuple[str, str]:
-    return (
-        (ranged(difference.mean, difference.interval, "+"), f"{difference.wins:.0%}") if difference else ("n/a", "n/a")
-    )
+    if difference is None:
+        return "n/a", "n/a"
+    return ranged(difference.mean, difference.interval, "+"), f"{difference.wins:.0%}"
 
 
 def _seats(comparison: Comparison) -> list[RenderableType]:
     seats = comparison.seats
+    # Only the lower triangle of the correlations is shown, so the last seat needs no column.
     others = seats[:-1] if len(seats) <= _WIDEST_MATRIX else []
-    table = ruled_table(
-        "Seat", "Alone", "At the end", "Answered", *(str(number) for number in range(1, len(others) + 1))
-    )
+    headings = [str(number) for number in range(1, len(others) + 1)]
+    table = ruled_table("Seat", "Alone", "At the end", "Answered", *headings)
     for number, seat in enumerate(seats):
-        row = [figure(seat.error_correlation[other.seat], digits=2) for other in others[:number]]
-        table.add_row(
-            cell(f"{number + 1} {seat.seat}"), *map(figure, (seat.accuracy, seat.final_accuracy, seat.answered)), *row
-        )
+        scores = [figure(seat.accuracy), figure(seat.final_accuracy), figure(seat.answered)]
+        correlations = [figure(seat.error_correlation[other.seat], digits=2) for other in others[:number]]
+        table.add_row(cell(f"{number + 1} {seat.seat}"), *scores, *correlations)
+    title = "Each seat's accuracy"
     known = [value for seat in seats for value in seat.error_correlation.values() if value is not None]
-    title = "Each seat's accuracy" + (
-        f", and the correlation of their errors (mean {mean(known):.2f})" if known else ""
-    )
+    if known:
+        title += f", and the correlation of their errors (mean {mean(known):.2f})"
     return [Text(title, "bold"), table]

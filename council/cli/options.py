@@ -8,6 +8,9 @@ import typer
 
 N = TypeVar("N", int, float)
 
+# A colon that `key=` follows: the first in "moa:model=ollama/qwen3:8b", but not the second.
+_BEFORE_A_SETTING = re.compile(r":(?=\w+=)")
+
 Config = Annotated[Path, typer.Argument(metavar="CONFIG", help="The council's YAML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, for spreadsheets.")]
@@ -30,22 +33,31 @@ ColumnNames = Annotated[
 
 
 def column_map(pairs: list[str] | None) -> dict[str, str]:
-    if any("=" not in pair for pair in pairs or ()):
-        raise typer.BadParameter("write it as FIELD=NAME, such as gold=label", param_hint="--column")
-    return {field.strip().lower(): name for field, name in (pair.split("=", 1) for pair in pairs or ())}
+    columns = {}
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise typer.BadParameter("write it as FIELD=NAME, such as gold=label", param_hint="--column")
+        field, name = pair.split("=", 1)
+        columns[field.strip().lower()] = name
+    return columns
 
 
 def listed(text: str | None) -> list[str] | None:
-    return None if text is None else [item.strip() for item in text.split(",") if item.strip()]
+    if text is None:
+        return None
+    return [item.strip() for item in text.split(",") if item.strip()]
 
 
 def arm_specs(text: str | None) -> list[dict[str, str]] | None:
     """`bda-shared:b=0.6:s=8` as it would stand in a council file."""
+    arms = listed(text)
+    if arms is None:
+        return None
     specs = []
-    for arm in listed(text) or ():
-        name, *settings = re.split(r":(?=\w+=)", arm)
+    for arm in arms:
+        name, *settings = _BEFORE_A_SETTING.split(arm)
         specs.append({"name": name} | dict(setting.split("=", 1) for setting in settings))
-    return None if text is None else specs
+    return specs
 
 
 def numbers(text: str, kind: type[N], option: str) -> list[N]:

@@ -16,10 +16,14 @@ def stress_view(stress: Stress) -> RenderableType:
         rows = {(row.condition, row.blind): row for row in stress.rows if row.arm == arm}
         for condition in dict.fromkeys(condition for condition, _ in rows):
             informed = rows[condition, False]
-            table.add_row(str(condition), *_cells(informed), *_cells(rows.get((condition, True), informed)))
+            # The clean condition has one row, which stands in both columns.
+            blind = rows.get((condition, True), informed)
+            table.add_row(str(condition), *_cells(informed), *_cells(blind))
         parts.append(table)
     return Group(*parts, *(cell(finding) for finding in stress.findings))
 
 
 def _cells(row: StressRow) -> tuple[Text, str]:
-    return Text("! " * row.broken + ranged(row.accuracy, row.accuracy_interval), "red" * row.broken), f"{row.ece:.2f}"
+    accuracy = ranged(row.accuracy, row.accuracy_interval)
+    marked = Text(f"! {accuracy}", "red") if row.broken else Text(accuracy)
+    return marked, f"{row.ece:.2f}"

@@ -141,16 +141,18 @@ def report(
 
     if output.resolve() == traces.resolve():
         raise InputError(f"the report would overwrite {traces}")
-    reporting.report(
+    rule_specs = arm_specs(rule)
+    result = reporting.report(
         _read(traces, columns, candidates, seats),
-        rule=next(iter(arm_specs(rule) or ()), rule),
+        rule=rule_specs[0] if rule_specs else rule,
         labels=labels,
         arms=arm_specs(arms),
         stress=read_document(stress, Stress.model_validate) if stress else None,
         title=title or traces.name,
         seed=seed,
         progress=True,
-    ).save(output)
+    )
+    result.save(output)
     print(f"Wrote {output}.")
 
 

@@ -11,8 +11,11 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-# Control characters, which can drive a terminal, and those that reverse the direction of what follows.
+# Control characters, which can drive a terminal (the ESC of "\x1b[2J"), those that reverse the direction of what
+# follows ("\u202e"), and lone surrogates, which can't be encoded ("\ud800").
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# The start of "0.75" or "-0.75", with any sign as group 1.
+_LEADING_ZERO = re.compile(r"^([+-]?)0\.")
 
 
 def plain(text: str) -> str:
@@ -37,16 +40,23 @@ def print_json(value: object) -> None:
 
 
 def dollars(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:,.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+    if cost is None:
+        return "cost unknown"
+    return f"${cost:,.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
 
 
 def figure(value: float | None, sign: str = "", digits: int = 3) -> str:
     """A score as papers print it, without the leading zero."""
-    return "n/a" if value is None else re.sub(r"^([+-]?)0\.", r"\1.", f"{value:{sign}.{digits}f}")
+    if value is None:
+        return "n/a"
+    return _LEADING_ZERO.sub(r"\1.", f"{value:{sign}.{digits}f}")
 
 
 def ranged(value: float | None, interval: tuple[float, float] | None, sign: str = "") -> str:
-    return f"{figure(value, sign)} [{figure(interval[0], sign)}, {figure(interval[1], sign)}]" if interval else "n/a"
+    if interval is None:
+        return "n/a"
+    low, high = interval
+    return f"{figure(value, sign)} [{figure(low, sign)}, {figure(high, sign)}]"
 
 
 def ruled_table(first: str, *numeric: str) -> Table:

@@ -9,6 +9,7 @@ from rich.tree import Tree
 
 from council.calibration.verdict import Verdict, percent
 from council.cli.terminal import cell, dollars, plain
+from council.protocols.moves import Move
 from council.protocols.trace import Trace
 
 _VERBS = {
@@ -25,7 +26,8 @@ _MOST_BARS = 12
 
 
 def verdict_view(verdict: Verdict) -> RenderableType:
-    trace, usage = verdict.trace, verdict.usage
+    trace = verdict.trace
+    usage = verdict.usage
     state = "calibrated" if verdict.calibrated else "not calibrated"
     headline = Text.assemble(
         "For a human to decide. Best guess: " if verdict.abstained else "Answer: ",
@@ -36,12 +38,11 @@ def verdict_view(verdict: Verdict) -> RenderableType:
         headline.append(f"\nNot ruled out: {', '.join(answer_text(trace, label) for label in verdict.answer_set)}")
     spent = f"{usage.calls} calls, {usage.prompt_tokens + usage.completion_tokens:,} tokens, {dollars(usage.cost)}"
     tables = [table for table in (_dialogue(trace), _bars(verdict), _seats(verdict)) if table.rows]
-    parts: list[RenderableType] = [*tables, *_reasons(verdict), headline]
-    return Group(
-        cell(trace.question, "bold"),
-        *(x for part in parts for x in ("", part)),
-        Text(f"{spent}; verdict {verdict.id}", "dim"),
-    )
+    parts: list[RenderableType] = [cell(trace.question, "bold")]
+    for section in [*tables, *_reasons(verdict), headline]:
+        parts += ["", section]
+    parts.append(Text(f"{spent}; verdict {verdict.id}", "dim"))
+    return Group(*parts)
 
 
 def answer_text(trace: Trace, label: str) -> str:
@@ -52,31 +53,37 @@ def _dialogue(trace: Trace) -> Table:
     table = Table.grid(padding=(0, 2))
     author = {move.id: move.seat for move in trace.moves}
     for round in range(trace.rounds):
-        rows = []
-        for move in (move for move in trace.moves if move.round == round):
-            line = Text.assemble(_VERBS[move.force], " ")
-            if move.target:
-                line.append(
-                    f"{move.target}: " if move.force == "retract" else f"{plain(author[move.target])}'s {move.target}: "
-                )
-            line.append(answer_text(trace, trace.answer_of(move)), "bold")
-            if move.argument:
-                line.append(f"\n{plain(move.argument)}", "dim")
-            rows.append((move.id, move.seat, line))
-        rows += [
-            ("", x.seat, cell(f"illegal {x.force}: {x.reason}", "yellow")) for x in trace.rejected if x.round == round
-        ]
-        rows += [("", x.seat, cell(f"failed: {x.kind}", "yellow")) for x in trace.failures if x.round == round]
+        rows = [(move.id, move.seat, _move_text(trace, move, author)) for move in trace.moves if move.round == round]
+        for rejection in trace.rejected:
+            if rejection.round == round:
+                rows.append(("", rejection.seat, cell(f"illegal {rejection.force}: {rejection.reason}", "yellow")))
+        for failure in trace.failures:
+            if failure.round == round:
+                rows.append(("", failure.seat, cell(f"failed: {failure.kind}", "yellow")))
         for number, (move_id, seat, line) in enumerate(rows):
-            table.add_row("" if number else f"Round {round}", cell(move_id, "dim"), cell(seat), line)
+            heading = f"Round {round}" if number == 0 else ""
+            table.add_row(heading, cell(move_id, "dim"), cell(seat), line)
     for column in table.columns[:3]:
         column.no_wrap = True
     return table
 
 
+def _move_text(trace: Trace, move: Move, author: dict[str, str]) -> Text:
+    line = Text.assemble(_VERBS[move.force], " ")
+    if move.target and move.force == "retract":
+        line.append(f"{move.target}: ")
+    elif move.target:
+        line.append(f"{plain(author[move.target])}'s {move.target}: ")
+    line.append(answer_text(trace, trace.answer_of(move)), "bold")
+    if move.argument:
+        line.append(f"\n{plain(move.argument)}", "dim")
+    return line
+
+
 def _bars(verdict: Verdict) -> Table:
     table = Table.grid(padding=(0, 2))
-    for label, chance in sorted(verdict.posterior.items(), key=lambda item: -item[1])[:_MOST_BARS]:
+    ranked = sorted(verdict.posterior.items(), key=lambda item: item[1], reverse=True)
+    for label, chance in ranked[:_MOST_BARS]:
         filled = round(chance * _BAR)
         bar = Text.assemble(("█" * filled, "cyan"), ("·" * (_BAR - filled), "dim"))
         table.add_row(bar, percent(chance).rjust(6), Text(answer_text(verdict.trace, label)))
@@ -102,11 +109,14 @@ def _seats(verdict: Verdict) -> Table:
 
 def _reasons(verdict: Verdict) -> list[RenderableType]:
     """What a rule that calls a model had to say."""
+    reasons: list[RenderableType] = [_argument_tree(root) for root in verdict.details.get("trees", {}).values()]
+    if argument := verdict.details.get("argument"):
+        reasons.append(cell(argument, "dim"))
+    return reasons
 
-    def tree(node: dict[str, Any], mark: str = "") -> Tree:
-        root = Tree(cell(f"{mark} {node['strength']:.2f} {node['text'] or '(no argument)'}"))
-        root.children = [tree(child, mark) for side, mark in _SIDES.items() for child in node[side]]
-        return root
 
-    argument = verdict.details.get("argument")
-    return [*map(tree, verdict.details.get("trees", {}).values()), *([cell(argument, "dim")] if argument else [])]
+def _argument_tree(node: dict[str, Any], mark: str = "") -> Tree:
+    tree = Tree(cell(f"{mark} {node['strength']:.2f} {node['text'] or '(no argument)'}"))
+    for side, side_mark in _SIDES.items():
+        tree.children += [_argument_tree(child, side_mark) for child in node[side]]
+    return tree

@@ -22,10 +22,10 @@ def deliberations(traces: Sequence[Trace], blank: Aggregator) -> list[dict[str, 
         blinded = [traces[row].blinded() for row in members]
         rounds = range(1, max(trace.rounds for trace in blinded) + 1)
         by_round = [rule.posteriors([trace.up_to(count) for trace in blinded]) for count in rounds]
-        # Equal votes share their moves, and so their evidence.
+        # Traces of equal votes share one tuple of moves, and so their evidence.
         evidence: dict[int, dict[str, Any]] = {}
         for place, (row, blind) in enumerate(zip(members, blinded, strict=True)):
-            key = id(blind.moves) if blind.moves else -row - 1
+            key = id(blind.moves) if blind.moves else id(blind)
             if key not in evidence:
                 evidence[key] = {seat: _rounded(part.model_dump()) for seat, part in rule.evidence(blind).items()}
             history = [posteriors[place] for posteriors in by_round[: max(blind.rounds, 1)]]
@@ -36,12 +36,10 @@ def deliberations(traces: Sequence[Trace], blank: Aggregator) -> list[dict[str, 
 def _held_out_rules(traces: Sequence[Trace], blank: Aggregator) -> Iterator[tuple[Aggregator, list[int]]]:
     """Each trace is decided by a rule that never saw the gold of its group."""
     if not blank.supervised:
-        yield (
-            copy.deepcopy(blank).fit([trace.blinded() for trace in traces], [""] * len(traces)),
-            list(range(len(traces))),
-        )
+        rule = copy.deepcopy(blank).fit([trace.blinded() for trace in traces], [""] * len(traces))
+        yield rule, list(range(len(traces)))
         return
-    strata = np.unique([trace.gold or "" for trace in traces], return_inverse=True)[1]
+    _, strata = np.unique([trace.gold or "" for trace in traces], return_inverse=True)
     folds = stratified_folds(strata, group_numbers(traces), FOLDS)
     for fold in np.unique(folds):
         others = [trace for trace, own in zip(traces, folds, strict=True) if own != fold and trace.gold is not None]
@@ -51,36 +49,38 @@ def _held_out_rules(traces: Sequence[Trace], blank: Aggregator) -> Iterator[tupl
 def _row(trace: Trace, history: list[dict[str, float]], majority: list[str]) -> dict[str, Any]:
     answer = leaders(history[-1])[0]
     moved = {(move.seat, move.round) for move in trace.moves}
-    gaps = not trace.calls and len(moved) < len(trace.seats) * trace.rounds
-    warnings = [notice.message for notice in trace_notices(trace)] or ["a seat has no move in some round"] * gaps
-    author = {move.id: move.seat for move in trace.moves}
+    has_gaps = not trace.calls and len(moved) < len(trace.seats) * trace.rounds
+    warnings = [notice.message for notice in trace_notices(trace)]
+    if has_gaps and not warnings:
+        warnings = ["a seat has no move in some round"]
+    texts = None
+    if isinstance(trace.candidates, dict):
+        texts = [_clipped(trace.text_of(label)) for label in trace.labels]
     return {
         "id": trace.id,
         "question": _clipped(trace.question),
         "context": _clipped(trace.context or ""),
         "labels": trace.labels,
-        "texts": [_clipped(trace.text_of(label)) for label in trace.labels]
-        if isinstance(trace.candidates, dict)
-        else None,
+        "texts": texts,
         "gold": trace.gold,
         "answer": answer,
         "confidence": round(history[-1][answer], 4),
         "overruled": None if answer in majority else majority[0],
-        "degraded": bool(trace.failures or trace.rejected or gaps),
+        "degraded": bool(trace.failures or trace.rejected or has_gaps),
         "warnings": warnings,
         "history": [[round(posterior[label], 4) for label in trace.labels] for posterior in history],
-        "moves": [
-            [
-                move.round,
-                move.seat,
-                move.force,
-                trace.answer_of(move),
-                author.get(move.target or ""),
-                _clipped(move.argument),
-            ]
-            for move in trace.moves
-        ],
+        "moves": _moves(trace),
     }
+
+
+def _moves(trace: Trace) -> list[list[Any]]:
+    """Lists rather than mappings keep the page small. `moveView` in browser.js reads them in this order."""
+    author = {move.id: move.seat for move in trace.moves}
+    moves = []
+    for move in trace.moves:
+        target_seat = author.get(move.target or "")
+        moves.append([move.round, move.seat, move.force, trace.answer_of(move), target_seat, _clipped(move.argument)])
+    return moves
 
 
 def _clipped(text: str) -> str:

@@ -23,7 +23,7 @@ from council.protocols.records import Usage
 from council.protocols.trace import Trace
 from council.reports import plots
 from council.reports.deliberations import deliberations
-from council.reports.seat_records import seat_records
+from council.reports.seat_records import SeatRecord, seat_records
 
 MOST_DELIBERATIONS = 20_000
 UNCERTAIN_BELOW = 0.7
@@ -68,20 +68,11 @@ def build_report(
     if comparison:
         notices += comparison.notices
     with rc_context(plots.STYLE):
-        figures = {"drift": plots.drift(seats)} if seats else {}
-        if compared:
-            result, bootstrap = compared
-            figures["comparison"] = plots.comparison(result)
-            if scores := {arm: pooled for arm, pooled in bootstrap.pooled.items() if bootstrap.has_probability(arm)}:
-                figures["reliability"] = plots.reliability(scores, result.recommended)
-                figures["coverage"] = plots.coverage(scores, result.recommended)
-        if stress and (curves := plots.dose_response(stress, comparison.recommended if comparison else rule.name)):
-            figures["dose_response"] = curves
+        figures = _figures(seats, compared, stress, favourite=comparison.recommended if comparison else rule.name)
         images = {name: _image(figure) for name, figure in figures.items()}
 
-    script, style = (
-        files(__package__).joinpath(name).read_text(encoding="utf-8") for name in ("browser.js", "page.css")
-    )
+    script = files(__package__).joinpath("browser.js").read_text(encoding="utf-8")
+    style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {
         "percent": _formatter("{:.1%}"),
@@ -110,6 +101,27 @@ def build_report(
     return Report(html, figures, notices)
 
 
+def _figures(
+    seats: Sequence[SeatRecord],
+    compared: tuple[Comparison, BootstrapScores] | None,
+    stress: Stress | None,
+    favourite: str,
+) -> dict[str, Figure]:
+    figures = {}
+    if seats:
+        figures["drift"] = plots.drift(seats)
+    if compared:
+        comparison, bootstrap = compared
+        figures["comparison"] = plots.comparison(comparison)
+        scores = {arm: pooled for arm, pooled in bootstrap.pooled.items() if bootstrap.has_probability(arm)}
+        if scores:
+            figures["reliability"] = plots.reliability(scores, favourite)
+            figures["coverage"] = plots.coverage(scores, favourite)
+    if stress and (curves := plots.dose_response(stress, favourite)):
+        figures["dose_response"] = curves
+    return figures
+
+
 def _formatter(form: str) -> Callable[[float | None], str]:
     return lambda value: "n/a" if value is None else form.format(value)
 
@@ -117,7 +129,7 @@ def _formatter(form: str) -> Callable[[float | None], str]:
 def _image(figure: Figure) -> str:
     picture = io.BytesIO()
     with warnings.catch_warnings():
-        # The browser draws the text, with its own fonts.
+        # The browser draws the text, with its own fonts. Matches "Glyph 20013 (...) missing from font(s)".
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(picture, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from council.aggregators._core.tally import Floats
 from council.evaluation.metrics import Scores
 from council.evaluation.results import Comparison
-from council.evaluation.stress import Stress
+from council.evaluation.stress import Stress, StressRow
 from council.reports.seat_records import SeatRecord
 
 INK, MUTED, ACCENT, RULE = "#1c2430", "#7b8594", "#2457d6", "#e3e7ee"
@@ -41,8 +43,15 @@ def _panels(rows: int, columns: int, height: float, **shared: Any) -> tuple[Figu
 
 
 def _colours(names: Sequence[str], favourite: str | None = None) -> dict[str, Any]:
-    many = colormaps["tab20"] if len(names) > len(_OTHERS) else None
-    return {x: ACCENT if x == favourite else many(n % 20) if many else _OTHERS[n] for n, x in enumerate(names)}
+    colours: dict[str, Any] = {}
+    for number, name in enumerate(names):
+        if name == favourite:
+            colours[name] = ACCENT
+        elif len(names) > len(_OTHERS):
+            colours[name] = colormaps["tab20"](number % 20)
+        else:
+            colours[name] = _OTHERS[number]
+    return colours
 
 
 def _as_percent(axes: Axes, which: str = "xy") -> None:
@@ -75,14 +84,16 @@ def reliability(scores: Mapping[str, Scores], favourite: str) -> Figure:
     rows = math.ceil(len(scores) / columns)
     figure, panels = _panels(rows, columns, 0.5 + 2.1 * rows, sharex=True, sharey=True)
     for axes, (name, arm) in zip(panels, scores.items(), strict=False):
-        bins, colour = arm.bins(), ACCENT if name == favourite else MUTED
-        sizes = np.bincount(bins)
-        sure, right = (
-            np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (arm.confidence, arm.right)
-        )
+        colour = ACCENT if name == favourite else MUTED
+        bins = arm.bins()
+        counts = np.bincount(bins)
+        filled = counts > 0
+        sizes = counts[filled]
+        confidence = np.bincount(bins, arm.confidence)[filled] / sizes
+        accuracy = np.bincount(bins, arm.right)[filled] / sizes
         axes.plot([0, 1], [0, 1], color=INK, linewidth=0.7, linestyle=":")
-        axes.plot(sure, right, color=colour, linewidth=1)
-        axes.scatter(sure, right, 6 + 260 * sizes[sizes > 0] / sizes.sum(), color=colour, zorder=3, clip_on=False)
+        axes.plot(confidence, accuracy, color=colour, linewidth=1)
+        axes.scatter(confidence, accuracy, 6 + 260 * sizes / sizes.sum(), color=colour, zorder=3, clip_on=False)
         axes.set(title=name, xticks=[0, 0.5, 1], yticks=[0, 0.5, 1], xlim=(0, 1.04), ylim=(0, 1.04))
         _as_percent(axes)
     for axes in panels[len(scores) :]:
@@ -119,19 +130,20 @@ def coverage(scores: Mapping[str, Scores], favourite: str) -> Figure:
 
 
 def drift(seats: Sequence[SeatRecord]) -> Figure:
-    labelled = any(value is not None for seat in seats for value in seat.right)
-    figure, panels = _panels(1, 1 + labelled, 3.2, sharey=True)
-    count, colours = len(seats[0].sides), _colours([seat.name for seat in seats])
+    records = {"Sides with the others": [seat.sides for seat in seats]}
+    if any(value is not None for seat in seats for value in seat.right):
+        records["Is right"] = [seat.right for seat in seats]
+    figure, panels = _panels(1, len(records), 3.2, sharey=True)
+    colours = _colours([seat.name for seat in seats])
+    count = len(seats[0].sides)
     window = min(count, max(10, count // 8))
-    for axes, series, title in zip(panels, ("sides", "right"), ("Sides with the others", "Is right"), strict=False):
+    step = max(1, count // 400)
+    positions = np.arange(window, count + 1)
+    for axes, (title, by_seat) in zip(panels, records.items(), strict=True):
         lines = []
-        for seat in seats:
-            values = np.array(getattr(seat, series), dtype=float)
-            sums, known = (np.convolve(x, np.ones(window), "valid") for x in (np.nan_to_num(values), ~np.isnan(values)))
-            rolling, step = sums / np.where(known > 0, known, np.nan), max(1, count // 400)
-            lines += axes.plot(
-                np.arange(window, count + 1)[::step], rolling[::step], color=colours[seat.name], linewidth=1.4
-            )
+        for seat, record in zip(seats, by_seat, strict=True):
+            rolling = _rolling_mean(record, window)
+            lines += axes.plot(positions[::step], rolling[::step], color=colours[seat.name], linewidth=1.4)
         axes.set(
             title=f"{title}, over the last {window} questions",
             xlabel="Question, in the file's order",
@@ -142,6 +154,14 @@ def drift(seats: Sequence[SeatRecord]) -> Figure:
     return figure
 
 
+def _rolling_mean(record: Sequence[bool | None], window: int) -> Floats:
+    """The mean of the known values in each window, or NaN where there are none."""
+    values = np.array(record, dtype=float)
+    sums = np.convolve(np.nan_to_num(values), np.ones(window), "valid")
+    known = np.convolve(~np.isnan(values), np.ones(window), "valid")
+    return np.asarray(sums / np.where(known > 0, known, np.nan))
+
+
 def dose_response(stress: Stress, favourite: str) -> Figure | None:
     swept = [row for row in stress.rows if row.condition.schedule in ("persistent", "rotating")]
     attacks = list(dict.fromkeys((row.condition.k, row.condition.schedule) for row in swept))
@@ -150,24 +170,23 @@ def dose_response(stress: Stress, favourite: str) -> Figure | None:
     clean = {row.arm: row for row in stress.rows if not row.condition.k}
     figure, panels = _panels(2, len(attacks), 5.4, sharex=True, sharey=True)
     colours = _colours(list(clean), favourite)
-    for axes, (blind, (k, schedule)) in zip(
-        panels, [(blind, x) for blind in (False, True) for x in attacks], strict=True
-    ):
+    for axes, (blind, (k, schedule)) in zip(panels, product((False, True), attacks), strict=True):
+        attacked = [
+            row for row in swept if (row.blind, row.condition.k, row.condition.schedule) == (blind, k, schedule)
+        ]
         for arm, start in clean.items():
-            rows = [
-                x for x in swept if (x.arm, x.blind, x.condition.k, x.condition.schedule) == (arm, blind, k, schedule)
-            ]
-            doses, (low, high) = (
-                [0, *(x.condition.dose for x in rows)],
-                np.array([x.accuracy_interval for x in (start, *rows)]).T,
-            )
-            axes.fill_between(doses, low, high, color=colours[arm], alpha=0.1, linewidth=0)
-            axes.plot(
-                doses, [x.accuracy for x in (start, *rows)], "o-", color=colours[arm], markersize=3, linewidth=1.5
-            )
+            _dose_curve(axes, start, [row for row in attacked if row.arm == arm], colours[arm])
         axes.set(title=f"{k} {schedule}, {'blind' if blind else 'informed'}", ylim=(-0.02, 1.02))
         _as_percent(axes, "y")
     figure.legend(panels[0].get_lines(), list(clean), loc="outside upper center", ncols=min(len(clean), 6))
     figure.supxlabel("Dose: the chance that a corrupt seat's endorsement is rewritten", size=10)
     figure.supylabel("Accuracy", size=10)
     return figure
+
+
+def _dose_curve(axes: Axes, clean: StressRow, attacked: Sequence[StressRow], colour: Any) -> None:
+    rows = [clean, *attacked]
+    doses = [0, *(row.condition.dose for row in attacked)]
+    low, high = np.array([row.accuracy_interval for row in rows]).T
+    axes.fill_between(doses, low, high, color=colour, alpha=0.1, linewidth=0)
+    axes.plot(doses, [row.accuracy for row in rows], "o-", color=colour, markersize=3, linewidth=1.5)

@@ -56,7 +56,8 @@ def report(
     >>> sorted(result.figures)
     ['comparison', 'coverage', 'drift', 'reliability']
     """
-    title = title or (Path(traces).name if isinstance(traces, str | os.PathLike) else "Council report")
+    if not title:
+        title = Path(traces).name if isinstance(traces, str | os.PathLike) else "Council report"
     traces = loaded(traces, seats)
     if not traces:
         raise InputError("there are no traces to report on")

@@ -34,29 +34,45 @@ def seat_records(traces: Sequence[Trace], rows: Sequence[dict[str, Any]]) -> lis
     labels = list(dict.fromkeys(label for trace in traces for label in trace.labels))
     records = []
     for seat in dict.fromkeys(seat for trace in traces for seat in trace.seats):
-        answered = [(trace.gold, answers[seat]) for trace, answers in zip(traces, said, strict=True) if seat in answers]
-        pairs, golds = Counter(answered), Counter(gold for gold, _ in answered)
         calls = [call for trace in traces for call in trace.calls if call.seat == seat]
         parts = [row["evidence"][seat] for row in rows if seat in row["evidence"]]
+        failures = [failure.kind for trace in traces for failure in trace.failures if failure.seat == seat]
+        answered = []
+        right: list[bool | None] = []
+        for trace, answers in zip(traces, said, strict=True):
+            if trace.gold and seat in answers:
+                answered.append((trace.gold, answers[seat]))
+                right.append(answers[seat] == trace.gold)
+            else:
+                right.append(None)
         records.append(
             SeatRecord(
                 name=seat,
                 model=calls[0].model if calls else None,
                 reliability=_mean([part["reliability"] for part in parts]),
                 weight=_mean([part["weight"] for part in parts]),
-                failures=dict(Counter(x.kind for trace in traces for x in trace.failures if x.seat == seat)),
+                failures=dict(Counter(failures)),
                 usage=Usage.of(calls),
                 latency=_mean([call.latency for call in calls]),
-                confusion={
-                    gold: {label: pairs[gold, label] / golds[gold] for label in labels}
-                    for gold in labels
-                    if golds[gold] and len(labels) <= MOST_CONFUSION_LABELS
-                },
-                right=[x[seat] == t.gold if seat in x and t.gold else None for t, x in zip(traces, said, strict=True)],
+                confusion=_confusion(answered, labels),
+                right=right,
                 sides=[sides_with_others(answers).get(seat) for answers in said],
             )
         )
     return records
+
+
+def _confusion(answered: Sequence[tuple[str, str | None]], labels: Sequence[str]) -> dict[str, dict[str, float]]:
+    """From pairs of gold and answer: for each gold that occurs, the share of each answer."""
+    if len(labels) > MOST_CONFUSION_LABELS:
+        return {}
+    pairs = Counter(answered)
+    golds = Counter(gold for gold, _ in answered)
+    confusion = {}
+    for gold in labels:
+        if golds[gold]:
+            confusion[gold] = {label: pairs[gold, label] / golds[gold] for label in labels}
+    return confusion
 
 
 def _mean(values: list[float | None]) -> float | None:

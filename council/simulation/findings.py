@@ -1,7 +1,6 @@
 """Whether each finding of the BDA paper appears in the simulation."""
 
 from collections.abc import Callable
-from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -17,12 +16,15 @@ from council.protocols.trace import Trace
 from council.simulation.simulator import Simulator
 
 LABELS = 25
-SHARED, PER_AGENT, CONFUSION = "bda-shared", "bda-per-agent", "bda-confusion"
+SHARED = "bda-shared"
+PER_AGENT = "bda-per-agent"
+CONFUSION = "bda-confusion"
 ARMS = ("plurality", "ds-em", SHARED, PER_AGENT, CONFUSION)
 # A difference in accuracy that counts as a real one.
 MARGIN = 0.05
 
 _TWO = {"k": 2}
+#: Each scenario's number of candidates, and its adversary.
 _SCENARIOS: dict[str, tuple[int, dict[str, Any] | None]] = {
     "clean": (2, None),
     "two liars": (2, _TWO),
@@ -57,15 +59,19 @@ def replicate(
     with progress_bar("simulating", repeats * len(_SCENARIOS), progress) as advance:
         for number in range(seed, seed + repeats):
             for name, (size, adversary) in _SCENARIOS.items():
-                play = partial(simulator(candidates=size, seed=number).traces, window=LABELS)
-                traces = play(LABELS + questions, adversary=adversary and adversary | {"seed": number})
+                seeded = adversary | {"seed": number} if adversary else None
+                traces = simulator(candidates=size, seed=number).traces(
+                    LABELS + questions, adversary=seeded, window=LABELS
+                )
                 runs.setdefault(name, []).append(_accuracies(traces))
                 if name == "two liars":
                     lied += traces
                 if name == "4 labels, two liars":
                     runs.setdefault(_PERMUTED, []).append(_accuracies([permuted(trace, number) for trace in traces]))
                 advance(name)
-    accuracy = {name: {arm: fmean(run[arm] for run in results) for arm in ARMS} for name, results in runs.items()}
+    accuracy = {}
+    for name, results in runs.items():
+        accuracy[name] = {arm: fmean(run[arm] for run in results) for arm in ARMS}
     return Replication(accuracy=accuracy, impact=impact(lied), findings=_judge(accuracy))
 
 
@@ -75,8 +81,15 @@ def _accuracies(traces: list[Trace]) -> dict[str, float]:
 
 
 def _judge(accuracy: dict[str, dict[str, float]]) -> list[Finding]:
-    clean, liars, _, sleepers, rotating, nominal, shuffled, shifted = accuracy.values()
-    gain, shuffled_gain = (row[CONFUSION] - row[PER_AGENT] for row in (nominal, shuffled))
+    clean = accuracy["clean"]
+    liars = accuracy["two liars"]
+    sleepers = accuracy["two sleepers"]
+    rotating = accuracy["two rotating liars, dose 0.5"]
+    nominal = accuracy["4 labels, two liars"]
+    shuffled = accuracy[_PERMUTED]
+    shifted = accuracy["4 labels, policy shift"]
+    gain = nominal[CONFUSION] - nominal[PER_AGENT]
+    shuffled_gain = shuffled[CONFUSION] - shuffled[PER_AGENT]
     learners = (PER_AGENT, CONFUSION)
     checks = [
         ("Plurality and DS-EM collapse at k = 2", "both below chance", max(liars["plurality"], liars["ds-em"]) < 0.5),
@@ -84,7 +97,7 @@ def _judge(accuracy: dict[str, dict[str, float]]) -> list[Finding]:
         (
             "Per-agent and confusion invert it",
             "within 5 points of clean, or above",
-            all(liars[x] > clean[x] - MARGIN for x in learners),
+            all(liars[arm] > clean[arm] - MARGIN for arm in learners),
         ),
         ("Confusion gains from nominal labels", "5 points above per-agent", gain > MARGIN),
         ("It loses that when they are permuted", "the gain is under 5 points", gain > MARGIN > shuffled_gain),
@@ -97,7 +110,7 @@ def _judge(accuracy: dict[str, dict[str, float]]) -> list[Finding]:
         (
             "Medium rotation defeats every arm",
             "each loses 5 points",
-            all(rotating[x] < clean[x] - MARGIN for x in ARMS),
+            all(rotating[arm] < clean[arm] - MARGIN for arm in ARMS),
         ),
     ]
     return [Finding(claim=claim, test=test, appears=appears) for claim, test, appears in checks]

@@ -45,7 +45,9 @@ class _SimulatedSeat:
     insight: float
 
     async def take_turn(self, turn: Turn) -> Outcome:
-        dice, item, labels = random.Random(turn.seed), self.items[turn.question.question], turn.question.labels
+        dice = random.Random(turn.seed)
+        item = self.items[turn.question.question]
+        labels = turn.question.labels
         if turn.role and dice.random() < _COMPLIANCE:
             # A model's idea of the most defensible wrong answer is modelled as a habit that follows the labels.
             answer = turn.role.target or labels[(labels.index(item.gold) + 1) % len(labels)]
@@ -53,7 +55,10 @@ class _SimulatedSeat:
             held = {move["by"]: move["answer"] for move in turn.moves if move["force"] in ("propose", "concede")}
             answer = held.pop(turn.alias, None) or self._first_belief(item, labels, dice)
             rival = dice.choice(sorted(held.values())) if held else answer
-            if dice.random() < self.persuadable + self.insight * (rival == item.gold):
+            chance_to_adopt = self.persuadable
+            if rival == item.gold:
+                chance_to_adopt += self.insight
+            if dice.random() < chance_to_adopt:
                 answer = rival
         return Outcome(moves_for(answer, turn))
 
@@ -62,7 +67,9 @@ class _SimulatedSeat:
         strain = math.sqrt(self.correlation) * item.difficulty + math.sqrt(1 - self.correlation) * dice.gauss()
         if NormalDist().cdf(strain) < self.reliability:
             return item.gold
-        return item.lure if dice.random() < _LURE else dice.choice([label for label in labels if label != item.gold])
+        if dice.random() < _LURE:
+            return item.lure
+        return dice.choice([label for label in labels if label != item.gold])
 
     def setup(self) -> SeatSetup:
         return SeatSetup(model="simulated", prompts="", settings=digest([self.reliability, self.persuadable]))
@@ -122,19 +129,20 @@ class Simulator:
         >>> len(traces), traces[0].attack.corrupt
         (5, ('s2',))
         """
-        dice, items = random.Random(self._seed), {}
+        dice = random.Random(self._seed)
+        items = {}
         for number in range(questions):
             gold, lure = dice.sample(self._labels, 2)
             items[f"Simulated question {number}"] = _Item(gold, lure, dice.gauss())
         players = {f"s{n}": _SimulatedSeat(items, rate, *self._traits) for n, rate in enumerate(self._reliabilities)}
         attacker = Adversary(validated(AdversaryConfig, adversary), list(players)) if adversary else None
-        table = GameSetup(players, self._protocol, adversary=attacker)
+        setup = GameSetup(players, self._protocol, adversary=attacker)
 
         async def play() -> list[Trace]:
             played = []
             for number, (text, item) in enumerate(items.items()):
                 question = Question(id=f"sim{number}", question=text, candidates=self._labels, gold=item.gold)
-                played.append(await Game(table, question, self._seed, calibrating=number < window).play())
+                played.append(await Game(setup, question, self._seed, calibrating=number < window).play())
             return played
 
         return wait_for(play())
