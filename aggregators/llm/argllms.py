@@ -12,13 +12,18 @@ from council.base.concurrency import together
 from council.base.settings import checked
 from council.protocols.labels import label_key
 from council.protocols.parsing.prose import without_reasoning
-from council.protocols.parsing.replies import as_text, json_values, strict_object
+from council.protocols.parsing.replies import as_text, json_values
+from council.protocols.parsing.schema import strict_object
 from council.protocols.trace import Trace
 
 _AFFIRMATIVE = ("yes", "true", "valid")
 _DECLINED = ("", "n/a", "na", "none", "null")
 _ARGUMENT = strict_object({"argument": {"type": "string"}})
 _SCORE = strict_object({"score": {"type": "integer", "enum": list(range(0, 101, 5))}})
+# "85" or "-0.5"
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+# The scale in "85/100" or "85 out of 100".
+_OUT_OF_100 = re.compile(r"(?:/|out of) ?100")
 
 Node = dict[str, Any]
 
@@ -28,6 +33,34 @@ class ArgLLMs(LLMAggregator):
 
     With two candidates, the claim is the affirmative one (else the first), and holds if its strength is above 0.5.
     With more, each candidate has a tree, and the strengths are normalised. It doesn't read the council.
+    The confidence is a strength, not a probability. The trees are in the verdict's `details`.
+
+    Source: Freedman et al. (2025). One tree for each of more than two candidates is ours.
+
+    Args:
+        model: The model that scores, as a seat's name, a model string or a seat's mapping. By default the council's
+            judge, or else its first seat.
+        writer: The model that argues, named in the same way. By default `model`.
+        depth: How many levels of arguments grow under the claim, from 1 to 3. Default 1.
+        breadth: How many supporters each node gets, and as many attackers, from 1 to 3. Default 1.
+        base_score: The claim's strength before any argument: "neutral" (0.5, the default), "estimated" by `model`,
+            or a number from 0 to 1.
+        semantics: How strengths combine: "df-quad" (the default), "quadratic-energy" or "euler".
+        temperature: The temperature at which `writer` argues. Default 0.7.
+
+    Example:
+        Outside a council, any async function can play the models. This one scores support 80, and attack 30.
+
+        >>> import asyncio
+        >>> from council import Trace, make_aggregator
+        >>> async def complete(helper, role, sample, schema, temperature, *, side, **values):
+        ...     scores = {"support": "80", "attack": "30"}
+        ...     reply = "An argument." if helper == "writer" else scores[side]
+        ...     return reply, False
+        >>> trace = Trace(question="Is ice lighter than water?", candidates=["yes", "no"], seats=[])
+        >>> decision = asyncio.run(make_aggregator("argllms").decide(trace, complete))
+        >>> decision.answer, round(decision.posterior["yes"], 2)
+        ('yes', 0.75)
     """
 
     name = "argllms"
@@ -56,16 +89,20 @@ class ArgLLMs(LLMAggregator):
     async def decide(self, trace: Trace, complete: Completer) -> Decision:
         claims = list(trace.labels)
         if len(claims) == 2:
-            claims = [next((label for label in claims if label_key(label) in _AFFIRMATIVE), claims[0])]
-        trees = dict(zip(claims, await together(self._tree(trace, label, complete) for label in claims), strict=True))
+            affirmative = [label for label in claims if label_key(label) in _AFFIRMATIVE]
+            claims = affirmative[:1] or claims[:1]
+        grown = await together(self._tree(trace, label, complete) for label in claims)
+        trees = dict(zip(claims, grown, strict=True))
         details = {"trees": trees}
-        if all(child.get("failed") for tree in trees.values() for child in tree["supporters"] + tree["attackers"]):
+        if all(child.get("failed") for tree in grown for child in tree["supporters"] + tree["attackers"]):
             return Decision(None, details=details)
         strengths = {label: float(tree["strength"]) for label, tree in trees.items()}
         if len(claims) == 1:
-            ((claim, strength),) = strengths.items()
+            claim = claims[0]
+            rival = next(label for label in trace.labels if label != claim)
+            strength = strengths[claim]
             posterior = {label: strength if label == claim else 1 - strength for label in trace.labels}
-            answer = next(label for label in trace.labels if (label == claim) == (strength > 0.5))
+            answer = claim if strength > 0.5 else rival
             return Decision(answer, posterior, details)
         total = sum(strengths.values())
         posterior = {label: strength / total if total else 1 / len(claims) for label, strength in strengths.items()}
@@ -73,15 +110,21 @@ class ArgLLMs(LLMAggregator):
 
     async def _tree(self, trace: Trace, label: str, complete: Completer) -> Node:
         claim = f"The right answer is: {trace.text_of(label)}"
-        base = await _score(complete, label, claim, None, None) if self._base_score == "estimated" else self._base_score
-        return await self._grown(complete, label, claim, 0.5 if base is None else float(base), self._depth)
+        if self._base_score == "estimated":
+            estimate = await _score(complete, label, claim, parent=None, side=None)
+            base = 0.5 if estimate is None else estimate
+        else:
+            base = float(self._base_score)
+        return await self._grown(complete, label, claim, base, self._depth)
 
     async def _grown(self, complete: Completer, path: str, text: str, base: float, depth: int) -> Node:
-        sides = [side for side in ("support", "attack") for _ in range(self._breadth if depth else 0)]
+        breadth = self._breadth if depth else 0
+        sides = ["support"] * breadth + ["attack"] * breadth
         children = await together(
-            self._child(complete, f"{path}/{n}", text, side, depth) for n, side in enumerate(sides)
+            self._child(complete, f"{path}/{number}", text, side, depth) for number, side in enumerate(sides)
         )
-        supporters, attackers = children[: self._breadth], children[self._breadth :]
+        supporters = children[:breadth]
+        attackers = children[breadth:]
         strength = self._strength(base, [x["strength"] for x in supporters], [x["strength"] for x in attackers])
         return {
             "text": text,
@@ -93,13 +136,16 @@ class ArgLLMs(LLMAggregator):
 
     async def _child(self, complete: Completer, path: str, parent: str, side: str, depth: int) -> Node:
         reply = await complete("writer", "argue", path, _ARGUMENT, self._temperature, statement=parent, side=side)
-        text = as_text(str(_field(reply[0], "argument") or "")) if reply else ""
-        if reply and text.lower().rstrip(".") in _DECLINED:
-            return await self._grown(complete, path, "", 0.0, 0)
-        base = await _score(complete, path, text, parent, side) if reply else None
-        if base is None:
-            return await self._grown(complete, path, text, 0.0, 0) | {"failed": True}
-        return await self._grown(complete, path, text, base, depth - 1)
+        text = ""
+        if reply:
+            text = as_text(str(_field(reply[0], "argument") or ""))
+            if text.lower().rstrip(".") in _DECLINED:
+                return await self._grown(complete, path, "", base=0.0, depth=0)
+            base = await _score(complete, path, text, parent, side)
+            if base is not None:
+                return await self._grown(complete, path, text, base, depth - 1)
+        leaf = await self._grown(complete, path, text, base=0.0, depth=0)
+        return leaf | {"failed": True}
 
 
 def _field(reply: str, key: str) -> Any:
@@ -112,9 +158,11 @@ async def _score(complete: Completer, path: str, text: str, parent: str | None, 
     reply = await complete("model", "weigh", path, _SCORE, 0, statement=text, parent=parent, side=side)
     if reply is None:
         return None
-    numbers = re.findall(r"-?\d+(?:\.\d+)?", re.sub(r"(?:/|out of) ?100", "", str(_field(reply[0], "score"))))
+    said = str(_field(reply[0], "score"))
+    numbers = _NUMBER.findall(_OUT_OF_100.sub("", said))
     if len(numbers) != 1 or not 0 <= float(numbers[0]) <= 100:
         await complete.unreadable("model", reply[0])
         return None
     score = float(numbers[0])
-    return score if "." in numbers[0] and score <= 1 else score / 100
+    is_fraction = "." in numbers[0] and score <= 1
+    return score if is_fraction else score / 100

@@ -7,7 +7,8 @@ from typing import Any, Literal, Protocol
 
 from council.aggregators.base import Aggregator
 from council.base.errors import InputError
-from council.protocols.parsing.replies import read_moves, strict_object
+from council.protocols.parsing.replies import read_moves
+from council.protocols.parsing.schema import strict_object
 from council.protocols.question import Question
 from council.protocols.trace import Trace
 
@@ -39,7 +40,7 @@ class Decision:
 
 
 class LLMAggregator(Aggregator):
-    """`model` judges or synthesises. `writer` produces what it reads, in rules that don't read the council."""
+    """A rule that calls a model. `model` judges or synthesises; `writer` writes for it in place of the council."""
 
     calibrates = False
     supervised = False
@@ -63,8 +64,9 @@ async def ask_for_answer(
     reply = await complete(helper, role, sample, strict_object(fields), temperature, **values)
     if reply is None:
         return None
-    for attempt in read_moves(reply[0], question, truncated=reply[1]) or []:
+    text, cut_off = reply
+    for attempt in read_moves(text, question, truncated=cut_off) or []:
         if attempt.answer is not None and attempt.answer in question.labels:
             return attempt.answer, attempt.argument
-    await complete.unreadable(helper, reply[0])
+    await complete.unreadable(helper, text)
     return None

@@ -10,7 +10,8 @@ from council.prompts.loader import Prompts
 from council.protocols.moves import ANSWERING, Attempt
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.parsing.prose import without_reasoning
-from council.protocols.parsing.replies import read_moves, reply_schema
+from council.protocols.parsing.replies import read_moves
+from council.protocols.parsing.schema import reply_schema
 from council.protocols.records import Call
 
 ROLES = ("system", "question", "propose", "respond", "repair")
@@ -51,7 +52,9 @@ async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, tur
             return
     except CallFailed as failure:
         outcome.fail(client, turn.round, failure.kind, f"asking for a repair: {failure}")
-    answer = await judge.read(said, turn.question, turn.round, outcome) if judge and said else None
+    answer = None
+    if judge and said:
+        answer = await judge.read(said, turn.question, turn.round, outcome)
     if answer is None:
         await client.forget(request)
         await client.forget(repair)

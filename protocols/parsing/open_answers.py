@@ -9,9 +9,21 @@ from council.protocols.labels import label_key
 
 NONE_OF_THESE = "none of these"
 
+# "The final answer is ", "Answer: " or "It's "
 _LEAD_IN = re.compile(r"^(?:(?:the |my )?(?:final |correct )?answer(?: is)?:? |it(?: is|'s| was) )", re.IGNORECASE)
+# The " is " of "The capital is Paris".
 _COPULA = re.compile(r" (?:is|are|was|were) ", re.IGNORECASE)
+# The comma of "1,000".
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+# The hyphen of "saint-denis", but not of "-5".
+_INNER_HYPHEN = re.compile(r"(?<=[a-z])-(?=[a-z])")
+# The "the " of "the nile".
+_ARTICLE = re.compile(r"^(?:the|an|a) (?=\w)")
+# "2.50", with "2.5" as its group.
+_TRAILING_ZEROS = re.compile(r"^(-?\d+\.\d*[1-9])0+$")
+# The accent of "é", once NFKD has parted it from its letter.
+_ACCENT = re.compile(r"[\u0300-\u036f]")
+_WORD = re.compile(r"\w+")
 _NUMBER_WORDS = (
     "zero",
     "one",
@@ -28,6 +40,7 @@ _NUMBER_WORDS = (
     "twelve",
 )
 _SPELLINGS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS)} | {"true": "yes", "false": "no"}
+# "Sorry, …", "I'm not sure", "I don't know", or only "Unknown."
 _ABSTENTION = re.compile(
     r"\W*(?:(?:unfortunately|sorry|as an ai)\b|I(?: am|['\u2019]m) (?:sorry|not|unable|unsure)"
     r"|I (?:do not|don.t|cannot|can.t|won.t|have no)\b|(?:unknown|unsure|not sure|no idea|n/a)\W*$)",
@@ -41,7 +54,7 @@ def is_abstention(answer: str) -> bool:
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.casefold()))
+    return set(_WORD.findall(text.casefold()))
 
 
 def short_answer(answer: str, question: str) -> str:
@@ -49,7 +62,8 @@ def short_answer(answer: str, question: str) -> str:
     text = " ".join(answer.replace("**", "").split())
     text = _LEAD_IN.sub("", text)
     halves = _COPULA.split(text, maxsplit=1)
-    new = [half for half in halves if not _words(half) <= _words(question) | {"the", "a", "an"}]
+    asked = _words(question) | {"the", "a", "an"}
+    new = [half for half in halves if not _words(half) <= asked]
     # In "London is larger than Paris", the half that comes from the question is the answer.
     if len(halves) == 2 and len(new) == 1 and " or " not in question and " than " not in text:
         text = new[0]
@@ -58,11 +72,12 @@ def short_answer(answer: str, question: str) -> str:
 
 def answer_key(answer: str, question: str) -> str:
     """Equal for plain variants of one answer. Signs and symbols are kept, so `C`, `C++` and `-5` stay apart."""
-    letters = unicodedata.normalize("NFKD", short_answer(answer, question))
-    text = "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f").casefold()
-    text = re.sub(r"(?<=[a-z])-(?=[a-z])", " ", _THOUSANDS.sub("", text))
-    text = re.sub(r"^(?:the|an|a) (?=\w)", "", text)
-    text = re.sub(r"^(-?\d+\.\d*[1-9])0+$", r"\1", text)
+    text = unicodedata.normalize("NFKD", short_answer(answer, question))
+    text = _ACCENT.sub("", text).casefold()
+    text = _THOUSANDS.sub("", text)
+    text = _INNER_HYPHEN.sub(" ", text)
+    text = _ARTICLE.sub("", text)
+    text = _TRAILING_ZEROS.sub(r"\1", text)
     return label_key(_SPELLINGS.get(text, text))
 
 
