@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
+# "3.0" or "-3,00", with the whole number as its group.
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0{1,2}")
 _BOOLEAN_WORDS = {"true": "yes", "false": "no"}
 
@@ -30,7 +31,8 @@ def label_key(label: str) -> str:
 
 def match_label(value: object, labels: Iterable[str]) -> str | None:
     """The one label that `value` spells, or None if none or several do."""
-    text, labels = as_label(value), tuple(labels)
+    text = as_label(value)
+    labels = tuple(labels)
     if text in labels:
         return text
     key = label_key(text)

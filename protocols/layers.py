@@ -25,5 +25,7 @@ class Layers(Protocol):
         self.temperature = temperature
 
     def cues(self, referee: Referee) -> list[Cue]:
+        if referee.round >= self.rounds:
+            return []
         previous = [move for move in referee.moves if move.round == referee.round - 1]
-        return [Cue(seat, visible=previous) for seat in referee.seats if referee.round < self.rounds]
+        return [Cue(seat, visible=previous) for seat in referee.seats]

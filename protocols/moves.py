@@ -13,7 +13,14 @@ ANSWERING: tuple[Force, ...] = ("propose", "vote")
 
 @dataclass(frozen=True)
 class Attempt:
-    """A move as a seat worded it, before the referee has seen it. It can't name its own seat, round or id."""
+    """A move as a seat worded it, before the referee has seen it. It can't name its own seat, round or id.
+
+    Attributes:
+        force: The kind of move. The referee accepts `propose`, `challenge`, `concede`, `retract` and `vote`.
+        answer: The candidate's label, for a Propose or a Vote.
+        target: The id of the proposal that a Challenge, Concede or Retract replies to.
+        argument: The seat's reasons, in its own words.
+    """
 
     force: str
     answer: str | None = None
@@ -22,7 +29,18 @@ class Attempt:
 
 
 class Move(Frozen):
-    """A legal move. Propose and Vote carry an `answer`; the other forces carry the id of a proposal as `target`."""
+    """A legal move of the dialogue game.
+
+    Attributes:
+        id: Unique within its trace: `m1`, `m2` and so on.
+        seat: The name of the seat that made it.
+        round: The round in which it was made, counted from 0.
+        force: `propose` argues for an answer, and `vote` only names one. `challenge` attacks another seat's
+            proposal, `concede` accepts it, and `retract` withdraws one of the seat's own.
+        answer: The candidate's label for a Propose or a Vote, and otherwise None.
+        target: The id of a proposal from an earlier round for the other forces, and otherwise None.
+        argument: The seat's reasons, in its own words. The rules that count moves never read it.
+    """
 
     id: str
     seat: str

@@ -13,9 +13,27 @@ _DEBATE: tuple[Force, ...] = ("propose", "challenge", "concede", "retract")
 
 
 class Prakken(Protocol):
-    """`rounds` counts the opening round. `vote` adds a closing round in which each seat only names an answer.
+    """The default protocol: a dialogue game after Prakken (2005).
 
-    `visibility` is what a seat sees of the others: `all` earlier rounds, only the `previous` one, or `none`.
+    In round 0 each seat proposes an answer without seeing the others. In each later round all seats move at once,
+    and may propose, challenge, concede or retract.
+
+    Args:
+        rounds: How many rounds to play, the opening round included. From 1 to 19.
+        visibility: What a seat sees of the others: `all` earlier rounds, only the `previous` one, or `none`.
+        temperature: The sampling temperature of seats that set none. None leaves it to the provider.
+        vote: Whether to add a closing round in which each seat only names an answer.
+
+    Example:
+        >>> from council.protocols import Prakken, Referee
+        >>> protocol = Prakken(rounds=2, vote=True)
+        >>> referee = Referee(["a", "b"], ["yes", "no"])
+        >>> while cues := protocol.cues(referee):
+        ...     print(referee.round, cues[0].forces)
+        ...     referee.end_round()
+        0 ('propose',)
+        1 ('propose', 'challenge', 'concede', 'retract')
+        2 ('vote',)
     """
 
     name = "prakken"
@@ -35,11 +53,15 @@ class Prakken(Protocol):
         self.vote = vote
 
     def cues(self, referee: Referee) -> list[Cue]:
+        """One turn for every seat in the referee's current round, or none once the game is over."""
         if referee.round == 0:
             return [Cue(seat) for seat in referee.seats]
-        if referee.round >= self.rounds + self.vote:
+        if referee.round < self.rounds:
+            forces = _DEBATE
+        elif self.vote and referee.round == self.rounds:
+            forces = ("vote",)
+        else:
             return []
-        forces: tuple[Force, ...] = _DEBATE if referee.round < self.rounds else ("vote",)
         return [Cue(seat, forces, self._visible(referee, seat)) for seat in referee.seats]
 
     def _visible(self, referee: Referee, seat: str) -> list[Move]:

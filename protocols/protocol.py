@@ -13,7 +13,13 @@ MAX_ROUNDS = 20
 
 @dataclass(frozen=True)
 class Cue:
-    """One seat's turn: the forces it may use and the earlier moves it is shown."""
+    """One seat's turn, as a protocol hands it out.
+
+    Attributes:
+        seat: The name of the seat that is to move.
+        forces: The kinds of move that it may make.
+        visible: The earlier moves that it is shown. It may reply only to these.
+    """
 
     seat: str
     forces: tuple[Force, ...] = ("propose",)
@@ -21,7 +27,28 @@ class Cue:
 
 
 class Protocol(ABC):
-    """Implement `cues`. One instance serves many games at once, so read the state from the referee."""
+    """The order of play: who moves next, with which forces, seeing what.
+
+    Subclass it and implement `cues`. One instance serves many games at once, so read a game's state from the referee
+    and keep none of your own.
+
+    Attributes:
+        name: What traces and fits call this protocol. If it is left as `custom`, they use the class's name.
+        temperature: The sampling temperature of seats that set none. None leaves it to the provider.
+
+    Example:
+        >>> from council import Council
+        >>> from council.protocols import Cue, Protocol
+        >>> class OneByOne(Protocol):
+        ...     def cues(self, referee):
+        ...         if referee.round == len(referee.seats):
+        ...             return []
+        ...         return [Cue(referee.seats[referee.round], visible=list(referee.moves))]
+        >>> council = Council.from_yaml("council.yaml", protocol=OneByOne())
+        >>> trace = council.deliberate("Is ice lighter than water?", ["yes", "no"]).trace
+        >>> [(move.round, move.seat) for move in trace.moves]
+        [(0, 'a'), (1, 'b')]
+    """
 
     name: str = "custom"
     temperature: float | None = 0.7
@@ -37,4 +64,5 @@ class Protocol(ABC):
             for key, value in vars(self).items()
             if not key.startswith("_") and isinstance(value, str | int | float | None)
         }
-        return {"name": type(self).__name__ if self.name == "custom" else self.name, **plain}
+        name = type(self).__name__ if self.name == "custom" else self.name
+        return {"name": name, **plain}

@@ -25,7 +25,9 @@ def clean_candidates(value: object) -> tuple[str, ...] | dict[str, str] | None:
         raise ValueError("a candidate is empty")
     if len(set(labels)) < len(labels):
         raise ValueError(f"{max(labels, key=labels.count)!r} is listed twice")
-    return dict(zip(labels, map(as_label, value.values()), strict=True)) if isinstance(value, Mapping) else labels
+    if isinstance(value, Mapping):
+        return dict(zip(labels, map(as_label, value.values()), strict=True))
+    return labels
 
 
 Label = Annotated[str, BeforeValidator(as_label)]
@@ -33,9 +35,25 @@ Candidates = Annotated[tuple[str, ...] | dict[str, str] | None, BeforeValidator(
 
 
 class Question(Frozen):
-    """`candidates` is a list of nominal labels, a mapping from positional label to text, or None for a bare question.
+    """A question, with its candidate answers and, if it is known, the right one.
 
-    Questions that share a `group` are never split between fitting and testing.
+    Attributes:
+        id: Its name in files and reports. By default, a fingerprint of its content.
+        question: What the seats are asked.
+        context: Material that is shown with it, such as a passage.
+        candidates: A list of labels that mean the same on every question (`["yes", "no"]`); a mapping from
+            positional label to text (`{"A": "Paris", "B": "Rome"}`); or None for a bare question, whose candidates
+            are the answers that the seats give.
+        gold: The right answer, as a label or as a candidate's text. Honest seats never see it.
+        group: Questions that share a group are never split between fitting and testing.
+
+    Example:
+        >>> from council import Question
+        >>> question = Question(question="Capital of Italy?", candidates={"A": "Paris", "B": "Rome"}, gold="rome")
+        >>> question.labels, question.gold
+        (('A', 'B'), 'B')
+        >>> question.find("Paris"), question.text_of("B")
+        ('A', 'Rome')
     """
 
     id: Label = ""
@@ -57,6 +75,7 @@ class Question(Frozen):
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """The candidates' labels, in order. A bare question has none."""
         return tuple(self.candidates or ())
 
     def content(self) -> str:
@@ -68,7 +87,10 @@ class Question(Frozen):
         return self.candidates[label] if isinstance(self.candidates, dict) else label
 
     def find(self, answer: object) -> str | None:
-        """The candidate that `answer` names, by its label or by its text."""
+        """The label of the candidate that `answer` names, by its label or by its text; None if there isn't just one.
+
+        Letter case and spacing don't matter.
+        """
         label = match_label(answer, self.labels)
         if label is None and isinstance(self.candidates, dict):
             text = match_label(answer, self.candidates.values())
@@ -77,7 +99,11 @@ class Question(Frozen):
         return label
 
     def gold_label(self, gold: object) -> str:
-        """The candidate that a right answer stands for."""
+        """The label of the candidate that a right answer stands for.
+
+        Raises:
+            InputError: If it names no candidate.
+        """
         label = self.find(gold)
         if label is None:
             raise InputError(f"gold {as_label(gold)!r:.80} is not one of the candidates {list(self.labels)!r:.200}")

@@ -64,7 +64,11 @@ class Failure(Frozen):
 
 
 class NoAnswerError(CouncilError):
-    """No seat answered, so there is nothing to decide on. `failures` says why."""
+    """No seat answered, or the model that a rule calls did not, so there is nothing to decide on.
+
+    Attributes:
+        failures: Each turn that yielded no move, with its `seat`, `model`, `round`, `kind` and `message`.
+    """
 
     def __init__(self, failures: Iterable[Failure]) -> None:
         self.failures = tuple(failures)
@@ -126,6 +130,10 @@ class SeatSetup(Frozen):
     settings: str
     weights: str | None = None
 
+    def has_other_weights(self, old: "SeatSetup") -> bool:
+        """Whether both name a checkpoint, and not the same one."""
+        return bool(self.weights and old.weights) and self.weights != old.weights
+
 
 class Setup(Frozen):
     """The council that made a trace or a fit."""
@@ -143,7 +151,7 @@ class Setup(Frozen):
                 changes.append(f"seat {name} is new")
             elif seat.model != before.model:
                 changes.append(f"seat {name} was {before.model} and is now {seat.model}")
-            elif seat.weights and before.weights and seat.weights != before.weights:
+            elif seat.has_other_weights(before):
                 changes.append(f"the checkpoint of seat {name} has changed")
             elif seat.prompts != before.prompts:
                 changes.append(f"the prompts of seat {name} have changed")
@@ -157,9 +165,9 @@ class Setup(Frozen):
 
     def swapped_since(self, old: "Setup") -> set[str]:
         """The seats that kept their name but hold another model."""
-        return {
-            name
-            for name, seat in self.seats.items()
-            if (before := old.seats.get(name))
-            and (seat.model != before.model or (seat.weights and before.weights and seat.weights != before.weights))
-        }
+        swapped = set()
+        for name, seat in self.seats.items():
+            before = old.seats.get(name)
+            if before and (seat.model != before.model or seat.has_other_weights(before)):
+                swapped.add(name)
+        return swapped

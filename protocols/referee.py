@@ -9,7 +9,33 @@ FORCES: tuple[Force, ...] = get_args(Force)
 
 
 class Referee:
-    """Holds one dialogue: which moves are legal now, who is committed to what, and which proposals stand."""
+    """Holds one dialogue: which moves are legal now, who is committed to what, and which proposals stand.
+
+    A seat may propose once and vote once a round. It may reply to a proposal from an earlier round, once a round: by
+    challenging or conceding another seat's, or by retracting its own. It may not challenge what it has conceded.
+
+    Args:
+        seats: The names of the seats.
+        candidates: The labels that they may answer with.
+
+    Attributes:
+        round: The round being played, counted from 0.
+        moves: The legal moves so far, in the order played.
+        rejected: The illegal ones, each with the `reason`.
+
+    Example:
+        >>> from council.protocols import Attempt, Referee
+        >>> referee = Referee(["a", "b"], ["yes", "no"])
+        >>> referee.play("a", Attempt("propose", "yes")).id
+        'm1'
+        >>> referee.end_round()
+        >>> referee.play("a", Attempt("challenge", target="m1")).reason
+        'a seat may not challenge its own proposal'
+        >>> referee.play("b", Attempt("challenge", target="m1")).id
+        'm2'
+        >>> referee.status("m1")
+        'out'
+    """
 
     def __init__(self, seats: Sequence[str], candidates: Sequence[str]) -> None:
         self.seats = tuple(seats)
@@ -57,14 +83,25 @@ class Referee:
         forces: Collection[Force] = FORCES,
         visible: Collection[str] | None = None,
     ) -> Move | Rejection:
-        """Record the move, or its rejection. `forces` and `visible` (move ids) narrow what is allowed this turn."""
+        """Judge an attempt, and record it.
+
+        Args:
+            seat: The seat that moves.
+            attempt: What it tries.
+            forces: The forces that the protocol allows in this turn.
+            visible: The ids of the moves that the seat was shown, which alone it may reply to. None allows all.
+
+        Returns:
+            The `Move` if it is legal, and otherwise a record of the attempt with the `reason` why it is not.
+        """
         reason = self.objection(seat, attempt)
         answering = attempt.force in ANSWERING
         if not reason and attempt.force not in forces:
             reason = f"the protocol allows no {attempt.force} in this round"
         if not reason and not answering and visible is not None and attempt.target not in visible:
             reason = "the target was not shown to this seat"
-        answer, target = (attempt.answer, None) if answering else (None, attempt.target)
+        answer = attempt.answer if answering else None
+        target = None if answering else attempt.target
         if reason:
             self.rejected.append(
                 Rejection(seat=seat, round=self.round, force=attempt.force, answer=answer, target=target, reason=reason)
@@ -85,6 +122,7 @@ class Referee:
         return move
 
     def end_round(self) -> None:
+        """Go on to the next round, in which this round's proposals can be replied to."""
         self.round += 1
 
     def commitments(self, seat: str) -> list[Move]:
@@ -99,6 +137,9 @@ class Referee:
         return list(held.values())
 
     def status(self, proposal: str) -> Literal["in", "out"]:
-        """A proposal is in unless it is retracted, or challenged by a seat that has not since conceded it."""
+        """Whether the proposal with this id stands.
+
+        It is `in` unless it is retracted, or challenged by a seat that has not since conceded it.
+        """
         last_reply = {move.seat: move.force for move in self.moves if move.target == proposal}
         return "out" if {"challenge", "retract"} & set(last_reply.values()) else "in"

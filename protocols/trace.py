@@ -14,14 +14,35 @@ from council.protocols.question import MAX_TEXT, Question, clean_candidates
 from council.protocols.records import Attack, Call, Failure, Setup, Usage
 
 TRACE_FORMAT = 1
-_Ballots = tuple[tuple[tuple[str, str | None], ...], ...]
+_Ballot = tuple[tuple[str, str | None], ...]
 
 
 class Trace(Question):
     """The record of one deliberation, which any aggregator can read again without a model call.
 
-    For a bare question, `merged` maps each answer as it was given to the candidate it became, `gold` is a candidate,
-    and `gold_text` is the right answer as the user wrote it.
+    It is a `Question`, and has those fields too.
+
+    Attributes:
+        format: The version of the stored form.
+        seed: The seed of the run that played it.
+        seats: The names of the seats, silent ones included.
+        rounds: How many rounds were played.
+        moves: The legal moves, in the order played.
+        rejected: The illegal moves, each with its reason. They are never counted.
+        failures: The turns that yielded no move, and why.
+        calls: Each reply from a model, with its tokens and cost.
+        merged: For a bare question, each answer as it was given, and the candidate that it became.
+        gold_text: For a bare question, the right answer as the user wrote it. `gold` is then its candidate.
+        setup: The seats, protocol and judge of the council that played it.
+        attack: Which seats an adversary corrupted, if there was one.
+
+    Example:
+        >>> from council import Council
+        >>> trace = Council.from_yaml("council.yaml").deliberate("Is ice lighter than water?", ["yes", "no"]).trace
+        >>> sorted((move.seat, move.force, move.answer) for move in trace.moves)
+        [('a', 'propose', 'yes'), ('b', 'propose', 'yes')]
+        >>> trace.usage.calls
+        2
     """
 
     format: Literal[1] = 1
@@ -70,14 +91,30 @@ class Trace(Question):
         gold: object = None,
         group: str | None = None,
     ) -> Self:
-        """A trace of recorded votes: one mapping from seat to answer a round, with None for no answer."""
+        """A trace of recorded votes. Each vote becomes a Propose.
+
+        Args:
+            candidates: A list of labels, or a mapping from positional label to text.
+            rounds: One mapping from seat to answer for each round, with None for no answer.
+            id: The question's name.
+            gold: The right answer, if it is known.
+            group: Traces that share a group are never split between fitting and testing.
+
+        Raises:
+            InputError: If the candidates can't be used, or a vote or the gold is not one of them.
+
+        Example:
+            >>> from council import Trace
+            >>> trace = Trace.from_votes(["yes", "no"], [{"a": "Yes", "b": False, "c": None}], gold="yes")
+            >>> [(move.seat, move.answer) for move in trace.moves]
+            [('a', 'yes'), ('b', 'no')]
+            >>> trace.seats
+            ('a', 'b', 'c')
+        """
         try:
-            options = clean_candidates(candidates)
-            key = tuple(options.items() if isinstance(options, dict) else options or ())
-            ballots = tuple(
-                tuple((seat, None if vote is None else as_label(vote)) for seat, vote in votes.items())
-                for votes in rounds
-            )
+            options = clean_candidates(candidates) or ()
+            key = tuple(options.items()) if isinstance(options, dict) else options
+            ballots = tuple(map(_ballot, rounds))
             shared = _voted(cls, key, isinstance(options, dict), ballots)
             gold = None if gold is None else shared.gold_label(gold)
             own = {"id": as_label(id), "gold": gold, "group": None if group is None else as_label(group)}
@@ -94,9 +131,17 @@ class Trace(Question):
 
     @property
     def usage(self) -> Usage:
+        """The number of `calls`, their `prompt_tokens` and `completion_tokens`, and their `cost` in dollars."""
         return Usage.of(self.calls)
 
     def gold_label(self, gold: object) -> str:
+        """The label of the candidate that a right answer stands for.
+
+        On a bare question, an answer that no seat gave stands for "none of these".
+
+        Raises:
+            InputError: If the question came with candidates, and the answer names none of them.
+        """
         if self.merged is None:
             return super().gold_label(gold)
         return self.find(gold) or candidate_for(as_label(gold), self.merged, self.question)
@@ -108,13 +153,17 @@ class Trace(Question):
     def as_question(self) -> Question:
         """The question as it was asked."""
         asked = self.model_dump(include=set(Question.model_fields))
-        return Question.model_validate(asked | ({"candidates": None, "gold": self.gold_text} if self.bare else {}))
+        if self.bare:
+            asked |= {"candidates": None, "gold": self.gold_text}
+        return Question.model_validate(asked)
 
     def blinded(self) -> Self:
         """The trace as an aggregator may see it, without the right answer or any sign of who was corrupt."""
-        # A corrupt seat's longer prompt, or its private reasoning, would show in its calls.
-        signs = {"attack": None, "calls": (), "rejected": ()} if self.attack else {}
-        return self.model_copy(update={"gold": None, "gold_text": None, **signs})
+        hidden: dict[str, Any] = {"gold": None, "gold_text": None}
+        if self.attack:
+            # A corrupt seat's longer prompt, or its private reasoning, would show in its calls.
+            hidden |= {"attack": None, "calls": (), "rejected": ()}
+        return self.model_copy(update=hidden)
 
     def skeleton(self) -> Self:
         """The typed moves and the gold, without the prose."""
@@ -126,19 +175,26 @@ class Trace(Question):
         """The trace as it stood after so many rounds."""
         if rounds >= self.rounds:
             return self
-        records = ("moves", "rejected", "failures", "calls")
-        early = {name: tuple(x for x in getattr(self, name) if x.round < rounds) for name in records}
-        return self.model_copy(update=early | {"rounds": rounds})
+        update: dict[str, Any] = {"rounds": rounds}
+        for name in ("moves", "rejected", "failures", "calls"):
+            update[name] = tuple(record for record in getattr(self, name) if record.round < rounds)
+        return self.model_copy(update=update)
 
     def keeping(self, moves: Iterable[Move]) -> Self:
         """The trace with only these moves, less any reply whose target is gone."""
         moves = list(moves)
         ids = {move.id for move in moves}
-        return self.model_copy(update={"moves": tuple(move for move in moves if move.target in ids or not move.target)})
+        kept = tuple(move for move in moves if not move.target or move.target in ids)
+        return self.model_copy(update={"moves": kept})
+
+
+def _ballot(votes: Mapping[str, object]) -> _Ballot:
+    """One round's votes, in a form that can be a cache's key."""
+    return tuple((seat, None if vote is None else as_label(vote)) for seat, vote in votes.items())
 
 
 @lru_cache(maxsize=16384)
-def _voted(kind: type[Trace], options: tuple[Any, ...], positional: bool, rounds: _Ballots) -> Trace:
+def _voted(kind: type[Trace], options: tuple[Any, ...], positional: bool, rounds: tuple[_Ballot, ...]) -> Trace:
     """A large file has few distinct patterns of votes. Their traces share their moves, which are frozen."""
     asked = Question(question="", candidates=dict(options) if positional else options)
     moves: list[Move] = []
