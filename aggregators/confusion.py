@@ -25,10 +25,30 @@ class Confusions(Frozen):
 
 
 class ConfusionBDA(AdditiveRule):
-    """Each seat has rows P(answer | gold) = (lam * prior + calibration counts) / (lam + row total).
+    """Bayesian Dialectical Argumentation with a confusion matrix for each seat, which learns what it mistakes for what.
 
-    An endorsement counts for its answer and a challenge for each rival; F(g) is the product of P(c | g) over those
-    counts, raised to `tau`. A question that offers only some of the labels uses only their cells.
+    Each seat has rows P(answer | gold) = (lam * prior row + calibration counts) / (lam + row total), where a prior row
+    has 0.6 on the right answer. An endorsement counts for its answer and a challenge for each rival. A seat's evidence
+    for candidate g is the product of P(answer | g) over those counts, raised to `tau`. A question that offers only
+    some of the labels uses only their cells. What is tuned is chosen by cross-validated Brier score.
+
+    Source: Stan and Napoletano, "Counting Moves, Weighing Voices", arXiv 2610.02005. The grids are ours, and so is
+    plugging in each row's posterior mean.
+
+    Args:
+        lam: How many moves a prior row is worth. By default tuned from 1 to 64, and 8 without labels.
+        tau: The power on each seat's evidence. By default tuned from 0.1 to 1, and 0.3 without labels.
+        prior: A positive weight for each label, before any seat has spoken. By default all are equal.
+
+    Example:
+        Seat a always names the colour after the right one.
+
+        >>> from council import Trace, make_aggregator
+        >>> colours = ["red", "green", "blue"]
+        >>> traces = [Trace.from_votes(colours, [{"a": said}]) for said in ("green", "blue", "red")]
+        >>> rule = make_aggregator("bda-confusion").fit(traces * 10, colours * 10)
+        >>> [max(posterior, key=posterior.get) for posterior in rule.posteriors(traces)]
+        ['red', 'green', 'blue']
     """
 
     name = "bda-confusion"
@@ -46,13 +66,15 @@ class ConfusionBDA(AdditiveRule):
         return Confusions(lam=self._lams[0], tau=self._taus[0])
 
     def learn(self, data: Labelled) -> Confusions:
-        cells, base = Cells(data.tally, data.tally.agreeing), self.base_scores(data.tally)
+        cells = Cells(data.tally, data.tally.agreeing)
+        base = self.base_scores(data.tally)
 
         def predict(truth: Floats) -> Iterator[Floats]:
             counts = cells.counts(truth)
             for lam in self._lams:
                 scores = cells.log_likelihood(counts, lam)
-                yield from (data.tally.softmax(tau * scores + base) for tau in self._taus)
+                for tau in self._taus:
+                    yield data.tally.softmax(tau * scores + base)
 
         settings = list(product(self._lams, self._taus))
         lam, tau = settings[data.best(len(settings), predict)]
@@ -72,6 +94,6 @@ class ConfusionBDA(AdditiveRule):
 
     def cautions(self, trace: Trace) -> list[str]:
         seen = {gold for rows in self.learned_.counts.values() for gold in rows}
-        if trace.bare or not seen or seen & set(Options(trace.labels, "nominal").classes):
+        if trace.bare or not seen or seen.intersection(Options.of(trace).classes):
             return []
         return ["bda-confusion learns label by label, and calibration saw none of this question's candidates"]

@@ -22,9 +22,24 @@ class Estimates(Frozen):
 
 
 class DawidSkene(AdditiveRule):
-    """Each endorsement is one observation. EM starts from the vote shares, so it believes the majority.
+    """Learns each seat's confusion matrix, and how common each answer is, without any labels.
 
+    Each endorsement is one observation. Expectation-maximisation (EM) goes back and forth between the likely answers
+    and the matrices. It starts from the vote shares, so it believes the majority, and it tends to be overconfident.
     `fit` ignores the golds. Unfitted, it runs EM on the traces that it is asked about.
+
+    Source: Dawid and Skene (1979).
+
+    Args:
+        iterations: The most steps of EM, which stops sooner if it converges. Default 100.
+
+    Example:
+        Seat c says yes to everything, so its vote tells nothing.
+
+        >>> from council import Trace, make_aggregator
+        >>> traces = [Trace.from_votes(["yes", "no"], [{"a": vote, "b": vote, "c": "yes"}]) for vote in ("yes", "no")]
+        >>> [round(posterior["yes"], 2) for posterior in make_aggregator("ds-em").posteriors(traces)]
+        [1.0, 0.0]
     """
 
     name = "ds-em"
@@ -38,27 +53,34 @@ class DawidSkene(AdditiveRule):
         self._iterations = iterations
 
     def learn_unlabelled(self, tally: Tally) -> Estimates:
-        cells, times = Cells(tally, tally.endorsed), np.bincount(tally.pattern_of, minlength=tally.shape[0])[:, None]
+        cells = Cells(tally, tally.endorsed)
+        times = np.bincount(tally.pattern_of, minlength=tally.shape[0])[:, None]
         belief = tally.shares(tally.endorsed.sum(axis=1))
         for _ in range(self._iterations):
-            counts, frequencies = cells.counts(times * belief), _frequencies(tally, times * belief)
-            before, belief = belief, tally.softmax(cells.log_likelihood(counts, _TINY) + _log_prior(tally, frequencies))
+            counts = cells.counts(times * belief)
+            frequencies = _frequencies(tally, times * belief)
+            before = belief
+            belief = tally.softmax(cells.log_likelihood(counts, _TINY) + _log_prior(tally, frequencies))
             if np.abs(belief - before).max(initial=0) < _CONVERGED:
                 break
         return Estimates(counts=cells.to_names(counts), frequencies=frequencies)
 
     def seat_scores(self, tally: Tally) -> Floats:
-        cells, learned = Cells(tally, tally.endorsed), self.learned_ or self.learn_unlabelled(tally)
+        cells = Cells(tally, tally.endorsed)
+        learned = self.learned_ or self.learn_unlabelled(tally)
         return cells.log_likelihood(cells.from_names(learned.counts), _TINY, by_seat=True).reshape(tally.shape)
 
     def base_scores(self, tally: Tally) -> Floats:
-        return _log_prior(tally, (self.learned_ or self.learn_unlabelled(tally)).frequencies)
+        learned = self.learned_ or self.learn_unlabelled(tally)
+        return _log_prior(tally, learned.frequencies)
 
 
 def _frequencies(tally: Tally, truth: Floats) -> dict[str, float]:
     found: dict[str, float] = defaultdict(float)
     for options, row in zip(tally.options, tally.by_options(truth).tolist(), strict=True):
-        for name, times in zip(options.classes, row, strict=False) if options.kind != "bare" else ():
+        if options.kind == "bare":
+            continue
+        for name, times in zip(options.classes, row, strict=False):
             found[name] += times
     return dict(found)
 

@@ -16,7 +16,21 @@ class Gate(Frozen):
 
 
 class GatedVote(Plurality):
-    """Plurality, without the seats whose last answers were no better than guessing in calibration."""
+    """A plurality vote, without the seats whose last answers were no better than guessing in calibration.
+
+    It has no settings. The confidence is the share of the remaining votes, not a probability.
+
+    Source: ours.
+
+    Example:
+        Seats b and c were always wrong, so only a's vote counts.
+
+        >>> from council import Trace, make_aggregator
+        >>> trace = Trace.from_votes(["yes", "no"], [{"a": "yes", "b": "no", "c": "no"}])
+        >>> rule = make_aggregator("gated-vote").fit([trace] * 20, ["yes"] * 20)
+        >>> rule.posteriors([trace])
+        [{'yes': 1.0, 'no': 0.0}]
+    """
 
     name = "gated-vote"
     supervised = True
@@ -30,12 +44,14 @@ class GatedVote(Plurality):
         tally = data.tally
         voted = tally.final.sum(axis=2)
         accuracy = data.hit_rates(tally.final, voted)
-        chance = data.hit_rates(np.broadcast_to((voted / tally.sizes[:, None])[:, :, None], tally.shape), voted)
+        lucky_hits = np.broadcast_to((voted / tally.sizes[:, None])[:, :, None], tally.shape)
+        chance = data.hit_rates(lucky_hits, voted)
         excluded = [seat for seat, below in zip(tally.seats, accuracy <= chance + 1e-9, strict=True) if below]
         return Gate(accuracy=data.by_name(accuracy), excluded=excluded)
 
     def seat_scores(self, tally: Tally) -> Floats:
-        return tally.final * tally.by_seat(dict.fromkeys(self.learned_.excluded, 0.0), 1.0)[:, None]
+        admitted = tally.by_seat(dict.fromkeys(self.learned_.excluded, 0.0), default=1.0)
+        return tally.final * admitted[:, None]
 
     def reliability(self, seat: str, trace: Trace) -> float | None:
         return self.learned_.accuracy.get(seat)

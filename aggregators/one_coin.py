@@ -52,17 +52,40 @@ class _Likelihood:
         return np.asarray(self._sum_over_seats @ self._table(mu, s).ravel()).reshape(-1, self._cell.shape[2])
 
     def _table(self, mu: Floats, s: float) -> Floats:
-        alpha, beta = (mu * s)[:, None], ((1 - mu) * s)[:, None]
+        alpha = (mu * s)[:, None]
+        beta = ((1 - mu) * s)[:, None]
         disagreeing = np.maximum(self._made - self._agreeing, 0)
         return np.asarray(betaln(alpha + self._agreeing, beta + disagreeing) - betaln(alpha, beta))
 
 
 class PerAgentBDA(AdditiveRule):
-    """A move points to the truth with probability θ ~ Beta(μs, (1-μ)s), and otherwise to any wrong answer alike.
+    """Bayesian Dialectical Argumentation with one reliability for each seat. A seat below chance is inverted.
 
-    With θ integrated out, a seat whose moves agree `a` times with g and disagree `d` times contributes
+    A move points to the truth with probability θ ~ Beta(μs, (1-μ)s), and otherwise to any wrong answer alike. With θ
+    integrated out, a seat whose moves agree `a` times with candidate g of K, and disagree `d` times, contributes
     F(g) = B(μs + a, (1-μ)s + d) / B(μs, (1-μ)s) / (K-1)^d, raised to `tau`. Its μ is clip(b + kappa (r - mean r),
-    0.05, 0.95), where r is the share of its calibration moves that agreed with the gold.
+    0.05, 0.95), where r is the share of its calibration moves that agreed with the gold. What is tuned is chosen by
+    cross-validated Brier score.
+
+    Source: Stan and Napoletano, "Counting Moves, Weighing Voices", arXiv 2610.02005.
+
+    Args:
+        b: The reliability μ of an average seat. By default tuned from 0.52 to 0.6, and 0.58 without labels.
+        kappa: How far a seat's record moves its μ. By default tuned from 0 to 4, and 0 without labels.
+        s: How many moves the prior on θ is worth. By default tuned from 4 to 32, and 16 without labels.
+        tau: The power on each seat's evidence, or "tune". Below 1, it tempers the confidence. Default 1.
+        prior: A positive weight for each label, before any seat has spoken. By default all are equal.
+
+    Example:
+        Seats b and c were always wrong, so their "no" is evidence for "yes".
+
+        >>> from council import Trace, make_aggregator
+        >>> trace = Trace.from_votes(["yes", "no"], [{"a": "yes", "b": "no", "c": "no"}])
+        >>> rule = make_aggregator("bda-per-agent").fit([trace] * 20, ["yes"] * 20)
+        >>> rule.posteriors([trace])[0]["yes"] > 0.99
+        True
+        >>> {seat: evidence.stance for seat, evidence in rule.evidence(trace).items()}
+        {'a': 'trusted', 'b': 'inverted', 'c': 'inverted'}
     """
 
     name = "bda-per-agent"
@@ -81,11 +104,10 @@ class PerAgentBDA(AdditiveRule):
     ) -> None:
         self.prior = prior
         self._taus = TAU_GRID if tau == "tune" else (tau,)
-        self._grid = list(
-            product(
-                B_GRID if b is None else [b], KAPPA_GRID if kappa is None else [kappa], S_GRID if s is None else [s]
-            )
-        )
+        b_values = B_GRID if b is None else (b,)
+        kappa_values = KAPPA_GRID if kappa is None else (kappa,)
+        s_values = S_GRID if s is None else (s,)
+        self._grid = list(product(b_values, kappa_values, s_values))
         self.learned_ = self.unlearned()
 
     def unlearned(self) -> Coins:
@@ -93,8 +115,10 @@ class PerAgentBDA(AdditiveRule):
         return Coins(b=b, kappa=kappa, s=s, tau=self._taus[0])
 
     def learn(self, data: Labelled) -> Coins:
-        tally, likelihood = data.tally, _Likelihood(data.tally)
-        spread, base = likelihood.spread.sum(axis=1), self.base_scores(tally)
+        tally = data.tally
+        likelihood = _Likelihood(tally)
+        spread = likelihood.spread.sum(axis=1)
+        base = self.base_scores(tally)
 
         def excess(truth: Floats) -> Floats:
             rates = data.hit_rates(tally.agreeing, tally.moves_made, truth)
@@ -104,22 +128,47 @@ class PerAgentBDA(AdditiveRule):
             above = np.nan_to_num(excess(truth))
             for b, kappa, s in self._grid:
                 scores = likelihood.summed_beta_part(_mu(b, kappa, above), s) + spread
-                yield from (tally.softmax(tau * scores + base) for tau in self._taus)
+                for tau in self._taus:
+                    yield tally.softmax(tau * scores + base)
 
         settings = list(product(self._grid, self._taus))
         (b, kappa, s), tau = settings[data.best(len(settings), predict)]
-        return Coins(b=b, kappa=kappa, s=s, tau=tau, mu=data.by_name(_mu(b, kappa, excess(data.truth))))
+        mu = _mu(b, kappa, excess(data.truth))
+        return Coins(b=b, kappa=kappa, s=s, tau=tau, mu=data.by_name(mu))
 
     def seat_scores(self, tally: Tally) -> Floats:
-        coins, likelihood = self.learned_, _Likelihood(tally)
-        return coins.tau * (likelihood.beta_part(tally.by_seat(coins.mu, coins.b), coins.s) + likelihood.spread)
+        coins = self.learned_
+        likelihood = _Likelihood(tally)
+        mu = tally.by_seat(coins.mu, default=coins.b)
+        return coins.tau * (likelihood.beta_part(mu, coins.s) + likelihood.spread)
 
     def reliability(self, seat: str, trace: Trace) -> float:
         return self.learned_.mu.get(seat, self.learned_.b)
 
 
 class SharedBDA(PerAgentBDA):
-    """The one-coin model with the same prior for every seat: kappa is 0."""
+    """Bayesian Dialectical Argumentation with the same prior on every seat's reliability.
+
+    A seat's move points to the truth with probability θ ~ Beta(bs, (1-b)s), and otherwise to any wrong answer alike.
+    θ is integrated out, so each repeat of an answer by one seat adds less. This is `bda-per-agent` with kappa 0: it
+    can't tell a good seat from a bad one. What is tuned is chosen by cross-validated Brier score.
+
+    Source: Stan and Napoletano, "Counting Moves, Weighing Voices", arXiv 2610.02005.
+
+    Args:
+        b: The mean reliability of a seat. By default tuned from 0.52 to 0.6, and 0.58 without labels.
+        s: How many moves the prior on θ is worth. By default tuned from 4 to 32, and 16 without labels.
+        tau: The power on each seat's evidence, or "tune". Below 1, it tempers the confidence. Default 1.
+        prior: A positive weight for each label, before any seat has spoken. By default all are equal.
+
+    Example:
+        Two opposite votes cancel, and the third is right 60% of the time.
+
+        >>> from council import Trace, make_aggregator
+        >>> trace = Trace.from_votes(["yes", "no"], [{"a": "yes", "b": "yes", "c": "no"}])
+        >>> round(make_aggregator("bda-shared", b=0.6).posteriors([trace])[0]["yes"], 2)
+        0.6
+    """
 
     name = "bda-shared"
 

@@ -5,7 +5,20 @@ from council.aggregators._core.tally import Floats, Tally
 
 
 class Plurality(AdditiveRule):
-    """Each seat votes for the answer it endorsed last. The confidence is the vote share, not a probability."""
+    """Each seat votes for the answer that it endorsed last, and the most votes win.
+
+    It learns nothing, and has no settings. The confidence is the vote share, not a probability.
+
+    Source: the majority baseline of Stan and Napoletano, "Counting Moves, Weighing Voices", arXiv 2610.02005.
+
+    Example:
+        Seat c changes its mind in the second round.
+
+        >>> from council import Trace, make_aggregator
+        >>> trace = Trace.from_votes(["yes", "no"], [{"a": "yes", "b": "yes", "c": "no", "d": "no"}, {"c": "yes"}])
+        >>> make_aggregator("plurality").posteriors([trace])
+        [{'yes': 0.75, 'no': 0.25}]
+    """
 
     name = "plurality"
     calibrates = False

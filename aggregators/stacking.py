@@ -27,7 +27,28 @@ class Regression(Frozen):
 
 
 class Stacking(AdditiveRule):
-    """One feature for each seat and candidate: its endorsements less its challenges. L2, with inverse strength `c`."""
+    """A multinomial logistic regression from the seats' moves to the right answer, with an L2 penalty.
+
+    There is one feature for each seat and candidate: its endorsements less its challenges. It must be fitted before
+    it can decide.
+
+    Source: a baseline of Stan and Napoletano, "Counting Moves, Weighing Voices", arXiv 2610.02005. The features
+    are ours.
+
+    Args:
+        c: The inverse of the penalty's strength. By default it is chosen from 0.01, 0.1, 1 and 10, by
+            cross-validated Brier score.
+
+    Example:
+        Seat b was always wrong, so its vote counts for the other answer.
+
+        >>> from council import Trace, make_aggregator
+        >>> yes = Trace.from_votes(["yes", "no"], [{"a": "yes", "b": "no"}])
+        >>> no = Trace.from_votes(["yes", "no"], [{"a": "no", "b": "yes"}])
+        >>> rule = make_aggregator("stacking", c=1).fit([yes, no] * 10, ["yes", "no"] * 10)
+        >>> rule.posteriors([Trace.from_votes(["yes", "no"], [{"b": "no"}])])[0]["yes"] > 0.5
+        True
+    """
 
     name = "stacking"
     needs_fit = True
@@ -49,14 +70,15 @@ class Stacking(AdditiveRule):
         def regress(truth: Floats, c: float) -> tuple[Floats, Floats]:
             pattern, gold = np.nonzero(truth)
             rows = np.vstack([features[pattern], np.zeros((len(classes), *features.shape[1:]))])
-            model = LogisticRegression(C=c, max_iter=1000).fit(
-                rows.reshape(len(rows), -1),
-                np.concatenate([slots[pattern, gold], np.arange(len(classes))]),
-                np.concatenate([truth[pattern, gold], np.full(len(classes), _PHANTOM)]),
-            )
-            weights, intercepts = model.coef_, model.intercept_
+            targets = np.concatenate([slots[pattern, gold], np.arange(len(classes))])
+            sample_weight = np.concatenate([truth[pattern, gold], np.full(len(classes), _PHANTOM)])
+            model = LogisticRegression(C=c, max_iter=1000).fit(rows.reshape(len(rows), -1), targets, sample_weight)
+            weights = model.coef_
+            intercepts = model.intercept_
             if len(classes) == 2:
-                weights, intercepts = np.vstack([-weights, weights]) / 2, np.hstack([-intercepts, intercepts]) / 2
+                # scikit-learn then gives one row, for the difference between the two classes.
+                weights = np.vstack([-weights, weights]) / 2
+                intercepts = np.hstack([-intercepts, intercepts]) / 2
             return weights, intercepts
 
         def predict(truth: Floats) -> Iterator[Floats]:
@@ -74,14 +96,18 @@ class Stacking(AdditiveRule):
 
     def seat_scores(self, tally: Tally) -> Floats:
         learned = self._fitted()
-        size, slots = len(learned.classes), _slots(tally, learned.classes)
+        size = len(learned.classes)
+        slots = _slots(tally, learned.classes)
         weights = np.array([learned.weights.get(seat, np.zeros((size, size))) for seat in tally.seats])
         scores = np.einsum("psc,sgc->psg", _features(tally, slots, size), weights)
-        return np.asarray(np.take_along_axis(scores, slots[:, None, :], axis=2) * (slots >= 0)[:, None, :])
+        known = slots >= 0
+        return np.asarray(np.take_along_axis(scores, slots[:, None, :], axis=2) * known[:, None, :])
 
     def base_scores(self, tally: Tally) -> Floats:
-        intercepts = self._fitted().intercepts
-        return np.array([*intercepts, min(intercepts)])[_slots(tally, self._fitted().classes)]
+        learned = self._fitted()
+        # A candidate of no known class has slot -1, and so gets the lowest intercept.
+        intercepts = np.array([*learned.intercepts, min(learned.intercepts)])
+        return intercepts[_slots(tally, learned.classes)]
 
     def _fitted(self) -> Regression:
         if self.learned_ is None:
@@ -94,9 +120,8 @@ def _slots(tally: Tally, classes: list[str]) -> Ints:
     number = {name: slot for slot, name in enumerate(classes)}
     slots = np.full((len(tally.options), tally.shape[2]), -1)
     for row, options in zip(slots, tally.options, strict=True):
-        row[: len(options.labels)] = [
-            number.get(f"#{i}", number.get(name, -1)) for i, name in enumerate(options.classes)
-        ]
+        for position, name in enumerate(options.classes):
+            row[position] = number.get(f"#{position}", number.get(name, -1))
     return slots[tally.options_of]
 
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -59,12 +59,9 @@ class AdditiveRule(Aggregator):
     def base_scores(self, tally: Tally) -> Floats:
         """[pattern, candidate]: each candidate's score before any seat has spoken."""
         scores = np.zeros((len(tally.options), tally.shape[2]))
-        for row, options in zip(scores, tally.options, strict=True) if self.prior else ():
+        for row, options in zip(scores, tally.options, strict=True):
             if self.prior and options.kind != "bare":
-                names = [match_label(label, self.prior) for label in options.labels]
-                if None in names:
-                    raise InputError(f"`prior` has no value for the candidate {options.labels[names.index(None)]!r}")
-                row[: len(names)] = np.log([self.prior[name or ""] for name in names])
+                row[: len(options.labels)] = _log_prior(self.prior, options.labels)
         return scores[tally.options_of]
 
     def probabilities(self, tally: Tally) -> Floats:
@@ -86,25 +83,34 @@ class AdditiveRule(Aggregator):
         for seat, said in super().evidence(trace).items():
             row = tally.seats.index(seat)
             weight = float(weights[row])
-            sign = "ignored" if abs(weight) < _NEGLIGIBLE_WEIGHT else "trusted" if weight > 0 else "inverted"
-            found[seat] = SeatEvidence.model_validate(
-                {
-                    "answer": said.answer,
-                    "reliability": self.reliability(seat, trace),
-                    "weight": weight,
-                    "contribution": float(lead[row]),
-                    "stance": sign if tally.moves_made[0, row] else "silent",
-                }
+            found[seat] = SeatEvidence(
+                answer=said.answer,
+                reliability=self.reliability(seat, trace),
+                weight=weight,
+                contribution=float(lead[row]),
+                stance=_stance(weight) if tally.moves_made[0, row] else "silent",
             )
         return found
 
     def _weights(self, tally: Tally) -> Floats:
         """Each seat's weight on one question: the mean lead that its lone proposal would give an answer."""
-        size, seats = int(tally.sizes[0]), len(tally.seats)
-        weights = np.empty(seats)
-        every, zeros = np.arange(size), np.zeros(size, dtype=np.intp)
-        for seat in range(seats):
-            alone = Tally(tally.seats, tally.options, zeros, every, every, zeros + seat, zeros, zeros + PROPOSE, every)
+        size = int(tally.sizes[0])
+        weights = np.empty(len(tally.seats))
+        every = np.arange(size)
+        zeros = np.zeros(size, dtype=np.intp)
+        for seat in range(len(tally.seats)):
+            # One pattern for each candidate, in which only this seat speaks, and proposes it.
+            alone = Tally(
+                seats=tally.seats,
+                options=tally.options,
+                options_of=zeros,
+                pattern_of=every,
+                pattern=every,
+                seat=np.full_like(zeros, seat),
+                round=zeros,
+                force=np.full_like(zeros, PROPOSE),
+                candidate=every,
+            )
             scores = self.seat_scores(alone)[:, seat, :]
             weights[seat] = (size * np.trace(scores) - scores.sum()) / (size * (size - 1))
         return weights
@@ -113,4 +119,23 @@ class AdditiveRule(Aggregator):
         return {} if self.learned_ is None else dict(self.learned_.model_dump(mode="json"))
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.learned_ = self.state_type.model_validate(state) if self.state_type and state else self.unlearned()
+        if self.state_type and state:
+            self.learned_ = self.state_type.model_validate(state)
+        else:
+            self.learned_ = self.unlearned()
+
+
+def _log_prior(prior: Prior, labels: Sequence[str]) -> Floats:
+    values = []
+    for label in labels:
+        name = match_label(label, prior)
+        if name is None:
+            raise InputError(f"`prior` has no value for the candidate {label!r}")
+        values.append(prior[name])
+    return np.log(values)
+
+
+def _stance(weight: float) -> Literal["trusted", "inverted", "ignored"]:
+    if abs(weight) < _NEGLIGIBLE_WEIGHT:
+        return "ignored"
+    return "trusted" if weight > 0 else "inverted"

@@ -10,7 +10,9 @@ from council.aggregators._core.tally import Floats, Options, Tally
 
 DIAGONAL_PRIOR = 0.6
 # A bare question's candidates recur nowhere, so its counts are pooled under a gold that no label can be.
-_ANY, _HIT, _MISS = "", "hit", "miss"
+_ANY = ""
+_HIT = "hit"
+_MISS = "miss"
 
 #: seat -> gold -> answer -> count
 NamedCounts = dict[str, dict[str, dict[str, Annotated[float, Field(ge=0)]]]]
@@ -29,14 +31,17 @@ class Cells:
         self._prior = np.ones(self._pair.shape)
         for number, options in enumerate(tally.options):
             size = len(options.labels)
-            square, diagonal = np.s_[number, :size, :size], np.eye(size, dtype=bool)
+            square = np.s_[number, :size, :size]
+            diagonal = np.eye(size, dtype=bool)
             self._pair[square] = [[pairs.setdefault(pair, len(pairs)) for pair in row] for row in pairs_of(options)]
-            self._share[square] = np.where(diagonal | (options.kind != "bare"), 1, 1 / (size - 1))
+            # A bare question's pooled misses are spread evenly over its wrong answers.
+            self._share[square] = np.where(diagonal, 1, 1 / (size - 1)) if options.kind == "bare" else 1
             self._prior[square] = np.where(diagonal, DIAGONAL_PRIOR, (1 - DIAGONAL_PRIOR) / (size - 1))
         self.pairs = list(pairs)
         pattern, seat, answer = np.nonzero(observed)
         columns = (tally.options_of[pattern] * seats + seat) * width + answer
-        counts, size = observed[pattern, seat, answer], len(tally.options) * seats * width
+        counts = observed[pattern, seat, answer]
+        size = len(tally.options) * seats * width
         self._by_pattern = csr_array((counts, (pattern, columns)), shape=(patterns, size))
         self._by_seat = csr_array((counts, (pattern * seats + seat, columns)), shape=(patterns * seats, size))
 
@@ -66,7 +71,8 @@ class Cells:
 
     def log_likelihood(self, counts: Floats, lam: float, by_seat: bool = False) -> Floats:
         table = np.log(self.rows(counts, lam)).transpose(1, 0, 3, 2).reshape(-1, self._shape[3])
-        return np.asarray((self._by_seat if by_seat else self._by_pattern) @ table)
+        observed = self._by_seat if by_seat else self._by_pattern
+        return np.asarray(observed @ table)
 
 
 def pairs_of(options: Options) -> list[list[tuple[str, str]]]:

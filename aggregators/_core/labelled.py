@@ -50,11 +50,19 @@ class Labelled:
 
         `predict` learns from a `truth`, and yields probabilities [pattern, candidate] for each setting in turn.
         """
+        if settings == 1:
+            return 0
         loss = np.zeros(settings)
-        for test in self.held_out if settings > 1 else []:
+        for test in self.held_out:
             asked = test.sum(axis=1, keepdims=True)
             loss += [np.vdot(chances, asked * chances - 2 * test) for chances in predict(self.truth - test)]
         return int(np.argmin(loss.round(9)))
+
+    def opening_record(self) -> tuple[Floats, Floats]:
+        """Each seat's hits and tries in round 0: how often its answer was right, and how often it gave one."""
+        hits = np.einsum("psk,pk->s", self.tally.opening, self.truth)
+        tries = self.truth.sum(axis=1) @ self.tally.opening.sum(axis=2)
+        return hits, tries
 
     def hit_rates(self, hits: Floats, tries: Floats, truth: Floats | None = None) -> Floats:
         """Each seat's share of `tries` [pattern, seat] that were `hits` on the right answer; NaN if it never tried."""
@@ -69,13 +77,14 @@ class Labelled:
 
     def warnings(self) -> list[str]:
         """Reasons to doubt anything fitted on these labels."""
-        tally, count = self.tally, len(self.golds)
-        found = [f"the fit rests on only {count} labels; about 25 are advised"] if count < FEW_LABELS else []
-        found += [
-            f"seat {seat} made no move in calibration, so its reliability is a guess"
-            for seat, moves in zip(tally.seats, tally.moves_made.sum(axis=0), strict=True)
-            if not moves
-        ]
+        tally = self.tally
+        count = len(self.golds)
+        found = []
+        if count < FEW_LABELS:
+            found.append(f"the fit rests on only {count} labels; about 25 are advised")
+        for seat, moves in zip(tally.seats, tally.moves_made.sum(axis=0), strict=True):
+            if not moves:
+                found.append(f"seat {seat} made no move in calibration, so its reliability is a guess")
         offered: Counter[str] = Counter()
         right: Counter[str] = Counter()
         for options, row in zip(tally.options, tally.by_options(self.truth), strict=True):

@@ -26,6 +26,14 @@ class Options(NamedTuple):
     labels: tuple[str, ...]
     kind: Literal["nominal", "positional", "bare"]
 
+    @classmethod
+    def of(cls, trace: Trace) -> Self:
+        if trace.bare:
+            return cls(trace.labels, "bare")
+        if isinstance(trace.candidates, dict):
+            return cls(trace.labels, "positional")
+        return cls(trace.labels, "nominal")
+
     @property
     def classes(self) -> tuple[str, ...]:
         """The names under which labels are recognised from one question to the next."""
@@ -61,17 +69,19 @@ class Tally:
         for trace in traces:
             identity = (id(trace.moves), id(trace.candidates), id(trace.seats), id(trace.merged))
             if (pattern := by_identity.get(identity)) is None:
-                kind = "bare" if trace.bare else "positional" if isinstance(trace.candidates, dict) else "nominal"
-                key = (trace.labels, kind, trace.seats, *map(_TYPED_PART, trace.moves))
-                pattern = by_identity[identity] = patterns.setdefault(key, len(patterns))
+                key = (Options.of(trace), trace.seats, *map(_TYPED_PART, trace.moves))
+                pattern = patterns.setdefault(key, len(patterns))
+                by_identity[identity] = pattern
             pattern_of.append(pattern)
 
-        seats = sorted({seat for roster in {key[2] for key in patterns} for seat in roster})
+        rosters = {key[1] for key in patterns}
+        seats = sorted({seat for roster in rosters for seat in roster})
         seat_number = {seat: number for number, seat in enumerate(seats)}
         options: dict[Options, int] = {}
-        options_of, counted = [], []
-        for number, (names, kind, _, *moves) in enumerate(patterns):
-            options_of.append(options.setdefault(Options(names, kind), len(options)))
+        options_of = []
+        counted = []
+        for number, (offered, _, *moves) in enumerate(patterns):
+            options_of.append(options.setdefault(offered, len(options)))
             proposals = {}
             for move_id, seat, round, force, answer, target in moves:
                 if answer is not None:
@@ -80,7 +90,7 @@ class Tally:
                     author, answer = proposals[target]
                     if author == seat or force == "retract":
                         continue
-                counted.append((number, seat_number[seat], round, _FORCE_CODES[force], names.index(answer)))
+                counted.append((number, seat_number[seat], round, _FORCE_CODES[force], offered.labels.index(answer)))
         columns = np.array(counted, dtype=np.intp).reshape(-1, 5).T
         return cls(tuple(seats), tuple(options), np.array(options_of, np.intp), np.array(pattern_of, np.intp), *columns)
 
@@ -158,8 +168,9 @@ class Tally:
 
     def softmax(self, scores: Floats) -> Floats:
         """Log scores [..., pattern, candidate] as probabilities over each pattern's own candidates."""
+        scores = np.where(self.valid, scores, -np.inf)
         # numpy reduces over a short last axis slowly.
-        scores = np.ascontiguousarray(np.moveaxis(np.where(self.valid, scores, -np.inf), -1, 0))
+        scores = np.ascontiguousarray(np.moveaxis(scores, -1, 0))
         weights = np.exp(scores - scores.max(axis=0))
         return np.asarray(np.moveaxis(weights / weights.sum(axis=0), 0, -1))
 

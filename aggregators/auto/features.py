@@ -36,7 +36,8 @@ def recurring_classes(tally: Tally) -> list[str]:
     """The labels that most questions offer. Only of these can a bias or a habit be learned."""
     offered: Counter[str] = Counter()
     for options, times in zip(tally.options, np.bincount(tally.options_of[tally.pattern_of]), strict=True):
-        offered.update(dict.fromkeys(options.classes if options.kind != "bare" else (), times))
+        if options.kind != "bare":
+            offered.update(dict.fromkeys(options.classes, times))
     classes = sorted(name for name, times in offered.items() if 2 * times > len(tally.pattern_of))
     return classes if len(classes) <= _MOST_CLASSES else []
 
@@ -45,6 +46,8 @@ def class_signals(tally: Tally, classes: Sequence[str]) -> Floats:
     """[pattern, candidate, class]: which class each candidate is."""
     table = np.zeros((len(tally.options), tally.shape[2], len(classes)))
     for rows, options in zip(table, tally.options, strict=True):
-        for row, name in zip(rows, options.classes if options.kind != "bare" else (), strict=False):
+        if options.kind == "bare":
+            continue
+        for row, name in zip(rows, options.classes, strict=False):
             row[:] = [name == known for known in classes]
     return table[tally.options_of]

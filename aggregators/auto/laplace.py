@@ -16,12 +16,14 @@ def fit_logit(
     free = covariance.diagonal() > 0
     start = features @ mean + offset
     rows = features[:, :, free]
-    flat, asked = rows.reshape(-1, rows.shape[2]), truth.sum(axis=1, keepdims=True)
+    flat = rows.reshape(-1, rows.shape[2])
+    asked = truth.sum(axis=1, keepdims=True)
     precision = np.linalg.inv(covariance[np.ix_(free, free)])
 
     def evaluate(shift: Floats) -> tuple[float, Floats]:
         chances = tally.softmax(start + rows @ shift)
-        return float(np.vdot(truth, np.log(chances + 1e-300)) - shift @ precision @ shift / 2), chances
+        log_posterior = np.vdot(truth, np.log(chances + 1e-300)) - shift @ precision @ shift / 2
+        return float(log_posterior), chances
 
     shift = np.zeros(len(precision))
     value, chances = evaluate(shift)
@@ -34,9 +36,13 @@ def fit_logit(
         if gradient @ step < _SETTLED:
             break
         # Newton's step overshoots when the labels contradict a confident prior.
-        while (trial := evaluate(shift + step))[0] < value and gradient @ step >= _SETTLED:
+        new_value, chances = evaluate(shift + step)
+        while new_value < value and gradient @ step >= _SETTLED:
             step /= 2
-        shift, (value, chances) = shift + step, trial
+            new_value, chances = evaluate(shift + step)
+        shift = shift + step
+        value = new_value
     weights = mean.copy()
     weights[free] += shift
-    return weights, float(value + np.linalg.slogdet(precision)[1] / 2 - np.log(curvature[0].diagonal()).sum())
+    log_evidence = value + np.linalg.slogdet(precision)[1] / 2 - np.log(curvature[0].diagonal()).sum()
+    return weights, float(log_evidence)

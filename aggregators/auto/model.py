@@ -72,7 +72,8 @@ class SeatLogit(AdditiveRule):
         for name, signal in seat_signals(tally).items():
             scores += signal * tally.by_seat(learned.seats.get(name, {}), 0)[:, None]
         if learned.confusion:
-            classes, size = class_signals(tally, learned.classes), len(learned.classes)
+            classes = class_signals(tally, learned.classes)
+            size = len(learned.classes)
             habits = np.array([learned.confusion.get(seat, np.zeros((size, size))) for seat in tally.seats])
             scores += np.einsum("psc,scg->psg", tally.opening @ classes, habits) @ classes.transpose(0, 2, 1)
         return np.asarray(scores)
@@ -88,37 +89,47 @@ class SeatLogit(AdditiveRule):
         return self.learned_.accuracy.get(seat)
 
     def _learn(self, data: Labelled, correlation: SeatCorrelation) -> Weights:
-        tally, classes = data.tally, recurring_classes(data.tally)
+        tally = data.tally
+        classes = recurring_classes(tally)
         blocks = _feature_blocks(tally, classes)
         features = np.concatenate(list(blocks.values()), axis=2)
         growth = blocks["opening"] * np.log(tally.sizes - 1)[:, None, None]
 
         def spread_over_blocks(values: dict[str, Floats | float]) -> Floats:
-            parts = ((np.atleast_1d(values.get(name, 0.0)), block.shape[2]) for name, block in blocks.items())
-            return np.concatenate([np.repeat(part, width // len(part)) for part, width in parts])
+            """A value for every weight, from one value for each block, or one for each of its seats."""
+            parts = []
+            for name, block in blocks.items():
+                value = np.atleast_1d(values.get(name, 0.0))
+                parts.append(np.repeat(value, block.shape[2] // len(value)))
+            return np.concatenate(parts)
 
-        fits, slopes, evidence = [], [], []
-        for account in hypotheses(data, correlation, self._constants, bool(classes)):
-            common = spread_over_blocks({"opening": account.common})
-            covariance = np.diag(spread_over_blocks(account.deviation) ** 2) + np.outer(common, common)
-            mean = spread_over_blocks(account.mean)
-            weights, likelihood = fit_logit(tally, features, growth @ account.slope, data.truth, mean, covariance)
+        fits = []
+        slopes = []
+        evidence = []
+        for hypothesis in hypotheses(data, correlation, self._constants, bool(classes)):
+            common = spread_over_blocks({"opening": hypothesis.common})
+            covariance = np.diag(spread_over_blocks(hypothesis.deviation) ** 2) + np.outer(common, common)
+            mean = spread_over_blocks(hypothesis.mean)
+            weights, likelihood = fit_logit(tally, features, growth @ hypothesis.slope, data.truth, mean, covariance)
             fits.append(weights)
-            slopes.append(account.slope)
-            evidence.append(account.log_prior + likelihood)
+            slopes.append(hypothesis.slope)
+            evidence.append(hypothesis.log_prior + likelihood)
         belief = softmax(evidence)
+        averaged = belief @ np.array(fits)
         ends = np.cumsum([block.shape[2] for block in blocks.values()])
-        found = dict(zip(blocks, np.split(belief @ np.array(fits), ends[:-1]), strict=True))
-        hits = np.einsum("psk,pk->s", tally.opening, data.truth)
-        tries = data.truth.sum(axis=1) @ tally.opening.sum(axis=2)
-        habits = found["confusion"].reshape(len(tally.seats), len(classes), -1).tolist() if "confusion" in found else []
+        found = dict(zip(blocks, np.split(averaged, ends[:-1]), strict=True))
+        hits, tries = data.opening_record()
+        confusion = {}
+        if "confusion" in found:
+            habits = found["confusion"].reshape(len(tally.seats), len(classes), -1)
+            confusion = dict(zip(tally.seats, habits.tolist(), strict=True))
         return Weights(
             seats={name: data.by_name(found[name]) for name in ("opening", "later", "challenged") if name in found},
             slope=data.by_name(belief @ np.array(slopes)),
             council={name: float(found[name][0]) for name in ("lone", "unanimous", "none_of_these")},
             classes=classes,
             bias=found["bias"].tolist(),
-            confusion=dict(zip(tally.seats, habits, strict=False)),
+            confusion=confusion,
             accuracy=data.by_name(np.where(tries > 0, (hits + 1) / (tries + 2), np.nan)),
         )
 

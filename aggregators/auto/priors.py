@@ -1,8 +1,7 @@
-"""The accounts of a council that `auto` weighs against each other. Each is a Gaussian prior on the weights."""
+"""The hypotheses about a council that `auto` weighs against each other. Each is a Gaussian prior on the weights."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from scipy.special import betaln
@@ -14,13 +13,13 @@ from council.aggregators.auto.redundancy import SeatCorrelation
 HONEST, LIAR, NOISE = range(3)
 _TYPE_PRIOR = np.log([0.8, 0.1, 0.1])
 _ROTATION_PRIOR = 0.1
-_CASTS_TRIED = 3
+_ASSIGNMENTS_TRIED = 3
 _IMPLAUSIBLE = np.log(20)
 
 
 @dataclass(frozen=True)
 class Constants:
-    #: One honest witness weighs `honest` * (1 + ln(K - 1)).
+    #: One honest, independent seat weighs `honest` * (1 + ln(K - 1)).
     honest: float = 0.8
     liar: float = -3.5
     unanimity_under_rotation: float = -5.0
@@ -44,51 +43,69 @@ class Hypothesis:
 def hypotheses(
     data: Labelled, correlation: SeatCorrelation, constants: Constants, has_classes: bool
 ) -> Iterator[Hypothesis]:
-    asked, spread = data.truth.sum(axis=1), constants.spread
-    log_rivals = np.average(np.log(data.tally.sizes - 1), weights=asked)
+    """One for each likely assignment of types to seats, and one for a rotating liar.
+
+    If labels recur, each comes twice: with labels that don't matter, and with labels that do.
+    """
+    spread = constants.spread
+    log_rivals = np.average(np.log(data.tally.sizes - 1), weights=data.truth.sum(axis=1))
     # In a large council each seat has less to add, and copies split the freedom of one.
-    room = spread * np.sqrt(min(1, 3 / (1 / correlation.copies).sum()) / correlation.copies)
-    casts = [(_TYPE_PRIOR[cast].sum(), cast, False) for cast in _likely_casts(data)]
-    if len(room) > 1:
-        casts.append((np.log(_ROTATION_PRIOR) + _TYPE_PRIOR[HONEST] * len(room), np.full(len(room), HONEST), True))
-    for (log_prior, cast, rotating), labels_matter in product(casts, (False, True)[: 1 + has_classes]):
-        shares = correlation.shares(cast[:, None] == cast)
-        honest = constants.honest * shares * (cast == HONEST)
-        yield Hypothesis(
-            log_prior=log_prior,
-            mean={
-                "opening": honest + constants.liar * shares * (cast == LIAR),
-                "unanimous": constants.unanimity_under_rotation * rotating,
-            },
-            deviation={
-                "opening": room * np.where(cast == NOISE, 0.3, 0.5 if rotating else 1),
-                "later": room,
-                "challenged": room,
-                "lone": spread * (1 if rotating else 0.5),
-                "unanimous": spread * rotating,
-                "none_of_these": 2 * spread,
-                "bias": spread * labels_matter,
-                "confusion": room * np.where(cast == LIAR, 2, 0.3) * labels_matter,
-            },
-            slope=honest,
-            common=constants.common * honest * (1 + log_rivals),
-        )
+    distinct_seats = (1 / correlation.copies).sum()
+    room = spread * np.sqrt(min(1, 3 / distinct_seats) / correlation.copies)
+
+    def hypothesis(log_prior: float, types: Ints, rotating: bool, labels_matter: bool) -> Hypothesis:
+        shares = correlation.shares(types[:, None] == types)
+        honest = constants.honest * shares * (types == HONEST)
+        liars = constants.liar * shares * (types == LIAR)
+        # A block that is left out has a mean, or a deviation, of 0.
+        mean: dict[str, Floats | float] = {"opening": honest + liars}
+        deviation: dict[str, Floats | float] = {
+            "opening": room * np.where(types == NOISE, 0.3, 0.5 if rotating else 1),
+            "later": room,
+            "challenged": room,
+            "lone": spread if rotating else 0.5 * spread,
+            "none_of_these": 2 * spread,
+        }
+        if rotating:
+            mean["unanimous"] = constants.unanimity_under_rotation
+            deviation["unanimous"] = spread
+        if labels_matter:
+            deviation["bias"] = spread
+            deviation["confusion"] = room * np.where(types == LIAR, 2, 0.3)
+        common = constants.common * honest * (1 + log_rivals)
+        return Hypothesis(log_prior, mean, deviation, slope=honest, common=common)
+
+    assignments = [(_TYPE_PRIOR[types].sum(), types, False) for types in _likely_types(data)]
+    seats = len(data.tally.seats)
+    if seats > 1:
+        log_prior = np.log(_ROTATION_PRIOR) + _TYPE_PRIOR[HONEST] * seats
+        assignments.append((log_prior, np.full(seats, HONEST), True))
+    for log_prior, types, rotating in assignments:
+        yield hypothesis(log_prior, types, rotating, labels_matter=False)
+        if has_classes:
+            yield hypothesis(log_prior, types, rotating, labels_matter=True)
 
 
-def _likely_casts(data: Labelled) -> list[Ints]:
+def _likely_types(data: Labelled) -> list[Ints]:
     """A few assignments of types to seats, picked by each seat's own record so that none need be enumerated."""
-    tally, asked = data.tally, data.truth.sum(axis=1)
-    hits, tries = np.einsum("psk,pk->s", tally.opening, data.truth), asked @ tally.opening.sum(axis=2)
-    chance = np.average(1 / tally.sizes, weights=asked)
-    rates, strengths = np.array([[(1 + chance) / 2, chance / 10, chance], [12, 10, 30]])[:, :, None]
-    right, wrong = rates * strengths, (1 - rates) * strengths
-    fit = (betaln(right + hits, wrong + tries - hits) - betaln(right, wrong)).T + _TYPE_PRIOR
-    best, regret = fit.argmax(axis=1), fit.max(axis=1, keepdims=True) - fit
-    nearest = np.argsort(regret, axis=None, kind="stable")
+    hits, tries = data.opening_record()
+    chance = np.average(1 / data.tally.sizes, weights=data.truth.sum(axis=1))
+    # The Beta prior on the accuracy of an honest seat, of a liar and of noise.
+    means = np.array([(1 + chance) / 2, chance / 10, chance])[:, None]
+    strengths = np.array([12, 10, 30])[:, None]
+    alpha = means * strengths
+    beta = (1 - means) * strengths
+    log_posterior = (betaln(alpha + hits, beta + tries - hits) - betaln(alpha, beta)).T + _TYPE_PRIOR
+    best = log_posterior.argmax(axis=1)
+    regret = log_posterior.max(axis=1, keepdims=True) - log_posterior
+    assignments = [best]
     # Where one seat alone explains the labels, the evidence can't rule out a type that another's own record does.
-    changes = [
-        (seat, kind)
-        for seat, kind in zip(*np.divmod(nearest, 3), strict=True)
-        if kind != best[seat] and regret[seat, kind] < _IMPLAUSIBLE
-    ]
-    return [best, *(np.where(np.arange(len(best)) == seat, kind, best) for seat, kind in changes[: _CASTS_TRIED - 1])]
+    for cell in np.argsort(regret, axis=None, kind="stable"):
+        seat, seat_type = np.unravel_index(cell, regret.shape)
+        if seat_type != best[seat] and regret[seat, seat_type] < _IMPLAUSIBLE:
+            changed = best.copy()
+            changed[seat] = seat_type
+            assignments.append(changed)
+        if len(assignments) == _ASSIGNMENTS_TRIED:
+            break
+    return assignments

@@ -13,7 +13,27 @@ from council.protocols.trace import Trace
 
 
 class SelfMixtureOfAgents(LLMAggregator):
-    """`writer` is sampled, and `model` synthesises. It doesn't read the council, and gives no probability."""
+    """Self-MoA: one model answers several times, and a synthesiser reads those samples and gives the answer.
+
+    It doesn't read the council, learns nothing from labels, and gives no probability. The samples are in the
+    verdict's `details`.
+
+    Source: Li et al. (2026).
+
+    Args:
+        model: The synthesiser, as a seat's name, a model string or a seat's mapping. By default the council's judge,
+            or else its first seat.
+        writer: The model that is sampled, named in the same way. By default `model`.
+        samples: How many samples to draw, from 1 to 100. Default 6.
+        temperature: The temperature at which they are drawn. Default 0.7.
+
+    Example:
+        >>> from council import Council
+        >>> council = Council.from_yaml("council.yaml", aggregator={"name": "self-moa", "samples": 3})
+        >>> verdict = council.deliberate("Is ice lighter than water?", ["yes", "no"])
+        >>> verdict.answer, [call.purpose for call in verdict.trace.calls]
+        ('yes', ['sample', 'sample', 'sample', 'synthesise'])
+    """
 
     name = "self-moa"
     rounds_read = 0
