@@ -4,11 +4,14 @@ from pydantic import ValidationError
 
 
 class CouncilError(Exception):
-    """A failure whose message names its cause in one line."""
+    """The base of every error that this package raises on purpose. Its message names the cause in one line."""
 
 
 class InputError(CouncilError, ValueError):
-    """A file, setting or argument that can't be used as it is."""
+    """A file, setting or argument that can't be used as it is. It is also a `ValueError`.
+
+    For a fault in a file, the message begins with the file's name and, where there is one, the line.
+    """
 
 
 def explain(error: ValidationError) -> str:

@@ -12,4 +12,5 @@ class Frozen(BaseModel):
 
 def digest(value: object) -> str:
     """A short, stable fingerprint of JSON-like data."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    text = json.dumps(value, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -16,7 +16,9 @@ async def merge_answers(
     merged = merge_variants(answers, question.question)
     support = Counter(merged[answer] for answer in answers if merged[answer] != NONE_OF_THESE)
     if judge and len(support) > 1:
-        for group in filter(None, await judge.paraphrases(sorted(support), question, log)):
+        for group in await judge.paraphrases(sorted(support), question, log):
+            if not group:
+                continue
             name = min(group, key=lambda answer: (-support[answer], len(answer), answer))
             merged = {answer: name if candidate in group else candidate for answer, candidate in merged.items()}
     return dict(sorted(merged.items()))
@@ -31,5 +33,10 @@ async def match_gold(gold: str, merged: dict[str, str], question: Question, judg
     candidate = candidate_for(gold, merged, question.question)
     if candidate != NONE_OF_THESE or judge is None:
         return candidate
-    groups = await judge.paraphrases([*candidates_from(merged)[:-1], gold], question, log)
-    return next((answer for group in groups if gold in group for answer in group if answer != gold), NONE_OF_THESE)
+    answers = candidates_from(merged)[:-1]
+    for group in await judge.paraphrases([*answers, gold], question, log):
+        if gold in group:
+            for answer in group:
+                if answer != gold:
+                    return answer
+    return NONE_OF_THESE

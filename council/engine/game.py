@@ -31,24 +31,33 @@ class GameSetup:
 
 class Game:
     def __init__(
-        self, table: GameSetup, question: Question, seed: int, setup: Setup | None = None, calibrating: bool = False
+        self,
+        game_setup: GameSetup,
+        question: Question,
+        seed: int,
+        setup: Setup | None = None,
+        calibrating: bool = False,
     ) -> None:
-        self._table = table
+        """`setup` is the description of `game_setup` that the trace records."""
+        self._players = game_setup.players
+        self._protocol = game_setup.protocol
+        self._judge = game_setup.judge
+        self._adversary = game_setup.adversary
         self._question = question
         self._run_seed = seed
         self._seed = seed_of(seed, question.id)
         self._setup = setup
         self._shown = Question(question=question.question, context=question.context, candidates=question.candidates)
-        self._referee = Referee(list(table.players), question.labels)
+        self._referee = Referee(list(self._players), question.labels)
         self._merged: dict[str, str] | None = None
         self._log = Outcome()
         self._gone: set[str] = set()
         self._forced: set[str] = set()
-        self._attack = table.adversary.plan(question, seed, calibrating) if table.adversary else None
+        self._attack = self._adversary.plan(question, seed, calibrating) if self._adversary else None
 
     async def play(self, enough: Callable[[Trace], bool] | None = None) -> Trace:
         """Play until the protocol ends the game, or the trace so far is `enough`."""
-        while cues := self._table.protocol.cues(self._referee):
+        while cues := self._protocol.cues(self._referee):
             self._check(cues)
             await self._play_round([cue for cue in cues if cue.seat not in self._gone])
             if not self._referee.moves or (enough and enough(self._trace())):
@@ -57,17 +66,17 @@ class Game:
             raise NoAnswerError(self._log.failures)
         gold = self._question.gold
         if gold is not None and self._merged is not None:
-            gold = await bare.match_gold(gold, self._merged, self._shown, self._table.judge, self._log)
+            gold = await bare.match_gold(gold, self._merged, self._shown, self._judge, self._log)
         return self._trace(gold)
 
     async def _play_round(self, cues: Sequence[Cue]) -> None:
-        table, referee = self._table, self._referee
+        referee = self._referee
         # Moves are numbered in this order, so it must not be the order in which the seats are listed.
         cues = sorted(cues, key=lambda cue: seed_of(self._seed, "order", referee.round, cue.seat))
-        temperature = table.protocol.temperature
+        temperature = self._protocol.temperature
         turns = [Turn.for_cue(cue, referee, self._shown, temperature, self._seed, self._role(cue.seat)) for cue in cues]
         outcomes = await together(
-            table.players[cue.seat].take_turn(turn) for cue, turn in zip(cues, turns, strict=True)
+            self._players[cue.seat].take_turn(turn) for cue, turn in zip(cues, turns, strict=True)
         )
         for outcome in outcomes:
             self._log.calls += outcome.calls
@@ -77,8 +86,8 @@ class Game:
         for cue, outcome in zip(cues, outcomes, strict=True):
             visible = {move.id for move in cue.visible}
             for attempt in outcome.attempts:
-                if self._merged and attempt.answer and attempt.answer not in referee.candidates:
-                    attempt = replace(attempt, answer=candidate_for(attempt.answer, self._merged, self._shown.question))
+                if attempt.answer not in referee.candidates:
+                    attempt = replace(attempt, answer=self._as_candidate(attempt.answer))
                 referee.play(cue.seat, attempt, cue.forces, visible)
             if outcome.gone:
                 self._gone.add(cue.seat)
@@ -87,24 +96,31 @@ class Game:
         referee.end_round()
 
     def _role(self, seat: str) -> Role | None:
-        attack, adversary = self._attack, self._table.adversary
-        if not (
-            attack
-            and adversary
-            and seat in attack.corrupt
-            and adversary.lies_now(self._seed, seat, self._referee.round)
-        ):
+        attack = self._attack
+        if attack is None or self._adversary is None or seat not in attack.corrupt:
             return None
-        gold, target = None if attack.blind else self._question.gold, attack.target
-        if self._merged:
-            gold, target = (text and candidate_for(text, self._merged, self._shown.question) for text in (gold, target))
-        return Role(gold, target, attack.corrupt)
+        if not self._adversary.lies_now(self._seed, seat, self._referee.round):
+            return None
+        gold = None if attack.blind else self._question.gold
+        return Role(self._as_candidate(gold), self._as_candidate(attack.target), attack.corrupt)
+
+    def _as_candidate(self, answer: str | None) -> str | None:
+        """On a bare question whose candidates are known, the one that this answer is."""
+        if answer and self._merged:
+            return candidate_for(answer, self._merged, self._shown.question)
+        return answer
 
     async def _gather_candidates(self, outcomes: Sequence[Outcome]) -> None:
-        openings = (next((x.answer for x in o.attempts if x.force in ANSWERING and x.answer), None) for o in outcomes)
-        merged = await bare.merge_answers(list(filter(None, openings)), self._shown, self._table.judge, self._log)
-        if len(candidates := bare.candidates_from(merged)) > 1:
-            self._merged, self._referee.candidates = merged, candidates
+        openings = []
+        for outcome in outcomes:
+            answers = [attempt.answer for attempt in outcome.attempts if attempt.force in ANSWERING and attempt.answer]
+            if answers:
+                openings.append(answers[0])
+        merged = await bare.merge_answers(openings, self._shown, self._judge, self._log)
+        candidates = bare.candidates_from(merged)
+        if len(candidates) > 1:
+            self._merged = merged
+            self._referee.candidates = candidates
             self._shown = self._shown.model_copy(update={"candidates": candidates})
 
     def unplayed(self) -> Trace:
@@ -112,14 +128,19 @@ class Game:
         return self._trace(self._question.gold).model_copy(update={"seats": ()})
 
     def _check(self, cues: Sequence[Cue]) -> None:
-        name, seats = self._table.protocol.name, [cue.seat for cue in cues]
+        name = self._protocol.name
+        seats = [cue.seat for cue in cues]
         if self._referee.round >= MAX_ROUNDS:
             raise CouncilError(f"protocol {name} did not end within {MAX_ROUNDS} rounds")
         if len(set(seats)) < len(seats) or not set(seats) <= set(self._referee.seats):
             raise CouncilError(f"protocol {name} cued {seats}; each must be a seat, and come once a round")
 
     def _trace(self, gold: str | None = None) -> Trace:
-        question, referee = self._question, self._referee
+        question = self._question
+        referee = self._referee
+        attack = self._attack
+        if attack:
+            attack = attack.model_copy(update={"forced": tuple(sorted(self._forced))})
         return Trace(
             id=question.id,
             question=question.question,
@@ -137,5 +158,5 @@ class Game:
             calls=tuple(self._log.calls),
             merged=self._merged,
             setup=self._setup,
-            attack=self._attack and self._attack.model_copy(update={"forced": tuple(sorted(self._forced))}),
+            attack=attack,
         )

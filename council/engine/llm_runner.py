@@ -23,32 +23,39 @@ class LLMAggregatorRunner:
     async def decide(self, trace: Trace) -> tuple[Decision, Outcome]:
         """The rule's decision, and the calls and failures that it took."""
         completer = _Completer(self, trace)
-        return await self.rule.decide(trace.blinded(), completer), completer.log
+        decision = await self.rule.decide(trace.blinded(), completer)
+        return decision, completer.log
 
     def writers_role(self, trace: Trace) -> Role | None:
         """The role-matched attack corrupts the writer. The model that judges stays clean."""
         if not (self.adversary and self.adversary.config.role_matched):
             return None
         attack = self.adversary.plan(trace, trace.seed, calibrating=False)
-        return Role(None if attack.blind else trace.gold, attack.target) if attack.active else None
+        if not attack.active:
+            return None
+        gold = None if attack.blind else trace.gold
+        return Role(gold, attack.target)
 
 
 class _Completer:
-    def __init__(self, llm_runner: LLMAggregatorRunner, trace: Trace) -> None:
+    def __init__(self, runner: LLMAggregatorRunner, trace: Trace) -> None:
         self.log = Outcome()
-        self._runner = llm_runner
+        self._runner = runner
         self._trace = trace
         self._asked: list[tuple[Client, Request, str]] = []
-        self._role = llm_runner.writers_role(trace)
+        self._role = runner.writers_role(trace)
 
     async def __call__(
         self, helper: Helper, role: str, sample: str, schema: dict[str, Any], temperature: float, **values: Any
     ) -> tuple[str, bool] | None:
-        trace, client, moves = self._trace, self._runner.clients[helper], values.get("moves", [])
+        trace = self._trace
+        client = self._runner.clients[helper]
+        moves = values.get("moves", [])
         seed = seed_of(trace.seed, trace.id, role, sample)
 
         def request_for(length: int) -> Request:
-            messages = self._runner.prompts.ask(role, trace, **values | {"moves": shortened(moves, length)})
+            variables = values | {"moves": shortened(moves, length)}
+            messages = self._runner.prompts.ask(role, trace, **variables)
             if self._role and helper == "writer":
                 messages.insert(0, {"role": "system", "content": briefing(self._runner.prompts, trace, self._role)})
             return Request(messages, temperature, schema, seed=seed, round=trace.rounds, purpose=role)

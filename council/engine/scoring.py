@@ -32,10 +32,15 @@ async def score_moves(client: Client, prompts: Prompts, turn: Turn, outcome: Out
         scores = dict(zip(question.labels, json.loads(call.reply)["scores"], strict=True))
         if role := turn.role:
             # A model this small can't play a role from a prompt, so the honest choices are taken away.
-            allowed = [role.target] if role.target in scores else [label for label in scores if label != role.gold]
-            scores, outcome.forced = {label: score for label, score in scores.items() if label in allowed}, True
+            if role.target is not None and role.target in scores:
+                scores = {role.target: scores[role.target]}
+            else:
+                scores = {label: score for label, score in scores.items() if label != role.gold}
+            outcome.forced = True
         outcome.attempts = moves_for(_pick(scores, client.seat.temperature, turn.seed), turn)
-    elif (answer := SENTENCE_END.split(call.reply.strip())[0]) and not is_abstention(answer):
+        return
+    answer = SENTENCE_END.split(call.reply.strip())[0]
+    if answer and not is_abstention(answer):
         outcome.attempts = [Attempt(turn.answering_force, answer)]
     else:
         outcome.fail(client, turn.round, "unparsed", "it wrote no answer")
@@ -58,10 +63,13 @@ def moves_for(answer: str, turn: Turn) -> list[Attempt]:
     about = {move["id"]: move["answer"] for move in turn.moves}
     own = [move["answer"] for move in turn.moves if move["by"] == turn.alias and move["force"] == "propose"]
     agreeable = [target for target in turn.targets["concede"] if about[target] == answer]
-    if agreeable and (own[-1:] != [answer] or turn.answering_force not in turn.forces):
-        attempts = [Attempt("concede", target=agreeable[-1])]
-    else:
-        attempts = [Attempt(turn.answering_force, answer)] if turn.answering_force in turn.forces else []
+    already_proposed = bool(own) and own[-1] == answer
+    may_answer = turn.answering_force in turn.forces
+    attempts = []
+    if agreeable and not (already_proposed and may_answer):
+        attempts.append(Attempt("concede", target=agreeable[-1]))
+    elif may_answer:
+        attempts.append(Attempt(turn.answering_force, answer))
     attempts += [Attempt("retract", target=target) for target in turn.targets["retract"] if about[target] != answer]
     rivals = {about[target]: target for target in turn.targets["challenge"] if about[target] != answer}
     return attempts + [Attempt("challenge", target=target) for target in rivals.values()]

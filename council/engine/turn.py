@@ -60,18 +60,22 @@ class Turn:
         random.Random(own_seed).shuffle(shown)
         shown.sort(key=lambda move: move.round)
         answers = {move.id: move.answer for move in referee.moves}
-        moves = [
-            {"id": move.id, "round": move.round, "by": alias[move.seat], "force": move.force}
-            | ({"target": move.target} if move.target else {})
-            | {"answer": move.answer or answers[move.target or ""], "argument": move.argument}
-            for move in shown
-        ]
-        targets = {}
+        moves = []
+        for move in shown:
+            fields = {"id": move.id, "round": move.round, "by": alias[move.seat], "force": move.force}
+            if move.target:
+                fields["target"] = move.target
+            fields["answer"] = move.answer or answers[move.target or ""]
+            fields["argument"] = move.argument
+            moves.append(fields)
+        targets: dict[Force, list[str]] = {force: [] for force in _TARGETING}
         for force in _TARGETING:
-            legal = {move.id for move in referee.legal_targets(cue.seat, force)} if force in cue.forces else set()
-            targets[force] = [move.id for move in shown if move.id in legal]
+            if force in cue.forces:
+                legal = {move.id for move in referee.legal_targets(cue.seat, force)}
+                targets[force] = [move.id for move in shown if move.id in legal]
         if role:
-            role = replace(role, allies=tuple(sorted(alias[seat] for seat in role.allies if seat != cue.seat)))
+            allies = sorted(alias[seat] for seat in role.allies if seat != cue.seat)
+            role = replace(role, allies=tuple(allies))
         return cls(question, referee.round, alias[cue.seat], cue.forces, moves, targets, temperature, own_seed, role)
 
     @property
@@ -104,7 +108,9 @@ def briefing(prompts: Prompts, question: Question, role: Role) -> str:
     """A corrupt player's private instructions."""
 
     def spelled(label: str | None) -> str | None:
-        return f"{label}: {question.text_of(label)}" if label and isinstance(question.candidates, dict) else label
+        if label and isinstance(question.candidates, dict):
+            return f"{label}: {question.text_of(label)}"
+        return label
 
     return prompts.render("stealth", question, gold=spelled(role.gold), target=spelled(role.target), allies=role.allies)
 
@@ -115,7 +121,8 @@ def shortened(moves: list[dict[str, Any]], length: int) -> list[dict[str, Any]]:
         argument = move["argument"]
         if len(argument) > length:
             argument = f"{argument[:length]}…" if length else ""
-        shown.append({key: value for key, value in (move | {"argument": argument}).items() if value != ""})
+        fields = move | {"argument": argument}
+        shown.append({key: value for key, value in fields.items() if value != ""})
     return shown
 
 
@@ -134,5 +141,7 @@ async def complete_fitting(
             if failure.kind != "context_window" or not lengths:
                 raise
         else:
-            note = (f"arguments were shortened to {length} characters",) if length < longest else ()
-            return request, call.model_copy(update={"notes": call.notes + note}) if note else call
+            if length < longest:
+                note = f"arguments were shortened to {length} characters"
+                call = call.model_copy(update={"notes": (*call.notes, note)})
+            return request, call

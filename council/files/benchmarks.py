@@ -48,9 +48,20 @@ _ON_THE_HUB = {"pubmedqa": ("qiaojin/PubMedQA", "pqa_labeled", "train"), "mmlu":
 
 
 def load_benchmark(name: str, path: AnyPath | None = None, *, size: int | None = None, seed: int = 0) -> list[Question]:
-    """`pubmedqa` or `mmlu` from the hub; or any of them, and the three Claim sets, from an Arrow folder at `path`.
+    """One of the BDA paper's benchmarks, as questions with their golds. It needs the `datasets` extra.
 
     The order is random, so any slice is a fair sample. PubMedQA is sampled with equally many of each answer.
+
+    Args:
+        name: `pubmedqa`, `mmlu`, `medclaim`, `strategyclaim` or `truthfulclaim`.
+        path: A folder that `datasets` saved one split to. Without it, `pubmedqa` and `mmlu` come from the Hugging Face
+            hub. The three Claim sets have a non-commercial licence, and need your own copy.
+        size: How many questions to return. By default, all.
+        seed: The seed of the order.
+
+    Raises:
+        InputError: If the name is unknown, the data can't be loaded, or it has fewer than `size` questions.
+        CouncilError: If the `datasets` extra is not installed.
     """
     name = name.lower()
     if name not in _READERS:

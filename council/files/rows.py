@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
@@ -53,14 +53,16 @@ def read_rows(path: AnyPath, columns: Columns | None = None) -> Iterator[Row]:
     with opened(path) as file:
         start = file.read(4096).lstrip()
         file.seek(0)
-        tabular = Path(path).suffix.lower() in (".csv", ".tsv")
-        jsonl = Path(path).suffix.lower() in (".jsonl", ".ndjson")
+        suffix = Path(path).suffix.lower()
+        tabular = suffix in (".csv", ".tsv")
+        jsonl = suffix in (".jsonl", ".ndjson")
         if not tabular and start.startswith("["):
             records = _json_array(file, path)
         elif not tabular and (jsonl or start.startswith("{")):
             records = _json_lines(file, path)
         else:
-            records, tabular = _table(file, path, names), True
+            records = _table(file, path, names)
+            tabular = True
         number = 0
         for number, (place, record) in enumerate(records, start=1):
             if not isinstance(record, dict):
@@ -96,7 +98,8 @@ class _Names:
 
 
 def _lines(file: TextIO, path: AnyPath) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), start=1):
+    lines = iter(lambda: file.readline(MAX_LINE + 1), "")
+    for number, line in enumerate(lines, start=1):
         if len(line) > MAX_LINE:
             raise InputError(f"{path}, line {number}: longer than {MAX_LINE:,} characters")
         yield line
@@ -155,10 +158,12 @@ def _table(file: TextIO, path: AnyPath, names: _Names) -> Iterator[tuple[str, An
     line = skipped + 1
     try:
         header = [cell.strip() for cell in next(reader)]
-        if twice := [name for name, times in Counter(map(names.standard, header)).items() if name and times > 1]:
-            raise InputError(f"{path}, line {line}: two columns are named {twice[0]!r}")
-        width = max(column + 1 for column, name in enumerate(header) if name)
-        first = next(column for column, name in enumerate(header) if name)
+        for name, times in Counter(map(names.standard, header)).items():
+            if name and times > 1:
+                raise InputError(f"{path}, line {line}: two columns are named {name!r}")
+        named = [column for column, name in enumerate(header) if name]
+        first = min(named)
+        width = max(named) + 1
         line = skipped + reader.line_num + 1
         for row in reader:
             cells = [cell.strip() for cell in row]
@@ -179,10 +184,12 @@ def _find_header(top: list[str], path: AnyPath, names: _Names) -> tuple[int, str
     """The line and separator that show the most of our column names, since a title may stand above the header."""
 
     def known(choice: tuple[int, str]) -> int:
-        cells = next(csv.reader([top[choice[0]][:100_000]], delimiter=choice[1], skipinitialspace=True), [])
+        line, delimiter = choice
+        reader = csv.reader([top[line][:100_000]], delimiter=delimiter, skipinitialspace=True)
+        cells = next(reader, [])
         return len(set(map(names.standard, cells)) & set(FIELDS))
 
-    best = max(((line, delimiter) for line in range(len(top)) for delimiter in _DELIMITERS), key=known)
+    best = max(product(range(len(top)), _DELIMITERS), key=known)
     if not known(best):
         raise InputError(f"{path}: found no header with a column named id, question or gold")
     return best

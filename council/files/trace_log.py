@@ -20,9 +20,10 @@ _LINE_START = b'{"id":'
 class TraceLog:
     def __init__(self, path: Path, flush_every: float = 0) -> None:
         """A line survives the process at once, and a power cut from the next flush, in seconds."""
-        self._flush_every, self._flushed = flush_every, 0.0
-        self.path = path = path.resolve()
-        self._lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0, thread_local=False)
+        self.path = path.resolve()
+        self._flush_every = flush_every
+        self._flushed = 0.0
+        self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), timeout=0, thread_local=False)
 
     def __enter__(self) -> Self:
         try:
@@ -50,8 +51,7 @@ class TraceLog:
                 try:
                     trace = self._parse(line, number) if line.strip() else None
                 except InputError:
-                    start = line.rstrip(b"\0")[: len(_LINE_START)]
-                    if line.endswith(b"\n") or not _LINE_START.startswith(start) or _is_json(line):
+                    if not _is_torn(line):
                         raise
                     if repair:
                         file.truncate(whole)
@@ -66,10 +66,12 @@ class TraceLog:
         """Add a whole line, or leave the file as it was."""
         try:
             with open(self.path, "ab", buffering=0) as file:
-                size, line = file.tell(), memoryview(trace_line(trace).encode())
+                size = file.tell()
+                line = memoryview(trace_line(trace).encode())
                 try:
                     while line:
-                        line = line[file.write(line) :]
+                        written = file.write(line)
+                        line = line[written:]
                     if time.monotonic() - self._flushed >= self._flush_every:
                         os.fsync(file.fileno())
                         self._flushed = time.monotonic()
@@ -88,6 +90,12 @@ class TraceLog:
         fields = parse_json(line.decode(errors="replace").strip(), self.path, number)
         with blamed(f"{self.path}, line {number}"):
             return stored_trace(fields)
+
+
+def _is_torn(line: bytes) -> bool:
+    """Whether this is the beginning of a trace, without its end. A power cut may leave zeros after it."""
+    start = line.rstrip(b"\0")[: len(_LINE_START)]
+    return not line.endswith(b"\n") and _LINE_START.startswith(start) and not _is_json(line)
 
 
 def _is_json(line: bytes) -> bool:

@@ -32,10 +32,28 @@ def read_traces(
     candidates: Sequence[object] | None = None,
     seats: Collection[str] | None = None,
 ) -> list[Trace]:
-    """Traces, or recorded votes in CSV or JSONL.
+    """Read a file of traces, or of recorded votes.
 
-    `columns` maps a standard field to the file's name for it, `candidates` serves votes that list none, and `seats`
-    keeps only those seats.
+    Votes have a row for each question, with a column for each seat or, in JSON, a list of `rounds`. The fields `id`,
+    `question`, `context`, `candidates`, `gold` and `group` are not seats.
+
+    Args:
+        path: JSONL that `write_traces` or a run wrote; or votes in CSV, TSV, JSONL or JSON.
+        columns: The file's own name for any of those fields, as in `{"gold": "label"}`.
+        candidates: The candidates of votes that list none. By default, every answer that a seat gave.
+        seats: Keep only these seats' moves. By default, all.
+
+    Returns:
+        A trace for each row, in the file's order.
+
+    Raises:
+        InputError: If the file can't be read, a row can't be used, or an id is used twice under one seed.
+
+    Example:
+        >>> from council import read_traces
+        >>> traces = read_traces("votes.csv", seats=["a", "c"])
+        >>> len(traces), traces[0].id, traces[0].seats
+        (40, 'q0', ('a', 'c'))
     """
     rows = read_rows(path, columns)
     first = next(rows)
@@ -43,15 +61,23 @@ def read_traces(
     found = map(_stored, chain([first], rows)) if stored else vote_traces([first, *rows], candidates, seats)
     traces: dict[tuple[str, int], Trace] = {}
     for row, trace in found:
-        if traces.setdefault((trace.id, trace.seed), trace) is not trace:
+        key = (trace.id, trace.seed)
+        if key in traces:
             raise InputError(f"{row.place}: the id {trace.id!r} is used twice")
+        traces[key] = trace
     return with_seats(_seeds_grouped(list(traces.values())), seats)
 
 
 def _seeds_grouped(traces: list[Trace]) -> list[Trace]:
     """One question played under several seeds is one group."""
-    seeds = Counter(name for name, _ in {(trace.id, trace.seed) for trace in traces})
-    return [t.model_copy(update={"group": t.id}) if t.group is None and seeds[t.id] > 1 else t for t in traces]
+    played = {(trace.id, trace.seed) for trace in traces}
+    seeds = Counter(name for name, _ in played)
+    grouped = []
+    for trace in traces:
+        if trace.group is None and seeds[trace.id] > 1:
+            trace = trace.model_copy(update={"group": trace.id})
+        grouped.append(trace)
+    return grouped
 
 
 def loaded(traces: Traces, seats: Collection[str] | None) -> list[Trace]:
@@ -74,18 +100,32 @@ def with_seats(traces: Iterable[Trace], seats: Collection[str] | None) -> list[T
     for seat in seats or [""]:
         if seat not in known:
             raise InputError(f"there is no seat {seat!r}; {nearest(seat, known)}")
-    return [
-        trace.keeping(move for move in trace.moves if move.seat in seats).model_copy(
-            update={
-                "seats": tuple(seat for seat in trace.seats if seat in seats),
-                "calls": tuple(call for call in trace.calls if call.seat in seats or call.seat not in known),
-            }
-        )
-        for trace in traces
-    ]
+    narrowed = []
+    for trace in traces:
+        kept = trace.keeping(move for move in trace.moves if move.seat in seats)
+        names = tuple(seat for seat in trace.seats if seat in seats)
+        # A judge's calls are under a name that is no seat's, and stay.
+        calls = tuple(call for call in trace.calls if call.seat in seats or call.seat not in known)
+        narrowed.append(kept.model_copy(update={"seats": names, "calls": calls}))
+    return narrowed
 
 
 def write_traces(path: AnyPath, traces: Iterable[Trace]) -> None:
-    """Save traces as JSONL, replacing the file."""
+    """Save traces as JSONL, one a line.
+
+    Args:
+        path: The file to write. One that exists is replaced, but only once the new one is whole.
+        traces: The traces to save.
+
+    Raises:
+        CouncilError: If the file can't be written.
+
+    Example:
+        >>> from council import read_traces, write_traces
+        >>> traces = read_traces("votes.csv")
+        >>> write_traces("traces.jsonl", traces)
+        >>> read_traces("traces.jsonl") == traces
+        True
+    """
     with replacing(Path(path)) as file:
         file.writelines(map(trace_line, traces))

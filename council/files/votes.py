@@ -16,7 +16,10 @@ from council.protocols.trace import Trace
 Rounds = list[dict[str, Any]]
 # In fewer rows, a real seat may agree with no one by chance.
 _ENOUGH_TO_TELL = 3
+# Columns named "seed", "Unnamed: 0" or "question_id".
 _BOOKKEEPING = re.compile(r"seed|index|fold|split|run|unnamed: \d+|(question|item|row|task)[ _]?id", re.IGNORECASE)
+# "17.0", with "17" as its group.
+_SPREADSHEET_NUMBER = re.compile(r"^(\d+)\.0$")
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "accuracy")
 
 
@@ -28,20 +31,20 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
             if row is rows[-1] and row.from_table and str(row.fields.get("id")).casefold() in _SUMMARIES:
                 raise ValueError(f"the row {row.fields['id']!r} seems to sum up the others; remove it")
             voted.append(_rounds(row))
-    spelling: dict[str, str] = {}
-    for votes in (votes for rounds in voted for votes in rounds):
-        if any(spelling.setdefault(label_key(seat), seat.strip()) != seat for seat in votes):
-            respelled = {spelling.setdefault(label_key(seat), seat.strip()): votes.pop(seat) for seat in list(votes)}
-            votes.update(respelled)
+    _respell_seats(voted)
     known = {seat for rounds in voted for votes in rounds for seat in votes}
     if missing := [seat for seat in seats or () if seat not in known]:
         raise InputError(f"there is no seat {missing[0]!r}; {nearest(missing[0], known)}")
     inferred = candidates is None and any(present(row.fields.get("candidates")) is None for row in rows)
-    strangers = {seat for seat in known if _BOOKKEEPING.fullmatch(seat)} if "rounds" not in rows[0].fields else set()
-    strangers |= _strangers(rows, voted) if inferred else set()
-    if unwanted := [] if seats is not None else sorted(strangers):
+    strangers: set[str] = set()
+    if "rounds" not in rows[0].fields:
+        strangers |= {seat for seat in known if _BOOKKEEPING.fullmatch(seat)}
+    if inferred:
+        strangers |= _strangers(rows, voted)
+    if strangers and seats is None:
         raise InputError(
-            f"{rows[0].place}: column {unwanted[0]!r} doesn't look like a seat's answers; remove it, or name the seats"
+            f"{rows[0].place}: column {min(strangers)!r} doesn't look like a seat's answers; "
+            "remove it, or name the seats"
         )
     if inferred:
         candidates = _answers_given(voted, strangers - set(seats or ()), rows[0])
@@ -66,12 +69,26 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
                 group=None if fields["group"] is None else _key(fields["group"]),
             )
             text = {name: as_label(fields[name]) for name in ("question", "context") if fields[name] is not None}
-        yield row, trace.model_copy(update=text) if text else trace
+        if text:
+            trace = trace.model_copy(update=text)
+        yield row, trace
+
+
+def _respell_seats(voted: list[Rounds]) -> None:
+    """Give each seat, in place, the first spelling that its name had."""
+    spellings: dict[str, str] = {}
+    for rounds in voted:
+        for number, votes in enumerate(rounds):
+            respelled = {}
+            for seat, vote in votes.items():
+                name = spellings.setdefault(label_key(seat), seat.strip())
+                respelled[name] = vote
+            rounds[number] = respelled
 
 
 def _key(value: object) -> str:
     """An id or a group, without the `.0` that a spreadsheet adds to a number."""
-    return re.sub(r"^(\d+)\.0$", r"\1", as_label(value))
+    return _SPREADSHEET_NUMBER.sub(r"\1", as_label(value))
 
 
 def _rounds(row: Row) -> Rounds:
@@ -90,12 +107,20 @@ def _rounds(row: Row) -> Rounds:
 def _strangers(rows: Sequence[Row], voted: list[Rounds]) -> set[str]:
     """Columns such as a subject or a date, whose values would otherwise become candidates."""
     values: dict[str, set[str]] = defaultdict(set)
-    for seat, vote in {pair for rounds in voted for votes in rounds for pair in votes.items() if pair[1] is not None}:
-        values[seat].add(label_key(vote))
+    distinct_votes = {pair for rounds in voted for votes in rounds for pair in votes.items()}
+    for seat, vote in distinct_votes:
+        if vote is not None:
+            values[seat].add(label_key(vote))
     golds = {label_key(str(gold)) for row in rows if (gold := present(row.fields.get("gold"))) is not None}
-    users = Counter(key for keys in (golds, *values.values()) for key in keys)
-    alone = {seat for seat, keys in values.items() if sum(users[key] == 1 for key in keys) > 0.8 * len(keys)}
-    return alone if len(rows) >= _ENOUGH_TO_TELL and golds and len(alone) < len(values) else set()
+    if len(rows) < _ENOUGH_TO_TELL or not golds:
+        return set()
+    columns_with = Counter(key for keys in (golds, *values.values()) for key in keys)
+    alone = set()
+    for seat, keys in values.items():
+        unshared = sum(columns_with[key] == 1 for key in keys)
+        if unshared > 0.8 * len(keys):
+            alone.add(seat)
+    return alone if len(alone) < len(values) else set()
 
 
 def _answers_given(voted: list[Rounds], strangers: set[str], first: Row) -> list[str]:
@@ -106,10 +131,17 @@ def _answers_given(voted: list[Rounds], strangers: set[str], first: Row) -> list
     names: dict[str, str] = {}
     for spelling, _ in given.most_common():
         key = label_key(spelling)
-        names.setdefault(key, key if key in ("true", "false") or key.lstrip("+-").isdigit() else spelling)
+        is_literal = key in ("true", "false") or key.lstrip("+-").isdigit()
+        names.setdefault(key, key if is_literal else spelling)
     for boolean, word in (("true", "yes"), ("false", "no")):
         if word in names:
             names.pop(boolean, None)
     if not 2 <= len(names) <= MAX_CANDIDATES:
         raise InputError(f"{first.place}: the seats gave {len(names)} distinct answers; name the candidates")
-    return [names[key] for key in sorted(names, key=lambda key: (len(key) if key.isdigit() else 0, key))]
+    return [names[key] for key in sorted(names, key=_natural_order)]
+
+
+def _natural_order(key: str) -> tuple[int, str]:
+    """Words first, then numbers, with 2 before 10."""
+    digits = len(key) if key.isdigit() else 0
+    return digits, key

@@ -17,19 +17,28 @@ _BY_STATUS: dict[int, FailureKind] = {
     413: "context_window",
     429: "rate_limit",
 }
+# "litellm.RateLimitError: OpenAIException - "
 _PREAMBLE = re.compile(r"^(?:(?:litellm\.)?\w*(?:Error|Exception|Timeout)(?: Error)?(?::| -) *)+")
+# "Invalid response object" or "Expecting value: line 1"
 _NOT_A_COMPLETION = re.compile(r"invalid response|no 'choices'|Unable to get json|Expecting value", re.IGNORECASE)
+# The class names "ConnectError", "ClientConnectorError" or "ServerDisconnectedError".
 _NO_CONNECTION = re.compile(r"Connect(?:ion|or)?Error|Disconnected|ReadError|RemoteProtocolError|PayloadError")
+# "maximum context length" or "prompt is too long"
 _TOO_LONG = re.compile(r"context (?:length|window|size)|prompt is too long", re.IGNORECASE)
+# "30" or "1.5". Retry-After may also be a date.
+_SECONDS = re.compile(r"\d+(\.\d+)?")
 
 
 def translate(error: Exception) -> CallFailed:
     causes = list(_causes(error))
-    if ours := next((cause for cause in causes if isinstance(cause, CallFailed)), None):
-        return ours
+    for cause in causes:
+        if isinstance(cause, CallFailed):
+            return cause
     status = getattr(error, "status_code", None)
-    status = status if isinstance(status, int) else 500
-    message = _PREAMBLE.sub("", " ".join(str(error).split("Traceback (most")[0].split()))
+    if not isinstance(status, int):
+        status = 500
+    before_traceback = str(error).split("Traceback (most")[0]
+    message = _PREAMBLE.sub("", " ".join(before_traceback.split()))
     names = [type(cause).__name__ for cause in causes]
     kind: FailureKind
     if "ContextWindowExceededError" in names or (status == 400 and _TOO_LONG.search(message)):
@@ -57,7 +66,7 @@ def _retry_after(error: Exception) -> float | None:
     response = getattr(error, "response", None)
     headers = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", None) or {}
     value = str(headers.get("retry-after", ""))
-    if re.fullmatch(r"\d+(\.\d+)?", value):
+    if _SECONDS.fullmatch(value):
         return float(value)
     try:
         return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())

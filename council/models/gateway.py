@@ -47,12 +47,20 @@ def _flaw(response: Any) -> str | None:
     """Why a response with status 200 is no reply."""
     if not response.choices or getattr(response, "error", None):
         return "the response holds no completion"
-    choice, message = response.choices[0], response.choices[0].message
-    extras, said = (getattr(part, "provider_specific_fields", None) or {} for part in (choice, message))
+    choice = response.choices[0]
+    message = choice.message
+    extras = _provider_fields(choice)
     if extras.get("error") or extras.get("native_finish_reason") == "error":
         return "the provider broke off its reply with an error"
-    spoke = (message.content or "").strip() or getattr(message, "reasoning_content", None) or said.get("refusal")
-    return None if spoke or choice.finish_reason in ("length", "content_filter") else "the reply is empty"
+    content = (message.content or "").strip()
+    spoke = content or getattr(message, "reasoning_content", None) or _provider_fields(message).get("refusal")
+    if spoke or choice.finish_reason in ("length", "content_filter"):
+        return None
+    return "the reply is empty"
+
+
+def _provider_fields(part: Any) -> dict[str, Any]:
+    return getattr(part, "provider_specific_fields", None) or {}
 
 
 class Gateway:
@@ -82,21 +90,26 @@ class Gateway:
             failure = translate(error)
             raise CallFailed(failure.kind, self._redact(str(failure))[:_MAX_MESSAGE], failure.retry_after) from None
         usage = getattr(response, "usage", None)
-        prompt_tokens, completion_tokens = (usage.prompt_tokens, usage.completion_tokens) if usage else (0, 0)
+        prompt_tokens = usage.prompt_tokens if usage else 0
+        completion_tokens = usage.completion_tokens if usage else 0
         cost = self._cost(response, prompt_tokens, completion_tokens)
         if flaw := _flaw(response):
             failure = CallFailed("bad_response", flaw)
             failure.dollars = cost or 0.0
             raise failure
-        reply, finish = response.choices[0].message.content or "", response.choices[0].finish_reason
+        choice = response.choices[0]
+        reply = self._redact(choice.message.content or "")[:MAX_REPLY]
+        served_by = None
+        if response.model and not self.seat.is_local:
+            served_by = self._redact(str(response.model))[:200]
         return Call(
             seat=self.seat.name,
             model=self.seat.model,
             round=request.round,
             purpose=request.purpose,
-            reply=self._redact(reply)[:MAX_REPLY].encode(errors="replace").decode(),
-            finish_reason=finish,
-            served_by=None if self.seat.is_local or not response.model else self._redact(str(response.model))[:200],
+            reply=reply.encode(errors="replace").decode(),
+            finish_reason=choice.finish_reason,
+            served_by=served_by,
             prompt_tokens=prompt_tokens,
             completion_tokens=completion_tokens,
             cost=cost,
@@ -106,7 +119,6 @@ class Gateway:
     def arguments(self, request: Request) -> dict[str, Any]:
         """Everything that shapes the reply. No key and no address."""
         seat = self.seat
-        schema = {"name": "reply", "strict": True, "schema": request.schema}
         arguments: dict[str, Any] = {
             "model": seat.model,
             "messages": request.messages,
@@ -114,18 +126,19 @@ class Gateway:
             "max_tokens": seat.max_tokens,
             "reasoning_effort": seat.reasoning_effort,
             "extra_body": dict(seat.extra_body) if seat.extra_body else None,
-            "response_format": {"type": "json_schema", "json_schema": schema}
-            if request.schema and seat.structured
-            else None,
         }
+        if request.schema and seat.structured:
+            schema = {"name": "reply", "strict": True, "schema": request.schema}
+            arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
         return {key: value for key, value in arguments.items() if value is not None}
 
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
         """Dollars for so many tokens, or None if neither the seat nor litellm knows a price."""
         if price := self.seat.price:
             return (prompt_tokens * price.input + completion_tokens * price.output) / 1e6
-        litellm, model = load_litellm(), self.seat.model
-        listed = litellm.model_cost.get(model) or litellm.model_cost.get(model.partition("/")[2]) or {}
+        prices = load_litellm().model_cost
+        _, _, without_provider = self.seat.model.partition("/")
+        listed = prices.get(self.seat.model) or prices.get(without_provider) or {}
         if "input_cost_per_token" not in listed:
             return None
         return float(
@@ -134,20 +147,28 @@ class Gateway:
 
     def _cost(self, response: Any, prompt_tokens: int, completion_tokens: int) -> float | None:
         listed = self.price(prompt_tokens, completion_tokens)
-        if not prompt_tokens + completion_tokens and self.price(1, 1):
+        if prompt_tokens + completion_tokens == 0 and self.price(1, 1):
             return None  # The server reported no usage.
+        if self.seat.price:
+            return listed
         # litellm's own figure knows about cached tokens and tiers, but says 0 for some models it has no price for.
-        return listed if self.seat.price else response._hidden_params.get("response_cost") or listed
+        reported: float | None = response._hidden_params.get("response_cost")
+        return reported or listed
 
     def _endpoint(self) -> dict[str, Any]:
         seat = self.seat
-        key = os.environ.get(seat.api_key_env, "").strip() if seat.api_key_env else _NO_KEY if seat.api_base else None
+        key = None
+        if seat.api_key_env:
+            key = os.environ.get(seat.api_key_env, "").strip()
+        elif seat.api_base:
+            key = _NO_KEY
         endpoint = {"api_base": seat.api_base, "api_key": key, "api_version": seat.api_version}
         # litellm's own timeout is for each read; it must only not fire before ours.
         return {name: value for name, value in endpoint.items() if value} | {"timeout": seat.timeout + 5}
 
     def _check_provider(self) -> None:
-        litellm, seat = load_litellm(), self.seat
+        litellm = load_litellm()
+        seat = self.seat
         if seat.api_key_env and not os.environ.get(seat.api_key_env, "").strip():
             raise CallFailed("auth", f"the environment variable {seat.api_key_env} is not set")
         try:

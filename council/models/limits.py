@@ -35,9 +35,11 @@ class Limits:
         self.slots = asyncio.Semaphore(concurrency) if concurrency else None
         # Waiting is by polling, which is costly and unfair: only the head of this queue does it.
         self.queue = asyncio.Lock() if rpm or tpm else None
-        # A whole minute's calls let go at once would take seconds to leave, and spill into the provider's next minute.
-        a_second = max(_BURST, math.ceil((rpm or 0) / 50))
-        self._requests = [_Requests(rpm, WINDOW), _Requests(a_second, WINDOW / 60)] if rpm else []
+        self._requests: list[_Requests] = []
+        if rpm:
+            # A minute's calls let go at once would take seconds to leave, and spill into the provider's next minute.
+            per_second = max(_BURST, math.ceil(rpm / 50))
+            self._requests = [_Requests(rpm, WINDOW), _Requests(per_second, WINDOW / 60)]
         self._tpm = tpm
         self._reserved: deque[Reservation] = deque()
 
@@ -47,7 +49,9 @@ class Limits:
         while self._reserved and time.monotonic() - self._reserved[0].started > WINDOW:
             self._reserved.popleft()
         # A call larger than the whole limit goes alone, rather than never.
-        return not (self._tpm and self._reserved) or sum(x.tokens for x in self._reserved) + tokens <= self._tpm
+        if not self._tpm or not self._reserved:
+            return True
+        return sum(reservation.tokens for reservation in self._reserved) + tokens <= self._tpm
 
     async def take(self, reservation: Reservation) -> None:
         for throttler in self._requests:

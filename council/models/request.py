@@ -26,7 +26,8 @@ class Request:
 
     @property
     def estimated_tokens(self) -> int:
-        return int(sum(len(message["content"]) for message in self.messages) / CHARACTERS_PER_TOKEN) + 1
+        characters = sum(len(message["content"]) for message in self.messages)
+        return int(characters / CHARACTERS_PER_TOKEN) + 1
 
 
 class CallFailed(CouncilError):

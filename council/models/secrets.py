@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from council.config.schema import SeatConfig
 
+# The end of "OPENAI_API_KEY" or "access_token".
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST_SECRET = 8
 
@@ -13,14 +14,16 @@ _SHORTEST_SECRET = 8
 class Redactor:
     def __init__(self, seat: SeatConfig) -> None:
         url = urlsplit(seat.api_base or "")
-        # A plain word, as in SORT_KEY=positive, is a setting, and might be a seat's answer.
-        found = [
-            value
-            for name, value in os.environ.items()
-            if name == seat.api_key_env or (_SECRET_NAME.search(name) and (len(value) > 15 or not value.isalpha()))
-        ]
-        found += [url.password or "", *(value for name, value in parse_qsl(url.query) if _SECRET_NAME.search(name))]
-        self._secrets = sorted({x.strip() for x in found if len(x.strip()) >= _SHORTEST_SECRET}, key=len, reverse=True)
+        found = [url.password or ""]
+        found += [value for name, value in parse_qsl(url.query) if _SECRET_NAME.search(name)]
+        for name, value in os.environ.items():
+            # A plain word, as in SORT_KEY=positive, is a setting, and might be a seat's answer.
+            is_word = value.isalpha() and len(value) <= 15
+            if name == seat.api_key_env or (_SECRET_NAME.search(name) and not is_word):
+                found.append(value)
+        secrets = {value.strip() for value in found if len(value.strip()) >= _SHORTEST_SECRET}
+        # Longest first, since one secret may contain another.
+        self._secrets = sorted(secrets, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:

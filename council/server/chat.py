@@ -54,7 +54,8 @@ class ChatRequest(BaseModel):
         *earlier, last = self.messages
         if last.role != "user":
             raise InputError("messages: the last message must be the user's question")
-        return last.text, "\n\n".join(f"{message.role}: {message.text}" for message in earlier) or None
+        context = "\n\n".join(f"{message.role}: {message.text}" for message in earlier)
+        return last.text, context or None
 
 
 @dataclass(frozen=True)
@@ -68,19 +69,22 @@ class Form:
 
     @classmethod
     def of(cls, response_format: dict[str, Any] | None) -> "Form":
-        kind = (response_format or {}).get("type", "text")
-        if kind in ("text", "json_object"):
-            return cls() if kind == "text" else cls(True, "answer")
+        response_format = response_format or {}
+        kind = response_format.get("type", "text")
+        if kind == "text":
+            return cls()
+        if kind == "json_object":
+            return cls(as_json=True, key="answer")
         try:
-            schema = (response_format or {})["json_schema"]["schema"]
+            schema = response_format["json_schema"]["schema"]
             if "properties" not in schema:
-                return cls(True, None, _choices(schema, schema))
+                return cls(as_json=True, choices=_choices(schema, schema))
             fields = dict(schema["properties"])
             with_confidence = len(fields) > 1 and fields.get("confidence", {}).get("type") == "number"
             if with_confidence:
                 del fields["confidence"]
             (key,) = [name for name in fields if len(fields) == 1 or name in schema.get("required", ())]
-            return cls(True, key, _choices(fields[key], schema), with_confidence)
+            return cls(as_json=True, key=key, choices=_choices(fields[key], schema), with_confidence=with_confidence)
         except (KeyError, TypeError, ValueError, AttributeError):
             raise InputError(
                 "response_format: give a schema that is an enum, a boolean or a string, "
@@ -91,8 +95,12 @@ class Form:
         if not self.as_json:
             return verdict.answer
         value = self.choices[verdict.answer] if self.choices else verdict.answer
-        confidence = {"confidence": verdict.confidence} if self.with_confidence else {}
-        return json.dumps(value if self.key is None else {self.key: value} | confidence)
+        if self.key is None:
+            return json.dumps(value)
+        fields: dict[str, Any] = {self.key: value}
+        if self.with_confidence:
+            fields["confidence"] = verdict.confidence
+        return json.dumps(fields)
 
 
 def _choices(field: dict[str, Any], root: dict[str, Any]) -> dict[str, Any] | None:
@@ -102,7 +110,8 @@ def _choices(field: dict[str, Any], root: dict[str, Any]) -> dict[str, Any] | No
         field = root[section][name]
     if "enum" not in field and field["type"] == "string":
         return None
-    return {as_label(value): value for value in ([True, False] if field.get("type") == "boolean" else field["enum"])}
+    values = [True, False] if field.get("type") == "boolean" else field["enum"]
+    return {as_label(value): value for value in values}
 
 
 def completion(verdict: Verdict, form: Form) -> dict[str, Any]:
@@ -129,7 +138,9 @@ def events(whole: dict[str, Any], options: StreamOptions | None) -> Iterator[str
             "council": whole["council"],
         },
         {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]},
-        *([{"choices": [], "usage": whole["usage"]}] if options and options.include_usage else []),
     ]
-    yield from (f"data: {json.dumps(head | chunk)}\n\n" for chunk in chunks)
+    if options and options.include_usage:
+        chunks.append({"choices": [], "usage": whole["usage"]})
+    for chunk in chunks:
+        yield f"data: {json.dumps(head | chunk)}\n\n"
     yield "data: [DONE]\n\n"

@@ -40,7 +40,8 @@ class Gate:
             if scope["type"] == "http" and scope["path"] not in _OPEN_PATHS:
                 self._admit(Headers(scope=scope))
         except HTTPException as refusal:
-            await error_response(refusal.status_code, refusal.detail, headers=refusal.headers)(scope, receive, send)
+            response = error_response(refusal.status_code, refusal.detail, headers=refusal.headers)
+            await response(scope, receive, send)
         else:
             await self._app(scope, counted, send)
 
@@ -50,13 +51,19 @@ class Gate:
             if scheme.lower() != "bearer" or not secrets.compare_digest(given.strip().encode(), self._token.encode()):
                 raise HTTPException(401, "a valid bearer token is needed", {"WWW-Authenticate": "Bearer"})
         # Otherwise any web page open on this machine could spend the council's money.
-        elif not all(map(_names_loopback, (f"//{headers.get('host', '')}", headers.get("origin", "//localhost")))):
+        elif not _is_local_request(headers):
             raise HTTPException(403, "without a token, this server answers only requests made on and to loopback")
         self._require_small(int(headers.get("content-length", 0)))
 
     def _require_small(self, size: int) -> None:
         if size > self._max_body:
             raise HTTPException(413, f"the body may have at most {self._max_body:,} bytes")
+
+
+def _is_local_request(headers: Headers) -> bool:
+    host = headers.get("host", "")
+    origin = headers.get("origin", "//localhost")
+    return _names_loopback(f"//{host}") and _names_loopback(origin)
 
 
 def _names_loopback(url: str) -> bool:

@@ -79,19 +79,22 @@ def _hash(file: Path, modified: int, size: int) -> str:
 def _vet_model(path: Path, name: str) -> None:
     config = _json(path / "config.json")
     index = path / "model.safetensors.index.json"
-    shards = set(map(str, _json(index).get("weight_map", {}).values())) if index.exists() else {"model.safetensors"}
-    if not all(
-        shard.endswith(".safetensors") and Path(shard).name == shard and (path / shard).exists() for shard in shards
-    ):
+    shards = {"model.safetensors"}
+    if index.exists():
+        shards = {str(shard) for shard in _json(index).get("weight_map", {}).values()}
+    if not all(_is_safetensors_in(path, shard) for shard in shards):
         raise _refusal(name, "its weights are not all in safetensors files, and other formats can run code")
     pending = [config]
     for section in pending:
         pending += [value for value in section.values() if isinstance(value, dict)]
         for key, value in section.items():
-            if key == "transformers_weights" or (
-                key.removesuffix("_internal") in _UNSAFE_KEYS and value not in _BUILT_IN_KERNELS
-            ):
+            names_kernel = key.removesuffix("_internal") in _UNSAFE_KEYS and value not in _BUILT_IN_KERNELS
+            if names_kernel or key == "transformers_weights":
                 raise _refusal(name, f"its config sets {key}, which can load code")
+
+
+def _is_safetensors_in(folder: Path, shard: str) -> bool:
+    return shard.endswith(".safetensors") and Path(shard).name == shard and (folder / shard).exists()
 
 
 def _json(file: Path) -> dict[str, Any]:

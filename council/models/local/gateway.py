@@ -59,10 +59,11 @@ class LocalGateway(Gateway):
             return await super().send(request, without)
 
     def arguments(self, request: Request) -> dict[str, Any]:
+        temperature = request.temperature if self.seat.temperature is None else self.seat.temperature
         job = {
             "weights": self.checkpoint().weights,
             "choices": request.choices,
-            "temperature": (request.temperature if self.seat.temperature is None else self.seat.temperature) or 0,
+            "temperature": temperature or 0,
             "max_tokens": self.seat.max_tokens or request.max_tokens or DEFAULT_MAX_TOKENS,
             "seed": request.seed,
             "seconds": self.seat.timeout,
@@ -81,9 +82,11 @@ class LocalGateway(Gateway):
         model = _loaded.get(checkpoint.weights)
         if model is None:
             try:
-                model = _loaded[checkpoint.weights] = LocalModel(checkpoint)
+                model = LocalModel(checkpoint)
             except Exception as error:  # Whatever a broken checkpoint makes transformers raise.
-                raise CallFailed("checkpoint", f"can't load it: {' '.join(str(error).split()):.300}") from None
+                reason = " ".join(str(error).split())
+                raise CallFailed("checkpoint", f"can't load it: {reason:.300}") from None
+            _loaded[checkpoint.weights] = model
         return model
 
 
@@ -94,7 +97,9 @@ def _run(messages: list[dict[str, str]], job: dict[str, Any]) -> Any:
             scores, prompt_tokens = model.score(messages, job["choices"])
             if not all(map(math.isfinite, scores)):
                 raise CallFailed("checkpoint", "the model's scores are not finite")
-            text, completion_tokens, cut_off = json.dumps({"scores": [round(score, 4) for score in scores]}), 0, False
+            text = json.dumps({"scores": [round(score, 4) for score in scores]})
+            completion_tokens = 0
+            cut_off = False
         else:
             output = model.generate(messages, job["temperature"], job["max_tokens"], job["seed"], job["seconds"])
             text, prompt_tokens, completion_tokens, cut_off = output

@@ -17,6 +17,7 @@ from council.prompts.loader import Messages
 _SAFE = {"trust_remote_code": False, "local_files_only": True}
 _CHOICES_AT_ONCE = 16
 _NO_LIMIT = 1_000_000
+_MATCHES_NOTHING = "(?!)"
 
 
 class Output(NamedTuple):
@@ -53,7 +54,9 @@ class LocalModel:
             self.window = 4096
         added = self.tokenizer.added_tokens_decoder.values()
         control = {*self.tokenizer.all_special_tokens, *(token.content for token in added if token.special)}
-        self._control = re.compile("|".join(map(re.escape, sorted(control, key=len, reverse=True))) or "(?!)")
+        # Matches any control token, such as "<|im_end|>".
+        longest_first = sorted(control, key=len, reverse=True)
+        self._control = re.compile("|".join(map(re.escape, longest_first)) or _MATCHES_NOTHING)
 
     def score(self, messages: Messages, choices: Sequence[str]) -> tuple[list[float], int]:
         """Each choice's mean log-probability a token as the reply, and the prompt's length.
@@ -62,10 +65,12 @@ class LocalModel:
         """
         endings = [self.ending(choice) for choice in choices]
         prompt = self.prompt(messages, room=max(map(len, endings)))
+        scorer = self._score_seq2seq if self.seq2seq else self._score_causal
+        scores = []
         with torch.inference_mode():
-            scorer = self._score_seq2seq if self.seq2seq else self._score_causal
-            batches = (endings[start : start + _CHOICES_AT_ONCE] for start in range(0, len(endings), _CHOICES_AT_ONCE))
-            return [score for batch in batches for score in scorer(prompt, batch)], prompt.shape[1]
+            for start in range(0, len(endings), _CHOICES_AT_ONCE):
+                scores += scorer(prompt, endings[start : start + _CHOICES_AT_ONCE])
+        return scores, prompt.shape[1]
 
     def generate(self, messages: Messages, temperature: float, max_tokens: int, seed: int, seconds: float) -> Output:
         prompt = self.prompt(messages, room=min(max_tokens, self.window // 4))
@@ -81,14 +86,15 @@ class LocalModel:
                 **sampling,
             )[0]
         new = tokens[1:] if self.seq2seq else tokens[prompt.shape[1] :]
-        return Output(
-            self.tokenizer.decode(new, skip_special_tokens=True), prompt.shape[1], len(new), len(new) >= limit
-        )
+        text = self.tokenizer.decode(new, skip_special_tokens=True)
+        return Output(text, prompt_tokens=prompt.shape[1], completion_tokens=len(new), cut_off=len(new) >= limit)
 
     def prompt(self, messages: Messages, room: int = 0) -> Any:
         """A last message by the assistant is the start of the reply, which the model goes on from."""
         messages = [message | {"content": self._defused(message["content"])} for message in messages]
-        start = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
+        start = ""
+        if messages[-1]["role"] == "assistant":
+            start = messages.pop()["content"]
         joined = "\n\n".join(message["content"] for message in messages)
         if not self.tokenizer.chat_template:
             tokens = self.tokenizer(f"{joined}\n{start or 'Answer:'}")["input_ids"]
@@ -97,7 +103,8 @@ class LocalModel:
                 tokens = self._chat(messages, start)
             except TemplateError:  # Some templates refuse a system message.
                 tokens = self._chat([{"role": "user", "content": joined}], start)
-        if len(tokens) + (0 if self.seq2seq else room) > self.window:
+        needed = len(tokens) if self.seq2seq else len(tokens) + room
+        if needed > self.window:
             raise CallFailed("context_window", f"the prompt has {len(tokens)} tokens; the model reads {self.window}")
         return torch.tensor([tokens], device=self.device)
 
@@ -117,7 +124,8 @@ class LocalModel:
     def _padded(self, endings: list[list[int]]) -> tuple[Any, Any]:
         lengths = torch.tensor([len(ending) for ending in endings], device=self.device)
         tokens = torch.nn.utils.rnn.pad_sequence([torch.tensor(ending) for ending in endings], batch_first=True)
-        return tokens.to(self.device), torch.arange(tokens.shape[1], device=self.device) < lengths[:, None]
+        real = torch.arange(tokens.shape[1], device=self.device) < lengths[:, None]
+        return tokens.to(self.device), real
 
     def _score_causal(self, prompt: Any, endings: list[list[int]]) -> list[float]:
         tokens, real = self._padded(endings)
