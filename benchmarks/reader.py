@@ -18,7 +18,8 @@ def choice(row: dict) -> str | None:
 
 
 def main(data: Path) -> None:
-    rows = [json.loads(line) for path in sorted(data.glob("replies/*.jsonl")) for line in path.read_text().splitlines()]
+    paths = [data / "replies" / name for name in ("awkward.jsonl", "medagents.jsonl")]
+    rows = [json.loads(line) for path in paths for line in path.read_text().splitlines()]
     halves = [[row for row in rows if zlib.crc32(row["id"].encode()) % 2 == half] for half in (0, 1)]
     for name, part in [("development", halves[0]), ("held out", halves[1]), ("all", rows)]:
         pairs = [(choice(row), row["answer"]) for row in part if row["answer"] is not None]

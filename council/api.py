@@ -110,9 +110,8 @@ class Council:
 
         With `call=False` the seats are only made ready: keys are looked for, and checkpoints loaded.
 
-        >>> check = Council.from_yaml("council.yaml").check(call=False)
-        >>> check.ok, check.calibrated
-        (True, False)
+        >>> [(seat.seat, seat.ok) for seat in Council.from_yaml("council.yaml").check(call=False).seats]
+        [('a', True), ('b', True)]
         """
         status = self.status()
         if call:

@@ -25,13 +25,13 @@ def ablated(arms: list[Arm], names: Collection[str], rounds: int, labels: int, s
     views = _views(names, rounds, seed)
     for arm in arms:
         for note, view in views.items():
-            yield replace(arm, name=f"{arm.name} [{note}]", view=view, variant=True)
+            yield replace(arm, name=f"{arm.name} [{note}]", view=view)
         if "labels" in names and arm.rule.supervised:
             for count in _LABEL_COUNTS:
                 if count < labels:
-                    yield replace(arm, name=f"{arm.name} [{count} labels]", labels=count, variant=True)
+                    yield replace(arm, name=f"{arm.name} [{count} labels]", labels=count)
     if "temperature" in names:
-        yield Arm("bda-shared [temperature alone]", make_aggregator("bda-shared", tau="tune"), variant=True)
+        yield Arm("bda-shared [temperature alone]", make_aggregator("bda-shared", tau="tune"))
 
 
 def _views(names: Collection[str], rounds: int, seed: int) -> dict[str, Callable[[Trace], Trace]]:

@@ -44,7 +44,6 @@ class Arm:
     view: Callable[[Trace], Trace] | None = None
     labels: int | None = None
     isotonic: bool = False
-    variant: bool = False
 
 
 def make_arms(specs: Iterable[ArmSpec]) -> list[Arm]:

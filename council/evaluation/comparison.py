@@ -148,7 +148,7 @@ def _predictor(
 
 
 def _recalibrated(predictor: Predictor) -> Predictor:
-    arm = replace(predictor.arm, name=f"{predictor.arm.name} + isotonic", isotonic=True, variant=True)
+    arm = replace(predictor.arm, name=f"{predictor.arm.name} + isotonic", isotonic=True)
     return replace(predictor, arm=arm)
 
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 from string import ascii_uppercase
 from typing import Any
 
-from council.files.rows import FIELDS, Columns, Row, blamed, read_rows
+from council.files.rows import Columns, Row, blamed, read_rows, row_of
 from council.files.text import AnyPath
 from council.protocols.labels import as_label
 from council.protocols.question import Question
@@ -47,11 +47,9 @@ def stream_questions(
 
 def question_in(record: Mapping[str, Any], number: int, columns: Columns | None, candidates: Any) -> Question:
     """The question in a row that a caller holds in memory."""
-    names = {theirs.strip().casefold(): ours for ours, theirs in (columns or {}).items()}
-    standard = {name: name for name in FIELDS if name not in (columns or {})} | names
-    fields = {standard.get(str(key).strip().casefold(), f"{key} "): value for key, value in record.items()}
-    with blamed(f"row {number}"):
-        return _question(Row(f"row {number}", number, fields), candidates)
+    row = row_of(record, number, columns)
+    with blamed(row.place):
+        return _question(row, candidates)
 
 
 def present(value: Any) -> Any:

@@ -69,14 +69,18 @@ def read_rows(path: AnyPath, columns: Columns | None = None) -> Iterator[Row]:
                 raise InputError(f"{place}: expected a JSON object")
             if number == 1:
                 names.require_mapped(list(record), place)
-            fields = {names.standard(key): value for key, value in record.items()}
-            if len(fields) < len(record):
-                raise InputError(f"{place}: two fields have the same name")
-            for name in columns or ():  # A column that had the standard name gives way to the mapped one.
-                fields.pop(f"({name})", None)
-            yield Row(place, number, fields, tabular)
+            yield Row(place, number, names.fields_of(record, place), tabular)
     if not number:
         raise InputError(f"{path} has no rows")
+
+
+def row_of(record: Mapping[str, Any], number: int, columns: Columns | None) -> Row:
+    """A row that a caller holds in memory."""
+    names = _Names(columns or {})
+    place = f"row {number}"
+    if number == 1:
+        names.require_mapped(list(map(str, record)), place)
+    return Row(place, number, names.fields_of(record, place))
 
 
 class _Names:
@@ -90,6 +94,14 @@ class _Names:
 
     def standard(self, name: str) -> str:
         return self._standard.get(name.strip().casefold(), name.strip())
+
+    def fields_of(self, record: Mapping[str, Any], place: str) -> dict[str, Any]:
+        fields = {self.standard(str(key)): value for key, value in record.items()}
+        if len(fields) < len(record):
+            raise InputError(f"{place}: two fields have the same name")
+        for name in self._columns:  # A column that had the standard name gives way to the mapped one.
+            fields.pop(f"({name})", None)
+        return fields
 
     def require_mapped(self, names: list[str], place: str) -> None:
         for ours, theirs in self._columns.items():
