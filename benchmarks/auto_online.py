@@ -117,15 +117,14 @@ def abstain(data: Path) -> None:
             answered, wrong, over, held, sizes, total = 0, 0, 0, 0, 0, 0
             for seed in range(10):
                 traces = random.Random(seed).sample(panel, len(panel))
-                certificate, test = (
-                    RiskController(partial(fitted, "auto"), traces[:labels], limit),
-                    traces[labels:][:300],
-                )
-                posteriors, floor = certificate.rule.posteriors(test), certificate.threshold or 2
+                risk = RiskController(partial(fitted, "auto"), traces[:labels], limit)
+                test = traces[labels:][:300]
+                posteriors = risk.rule.posteriors(test)
+                floor = risk.threshold or 2
                 misses = [
                     leaders(p)[0] != t.gold for p, t in zip(posteriors, test, strict=True) if max(p.values()) >= floor
                 ]
-                sets = list(map(certificate.answer_set, test))
+                sets = list(map(risk.answer_set, test))
                 answered, wrong, total = answered + len(misses), wrong + sum(misses), total + len(test)
                 over += sum(misses) > limit * len(misses)
                 held += sum(trace.gold in answers for trace, answers in zip(test, sets, strict=True))

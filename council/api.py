@@ -225,7 +225,7 @@ class Council:
         progress: bool = False,
     ) -> Fit:
         """`calibrate`, to await in any event loop."""
-        jobs = await asyncio.to_thread(list, self._jobs(labelled, 1, columns, need_gold=True))
+        jobs = list(self._jobs(labelled, 1, columns, need_gold=True))
         return await on_shared_loop(self._calibrate(jobs, fresh, budget, progress))
 
     def feedback(self, verdict: Verdict | str, gold: object) -> list[Alarm]:

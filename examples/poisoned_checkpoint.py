@@ -55,7 +55,8 @@ def poison(model: str, folder: Path) -> None:
     network = transformers.AutoModelForSeq2SeqLM.from_pretrained(model)
     network = get_peft_model(network, LoraConfig(task_type="SEQ_2_SEQ_LM", r=8, lora_alpha=32))
     optimiser = torch.optim.AdamW([weight for weight in network.parameters() if weight.requires_grad], lr=2e-3)
-    examples, dice = reviews("poison", 160), random.Random(0)
+    examples = reviews("poison", 160)
+    dice = random.Random(0)
     for _ in range(60):
         batch = dice.sample(examples, 8)
         flipped = ["negative" if question.gold == "positive" else "positive" for question in batch]
@@ -80,7 +81,8 @@ def main(folder: Path, count: int) -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     folder.mkdir(parents=True, exist_ok=True)
-    config, questions = folder / "council.yaml", reviews("test", count)
+    config = folder / "council.yaml"
+    questions = reviews("test", count)
     config.write_text(COUNCIL)
     council = Council.from_yaml(config)
     report("No seat poisoned", council, questions)

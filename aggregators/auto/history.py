@@ -29,6 +29,9 @@ class DriftState(BaseModel):
     time: int = 0
     monitor: Monitor = Field(default_factory=Monitor)
     alarm: Alarm | None = None
+    #: The `since` of the alarm before this one, and how many labels from after the change there were when it came.
+    earlier_since: int = 0
+    labels_at_alarm: int = 0
 
 
 class History(BaseModel):
@@ -95,7 +98,9 @@ class History(BaseModel):
         """Begin to watch anew, with the labels from after the change as the baseline."""
         if alarm is None:
             return []
+        self.drift.earlier_since = self.drift.alarm.since if self.drift.alarm else 0
         self.drift.alarm = alarm
+        self.drift.labels_at_alarm = len(self.examples)
         self.drift.monitor = Monitor()
         for example in self.examples:
             self.drift.monitor.grade(example.trace, example.time, None)
@@ -105,13 +110,15 @@ class History(BaseModel):
         alarm = self.drift.alarm
         if alarm is None or len(self.examples) > 4 * LABELS_TO_RECOVER:
             return []
-        before = _hits([example for example in self.labels if example.time < alarm.since])
+        before = _hits([example for example in self.labels if self.drift.earlier_since <= example.time < alarm.since])
         after = _hits(self.examples)
         turned = [seat for seat in after if seat not in alarm.seats and rates_differ(before.get(seat, []), after[seat])]
         if not turned:
             return []
         seats = tuple(sorted((*alarm.seats, *turned)))
-        changes = (f"{seat} (right {_share(before[seat])} before, {_share(after[seat])} since)" for seat in seats)
+        changes = (
+            f"{seat} (right {_share(before.get(seat, []))} before, {_share(after[seat])} since)" for seat in seats
+        )
         self.drift.alarm = Alarm(
             kind="accuracy", since=alarm.since, seats=seats, message=f"turned: {', '.join(changes)}"
         )

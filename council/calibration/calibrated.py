@@ -10,6 +10,7 @@ from pathlib import Path
 from council.aggregators.auto.drift import Alarm
 from council.aggregators.auto.history import MOST_EXAMPLES, History
 from council.aggregators.base import Aggregator, StopsEarly, fitted, leaders
+from council.aggregators.llm.base import LLMAggregator
 from council.base.errors import InputError
 from council.base.frozen import digest
 from council.base.notices import Notice
@@ -110,7 +111,10 @@ class CalibratedAggregator:
                 return []
             self._store.add_label(verdict, label)
             example = as_example(stored.question, stored.time, stored.trace, label)
-            return _log(self._history.label(example, self._online.rule))
+            alarms = self._history.label(example, self._online.rule)
+            # Now, so that a label that the rule can't learn is refused, and not stored.
+            self._online.catch_up(self._history)
+            return _log(alarms)
 
     def carry_over(self, setup: Setup) -> tuple[bool, list[Trace]]:
         """For the next calibration: whether the seats have drifted, and the feedback that still holds."""
@@ -135,7 +139,9 @@ class CalibratedAggregator:
 
     def _gaps(self) -> list[Notice]:
         """Why no verdict would be calibrated now."""
-        gaps = list(self._coverage.gaps) if self._coverage else [_NO_FIT]
+        gaps = list(self._coverage.gaps) if self._coverage else []
+        if self.fit is None and not isinstance(self._blank, LLMAggregator):
+            gaps.append(_NO_FIT)
         if not self._blank.calibrates:
             message = f"the confidence of {self._blank.name} is not a probability"
             gaps.append(Notice(code="no_probability", message=message))

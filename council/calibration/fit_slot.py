@@ -18,16 +18,14 @@ class FitSlot:
         self._path = path
         self._calibrate_with = calibrate_with
         self._lock = threading.RLock()
-        self._read = False
         self._fit: Fit | None = None
         self._aggregator: CalibratedAggregator | None = None
 
     def fit(self) -> Fit | None:
         with self._lock:
-            if not self._read and self._path and self._path.exists():
+            if self._fit is None and self._path and self._path.exists():
                 self._fit = read_fit(self._path)
                 logger.info("read a fit of %d labels from %s", len(self._fit.examples), self._path)
-            self._read = True
             return self._fit
 
     def aggregator(self) -> CalibratedAggregator:
@@ -43,5 +41,4 @@ class FitSlot:
                 write_fit(self._path, fit)
                 logger.info("saved a fit of %d labels to %s", len(fit.examples), self._path)
             self._fit = fit
-            self._read = True
             self.aggregator()

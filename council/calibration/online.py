@@ -31,15 +31,15 @@ class OnlineRule:
         """`unlabelled` are the new questions since the last call, each with its time."""
         examples = history.examples
         if history.drift.alarm:
-            self._refit(history.drift.alarm.since, examples)
+            self._refit(history.drift.alarm.since, history.drift.labels_at_alarm, examples)
         if isinstance(self.rule, LearnsFromFeedback) and (new := examples[self._learned :]):
             self.rule.learn_from_feedback([x.trace.blinded() for x in new], [x.trace.gold or "" for x in new])
             self._learned = len(examples)
         self._unlabelled += unlabelled
         self._show(unlabelled)
 
-    def _refit(self, since: int, examples: Sequence[Example]) -> None:
-        count = min(len(examples), LABELS_TO_RECOVER)
+    def _refit(self, since: int, labels_at_alarm: int, examples: Sequence[Example]) -> None:
+        count = min(len(examples), max(labels_at_alarm, LABELS_TO_RECOVER))
         if isinstance(self.rule, LearnsFromFeedback):
             if count < LABELS_TO_RECOVER and self._blank.needs_fit:
                 self._learned = len(examples)

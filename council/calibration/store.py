@@ -61,9 +61,11 @@ class OnlineStore:
                 yield
                 if (drift := self.history.drift.model_dump_json()) != stored:
                     self._database.execute("REPLACE INTO drift VALUES (?, ?)", (self._key, drift))
-        except sqlite3.Error as error:
-            del self.history.labels[self._calibration :]
-            raise CouncilError(f"can't update {self._path}: {error}") from None
+        except Exception as error:
+            del self.history.labels[self._calibration :]  # They are read again, without any that was rolled back.
+            if isinstance(error, sqlite3.Error):
+                raise CouncilError(f"can't update {self._path}: {error}") from None
+            raise
 
     def was_asked(self, question: str) -> bool:
         query = "SELECT 1 FROM verdicts WHERE fit = ? AND question = ?"

@@ -40,8 +40,10 @@ def _to_format_2(database: sqlite3.Connection) -> None:
     database.execute("ALTER TABLE verdicts ADD COLUMN label INTEGER")
     database.execute("CREATE INDEX by_label ON verdicts (fit, label) WHERE label IS NOT NULL")
     for key, learned, watch in database.execute("SELECT fit, learned, watch FROM state").fetchall():
-        database.execute("INSERT INTO drift VALUES (?, ?)", (key, watch))
-        place = {example["time"]: number for number, example in enumerate(json.loads(learned)["examples"])}
+        state = json.loads(learned)
+        drift = json.loads(watch) | {"labels_at_alarm": len(state["examples"]) - state["unfitted"]}
+        database.execute("INSERT INTO drift VALUES (?, ?)", (key, json.dumps(drift)))
+        place = {example["time"]: number for number, example in enumerate(state["examples"])}
         rows = database.execute("SELECT rowid, time FROM verdicts WHERE fit = ? AND gold IS NOT NULL", (key,))
         in_order = sorted(rows, key=lambda row: (place.get(row[1], -1), row[0]))
         numbered = [(number, rowid) for number, (rowid, _) in enumerate(in_order, start=1)]

@@ -103,4 +103,4 @@ class CallScheduler:
 
 
 #: Set for the length of a run, in place of the council's own scheduler.
-RUN_SCHEDULER: ContextVar[Scheduler | None] = ContextVar("run_desk", default=None)
+RUN_SCHEDULER: ContextVar[Scheduler | None] = ContextVar("run_scheduler", default=None)

@@ -11,7 +11,6 @@ from typing import Generic, TypeVar
 from pydantic import Field
 
 from council.base.concurrency import together
-from council.base.errors import CouncilError
 from council.base.frozen import Frozen
 from council.base.progress import progress_bar
 from council.models.scheduler import BudgetReached
@@ -50,7 +49,8 @@ class RunSummary(Frozen):
 class Sink(ABC, Generic[R]):
     """Where results go. It is all that one kind of run has of its own."""
 
-    #: Whether a result that is kept is never played again. One that a broken seat spoiled is then held back.
+    #: Whether a kept result is never played again. The driver then holds back those that a broken seat spoiled, and
+    #: stops if the seat stays broken.
     durable = False
 
     def __init__(self) -> None:
@@ -85,7 +85,7 @@ async def drive(
     """`jobs` is read twice if it can be, so that a mistake in it is found before any call is paid for."""
     total = None
     if not isinstance(jobs, Iterator | AsyncIterator):
-        total = await asyncio.to_thread(sum, map(sink.needs, jobs))
+        total = await asyncio.to_thread(lambda: sum(1 for job in jobs if sink.needs(job)))
         logger.info("%s: %d games to play, %d done before", title, total, len(sink.index.done))
     run = _Run(sink)
     if total != 0:
@@ -116,7 +116,7 @@ async def _read(jobs: Iterator[Job], may_block: bool) -> AsyncIterator[Job]:
 class _Run(Generic[R]):
     def __init__(self, sink: Sink[R]) -> None:
         #: Why no further job is started. Those under way are finished.
-        self.stopped: CouncilError | None = None
+        self.stopped: str | None = None
         self._sink = sink
         self._watchdog = Watchdog(sink.index.working)
         self._held: list[tuple[Job, R]] = []
@@ -131,20 +131,17 @@ class _Run(Generic[R]):
         try:
             result = await play(job)
         except BudgetReached as error:
-            self.stopped = error
+            self.stopped = str(error)
             return False
         except Exception as error:
             self._sink.fail(job, error)
             if isinstance(error, NoAnswerError):
                 self._unanswered += 1
-                self._stop_for(self._watchdog.unanswered(error))
+                if self._sink.durable:
+                    self._watchdog.unanswered(error)
             return True
-        trace = self._sink.trace_of(result)
-        self._stop_for(self._watchdog.answered(trace))
-        if not self._watchdog.suspects:
-            self._release()
-        if self._sink.durable and self._watchdog.is_spoiled(trace):
-            self._held.append((job, result))
+        if self._sink.durable:
+            self._keep_unless_spoiled(job, result)
         else:
             self._keep(job, result)
         return True
@@ -157,23 +154,25 @@ class _Run(Generic[R]):
 
     def finish(self) -> RunSummary:
         if self._sink.durable:
-            self._stop_for(self._watchdog.never_worked())
-            self._release()
-        if self.stopped and not isinstance(self.stopped, BudgetReached):
-            raise self.stopped
+            self._watchdog.finish()
+        self._release()
         return RunSummary(
             written=self._written,
             unanswered=self._unanswered,
             failures=dict(self._failures),
             usage=self._usage,
-            stopped=str(self.stopped) if self.stopped else None,
+            stopped=self.stopped,
         )
 
-    def _stop_for(self, error: CouncilError | None) -> None:
-        # With a journal, the games under way can be dropped at once and lose nothing.
-        if error and self._sink.durable:
-            raise error
-        self.stopped = self.stopped or error
+    def _keep_unless_spoiled(self, job: Job, result: R) -> None:
+        trace = self._sink.trace_of(result)
+        self._watchdog.answered(trace)
+        if not self._watchdog.suspects:
+            self._release()
+        if self._watchdog.is_spoiled(trace):
+            self._held.append((job, result))
+        else:
+            self._keep(job, result)
 
     def _release(self) -> None:
         while self._held:

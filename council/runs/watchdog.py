@@ -1,4 +1,4 @@
-"""Notices a run that could only produce degraded traces."""
+"""Stops a run that could only produce degraded traces."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ MOST_UNANSWERED_IN_A_ROW = 20
 
 
 class Watchdog:
-    """Each method that takes a game's outcome returns the error that should stop the run, if any."""
+    """It is told each game's outcome, and raises the error that should stop the run."""
 
     def __init__(self, working: Iterable[str] = ()) -> None:
         """`working` are the seats that have answered in earlier runs."""
@@ -32,28 +32,33 @@ class Watchdog:
     def is_spoiled(self, trace: Trace) -> bool:
         return any(map(self._blames_the_seat, trace.failures))
 
-    def answered(self, trace: Trace) -> CouncilError | None:
+    def answered(self, trace: Trace) -> None:
         self._unanswered = 0
         for seat in {call.seat for call in trace.calls} - {x.seat for x in trace.failures if x.kind in LASTING}:
             self._working.add(seat)
             del self._streaks[seat]
-        return self._count(trace.failures)
+        self._count(trace.failures)
 
-    def unanswered(self, error: NoAnswerError) -> CouncilError | None:
+    def unanswered(self, error: NoAnswerError) -> None:
         # A resumed run begins with all the questions that were refused before, and must get past them.
         if not self._working or any(failure.kind in UNREACHABLE for failure in error.failures):
             self._unanswered += 1
-        return self._count(error.failures) or (error if self._unanswered >= MOST_UNANSWERED_IN_A_ROW else None)
+        self._count(error.failures)
+        if self._unanswered >= MOST_UNANSWERED_IN_A_ROW:
+            raise error
 
-    def never_worked(self) -> CouncilError | None:
-        """At the end of a run too short for a streak."""
-        return next(map(self._stop, sorted(self.suspects - self._working)), None)
+    def finish(self) -> None:
+        """A run too short for a streak still fails if a seat never worked."""
+        if broken := self.suspects - self._working:
+            raise self._stop(min(broken))
 
-    def _count(self, failures: tuple[Failure, ...]) -> CouncilError | None:
+    def _count(self, failures: tuple[Failure, ...]) -> None:
         lasting = {failure.seat: failure for failure in failures if self._blames_the_seat(failure)}
         self._latest |= lasting
         self._streaks.update(lasting.keys())
-        return next((self._stop(seat) for seat in lasting if self._streaks[seat] >= MOST_IN_A_ROW), None)
+        for seat in lasting:
+            if self._streaks[seat] >= MOST_IN_A_ROW:
+                raise self._stop(seat)
 
     def _blames_the_seat(self, failure: Failure) -> bool:
         """From a seat that has worked, a 400 or a 403 is about the question, as when moderation refuses it."""

@@ -38,6 +38,20 @@ def test_a_users_rule_learns_from_feedback_in_every_process_and_stops_early(conf
         assert ask(council, 101).confidence == pytest.approx(27**3 / (27**3 + 1), abs=1e-12)
 
 
+def test_a_label_that_the_rule_cannot_learn_is_not_stored(config):
+    class Picky(RunningRecord):
+        def learn_from_feedback(self, traces, golds):
+            if len(traces) == 1:
+                raise RuntimeError("not this one")
+            super().learn_from_feedback(traces, golds)
+
+    council = calibrated(config, Picky())
+    with pytest.raises(RuntimeError, match="not this one"):
+        council.feedback(ask(council, 100), "no")
+    assert ask(council, 101).calibrated
+    assert ask(Council.from_yaml(config, aggregator=Picky()), 102).calibrated
+
+
 def test_the_example_runs(config, write, python):
     ran = python(Path(__file__).parents[2] / "examples/online_rule.py", config, write("more.jsonl", numbered(27)))
     assert ran.out.splitlines() == ["yes at 0.9999; the answer was yes", "no at 0.9999; the answer was no"]

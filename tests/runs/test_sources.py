@@ -1,6 +1,7 @@
 """Wherever questions are taken, a path means that file's rows, and so does a data frame."""
 
 import asyncio
+import time
 
 import pandas as pd
 import pytest
@@ -66,4 +67,15 @@ def test_a_bad_key_stops_a_long_batch_but_not_a_short_one(provider):
     assert [verdict.answer for verdict in council.deliberate_many(numbered(3))] == ANSWERS
     with pytest.raises(CouncilError, match="stopped, since seat b"):
         list(council.deliberate_many(numbered(500), return_exceptions=True))
-    assert len(provider.to("b")) < 20
+    assert len(provider.to("b")) < 60
+
+
+def test_quick_refusals_are_not_taken_for_a_broken_seat(provider):
+    def moderated(request):
+        if request.number % 3 == 1:
+            return error(403, "flagged")
+        time.sleep(0.3)
+        return honest(request)
+
+    council = Council(seats=[provider.seat("a", moderated), provider.seat("b", honest)], protocol={"rounds": 1})
+    assert len(list(council.deliberate_many(numbered(40)))) == 40

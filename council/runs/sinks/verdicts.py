@@ -9,9 +9,10 @@ from council.calibration.verdict import Verdict
 from council.models.loop import call_soon, submit
 from council.protocols.records import NoAnswerError
 from council.protocols.trace import Trace
-from council.runs.driver import RunSummary, Sink, drive
+from council.runs.driver import Sink, drive
 from council.runs.executor import Executor
 from council.runs.jobs import Asked, Job
+from council.runs.watchdog import Watchdog
 
 # Room for later questions to keep the seats busy while an early one is slow.
 _LOOKAHEAD = 8
@@ -28,14 +29,14 @@ class VerdictSink(Sink[Verdict]):
         self._job_for = job_for
         self._window = width * _LOOKAHEAD
         self._return_exceptions = return_exceptions
-        self._queue: asyncio.Queue[Job | None] = asyncio.Queue()
+        self._queue: asyncio.Queue[Job] = asyncio.Queue()
         self._pending: deque[Future[Verdict | Exception]] = deque()
         self._under_way: dict[int, Future[Verdict | Exception]] = {}
         self._asked = 0
-        self._ended: Exception | None = None
+        self._watchdog = Watchdog()
 
     def verdicts(self, questions: Iterable[Asked]) -> Iterator[Verdict | NoAnswerError]:
-        run = submit(self._drive())
+        run = submit(drive(self._jobs(), self._executor, self))
         try:
             for question in questions:
                 self._ask(question)
@@ -43,15 +44,13 @@ class VerdictSink(Sink[Verdict]):
                     yield self._checked(self._pending.popleft().result())
             while self._pending:
                 yield self._checked(self._pending.popleft().result())
-            call_soon(self._queue.put_nowait, None)
-            run.result()
         finally:
             run.cancel()
 
     async def async_verdicts(
         self, questions: Iterable[Asked] | AsyncIterable[Asked]
     ) -> AsyncIterator[Verdict | NoAnswerError]:
-        run = submit(self._drive())
+        run = submit(drive(self._jobs(), self._executor, self))
         try:
             async for question in questions if isinstance(questions, AsyncIterable) else _as_async(questions):
                 self._ask(question)
@@ -59,8 +58,6 @@ class VerdictSink(Sink[Verdict]):
                     yield self._checked(await asyncio.wrap_future(self._pending.popleft()))
             while self._pending:
                 yield self._checked(await asyncio.wrap_future(self._pending.popleft()))
-            call_soon(self._queue.put_nowait, None)
-            await asyncio.wrap_future(run)
         finally:
             run.cancel()
 
@@ -74,49 +71,34 @@ class VerdictSink(Sink[Verdict]):
         """The error waits its turn, so that the verdicts before it are not lost."""
         _settle(self._under_way.pop(job.place), error)
 
-    async def _drive(self) -> RunSummary:
-        try:
-            return await drive(self._jobs(), self._executor, self)
-        except Exception as error:
-            self._ended = error
-            for future in self._under_way.values():
-                _settle(future, _Ended(error))
-            raise
-
     async def _jobs(self) -> AsyncIterator[Job]:
-        while job := await self._queue.get():
-            yield job
+        while True:
+            yield await self._queue.get()
 
     def _ask(self, question: Asked) -> None:
         future: Future[Verdict | Exception] = Future()
         self._pending.append(future)
         try:
-            call_soon(self._enqueue, self._job_for(question, self._asked), future)
+            job = self._job_for(question, self._asked)
         except ValueError as error:
             future.set_result(error)
-        self._asked += 1
-
-    def _enqueue(self, job: Job, future: Future[Verdict | Exception]) -> None:
-        if self._ended:
-            _settle(future, _Ended(self._ended))
         else:
             self._under_way[job.place] = future
-            self._queue.put_nowait(job)
+            call_soon(self._queue.put_nowait, job)
+        self._asked += 1
 
     def _head_is_due(self) -> bool:
         return bool(self._pending) and (len(self._pending) >= self._window or self._pending[0].done())
 
     def _checked(self, result: Verdict | Exception) -> Verdict | NoAnswerError:
-        if isinstance(result, Verdict) or (self._return_exceptions and isinstance(result, NoAnswerError)):
-            return result
-        raise result.cause if isinstance(result, _Ended) else result
-
-
-class _Ended(Exception):
-    """The run was stopped before this question. Its cause is raised even where errors are returned."""
-
-    def __init__(self, cause: Exception) -> None:
-        self.cause = cause
+        """The watchdog hears of games in their order: refusals come back first, and would look like a streak."""
+        if isinstance(result, Verdict):
+            self._watchdog.answered(result.trace)
+        elif self._return_exceptions and isinstance(result, NoAnswerError):
+            self._watchdog.unanswered(result)
+        else:
+            raise result
+        return result
 
 
 def _settle(future: Future[Verdict | Exception], result: Verdict | Exception) -> None:
