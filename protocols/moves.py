@@ -40,6 +40,7 @@ class Move(Frozen):
         answer: The candidate's label for a Propose or a Vote, and otherwise None.
         target: The id of a proposal from an earlier round for the other forces, and otherwise None.
         argument: The seat's reasons, in its own words. The rules that count moves never read it.
+        unseen: True on a seat's first answer if it came after round 0, but before the seat had seen another's move.
     """
 
     id: str
@@ -49,6 +50,12 @@ class Move(Frozen):
     answer: str | None = None
     target: str | None = None
     argument: str = ""
+    unseen: bool | None = None
+
+    @property
+    def opens(self) -> bool:
+        """Whether this is a seat's opening: its first answer, made without seeing the others, in whatever round."""
+        return self.force in ANSWERING and (self.round == 0 or bool(self.unseen))
 
 
 class Rejection(Frozen):

@@ -25,6 +25,10 @@ FailureKind = Literal[
 ]
 
 
+#: Starts a note that the reply cache could not be read or written.
+CACHE_NOTE = "the cache can't be used"
+
+
 class Call(Frozen):
     """One reply from a model. `cost` is in dollars, and None when the model has no known price."""
 
@@ -44,6 +48,8 @@ class Call(Frozen):
     cached: bool = False
     #: The name under which the server answered, which can change behind one model string.
     served_by: str | None = None
+    #: When the model gave this reply, in seconds since 1970. Release 0.1.0 didn't record it.
+    time: float | None = None
 
     @property
     def cut_off(self) -> bool:

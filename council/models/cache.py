@@ -13,6 +13,7 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, call TEXT);
 CREATE TABLE IF NOT EXISTS ledger (id INTEGER PRIMARY KEY, spent REAL);
+CREATE TABLE IF NOT EXISTS begun (id INTEGER PRIMARY KEY, time REAL);
 """
 
 
@@ -51,6 +52,15 @@ class ReplyStore:
     @prompt_version.setter
     def prompt_version(self, version: int) -> None:
         self._run(f"PRAGMA user_version = {version:d}")
+
+    @property
+    def replies_since(self) -> float:
+        """For the journal of a calibration that asks afresh: when it began."""
+        return float((self._run("SELECT time FROM begun") or (0,))[0])
+
+    @replies_since.setter
+    def replies_since(self, time: float) -> None:
+        self._run("REPLACE INTO begun VALUES (0, ?)", time)
 
     def close(self) -> None:
         if self._database:

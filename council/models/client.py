@@ -10,7 +10,7 @@ from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_rando
 from council.models.breaker import Breaker
 from council.models.gateway import SYSTEM_ROLE, Gateway
 from council.models.request import CallFailed, Request
-from council.models.scheduler import RUN_SCHEDULER, CallScheduler, Scheduler
+from council.models.scheduler import REPLIES_SINCE, RUN_SCHEDULER, CallScheduler, Scheduler
 from council.protocols.records import Call
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,8 @@ class Client:
         if window and request.estimated_tokens + (self.seat.max_tokens or 0) > window:
             raise CallFailed("context_window", f"the prompt doesn't fit in {window} tokens")
         key = self._key(request)
-        if stored := await self._scheduler.recall(key):
+        stored = await self._scheduler.recall(key)
+        if stored and (not stored.cached or (stored.time or 0) >= REPLIES_SINCE.get()):
             logger.debug("seat %s: round %d is answered from stored replies", self.seat.name, request.round)
             return stored
         sent = {*self.gateway.arguments(request), SYSTEM_ROLE}

@@ -113,6 +113,7 @@ class Gateway:
             prompt_tokens=prompt_tokens,
             completion_tokens=completion_tokens,
             cost=cost,
+            time=time.time(),
             latency=round(time.perf_counter() - started, 4),
         )
 

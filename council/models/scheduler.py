@@ -102,5 +102,8 @@ class CallScheduler:
             raise BudgetReached(f"the budget of ${self._budget:g} is spent (${self.spent:.4f}); raise it to go on")
 
 
+#: A cached reply from before this time is not used: it may be from before the seat changed its ways.
+REPLIES_SINCE: ContextVar[float] = ContextVar("replies_since", default=0.0)
+
 #: Set for the length of a run, in place of the council's own scheduler.
 RUN_SCHEDULER: ContextVar[Scheduler | None] = ContextVar("run_scheduler", default=None)
