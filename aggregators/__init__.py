@@ -1,6 +1,6 @@
 """Decision rules: each turns traces into a probability for every candidate."""
 
-from council.aggregators.auto.drift import Alarm
+from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.base import Aggregator, LearnsFromFeedback, LearnsFromUnlabelled, SeatEvidence, StopsEarly
 from council.aggregators.registry import make_aggregator
 

@@ -55,6 +55,8 @@ class Aggregator(ABC):
     false_alarm: float = 0.05
     #: Raise it whenever `state` changes its shape, and handle the old shape in `migrate_state`.
     state_version: int = 1
+    #: Whether this very object has been fitted. The built-in rules set it.
+    fitted_: bool = False
     #: Reasons to doubt the last fit.
     warnings_: Sequence[str] = ()
 

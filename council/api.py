@@ -4,14 +4,16 @@ import asyncio
 import os
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, Self, Unpack, overload
 
-from council.aggregators.auto.drift import Alarm
+from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.llm.base import Decision, LLMAggregator
 from council.base.errors import InputError
 from council.calibration.calibrated import CalibratedAggregator
+from council.calibration.carry_over import carry_over
 from council.calibration.fit_slot import FitSlot
 from council.calibration.fitting import calibration_notices, make_fit
 from council.calibration.llm_verdict import llm_verdict
@@ -34,8 +36,9 @@ from council.protocols.trace import Trace
 from council.runs.cluster import ray_executor
 from council.runs.driver import RunSummary, drive
 from council.runs.estimate import Estimate, estimate
-from council.runs.executor import Executor, Play, local_executor
+from council.runs.executor import Executor, local_executor
 from council.runs.jobs import Asked, Job, QuestionReader, Questions, as_question
+from council.runs.playing import Terms, replies_since
 from council.runs.sinks.calibration import CalibrationSink
 from council.runs.sinks.decisions import Decided, DecisionSink
 from council.runs.sinks.trace_file import TraceFileSink
@@ -102,7 +105,14 @@ class Council:
         return self._fit_slot.fit()
 
     def status(self) -> Status:
-        """How the calibration stands: whether it holds, on how many labels, and each seat's weight. Calls no model."""
+        """How the calibration stands: the fit, its age and labels, each seat's weight, and any alarm. Calls no model.
+
+        >>> council = Council.from_yaml("council.yaml")
+        >>> fit = council.calibrate("labelled.jsonl")
+        >>> status = council.status()
+        >>> status.calibrated, list(status.seats), status.alarms
+        (True, ['a', 'b'], [])
+        """
         return self._fit_slot.aggregator().status()
 
     def check(self, *, call: bool = True) -> Check:
@@ -115,7 +125,7 @@ class Council:
         """
         status = self.status()
         if call:
-            seats = wait_for(check_seats(self._assembly.game_setup(self._prompt_version())))
+            seats = wait_for(check_seats(self._assembly.game_setup(_prompt_version_of(self.fit))))
         else:
             seats = [wait_for(prepare_seat(client)) for client in self._assembly.clients()]
         return Check(seats=seats, calibrated=status.calibrated, notices=status.notices)
@@ -209,7 +219,8 @@ class Council:
         Args:
             labelled: About 25 questions like those that you will ask, each with a `gold`, as for `deliberate_many`.
             columns: For a file or rows, their names for our fields, such as `{"gold": "label"}`.
-            fresh: Play every question again. Otherwise those whose traces were kept cost nothing.
+            fresh: Ask the seats again, as after a drift alarm, and use no reply that was cached before. Otherwise a
+                seat is asked only what it has not answered already.
             budget: Stop with an error once this many dollars are spent. Calling it again resumes it.
             progress: Show progress on stderr.
         """
@@ -226,12 +237,14 @@ class Council:
     ) -> Fit:
         """`calibrate`, to await in any event loop."""
         jobs = list(self._jobs(labelled, 1, columns, need_gold=True))
-        return await on_shared_loop(self._calibrate(jobs, fresh, budget, progress))
+        source = Path(labelled).name if isinstance(labelled, str | os.PathLike) else "questions passed in Python"
+        return await on_shared_loop(self._calibrate(jobs, source, fresh, budget, progress))
 
     def feedback(self, verdict: Verdict | str, gold: object) -> list[Alarm]:
         """Tell a calibrated council the right answer to a past verdict, given as itself or by its id.
 
-        Returns any drift alarms that this label raised.
+        Returns any drift alarms that this label raised. Labels that seem sorted by class, or picked by whether the
+        verdict was right, are recorded but held back; `status` says so.
 
         >>> council = Council.from_yaml("council.yaml")
         >>> fit = council.calibrate("labelled.jsonl")
@@ -245,6 +258,13 @@ class Council:
     async def afeedback(self, verdict: Verdict | str, gold: object) -> list[Alarm]:
         """`feedback`, to await in any event loop."""
         return await asyncio.to_thread(self.feedback, verdict, gold)
+
+    def dismiss(self, reason: str = "") -> list[Alarm]:
+        """Dismiss any standing drift alarm as false, and trust the fit again. Returns what was dismissed.
+
+        The time and the `reason` are recorded, and `status` shows them. How the seats behave now becomes the normal.
+        """
+        return self._fit_slot.aggregator().dismiss(reason.encode(errors="replace").decode())
 
     def run(
         self,
@@ -306,10 +326,11 @@ class Council:
 
         async def work() -> RunSummary:
             await self._require_prices(budget)
-            sink = await asyncio.to_thread(self._trace_file_sink, Path(output), retry_failed)
+            terms = await asyncio.to_thread(self._terms_for_traces)
+            sink = await asyncio.to_thread(self._trace_file_sink, Path(output), terms.prompt_version, retry_failed)
             with sink.writing():
                 await asyncio.to_thread(sink.read, repair=True)
-                executor = self._executor(sink.prompt_version, ray=ray)
+                executor = self._executor(replace(terms, prompt_version=sink.prompt_version), ray)
                 return sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
 
         return await on_shared_loop(work())
@@ -328,9 +349,9 @@ class Council:
         What `output` already holds is left out.
         """
         jobs = self._jobs(questions, seeds, columns)
-        version = self._prompt_version_for_traces()
+        version = self._terms_for_traces().prompt_version
         if output and Path(output).exists():
-            sink = self._trace_file_sink(Path(output), retry_failed)
+            sink = self._trace_file_sink(Path(output), version, retry_failed)
             sink.read(repair=False)
             jobs = filter(sink.needs, jobs)
             version = sink.prompt_version
@@ -348,59 +369,68 @@ class Council:
             decision, log = await runner.decide(trace)
             return llm_verdict(runner.rule, trace, decision, log.calls, log.failures)
         aggregator = await asyncio.to_thread(self._fit_slot.aggregator)
-        if aggregator.fit is None and self._rule.needs_fit:
+        if aggregator.fit is None and self._rule.needs_fit and not self._rule.fitted_:
             raise InputError(f"{self._rule.name} can't decide until the council is calibrated")
         game = await self._assembly.game(job.question, job.seed, _prompt_version_of(aggregator.fit))
-        return await asyncio.to_thread(aggregator.verdict, await game.play(aggregator.has_heard_enough))
+        with replies_since(await asyncio.to_thread(aggregator.replies_since) if self._config.cache else 0):
+            trace = await game.play(aggregator.has_heard_enough)
+        return await asyncio.to_thread(aggregator.verdict, trace)
 
-    async def _calibrate(self, jobs: Sequence[Job], fresh: bool, budget: float | None, progress: bool) -> Fit:
+    async def _calibrate(
+        self, jobs: Sequence[Job], source: str, fresh: bool, budget: float | None, progress: bool
+    ) -> Fit:
         if self._llm_runner:
             raise InputError(f"{self._rule.name} learns nothing from labels, so there is nothing to calibrate")
         await self._require_prices(budget)
         version = newest_version()
         setup = await asyncio.to_thread(self._assembly.describe, version)
-        drifted = False
-        feedback: list[Trace] = []
-        with suppress(InputError):  # A fit that can't be read is about to be replaced.
-            drifted, feedback = await asyncio.to_thread(lambda: self._fit_slot.aggregator().carry_over(setup))
-        kept = beside_fit(self._config.calibration, "traces.jsonl") if self._config.calibration else None
-        # After an alarm, the kept traces are of seats that no longer behave like that.
-        sink = CalibrationSink(kept, jobs, setup, self._assembly.plan, fresh or drifted)
-        with sink.writing():
-            executor = self._executor(version, calibrating=True)
-            traces = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
-        notices = calibration_notices(traces, len(jobs))
-        fit = await asyncio.to_thread(
-            make_fit, self._rule, self._rule_settings, traces + feedback, setup, version, notices
-        )
-        await asyncio.to_thread(self._fit_slot.save, fit)
+        path = self._config.calibration
+        carried = await asyncio.to_thread(lambda: carry_over(self._last_aggregator(), setup, path))
+        stale_at = 0.0 if fresh and carried.alarm_at is None else carried.alarm_at
+        sink = CalibrationSink(beside_fit(path, "traces.jsonl") if path else None, jobs, setup, self._assembly.plan)
+        with sink.writing(carried.replies_since, stale_at):
+            terms = Terms(version, sink.replies_since, calibrating=True, earlier=sink.partly_usable)
+            traces = sink.finish(await drive(jobs, self._executor(terms), sink, budget=budget, progress=progress))
+            feedback = carried.feedback_beside(traces, afresh=sink.replies_since > carried.replies_since)
+            fit = await asyncio.to_thread(
+                make_fit,
+                *(self._rule, self._rule_settings, traces, setup, feedback, calibration_notices(traces, len(jobs))),
+                origin=f"the council's own games on {source}",
+                prompt_version=version,
+                replies_since=sink.replies_since,
+            )
+            await asyncio.to_thread(self._fit_slot.save, fit)
+            sink.close()
         return fit
+
+    def _last_aggregator(self) -> CalibratedAggregator | None:
+        """For work that needs no fit, which a broken one shouldn't stop."""
+        with suppress(InputError):
+            return self._fit_slot.aggregator()
+        return None
 
     def _calibrated_with(self, fit: Fit | None) -> CalibratedAggregator:
         setup = self._assembly.describe(_prompt_version_of(fit))
         config = self._config
         return CalibratedAggregator(self._rule, self._rule_settings, fit, setup, config.max_error, config.calibration)
 
-    def _prompt_version(self) -> int:
-        return _prompt_version_of(self.fit)
+    def _terms_for_traces(self) -> Terms:
+        """Those of the fit, so that it can decide them."""
+        aggregator = self._last_aggregator()
+        if aggregator is None:
+            return Terms(newest_version(), 0.0)
+        return Terms(_prompt_version_of(aggregator.fit), aggregator.replies_since())
 
-    def _prompt_version_for_traces(self) -> int:
-        """That of the fit, so that it can decide them. Making traces needs no fit, so a broken one doesn't stop it."""
-        with suppress(InputError):
-            return min(self._prompt_version(), newest_version())
-        return newest_version()
-
-    def _executor(self, prompt_version: int, calibrating: bool = False, ray: bool | str = False) -> Executor[Trace]:
+    def _executor(self, terms: Terms, ray: bool | str = False) -> Executor[Trace]:
         assembly = self._assembly
         if ray:
-            build = partial(_play_on_a_worker, self._source, prompt_version)
+            build = partial(terms.on_a_worker, self._source)
             return ray_executor(None if ray is True else ray, build, self._config, assembly.width)
-        play = partial(_play, assembly, prompt_version, calibrating)
-        return local_executor(play, assembly.scheduler, assembly.width)
+        return local_executor(terms.on(assembly), assembly.scheduler, assembly.width)
 
-    def _trace_file_sink(self, output: Path, retry_failed: bool) -> TraceFileSink:
+    def _trace_file_sink(self, output: Path, prompt_version: int, retry_failed: bool) -> TraceFileSink:
         setups = {version: self._assembly.describe(version) for version in range(1, newest_version() + 1)}
-        return TraceFileSink(output, setups, self._prompt_version_for_traces(), self._assembly.plan, retry_failed)
+        return TraceFileSink(output, setups, prompt_version, self._assembly.plan, retry_failed)
 
     def _verdict_sink(self, columns: Columns | None, return_exceptions: bool) -> VerdictSink:
         reader = QuestionReader(self._config.candidates, columns)
@@ -452,13 +482,3 @@ def run_llm_aggregator(
 
 def _prompt_version_of(fit: Fit | None) -> int:
     return fit.prompt_version if fit else newest_version()
-
-
-async def _play(assembly: Assembly, prompt_version: int, calibrating: bool, job: Job) -> Trace:
-    game = await assembly.game(job.question, job.seed, prompt_version, calibrating)
-    return await game.play()
-
-
-def _play_on_a_worker(source: Source, prompt_version: int) -> Play[Trace]:
-    config, protocol, _, _ = resolve(source)
-    return partial(_play, Assembly(config, source, protocol), prompt_version, False)

@@ -1,14 +1,17 @@
 """The default rule: BDA extended with seat types, redundancy, online learning and early stopping."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any, Self
 
 from council.aggregators._core.additive import Share
-from council.aggregators.auto.drift import Alarm
-from council.aggregators.auto.history import MOST_EXAMPLES, Example, History
+from council.aggregators.auto.drift.alarm import Alarm
+from council.aggregators.auto.drift.history import MOST_EXAMPLES, History
+from council.aggregators.auto.drift.notices import standing_alarm
+from council.aggregators.auto.drift.records import Example
 from council.aggregators.auto.model import SeatLogit
 from council.aggregators.auto.priors import Constants
-from council.aggregators.auto.state import VERSION, AutoState, StoredStage, from_version_1
+from council.aggregators.auto.state import VERSION, AutoState, StoredHistory, StoredStage, from_version_1
 from council.aggregators.auto.stopping import Stage, fit_stages, lead
 from council.aggregators.base import Aggregator, SeatEvidence
 from council.base.errors import InputError
@@ -66,6 +69,7 @@ class Auto(Aggregator):
         self._examples = [(trace, gold) for trace, gold in self._calibration if gold is not None][-MOST_EXAMPLES:]
         self._unfitted = 0
         self._history = None
+        self.fitted_ = True
         return self
 
     def posteriors(self, traces: Sequence[Trace]) -> list[dict[str, float]]:
@@ -98,31 +102,36 @@ class Auto(Aggregator):
 
         Returns any new alarms. After one, only the labels from after the change count.
         """
-        example = None if gold is None else _with_gold(trace, gold)
+        labelled = _with_gold(trace, gold)
         history = self._drawn_history()
-        time = history.drift.time
-        alarms = history.see(trace, self.false_alarm)
-        if example:
-            alarms += history.label(Example(time=time, trace=example), self)
-        if alarms:
-            self._examples = [(x.trace, x.trace.gold or "") for x in history.examples][-MOST_EXAMPLES:]
-            self._unfitted = 0
-            self._refit(self._examples)
-        elif example:
-            self.learn_from_feedback([example], [example.gold or ""])
-        return alarms
+        learned = history.examples
+        seen = history.observation_of(trace, None).decided(self.posteriors([trace])[0], not history.recovering)
+        history.add_observation(seen)
+        events = []
+        alarm = history.test_answers(self.false_alarm)
+        if alarm and alarm.cause == "turned":
+            events.append(history.event("raised", alarm))
+            history.add_event(events[0])
+        if gold is not None:
+            history.add_label(Example(seen=seen, trace=labelled))
+            for event in history.test_labels(self.false_alarm):
+                events.append(event)
+                history.add_event(event)
+        self._follow(history, learned)
+        return [event.alarm for event in events]
 
     def cautions(self, trace: Trace) -> list[str]:
         """Any alarm that `observe` has raised, until there are enough labels from after it."""
-        return [notice.message for notice in self._history.standing_alarm()] if self._history else []
+        return [notice.message for notice in standing_alarm(self._history)] if self._history else []
 
     def state(self) -> dict[str, Any]:
         has_unlabelled = any(gold is None for _, gold in self._calibration)
+        history = self._drawn_history() if has_unlabelled else self._history
         state = AutoState(
             stages=[StoredStage(weights=x.model.learned_, rounds=x.rounds, enough=x.enough) for x in self._stages],
             examples=[_with_gold(trace, gold) for trace, gold in self._examples],
             unfitted=self._unfitted,
-            history=self._drawn_history() if has_unlabelled else self._history,
+            history=StoredHistory.of(history) if history else None,
         )
         return state.model_dump(mode="json", exclude_defaults=True)
 
@@ -137,14 +146,26 @@ class Auto(Aggregator):
         self._examples = [(trace, trace.gold or "") for trace in saved.examples]
         self._calibration = list(self._examples)
         self._unfitted = saved.unfitted
-        self._history = saved.history
+        self.fitted_ = True
+        self._history = saved.history.restored() if saved.history else None
 
     def migrate_state(self, state: dict[str, Any], version: int) -> dict[str, Any] | None:
         return from_version_1(state) if version == 1 else None
 
+    def _follow(self, history: History, learned: Sequence[Example]) -> None:
+        """Learn what the history now holds, of which `learned` was there before."""
+        examples = history.examples
+        if len(examples) >= len(learned) and all(map(operator.is_, examples, learned)):
+            new = [example.trace for example in examples[len(learned) :]]
+            self.learn_from_feedback(new, [trace.gold or "" for trace in new])
+            return
+        self._examples = [(example.trace, example.trace.gold or "") for example in examples][-MOST_EXAMPLES:]
+        self._unfitted = 0
+        self._refit(self._examples)
+
     def _drawn_history(self) -> History:
         if self._history is None:
-            self._history = History.of_calibration([_with_gold(trace, gold) for trace, gold in self._calibration])
+            self._history = History.of_calibration([_with_gold(trace, gold) for trace, gold in self._calibration], self)
         return self._history
 
     def _decided(self, traces: Sequence[Trace]) -> list[tuple[Stage, dict[str, float]]]:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from council.aggregators.auto.history import History
+from council.aggregators.auto.drift.alarm import AlarmEvent
+from council.aggregators.auto.drift.history import History
+from council.aggregators.auto.drift.records import Example, Observation
 from council.aggregators.auto.model import Weights
 from council.base.frozen import Frozen
 from council.protocols.trace import Trace
@@ -16,20 +18,62 @@ class StoredStage(Frozen):
     enough: float
 
 
+class StoredHistory(Frozen):
+    baseline: list[Observation]
+    calibration: list[Example]
+    recent: list[Observation]
+    feedback: list[Example]
+    events: list[AlarmEvent]
+
+    @classmethod
+    def of(cls, history: History) -> "StoredHistory":
+        return cls(
+            baseline=history.baseline,
+            calibration=history.calibration,
+            recent=history.recent.since(0),
+            feedback=history.feedback,
+            events=history.events,
+        )
+
+    def restored(self) -> History:
+        history = History(self.baseline, self.calibration)
+        for event in self.events:
+            history.add_event(event)
+        for seen in self.recent:
+            history.add_observation(seen)
+        for label in self.feedback:
+            history.add_label(label)
+        return history
+
+
 class AutoState(Frozen):
     """`unfitted` counts the latest `examples` that `stages` has not seen. `history` is only for `Auto.observe`."""
 
     stages: list[StoredStage]
     examples: list[Trace]
     unfitted: int
-    history: History | None = None
+    history: StoredHistory | None = None
 
 
 def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 had unnamed stages, and kept the drift tests among the rule's own fields."""
-    return {
+    """Version 1 had unnamed stages, and kept any alarm among the rule's own fields."""
+    migrated = {
         "stages": [dict(zip(("weights", "rounds", "enough"), stage, strict=True)) for stage in state["stages"]],
         "examples": [example["trace"] for example in state["examples"]],
         "unfitted": state["unfitted"],
-        "history": {"drift": state["watch"], "labels": state["outdated"] + state["examples"]},
     }
+    watch = state["watch"]
+    if watch.get("alarm"):
+        migrated["history"] = {
+            "baseline": [],
+            "calibration": list(map(_example_from_version_1, state["outdated"])),
+            "recent": [],
+            "feedback": list(map(_example_from_version_1, state["examples"])),
+            "events": [{"action": "raised", "alarm": watch["alarm"], "time": watch["time"]}],
+        }
+    return migrated
+
+
+def _example_from_version_1(example: dict[str, Any]) -> dict[str, Any]:
+    seen = Observation.of(Trace.model_validate(example["trace"]), example["time"])
+    return {"seen": seen.model_dump(), "trace": example["trace"]}

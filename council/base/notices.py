@@ -10,6 +10,7 @@ from council.base.frozen import Frozen
 NoticeCode = Literal[
     # Why a verdict is not calibrated.
     "no_fit",
+    "unknown_origin",
     "council_changed",
     "too_few_labels",
     "worse_than_guessing",
@@ -17,13 +18,18 @@ NoticeCode = Literal[
     "seat_not_in_fit",
     "served_model_changed",
     "question_outside_fit",
+    "seats_missing",
     "rule_caution",
     "drift_alarm",
+    "state_unreadable",
+    "fit_unreadable",
     # What else bears on a verdict.
     "abstained",
     "tie",
     "seat_failed",
     "seat_silent",
+    "seat_down",
+    "questions_changed",
     "illegal_move",
     "call_adjusted",
     "adversary",
@@ -31,10 +37,12 @@ NoticeCode = Literal[
     "drift_recovered",
     "state_not_saved",
     "trace_not_saved",
+    "cache_unusable",
     # About a fit.
     "weak_fit",
     "calibration_failures",
     "unmatched_golds",
+    "feedback_held",
     # About a study or a report.
     "no_gold",
     "stray_candidate",

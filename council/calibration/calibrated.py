@@ -1,34 +1,42 @@
-"""A decision rule together with its fit, and the question of whether that fit still holds."""
+"""A decision rule together with its fit: from a trace to a verdict."""
 
-import logging
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from council.aggregators.auto.drift import Alarm
-from council.aggregators.auto.history import MOST_EXAMPLES, History
+from council.aggregators.auto.drift.alarm import Alarm
+from council.aggregators.auto.drift.history import MOST_EXAMPLES
+from council.aggregators.auto.drift.notices import held_feedback, past_alarm
 from council.aggregators.base import Aggregator, StopsEarly, fitted, leaders
-from council.aggregators.llm.base import LLMAggregator
 from council.base.errors import InputError
-from council.base.frozen import digest
+from council.base.forking import renew_after_fork
 from council.base.notices import Notice
-from council.calibration.coverage import FitCoverage
-from council.calibration.fitting import RuleSettings, forgetting, restored
-from council.calibration.online import OnlineRule
+from council.calibration.coverage import FitCoverage, lasting_notices
+from council.calibration.fitting import RuleSettings, restored
+from council.calibration.invariant import why_not_calibrated
 from council.calibration.risk import RiskController
-from council.calibration.status import Status, seat_statuses
-from council.calibration.store import FEEDBACK, OnlineStore, as_example
+from council.calibration.silence import Silence, silence_in, silenced
+from council.calibration.status import Status, alarm_statuses, moment, seat_statuses
 from council.calibration.trace_notices import trace_notices
 from council.calibration.verdict import Verdict, new_verdict_id, not_calibrated
+from council.calibration.watch import SeatWatch
 from council.files.fits import Fit, beside_fit
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
-logger = logging.getLogger(__name__)
+_SILENCES_KEPT = 256
 
-_NO_FIT = Notice(code="no_fit", message="there is no fit; calibrate on about 25 labelled questions")
+
+class _InForce(NamedTuple):
+    """What decides when certain turns are missing, or none."""
+
+    rule: Aggregator
+    coverage: FitCoverage | None
+    risk: RiskController | None
 
 
 class CalibratedAggregator:
@@ -44,164 +52,214 @@ class CalibratedAggregator:
         fit_path: Path | None = None,
     ) -> None:
         self.fit = fit
+        #: Set while the file holds another fit, which can't be read.
+        self.unreadable_fit: list[Notice] = []
+        self.watch: SeatWatch | None = None
         self._blank = blank
+        self._setup = setup
         self._max_error = max_error
         self._fit_path = fit_path
-        self._lock = threading.RLock()
-        self._coverage: FitCoverage | None = None
-        self._store: OnlineStore | None = None
-        self._history = History()
-        rule = blank
+        self._by_silence: dict[Silence, _InForce] = {}
+        self._version: tuple[int, int] | None = None
+        self._may_stop = False
+        self._knows_late_openings = fit is None or any(move.unseen for x in fit.examples for move in x.moves)
         if fit:
-            swapped = setup.swapped_since(fit.setup) if fit.setup else set()
-            rule = restored(blank, settings, fit, swapped)
-            self._coverage = FitCoverage(fit, setup, rule)
-            self._history = History.of_calibration([forgetting(trace, swapped) for trace in fit.examples])
-            path = beside_fit(fit_path, "memory.sqlite") if fit_path else None
-            self._store = OnlineStore(path, digest([fit.id, setup.model_dump()]), self._history)
-        self._online = OnlineRule(blank, rule, len(self._history.labels))
-        self._risk: RiskController | None = None
-        self._risk_basis: tuple[int, int] | None = None
-        with self._current():
-            self._control_risk()
+            rule = restored(blank, settings, fit, setup.swapped_since(fit.setup) if fit.setup else set())
+            self.watch = SeatWatch(blank, rule, fit, setup, beside_fit(fit_path, "memory.sqlite") if fit_path else None)
+        self.renew()
+        renew_after_fork(self)
+        with self.current():
+            self._whole = self._in_force()
 
-    def status(self) -> Status:
-        with self._current():
-            gaps = self._gaps()
-            return Status(
-                calibrated=not gaps,
-                aggregator=self._blank.name,
-                path=self._fit_path,
-                labels=len(self.fit.examples) if self.fit else 0,
-                seats=seat_statuses(self._online.rule, self.fit.examples if self.fit else ()),
-                notices=gaps,
-            )
+    def renew(self) -> None:
+        self._lock = threading.RLock()
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """Holds the lock, with the rule brought up to date with every other process."""
+        with self._lock:
+            if self.watch is None:
+                yield
+                return
+            with self.watch.store.transaction():
+                self.watch.catch_up()
+                yield
+
+    def replies_since(self) -> float:
+        """A cached reply from before this time may be of seats that behaved otherwise than the rule now expects."""
+        if self.fit is None or self.watch is None:
+            return 0.0
+        with self.current():
+            raised = self.watch.history.raised
+            # An alarm of format 1 has no time, and nor have the replies from before it.
+            return max(self.fit.replies_since, raised.at or 1.0) if raised else self.fit.replies_since
 
     def has_heard_enough(self, trace: Trace) -> bool:
-        rules = [self._online.rule]
-        if self._risk and self._risk.rule and self._risk.threshold is not None:
-            rules.append(self._risk.rule)
-        can_stop = all(isinstance(rule, StopsEarly) and rule.has_heard_enough(trace.blinded()) for rule in rules)
-        return can_stop and not self._history.recovering
+        """It takes no lock, since it is asked on the event loop."""
+        rule, _, risk = self._whole
+        rules = [rule, risk.rule] if risk and risk.rule and risk.threshold is not None else [rule]
+        blind = self._as_the_fit_reads(trace).blinded()
+        return self._may_stop and all(isinstance(x, StopsEarly) and x.has_heard_enough(blind) for x in rules)
 
     def verdict(self, trace: Trace) -> Verdict:
         verdict_id = new_verdict_id()
-        with self._current():
-            if self._store:
-                question = trace.as_question().content()
-                time = self._history.drift.time
-                # A question asked before is no new evidence of drift.
-                if not self._store.was_asked(question):
-                    _log(self._history.see(trace.blinded(), self._blank.false_alarm))
-                self._online.catch_up(self._history)
-                self._store.add_verdict(verdict_id, question, time, trace.blinded())
-                self._control_risk()
-            return self._verdict(verdict_id, trace)
+        read = self._as_the_fit_reads(trace)
+        with self._lock:
+            with self.current():
+                advice = self._record(verdict_id, read)
+                in_force = self._in_force_for(read)
+            # Only now is it known whether the record was saved.
+            notices = trace_notices(trace)
+            if self.watch:
+                notices += self.watch.store.file.not_saved + self.watch.passing_notices(advice)
+                notices += past_alarm(self.watch.history) + self._fit_notices(in_force)
+            verdict = _decide(in_force, read, self._gaps(in_force, read), notices)
+        return verdict.model_copy(update={"id": verdict_id, "trace": trace})
 
     def feedback(self, verdict: str, gold: object) -> list[Alarm]:
-        if self._store is None:
+        if self.watch is None:
             raise InputError("feedback adds to a fit, and there is none; calibrate first")
-        with self._current():
-            stored = self._store.verdict(verdict)
-            label = stored.trace.gold_label(gold)
-            if stored.gold not in (None, label):
-                raise InputError(f"verdict {verdict} already has the gold {stored.gold!r}")
-            # One question is one label, however often it was asked.
-            if self._store.was_labelled(stored.question):
-                return []
-            self._store.add_label(verdict, label)
-            example = as_example(stored.question, stored.time, stored.trace, label)
-            alarms = self._history.label(example, self._online.rule)
-            # Now, so that a label that the rule can't learn is refused, and not stored.
-            self._online.catch_up(self._history)
-            return _log(alarms)
+        with self.current():
+            alarms = self.watch.feedback(verdict, gold)
+            self._may_stop = self._may_stop and not alarms
+            return alarms
 
-    def carry_over(self, setup: Setup) -> tuple[bool, list[Trace]]:
-        """For the next calibration: whether the seats have drifted, and the feedback that still holds."""
-        if self.fit is None or self.fit.setup != setup:
-            return False, []
-        with self._current():
-            traces = (example.trace for example in self._history.examples)
-            feedback = {trace.id: trace for trace in traces if trace.id.startswith(FEEDBACK)}
-            return self._history.drift.alarm is not None, list(feedback.values())
+    def dismiss(self, reason: str) -> list[Alarm]:
+        with self.current():
+            return self.watch.dismiss(reason) if self.watch else []
 
-    @contextmanager
-    def _current(self) -> Iterator[None]:
-        """Holds the lock, with the rule brought up to date with every other process."""
+    def status(self) -> Status:
         with self._lock:
-            if self._store is None:
-                yield
-                return
-            with self._store.transaction():
-                unlabelled = self._store.new_questions() if self._online.wants_unlabelled else []
-                self._online.catch_up(self._history, unlabelled)
-                yield
+            with self.current():
+                in_force = self._in_force()
+            gaps = self._gaps(in_force)
+            status = Status(calibrated=not gaps, aggregator=self._blank.name, path=self._fit_path, notices=gaps)
+            if self.fit is None or self.watch is None:
+                return status
+            history = self.watch.history
+            advice = self.watch.advice()
+            examples = [example.trace for example in self.watch.online.examples]
+            notices = [*gaps, *self.watch.store.file.not_saved, *self.watch.passing_notices(advice)]
+            created = self.fit.created or (self._fit_path.stat().st_mtime if self._fit_path else 0)
+            return Status(
+                **status.model_dump(include={"calibrated", "aggregator", "path"}),
+                fit=self.fit.id,
+                origin=self.fit.origin,
+                created=moment(created),
+                age=time.time() - created if created else None,
+                labels=len(self.fit.examples),
+                feedback=len(history.feedback),
+                labels_in_use=len(examples),
+                seats=seat_statuses(in_force.rule, examples or self.fit.examples, list(self._setup.seats)),
+                alarms=alarm_statuses(history, [history.outage(), advice]),
+                notices=notices + held_feedback(history) + self._fit_notices(in_force),
+            )
 
-    def _gaps(self) -> list[Notice]:
-        """Why no verdict would be calibrated now."""
-        gaps = list(self._coverage.gaps) if self._coverage else []
-        if self.fit is None and not isinstance(self._blank, LLMAggregator):
-            gaps.append(_NO_FIT)
-        if not self._blank.calibrates:
-            message = f"the confidence of {self._blank.name} is not a probability"
-            gaps.append(Notice(code="no_probability", message=message))
-        return gaps + self._history.standing_alarm()
+    def _record(self, verdict_id: str, trace: Trace) -> Alarm | None:
+        """Store the verdict that the fit gives so far, and test the seats. Returns any advice."""
+        if self.watch is None:
+            return None
+        in_force = self._in_force_for(trace)
+        question = trace.as_question().content()
+        seen = None
+        # Another task's questions would pass for drift, and their labels would spoil the fit.
+        if in_force.coverage and not in_force.coverage.task.mismatch(trace):
+            posterior = in_force.rule.posteriors([trace.blinded()])[0]
+            seen = self.watch.history.observation_of(trace, question)
+            seen = seen.decided(posterior, calibrated=not self._gaps(in_force, trace))
+        self.watch.store.add_verdict(verdict_id, question, trace.blinded(), seen)
+        advice = self.watch.test_answers() if seen else None
+        self.watch.online.catch_up()
+        return advice
 
-    def _control_risk(self) -> None:
-        if self._max_error is None:
-            return
-        examples = self._history.examples
-        basis = (len(self._history.labels), len(examples))
-        if basis != self._risk_basis:
-            traces = [example.trace for example in examples[-MOST_EXAMPLES:]]
-            self._risk = RiskController(partial(fitted, self._blank), traces, self._max_error)
-            self._risk_basis = basis
+    def _gaps(self, in_force: _InForce, trace: Trace | None = None) -> list[Notice]:
+        if self.watch is None:
+            return why_not_calibrated(in_force.rule, None, trace, unreadable=self.unreadable_fit)
+        unreadable = self.unreadable_fit + self.watch.store.file.unreadable
+        gaps = why_not_calibrated(in_force.rule, in_force.coverage, trace, self.watch.history, unreadable)
+        if self.watch.history.recovering:  # Then the alarm says it all: the labels are too few since it came.
+            return [gap for gap in gaps if gap.code not in ("too_few_labels", "worse_than_guessing", "seat_not_in_fit")]
+        return gaps
 
-    def _verdict(self, verdict_id: str, trace: Trace) -> Verdict:
-        blind = trace.blinded()
-        rule = self._online.rule
-        gaps = self._gaps() + [Notice(code="rule_caution", message=text) for text in rule.cautions(blind)]
-        if self._coverage:
-            gaps += self._coverage.gaps_for(trace)
-        notices = list(map(not_calibrated, gaps))
-        abstained = False
-        answer_set = None
-        if risk := self._risk:
-            # A rule need not be calibrated to be certified, but its fit must still describe the council.
-            stale = any(gap.code != "no_probability" for gap in gaps)
-            stale = stale or (self._coverage is not None and not self._coverage.saw_size(trace))
-            answer_set = list(trace.labels) if stale else risk.answer_set(blind)
-            if risk.rule and not stale and risk.certifies(blind):
-                rule = risk.rule
-            else:
-                abstained = True
-                reason = "the fit can't vouch for it" if stale and risk.threshold else risk.shortfall()
-                notices.insert(0, Notice(code="abstained", message=f"for a human to decide: {reason}"))
-        posterior = rule.posteriors([blind])[0]
-        answer, *tied = leaders(posterior)
-        notices += trace_notices(trace)
-        if tied:
-            message = f"a tie between {', '.join(map(repr, [answer, *tied]))}; the first listed is the answer"
-            notices.append(Notice(code="tie", message=message))
-        if self._store and self._coverage:
-            notices += self._store.notices + self._history.past_alarm() + self._coverage.notices_for(trace)
-        return Verdict(
-            id=verdict_id,
-            answer=answer,
-            confidence=posterior[answer],
-            posterior=posterior,
-            calibrated=not gaps,
-            abstained=abstained,
-            answer_set=answer_set,
-            notices=notices,
-            aggregator=rule.name,
-            evidence=rule.evidence(blind),
-            usage=trace.usage,
-            trace=trace,
-        )
+    def _fit_notices(self, in_force: _InForce) -> list[Notice]:
+        if self.fit is None or self.watch is None or self.watch.history.recovering:
+            return []
+        if self.watch.history.raised or len(self.watch.online.examples) > len(self.fit.examples):
+            return [Notice(code="weak_fit", message=text) for text in self.watch.online.rule.warnings_]
+        return lasting_notices(self.fit)
+
+    def _in_force_for(self, trace: Trace) -> _InForce:
+        whole = self._in_force()
+        return self._in_force(silence_in(trace, whole.coverage.heard)) if whole.coverage else whole
+
+    def _in_force(self, silence: Silence = frozenset()) -> _InForce:
+        """With turns missing, the rule is fitted again on the labels with the same turns left out."""
+        version = (self.watch.online.version, len(self.watch.history.examples)) if self.watch else (0, 0)
+        if version != self._version or len(self._by_silence) > _SILENCES_KEPT:
+            self._version = version
+            self._whole = self._fitted_without(frozenset())
+            self._by_silence = {frozenset(): self._whole}
+        if silence not in self._by_silence:
+            self._by_silence[silence] = self._fitted_without(silence)
+        self._may_stop = not (self.watch and self.watch.history.recovering)
+        return self._by_silence[silence]
+
+    def _fitted_without(self, silence: Silence) -> _InForce:
+        rule = self._blank
+        coverage = None
+        labels: list[Trace] = []
+        if self.watch:
+            rule = self.watch.online.rule
+            examples = [example.trace for example in self.watch.online.examples]
+            labels = [example.trace for example in self.watch.history.examples[-MOST_EXAMPLES:]]
+            if silence:
+                examples = silenced(examples[-MOST_EXAMPLES:], silence)
+                labels = silenced(labels, silence)
+                if rule.supervised and any(trace.moves for trace in examples):
+                    rule = fitted(self._blank, examples)
+            coverage = FitCoverage(rule, examples, silence, self.fit, self._setup)
+        risk = RiskController(partial(fitted, self._blank), labels, self._max_error) if self._max_error else None
+        return _InForce(rule, coverage, risk)
+
+    def _as_the_fit_reads(self, trace: Trace) -> Trace:
+        """A fit that saw no opening after round 0 learned its weights for such answers as later moves."""
+        if self._knows_late_openings or not any(move.unseen for move in trace.moves):
+            return trace
+        return trace.model_copy(update={"moves": tuple(x.model_copy(update={"unseen": None}) for x in trace.moves)})
 
 
-def _log(alarms: list[Alarm]) -> list[Alarm]:
-    for alarm in alarms:
-        logger.warning("drift alarm: %s", alarm)
-    return alarms
+def _decide(in_force: _InForce, trace: Trace, gaps: Sequence[Notice], others: Sequence[Notice]) -> Verdict:
+    rule, coverage, risk = in_force
+    blind = trace.blinded()
+    odd_size = coverage.odd_size(trace) if coverage else []
+    notices = [*map(not_calibrated, gaps), *others, *odd_size]
+    abstained = False
+    answer_set = None
+    if risk:
+        # A rule need not be calibrated to be certified, but its fit must still describe the council.
+        stale = bool(odd_size) or any(gap.code != "no_probability" for gap in gaps)
+        answer_set = list(trace.labels) if stale else risk.answer_set(blind)
+        if risk.rule and not stale and risk.certifies(blind):
+            rule = risk.rule
+        else:
+            abstained = True
+            reason = "the fit can't vouch for it" if stale and risk.threshold else risk.shortfall()
+            notices.insert(0, Notice(code="abstained", message=f"for a human to decide: {reason}"))
+    posterior = rule.posteriors([blind])[0]
+    answer, *tied = leaders(posterior)
+    if tied:
+        message = f"a tie between {', '.join(map(repr, [answer, *tied]))}; the first listed is the answer"
+        notices.append(Notice(code="tie", message=message))
+    return Verdict(
+        answer=answer,
+        confidence=posterior[answer],
+        posterior=posterior,
+        calibrated=not gaps,
+        abstained=abstained,
+        answer_set=answer_set,
+        notices=notices,
+        aggregator=rule.name,
+        evidence=rule.evidence(blind),
+        usage=trace.usage,
+        trace=trace,
+    )

@@ -1,74 +1,110 @@
 """What a fit can vouch for, and what it can't."""
 
+import re
+from collections.abc import Sequence
 from statistics import fmean
 
 from council.aggregators.base import Aggregator
 from council.base.notices import Notice
+from council.calibration.silence import Silence, silence_in
+from council.calibration.task import Task, unmatched_golds
 from council.files.fits import Fit
-from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
 FEWEST_LABELS = 5
+#: With this share of golds that match no answer, it is the golds' form that was measured, and not the seats.
+MOST_UNMATCHED = 0.8
 _WORSE_THAN_GUESSING = 0.05
 _EXAMPLES_CHECKED = 200
+# "seat a failed on 3 of 25 calibration questions", with the two counts as its groups.
+_FAILURES = re.compile(r"(\d+) of (?:(\d+)|the) calibration questions")
+_FAILURES_THAT_MATTER = 0.2
 
 
 class FitCoverage:
-    """The council, and the kinds of question, that calibration saw."""
+    """What a rule that was fitted on `examples`, with the turns of `silence` left out, can vouch for.
 
-    def __init__(self, fit: Fit, setup: Setup, rule: Aggregator) -> None:
-        self._fit = fit
-        self._kinds = {trace.bare for trace in fit.examples}
-        self._sizes = {len(trace.labels) for trace in fit.examples if not trace.bare}
-        self._listed = {seat for trace in fit.examples for seat in trace.seats}
-        self._heard = {move.seat for trace in fit.examples for move in trace.moves}
-        self._notices = [*fit.notices, *_unmatched_golds(fit)]
+    A live council also gives its stored `fit` and its own `setup`, which are checked against each other.
+    """
+
+    def __init__(
+        self,
+        rule: Aggregator,
+        examples: Sequence[Trace],
+        silence: Silence = frozenset(),
+        fit: Fit | None = None,
+        setup: Setup | None = None,
+    ) -> None:
+        self._silence = silence
+        self._served_by = fit.served_by if fit else {}
+        self._listed = {seat for trace in examples for seat in trace.seats}
+        #: The seats that moved in calibration.
+        self.heard = {move.seat for trace in examples for move in trace.moves} | {seat for seat, _ in silence}
+        of_the_task = fit.examples if fit else examples
+        self.task = Task(of_the_task)
+        self._sizes = {len(trace.labels) for trace in of_the_task if not trace.bare}
         #: Why no verdict of this fit can be called calibrated.
-        self.gaps = _changes(fit, setup)
+        self.gaps = origin_gaps(fit, setup) if fit and setup else []
         if rule.calibrates:
-            self.gaps += _too_weak(fit, rule)
+            self.gaps += _too_weak(rule, [trace for trace in examples if trace.moves])
 
     def gaps_for(self, trace: Trace) -> list[Notice]:
         """Why this verdict in particular can't be called calibrated."""
         gaps = [
             Notice(code="seat_not_in_fit", message=f"seat {seat} never moved in calibration; calibrate again")
-            for seat in sorted({move.seat for move in trace.moves} & self._listed - self._heard)
+            for seat in sorted({move.seat for move in trace.moves} & self._listed - self.heard)
         ]
         for seat, name in sorted({(call.seat, call.served_by) for call in trace.calls if call.served_by}):
-            known = self._fit.served_by.get(seat, (name,))
+            known = self._served_by.get(seat, (name,))
             if name not in known:
                 message = f"seat {seat} is now served by {name}, and was by {known[0]}; calibrate with --fresh"
                 gaps.append(Notice(code="served_model_changed", message=message))
-        if trace.bare not in self._kinds:
-            message = f"the fit saw no question {'without' if trace.bare else 'with'} candidates"
-            gaps.append(Notice(code="question_outside_fit", message=message))
+        if self._listed and (mismatch := self.task.mismatch(trace)):
+            gaps.append(Notice(code="question_outside_fit", message=mismatch))
+        if missing := silence_in(trace, self.heard) - self._silence:
+            names = ", ".join(sorted({seat for seat, _ in missing}))
+            gaps.append(Notice(code="seats_missing", message=f"the fit counts on {names}, which gave no answer here"))
         return gaps
 
-    def saw_size(self, trace: Trace) -> bool:
-        return trace.bare or not self._sizes or min(self._sizes) <= len(trace.labels) <= max(self._sizes)
-
-    def notices_for(self, trace: Trace) -> list[Notice]:
-        if self.saw_size(trace):
-            return self._notices
+    def odd_size(self, trace: Trace) -> list[Notice]:
+        if trace.bare or not self._sizes or min(self._sizes) <= len(trace.labels) <= max(self._sizes):
+            return []
         message = f"this question has {len(trace.labels)} candidates, and the fit saw only {sorted(self._sizes)}"
-        return [*self._notices, Notice(code="candidate_count", message=message)]
+        return [Notice(code="candidate_count", message=message)]
 
 
-def _changes(fit: Fit, setup: Setup) -> list[Notice]:
-    changes = setup.changes_since(fit.setup) if fit.setup else []
-    if not changes:
-        return []
-    return [Notice(code="council_changed", message=f"since the fit was made, {'; '.join(changes)}; calibrate again")]
+def origin_gaps(fit: Fit, setup: Setup) -> list[Notice]:
+    if fit.setup is None:
+        message = "the fit doesn't say which council it was made for; calibrate again"
+        return [Notice(code="unknown_origin", message=message)]
+    if changes := setup.changes_since(fit.setup):
+        return [
+            Notice(code="council_changed", message=f"since the fit was made, {'; '.join(changes)}; calibrate again")
+        ]
+    return []
 
 
-def _too_weak(fit: Fit, rule: Aggregator) -> list[Notice]:
-    if len(fit.examples) < FEWEST_LABELS:
-        return [Notice(code="too_few_labels", message=f"a fit needs at least {FEWEST_LABELS} labels")]
-    examples = fit.examples[-_EXAMPLES_CHECKED:]
+def lasting_notices(fit: Fit) -> list[Notice]:
+    """Those of the fit's notices that bear on its verdicts. A few failures in calibration don't."""
+    lasting = []
+    for notice in fit.notices:
+        counts = _FAILURES.search(notice.message)
+        if counts is None or int(counts[1]) > _FAILURES_THAT_MATTER * int(counts[2] or len(fit.examples)):
+            lasting.append(notice)
+    return lasting
+
+
+def _too_weak(rule: Aggregator, examples: Sequence[Trace]) -> list[Notice]:
+    if len(examples) < FEWEST_LABELS:
+        message = f"a fit needs at least {FEWEST_LABELS} labels for the seats that spoke; calibrate on about 25"
+        return [Notice(code="too_few_labels", message=message)]
+    share, account = unmatched_golds(examples)
+    if share >= MOST_UNMATCHED:
+        return [Notice(code="unmatched_golds", message=account)]
+    examples = examples[-_EXAMPLES_CHECKED:]
     posteriors = rule.posteriors([trace.blinded() for trace in examples])
-    excess_brier = fmean(map(_brier_over_guessing, examples, posteriors))
-    if excess_brier <= _WORSE_THAN_GUESSING:
+    if fmean(map(_brier_over_guessing, examples, posteriors)) <= _WORSE_THAN_GUESSING:
         return []
     message = f"{rule.name} does worse than guessing on its own calibration questions; try another rule"
     return [Notice(code="worse_than_guessing", message=message)]
@@ -77,15 +113,3 @@ def _too_weak(fit: Fit, rule: Aggregator) -> list[Notice]:
 def _brier_over_guessing(trace: Trace, posterior: dict[str, float]) -> float:
     brier = sum((1 - chance if label == trace.gold else chance) ** 2 for label, chance in posterior.items())
     return brier - (1 - 1 / len(posterior))
-
-
-def _unmatched_golds(fit: Fit) -> list[Notice]:
-    bare = [trace for trace in fit.examples if trace.bare]
-    unmatched = [trace for trace in bare if trace.gold == NONE_OF_THESE]
-    if 3 * len(unmatched) <= len(bare):
-        return []
-    message = (
-        f"{len(unmatched)} of {len(bare)} gold answers matched no seat's, such as {unmatched[0].gold_text!r:.60} "
-        f"against {unmatched[0].labels[:-1]!r:.120}; if they are paraphrases, set a `judge`"
-    )
-    return [Notice(code="unmatched_golds", message=message)]

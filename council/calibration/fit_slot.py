@@ -5,6 +5,9 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from council.base.errors import InputError
+from council.base.forking import renew_after_fork
+from council.base.notices import Notice
 from council.calibration.calibrated import CalibratedAggregator
 from council.files.fits import Fit, read_fit, write_fit
 
@@ -12,33 +15,61 @@ logger = logging.getLogger(__name__)
 
 
 class FitSlot:
-    """With no `path`, the fit lasts as long as the process. Its methods block, and may be called from any thread."""
+    """It follows the file, so a fit that another process saves is taken up at the next question.
+
+    With no `path`, the fit lasts as long as the process. Its methods block, and may be called from any thread.
+    """
 
     def __init__(self, path: Path | None, calibrate_with: Callable[[Fit | None], CalibratedAggregator]) -> None:
         self._path = path
         self._calibrate_with = calibrate_with
-        self._lock = threading.RLock()
         self._fit: Fit | None = None
+        self._read_at: tuple[int, ...] | None = None
         self._aggregator: CalibratedAggregator | None = None
+        self.renew()
+        renew_after_fork(self)
+
+    def renew(self) -> None:
+        self._lock = threading.RLock()
 
     def fit(self) -> Fit | None:
         with self._lock:
-            if self._fit is None and self._path and self._path.exists():
-                self._fit = read_fit(self._path)
-                logger.info("read a fit of %d labels from %s", len(self._fit.examples), self._path)
+            if self._path and (signature := _signature(self._path)) != self._read_at:
+                self._fit = read_fit(self._path) if signature else None
+                self._read_at = signature
+                logger.info("read the fit %s from %s", self._fit.id if self._fit else "that is gone", self._path)
             return self._fit
 
     def aggregator(self) -> CalibratedAggregator:
+        """A council that is already answering goes on if its new fit can't be used, but vouches for nothing."""
         with self._lock:
-            fit = self.fit()
-            if self._aggregator is None or self._aggregator.fit is not fit:
-                self._aggregator = self._calibrate_with(fit)
+            try:
+                fit = self.fit()
+                if self._aggregator is None or self._aggregator.fit is not fit:
+                    self._aggregator = self._calibrate_with(fit)
+                self._aggregator.unreadable_fit = []
+            except InputError as error:
+                if self._aggregator is None:
+                    raise
+                message = f"the new fit can't be used, so the one before it decides: {error}"
+                self._aggregator.unreadable_fit = [Notice(code="fit_unreadable", message=message)]
             return self._aggregator
 
     def save(self, fit: Fit) -> None:
         with self._lock:
             if self._path:
                 write_fit(self._path, fit)
-                logger.info("saved a fit of %d labels to %s", len(fit.examples), self._path)
+                self._read_at = _signature(self._path)
+                logger.info("saved the fit %s to %s", fit.id, self._path)
             self._fit = fit
             self.aggregator()
+
+
+def _signature(path: Path) -> tuple[int, ...] | None:
+    try:
+        stat = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror}") from None
+    return (stat.st_ino, stat.st_mtime_ns, stat.st_size)

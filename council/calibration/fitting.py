@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -10,11 +11,15 @@ from council.aggregators.base import Aggregator, fitted
 from council.base.errors import InputError
 from council.base.frozen import digest
 from council.base.notices import Notice
+from council.calibration.coverage import MOST_UNMATCHED
+from council.calibration.task import unmatched_golds
 from council.files.fits import Fit
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
 logger = logging.getLogger(__name__)
+
+_UNMATCHED_WORTH_A_WORD = 1 / 3
 
 #: The settings that a rule was made with. Those of a built-in rule that was passed as an object are unknown.
 RuleSettings = dict[str, Any] | None
@@ -23,26 +28,37 @@ RuleSettings = dict[str, Any] | None
 def make_fit(
     blank: Aggregator,
     settings: RuleSettings,
-    traces: Sequence[Trace],
+    played: Sequence[Trace],
     setup: Setup,
-    prompt_version: int,
-    notices: Sequence[Notice],
+    feedback: Sequence[Trace] = (),
+    notices: Sequence[Notice] = (),
+    **record: Any,
 ) -> Fit:
+    """`record` is what else the fit is to say of itself, by the names of its fields."""
+    unmatched, account = unmatched_golds(played)
+    if unmatched >= MOST_UNMATCHED:
+        raise InputError(f"nothing was fitted, since {account}")
+    if unmatched > _UNMATCHED_WORTH_A_WORD:
+        notices = [*notices, Notice(code="unmatched_golds", message=account)]
+    traces = [*played, *feedback]
     rule = fitted(blank, traces)
     state = rule.state()
-    served = sorted({(call.seat, call.served_by) for trace in traces for call in trace.calls if call.served_by})
+    calls = [call for trace in played for call in trace.calls]
+    served = sorted({(call.seat, call.served_by) for call in calls if call.served_by})
     return Fit(
         id=digest([trace.model_dump_json() for trace in traces]),
         aggregator=rule.name,
         settings=settings,
         setup=setup,
-        prompt_version=prompt_version,
+        created=time.time(),
+        answered=min((call.time or 0 for call in calls), default=0),
         served_by={seat: tuple(name for owner, name in served if owner == seat) for seat, _ in served},
         notices=(*notices, *(Notice(code="weak_fit", message=text) for text in rule.warnings_)),
         state=state,
         state_version=rule.state_version,
         # A rule with no state is refitted on loading, and may read more than the typed moves.
         examples=tuple(traces if state is None else map(Trace.skeleton, traces)),
+        **record,
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from council.aggregators.llm.base import Decision, LLMAggregator
-from council.base.notices import Notice
+from council.calibration.invariant import why_not_calibrated
 from council.calibration.trace_notices import trace_notices
 from council.calibration.verdict import Verdict, not_calibrated
 from council.protocols.records import Call, Failure, NoAnswerError
@@ -16,16 +16,13 @@ def llm_verdict(
     if decision.answer is None:
         raise NoAnswerError(failures)
     trace = trace.model_copy(update={"calls": (*trace.calls, *calls), "failures": (*trace.failures, *failures)})
-    if decision.posterior:
-        gap = Notice(code="no_probability", message=f"the confidence of {rule.name} is an argument's strength")
-    else:
-        gap = Notice(code="no_probability", message=f"{rule.name} gives no probability")
+    gaps = why_not_calibrated(rule, None)
     return Verdict(
         answer=decision.answer,
         confidence=decision.posterior.get(decision.answer),
         posterior=decision.posterior,
-        calibrated=False,
-        notices=[not_calibrated(gap), *trace_notices(trace)],
+        calibrated=not gaps,
+        notices=[*map(not_calibrated, gaps), *trace_notices(trace)],
         aggregator=rule.name,
         evidence=rule.evidence(trace.blinded()),
         details=decision.details,

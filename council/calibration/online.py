@@ -1,63 +1,116 @@
 """Keeps any fitted rule in step with the labels and the questions that have come since its fit."""
 
-from collections.abc import Sequence
+import copy
+import operator
+from collections.abc import Callable, Sequence
 
-from council.aggregators.auto.history import LABELS_TO_RECOVER, MOST_EXAMPLES, Example, History
+from council.aggregators.auto.drift.history import LABELS_TO_RECOVER, MOST_EXAMPLES, History
+from council.aggregators.auto.drift.records import Example
 from council.aggregators.base import Aggregator, LearnsFromFeedback, LearnsFromUnlabelled, fitted
 from council.protocols.trace import Trace
+
+#: The questions first asked at this time or later, or only those of them that were not returned before.
+NewQuestions = Callable[[int, bool], list[Trace]]
 
 
 class OnlineRule:
     """`rule` depends only on the fit and the history, so every process that shares them has the same one.
 
-    After an alarm the rule is fitted anew on the labels from after the change. One that can't learn from feedback
+    After an alarm, the rule is fitted anew on the labels from after the change. One that can't learn from feedback
     waits until there are enough of them, and is fitted again each time that they double.
     """
 
-    def __init__(self, blank: Aggregator, as_fitted: Aggregator, calibration: int) -> None:
-        """`calibration` is the number of labels that `as_fitted` has seen, with which the history begins."""
+    def __init__(self, blank: Aggregator, as_fitted: Aggregator, history: History) -> None:
         self.rule = as_fitted
+        #: The labels that `rule` has learned.
+        self.examples: list[Example] = list(history.calibration)
+        #: Rises whenever `rule` has changed.
+        self.version = 0
         self._blank = blank
-        #: The time of the change that the rule was last fitted anew for, and on how many labels.
-        self._refitted_for: tuple[int, int] | None = None
-        self._learned = calibration
-        self._unlabelled: list[tuple[int, Trace]] = []
+        self._as_fitted = copy.deepcopy(as_fitted) if self._learns else as_fitted
+        self._history = history
+        self._followed: list[Example] | None = None
+        self._fitted_on = len(history.calibration)
+        self._before_the_alarm: tuple[int, Aggregator, list[Example]] | None = None
+        self._unlabelled_from: int | None = None
+
+    def catch_up(self, new_questions: NewQuestions | None = None) -> None:
+        examples = self._history.examples
+        if examples is not self._followed:
+            self._follow(examples)
+            self._followed = examples
+        if new_questions and isinstance(self.rule, LearnsFromUnlabelled):
+            alarm = self._history.alarm
+            since = alarm.since if alarm and not self._history.recovering else 0
+            if traces := new_questions(since, since == self._unlabelled_from):
+                self.rule.learn_from_unlabelled(traces)
+            self._unlabelled_from = since
+
+    def forget(self) -> None:
+        """The rule failed while it was learning, and may be half changed."""
+        self._followed = None
+        self._fitted_on = -1
 
     @property
-    def wants_unlabelled(self) -> bool:
-        return isinstance(self.rule, LearnsFromUnlabelled)
+    def _learns(self) -> bool:
+        return isinstance(self._blank, LearnsFromFeedback | LearnsFromUnlabelled)
 
-    def catch_up(self, history: History, unlabelled: Sequence[tuple[int, Trace]] = ()) -> None:
-        """`unlabelled` are the new questions since the last call, each with its time."""
-        examples = history.examples
-        if history.drift.alarm:
-            self._refit(history.drift.alarm.since, history.drift.labels_at_alarm, examples)
-        if isinstance(self.rule, LearnsFromFeedback) and (new := examples[self._learned :]):
-            self.rule.learn_from_feedback([x.trace.blinded() for x in new], [x.trace.gold or "" for x in new])
-            self._learned = len(examples)
-        self._unlabelled += unlabelled
-        self._show(unlabelled)
-
-    def _refit(self, since: int, labels_at_alarm: int, examples: Sequence[Example]) -> None:
-        count = min(len(examples), max(labels_at_alarm, LABELS_TO_RECOVER))
-        if isinstance(self.rule, LearnsFromFeedback):
-            if count < LABELS_TO_RECOVER and self._blank.needs_fit:
-                self._learned = len(examples)
-                return
-        elif count < LABELS_TO_RECOVER:
+    def _follow(self, examples: list[Example]) -> None:
+        history = self._history
+        if history.recovering:
+            self._take(*self._while_recovering(examples))
+            self._fitted_on = -1
             return
-        else:
-            while 2 * count <= min(len(examples), MOST_EXAMPLES):
-                count *= 2
-        if self._refitted_for != (since, count):
-            self.rule = fitted(self._blank, [example.trace for example in examples[:count]])
-            self._refitted_for = (since, count)
-            self._learned = count
-            self._unlabelled = [(time, trace) for time, trace in self._unlabelled if time >= since]
-            self._show(self._unlabelled)
+        count = self._to_fit_on(examples)
+        still_there = len(examples) >= len(self.examples) and all(map(operator.is_, examples, self.examples))
+        if count != self._fitted_on or not still_there:
+            rule = fitted(self._blank, _traces(examples[:count])) if history.raised else copy.deepcopy(self._as_fitted)
+            self._take(rule, examples[:count])
+            self._fitted_on = count
+        if isinstance(self.rule, LearnsFromFeedback) and (new := _traces(examples[len(self.examples) :])):
+            self.rule.learn_from_feedback([trace.blinded() for trace in new], [trace.gold or "" for trace in new])
+            self.examples = examples
+            self.version += 1
 
-    def _show(self, unlabelled: Sequence[tuple[int, Trace]]) -> None:
-        since = self._refitted_for[0] if self._refitted_for else 0
-        traces = [trace for time, trace in unlabelled if time >= since]
-        if traces and isinstance(self.rule, LearnsFromUnlabelled):
-            self.rule.learn_from_unlabelled(traces)
+    def _to_fit_on(self, examples: Sequence[Example]) -> int:
+        raised = self._history.raised
+        if raised is None:
+            return len(self._history.calibration)
+        count = min(len(examples), max(raised.labels, LABELS_TO_RECOVER))
+        while not isinstance(self._blank, LearnsFromFeedback) and 2 * count <= min(len(examples), MOST_EXAMPLES):
+            count *= 2
+        return count
+
+    def _while_recovering(self, examples: list[Example]) -> tuple[Aggregator, list[Example]]:
+        """The few labels since the change are the better guess, unless they would trust a known liar."""
+        events = len(self._history.events)
+        if self._before_the_alarm is None or self._before_the_alarm[0] != events:
+            earlier = self._history.examples_before_the_alarm()[-MOST_EXAMPLES:]
+            self._before_the_alarm = (events, fitted(self._blank, _traces(earlier)), earlier)
+        _, old, earlier = self._before_the_alarm
+        if earlier and (self._blank.needs_fit or not isinstance(self._blank, LearnsFromFeedback)):
+            return copy.deepcopy(old), earlier
+        new = fitted(self._blank, _traces(examples))
+        for example in earlier[-1:]:
+            before = old.evidence(example.trace.blinded())
+            now = new.evidence(example.trace.blinded())
+            if any((before[seat].weight or 0) < 0 < (now[seat].weight or 0) and _lied(seat, earlier) for seat in now):
+                return copy.deepcopy(old), earlier
+        return new, examples
+
+    def _take(self, rule: Aggregator, examples: list[Example]) -> None:
+        self.rule = rule
+        self.examples = examples
+        self.version += 1
+        self._unlabelled_from = None
+
+
+def _lied(seat: str, examples: Sequence[Example]) -> bool:
+    """A seat can weigh below zero merely by adding nothing to the others."""
+    answered = [example for example in examples if example.seen.said.get(seat) is not None]
+    right = sum(example.seen.said[seat] == example.trace.gold for example in answered)
+    return right < sum(1 / example.seen.size for example in answered)
+
+
+def _traces(examples: Sequence[Example]) -> list[Trace]:
+    return [example.trace for example in examples]

@@ -1,9 +1,15 @@
 """How a council's calibration stands."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
-from council.aggregators.auto.drift import openings
+from pydantic import Field
+
+from council.aggregators.auto.drift.alarm import Alarm
+from council.aggregators.auto.drift.history import History
+from council.aggregators.auto.drift.records import first_answers
 from council.aggregators.base import Aggregator
 from council.base.frozen import Frozen
 from council.base.notices import WithNotices
@@ -18,6 +24,22 @@ class SeatStatus(Frozen):
     weight: float | None
 
 
+class AlarmStatus(Alarm):
+    """An alarm, and what became of it.
+
+    Attributes:
+        state: While it is `standing`, no verdict is calibrated. It is `recovered` from by feedback, `superseded` by a
+            later alarm, or `dismissed`. One that is `passing` leaves verdicts calibrated, and ends by itself.
+        raised: When it was raised, if that is known.
+        dismissed: When it was dismissed, and `reason` why.
+    """
+
+    state: Literal["standing", "recovered", "superseded", "dismissed", "passing"]
+    raised: datetime | None = None
+    dismissed: datetime | None = None
+    reason: str | None = None
+
+
 class Status(WithNotices):
     """How a council's calibration stands now.
 
@@ -25,22 +47,63 @@ class Status(WithNotices):
         calibrated: Whether a question like those of calibration would get a calibrated verdict.
         aggregator: The rule's name.
         path: Where the fit is kept, if anywhere.
-        labels: How many labelled questions the fit holds.
+        fit: The fit's id. It and the next three are None if there is no fit.
+        origin: Where its labelled answers came from.
+        created: When it was made, and `age` how many seconds ago.
+        labels: How many labelled questions it was made from.
+        feedback: How many labels have come since.
+        labels_in_use: How many of both the rule now rests on.
         seats: What the rule makes of each seat.
+        alarms: Every alarm since the fit, oldest first.
+        notices: Why verdicts are not calibrated, and whatever else needs attention. `warnings` is their text.
     """
 
     calibrated: bool
     aggregator: str
     path: Path | None
-    labels: int
-    seats: dict[str, SeatStatus]
+    fit: str | None = None
+    origin: str | None = None
+    created: datetime | None = None
+    age: float | None = None
+    labels: int = 0
+    feedback: int = 0
+    labels_in_use: int = 0
+    seats: dict[str, SeatStatus] = Field(default_factory=dict)
+    alarms: list[AlarmStatus] = Field(default_factory=list)
 
 
-def seat_statuses(rule: Aggregator, examples: Sequence[Trace]) -> dict[str, SeatStatus]:
+def seat_statuses(rule: Aggregator, examples: Sequence[Trace], seats: Sequence[str]) -> dict[str, SeatStatus]:
     if not examples:
         return {}
+    said = list(map(first_answers, examples))
+    usual = examples[0].blinded()
+    evidence = rule.evidence(usual.model_copy(update={"seats": tuple(dict.fromkeys((*seats, *usual.seats)))}))
     found = {}
-    for seat, part in rule.evidence(examples[0].blinded()).items():
-        right = sum(openings(trace).get(seat) == trace.gold for trace in examples)
-        found[seat] = SeatStatus(accuracy=right / len(examples), reliability=part.reliability, weight=part.weight)
+    for seat in seats:
+        right = sum(answers.get(seat) == trace.gold for answers, trace in zip(said, examples, strict=True))
+        part = evidence.get(seat)
+        found[seat] = SeatStatus(
+            accuracy=right / len(examples),
+            reliability=part.reliability if part else None,
+            weight=part.weight if part else None,
+        )
     return found
+
+
+def alarm_statuses(history: History, passing: Sequence[Alarm | None]) -> list[AlarmStatus]:
+    found: dict[int, dict[str, object]] = {}
+    for event in history.events:
+        fields = found.setdefault(event.alarm.since, {"state": "superseded"})
+        fields |= event.alarm.model_dump()
+        if event.action == "raised":
+            fields["raised"] = moment(event.at)
+        if event.action == "dismissed":
+            fields |= {"state": "dismissed", "dismissed": moment(event.at), "reason": event.reason}
+    if history.alarm:
+        found[history.alarm.since]["state"] = "standing" if history.recovering else "recovered"
+    lasting = [AlarmStatus.model_validate(fields) for fields in found.values()]
+    return lasting + [AlarmStatus(state="passing", **alarm.model_dump()) for alarm in passing if alarm]
+
+
+def moment(seconds: float) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if seconds else None

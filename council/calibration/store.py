@@ -1,20 +1,34 @@
-"""The seats' history on disk, with the verdicts that may yet get feedback. Processes can share it."""
+"""The seats' history on disk, with the verdicts that may yet get feedback. Processes can share it.
 
+Rows are only added, and a verdict writes one. Each process builds its own `History` from them.
+"""
+
+import json
 import sqlite3
+import time
+import uuid
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from council.aggregators.auto.history import DriftState, Example, History
-from council.base.errors import CouncilError, InputError
-from council.base.notices import Notice
-from council.calibration.store_schema import open_store
+from council.aggregators.auto.drift.alarm import AlarmEvent, undismissed
+from council.aggregators.auto.drift.history import KEPT_LABELS, History
+from council.aggregators.auto.drift.records import Example, Observation
+from council.aggregators.auto.drift.repeats import KEPT
+from council.base.errors import InputError
+from council.base.frozen import digest
+from council.calibration.store_file import FAILURES, MOST_UNSAVED, StoreFile
+from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
 KEPT_VERDICTS = 100_000
 #: Starts the id of an example that came from feedback.
 FEEDBACK = "feedback-"
+# Enough rows to fill the drift tests' window, even if most are repeats.
+_ROWS_WATCHED = 3 * KEPT
+_COLUMNS = "fit, question, time, trace, gold, seen, council, at"
 
 
 class UnknownVerdict(InputError):
@@ -22,101 +36,171 @@ class UnknownVerdict(InputError):
 
 
 class StoredVerdict(NamedTuple):
-    question: str
-    time: int
+    """`seen` is None for a question outside the fit's task. `council` and `at` are None in a row of format 1."""
+
+    key: str
     trace: Trace
     gold: str | None
+    seen: Observation | None
+    council: str | None
+    at: float | None
+
+
+class StoredAlarm(NamedTuple):
+    key: str
+    seats: set[str]
+    event: AlarmEvent
+
+
+def history_key(fit_id: str, setup: Setup) -> str:
+    return digest([fit_id, setup.model_dump()])
 
 
 class OnlineStore:
-    """`key` names the fit and council that the history belongs to. With no `path`, it lasts as long as the process.
+    """Every method but `transaction` must be called inside one. Those that add to the file add to `history` too."""
 
-    Every method but `transaction` must be called inside one.
-    """
-
-    def __init__(self, path: Path | None, key: str, history: History) -> None:
+    def __init__(self, path: Path | None, fit_id: str, setup: Setup, history: History) -> None:
+        self.file = StoreFile(path)
         self.history = history
-        self.notices: list[Notice] = []
-        self._path = path
-        self._key = key
-        self._as_calibrated = history.drift.model_dump_json()
-        self._calibration = len(history.labels)
-        self._last_row_read = 0
-        try:
-            self._database = open_store(path)
-        except sqlite3.OperationalError as error:
-            message = f"can't write {path} ({error}), so drift and feedback will be forgotten on restart"
-            self.notices.append(Notice(code="state_not_saved", message=message))
-            self._database = open_store(None)
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"{path} is damaged ({error}); move it away to start again from the fit") from None
+        self.key = history_key(fit_id, setup)
+        self.council = digest(setup.model_dump())
+        self.seats = {f"{name}={seat.model}" for name, seat in setup.seats.items()}
+        self._database: sqlite3.Connection | None = None
+        self._alarms: list[StoredAlarm] = []
+        self._generation = 0
+        self._read_up_to = dict.fromkeys(("verdicts", "labels", "alarms", "questions"), 0)
+        # What this process has added and not yet read back, which on a failing disk may be a while.
+        self._own_verdicts: OrderedDict[str, StoredVerdict] = OrderedDict()
+        self._own_labels: set[str] = set()
+        self._own_alarms: set[str] = set()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Brings `history` up to date with every other process, holds them off, and saves it afterwards."""
-        try:
-            with self._database:
-                self._database.execute("BEGIN IMMEDIATE")
-                stored = self._load()
-                yield
-                if (drift := self.history.drift.model_dump_json()) != stored:
-                    self._database.execute("REPLACE INTO drift VALUES (?, ?)", (self._key, drift))
-        except Exception as error:
-            del self.history.labels[self._calibration :]  # They are read again, without any that was rolled back.
-            if isinstance(error, sqlite3.Error):
-                raise CouncilError(f"can't update {self._path}: {error}") from None
-            raise
+        """Brings `history` up to date with every other process."""
+        with self.file.transaction() as self._database:
+            if self._generation != self.file.generation:
+                self._generation = self.file.generation
+                self._read_up_to = dict.fromkeys(self._read_up_to, 0)
+            try:
+                if self._database:
+                    self._read_alarms(self._database)
+                    self._read_verdicts(self._database)
+                    self._read_labels(self._database)
+            except FAILURES as error:
+                self.file.failed_to_read(error)
+                self._database = None
+            yield
 
-    def was_asked(self, question: str) -> bool:
-        query = "SELECT 1 FROM verdicts WHERE fit = ? AND question = ?"
-        return self._database.execute(query, (self._key, question)).fetchone() is not None
-
-    def was_labelled(self, question: str) -> bool:
-        query = "SELECT 1 FROM verdicts WHERE fit = ? AND question = ? AND gold IS NOT NULL"
-        return self._database.execute(query, (self._key, question)).fetchone() is not None
-
-    def add_verdict(self, verdict: str, question: str, time: int, trace: Trace) -> None:
-        row = (verdict, self._key, question, time, trace.skeleton().model_dump_json(exclude_defaults=True))
-        query = "INSERT INTO verdicts (id, fit, question, time, trace) VALUES (?, ?, ?, ?, ?)"
-        newest = self._database.execute(query, row).lastrowid or 0
-        self._database.execute("DELETE FROM verdicts WHERE rowid = ? AND gold IS NULL", (newest - KEPT_VERDICTS,))
+    def add_verdict(self, verdict: str, question: str, trace: Trace, seen: Observation | None) -> None:
+        stored = StoredVerdict(self.key, trace.skeleton(), None, seen, self.council, time.time())
+        self._own_verdicts[verdict] = stored
+        if len(self._own_verdicts) > MOST_UNSAVED:
+            self._own_verdicts.popitem(last=False)
+        self.file.write(
+            f"INSERT INTO verdicts (id, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, NULL, ?, ?, ?)",
+            *(verdict, self.key, question, self.history.time, stored.trace.model_dump_json(exclude_defaults=True)),
+            *(seen and seen.model_dump_json(exclude_defaults=True), self.council, stored.at),
+        )
+        self.file.write("DELETE FROM verdicts WHERE rowid = last_insert_rowid() - ? AND label IS NULL", KEPT_VERDICTS)
+        if seen:
+            self.history.add_observation(seen)
 
     def verdict(self, verdict: str) -> StoredVerdict:
-        query = "SELECT fit, question, time, trace, gold FROM verdicts WHERE id = ?"
-        if (row := self._database.execute(query, (verdict,)).fetchone()) is None:
+        if verdict in self._own_verdicts:
+            return self._own_verdicts[verdict]
+        query = f"SELECT {_COLUMNS} FROM verdicts WHERE id = ?"
+        name = verdict.encode(errors="replace").decode()
+        if self._database is None or (row := self._database.execute(query, (name,)).fetchone()) is None:
+            if self.file.unreadable:
+                raise InputError(self.file.unreadable[0].message)
             raise UnknownVerdict(f"there is no verdict {verdict!r:.80} among the last {KEPT_VERDICTS:,}")
-        key, question, time, trace, gold = row
-        if key != self._key:
-            raise InputError(f"verdict {verdict} was made before the council was changed or calibrated again")
-        return StoredVerdict(question, time, Trace.model_validate_json(trace), gold)
+        return _stored_verdict(*row)
 
-    def add_label(self, verdict: str, gold: str) -> None:
-        """Call it before the label joins `history`."""
-        number = len(self.history.labels) - self._calibration + 1
-        self._database.execute("UPDATE verdicts SET gold = ?, label = ? WHERE id = ?", (gold, number, verdict))
+    def set_gold(self, verdict: str, stored: StoredVerdict, gold: str) -> None:
+        self.file.write("UPDATE verdicts SET gold = ? WHERE id = ?", gold, verdict)
+        if verdict in self._own_verdicts or self.file.not_saved:
+            self._own_verdicts[verdict] = stored._replace(gold=gold)
 
-    def new_questions(self) -> list[tuple[int, Trace]]:
-        """The questions that were first asked since the last call, each with its time."""
+    def number_label(self, verdict: str, label: Example) -> None:
+        """Store that the verdict's gold is a label of this history, which holds it already."""
+        self._own_labels.add(verdict)
+        self.file.write(
+            "UPDATE verdicts SET fit = ?1, seen = ?2, label = 1 + "
+            "(SELECT COALESCE(MAX(label), 0) FROM verdicts WHERE fit = ?1 AND label IS NOT NULL) WHERE id = ?3",
+            *(self.key, label.seen.model_dump_json(exclude_defaults=True), verdict),
+        )
+
+    def add_event(self, event: AlarmEvent) -> None:
+        name = uuid.uuid4().hex
+        self._own_alarms.add(name)
+        seats = json.dumps(sorted(self.seats))
+        self.file.write("INSERT INTO alarms VALUES (?, ?, ?, ?)", name, self.key, seats, event.model_dump_json())
+        self._alarms.append(StoredAlarm(self.key, self.seats, event))
+        self.history.add_event(event)
+
+    def alarms(self) -> list[StoredAlarm]:
+        """The alarms that were not dismissed, under every fit and council that has used this file."""
+        standing = []
+        for key in dict.fromkeys(alarm.key for alarm in self._alarms):
+            theirs = [alarm for alarm in self._alarms if alarm.key == key]
+            standing += [theirs[0]._replace(event=event) for event in undismissed(alarm.event for alarm in theirs)]
+        return standing
+
+    def new_questions(self, since: int, only_new: bool) -> list[Trace]:
+        """The questions that were first asked at `since` or later; if `only_new`, also since the last call."""
+        if self._database is None:
+            return []
         query = """
-            SELECT rowid, time, trace FROM verdicts AS this WHERE fit = ? AND rowid > ? AND NOT EXISTS
+            SELECT rowid, trace FROM verdicts AS this WHERE fit = ? AND rowid > ? AND time >= ? AND NOT EXISTS
             (SELECT 1 FROM verdicts WHERE fit = this.fit AND question = this.question AND rowid < this.rowid)
             ORDER BY rowid"""
-        found = []
-        for rowid, time, trace in self._database.execute(query, (self._key, self._last_row_read)):
-            self._last_row_read = rowid
-            found.append((time, Trace.model_validate_json(trace)))
-        return found
+        after = self._read_up_to["questions"] if only_new else 0
+        rows = self._database.execute(query, (self.key, after, since)).fetchall()
+        self._read_up_to["questions"] = rows[-1][0] if rows else after
+        return [Trace.model_validate_json(trace) for _, trace in rows]
 
-    def _load(self) -> str:
-        row = self._database.execute("SELECT state FROM drift WHERE fit = ?", (self._key,)).fetchone()
-        stored: str = row[0] if row else self._as_calibrated
-        self.history.drift = DriftState.model_validate_json(stored)
-        query = "SELECT question, time, trace, gold FROM verdicts WHERE fit = ? AND label > ? ORDER BY label"
-        known = len(self.history.labels) - self._calibration
-        for question, time, trace, gold in self._database.execute(query, (self._key, known)):
-            self.history.labels.append(as_example(question, time, Trace.model_validate_json(trace), gold))
-        return stored
+    def _read_alarms(self, database: sqlite3.Connection) -> None:
+        query = "SELECT rowid, id, fit, seats, event FROM alarms WHERE rowid > ? ORDER BY rowid"
+        for rowid, name, key, seats, text in database.execute(query, (self._read_up_to["alarms"],)).fetchall():
+            if name not in self._own_alarms:
+                self._alarms.append(StoredAlarm(key, set(json.loads(seats)), AlarmEvent.model_validate_json(text)))
+                if key == self.key:
+                    self.history.add_event(self._alarms[-1].event)
+            self._read_up_to["alarms"] = rowid
+
+    def _read_verdicts(self, database: sqlite3.Connection) -> None:
+        query = f"SELECT rowid, id, {_COLUMNS} FROM verdicts WHERE fit = ? AND rowid > ? ORDER BY rowid DESC LIMIT ?"
+        rows = database.execute(query, (self.key, self._read_up_to["verdicts"], _ROWS_WATCHED)).fetchall()
+        for rowid, verdict, _, question, time_asked, trace, _, text, _, at in reversed(rows):
+            is_own = self._own_verdicts.pop(verdict, None) is not None
+            seen = None if is_own else _observation(question, time_asked, trace, text, at)
+            if seen and seen.time >= 0:
+                self.history.add_observation(seen)
+            self._read_up_to["verdicts"] = rowid
+
+    def _read_labels(self, database: sqlite3.Connection) -> None:
+        query = f"SELECT label, id, {_COLUMNS} FROM verdicts WHERE fit = ? AND label > ? ORDER BY label DESC LIMIT ?"
+        rows = database.execute(query, (self.key, self._read_up_to["labels"], KEPT_LABELS)).fetchall()
+        for number, verdict, *row in reversed(rows):
+            if verdict in self._own_labels:
+                self._own_labels.remove(verdict)
+            elif (stored := _stored_verdict(*row)).seen and stored.gold:
+                self.history.add_label(as_label(stored.seen, stored.trace, stored.gold))
+            self._read_up_to["labels"] = number
 
 
-def as_example(question: str, time: int, trace: Trace, gold: str) -> Example:
-    return Example(time=time, trace=trace.model_copy(update={"id": FEEDBACK + question, "gold": gold}))
+def as_label(seen: Observation, trace: Trace, gold: str) -> Example:
+    return Example(seen=seen, trace=trace.model_copy(update={"id": f"{FEEDBACK}{seen.question}", "gold": gold}))
+
+
+def _stored_verdict(
+    key: str, question: str, time: int, trace: str, gold: str | None, seen: str | None, council: str, at: float | None
+) -> StoredVerdict:
+    observation = _observation(question, time, trace, seen, at)
+    return StoredVerdict(key, Trace.model_validate_json(trace), gold, observation, council, at)
+
+
+def _observation(question: str, time: int, trace: str, seen: str | None, at: float | None) -> Observation | None:
+    if seen:
+        return Observation.model_validate_json(seen)
+    return Observation.of(Trace.model_validate_json(trace), time, question) if at is None else None

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from council.base.notices import Notice
+from council.protocols.records import CACHE_NOTE
 from council.protocols.trace import Trace
 
 
@@ -21,5 +22,10 @@ def trace_notices(trace: Trace) -> list[Notice]:
     for seat, reasons in illegal.items():
         message = f"seat {seat} made {len(reasons)} illegal move(s), not counted: {'; '.join(dict.fromkeys(reasons))}"
         notices.append(Notice(code="illegal_move", message=message))
-    notes = dict.fromkeys(f"seat {call.seat}: {note}" for call in trace.calls for note in call.notes)
-    return notices + [Notice(code="call_adjusted", message=note) for note in notes]
+    for call in trace.calls:
+        for note in call.notes:
+            if note.startswith(CACHE_NOTE):
+                notices.append(Notice(code="cache_unusable", message=note))
+            else:
+                notices.append(Notice(code="call_adjusted", message=f"seat {call.seat}: {note}"))
+    return list(dict.fromkeys(notices))

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import council
-from council.cli import datasets, deliberation, running, serving, studying
+from council.cli import datasets, deliberation, operating, running, serving, studying
 from council.cli.verbosity import Verbose, log_to_stderr, with_verbose
 
 app = typer.Typer(
@@ -25,7 +25,9 @@ for command in (
     deliberation.check,
     deliberation.ask,
     deliberation.calibrate,
-    deliberation.feedback,
+    operating.feedback,
+    operating.status,
+    operating.dismiss,
     running.run,
     datasets.dataset,
     studying.compare,

@@ -33,7 +33,7 @@ def check(config: Config, as_json: AsJson = False) -> None:
     """Try each seat with one call, and name what is wrong."""
     from council.api import Council
     from council.base.errors import CouncilError
-    from council.cli.terminal import plain, print_json
+    from council.cli.terminal import plain, print_json, warn
 
     result = Council.from_yaml(config).check()
     if as_json:
@@ -43,6 +43,7 @@ def check(config: Config, as_json: AsJson = False) -> None:
             print("ok    " if seat.ok else "FAILED", plain(f"{seat.seat} ({seat.model}): {seat.detail}"))
         gaps = "; ".join(result.warnings)
         print("The fit matches this council." if result.calibrated else plain(f"not calibrated: {gaps}"))
+        warn(result.warnings if result.calibrated else ())
     if failed := [seat.seat for seat in result.seats if not seat.ok]:
         raise CouncilError(f"{len(failed)} of {len(result.seats)} seats failed: {', '.join(failed)}")
 
@@ -80,9 +81,7 @@ def calibrate(
     labelled: Annotated[
         Path, typer.Argument(metavar="LABELLED", help="Questions with a gold answer: JSONL, JSON or CSV.")
     ],
-    fresh: Annotated[
-        bool, typer.Option("--fresh", help="Play every question again, even if its trace was kept.")
-    ] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Ask the seats again, whatever is kept or cached.")] = False,
     budget: Budget = None,
     dry_run: DryRun = False,
     columns: ColumnNames = None,
@@ -90,8 +89,8 @@ def calibrate(
 ) -> None:
     """Deliberate on labelled questions, fit the rule, and save the fit."""
     from council.api import Council
-    from council.cli.fit_view import fit_view
     from council.cli.run_view import show_estimate
+    from council.cli.status_view import fit_view
     from council.cli.terminal import console, print_json, warn
 
     council = Council.from_yaml(config)
@@ -106,21 +105,3 @@ def calibrate(
         console().print(fit_view(status))
         console().print(f"Saved {status.path}", soft_wrap=True)
     warn(fit.warnings)
-
-
-def feedback(
-    config: Config,
-    verdict: Annotated[str, typer.Argument(metavar="VERDICT_ID", help="As printed by `ask`.")],
-    gold: Annotated[str, typer.Argument(metavar="GOLD", help="The right answer.")],
-    as_json: AsJson = False,
-) -> None:
-    """Give the right answer to a past verdict."""
-    from council.api import Council
-    from council.cli.terminal import print_json, warn
-
-    alarms = Council.from_yaml(config).feedback(verdict, gold)
-    if as_json:
-        print_json({"alarms": [alarm.model_dump() for alarm in alarms]})
-    else:
-        print("Learned.")
-    warn(f"drift alarm: {alarm}" for alarm in alarms)

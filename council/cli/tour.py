@@ -13,7 +13,7 @@ from council.aggregators.registry import make_aggregator
 from council.api import Council
 from council.base.progress import progress_bar
 from council.calibration.verdict import Verdict, percent
-from council.cli.fit_view import fit_view
+from council.cli.status_view import fit_view
 from council.cli.terminal import cell, console, warn
 from council.cli.verdict_view import answer_text, verdict_view
 from council.files.questions import read_questions

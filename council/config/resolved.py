@@ -13,6 +13,7 @@ from council.config.loader import Source
 from council.config.protocols import make_protocol
 from council.config.schema import Choice, CouncilConfig, ProtocolChoice
 from council.protocols.protocol import Protocol
+from council.protocols.trace import Trace
 
 
 class Resolved(NamedTuple):
@@ -40,6 +41,8 @@ def resolve(source: Source) -> Resolved:
     with source.blaming("max_error"):
         if config.max_error and isinstance(rule, LLMAggregator):
             raise InputError(f"`max_error` needs a rule that is fitted on labels, and {rule.name} is not")
+    if "aggregator" in objects and rule.needs_fit and not rule.fitted_:
+        rule.fitted_ = _can_decide(rule, config)
     settings = None if rule is objects.get("aggregator") else config.aggregator.settings
 
     in_force: dict[str, Any] = {}
@@ -50,3 +53,14 @@ def resolve(source: Source) -> Resolved:
     if config.calibration is None and source.path:
         in_force["calibration"] = source.path.absolute().with_suffix(".fit.json")
     return Resolved(config.model_copy(update=in_force), protocol, rule, settings)
+
+
+def _can_decide(rule: Aggregator, config: CouncilConfig) -> bool:
+    """A user's rule needn't say whether it has been fitted, so it is tried."""
+    candidates = list(config.candidates or ("yes", "no"))
+    trace = Trace.from_votes(candidates, [{seat.name: candidates[0] for seat in config.seats}])
+    try:
+        rule.posteriors([trace])
+    except Exception:  # Whatever an unfitted rule raises.
+        return False
+    return True

@@ -1,7 +1,7 @@
 """From a council's settings to the players of its games."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,6 +16,7 @@ from council.engine import judge as judging
 from council.engine.game import Game, GameSetup
 from council.engine.llm_runner import LLMAggregatorRunner
 from council.engine.player import ModelPlayer
+from council.engine.replay import replaying
 from council.files.text import opened
 from council.models.cache import ReplyStore
 from council.models.client import Client
@@ -26,6 +27,7 @@ from council.prompts.loader import Prompts, newest_version
 from council.protocols.protocol import Protocol
 from council.protocols.question import Question
 from council.protocols.records import Setup
+from council.protocols.trace import Trace
 
 
 class Assembly:
@@ -77,9 +79,18 @@ class Assembly:
             self._setups[prompt_version] = Setup(seats=seats, protocol=game.protocol.settings(), judge=judge)
         return self._setups[prompt_version]
 
-    async def game(self, question: Question, seed: int, prompt_version: int, calibrating: bool = False) -> Game:
+    async def game(
+        self,
+        question: Question,
+        seed: int,
+        prompt_version: int,
+        calibrating: bool = False,
+        earlier: Sequence[Trace] = (),
+    ) -> Game:
+        """A seat is not asked again what it answered in one of the `earlier` traces."""
         setup = self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
-        return Game(self.game_setup(prompt_version), question, seed, setup, calibrating)
+        game = self.game_setup(prompt_version)
+        return Game(replaying(game, setup, earlier) if earlier else game, question, seed, setup, calibrating)
 
     def llm_runner(self, rule: LLMAggregator) -> LLMAggregatorRunner:
         """`model` defaults to the judge, else the first seat; `writer` defaults to `model`."""

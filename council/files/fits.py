@@ -21,6 +21,10 @@ class Fit(Frozen):
     Attributes:
         id: A fingerprint of the traces that it was fitted on.
         aggregator: The name of the rule that was fitted, and `settings` its settings.
+        created: When it was made, in seconds since 1970. Format 1 didn't record it.
+        origin: Where its labelled answers came from, in words.
+        replies_since: When the seats were last asked afresh. No stored reply from before then is used again.
+        answered: When the oldest of its answers was given.
         setup: The seats and the protocol that played the examples.
         prompt_version: The version of the built-in prompts that they played under. The council goes on using it.
         served_by: For each seat, the names under which its server answered.
@@ -31,6 +35,10 @@ class Fit(Frozen):
 
     format: Literal[1, 2] = 2
     id: str = ""
+    created: float = 0.0
+    origin: str = "the council's own games"
+    replies_since: float = 0.0
+    answered: float = 0.0
     aggregator: str
     settings: dict[str, Any] | None = None
     setup: Setup | None = None

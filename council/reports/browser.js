@@ -89,6 +89,7 @@ function showDetail(row) {
     make("h3", "", row.question || row.id),
     make("p", "", ...verdict, overruled),
     row.context && make("details", "muted", make("summary", "", "Context"), row.context),
+    ...row.gaps.map((gap) => make("p", "note", `not calibrated: ${gap}`)),
     ...row.warnings.map((warning) => make("p", "note", warning)),
     ...rounds,
     make("h4", "", "Each seat's contribution"),

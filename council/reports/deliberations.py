@@ -9,6 +9,8 @@ import numpy as np
 from council.aggregators._core.labelled import FOLDS, group_numbers, stratified_folds
 from council.aggregators.base import Aggregator, fitted, leaders
 from council.aggregators.plurality import Plurality
+from council.calibration.coverage import FitCoverage
+from council.calibration.invariant import why_not_calibrated
 from council.calibration.trace_notices import trace_notices
 from council.protocols.trace import Trace
 
@@ -18,7 +20,8 @@ _LONGEST_TEXT = 3000
 def deliberations(traces: Sequence[Trace], blank: Aggregator) -> list[dict[str, Any]]:
     rows: dict[int, dict[str, Any]] = {}
     votes = Plurality().posteriors(traces)
-    for rule, members in _held_out_rules(traces, blank):
+    for rule, examples, members in _held_out_rules(traces, blank):
+        coverage = FitCoverage(rule, examples) if examples else None
         blinded = [traces[row].blinded() for row in members]
         rounds = range(1, max(trace.rounds for trace in blinded) + 1)
         by_round = [rule.posteriors([trace.up_to(count) for trace in blinded]) for count in rounds]
@@ -29,21 +32,22 @@ def deliberations(traces: Sequence[Trace], blank: Aggregator) -> list[dict[str, 
             if key not in evidence:
                 evidence[key] = {seat: _rounded(part.model_dump()) for seat, part in rule.evidence(blind).items()}
             history = [posteriors[place] for posteriors in by_round[: max(blind.rounds, 1)]]
-            rows[row] = _row(traces[row], history, leaders(votes[row])) | {"evidence": evidence[key]}
+            gaps = [gap.message for gap in why_not_calibrated(rule, coverage, traces[row])]
+            rows[row] = _row(traces[row], history, leaders(votes[row])) | {"evidence": evidence[key], "gaps": gaps}
     return [rows[row] for row in range(len(traces))]
 
 
-def _held_out_rules(traces: Sequence[Trace], blank: Aggregator) -> Iterator[tuple[Aggregator, list[int]]]:
-    """Each trace is decided by a rule that never saw the gold of its group."""
+def _held_out_rules(traces: Sequence[Trace], blank: Aggregator) -> Iterator[tuple[Aggregator, list[Trace], list[int]]]:
+    """Each trace is decided by a rule that never saw the gold of its group. Yields it, its labels and its rows."""
     if not blank.supervised:
         rule = copy.deepcopy(blank).fit([trace.blinded() for trace in traces], [""] * len(traces))
-        yield rule, list(range(len(traces)))
+        yield rule, [trace for trace in traces if trace.gold is not None], list(range(len(traces)))
         return
     _, strata = np.unique([trace.gold or "" for trace in traces], return_inverse=True)
     folds = stratified_folds(strata, group_numbers(traces), FOLDS)
     for fold in np.unique(folds):
         others = [trace for trace, own in zip(traces, folds, strict=True) if own != fold and trace.gold is not None]
-        yield fitted(blank, others), np.flatnonzero(folds == fold).tolist()
+        yield fitted(blank, others) if others else blank, others, np.flatnonzero(folds == fold).tolist()
 
 
 def _row(trace: Trace, history: list[dict[str, float]], majority: list[str]) -> dict[str, Any]:

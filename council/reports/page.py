@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -71,6 +72,7 @@ def build_report(
         figures = _figures(seats, compared, stress, favourite=comparison.recommended if comparison else rule.name)
         images = {name: _image(figure) for name, figure in figures.items()}
 
+    gaps = Counter(row["gaps"][0] for row in rows if row["gaps"])
     script = files(__package__).joinpath("browser.js").read_text(encoding="utf-8")
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined)
@@ -84,7 +86,8 @@ def build_report(
         title=title,
         count=len(traces),
         rule=rule.name,
-        fitted=rule.calibrates and any(trace.gold is not None for trace in traces),
+        calibrated=sum(not row["gaps"] for row in rows),
+        main_gap=max(gaps, key=gaps.__getitem__, default=None),
         comparison=comparison,
         alone={seat.seat: seat for seat in comparison.seats} if comparison else {},
         stress=stress,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from council.aggregators.auto.drift import openings, sides_with_others
+from council.aggregators.auto.drift.records import openings, sides_with_others
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse, Response, StreamingResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict
 
-from council.aggregators.auto.drift import Alarm
+from council.aggregators.auto.drift.alarm import Alarm
 from council.api import Council
 from council.base.errors import CouncilError
 from council.base.notices import Notice

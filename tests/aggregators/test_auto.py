@@ -3,7 +3,6 @@ import json
 import pytest
 
 from council import Simulator, Trace, attack, compare, make_aggregator
-from council.aggregators.auto.drift import Monitor
 from council.evaluation.metrics import Scores
 from tests.traces import accuracy, golds, voters
 
@@ -118,8 +117,9 @@ def test_a_whole_council_turning_takes_labels_to_notice():
 
 def test_false_alarms_keep_within_their_bound():
     def alarmed(seed):
-        monitor, traces = Monitor(), voters([0.7] * 3, 1000, seed=seed)
-        return any(monitor.see(trace, time, 0.05) for time, trace in enumerate(traces))
+        traces = voters([0.7] * 3, 1025, seed=seed)
+        rule = fitted(traces[:25])
+        return any(rule.observe(trace.blinded()) for trace in traces[25:])
 
     assert sum(map(alarmed, range(4))) == 0
 

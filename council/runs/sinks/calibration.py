@@ -1,12 +1,17 @@
 """The sink of `calibrate`: a trace for each labelled question, of which those played before are used again."""
 
+import glob
+import math
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from council.base.errors import InputError
 from council.base.frozen import digest
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
+from council.models.cache import ReplyStore
 from council.models.scheduler import BudgetReached
 from council.protocols.question import Question
 from council.protocols.records import Setup
@@ -21,27 +26,35 @@ class CalibrationSink(Sink[Trace]):
 
     durable = True
 
-    def __init__(self, path: Path | None, jobs: Sequence[Job], setup: Setup, plan: str | None, fresh: bool) -> None:
+    def __init__(self, path: Path | None, jobs: Sequence[Job], setup: Setup, plan: str | None) -> None:
         super().__init__()
+        #: No stored answer from before this time is used.
+        self.replies_since = 0.0
+        #: By question id: traces that can't be used whole, but may hold some seats' answers.
+        self.partly_usable: dict[str, list[Trace]] = {}
         self._log = TraceLog(path) if path else None
         self._jobs = jobs
         self._setup = setup
         self._plan = plan
-        self._fresh = fresh
         self._found: dict[str, Trace] = {}
         self.index.journal = journal_path(self._log.path) if self._log else None
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Holds the kept traces against other runs, and leaves them tidy however the run ends."""
+    def writing(self, replies_since: float, stale_at: float | None) -> Iterator[None]:
+        """Holds the kept traces against other runs, and leaves them tidy however the run ends.
+
+        Given `stale_at`, the seats are asked afresh, unless an unfinished calibration has been doing so since then.
+        """
         with self._log or nullcontext():
+            self.replies_since = self._begin(replies_since, stale_at)
             kept = _recover(self._log, self._setup, self._plan) if self._log else {}
             self.index.working = {call.seat for trace in kept.values() for call in trace.calls}
             for job in self._jobs:
-                trace = None if self._fresh else _reusable(kept.get(job.question.id), job.question)
-                if trace:
+                trace = kept.get(job.question.id)
+                if trace and self._is_current(trace) and (trace := _relabelled(trace, job.question)):
                     self._found[trace.id] = trace
                     self.index.add(trace.model_copy(update={"seed": job.seed}))
+            self._gather_partly_usable(kept)
             try:
                 yield
             finally:
@@ -63,12 +76,49 @@ class CalibrationSink(Sink[Trace]):
             raise BudgetReached(summary.stopped)
         if self.last_unanswered and summary.unanswered > len(self._found):
             raise self.last_unanswered
+        return self._in_order()
+
+    def close(self) -> None:
+        """Call once the fit is saved. Until then, a calibration that asked afresh counts as unfinished."""
         if self.index.journal:
             discard_journal(self.index.journal)
-        return self._in_order()
+
+    def _begin(self, replies_since: float, stale_at: float | None) -> float:
+        path = self.index.journal
+        if path and path.exists():
+            with closing(ReplyStore(path)) as journal:
+                begun = journal.replies_since
+            if begun > max(replies_since, stale_at or 0) or (begun and stale_at == math.inf):
+                return begun
+        if stale_at is None:
+            return replies_since
+        now = time.time()
+        if path:
+            discard_journal(path)
+            with closing(ReplyStore(path)) as journal:
+                journal.replies_since = now
+        return now
+
+    def _is_current(self, trace: Trace) -> bool:
+        return all((call.time or 0) >= self.replies_since for call in trace.calls)
+
+    def _gather_partly_usable(self, kept: dict[str, Trace]) -> None:
+        missing = {job.question.id for job in self._jobs} - self._found.keys()
+        traces = list(kept.values())
+        if self._log and missing:
+            for shelf in self._log.path.parent.glob(f"{glob.escape(self._log.path.stem)}.{'[0-9a-f]' * 8}.jsonl"):
+                with suppress(InputError):  # Another council's damaged traces only cost this one some calls.
+                    traces += TraceLog(shelf).recover(repair=False)
+        for trace in sorted(traces, key=_last_answered, reverse=True):
+            if trace.id in missing and self._is_current(trace):
+                self.partly_usable.setdefault(trace.id, []).append(trace)
 
     def _in_order(self) -> list[Trace]:
         return [self._found[job.question.id] for job in self._jobs if job.question.id in self._found]
+
+
+def _last_answered(trace: Trace) -> float:
+    return max((call.time or 0 for call in trace.calls), default=0)
 
 
 def _recover(log: TraceLog, setup: Setup, plan: str | None) -> dict[str, Trace]:
@@ -88,13 +138,15 @@ def _recover(log: TraceLog, setup: Setup, plan: str | None) -> dict[str, Trace]:
     return {trace.id: trace for trace in traces}
 
 
-def _reusable(trace: Trace | None, question: Question) -> Trace | None:
+def _relabelled(trace: Trace, question: Question) -> Trace | None:
     """The trace under the question's present label, unless the question has changed or a call failed."""
-    if trace is None:
-        return None
     asked = trace.as_question()
     unreached = any(failure.kind != "unparsed" for failure in trace.failures)
     if asked.content() != question.content() or unreached or (trace.attack and asked.gold != question.gold):
+        return None
+    # Release 0.1.0 didn't mark openings after round 0. Playing such a trace again does, from its stored answers.
+    first_rounds = {call.seat: call.round for call in reversed(trace.calls) if call.time is None}
+    if any(first_rounds.get(seat) for seat in trace.seats):
         return None
     gold = trace.gold if asked.gold == question.gold else trace.gold_label(question.gold)
     return trace.model_copy(

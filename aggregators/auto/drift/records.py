@@ -1,0 +1,77 @@
+"""What the drift tests keep of a question."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from council.aggregators.base import leaders
+from council.base.frozen import Frozen
+from council.protocols.labels import label_key
+from council.protocols.trace import Trace
+
+
+class Observation(Frozen):
+    """One asking of one question.
+
+    Attributes:
+        time: Its place among all askings, those of calibration included.
+        serial: Its place among those that told something new. A repeat with the same answers keeps the earlier one's.
+        question: A fingerprint, by which a repeat is known. With none, it is taken for a new question.
+        said: Each seat's first answer, or None if it gave none.
+        size: The number of candidates.
+        answer: The verdict, and `confidence` its confidence, if they were recorded.
+        calibrated: Whether that confidence was given as a probability.
+    """
+
+    time: int
+    serial: int
+    question: str | None = None
+    said: dict[str, str | None]
+    size: int
+    answer: str | None = None
+    confidence: float | None = None
+    calibrated: bool = False
+
+    @classmethod
+    def of(cls, trace: Trace, time: int, question: str | None = None) -> "Observation":
+        return cls(time=time, serial=time, question=question, said=first_answers(trace), size=len(trace.labels))
+
+    def decided(self, posterior: Mapping[str, float], calibrated: bool) -> "Observation":
+        answer = leaders(posterior)[0]
+        return self.model_copy(update={"answer": answer, "confidence": posterior[answer], "calibrated": calibrated})
+
+
+class Example(Frozen):
+    """An observation, and its trace with the gold."""
+
+    seen: Observation
+    trace: Trace
+
+    @property
+    def right(self) -> bool | None:
+        """Whether the verdict was right, if it was recorded."""
+        return None if self.seen.answer is None else self.seen.answer == self.trace.gold
+
+    @property
+    def gold_class(self) -> str:
+        """A bare question's candidates recur nowhere, so its only classes are whether any seat was right."""
+        if self.trace.bare:
+            return "none" if self.trace.gold == self.trace.labels[-1] else "some"
+        return label_key(self.trace.gold or "")
+
+
+def first_answers(trace: Trace) -> dict[str, str | None]:
+    said: dict[str, str | None] = dict.fromkeys(trace.seats)
+    for move in reversed(trace.moves):
+        if move.answer is not None:
+            said[move.seat] = move.answer
+    return said
+
+
+def openings(trace: Trace) -> dict[str, str | None]:
+    return {move.seat: move.answer for move in trace.moves if move.opens}
+
+
+def sides_with_others(said: Mapping[str, str | None]) -> dict[str, bool]:
+    """For each seat, whether at least half of the others gave its answer."""
+    backers = Counter(said.values())
+    return {seat: 2 * (backers[answer] - 1) >= len(said) - 1 for seat, answer in said.items() if len(said) > 1}

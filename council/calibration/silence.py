@@ -1,0 +1,32 @@
+"""The turns that are missing from a trace, and labelled traces with the same turns left out."""
+
+from collections.abc import Collection, Iterable
+
+from council.protocols.trace import Trace
+
+#: A seat, and a round of which it was silent; or None for all of them.
+Silence = frozenset[tuple[str, int | None]]
+
+
+def silence_in(trace: Trace, heard: Collection[str]) -> Silence:
+    """Of the seats that were `heard` in calibration. A seat that the protocol chose not to ask is not silent."""
+    last_move = {move.seat: move.round for move in trace.moves}
+    moved = {(move.seat, move.round) for move in trace.moves}
+    asked = {record.seat for record in trace.calls} | {record.seat for record in trace.failures} or set(trace.seats)
+    silence: set[tuple[str, int | None]] = {(seat, None) for seat in asked if seat not in last_move}
+    for failure in trace.failures:
+        seat = failure.seat
+        if seat in last_move and (seat, failure.round) not in moved:
+            gone = last_move[seat] < failure.round
+            silence |= {(seat, number) for number in range(failure.round, trace.rounds if gone else failure.round + 1)}
+    return frozenset(turn for turn in silence if turn[0] in heard)
+
+
+def silenced(traces: Iterable[Trace], silence: Silence) -> list[Trace]:
+    """A reply to a proposal that is left out goes with it."""
+    cut = []
+    for trace in traces:
+        moves = (x for x in trace.moves if (x.seat, None) not in silence and (x.seat, x.round) not in silence)
+        seats = tuple(seat for seat in trace.seats if (seat, None) not in silence)
+        cut.append(trace.keeping(moves).model_copy(update={"seats": seats}))
+    return cut

@@ -1,0 +1,126 @@
+"""Watches a calibrated council's seats: records each verdict and label, and raises and dismisses alarms."""
+
+import logging
+import time
+from pathlib import Path
+
+from council.aggregators.auto.drift.alarm import Alarm, AlarmEvent
+from council.aggregators.auto.drift.history import History
+from council.aggregators.auto.drift.records import Example, Observation
+from council.aggregators.base import Aggregator
+from council.base.errors import InputError
+from council.base.notices import Notice
+from council.calibration.coverage import origin_gaps
+from council.calibration.fitting import forgetting
+from council.calibration.online import OnlineRule
+from council.calibration.store import OnlineStore, StoredVerdict, as_label
+from council.files.fits import Fit
+from council.protocols.records import Setup
+
+logger = logging.getLogger(__name__)
+
+# Puts a verdict from before the last calibration ahead of all those since.
+_LONG_AGO = 2**40
+
+
+class SeatWatch:
+    """Call its methods inside a transaction of its `store`."""
+
+    def __init__(self, blank: Aggregator, as_fitted: Aggregator, fit: Fit, setup: Setup, path: Path | None) -> None:
+        swapped = setup.swapped_since(fit.setup) if fit.setup else set()
+        self.history = History.of_calibration([forgetting(trace, swapped) for trace in fit.examples], as_fitted)
+        self.store = OnlineStore(path, fit.id, setup, self.history)
+        self.online = OnlineRule(blank, as_fitted, self.history)
+        self._fit = fit
+        self._false_alarm = blank.false_alarm
+        # Other seats than the fit's are expected to answer otherwise.
+        self._is_tested = not origin_gaps(fit, setup)
+
+    def catch_up(self) -> None:
+        self._take_over_alarms()
+        self.online.catch_up(self.store.new_questions)
+
+    def test_answers(self) -> Alarm | None:
+        """Raises an alarm if a seat has turned. Returns the advice if only the questions have changed."""
+        alarm = self.history.test_answers(self._false_alarm) if self._is_tested else None
+        if alarm is None or alarm.cause == "questions":
+            return alarm
+        self._record(self.history.event("raised", alarm))
+        return None
+
+    def feedback(self, verdict: str, gold: object) -> list[Alarm]:
+        stored = self.store.verdict(verdict)
+        if stored.key != self.store.key and stored.council != self.store.council:
+            raise InputError(f"verdict {verdict} was made before the council was changed or calibrated again")
+        answer = stored.trace.gold_label(gold)
+        if stored.gold not in (None, answer):
+            raise InputError(f"verdict {verdict} already has the gold {stored.gold!r}")
+        seen = None if stored.gold else self._in_this_history(stored)
+        label = as_label(seen, stored.trace, answer) if seen else None
+        if label is None or not self.history.is_news(label):
+            self.store.set_gold(verdict, stored, answer)
+            return []
+        self._learn(label)
+        self.store.set_gold(verdict, stored, answer)
+        self.store.number_label(verdict, label)
+        events = self.history.test_labels(self._false_alarm) if self._is_tested else []
+        for event in events:
+            self._record(event)
+        return [event.alarm for event in events]
+
+    def dismiss(self, reason: str) -> list[Alarm]:
+        dismissed = []
+        while self.history.recovering and (alarm := self.history.alarm):
+            self._record(self.history.event("dismissed", alarm, reason))
+            dismissed.append(alarm)
+        if not dismissed and (advice := self.advice()):
+            self._record(self.history.event("dismissed", advice, reason))
+            dismissed.append(advice)
+        return dismissed
+
+    def advice(self) -> Alarm | None:
+        """That the questions have changed, if they have."""
+        alarm = self.history.test_answers(self._false_alarm) if self._is_tested else None
+        return alarm if alarm and alarm.cause == "questions" else None
+
+    def passing_notices(self, advice: Alarm | None) -> list[Notice]:
+        """What is so only for as long as it lasts, and leaves verdicts calibrated."""
+        notices = []
+        if outage := self.history.outage():
+            notices.append(Notice(code="seat_down", message=outage.message))
+        if advice and not self.history.recovering:
+            message = f"{advice}; the confidence holds for calibration's mix of questions, so check some by feedback"
+            notices.append(Notice(code="questions_changed", message=message))
+        return notices
+
+    def _in_this_history(self, stored: StoredVerdict) -> Observation | None:
+        """Late feedback still counts after calibrating again, unless the seats were asked afresh for that."""
+        if stored.seen is None or stored.key == self.store.key:
+            return stored.seen
+        if (stored.at or 0) < self._fit.replies_since:
+            return None
+        earlier = {"time": stored.seen.time - _LONG_AGO, "serial": stored.seen.serial - _LONG_AGO}
+        return stored.seen.model_copy(update=earlier)
+
+    def _learn(self, label: Example) -> None:
+        """Before it is stored, so that a label that the rule can't learn is refused."""
+        self.history.add_label(label)
+        try:
+            self.online.catch_up()
+        except Exception:
+            self.history.drop_last_label()
+            self.online.forget()
+            raise
+
+    def _take_over_alarms(self) -> None:
+        """An alarm belongs to the seats. One raised under another fit stands here, if this fit's answers are older."""
+        known_until = max([self._fit.answered, *(event.at for event in self.history.events)])
+        for other in self.store.alarms() if self._is_tested else ():
+            if other.key != self.store.key and other.seats & self.store.seats and other.event.at > known_until:
+                alarm = other.event.alarm.model_copy(update={"since": self.history.time})
+                self._record(self.history.event("raised", alarm).model_copy(update={"at": other.event.at}))
+                return
+
+    def _record(self, event: AlarmEvent) -> None:
+        logger.warning("drift alarm %s: %s", event.action, event.alarm)
+        self.store.add_event(event.model_copy(update={"at": event.at or time.time()}))

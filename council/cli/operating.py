@@ -1,0 +1,73 @@
+"""The commands that look after a calibrated council."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from council.cli.options import AsJson, Config
+
+if TYPE_CHECKING:
+    from council.calibration.status import Status
+
+
+def status(config: Config, as_json: AsJson = False) -> None:
+    """Show the fit, each seat's weight, and any alarm."""
+    from council.api import Council
+    from council.cli.status_view import status_view
+    from council.cli.terminal import console, print_json, warn
+
+    result = Council.from_yaml(config).status()
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        console().print(status_view(result))
+    warn(result.warnings)
+
+
+def feedback(
+    config: Config,
+    verdict: Annotated[str, typer.Argument(metavar="VERDICT_ID", help="As printed by `ask`.")],
+    gold: Annotated[str, typer.Argument(metavar="GOLD", help="The right answer.")],
+    as_json: AsJson = False,
+) -> None:
+    """Give the right answer to a past verdict."""
+    from council.api import Council
+    from council.cli.terminal import print_json, warn
+
+    council = Council.from_yaml(config)
+    alarms = council.feedback(verdict, gold)
+    after = council.status()
+    _require_saved(after)
+    held = [notice.message for notice in after.notices if notice.code == "feedback_held"]
+    if as_json:
+        print_json({"alarms": [alarm.model_dump() for alarm in alarms]})
+    else:
+        print("Recorded." if held else "Learned.")
+    warn([*(f"drift alarm: {alarm}" for alarm in alarms), *held])
+
+
+def dismiss(
+    config: Config,
+    reason: Annotated[str, typer.Option(help="Why the alarm is false. It is kept with it.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Dismiss a false drift alarm, and trust the fit again."""
+    from council.api import Council
+    from council.cli.terminal import plain, print_json
+
+    council = Council.from_yaml(config)
+    alarms = council.dismiss(reason)
+    _require_saved(council.status())
+    if as_json:
+        print_json({"dismissed": [alarm.model_dump() for alarm in alarms]})
+    else:
+        print("\n".join(plain(f"Dismissed: {alarm}") for alarm in alarms) or "There is no alarm to dismiss.")
+
+
+def _require_saved(status: "Status") -> None:
+    """This process ends now, and with it whatever it could not write."""
+    from council.base.errors import CouncilError
+
+    for notice in status.notices:
+        if notice.code in ("state_not_saved", "state_unreadable"):
+            raise CouncilError(f"nothing was recorded: {notice.message}")

@@ -1,0 +1,62 @@
+"""How a calibration stands: the fit, what it learned about each seat, and its alarms."""
+
+from datetime import datetime
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+
+from council.calibration.status import AlarmStatus, Status
+from council.cli.terminal import cell
+
+_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
+
+
+def fit_view(status: Status) -> RenderableType:
+    return Group(cell(f"Fitted {status.aggregator} on {status.labels} questions."), _seats(status))
+
+
+def status_view(status: Status) -> RenderableType:
+    headline = cell("Calibrated.", "bold green") if status.calibrated else cell("Not calibrated.", "bold red")
+    if status.fit is None:
+        return headline
+    facts = Table.grid(padding=(0, 2))
+    facts.add_row("Fit", cell(f"{status.fit}, for {status.aggregator}, in {status.path}"))
+    facts.add_row("Made", cell(f"{_when(status.created)}, {_age(status.age or 0)} ago, from {status.origin}"))
+    facts.add_row("Labels", f"{status.labels} in the fit, {status.feedback} since; {status.labels_in_use} in use")
+    alarms = [_alarm(alarm) for alarm in status.alarms] or [cell("No alarms.")]
+    return Group(headline, facts, "", _seats(status), "", *alarms)
+
+
+def _seats(status: Status) -> Table:
+    table = Table("Seat", box=None, padding=(0, 2, 0, 0))
+    for heading in ("Right alone", "Reliability", "Weight"):
+        table.add_column(heading, justify="right")
+    for name, seat in status.seats.items():
+        table.add_row(
+            cell(name),
+            f"{seat.accuracy:.0%}",
+            "-" if seat.reliability is None else f"{seat.reliability:.2f}",
+            "-" if seat.weight is None else f"{seat.weight:+.2f}",
+        )
+    return table
+
+
+def _alarm(alarm: AlarmStatus) -> RenderableType:
+    facts = Table.grid(padding=(0, 2))
+    facts.add_row("  Test", f"{alarm.kind}, from question {alarm.since}")
+    if alarm.evidence:
+        facts.add_row("  Evidence", ", ".join(f"{name} {value:.3g}" for name, value in alarm.evidence.items()))
+    if alarm.raised:
+        facts.add_row("  Raised", _when(alarm.raised))
+    if alarm.dismissed:
+        facts.add_row("  Dismissed", cell(f"{_when(alarm.dismissed)}: {alarm.reason or 'no reason given'}"))
+    return Group(cell(f"Alarm, {alarm.state}: {alarm}", "red" if alarm.state == "standing" else ""), facts)
+
+
+def _when(moment: datetime | None) -> str:
+    return moment.strftime("%Y-%m-%d %H:%M UTC") if moment else "at an unknown time"
+
+
+def _age(seconds: float) -> str:
+    unit, length = next((pair for pair in _UNITS if seconds >= 2 * pair[1]), ("seconds", 1))
+    return f"{seconds / length:.0f} {unit}"

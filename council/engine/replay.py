@@ -1,0 +1,65 @@
+"""Using a seat's stored answer again, wherever it would be shown just what it was shown then."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from council.engine.game import GameSetup
+from council.engine.player import Player
+from council.engine.turn import Outcome, Turn, seed_of
+from council.protocols.moves import Attempt
+from council.protocols.protocol import Protocol
+from council.protocols.question import Question
+from council.protocols.records import SeatSetup, Setup
+from council.protocols.referee import Referee
+from council.protocols.trace import Trace
+
+
+def replaying(game: GameSetup, setup: Setup, earlier: Sequence[Trace]) -> GameSetup:
+    """`earlier` are traces of the same question, by councils that may have had other seats."""
+    stored: dict[str, list[tuple[Turn, Outcome]]] = {seat: [] for seat in game.players}
+    for trace in earlier:
+        theirs = trace.setup
+        if theirs and (theirs.protocol, theirs.judge) == (setup.protocol, setup.judge) and not trace.attack:
+            for seat, turn, outcome in _turns_of(trace, game.protocol):
+                if seat in stored and theirs.seats.get(seat) == setup.seats[seat]:
+                    stored[seat].append((turn, outcome))
+    if game.adversary:
+        return game
+    return replace(game, players={seat: _Replaying(player, stored[seat]) for seat, player in game.players.items()})
+
+
+@dataclass(frozen=True)
+class _Replaying:
+    player: Player
+    stored: list[tuple[Turn, Outcome]]
+
+    async def take_turn(self, turn: Turn) -> Outcome:
+        for earlier, outcome in self.stored:
+            if _as_shown(earlier) == _as_shown(turn):
+                return outcome
+        return await self.player.take_turn(turn)
+
+    def setup(self) -> SeatSetup:
+        return self.player.setup()
+
+
+def _as_shown(turn: Turn) -> tuple[object, ...]:
+    return (turn.question.content(), turn.round, turn.forces, turn.moves, turn.targets)
+
+
+def _turns_of(trace: Trace, protocol: Protocol) -> Iterator[tuple[str, Turn, Outcome]]:
+    """Each turn that yielded moves, as the seat saw it, found by playing the trace's moves again."""
+    referee = Referee(trace.seats, trace.labels)
+    for number in range(trace.rounds):
+        candidates = None if trace.bare and number == 0 else trace.candidates
+        shown = Question(question=trace.question, context=trace.context, candidates=candidates)
+        moves = [move for move in trace.moves if move.round == number]
+        for cue in protocol.cues(referee):
+            attempts = [Attempt(x.force, x.answer, x.target, x.argument) for x in moves if x.seat == cue.seat]
+            calls = [call for call in trace.calls if (call.seat, call.round) == (cue.seat, number)]
+            if attempts and calls:
+                turn = Turn.for_cue(cue, referee, shown, protocol.temperature, seed_of(trace.seed, trace.id))
+                yield cue.seat, turn, Outcome(attempts, [call.model_copy(update={"cached": True}) for call in calls])
+        for move in moves:
+            referee.play(move.seat, Attempt(move.force, move.answer, move.target, move.argument))
+        referee.end_round()

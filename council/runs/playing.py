@@ -1,0 +1,47 @@
+"""Playing one job to a trace, here or on a cluster's worker."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+from council.config.loader import Source
+from council.config.resolved import resolve
+from council.engine.assembly import Assembly
+from council.models.scheduler import REPLIES_SINCE
+from council.protocols.trace import Trace
+from council.runs.executor import Play
+from council.runs.jobs import Job
+
+
+@contextmanager
+def replies_since(time: float) -> Iterator[None]:
+    """Within it, no cached reply from before that time is used."""
+    token = REPLIES_SINCE.set(time)
+    try:
+        yield
+    finally:
+        REPLIES_SINCE.reset(token)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How a run's games are played. `earlier` holds, by question id, traces whose answers may be used again."""
+
+    prompt_version: int
+    replies_since: float
+    calibrating: bool = False
+    earlier: Mapping[str, Sequence[Trace]] = field(default_factory=dict)
+
+    def on(self, assembly: Assembly) -> Play[Trace]:
+        return partial(self._play, assembly)
+
+    def on_a_worker(self, source: Source) -> Play[Trace]:
+        config, protocol, _, _ = resolve(source)
+        return self.on(Assembly(config, source, protocol))
+
+    async def _play(self, assembly: Assembly, job: Job) -> Trace:
+        earlier = self.earlier.get(job.question.id, ())
+        game = await assembly.game(job.question, job.seed, self.prompt_version, self.calibrating, earlier)
+        with replies_since(self.replies_since):
+            return await game.play()
