@@ -19,7 +19,8 @@ from council.aggregators.auto.drift.records import Observation
 
 # In a large council a few seats are missing from most questions.
 _LEAST_SHARE_HEARD = 0.9
-_STANDINGS = 4
+# Fewer questions can show that something has changed, but not what.
+_FEWEST_TO_TELL = 12
 # Changes in a pair's share of agreement, each beyond one standard error.
 _BROKEN_BY = 0.2
 _COLLAPSED_BY = 0.4
@@ -55,8 +56,11 @@ def agreement_alarm(
         return None
     observations, rows = _heard(observations, seats)
     earliest = next((row for row, seen in enumerate(observations) if seen.time >= tested_from), len(rows))
-    change = change_in(np.array([_standings(row) for row in rows]), _STANDINGS, earliest)
+    # One other seat is always of one mind.
+    change = change_in(np.array([_standings(row) for row in rows]), 4 if len(seats) > 2 else 2, earliest)
     if change is None or change.log_evidence < threshold("agreement", false_alarm):
+        return None
+    if len(rows) - change.start < _FEWEST_TO_TELL:
         return None
 
     before = _pairs(rows[: change.start])
@@ -104,7 +108,7 @@ def _standings(row: Answers) -> tuple[int, ...]:
     for answer, count in backers.items():
         largest_bloc = max(size - 1 if theirs == answer else size for theirs, size in leading)
         kinds[answer] = 1 if 2 * (count - 1) >= others else 0
-        if 3 * largest_bloc > 2 * others:
+        if len(row) > 2 and 3 * largest_bloc > 2 * others:
             kinds[answer] += 2
     return tuple(kinds[answer] for answer in row)
 
