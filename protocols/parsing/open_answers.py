@@ -1,11 +1,11 @@
 """Turning the free answers to a bare question into candidates."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 
-from council.protocols.labels import label_key
+from council.protocols.labels import label_key, normalized
 
 NONE_OF_THESE = "none of these"
 
@@ -57,12 +57,18 @@ def _words(text: str) -> set[str]:
     return set(_WORD.findall(text.casefold()))
 
 
+@lru_cache(maxsize=4)
+def _words_asked(question: str) -> set[str]:
+    """A long question is read once, and not again for each answer."""
+    return _words(question) | {"the", "a", "an"}
+
+
 def short_answer(answer: str, question: str) -> str:
     """The answer without emphasis, quotes, a lead-in, or the half of the sentence that restates the question."""
     text = " ".join(answer.replace("**", "").split())
     text = _LEAD_IN.sub("", text)
     halves = _COPULA.split(text, maxsplit=1)
-    asked = _words(question) | {"the", "a", "an"}
+    asked = _words_asked(question)
     new = [half for half in halves if not _words(half) <= asked]
     # In "London is larger than Paris", the half that comes from the question is the answer.
     if len(halves) == 2 and len(new) == 1 and " or " not in question and " than " not in text:
@@ -72,7 +78,7 @@ def short_answer(answer: str, question: str) -> str:
 
 def answer_key(answer: str, question: str) -> str:
     """Equal for plain variants of one answer. Signs and symbols are kept, so `C`, `C++` and `-5` stay apart."""
-    text = unicodedata.normalize("NFKD", short_answer(answer, question))
+    text = normalized("NFKD", short_answer(answer, question))
     text = _ACCENT.sub("", text).casefold()
     text = _THOUSANDS.sub("", text)
     text = _INNER_HYPHEN.sub(" ", text)
@@ -94,7 +100,11 @@ def merge_variants(answers: Iterable[str], question: str) -> dict[str, str]:
     return merged
 
 
+def candidates_by_key(merged: dict[str, str], question: str) -> dict[str, str]:
+    """The candidate for each `answer_key`. Of two variants with one key, the first decides."""
+    return {answer_key(variant, question): name for variant, name in reversed(merged.items())}
+
+
 def candidate_for(answer: str, merged: dict[str, str], question: str) -> str:
     """The candidate that a later answer, or the gold text, is a plain variant of."""
-    key = answer_key(answer, question)
-    return next((name for variant, name in merged.items() if answer_key(variant, question) == key), NONE_OF_THESE)
+    return candidates_by_key(merged, question).get(answer_key(answer, question), NONE_OF_THESE)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache, lru_cache, partial
 
 from council.protocols.labels import label_key
+from council.protocols.parsing.phrases import Phrases
 from council.protocols.question import Question
 
 _TAG = r"(?:think|thinking|reasoning|thought|scratchpad)"
@@ -63,7 +65,8 @@ _ALTERNATIVE = re.compile(r"\W{0,3}(?:\bor\b|\band\b|/)\s*|, (?=\S+\.?$)", re.IG
 _NO_AS_DETERMINER = re.compile(r"\s*no (?!because|since|as\b)[a-z]", re.IGNORECASE)
 
 # What stands before the candidate in '"B"', "- B" or "Option B". It may be empty.
-_NAME_LEAD_IN = re.compile(r"(?:[\s\"'{$]|- )*(?:(?:option|choice) )?", re.IGNORECASE)
+# It is tried at every character of a run of such marks, so it must not read all of a long one.
+_NAME_LEAD_IN = re.compile(r"(?:[\s\"'{$]|- ){0,100}+(?:(?:option|choice) )?", re.IGNORECASE)
 # "(B)", "[B]", "B)", or the "B." of "B. Paris".
 _MARKED_LABEL = re.compile(r"[(\[](\w{1,3})[)\]]|(\w)\)|(\w)[.:](?= \D)")
 # "(B)", "B)" or "B."
@@ -74,8 +77,6 @@ _BRACKETED_LETTER = re.compile(r"\((\w)\)")
 _CLOSING_LETTER = re.compile(r"[.!]\s+\((\w)\)\.?\Z")
 # "B", or the "A" of "A is right", but not the English words of "a cat" and "I think".
 _LONE_LETTER = re.compile(r"(?![aAI] (?!is\b|or\b|and\b|because\b)[a-z]|I')(\w)(?![\w'-]|[.,]\w)")
-# Keeps the candidate "no" from matching in "not" or "no-one", and "12" in "12.5".
-_NAME_END = r"(?![\w-]|[.,]\d)"
 
 # The first character of a word, but not the "5" of "2.5" or the "r" of "x-ray".
 _WORD_START = re.compile(r"(?<![\w.-])\S")
@@ -85,7 +86,7 @@ _LINE = re.compile(r"^.+$", re.MULTILINE)
 # "1. " or "2) "
 _LIST_NUMBER = re.compile(r"\s*\d+[.)] ")
 # The colon and line break of "My answer is:\nB", where that line is the last.
-_BEFORE_LAST_LINE = re.compile(r":\s*\n\s*(?=[^\n]+\Z)")
+_BEFORE_LAST_LINE = re.compile(r":[^\S\n]*+\n\s*+(?=[^\n]++\Z)")
 # "Answer: Paris" or "answer is Paris", with the rest of the line as its group.
 _OPEN_DECLARATION = re.compile(r"\banswer(?: is\b:?|:)\s*([^\n]+)", re.IGNORECASE)
 # Everything up to the next full stop or line break.
@@ -154,22 +155,24 @@ def _sentence_before(text: str, position: int) -> str:
     return _SENTENCE_BREAK.split(text[max(0, position - 400) : position])[-1]
 
 
-def _phrase_pattern(spelling: str) -> re.Pattern[str]:
-    """Matches these words in any letter case and with any spacing."""
-    words = map(re.escape, spelling.split())
-    return re.compile(r"\s+".join(words) + _NAME_END, re.IGNORECASE)
+@lru_cache(maxsize=8)
+def _index(labels: tuple[str, ...], texts: tuple[str, ...]) -> tuple[Phrases, dict[str, str], dict[str, str]]:
+    """The candidates by phrase, by exact label and by `label_key`. Each move of each reply asks for the same."""
+    spellings = [(label, label) for label in labels if len(label) > 1]
+    spellings += [(text.rstrip("."), label) for label, text in zip(labels, texts, strict=False) if text.rstrip(".")]
+    spellings.sort(key=lambda pair: -len(pair[0]))
+    exact = {label: label for label in labels}
+    by_key = {label_key(label): label for label in reversed(labels)}
+    return Phrases(spellings), exact, by_key
 
 
 class _Finder:
     """Recognises one question's candidates in running text."""
 
     def __init__(self, question: Question) -> None:
-        spellings = [(label, label) for label in question.labels if len(label) > 1]
-        if isinstance(question.candidates, dict):
-            spellings += [(text.rstrip("."), label) for label, text in question.candidates.items() if text.rstrip(".")]
-        spellings.sort(key=lambda pair: -len(pair[0]))
+        texts = tuple(question.candidates.values()) if isinstance(question.candidates, dict) else ()
         self._question = question
-        self._phrases = [(_phrase_pattern(spelling), label) for spelling, label in spellings]
+        self._phrases, self._exact, self._by_key = _index(question.labels, texts)
 
     def at(self, text: str, start: int) -> tuple[str, int] | None:
         """The candidate named at `start`, and where its name ends."""
@@ -178,9 +181,8 @@ class _Finder:
         marked = _MARKED_LABEL.match(text, start)
         if marked and (label := self._label(marked[marked.lastindex or 0])):
             return label, marked.end()
-        for phrase, label in self._phrases:
-            if found := phrase.match(text, start):
-                return label, found.end()
+        if found := self._phrases.at(text, start):
+            return found
         lone = _LONE_LETTER.match(text, start)
         if lone and (label := self._label(lone[1])):
             return label, lone.end()
@@ -188,18 +190,19 @@ class _Finder:
 
     def declared(self, text: str) -> Iterator[str]:
         """Choices that follow words such as "the answer is" or "Pick:"."""
+        # Cues in one sentence lead to the same places.
+        sole = cache(partial(self._sole, text))
         for cue in _DECLARATION.finditer(text):
-            before = _clause_before(text, cue.start())
-            if _DOUBT.search(before) or _SOMEONE_ELSES.search(before):
-                continue
             # "Choice A" and "Answer A" name an option without choosing it.
             starts = [] if _BARE_WORD.fullmatch(cue[0]) else [cue.end()]
             if _ANSWER_WORD.match(text, cue.start()) and (sentence := _REST_OF_SENTENCE.match(text, cue.end())):
                 starts += [link.end() for link in _LINK.finditer(text, cue.end(), sentence.end())]
-            for start in starts:
-                if choice := self._sole(text, start):
-                    yield choice
-                    break
+            choice = next(filter(None, map(sole, starts)), None)
+            if choice is None:
+                continue
+            before = _clause_before(text, cue.start())
+            if not _DOUBT.search(before) and not _SOMEONE_ELSES.search(before):
+                yield choice
 
     def endorsed(self, text: str) -> str | None:
         """The choice in "B is correct", if no other is called correct."""
@@ -209,12 +212,13 @@ class _Finder:
     def concluded(self, text: str) -> Iterator[str]:
         """Choices that end a concluding sentence, as in "Therefore, the likeliest cause is (B)"."""
         for link in _LINK.finditer(text):
+            choice = self._sole(text, link.end())
+            if choice is None:
+                continue
             sentence = _sentence_before(text, link.start())
             # "The drug that is not safe is (B)" picks a marked option; "I don't think it is safe" picks nothing.
             doubt = _CONDITION if _MARKED_LETTER.match(text, link.end()) else _DOUBT
-            if doubt.search(sentence) or not _CONCLUDING.search(sentence):
-                continue
-            if choice := self._sole(text, link.end()):
+            if _CONCLUDING.search(sentence) and not doubt.search(sentence):
                 yield choice
 
     def standalone(self, text: str) -> str | None:
@@ -286,7 +290,4 @@ class _Finder:
         return label_key(self._question.text_of(label)) == "no" and bool(_NO_AS_DETERMINER.match(text, start))
 
     def _label(self, spelling: str) -> str | None:
-        labels = self._question.labels
-        if spelling in labels:
-            return spelling
-        return next((label for label in labels if label_key(label) == label_key(spelling)), None)
+        return self._exact.get(spelling) or self._by_key.get(label_key(spelling))

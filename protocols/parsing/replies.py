@@ -6,26 +6,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import json_repair
-
 from council.protocols.labels import as_label
 from council.protocols.moves import ANSWERING, Attempt, Force
 from council.protocols.parsing.open_answers import is_abstention
 from council.protocols.parsing.prose import read_choice, read_open_answer, without_reasoning
+from council.protocols.parsing.repair import repaired
 from council.protocols.question import Question
 
 MAX_MOVES = 200
 MAX_REPLY = 200_000
 MAX_OPEN_ANSWER = 500
-_MAX_REPAIRED = 20_000
-_MAX_NESTING = 20
 _FORCE_KEYS = ("force", "move", "action", "type")
 
 # `{"moves":`, `{answer:` or `[{'force':`
 _JSON_START = re.compile(r"""(?:\[\s*)?\{\s*["']?\w+["']?\s*:""")
 # A line such as "I concede to m2: it is right", as its force, target and argument.
+# Where no such line follows, it matches the blank lines and marks alone, so that they are not read again.
 _REPLY_IN_PROSE = re.compile(
-    r"^\W*(?:I )?(challenge|concede|retract)\W+(?:to |proposal |move )*(m\d+)\b[^\w\n]*(.*)$",
+    r"^\W*+(?:(?:I )?(challenge|concede|retract)\W+(?:to |proposal |move )*(m\d+)\b[^\w\n]*(.*)$)?",
     re.IGNORECASE | re.MULTILINE,
 )
 # The " and " of "I concede m1 and challenge m2".
@@ -42,25 +40,9 @@ def json_values(reply: str) -> Iterator[Any]:
         try:
             value, position = json.JSONDecoder(strict=False).raw_decode(text, start.start())
         except (ValueError, RecursionError):
-            yield from _repaired(text[start.start() :])
+            yield from repaired(text[start.start() :])
             return
         yield value
-
-
-def _repaired(text: str) -> list[Any]:
-    """The values of broken JSON, up to the end of its fence."""
-    text = text[:_MAX_REPAIRED].split("\n```")[0]
-    unclosed = text.count("{") + text.count("[") - text.count("}") - text.count("]")
-    if unclosed > _MAX_NESTING:
-        return []
-    try:
-        repaired = json_repair.loads(text)
-    except (ValueError, RecursionError):
-        return []
-    # Several objects in a row come back as one list.
-    if isinstance(repaired, list) and text.startswith("{"):
-        return repaired
-    return [repaired]
 
 
 def read_moves(
@@ -95,8 +77,9 @@ def _attempts_in_prose(text: str, question: Question, force: Force) -> list[Atte
     attempts = [
         Attempt(verb.lower(), target=target.lower(), argument=argument)
         for verb, target, argument in _REPLY_IN_PROSE.findall(text)
+        if verb
     ]
-    rest = _REPLY_IN_PROSE.sub("", text).strip()
+    rest = _REPLY_IN_PROSE.sub(lambda line: "" if line[1] else line[0], text).strip()
     if not rest:
         return attempts
     answer = read_choice(rest, question) if question.candidates else read_open_answer(rest)
