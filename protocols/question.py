@@ -1,5 +1,6 @@
 """A question, with its candidate answers and, if known, the right one."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
@@ -8,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from council.base.errors import InputError
 from council.base.frozen import Frozen, digest
 from council.protocols.labels import as_label, match_label
+from council.protocols.text import Text, encodable
 
 MAX_CANDIDATES = 1000
 MAX_TEXT = 4_000_000
@@ -24,13 +26,16 @@ def clean_candidates(value: object) -> tuple[str, ...] | dict[str, str] | None:
     if "" in labels:
         raise ValueError("a candidate is empty")
     if len(set(labels)) < len(labels):
-        raise ValueError(f"{max(labels, key=labels.count)!r} is listed twice")
+        raise ValueError(f"{Counter(labels).most_common(1)[0][0]!r} is listed twice")
+    # One search of them all is far quicker, and a large file of votes comes here for each row.
+    encodable(", ".join(labels))
     if isinstance(value, Mapping):
-        return dict(zip(labels, map(as_label, value.values()), strict=True))
+        return encodable(dict(zip(labels, map(as_label, value.values()), strict=True)))
     return labels
 
 
-Label = Annotated[str, BeforeValidator(as_label)]
+Label = Annotated[Text, BeforeValidator(as_label)]
+LongText = Annotated[str, Field(max_length=MAX_TEXT), BeforeValidator(encodable)]
 Candidates = Annotated[tuple[str, ...] | dict[str, str] | None, BeforeValidator(clean_candidates)]
 
 
@@ -57,8 +62,8 @@ class Question(Frozen):
     """
 
     id: Label = ""
-    question: str = Field(max_length=MAX_TEXT)
-    context: str | None = Field(None, max_length=MAX_TEXT)
+    question: LongText
+    context: LongText | None = None
     candidates: Candidates = None
     gold: Label | None = None
     group: Label | None = None

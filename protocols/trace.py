@@ -1,20 +1,29 @@
 """The trace: a question together with everything that was said about it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from functools import lru_cache
+from itertools import chain
 from typing import Any, Literal, Self, cast
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import ValidationError, model_validator
 
 from council.base.errors import InputError, explain
 from council.protocols.labels import as_label
 from council.protocols.moves import ANSWERING, Move, Rejection
 from council.protocols.parsing.open_answers import candidate_for
-from council.protocols.question import MAX_TEXT, Question, clean_candidates
+from council.protocols.question import LongText, Question, clean_candidates
 from council.protocols.records import Attack, Call, Failure, Setup, Usage
+from council.protocols.text import Text, encodable
 
 TRACE_FORMAT = 1
+MAX_RECORDED_SEATS = 1000
 _Ballot = tuple[tuple[str, str | None], ...]
+
+
+def require_few_seats(seats: Sized) -> None:
+    if len(seats) > MAX_RECORDED_SEATS:
+        raise InputError(f"votes and traces may have at most {MAX_RECORDED_SEATS:,} seats, not {len(seats):,}")
 
 
 class Trace(Question):
@@ -25,7 +34,7 @@ class Trace(Question):
     Attributes:
         format: The version of the stored form.
         seed: The seed of the run that played it.
-        seats: The names of the seats, silent ones included.
+        seats: The names of the seats, silent ones included. There are at most 1,000.
         rounds: How many rounds were played.
         moves: The legal moves, in the order played.
         rejected: The illegal moves, each with its reason. They are never counted.
@@ -46,33 +55,44 @@ class Trace(Question):
     """
 
     format: Literal[1] = 1
-    question: str = Field("", max_length=MAX_TEXT)
+    question: LongText = ""
     seed: int = 0
-    seats: tuple[str, ...]
+    seats: tuple[Text, ...]
     rounds: int = 1
     moves: tuple[Move, ...] = ()
     rejected: tuple[Rejection, ...] = ()
     failures: tuple[Failure, ...] = ()
     calls: tuple[Call, ...] = ()
     merged: dict[str, str] | None = None
-    gold_text: str | None = None
+    gold_text: Text | None = None
     setup: Setup | None = None
     attack: Attack | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_seats(cls, fields: Any) -> Any:
+        """Counted first, so that the moves of too many seats are never read."""
+        if isinstance(fields, dict) and isinstance(fields.get("seats"), list | tuple):
+            require_few_seats(fields["seats"])
+        return fields
 
     @model_validator(mode="after")
     def _check_moves(self) -> Self:
         if self.candidates is None:
             raise ValueError("a trace needs candidates")
+        require_few_seats(self.seats)
+        seats = set(self.seats)
+        labels = set(self.candidates)
         earlier: dict[str, Move] = {}
         for move in self.moves:
             if move.id in earlier:
                 raise ValueError(f"move id {move.id} is used twice")
-            if move.seat not in self.seats:
+            if move.seat not in seats:
                 raise ValueError(f"move {move.id} is by {move.seat!r}, which is not one of the seats")
             if move.round >= self.rounds:
                 raise ValueError(f"move {move.id} is in round {move.round}, but `rounds` is {self.rounds}")
             if move.force in ANSWERING:
-                if move.answer not in self.candidates:
+                if move.answer not in labels:
                     raise ValueError(f"move {move.id} answers {move.answer!r}, which is not a candidate")
             else:
                 target = earlier.get(move.target or "")
@@ -101,7 +121,8 @@ class Trace(Question):
             group: Traces that share a group are never split between fitting and testing.
 
         Raises:
-            InputError: If the candidates can't be used, or a vote or the gold is not one of them.
+            InputError: If the candidates can't be used, a vote or the gold is not one of them, or there are more
+                than 1,000 seats.
 
         Example:
             >>> from council import Trace
@@ -112,12 +133,13 @@ class Trace(Question):
             ('a', 'b', 'c')
         """
         try:
-            options = clean_candidates(candidates) or ()
+            options = _options(candidates)
             key = tuple(options.items()) if isinstance(options, dict) else options
             ballots = tuple(map(_ballot, rounds))
             shared = _voted(cls, key, isinstance(options, dict), ballots)
             gold = None if gold is None else shared.gold_label(gold)
-            own = {"id": as_label(id), "gold": gold, "group": None if group is None else as_label(group)}
+            group = None if group is None else encodable(as_label(group), field="group")
+            own = {"id": encodable(as_label(id), field="id"), "gold": gold, "group": group}
             return cast(Self, shared.model_copy(update=own))
         except ValidationError as error:
             raise InputError(explain(error)) from None
@@ -144,11 +166,18 @@ class Trace(Question):
         """
         if self.merged is None:
             return super().gold_label(gold)
-        return self.find(gold) or candidate_for(as_label(gold), self.merged, self.question)
+        text = encodable(as_label(gold), field="gold")
+        return self.find(text) or candidate_for(text, self.merged, self.question)
 
     def answer_of(self, move: Move) -> str:
         """The answer that a move is about: its own, or its target's."""
-        return move.answer or next(other.answer or "" for other in self.moves if other.id == move.target)
+        if move.answer:
+            return move.answer
+        # A referee's ids ascend: m9, m10. Only a trace with ids of its own needs a search from the start.
+        target = move.target or ""
+        place = bisect_left(self.moves, (len(target), target), key=lambda other: (len(other.id), other.id))
+        likeliest_first = chain(self.moves[place : place + 1], self.moves)
+        return next(other.answer or "" for other in likeliest_first if other.id == target)
 
     def as_question(self) -> Question:
         """The question as it was asked."""
@@ -188,14 +217,25 @@ class Trace(Question):
         return self.model_copy(update={"moves": kept})
 
 
+def _options(candidates: object) -> tuple[str, ...] | dict[str, str]:
+    try:
+        return clean_candidates(candidates) or ()
+    except ValueError as error:
+        raise InputError(f"candidates: {error}") from None
+
+
 def _ballot(votes: Mapping[str, object]) -> _Ballot:
     """One round's votes, in a form that can be a cache's key."""
+    require_few_seats(votes)
     return tuple((seat, None if vote is None else as_label(vote)) for seat, vote in votes.items())
 
 
 @lru_cache(maxsize=16384)
 def _voted(kind: type[Trace], options: tuple[Any, ...], positional: bool, rounds: tuple[_Ballot, ...]) -> Trace:
     """A large file has few distinct patterns of votes. Their traces share their moves, which are frozen."""
+    seats = tuple(dict.fromkeys(seat for votes in rounds for seat, _ in votes))
+    require_few_seats(seats)
+    encodable(seats, field="seats")
     asked = Question(question="", candidates=dict(options) if positional else options)
     moves: list[Move] = []
     for number, votes in enumerate(rounds):
@@ -205,7 +245,6 @@ def _voted(kind: type[Trace], options: tuple[Any, ...], positional: bool, rounds
                 if answer is None:
                     raise ValueError(f"{seat} voted {vote!r:.80}, which is not one of {list(asked.labels)!r:.200}")
                 moves.append(_proposal(len(moves) + 1, seat, number, answer))
-    seats = tuple(dict.fromkeys(seat for votes in rounds for seat, _ in votes))
     return kind(candidates=asked.candidates, seats=seats, rounds=len(rounds), moves=tuple(moves))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from council.base.errors import InputError, explain
 from council.config.schema import CouncilConfig
@@ -19,6 +19,9 @@ from council.files.text import opened
 MAX_CHARACTERS = 200_000
 MAX_NODES = 50_000
 MAX_DEPTH = 20
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_CONVERTED_TAGS = ("!!bool", "!!int", "!!float", "!!timestamp")
+_TAGS = ("!!str", "!!null", "!!map", "!!seq", "!!merge", *_CONVERTED_TAGS)
 
 Keys = tuple[str | int, ...]
 
@@ -74,7 +77,7 @@ def read_source(path: Path) -> Source:
     reader = YAML(typ="safe", pure=True)
     reader.max_depth = MAX_DEPTH
     try:
-        lines = _lines(reader.compose(text), path)
+        lines = _lines(reader.compose(text), reader, path)
         settings = reader.load(text)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -82,8 +85,9 @@ def read_source(path: Path) -> Source:
         raise InputError(f"{path}{line}: not valid YAML: {problem}") from None
     except InputError:
         raise
-    except (YAMLError, ValueError, TypeError) as error:
-        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+    except Exception as error:  # ruamel.yaml meets odd input with whatever error it runs into.
+        problem = str(error).partition("\n")[0]
+        raise InputError(f"{path}: not valid YAML: {problem}") from None
     if not isinstance(settings, dict):
         raise InputError(f"{path}: expected a mapping with a `seats` key")
     return Source(
@@ -91,17 +95,20 @@ def read_source(path: Path) -> Source:
     )
 
 
-def _lines(root: Node | None, path: Path) -> dict[Keys, int]:
+def _lines(root: Node | None, reader: YAML, path: Path) -> dict[Keys, int]:
     """The line of every key and item. Aliases are followed here, so one that explodes is refused before it is built."""
     lines: dict[Keys, int] = {}
     pending: list[tuple[Keys, Node | None]] = [((), root)]
     for keys, node in pending:
         if len(pending) > MAX_NODES or len(keys) > MAX_DEPTH:
             raise InputError(f"{path}: a council file may have at most {MAX_NODES:,} values, {MAX_DEPTH} levels deep")
+        if node is not None:
+            _check_tag(node, reader, path)
         if isinstance(node, MappingNode):
             for key, value in node.value:
                 if not isinstance(key.value, str):
                     raise InputError(f"{path}, line {key.start_mark.line + 1}: a key must be plain text")
+                _check_tag(key, reader, path)
                 lines[*keys, key.value] = key.start_mark.line + 1
                 pending.append(((*keys, key.value), value))
         elif isinstance(node, SequenceNode):
@@ -109,3 +116,16 @@ def _lines(root: Node | None, path: Path) -> dict[Keys, int]:
                 lines[*keys, number] = item.start_mark.line + 1
                 pending.append(((*keys, number), item))
     return lines
+
+
+def _check_tag(node: Node, reader: YAML, path: Path) -> None:
+    """Refuse a type that no setting has, such as `!!set`, and a value that isn't of its type, as in `!!bool maybe`."""
+    tag = str(node.tag).replace(_STANDARD_TAG, "!!")
+    place = f"{path}, line {node.start_mark.line + 1}"
+    if tag not in _TAGS:
+        raise InputError(f"{place}: not valid YAML for a council file, which has no use for the tag {tag!r:.80}")
+    if isinstance(node, ScalarNode) and tag in _CONVERTED_TAGS:
+        try:
+            reader.constructor.construct_object(node)
+        except (YAMLError, LookupError, ValueError, OverflowError):
+            raise InputError(f"{place}: not valid YAML: {node.value!r:.40} can't be read as {tag}") from None

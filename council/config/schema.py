@@ -1,6 +1,7 @@
 """Every key of a council file."""
 
 from collections import Counter
+from collections.abc import Sized
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -20,6 +21,7 @@ from council.aggregators.registry import DEFAULT
 from council.config.adversary import AdversaryConfig
 from council.config.section import Section
 from council.protocols.question import Candidates, Label
+from council.protocols.text import encodable
 
 LOCAL = "local/"
 MAX_SEATS = 100
@@ -27,6 +29,7 @@ MAX_SEATS = 100
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
+    encodable(str(path))
     return folder / path.expanduser()
 
 
@@ -108,7 +111,7 @@ class Choice(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
+        return encodable({"name": value} if isinstance(value, str) else value)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -117,6 +120,11 @@ class Choice(BaseModel):
 
 class ProtocolChoice(Choice):
     name: str = "prakken"
+
+
+def _require_seat_count(seats: Sized) -> None:
+    if not 1 <= len(seats) <= MAX_SEATS:
+        raise ValueError(f"a council has 1 to {MAX_SEATS} seats, not {len(seats)}")
 
 
 class CouncilConfig(Section):
@@ -133,11 +141,17 @@ class CouncilConfig(Section):
     adversary: AdversaryConfig | None = None
     seed: int = 0
 
+    @field_validator("seats", mode="before")
+    @classmethod
+    def _counted_first(cls, seats: Any) -> Any:
+        if isinstance(seats, Sized) and not isinstance(seats, str):
+            _require_seat_count(seats)
+        return seats
+
     @field_validator("seats")
     @classmethod
     def _named_apart(cls, seats: tuple[SeatConfig, ...]) -> tuple[SeatConfig, ...]:
-        if not 1 <= len(seats) <= MAX_SEATS:
-            raise ValueError(f"a council has 1 to {MAX_SEATS} seats, not {len(seats)}")
+        _require_seat_count(seats)
         taken = Counter(seat.name for seat in seats if seat.name)
         if twice := [name for name, times in taken.items() if times > 1]:
             raise ValueError(f"two seats are named {twice[0]!r}")

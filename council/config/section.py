@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from council.base.errors import InputError, explain
 from council.base.settings import nearest
+from council.protocols.text import encodable
 
 
 class UnknownKey(ValueError):
@@ -28,6 +29,11 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 raise UnknownKey(str(key), list(cls.model_fields))
         return value
+
+    @field_validator("*")
+    @classmethod
+    def _encodable(cls, value: Any) -> Any:
+        return encodable(value)
 
     @classmethod
     def expand(cls, value: Any) -> Any:

@@ -12,7 +12,7 @@ from council.base.settings import nearest
 from council.files.rows import Columns, Row, blamed, of_known_format, read_rows
 from council.files.text import AnyPath, replacing
 from council.files.votes import vote_traces
-from council.protocols.trace import TRACE_FORMAT, Trace
+from council.protocols.trace import TRACE_FORMAT, Trace, require_few_seats
 
 Traces = AnyPath | Iterable[Trace]
 
@@ -94,12 +94,14 @@ def _stored(row: Row) -> tuple[Row, Trace]:
 def with_seats(traces: Iterable[Trace], seats: Collection[str] | None) -> list[Trace]:
     """The traces with only these seats' moves. A reply to another seat's proposal goes with it."""
     traces = list(traces)
+    known = {seat for roster in {trace.seats for trace in traces} for seat in roster}
+    require_few_seats(known if seats is None else seats)
     if seats is None:
         return traces
-    known = {seat for trace in traces for seat in trace.seats}
     for seat in seats or [""]:
         if seat not in known:
             raise InputError(f"there is no seat {seat!r}; {nearest(seat, known)}")
+    seats = set(seats)
     narrowed = []
     for trace in traces:
         kept = trace.keeping(move for move in trace.moves if move.seat in seats)

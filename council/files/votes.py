@@ -11,7 +11,7 @@ from council.files.questions import candidates_in, present
 from council.files.rows import FIELDS, Row, blamed
 from council.protocols.labels import as_label, label_key, match_label
 from council.protocols.question import MAX_CANDIDATES
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, require_few_seats
 
 Rounds = list[dict[str, Any]]
 # In fewer rows, a real seat may agree with no one by chance.
@@ -26,13 +26,16 @@ _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "accur
 def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | None) -> Iterator[tuple[Row, Trace]]:
     """Rows have `rounds`, or a field for each seat. Without candidates, they are the answers that any seat gave."""
     voted = []
+    spellings: dict[str, str] = {}
+    kept = None if seats is None else set(seats)
     for row in rows:
         with blamed(row.place):
             if row is rows[-1] and row.from_table and str(row.fields.get("id")).casefold() in _SUMMARIES:
                 raise ValueError(f"the row {row.fields['id']!r} seems to sum up the others; remove it")
-            voted.append(_rounds(row))
-    _respell_seats(voted)
-    known = {seat for rounds in voted for votes in rounds for seat in votes}
+            voted.append([_respelled(votes, spellings) for votes in _rounds(row)])
+            if kept is None:
+                require_few_seats(spellings)
+    known = set(spellings.values())
     if missing := [seat for seat in seats or () if seat not in known]:
         raise InputError(f"there is no seat {missing[0]!r}; {nearest(missing[0], known)}")
     inferred = candidates is None and any(present(row.fields.get("candidates")) is None for row in rows)
@@ -57,9 +60,7 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
                     f"gold {fields['gold']!r:.80} is not among the answers that the seats gave, {candidates!r:.200}; "
                     "if it is a real class, name the candidates"
                 )
-            chosen = [
-                {seat: vote for seat, vote in votes.items() if seats is None or seat in seats} for votes in rounds
-            ]
+            chosen = [{seat: vote for seat, vote in votes.items() if kept is None or seat in kept} for votes in rounds]
             name = _key(row.number if fields["id"] is None else fields["id"])
             trace = Trace.from_votes(
                 own or candidates,
@@ -74,16 +75,9 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
         yield row, trace
 
 
-def _respell_seats(voted: list[Rounds]) -> None:
-    """Give each seat, in place, the first spelling that its name had."""
-    spellings: dict[str, str] = {}
-    for rounds in voted:
-        for number, votes in enumerate(rounds):
-            respelled = {}
-            for seat, vote in votes.items():
-                name = spellings.setdefault(label_key(seat), seat.strip())
-                respelled[name] = vote
-            rounds[number] = respelled
+def _respelled(votes: dict[str, Any], spellings: dict[str, str]) -> dict[str, Any]:
+    """The votes, with each seat under the first spelling that its name had. New names are added to `spellings`."""
+    return {spellings.setdefault(label_key(seat), seat.strip()): vote for seat, vote in votes.items()}
 
 
 def _key(value: object) -> str:
