@@ -17,7 +17,7 @@ class Ranking(Frozen):
 
 
 class BestSeat(AdditiveRule):
-    """The round-0 answer of the seat that was right most often in calibration.
+    """The opening answer of the seat that was right most often in calibration.
 
     The confidence is that seat's accuracy by Laplace's rule, kept above chance so that the answer stays the seat's own.
     It has no settings, and must be fitted before it can decide.

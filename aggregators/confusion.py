@@ -72,7 +72,7 @@ class ConfusionBDA(AdditiveRule):
         def predict(truth: Floats) -> Iterator[Floats]:
             counts = cells.counts(truth)
             for lam in self._lams:
-                scores = cells.log_likelihood(counts, lam)
+                scores = cells.log_likelihood(counts, lam).sum(axis=1)
                 for tau in self._taus:
                     yield data.tally.softmax(tau * scores + base)
 
@@ -82,15 +82,17 @@ class ConfusionBDA(AdditiveRule):
 
     def seat_scores(self, tally: Tally) -> Floats:
         cells = Cells(tally, tally.agreeing)
-        scores = cells.log_likelihood(cells.from_names(self.learned_.counts), self.learned_.lam, by_seat=True)
-        return self.learned_.tau * scores.reshape(tally.shape)
+        return self.learned_.tau * cells.log_likelihood(cells.from_names(self.learned_.counts), self.learned_.lam)
+
+    def seat_weights(self, tally: Tally) -> Floats:
+        cells = Cells(tally, tally.endorsed)
+        return self.learned_.tau * cells.seat_weights(cells.from_names(self.learned_.counts), self.learned_.lam)
 
     def reliability(self, seat: str, trace: Trace) -> float:
         """The mean of the seat's diagonal."""
-        tally = Tally.of([trace])
-        cells = Cells(tally, tally.agreeing)
-        rows = cells.rows(cells.from_names(self.learned_.counts), self.learned_.lam)
-        return float(rows[tally.seats.index(seat), 0].diagonal().mean())
+        alone = Tally.of([trace.model_copy(update={"seats": (seat,), "moves": ()})])
+        cells = Cells(alone, alone.endorsed)
+        return float(cells.diagonals(cells.from_names(self.learned_.counts), self.learned_.lam).mean())
 
     def cautions(self, trace: Trace) -> list[str]:
         seen = {gold for rows in self.learned_.counts.values() for gold in rows}

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from council.aggregators._core.additive import AdditiveRule
-from council.aggregators._core.cells import Cells, NamedCounts
+from council.aggregators._core.cells import DIAGONAL_PRIOR, Cells, NamedCounts
 from council.aggregators._core.tally import Floats, Tally
 from council.base.frozen import Frozen
 from council.base.settings import checked
@@ -60,7 +60,7 @@ class DawidSkene(AdditiveRule):
             counts = cells.counts(times * belief)
             frequencies = _frequencies(tally, times * belief)
             before = belief
-            belief = tally.softmax(cells.log_likelihood(counts, _TINY) + _log_prior(tally, frequencies))
+            belief = tally.softmax(cells.log_likelihood(counts, _TINY).sum(axis=1) + _log_prior(tally, frequencies))
             if np.abs(belief - before).max(initial=0) < _CONVERGED:
                 break
         return Estimates(counts=cells.to_names(counts), frequencies=frequencies)
@@ -68,7 +68,17 @@ class DawidSkene(AdditiveRule):
     def seat_scores(self, tally: Tally) -> Floats:
         cells = Cells(tally, tally.endorsed)
         learned = self.learned_ or self.learn_unlabelled(tally)
-        return cells.log_likelihood(cells.from_names(learned.counts), _TINY, by_seat=True).reshape(tally.shape)
+        return cells.log_likelihood(cells.from_names(learned.counts), _TINY)
+
+    def seat_weights(self, tally: Tally) -> Floats:
+        if self.learned_:
+            cells = Cells(tally, tally.endorsed)
+            return cells.seat_weights(cells.from_names(self.learned_.counts), _TINY)
+        # EM on a lone seat finds it always right: once for each gold, which a bare question pools.
+        size = int(tally.sizes[0])
+        hits = size if tally.options[0].kind == "bare" else 1
+        odds = (hits + _TINY * DIAGONAL_PRIOR) / (_TINY * (1 - DIAGONAL_PRIOR) / (size - 1))
+        return np.full(len(tally.seats), np.log(odds))
 
     def base_scores(self, tally: Tally) -> Floats:
         learned = self.learned_ or self.learn_unlabelled(tally)

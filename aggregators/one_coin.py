@@ -32,16 +32,19 @@ class Coins(Frozen):
 
 
 class _Likelihood:
-    """log F(g) for every pattern, seat and candidate, read from a small table of the (agreeing, made) counts."""
+    """log F(g) for every pattern, seat and candidate, read from a table of the counts that occur."""
 
     def __init__(self, tally: Tally) -> None:
         made = np.broadcast_to(tally.moves_made[:, :, None], tally.shape)
         radix = int(made.max(initial=0)) + 1
-        self._made, self._agreeing = np.divmod(np.arange(radix**2), radix)
         seat = np.arange(len(tally.seats))[None, :, None]
-        self._cell = (seat * radix**2 + made * radix + tally.agreeing).astype(np.intp)
+        codes = (seat * radix**2 + made * radix + tally.agreeing).astype(np.intp)
+        occurring, cell = np.unique(codes, return_inverse=True)
+        self._cell = cell.reshape(tally.shape)
+        self._seat, counts = np.divmod(occurring, radix**2)
+        self._made, self._agreeing = np.divmod(counts, radix)
         rows = np.arange(tally.valid.size).reshape(tally.valid.shape)[:, None, :].repeat(len(tally.seats), axis=1)
-        shape = (tally.valid.size, len(tally.seats) * radix**2)
+        shape = (tally.valid.size, len(occurring))
         self._sum_over_seats = csr_array((np.ones(rows.size), (rows.ravel(), self._cell.ravel())), shape=shape)
         self.spread = (tally.agreeing - made) * np.log(tally.sizes - 1)[:, None, None]
 
@@ -49,12 +52,12 @@ class _Likelihood:
         return np.asarray(self._table(mu, s).take(self._cell))
 
     def summed_beta_part(self, mu: Floats, s: float) -> Floats:
-        return np.asarray(self._sum_over_seats @ self._table(mu, s).ravel()).reshape(-1, self._cell.shape[2])
+        return np.asarray(self._sum_over_seats @ self._table(mu, s)).reshape(-1, self._cell.shape[2])
 
     def _table(self, mu: Floats, s: float) -> Floats:
-        alpha = (mu * s)[:, None]
-        beta = ((1 - mu) * s)[:, None]
-        disagreeing = np.maximum(self._made - self._agreeing, 0)
+        alpha = (mu * s)[self._seat]
+        beta = ((1 - mu) * s)[self._seat]
+        disagreeing = self._made - self._agreeing
         return np.asarray(betaln(alpha + self._agreeing, beta + disagreeing) - betaln(alpha, beta))
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array, vstack
 from sklearn.linear_model import LogisticRegression
 
-from council.aggregators._core.additive import AdditiveRule, Positive
+from council.aggregators._core.additive import AdditiveRule, Positive, mean_lead
 from council.aggregators._core.labelled import Labelled
 from council.aggregators._core.tally import Floats, Ints, Tally
 from council.base.errors import InputError
@@ -18,12 +20,21 @@ _PHANTOM = 0.25
 
 
 class Regression(Frozen):
-    """`classes` are labels, or "#0", "#1", … for positions where labels don't recur. `weights` is [gold, answer]."""
+    """`classes` are labels, or "#0", "#1", … for positions where labels don't recur. `weights` is [gold, answer].
+
+    An answer that a seat never moved on has no weight. For such a seat, `answers` lists the classes that have a column.
+    """
 
     c: float
     classes: list[str]
     intercepts: list[float]
     weights: dict[str, list[list[float]]]
+    answers: dict[str, list[int]] = Field(default_factory=dict)
+
+    def columns(self, seat: str) -> tuple[Ints, Floats]:
+        """The classes of the answers on which a seat has weights, and those weights [gold, answer]."""
+        weights = np.array(self.weights.get(seat, np.zeros((len(self.classes), 0))))
+        return np.array(self.answers.get(seat, range(weights.shape[1])), dtype=np.intp), weights
 
 
 class Stacking(AdditiveRule):
@@ -65,14 +76,19 @@ class Stacking(AdditiveRule):
         if len(classes) > tally.shape[2]:
             classes = [f"#{position}" for position in range(tally.shape[2])]
         slots = _slots(tally, classes)
-        features = _features(tally, slots, len(classes))
+        every_feature = _features(tally, slots, len(classes))
+        used = np.asarray(every_feature.any(axis=0))
+        if not used.any():  # scikit-learn needs one feature.
+            used[:, 0] = True
+        features = csr_array(every_feature[:, used])
+        phantoms = csr_array((len(classes), features.shape[1]))
 
         def regress(truth: Floats, c: float) -> tuple[Floats, Floats]:
             pattern, gold = np.nonzero(truth)
-            rows = np.vstack([features[pattern], np.zeros((len(classes), *features.shape[1:]))])
+            rows = vstack([features[pattern], phantoms], format="csr")
             targets = np.concatenate([slots[pattern, gold], np.arange(len(classes))])
             sample_weight = np.concatenate([truth[pattern, gold], np.full(len(classes), _PHANTOM)])
-            model = LogisticRegression(C=c, max_iter=1000).fit(rows.reshape(len(rows), -1), targets, sample_weight)
+            model = LogisticRegression(C=c, max_iter=1000).fit(rows, targets, sample_weight)
             weights = model.coef_
             intercepts = model.intercept_
             if len(classes) == 2:
@@ -84,24 +100,45 @@ class Stacking(AdditiveRule):
         def predict(truth: Floats) -> Iterator[Floats]:
             for c in self._grid:
                 weights, intercepts = regress(truth, c)
-                scores = features.reshape(len(features), -1) @ weights.T + intercepts
+                scores = features @ weights.T + intercepts
                 yield tally.softmax(np.take_along_axis(scores, slots, axis=1))
 
         c = self._grid[data.best(len(self._grid), predict)]
         weights, intercepts = regress(data.truth, c)
-        by_seat = weights.reshape(len(classes), len(tally.seats), -1).transpose(1, 0, 2).tolist()
+        by_seat = np.split(weights, np.cumsum(used.sum(axis=1))[:-1], axis=1)
         return Regression(
-            c=c, classes=classes, intercepts=intercepts.tolist(), weights=dict(zip(tally.seats, by_seat, strict=True))
+            c=c,
+            classes=classes,
+            intercepts=intercepts.tolist(),
+            weights={seat: own.tolist() for seat, own in zip(tally.seats, by_seat, strict=True)},
+            answers={
+                seat: np.flatnonzero(own).tolist() for seat, own in zip(tally.seats, used, strict=True) if not own.all()
+            },
         )
 
     def seat_scores(self, tally: Tally) -> Floats:
         learned = self._fitted()
-        size = len(learned.classes)
         slots = _slots(tally, learned.classes)
-        weights = np.array([learned.weights.get(seat, np.zeros((size, size))) for seat in tally.seats])
-        scores = np.einsum("psc,sgc->psg", _features(tally, slots, size), weights)
+        features = _features(tally, slots, len(learned.classes))
+        scores = np.empty(features.shape)
+        for row, seat in enumerate(tally.seats):
+            answers, weights = learned.columns(seat)
+            scores[:, row] = features[:, row, answers] @ weights.T
         known = slots >= 0
         return np.asarray(np.take_along_axis(scores, slots[:, None, :], axis=2) * known[:, None, :])
+
+    def seat_weights(self, tally: Tally) -> Floats:
+        learned = self._fitted()
+        slots = _slots(tally, learned.classes)[0]
+        offered = np.isin(np.arange(len(learned.classes)), slots)
+        diagonal = np.zeros(len(tally.seats))
+        total = np.zeros(len(tally.seats))
+        for row, seat in enumerate(tally.seats):
+            answers, weights = learned.columns(seat)
+            columns = np.flatnonzero(offered[answers])
+            diagonal[row] = weights[answers[columns], columns].sum()
+            total[row] = weights[np.ix_(offered, columns)].sum()
+        return mean_lead(diagonal, total, len(slots))
 
     def base_scores(self, tally: Tally) -> Floats:
         learned = self._fitted()

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -78,10 +79,11 @@ class AdditiveRule(Aggregator):
         runner_up = leaders({label: chance for label, chance in posterior.items() if label != answer})[0]
         scores = self.seat_scores(tally)[0]
         lead = scores[:, trace.labels.index(answer)] - scores[:, trace.labels.index(runner_up)]
-        weights = self._weights(tally)
+        weights = self.seat_weights(tally)
+        rows = {seat: row for row, seat in enumerate(tally.seats)}
         found = {}
         for seat, said in super().evidence(trace).items():
-            row = tally.seats.index(seat)
+            row = rows[seat]
             weight = float(weights[row])
             found[seat] = SeatEvidence(
                 answer=said.answer,
@@ -92,28 +94,24 @@ class AdditiveRule(Aggregator):
             )
         return found
 
-    def _weights(self, tally: Tally) -> Floats:
-        """Each seat's weight on one question: the mean lead that its lone proposal would give an answer."""
-        size = int(tally.sizes[0])
-        weights = np.empty(len(tally.seats))
-        every = np.arange(size)
-        zeros = np.zeros(size, dtype=np.intp)
-        for seat in range(len(tally.seats)):
-            # One pattern for each candidate, in which only this seat speaks, and proposes it.
-            alone = Tally(
-                seats=tally.seats,
-                options=tally.options,
-                options_of=zeros,
-                pattern_of=every,
-                pattern=every,
-                seat=np.full_like(zeros, seat),
-                round=zeros,
-                force=np.full_like(zeros, PROPOSE),
-                candidate=every,
-            )
-            scores = self.seat_scores(alone)[:, seat, :]
-            weights[seat] = (size * np.trace(scores) - scores.sum()) / (size * (size - 1))
-        return weights
+    def seat_weights(self, tally: Tally) -> Floats:
+        """Each seat's weight on one question: the mean lead that its lone proposal would give an answer.
+
+        Here every seat proposes the first candidate, which stands for all. A rule overrides this if it tells labels
+        apart, or if one seat's score depends on another's moves.
+        """
+        seats = np.arange(len(tally.seats))
+        zeros = np.zeros_like(seats)
+        proposing = replace(
+            tally,
+            pattern=zeros,
+            seat=seats,
+            force=np.full_like(seats, PROPOSE),
+            candidate=zeros,
+            opens=np.ones(len(seats), dtype=bool),
+        )
+        scores = self.seat_scores(proposing)[0]
+        return np.asarray(scores[:, 0] - scores[:, 1])
 
     def state(self) -> dict[str, Any] | None:
         return {} if self.learned_ is None else dict(self.learned_.model_dump(mode="json"))
@@ -125,10 +123,15 @@ class AdditiveRule(Aggregator):
             self.learned_ = self.unlearned()
 
 
+def mean_lead(diagonal: Floats, total: Floats, size: int) -> Floats:
+    """By how much, on average, a proposed answer outscores a rival, from the sums of a matrix [proposed, scored]."""
+    return np.asarray((size * diagonal - total) / (size * (size - 1)))
+
+
 def _log_prior(prior: Prior, labels: Sequence[str]) -> Floats:
     values = []
     for label in labels:
-        name = match_label(label, prior)
+        name = label if label in prior else match_label(label, prior)
         if name is None:
             raise InputError(f"`prior` has no value for the candidate {label!r}")
         values.append(prior[name])

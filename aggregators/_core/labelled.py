@@ -59,7 +59,7 @@ class Labelled:
         return int(np.argmin(loss.round(9)))
 
     def opening_record(self) -> tuple[Floats, Floats]:
-        """Each seat's hits and tries in round 0: how often its answer was right, and how often it gave one."""
+        """Each seat's hits and tries at the opening: how often its answer was right, and how often it gave one."""
         hits = np.einsum("psk,pk->s", self.tally.opening, self.truth)
         tries = self.truth.sum(axis=1) @ self.tally.opening.sum(axis=2)
         return hits, tries

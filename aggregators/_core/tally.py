@@ -1,4 +1,4 @@
-"""Traces as arrays. Only force, seat, round, target and answer are read: never the prose."""
+"""Traces as arrays. Only the typed part of a move is read: never the prose."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ Mask = NDArray[np.bool_]
 
 PROPOSE, CONCEDE, CHALLENGE = range(3)
 _FORCE_CODES = {"propose": PROPOSE, "vote": PROPOSE, "concede": CONCEDE, "challenge": CHALLENGE}
-_TYPED_PART = attrgetter("id", "seat", "round", "force", "answer", "target")
+_TYPED_PART = attrgetter("id", "seat", "round", "force", "answer", "target", "unseen")
 
 
 class Options(NamedTuple):
@@ -56,13 +56,14 @@ class Tally:
     # One entry for each counted move, in the order played.
     pattern: Ints
     seat: Ints
-    round: Ints
     force: Ints
     candidate: Ints
+    opens: Mask
 
     @classmethod
     def of(cls, traces: Sequence[Trace]) -> Self:
         patterns: dict[tuple[Any, ...], int] = {}
+        examples: list[Trace] = []
         pattern_of = []
         # Traces of recorded votes share their parts, which are far quicker to recognise than to read.
         by_identity: dict[tuple[int, int, int, int], int] = {}
@@ -72,27 +73,41 @@ class Tally:
                 key = (Options.of(trace), trace.seats, *map(_TYPED_PART, trace.moves))
                 pattern = patterns.setdefault(key, len(patterns))
                 by_identity[identity] = pattern
+                if pattern == len(examples):
+                    examples.append(trace)
             pattern_of.append(pattern)
 
         rosters = {key[1] for key in patterns}
         seats = sorted({seat for roster in rosters for seat in roster})
         seat_number = {seat: number for number, seat in enumerate(seats)}
         options: dict[Options, int] = {}
-        options_of = []
+        options_of = [options.setdefault(key[0], len(options)) for key in patterns]
+        positions = [{label: i for i, label in enumerate(offered.labels)} for offered in options]
         counted = []
-        for number, (offered, _, *moves) in enumerate(patterns):
-            options_of.append(options.setdefault(offered, len(options)))
+        for number, trace in enumerate(examples):
+            position = positions[options_of[number]]
             proposals = {}
-            for move_id, seat, round, force, answer, target in moves:
-                if answer is not None:
-                    proposals[move_id] = (seat, answer)
+            for move in trace.moves:
+                if move.answer is not None:
+                    proposals[move.id] = (move.seat, move.answer)
+                    answer = move.answer
                 else:
-                    author, answer = proposals[target]
-                    if author == seat or force == "retract":
+                    author, answer = proposals[move.target or ""]
+                    if author == move.seat or move.force == "retract":
                         continue
-                counted.append((number, seat_number[seat], round, _FORCE_CODES[force], offered.labels.index(answer)))
+                counted.append((number, seat_number[move.seat], _FORCE_CODES[move.force], position[answer], move.opens))
         columns = np.array(counted, dtype=np.intp).reshape(-1, 5).T
-        return cls(tuple(seats), tuple(options), np.array(options_of, np.intp), np.array(pattern_of, np.intp), *columns)
+        return cls(
+            seats=tuple(seats),
+            options=tuple(options),
+            options_of=np.array(options_of, np.intp),
+            pattern_of=np.array(pattern_of, np.intp),
+            pattern=columns[0],
+            seat=columns[1],
+            force=columns[2],
+            candidate=columns[3],
+            opens=columns[4].astype(bool),
+        )
 
     @cached_property
     def sizes(self) -> Ints:
@@ -124,8 +139,8 @@ class Tally:
 
     @cached_property
     def opening(self) -> Floats:
-        """Each seat's round-0 answer."""
-        return self.count((self.round == 0) & (self.force == PROPOSE))
+        """Each seat's first answer, if it was made without seeing the others."""
+        return self.count(self.opens)
 
     @cached_property
     def final(self) -> Floats:

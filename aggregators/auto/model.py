@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import softmax
 
-from council.aggregators._core.additive import AdditiveRule
+from council.aggregators._core.additive import AdditiveRule, mean_lead
 from council.aggregators._core.labelled import Labelled
 from council.aggregators._core.tally import Floats, Tally
 from council.aggregators.auto.features import class_signals, council_signals, recurring_classes, seat_signals
@@ -73,10 +73,27 @@ class SeatLogit(AdditiveRule):
             scores += signal * tally.by_seat(learned.seats.get(name, {}), 0)[:, None]
         if learned.confusion:
             classes = class_signals(tally, learned.classes)
-            size = len(learned.classes)
-            habits = np.array([learned.confusion.get(seat, np.zeros((size, size))) for seat in tally.seats])
+            habits = self._habits(tally)
             scores += np.einsum("psc,scg->psg", tally.opening @ classes, habits) @ classes.transpose(0, 2, 1)
         return np.asarray(scores)
+
+    def seat_weights(self, tally: Tally) -> Floats:
+        learned = self.learned_
+        size = int(tally.sizes[0])
+        strangers = np.array([0.0 if seat in learned.slope else self._constants.honest for seat in tally.seats])
+        growth = np.log(size - 1) * (tally.by_seat(learned.slope, 0) + strangers)
+        weights = growth + strangers + tally.by_seat(learned.seats.get("opening", {}), 0)
+        if learned.confusion:
+            offered = class_signals(tally, learned.classes)[0].sum(axis=0)
+            habits = self._habits(tally)
+            weights += mean_lead(habits.diagonal(axis1=1, axis2=2) @ offered, habits @ offered @ offered, size)
+        return np.asarray(weights)
+
+    def _habits(self, tally: Tally) -> Floats:
+        """[seat, class said, class scored]"""
+        size = len(self.learned_.classes)
+        habits = [self.learned_.confusion.get(seat, np.zeros((size, size))) for seat in tally.seats]
+        return np.array(habits).reshape(-1, size, size)
 
     def base_scores(self, tally: Tally) -> Floats:
         scores = class_signals(tally, self.learned_.classes) @ np.array(self.learned_.bias)
@@ -85,7 +102,7 @@ class SeatLogit(AdditiveRule):
         return np.asarray(scores)
 
     def reliability(self, seat: str, trace: Trace) -> float | None:
-        """The seat's round-0 accuracy, by Laplace's rule."""
+        """The seat's opening accuracy, by Laplace's rule."""
         return self.learned_.accuracy.get(seat)
 
     def _learn(self, data: Labelled, correlation: SeatCorrelation) -> Weights:

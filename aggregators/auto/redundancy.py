@@ -16,7 +16,7 @@ _COPY_POWER = 12
 
 @dataclass(frozen=True)
 class SeatCorrelation:
-    """`agreement` [seat, seat] is beyond chance, in round 0. `copies` counts each seat and its near-duplicates."""
+    """`agreement` [seat, seat] is beyond chance, at the opening. `copies` counts each seat and its near-duplicates."""
 
     agreement: Floats
     copies: Floats

@@ -47,7 +47,7 @@ class MixtureOfAgents(LLMAggregator):
                 "argument": move.argument,
             }
             for move in trace.moves
-            if self.rounds_read is None or move.round < self.rounds_read
+            if self.rounds_read is None or move.round < self.rounds_read or move.opens
         ]
         return await synthesise(trace, moves, complete)
 
