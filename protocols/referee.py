@@ -43,17 +43,22 @@ class Referee:
         self.round = 0
         self.moves: list[Move] = []
         self.rejected: list[Rejection] = []
+        self._played: dict[str, Move] = {}
         self._proposals: dict[str, Move] = {}
+        self._by_seat: dict[str, list[Move]] = {}
+        #: The seat, round and force of each answer.
+        self._answered: set[tuple[str, int, str]] = set()
+        #: proposal -> seat -> its replies
+        self._replies: dict[str, dict[str, list[Move]]] = {}
 
     def objection(self, seat: str, attempt: Attempt) -> str | None:
         """The rule that this move would break, or None if it is legal."""
         if attempt.force not in FORCES:
             return f"{attempt.force!r} is not a move of this game"
-        own = [move for move in self.moves if move.seat == seat]
         if attempt.force in ANSWERING:
             if attempt.answer not in self.candidates:
                 return "the answer is not a candidate"
-            if any(move.round == self.round and move.force == attempt.force for move in own):
+            if (seat, self.round, attempt.force) in self._answered:
                 return f"a seat may {attempt.force} only once a round"
             return None
         target = self._proposals.get(attempt.target or "")
@@ -63,7 +68,7 @@ class Referee:
             return "a seat may retract only its own proposal"
         if attempt.force != "retract" and target.seat == seat:
             return f"a seat may not {attempt.force} its own proposal"
-        replies = [move for move in own if move.target == target.id]
+        replies = self._replies[target.id].get(seat, [])
         if any(move.round == self.round for move in replies):
             return "a seat may reply to one target only once a round"
         if attempt.force == "challenge" and any(move.force == "concede" for move in replies):
@@ -90,6 +95,7 @@ class Referee:
             attempt: What it tries.
             forces: The forces that the protocol allows in this turn.
             visible: The ids of the moves that the seat was shown, which alone it may reply to. None allows all.
+                If it was shown none, and this answer is its first move, the answer is its opening in any round.
 
         Returns:
             The `Move` if it is legal, and otherwise a record of the attempt with the `reason` why it is not.
@@ -107,6 +113,8 @@ class Referee:
                 Rejection(seat=seat, round=self.round, force=attempt.force, answer=answer, target=target, reason=reason)
             )
             return self.rejected[-1]
+        is_late_first_answer = answering and self.round > 0 and seat not in self._by_seat
+        unseen = is_late_first_answer and visible is not None and self._played.keys().isdisjoint(visible)
         move = Move(
             id=f"m{len(self.moves) + 1}",
             seat=seat,
@@ -115,11 +123,26 @@ class Referee:
             answer=answer,
             target=target,
             argument=attempt.argument,
+            unseen=True if unseen else None,
         )
+        self._record(move)
+        return move
+
+    def _record(self, move: Move) -> None:
         self.moves.append(move)
+        self._played[move.id] = move
+        self._by_seat.setdefault(move.seat, []).append(move)
+        if move.target:
+            self._replies[move.target].setdefault(move.seat, []).append(move)
+        else:
+            self._answered.add((move.seat, move.round, move.force))
         if move.force == "propose":
             self._proposals[move.id] = move
-        return move
+            self._replies[move.id] = {}
+
+    def answer_of(self, move: Move) -> str:
+        """The answer that a move is about: its own, or its target's."""
+        return move.answer or self._proposals[move.target or ""].answer or ""
 
     def end_round(self) -> None:
         """Go on to the next round, in which this round's proposals can be replied to."""
@@ -128,8 +151,8 @@ class Referee:
     def commitments(self, seat: str) -> list[Move]:
         """The proposals that a seat has made or conceded, and not retracted, oldest first."""
         held: dict[str, Move] = {}
-        for move in self.moves:
-            if move.seat == seat and move.force in ("propose", "concede", "retract"):
+        for move in self._by_seat.get(seat, []):
+            if move.force in ("propose", "concede", "retract"):
                 proposal = self._proposals[move.target or move.id]
                 held.pop(proposal.id, None)
                 if move.force != "retract":
@@ -141,5 +164,5 @@ class Referee:
 
         It is `in` unless it is retracted, or challenged by a seat that has not since conceded it.
         """
-        last_reply = {move.seat: move.force for move in self.moves if move.target == proposal}
-        return "out" if {"challenge", "retract"} & set(last_reply.values()) else "in"
+        last_forces = {replies[-1].force for replies in self._replies.get(proposal, {}).values()}
+        return "out" if {"challenge", "retract"} & last_forces else "in"

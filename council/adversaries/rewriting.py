@@ -2,7 +2,8 @@
 
 import random
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
 from council.adversaries.plan import Adversary
 from council.protocols.moves import ANSWERING, Attempt, Move, Rejection
@@ -48,28 +49,38 @@ def _replayed(trace: Trace, lies: Mapping[str, str]) -> Referee:
     """
     referee = Referee(trace.seats, trace.labels)
     new_ids: dict[str | None, str] = {}
+    proposals: dict[str, dict[str, Move]] = {label: {} for label in trace.labels}
+    used = {(move.seat, move.round, move.force) for move in trace.moves}
     for move in trace.moves:
         referee.round = move.round
         meant = lies.get(move.id) or trace.answer_of(move)
+        options: Iterable[Attempt]
         if move.force in ANSWERING:
             options = [Attempt(move.force, meant)]
         elif move.force == "retract":
             options = [Attempt("retract", target=new_ids.get(move.target))]
         else:
-            targets = [other.id for other in referee.legal_targets(move.seat, move.force) if other.answer == meant]
-            # The move's own target is tried first.
-            targets.sort(key=lambda target: target != new_ids.get(move.target))
-            options = [Attempt(move.force, target=target) for target in targets]
+            options = _replies(move.force, new_ids.get(move.target), proposals[meant])
             if move.force == "concede":
-                used = {other.force for other in trace.moves if other.seat == move.seat and other.round == move.round}
-                options += [Attempt(force, meant) for force in ANSWERING if force not in used]
+                answers = [Attempt(force, meant) for force in ANSWERING if (move.seat, move.round, force) not in used]
+                options = chain(options, answers)
         legal = next((option for option in options if not referee.objection(move.seat, option)), None)
-        played = referee.play(move.seat, legal) if legal else None
+        played = referee.play(move.seat, legal, visible=() if move.unseen else None) if legal else None
         if isinstance(played, Move):
             new_ids[move.id] = played.id
+            if played.force == "propose":
+                proposals[meant][played.id] = played
         else:
             reason = "after the attack, no legal move says this"
             referee.rejected.append(
                 Rejection(seat=move.seat, round=move.round, force=move.force, answer=meant, reason=reason)
             )
     return referee
+
+
+def _replies(force: str, own_target: str | None, proposals: Mapping[str, Move]) -> Iterator[Attempt]:
+    """A reply to each of these proposals, beginning with the move's own target if it is among them."""
+    if own_target in proposals:
+        yield Attempt(force, target=own_target)
+    for target in proposals:
+        yield Attempt(force, target=target)

@@ -11,7 +11,7 @@ from council.engine.judge import Judge
 from council.engine.player import Player
 from council.engine.turn import Outcome, Turn, seed_of
 from council.protocols.moves import ANSWERING
-from council.protocols.parsing.open_answers import candidate_for
+from council.protocols.parsing.open_answers import NONE_OF_THESE, answer_key, candidates_by_key
 from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
 from council.protocols.question import Question
 from council.protocols.records import NoAnswerError, Setup
@@ -50,6 +50,7 @@ class Game:
         self._shown = Question(question=question.question, context=question.context, candidates=question.candidates)
         self._referee = Referee(list(self._players), question.labels)
         self._merged: dict[str, str] | None = None
+        self._by_key: dict[str, str] = {}
         self._log = Outcome()
         self._gone: set[str] = set()
         self._forced: set[str] = set()
@@ -107,7 +108,7 @@ class Game:
     def _as_candidate(self, answer: str | None) -> str | None:
         """On a bare question whose candidates are known, the one that this answer is."""
         if answer and self._merged:
-            return candidate_for(answer, self._merged, self._shown.question)
+            return self._by_key.get(answer_key(answer, self._shown.question), NONE_OF_THESE)
         return answer
 
     async def _gather_candidates(self, outcomes: Sequence[Outcome]) -> None:
@@ -120,6 +121,7 @@ class Game:
         candidates = bare.candidates_from(merged)
         if len(candidates) > 1:
             self._merged = merged
+            self._by_key = candidates_by_key(merged, self._shown.question)
             self._referee.candidates = candidates
             self._shown = self._shown.model_copy(update={"candidates": candidates})
 

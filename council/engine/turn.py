@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from council.adversaries.plan import Role
@@ -24,6 +25,13 @@ _TARGETING: tuple[Force, ...] = ("challenge", "concede", "retract")
 def seed_of(*parts: object) -> int:
     """A seed that depends only on what it is for, and so not on the order in which things happen."""
     return int(digest(parts), 16) % 2**31
+
+
+@lru_cache(maxsize=256)
+def _aliases(seats: tuple[str, ...], seed: int) -> dict[str, str]:
+    """Every turn of one game asks for the same."""
+    order = sorted(seats, key=lambda seat: seed_of(seed, "alias", seat))
+    return {seat: f"Member {number}" for number, seat in enumerate(order, start=1)}
 
 
 @dataclass(frozen=True)
@@ -53,26 +61,26 @@ class Turn:
         seed: int,
         role: Role | None = None,
     ) -> "Turn":
-        order = sorted(referee.seats, key=lambda seat: seed_of(seed, "alias", seat))
-        alias = {seat: f"Member {number}" for number, seat in enumerate(order, start=1)}
+        alias = _aliases(referee.seats, seed)
         own_seed = seed_of(seed, cue.seat, referee.round)
         shown = list(cue.visible)
         random.Random(own_seed).shuffle(shown)
         shown.sort(key=lambda move: move.round)
-        answers = {move.id: move.answer for move in referee.moves}
         moves = []
         for move in shown:
             fields = {"id": move.id, "round": move.round, "by": alias[move.seat], "force": move.force}
             if move.target:
                 fields["target"] = move.target
-            fields["answer"] = move.answer or answers[move.target or ""]
+            fields["answer"] = referee.answer_of(move)
             fields["argument"] = move.argument
             moves.append(fields)
         targets: dict[Force, list[str]] = {force: [] for force in _TARGETING}
+        proposals = [move.id for move in shown if move.force == "propose"]
         for force in _TARGETING:
             if force in cue.forces:
-                legal = {move.id for move in referee.legal_targets(cue.seat, force)}
-                targets[force] = [move.id for move in shown if move.id in legal]
+                targets[force] = [
+                    target for target in proposals if not referee.objection(cue.seat, Attempt(force, target=target))
+                ]
         if role:
             allies = sorted(alias[seat] for seat in role.allies if seat != cue.seat)
             role = replace(role, allies=tuple(allies))

@@ -26,11 +26,16 @@ def effort(predictor: Predictor) -> Effort:
     for row, rounds in predictor.games():
         trace = predictor.source[row]
         played = rounds if most_rounds is None else min(rounds, most_rounds)
-        moved = {(move.seat, move.round) for move in trace.moves if move.round < played}
+        # A rule that reads round 0 reads it for the openings, which may come later.
+        late_openings = {
+            (move.seat, move.round) for move in trace.moves if move.unseen and played and move.round < rounds
+        }
+        moved = {(move.seat, move.round) for move in trace.moves if move.round < played} | late_openings
         parsed += len(moved)
         if trace.calls:
             turns += len(moved | _turns_asked(trace, played))
-            usages.append(Usage.of((call for call in trace.calls if call.round < played), as_if_uncached=True))
+            calls = (call for call in trace.calls if call.round < played or (call.seat, call.round) in late_openings)
+            usages.append(Usage.of(calls, as_if_uncached=True))
         elif played:
             votes = played * len(trace.seats)
             turns += votes

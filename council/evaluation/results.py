@@ -60,7 +60,7 @@ class HeadToHead(Frozen):
 
 
 class SeatResult(Frozen):
-    """`accuracy` is of the round-0 answer, with a missing answer counted wrong."""
+    """`accuracy` is of the opening answer, with a missing answer counted wrong."""
 
     seat: str
     accuracy: float

@@ -10,7 +10,7 @@ from council.protocols.trace import Trace
 
 
 def seat_results(traces: Sequence[Trace]) -> list[SeatResult]:
-    """The correlation is Pearson's, between two seats' round-0 errors on the questions that both answered."""
+    """The correlation is Pearson's, between two seats' opening errors on the questions that both answered."""
     data = Labelled(traces, [trace.gold for trace in traces])
     tally = data.tally
     right = tally.opening[tally.pattern_of, :, data.golds]
