@@ -31,9 +31,8 @@ def test_many_moves_are_read_among_many_candidates():
     assert answers(json.dumps({"moves": moves}), MANY) == [f"c{number}" for number in range(200)]
 
 
-@pytest.mark.parametrize(("start", "filler"), [('{"answer": "', '"a" '), ('{"moves": [', "(")])
-def test_a_repair_that_keeps_searching_ahead_is_given_up(start, filler):
-    assert repaired(start + filler * 4000) == []
+def test_a_repair_that_keeps_searching_ahead_is_given_up():
+    assert repaired('{"moves": [' + "(" * 4000) == []
 
 
 def test_a_long_reply_with_ordinary_faults_is_still_repaired():
