@@ -365,7 +365,7 @@ class Council:
             if rounds == 0 and job.question.candidates:
                 trace = game.unplayed()
             else:
-                trace = await game.play(lambda _: rounds is not None)
+                trace = await game.play(lambda so_far: rounds is not None and _all_were_asked(so_far))
             decision, log = await runner.decide(trace)
             return llm_verdict(runner.rule, trace, decision, log.calls, log.failures)
         aggregator = await asyncio.to_thread(self._fit_slot.aggregator)
@@ -478,6 +478,10 @@ def run_llm_aggregator(
     sink = DecisionSink()
     wait_for(drive(jobs, executor, sink, title=rule.name, progress=progress))
     return sink.finish()
+
+
+def _all_were_asked(trace: Trace) -> bool:
+    return {call.seat for call in trace.calls} | {failure.seat for failure in trace.failures} >= set(trace.seats)
 
 
 def _prompt_version_of(fit: Fit | None) -> int:

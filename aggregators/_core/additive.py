@@ -32,6 +32,7 @@ class AdditiveRule(Aggregator):
     state_type: ClassVar[type[Frozen] | None] = None
 
     def fit(self, traces: Sequence[Trace], golds: Sequence[str]) -> Self:
+        self.fitted_ = True
         if not self.supervised:
             self.learned_ = self.learn_unlabelled(Tally.of(list(traces)))
             return self

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,15 +15,12 @@ from pydantic import ValidationError
 from council.base.errors import InputError, explain
 from council.base.settings import nearest
 from council.files.text import AnyPath, opened
-from council.protocols.text import encodable
 
 FIELDS = ("id", "question", "context", "candidates", "gold", "group", "rounds")
 MAX_LINE = 50_000_000
 MAX_JSON_FILE = 500_000_000
 HEADER_WITHIN = 30
 _DELIMITERS = ",;\t|"
-# The start of "\ud83d" as JSON spells it, which is the only way for a surrogate to get into a UTF-8 file.
-_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 Columns = Mapping[str, str]
 T = TypeVar("T")
@@ -152,25 +148,15 @@ def _json_lines(file: TextIO, path: AnyPath) -> Iterator[tuple[str, Any]]:
         if line.strip() == "{":
             raise InputError(f"{path}, line {number}: expected one JSON object a line, or one JSON list of objects")
         if line.strip():
-            place = f"{path}, line {number}"
-            record = parse_json(line.strip(), path, number)
-            if _SURROGATE_ESCAPE.search(line):
-                with blamed(place):
-                    encodable(record)
-            yield place, record
+            yield f"{path}, line {number}", parse_json(line.strip(), path, number)
 
 
 def _json_array(file: TextIO, path: AnyPath) -> Iterator[tuple[str, Any]]:
     text = file.read(MAX_JSON_FILE + 1)
     if len(text) > MAX_JSON_FILE:
         raise InputError(f"{path}: a JSON file may have at most {MAX_JSON_FILE:,} characters; use JSONL")
-    has_escapes = _SURROGATE_ESCAPE.search(text)
     for number, item in enumerate(parse_json(text, path), start=1):
-        place = f"{path}, item {number}"
-        if has_escapes:
-            with blamed(place):
-                encodable(item)
-        yield place, item
+        yield f"{path}, item {number}", item
 
 
 def _table(file: TextIO, path: AnyPath, names: _Names) -> Iterator[tuple[str, Any]]:

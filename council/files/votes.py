@@ -11,6 +11,7 @@ from council.files.questions import candidates_in, present
 from council.files.rows import FIELDS, Row, blamed
 from council.protocols.labels import as_label, label_key, match_label
 from council.protocols.question import MAX_CANDIDATES
+from council.protocols.text import encodable
 from council.protocols.trace import Trace, require_few_seats
 
 Rounds = list[dict[str, Any]]
@@ -69,7 +70,9 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
                 gold=fields["gold"],
                 group=None if fields["group"] is None else _key(fields["group"]),
             )
-            text = {name: as_label(fields[name]) for name in ("question", "context") if fields[name] is not None}
+            text = encodable(
+                {name: as_label(fields[name]) for name in ("question", "context") if fields[name] is not None}
+            )
         if text:
             trace = trace.model_copy(update=text)
         yield row, trace

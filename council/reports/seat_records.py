@@ -15,7 +15,7 @@ MOST_CONFUSION_LABELS = 12
 
 @dataclass(frozen=True)
 class SeatRecord:
-    """`right` and `sides` hold, for each question in the file's order, its round-0 record; None where unknown."""
+    """`right` and `sides` hold, for each question in the file's order, its opening record; None where unknown."""
 
     name: str
     model: str | None
