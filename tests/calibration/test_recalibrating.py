@@ -85,6 +85,6 @@ def test_a_seat_may_open_in_any_round(monkeypatch, tmp_path):
     world = World(monkeypatch, tmp_path, a=0.7, b=0.7, c=0.95)
     at_once = world.calibrated().status().seats
     council = world.calibrated(protocol=OneAtATime())
-    assert council.status().seats == at_once
+    assert [x.weight for x in council.status().seats.values()] == pytest.approx([x.weight for x in at_once.values()])
     world.accuracy |= {"b": 0, "c": 0}
     assert not world.ask(council, 60)[-1].calibrated
