@@ -1,6 +1,8 @@
 """A forked child inherits locks, connections and loops that belong to its parent's threads, and must make its own."""
 
 import os
+import threading
+from contextlib import AbstractContextManager, ExitStack
 from typing import Protocol
 from weakref import WeakSet
 
@@ -10,17 +12,42 @@ class Renewable(Protocol):
         """Replace whatever can't be shared with the parent. It runs in the child at every fork, so keep it quick."""
 
 
-_owners: WeakSet[Renewable] = WeakSet()
+class Suspendable(Protocol):
+    def suspended(self) -> AbstractContextManager[None]:
+        """Let go of what a child can neither use nor safely close, and keep other threads from taking it up again."""
+
+
+_renewables: WeakSet[Renewable] = WeakSet()
+_suspendables: WeakSet[Suspendable] = WeakSet()
+_forking = threading.Lock()
+_suspensions = ExitStack()
 
 
 def renew_after_fork(owner: Renewable) -> None:
-    _owners.add(owner)
+    _renewables.add(owner)
+
+
+def suspend_during_fork(owner: Suspendable) -> None:
+    with _forking:
+        _suspendables.add(owner)
+
+
+def _suspend_all() -> None:
+    _forking.acquire()
+    for owner in list(_suspendables):
+        _suspensions.enter_context(owner.suspended())
+
+
+def _resume_all() -> None:
+    _suspensions.close()
+    _forking.release()
 
 
 def _renew_all() -> None:
-    for owner in list(_owners):
+    _resume_all()
+    for owner in list(_renewables):
         owner.renew()
 
 
 if hasattr(os, "register_at_fork"):  # Windows doesn't fork.
-    os.register_at_fork(after_in_child=_renew_all)
+    os.register_at_fork(before=_suspend_all, after_in_parent=_resume_all, after_in_child=_renew_all)

@@ -19,7 +19,11 @@ def _is_busy(error: BaseException) -> bool:
 def connect(path: Path | None) -> sqlite3.Connection:
     """With no path, in memory. A write survives the process being killed; a power cut may cost the last few."""
     database = _connect(str(path or ":memory:"))
-    database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+    try:
+        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+    except sqlite3.Error:
+        database.close()
+        raise
     return database
 
 

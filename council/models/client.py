@@ -9,6 +9,7 @@ from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_rando
 
 from council.models.breaker import Breaker
 from council.models.gateway import SYSTEM_ROLE, Gateway
+from council.models.optional_cache import with_note
 from council.models.request import CallFailed, Request
 from council.models.scheduler import REPLIES_SINCE, RUN_SCHEDULER, CallScheduler, Scheduler
 from council.protocols.records import Call
@@ -122,12 +123,12 @@ class Client:
             logger.info("seat %s, attempt %d: %s: %s", self.seat.name, number, failure.kind, failure)
             raise
         finally:
-            await scheduler.leave(ticket, key, call, dollars)
+            note = await scheduler.leave(ticket, key, call, dollars)
         logger.debug("seat %s answered round %d in %.2f s", self.seat.name, request.round, call.latency)
         self._breaker.succeeded()
         self._prompt_ratio = max(self._prompt_ratio, call.prompt_tokens / estimate)
         self._longest_reply = max(self._longest_reply or 0, call.completion_tokens)
-        return call
+        return with_note(call, note)
 
 
 def _failure(state: RetryCallState) -> CallFailed | None:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 from asyncio_throttle import Throttler
 
+from council.base.forking import renew_after_fork
+
 # A little over a minute: calls reach the provider after unequal delays, and must be within the limit by its clock.
 WINDOW = 61.2
 _POLL = 0.02
@@ -32,9 +34,7 @@ class Reservation:
 
 class Limits:
     def __init__(self, concurrency: int | None = None, rpm: int | None = None, tpm: int | None = None) -> None:
-        self.slots = asyncio.Semaphore(concurrency) if concurrency else None
-        # Waiting is by polling, which is costly and unfair: only the head of this queue does it.
-        self.queue = asyncio.Lock() if rpm or tpm else None
+        self._concurrency = concurrency
         self._requests: list[_Requests] = []
         if rpm:
             # A minute's calls let go at once would take seconds to leave, and spill into the provider's next minute.
@@ -42,6 +42,13 @@ class Limits:
             self._requests = [_Requests(rpm, WINDOW), _Requests(per_second, WINDOW / 60)]
         self._tpm = tpm
         self._reserved: deque[Reservation] = deque()
+        self.renew()
+        renew_after_fork(self)
+
+    def renew(self) -> None:
+        self.slots = asyncio.Semaphore(self._concurrency) if self._concurrency else None
+        # Waiting is by polling, which is costly and unfair: only the head of this queue does it.
+        self.queue = asyncio.Lock() if self._requests or self._tpm else None
 
     def has_room(self, tokens: int) -> bool:
         if not all(throttler.has_room() for throttler in self._requests):

@@ -6,7 +6,6 @@ its own lets callers come from any thread, and from inside any other loop.
 
 import asyncio
 import atexit
-import os
 import sys
 import threading
 from collections.abc import Callable, Coroutine
@@ -14,27 +13,47 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from council.base.forking import renew_after_fork
+
 T = TypeVar("T")
 
-_starting = threading.Lock()
-_loops: dict[int, asyncio.AbstractEventLoop] = {}
+
+class _SharedLoop:
+    def __init__(self) -> None:
+        self.running: asyncio.AbstractEventLoop | None = None
+        self._starting = threading.Lock()
+        self._inherited: list[object] = []
+        renew_after_fork(self)
+
+    def get(self) -> asyncio.AbstractEventLoop:
+        with self._starting:
+            if self.running is None:
+                self.running = asyncio.new_event_loop()
+                threading.Thread(target=self.running.run_forever, name="council-loop", daemon=True).start()
+            return self.running
+
+    def renew(self) -> None:
+        """A child inherits the loop but not its thread."""
+        if self.running:
+            # Collecting the parent's tasks would run their clean-up here.
+            self._inherited += [self.running, asyncio.all_tasks(self.running)]
+            # Its connections and its selector are still the parent's, and closing them here would leave the parent
+            # deaf. aiohttp leaves alone those of a closed loop. Really closing the loop would change the selector too.
+            self.running.is_closed = lambda: True  # type: ignore[method-assign]
+            self.running.set_exception_handler(lambda loop, context: None)
+        self.running = None
+        self._starting = threading.Lock()
 
 
-def _loop() -> asyncio.AbstractEventLoop:
-    with _starting:
-        # By process, because a forked child inherits the loop but not its thread.
-        if os.getpid() not in _loops:
-            loop = _loops[os.getpid()] = asyncio.new_event_loop()
-            threading.Thread(target=loop.run_forever, name="council-loop", daemon=True).start()
-        return _loops[os.getpid()]
+_shared = _SharedLoop()
 
 
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
-    return asyncio.run_coroutine_threadsafe(work, _loop())
+    return asyncio.run_coroutine_threadsafe(work, _shared.get())
 
 
 def call_soon(callback: Callable[..., object], *arguments: object) -> None:
-    _loop().call_soon_threadsafe(callback, *arguments)
+    _shared.get().call_soon_threadsafe(callback, *arguments)
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
@@ -57,7 +76,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def on_shared_loop(work: Coroutine[Any, Any, T]) -> T:
-    if asyncio.get_running_loop() is _loop():
+    if asyncio.get_running_loop() is _shared.running:
         return await work
     return await asyncio.wrap_future(submit(work))
 
@@ -75,6 +94,6 @@ def _close() -> None:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
 
-    if loop := _loops.get(os.getpid()):
+    if loop := _shared.running:
         with suppress(Exception):
             asyncio.run_coroutine_threadsafe(wind_down(), loop).result(timeout=3)

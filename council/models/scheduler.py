@@ -8,9 +8,11 @@ from contextvars import ContextVar
 from typing import Protocol
 
 from council.base.errors import CouncilError
+from council.base.forking import renew_after_fork
 from council.config.schema import AccountConfig, SeatConfig
 from council.models.cache import ReplyStore
 from council.models.limits import Limits, Reservation, admit
+from council.models.optional_cache import OptionalCache
 from council.protocols.records import Call
 
 
@@ -28,7 +30,8 @@ class Scheduler(Protocol):
     async def enter(self, seat: SeatConfig, tokens: int) -> int:
         """Wait until a call may start, and get a ticket."""
 
-    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> None: ...
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> str | None:
+        """Give the ticket back, and store the reply. Returns a note for the call if the cache did not keep it."""
 
 
 class LimitBook:
@@ -51,27 +54,30 @@ class CallScheduler:
     def __init__(
         self,
         limits: LimitBook,
-        cache: ReplyStore | None = None,
+        cache: ReplyStore | OptionalCache | None = None,
         journal: ReplyStore | None = None,
         budget: float | None = None,
         spent: float = 0.0,
     ) -> None:
         self.limits = limits
-        self.cache = cache
+        self.cache = OptionalCache(cache) if isinstance(cache, ReplyStore) else cache
         self.spent = max(spent, journal.spent) if journal else spent
         self._journal = journal
         self._budget = budget
         self._tickets = itertools.count()
         self._in_flight: dict[int, tuple[Reservation, ExitStack]] = {}
+        renew_after_fork(self)
+
+    def renew(self) -> None:
+        self._in_flight = {}
 
     async def recall(self, key: str) -> Call | None:
         if self._journal and (call := self._journal.get(key)):
             return call
-        call = self.cache.get(key) if self.cache else None
-        return call and call.model_copy(update={"cached": True})
+        return self.cache.get(key) if self.cache else None
 
     async def forget(self, key: str) -> None:
-        for store in filter(None, (self._journal, self.cache)):
+        for store in filter(None, (self.cache, self._journal)):
             store.forget(key)
 
     async def enter(self, seat: SeatConfig, tokens: int) -> int:
@@ -83,16 +89,19 @@ class CallScheduler:
             self._in_flight[ticket] = (reservation, slots.pop_all())
             return ticket
 
-    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> None:
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> str | None:
         reservation, slots = self._in_flight.pop(ticket)
         with slots:
             self.spent += dollars
-            if self._journal and dollars:
-                self._journal.spent = self.spent
             if call:
                 reservation.tokens = call.prompt_tokens + call.completion_tokens or reservation.tokens
-                for store in filter(None, (self._journal, self.cache)):
-                    store.put(key, call)
+            # The cache comes first, so that it has the reply even if the journal fails.
+            note = self.cache.put(key, call) if self.cache and call else None
+            if self._journal and dollars:
+                self._journal.spent = self.spent
+            if self._journal and call:
+                self._journal.put(key, call)
+            return note
 
     async def _require_funds(self) -> None:
         if self._budget is not None and self.spent >= self._budget:

@@ -53,9 +53,10 @@ class _SchedulerActor:
             await self.leave(ticket, "", None, 0)
         return ticket
 
-    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> None:
-        if self._owners.pop(ticket, None) is not None:
-            await self._scheduler.leave(ticket, key, call, dollars)
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> str | None:
+        if self._owners.pop(ticket, None) is None:
+            return None
+        return await self._scheduler.leave(ticket, key, call, dollars)
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,9 @@ class _RemoteScheduler:
     async def enter(self, seat: SeatConfig, tokens: int) -> int:
         return int(await _result(self.actor.enter.remote(self.worker, seat, tokens)))
 
-    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> None:
-        await _result(self.actor.leave.remote(ticket, key, call, dollars))
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> str | None:
+        note: str | None = await _result(self.actor.leave.remote(ticket, key, call, dollars))
+        return note
 
 
 class _Worker:

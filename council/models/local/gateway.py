@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
+from council.base.forking import renew_after_fork
 from council.config.schema import LOCAL, SeatConfig
 from council.models.gateway import Gateway, load_litellm
 from council.models.local.checkpoint import Checkpoint, find_checkpoint
@@ -23,9 +24,20 @@ if TYPE_CHECKING:
 SMALLEST_WRITER = 3_000_000_000
 DEFAULT_MAX_TOKENS = 512
 
-# One model runs at a time, since each uses every core or the whole GPU. Calls queue outside their deadline.
-_WORKER = ThreadPoolExecutor(1, thread_name_prefix="council-local")
-_ONE_AT_A_TIME = asyncio.Lock()
+
+class _Worker:
+    """One model runs at a time, since each uses every core or the whole GPU. Calls queue outside their deadline."""
+
+    def __init__(self) -> None:
+        self.renew()
+        renew_after_fork(self)
+
+    def renew(self) -> None:
+        self.thread = ThreadPoolExecutor(1, thread_name_prefix="council-local")
+        self.turn = asyncio.Lock()
+
+
+_worker = _Worker()
 # By fingerprint: seats share one copy of a checkpoint, and it is freed with the last of them.
 _loaded: "WeakValueDictionary[str, LocalModel]" = WeakValueDictionary()
 
@@ -46,7 +58,7 @@ class LocalGateway(Gateway):
 
     async def prepare(self) -> None:
         if self._model is None:
-            self._model = await asyncio.get_running_loop().run_in_executor(_WORKER, self._load)
+            self._model = await asyncio.get_running_loop().run_in_executor(_worker.thread, self._load)
 
     @property
     def scores(self) -> bool:
@@ -55,7 +67,7 @@ class LocalGateway(Gateway):
         return self.seat.mode == "score" or (self.seat.mode == "auto" and too_small)
 
     async def send(self, request: Request, without: Collection[str] = ()) -> Call:
-        async with _ONE_AT_A_TIME:
+        async with _worker.turn:
             return await super().send(request, without)
 
     def arguments(self, request: Request) -> dict[str, Any]:
@@ -121,7 +133,8 @@ def _register_provider() -> None:
         async def acompletion(
             self, *, messages: list[dict[str, str]], optional_params: dict[str, Any], **_: Any
         ) -> Any:
-            return await asyncio.get_running_loop().run_in_executor(_WORKER, _run, messages, optional_params["job"])
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(_worker.thread, _run, messages, optional_params["job"])
 
     litellm.custom_provider_map.append({"provider": LOCAL.rstrip("/"), "custom_handler": Provider()})
     litellm.utils.custom_llm_setup()
