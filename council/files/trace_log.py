@@ -3,6 +3,8 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
+from io import FileIO
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -38,6 +40,11 @@ class TraceLog:
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._lock.release()
 
+    def create(self) -> None:
+        """Find out now whether the file can be written. A file that is there already is left as it is."""
+        with self._opened_to_append():
+            pass
+
     def recover(self, repair: bool = True) -> Iterator[Trace]:
         """The traces written so far. A last line that was torn is left out; any other damage is an error.
 
@@ -64,27 +71,32 @@ class TraceLog:
 
     def append(self, trace: Trace) -> None:
         """Add a whole line, or leave the file as it was."""
-        try:
-            with open(self.path, "ab", buffering=0) as file:
-                size = file.tell()
-                line = memoryview(trace_line(trace).encode())
-                try:
-                    while line:
-                        written = file.write(line)
-                        line = line[written:]
-                    if time.monotonic() - self._flushed >= self._flush_every:
-                        os.fsync(file.fileno())
-                        self._flushed = time.monotonic()
-                except OSError:
-                    file.truncate(size)
-                    raise
-        except OSError as error:
-            raise CouncilError(f"can't write {self.path}: {error.strerror}") from None
+        with self._opened_to_append() as file:
+            size = file.tell()
+            line = memoryview(trace_line(trace).encode())
+            try:
+                while line:
+                    written = file.write(line)
+                    line = line[written:]
+                if time.monotonic() - self._flushed >= self._flush_every:
+                    os.fsync(file.fileno())
+                    self._flushed = time.monotonic()
+            except OSError:
+                file.truncate(size)
+                raise
 
     def flush(self) -> None:
         if self.path.exists():
-            with open(self.path, "ab") as file:
+            with self._opened_to_append() as file:
                 os.fsync(file.fileno())
+
+    @contextmanager
+    def _opened_to_append(self) -> Iterator[FileIO]:
+        try:
+            with open(self.path, "ab", buffering=0) as file:
+                yield file
+        except OSError as error:
+            raise CouncilError(f"can't write {self.path}: {error.strerror}") from None
 
     def _parse(self, line: bytes, number: int) -> Trace:
         fields = parse_json(line.decode(errors="replace").strip(), self.path, number)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from council.base.errors import InputError
 from council.calibration.verdict import Verdict
 from council.protocols.labels import as_label
+from council.server.body import Body
 
 MODEL = "council"
 JsonCandidates = list[str | bool | int | float] | dict[str, str] | None
@@ -38,7 +39,7 @@ class StreamOptions(BaseModel):
     include_usage: bool = False
 
 
-class ChatRequest(BaseModel):
+class ChatRequest(Body):
     """Other fields, such as `temperature`, are ignored: only the council's file says how its seats are called."""
 
     model: str = MODEL

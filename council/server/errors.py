@@ -14,9 +14,11 @@ from council.protocols.records import NoAnswerError
 _CODES = {
     401: "invalid_api_key",
     404: "not_found",
+    408: "request_timeout",
     413: "request_too_large",
     429: "rate_limit_exceeded",
     502: "no_seat_answered",
+    503: "shutting_down",
 }
 _STATUSES = [(UnknownVerdict, 404), (InputError, 400), (NoAnswerError, 502), (CouncilError, 500)]
 

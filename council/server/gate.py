@@ -1,5 +1,6 @@
-"""What a request must pass before it is parsed: the token, and the limit on its size."""
+"""What a request must pass before it is parsed: the token, and the limits on its size and on its time."""
 
+import asyncio
 import ipaddress
 import secrets
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from council.server.errors import error_response
 
+SECONDS_FOR_BODY = 15.0
 _OPEN_PATHS = ("/health", "/docs", "/openapi.json")
 
 
@@ -27,23 +29,45 @@ class Gate:
         self._max_body = max_body
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        received = 0
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        answering = False
 
-        async def counted() -> Message:
-            nonlocal received
-            message = await receive()
+        async def watched(message: Message) -> None:
+            nonlocal answering
+            answering = True
+            await send(message)
+
+        try:
+            if scope["path"] not in _OPEN_PATHS:
+                self._admit(Headers(scope=scope))
+            await self._app(scope, self._limited(receive), watched)
+        except HTTPException as refusal:
+            await error_response(refusal.status_code, refusal.detail, headers=refusal.headers)(scope, receive, send)
+        except asyncio.CancelledError:  # Only a shutdown cancels a request, and uvicorn would report it as a crash.
+            if not answering:
+                await error_response(503, "the server is shutting down")(scope, receive, send)
+
+    def _limited(self, receive: Receive) -> Receive:
+        received = 0
+        due: float | None = asyncio.get_running_loop().time() + SECONDS_FOR_BODY
+
+        async def limited() -> Message:
+            nonlocal received, due
+            try:
+                async with asyncio.timeout_at(due):
+                    message = await receive()
+            except TimeoutError:
+                reason = f"the body did not arrive within {SECONDS_FOR_BODY:g} s"
+                raise HTTPException(408, reason, {"Connection": "close"}) from None
+            if not message.get("more_body"):
+                due = None
             received += len(message.get("body", b""))
             self._require_small(received)
             return message
 
-        try:
-            if scope["type"] == "http" and scope["path"] not in _OPEN_PATHS:
-                self._admit(Headers(scope=scope))
-        except HTTPException as refusal:
-            response = error_response(refusal.status_code, refusal.detail, headers=refusal.headers)
-            await response(scope, receive, send)
-        else:
-            await self._app(scope, counted, send)
+        return limited
 
     def _admit(self, headers: Headers) -> None:
         if self._token:

@@ -1,0 +1,20 @@
+"""What holds for the body of every request."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel, field_validator
+
+
+class Body(BaseModel):
+    @field_validator("*", mode="before")
+    @classmethod
+    def _require_unicode(cls, value: Any) -> Any:
+        """JSON can spell half of a character, as in "\\ud83d", which no file, database or reply can hold."""
+        try:
+            json.dumps(value, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise ValueError("it holds a lone surrogate, which is not valid Unicode") from None
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
+        return value
