@@ -77,8 +77,10 @@ class CallScheduler:
         return self.cache.get(key) if self.cache else None
 
     async def forget(self, key: str) -> None:
-        for store in filter(None, (self.cache, self._journal)):
-            store.forget(key)
+        if self.cache:
+            self.cache.forget(key)
+        if self._journal:
+            self._journal.forget(key)
 
     async def enter(self, seat: SeatConfig, tokens: int) -> int:
         await self._require_funds()

@@ -78,7 +78,7 @@ def create_app(council: Council, log: TraceLog, token: str | None, max_body: int
         require_ours(body.model)
         form = Form.of(body.response_format)
         question, context = body.question_and_context()
-        candidates = list(form.choices) if form.choices else body.candidates
+        candidates: JsonCandidates = list(form.choices) if form.choices else body.candidates
         verdict = await queue.deliberate(request, question, candidates, context)
         whole = completion(verdict, form)
         # The stream starts only now, so that a failure can still have its status code.
