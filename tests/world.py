@@ -111,8 +111,8 @@ class _Guarded:
             raise sqlite3.OperationalError("database or disk is full")
         return self._database.execute(statement, *values)
 
-    def rollback(self):
-        self._database.rollback()
+    def __getattr__(self, name):
+        return getattr(self._database, name)
 
 
 async def _nothing(gateway):

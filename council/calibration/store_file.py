@@ -2,13 +2,14 @@
 
 import logging
 import sqlite3
+import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from council.base.errors import InputError
-from council.base.forking import renew_after_fork
+from council.base.forking import renew_after_fork, suspend_during_fork
 from council.base.notices import Notice
 from council.calibration.store_schema import open_to_read, open_to_write
 
@@ -35,12 +36,19 @@ class StoreFile:
         self._inode: int | None = None
         self._reader: tuple[object, sqlite3.Connection] | None = None
         self._unsaved: deque[Statement] = deque(maxlen=MOST_UNSAVED)
+        self._lock = threading.Lock()
+        suspend_during_fork(self)
         renew_after_fork(self)
 
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """A child's SQLite would believe that it holds the parent's locks on the file, even in a new connection."""
+        with self._lock:
+            self._disconnect()
+            yield
+
     def renew(self) -> None:
-        if self.path:
-            self._writer = self._reader = None
-            self._unsaved.clear()  # They are the parent's to save.
+        self._unsaved.clear()  # They are the parent's to save.
 
     def write(self, statement: str, *values: object) -> None:
         """It is carried out when the transaction ends, or a later one."""
@@ -49,19 +57,14 @@ class StoreFile:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection | None]:
         """Holds off other writers if it can. Gives a connection to read from, or None if there is nothing to read."""
-        self.unreadable = []
-        try:
-            writer = self._begin()
-        except InputError:
-            raise
-        except FAILURES as error:
-            self._failed_to_write(error)
-            yield self._to_read()
-            return
-        try:
-            yield writer
-        finally:
-            self._commit(writer)
+        with self._lock:
+            self.unreadable = []
+            writer = self._try_to_begin()
+            try:
+                yield writer or self._to_read()
+            finally:
+                if writer:
+                    self._commit(writer)
 
     def failed_to_read(self, error: Exception) -> None:
         message = (
@@ -71,9 +74,18 @@ class StoreFile:
         self.unreadable = [Notice(code="state_unreadable", message=message)]
         self.not_saved = []
 
+    def _try_to_begin(self) -> sqlite3.Connection | None:
+        try:
+            return self._begin()
+        except InputError:
+            raise
+        except FAILURES as error:
+            self._failed_to_write(error)
+            return None
+
     def _begin(self) -> sqlite3.Connection:
         if self.path and self._writer and self._inode != _inode_of(self.path):
-            self._writer = None
+            self._disconnect()
         if self._writer is None:
             self._writer = open_to_write(self.path)
             inode = _inode_of(self.path) if self.path else None
@@ -101,8 +113,17 @@ class StoreFile:
         if not self.not_saved:
             logger.warning("%s", message)
         self.not_saved = [Notice(code="state_not_saved", message=message)]
-        # A connection that was opened read-only stays so, even once the disk is mended.
-        if self.path:
+        # A connection that was opened read-only stays so. On a full disk, though, a new one might not even read.
+        if getattr(error, "sqlite_errorname", "").startswith("SQLITE_READONLY") and self._writer:
+            self._writer.close()
+            self._writer = None
+
+    def _disconnect(self) -> None:
+        if self._reader:
+            self._reader[1].close()
+            self._reader = None
+        if self._writer and self.path:
+            self._writer.close()
             self._writer = None
 
     def _to_read(self) -> sqlite3.Connection | None:

@@ -52,7 +52,7 @@ def serve(
         listener = stack.enter_context(socket.create_server((host, port), family=family))
         earlier = sum(1 for _ in log.recover())
         check = council.check(call=False)
-        warn(f"not calibrated: {warning}" for warning in check.warnings)
+        warn(check.warnings if check.calibrated else [f"not calibrated: {'; '.join(check.warnings)}"])
         warn(f"seat {seat.seat}: {seat.detail}" for seat in check.seats if not seat.ok)
         address = f"[{host}]" if ":" in host else host
         print(f"Serving http://{address}:{listener.getsockname()[1]}; {log.path} holds {earlier:,} traces.", flush=True)

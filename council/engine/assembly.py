@@ -22,6 +22,7 @@ from council.models.cache import ReplyStore
 from council.models.client import Client
 from council.models.gateway import Gateway
 from council.models.local.gateway import LocalGateway
+from council.models.optional_cache import OptionalCache
 from council.models.scheduler import CallScheduler, LimitBook
 from council.prompts.loader import Prompts, newest_version
 from council.protocols.protocol import Protocol
@@ -37,7 +38,8 @@ class Assembly:
         self._config = config
         self._source = source
         self._protocol = protocol
-        self.scheduler = CallScheduler(LimitBook(config.accounts), ReplyStore(config.cache) if config.cache else None)
+        cache = OptionalCache(ReplyStore(config.cache)) if config.cache else None
+        self.scheduler = CallScheduler(LimitBook(config.accounts), cache)
         #: Questions to have under way, so that the widest seat always has a call waiting.
         self.width = 2 * max(seat.concurrency for seat in config.seats)
         self._clients: dict[str, Client] = {}

@@ -55,6 +55,7 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
     for row, rounds in zip(rows, voted, strict=True):
         fields = {name: present(row.fields.get(name)) for name in FIELDS}
         with blamed(row.place):
+            encodable(fields)
             own = candidates_in(row)
             if inferred and own is None and fields["gold"] is not None and not match_label(fields["gold"], candidates):
                 raise ValueError(
@@ -70,9 +71,7 @@ def vote_traces(rows: Sequence[Row], candidates: Any, seats: Collection[str] | N
                 gold=fields["gold"],
                 group=None if fields["group"] is None else _key(fields["group"]),
             )
-            text = encodable(
-                {name: as_label(fields[name]) for name in ("question", "context") if fields[name] is not None}
-            )
+            text = {name: as_label(fields[name]) for name in ("question", "context") if fields[name] is not None}
         if text:
             trace = trace.model_copy(update=text)
         yield row, trace

@@ -54,13 +54,13 @@ class CallScheduler:
     def __init__(
         self,
         limits: LimitBook,
-        cache: ReplyStore | OptionalCache | None = None,
+        cache: OptionalCache | None = None,
         journal: ReplyStore | None = None,
         budget: float | None = None,
         spent: float = 0.0,
     ) -> None:
         self.limits = limits
-        self.cache = OptionalCache(cache) if isinstance(cache, ReplyStore) else cache
+        self.cache = cache
         self.spent = max(spent, journal.spent) if journal else spent
         self._journal = journal
         self._budget = budget

@@ -13,6 +13,7 @@ from council.base.errors import CouncilError
 from council.config.schema import CouncilConfig, SeatConfig
 from council.models.cache import ReplyStore
 from council.models.loop import on_shared_loop
+from council.models.optional_cache import OptionalCache
 from council.models.scheduler import RUN_SCHEDULER, CallScheduler, LimitBook
 from council.protocols.records import Call
 from council.protocols.trace import Trace
@@ -28,7 +29,7 @@ class _SchedulerActor:
     """Remembers whose tickets are whose, so that those of a worker that died can be taken back."""
 
     def __init__(self, config: CouncilConfig, budget: Budget) -> None:
-        cache = ReplyStore(config.cache) if config.cache else None
+        cache = OptionalCache(ReplyStore(config.cache)) if config.cache else None
         journal = ReplyStore(budget.journal) if budget.journal else None
         self._scheduler = CallScheduler(LimitBook(config.accounts), cache, journal, budget.dollars, budget.spent)
         self._owners: dict[int, int] = {}
