@@ -1,7 +1,7 @@
 """Whether `calibrated` is true, on streams of recorded votes: python benchmarks/calibration_streams.py DATA [PART]
 
-The parts are `streams`, `held-out`, `missing` and `history`. A stream is three random seats of one panel: 25 random
-labels, and then 300 other questions in the scenario's order. Where seats turn, they do so after 100.
+The parts are `healthy`, `turning`, `held-out`, `missing` and `history`. A stream is three random seats of one panel:
+25 random labels, and then 300 other questions in the scenario's order. Where seats turn, they do so after 100.
 """
 
 import random
@@ -130,6 +130,12 @@ def play(panel: list[Trace], scenario: Scenario, seed: int) -> Outcome:
             council.feedback(verdict.id, trace.gold)
         if outcome.delay is None and place >= TURN and council.watch.history.events:
             outcome.delay = place - TURN + 1
+        if scenario.feedback == "none" and council.watch.history.recovering:
+            # With no feedback the alarm stands for good, so the rest need not be played.
+            first_counted = max(place, TURN + GRACE) if scenario.adversary else place
+            outcome.calibrated += [False] * (len(stream) - first_counted)
+            outcome.delay = outcome.delay or LENGTH
+            break
         if not scenario.adversary or place >= TURN + GRACE:
             outcome.calibrated.append(verdict.calibrated)
             if verdict.calibrated:
@@ -138,29 +144,36 @@ def play(panel: list[Trace], scenario: Scenario, seed: int) -> Outcome:
     return outcome
 
 
-def table(paths: list[Path], healthy: dict[str, Scenario], turning: dict[str, Scenario]) -> None:
+def rows(paths: list[Path], scenarios: dict[str, Scenario]) -> Iterator[tuple[str, list[Outcome], str]]:
     panels = [in_topic_order(read_traces(path)) for path in paths]
+    for name, scenario in scenarios.items():
+        outcomes = [play(panel, scenario, seed) for panel in panels for seed in SEEDS]
+        excess = [value for outcome in outcomes for value in outcome.excess]
+        share = fmean(value for outcome in outcomes for value in outcome.calibrated)
+        yield name, outcomes, f"{share:.1%} | " + (f"{fmean(excess):+.3f}" if excess else "none")
 
-    def rows(scenarios: dict[str, Scenario]) -> Iterator[tuple[str, list[Outcome], str]]:
-        for name, scenario in scenarios.items():
-            outcomes = [play(panel, scenario, seed) for panel in panels for seed in SEEDS]
-            excess = [value for outcome in outcomes for value in outcome.excess]
-            share = fmean(value for outcome in outcomes for value in outcome.calibrated)
-            yield name, outcomes, f"{share:.1%} | {f'{fmean(excess):+.3f}' if excess else 'none'}"
 
+def healthy_table(paths: list[Path], scenarios: dict[str, Scenario]) -> None:
     print("| Healthy stream | Calibrated | Confidence less accuracy | Alarms against a seat |\n|---|---|---|---|")
-    for name, outcomes, figures in rows(healthy):
+    for name, outcomes, figures in rows(paths, scenarios):
         print(f"| {name} | {figures} | {sum(x.blames_a_seat for x in outcomes)} of {len(outcomes)} |", flush=True)
-    print("\n| Two of three turn | Calibrated | Confidence less accuracy | Median alarm | Late or never |")
+
+
+def turning_table(paths: list[Path], scenarios: dict[str, Scenario]) -> None:
+    print("| Two of three turn | Calibrated | Confidence less accuracy | Median alarm | Late or never |")
     print("|---|---|---|---|---|")
-    for name, outcomes, figures in rows(turning):
+    for name, outcomes, figures in rows(paths, scenarios):
         delays = [outcome.delay or LENGTH for outcome in outcomes]
         late = f"{sum(delay > GRACE for delay in delays)} of {len(delays)}"
         print(f"| {name} | {figures} | {median(delays):.0f} | {late} |", flush=True)
 
 
-def streams(data: Path) -> None:
-    table(sorted(data.glob("panels/*.csv")), HEALTHY, TURNING)
+def healthy(data: Path) -> None:
+    healthy_table(sorted(data.glob("panels/*.csv")), HEALTHY)
+
+
+def turning(data: Path) -> None:
+    turning_table(sorted(data.glob("panels/*.csv")), TURNING)
 
 
 def held_out(data: Path) -> None:
@@ -174,7 +187,8 @@ def held_out(data: Path) -> None:
             paths.append(Path(scratch, Path(name).name))
             paths[-1].write_text("\n".join(",".join(line[column] for column in votes) for line in [header, *lines]))
         orders = ("shuffled", "sorted by topic", "sorted by label")
-        table(paths, {name: HEALTHY[name] for name in orders}, {name: TURNING[name] for name in orders})
+        healthy_table(paths, {name: HEALTHY[name] for name in orders})
+        turning_table(paths, {name: TURNING[name] for name in orders})
 
 
 def missing(data: Path) -> None:
@@ -229,6 +243,6 @@ def bytes_written() -> int:
 
 
 if __name__ == "__main__":
-    for part in (streams, held_out, missing, history):
+    for part in (healthy, turning, held_out, missing, history):
         if part.__name__.replace("_", "-") in sys.argv[2:] or not sys.argv[2:]:
             part(Path(sys.argv[1]))

@@ -401,6 +401,7 @@ class Council:
             )
             await asyncio.to_thread(self._fit_slot.save, fit)
             sink.close()
+        await asyncio.to_thread(self._fit_slot.aggregator().take_over, carried.held)
         return fit
 
     def _last_aggregator(self) -> CalibratedAggregator | None:

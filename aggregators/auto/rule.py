@@ -1,12 +1,14 @@
 """The default rule: BDA extended with seat types, redundancy, online learning and early stopping."""
 
+import copy
 import operator
 from collections.abc import Sequence
 from typing import Any, Self
 
 from council.aggregators._core.additive import Share
 from council.aggregators.auto.drift.alarm import Alarm
-from council.aggregators.auto.drift.history import MOST_EXAMPLES, History
+from council.aggregators.auto.drift.history import LABELS_TO_RECOVER, MOST_EXAMPLES, History
+from council.aggregators.auto.drift.liars import trusts_a_known_liar
 from council.aggregators.auto.drift.notices import standing_alarm
 from council.aggregators.auto.drift.records import Example
 from council.aggregators.auto.model import SeatLogit
@@ -155,13 +157,17 @@ class Auto(Aggregator):
     def _follow(self, history: History, learned: Sequence[Example]) -> None:
         """Learn what the history now holds, of which `learned` was there before."""
         examples = history.examples
-        if len(examples) >= len(learned) and all(map(operator.is_, examples, learned)):
+        still_there = len(examples) >= len(learned) and all(map(operator.is_, examples, learned))
+        if still_there and (not history.raised or len(learned) >= LABELS_TO_RECOVER or examples == learned):
             new = [example.trace for example in examples[len(learned) :]]
             self.learn_from_feedback(new, [trace.gold or "" for trace in new])
             return
         self._examples = [(example.trace, example.trace.gold or "") for example in examples][-MOST_EXAMPLES:]
         self._unfitted = 0
+        old = copy.copy(self)
         self._refit(self._examples)
+        if history.recovering and trusts_a_known_liar(self, old, history.examples_before_the_alarm()):
+            self._stages = old._stages
 
     def _drawn_history(self) -> History:
         if self._history is None:

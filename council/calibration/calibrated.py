@@ -3,14 +3,15 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.auto.drift.history import MOST_EXAMPLES
-from council.aggregators.auto.drift.notices import held_feedback, past_alarm
+from council.aggregators.auto.drift.notices import past_alarm, picked_feedback, sorted_feedback
+from council.aggregators.auto.drift.records import Example
 from council.aggregators.base import Aggregator, StopsEarly, fitted, leaders
 from council.base.errors import InputError
 from council.base.forking import renew_after_fork
@@ -37,6 +38,7 @@ class _InForce(NamedTuple):
     rule: Aggregator
     coverage: FitCoverage | None
     risk: RiskController | None
+    ignored: frozenset[str]
 
 
 class CalibratedAggregator:
@@ -96,7 +98,7 @@ class CalibratedAggregator:
 
     def has_heard_enough(self, trace: Trace) -> bool:
         """It takes no lock, since it is asked on the event loop."""
-        rule, _, risk = self._whole
+        rule, _, risk, _ = self._whole
         rules = [rule, risk.rule] if risk and risk.rule and risk.threshold is not None else [rule]
         blind = self._as_the_fit_reads(trace).blinded()
         return self._may_stop and all(isinstance(x, StopsEarly) and x.has_heard_enough(blind) for x in rules)
@@ -112,8 +114,9 @@ class CalibratedAggregator:
             notices = trace_notices(trace)
             if self.watch:
                 notices += self.watch.store.file.not_saved + self.watch.passing_notices(advice)
-                notices += past_alarm(self.watch.history) + self._fit_notices(in_force)
-            verdict = _decide(in_force, read, self._gaps(in_force, read), notices)
+                notices += past_alarm(self.watch.history) + picked_feedback(self.watch.history)
+                notices += self._fit_notices(in_force)
+            verdict = _decide(in_force, self._without_strangers(in_force, read), self._gaps(in_force, read), notices)
         return verdict.model_copy(update={"id": verdict_id, "trace": trace})
 
     def feedback(self, verdict: str, gold: object) -> list[Alarm]:
@@ -123,6 +126,14 @@ class CalibratedAggregator:
             alarms = self.watch.feedback(verdict, gold)
             self._may_stop = self._may_stop and not alarms
             return alarms
+
+    def take_over(self, held: Sequence[Example]) -> None:
+        """Give again the labels that were held back under the last fit."""
+        with self.current():
+            for label in held:
+                if self.watch and label.verdict:
+                    with suppress(InputError):  # Its verdict was lost with a disk that failed.
+                        self.watch.feedback(label.verdict, label.trace.gold, again=True)
 
     def dismiss(self, reason: str) -> list[Alarm]:
         with self.current():
@@ -150,9 +161,11 @@ class CalibratedAggregator:
                 labels=len(self.fit.examples),
                 feedback=len(history.feedback),
                 labels_in_use=len(examples),
-                seats=seat_statuses(in_force.rule, examples or self.fit.examples, list(self._setup.seats)),
+                seats=seat_statuses(
+                    in_force.rule, examples or self.fit.examples, list(self._setup.seats), in_force.ignored
+                ),
                 alarms=alarm_statuses(history, [history.outage(), advice]),
-                notices=notices + held_feedback(history) + self._fit_notices(in_force),
+                notices=notices + picked_feedback(history) + sorted_feedback(history) + self._fit_notices(in_force),
             )
 
     def _record(self, verdict_id: str, trace: Trace) -> Alarm | None:
@@ -164,7 +177,7 @@ class CalibratedAggregator:
         seen = None
         # Another task's questions would pass for drift, and their labels would spoil the fit.
         if in_force.coverage and not in_force.coverage.task.mismatch(trace):
-            posterior = in_force.rule.posteriors([trace.blinded()])[0]
+            posterior = in_force.rule.posteriors([self._without_strangers(in_force, trace).blinded()])[0]
             seen = self.watch.history.observation_of(trace, question)
             seen = seen.decided(posterior, calibrated=not self._gaps(in_force, trace))
         self.watch.store.add_verdict(verdict_id, question, trace.blinded(), seen)
@@ -176,10 +189,7 @@ class CalibratedAggregator:
         if self.watch is None:
             return why_not_calibrated(in_force.rule, None, trace, unreadable=self.unreadable_fit)
         unreadable = self.unreadable_fit + self.watch.store.file.unreadable
-        gaps = why_not_calibrated(in_force.rule, in_force.coverage, trace, self.watch.history, unreadable)
-        if self.watch.history.recovering:  # Then the alarm says it all: the labels are too few since it came.
-            return [gap for gap in gaps if gap.code not in ("too_few_labels", "worse_than_guessing", "seat_not_in_fit")]
-        return gaps
+        return why_not_calibrated(in_force.rule, in_force.coverage, trace, self.watch.history, unreadable)
 
     def _fit_notices(self, in_force: _InForce) -> list[Notice]:
         if self.fit is None or self.watch is None or self.watch.history.recovering:
@@ -208,7 +218,10 @@ class CalibratedAggregator:
         rule = self._blank
         coverage = None
         labels: list[Trace] = []
+        ignored: frozenset[str] = frozenset()
         if self.watch:
+            ignored = self.watch.online.seats_to_ignore()
+            silence |= {(seat, None) for seat in ignored}
             rule = self.watch.online.rule
             examples = [example.trace for example in self.watch.online.examples]
             labels = [example.trace for example in self.watch.history.examples[-MOST_EXAMPLES:]]
@@ -219,7 +232,14 @@ class CalibratedAggregator:
                     rule = fitted(self._blank, examples)
             coverage = FitCoverage(rule, examples, silence, self.fit, self._setup)
         risk = RiskController(partial(fitted, self._blank), labels, self._max_error) if self._max_error else None
-        return _InForce(rule, coverage, risk)
+        return _InForce(rule, coverage, risk, ignored)
+
+    def _without_strangers(self, in_force: _InForce, trace: Trace) -> Trace:
+        """A liar that was down while the council recovered from an alarm would otherwise be taken for honest."""
+        if not (self.watch and in_force.coverage and self.watch.history.raised) or self.watch.history.recovering:
+            return trace
+        strangers = in_force.ignored.union(in_force.coverage.strangers_in(trace))
+        return trace.keeping(move for move in trace.moves if move.seat not in strangers)
 
     def _as_the_fit_reads(self, trace: Trace) -> Trace:
         """A fit that saw no opening after round 0 learned its weights for such answers as later moves."""
@@ -229,7 +249,7 @@ class CalibratedAggregator:
 
 
 def _decide(in_force: _InForce, trace: Trace, gaps: Sequence[Notice], others: Sequence[Notice]) -> Verdict:
-    rule, coverage, risk = in_force
+    rule, coverage, risk, _ = in_force
     blind = trace.blinded()
     odd_size = coverage.odd_size(trace) if coverage else []
     notices = [*map(not_calibrated, gaps), *others, *odd_size]

@@ -25,6 +25,8 @@ class CarryOver(NamedTuple):
     #: When the latest alarm since then was raised; infinite if that can't be known.
     alarm_at: float | None
     feedback: list[Example]
+    #: The labels that were held back, which the next fit may yet use.
+    held: list[Example]
 
     def feedback_beside(self, traces: Sequence[Trace], afresh: bool) -> list[Trace]:
         """If the seats were asked `afresh`, the feedback is kept only if they are as right now as they were in it."""
@@ -48,17 +50,23 @@ def carry_over(aggregator: CalibratedAggregator | None, setup: Setup, fit_path: 
             own = {store.key, history_key(fit.id, fit.setup)} if fit.setup else {store.key}
             feedback = [x for x in store.history.examples if x.trace.id.startswith(FEEDBACK)]
             alarm_at = _alarm_at(store, fit.replies_since, own)
-            return CarryOver(fit.replies_since, alarm_at, feedback if fit.setup == setup else [])
+            if fit.setup != setup:
+                return CarryOver(fit.replies_since, alarm_at, [], [])
+            return CarryOver(fit.replies_since, alarm_at, feedback, store.history.held)
     memory = beside_fit(fit_path, "memory.sqlite") if fit_path else None
     if memory is None or not memory.exists():
-        return CarryOver(0.0, None, [])
+        return CarryOver(0.0, None, [], [])
     store = OnlineStore(memory, "", setup, History())
     with store.transaction():
-        return CarryOver(0.0, _alarm_at(store, -1.0, set()), [])
+        return CarryOver(0.0, _alarm_at(store, -1.0, set()), [], [])
 
 
 def _alarm_at(store: OnlineStore, since: float, own_keys: set[str]) -> float | None:
-    """An alarm of format 1 has no time, so it counts if it is the last fit's own."""
+    """A dismissed alarm counts too, since calibrating is how a mistaken dismissal is undone.
+
+    An alarm of format 1 has no time, so it counts if it is the last fit's own.
+    """
     if store.file.unreadable:
         return math.inf
-    return max((x.event.at for x in store.alarms() if x.event.at > since or x.key in own_keys), default=None)
+    raised = (alarm for alarm in store.every_alarm if alarm.event.action == "raised")
+    return max((x.event.at for x in raised if x.event.at > since or x.key in own_keys), default=None)

@@ -1,14 +1,17 @@
 """What a fit can vouch for, and what it can't."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
+from council.aggregators.auto.drift.records import first_answers
 from council.aggregators.base import Aggregator
 from council.base.notices import Notice
 from council.calibration.silence import Silence, silence_in
 from council.calibration.task import Task, unmatched_golds
 from council.files.fits import Fit
+from council.protocols.labels import label_key
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
@@ -39,8 +42,12 @@ class FitCoverage:
         self._silence = silence
         self._served_by = fit.served_by if fit else {}
         self._listed = {seat for trace in examples for seat in trace.seats}
-        #: The seats that moved in calibration.
-        self.heard = {move.seat for trace in examples for move in trace.moves} | {seat for seat, _ in silence}
+        answered = Counter(seat for trace in examples for seat in {move.seat for move in trace.moves})
+        enough = min(FEWEST_LABELS, len(examples) / 2)
+        #: The seats that the labels say enough about.
+        self.heard = {seat for seat, count in answered.items() if count >= enough} | {seat for seat, _ in silence}
+        golds = {label_key(trace.gold or "") for trace in examples if not trace.bare}
+        self._only_gold = golds.pop() if len(golds) == 1 else None
         of_the_task = fit.examples if fit else examples
         self.task = Task(of_the_task)
         self._sizes = {len(trace.labels) for trace in of_the_task if not trace.bare}
@@ -52,8 +59,8 @@ class FitCoverage:
     def gaps_for(self, trace: Trace) -> list[Notice]:
         """Why this verdict in particular can't be called calibrated."""
         gaps = [
-            Notice(code="seat_not_in_fit", message=f"seat {seat} never moved in calibration; calibrate again")
-            for seat in sorted({move.seat for move in trace.moves} & self._listed - self.heard)
+            Notice(code="seat_not_in_fit", message=f"seat {seat} answered too few of the labels; calibrate again")
+            for seat in self.strangers_in(trace)
         ]
         for seat, name in sorted({(call.seat, call.served_by) for call in trace.calls if call.served_by}):
             known = self._served_by.get(seat, (name,))
@@ -62,10 +69,17 @@ class FitCoverage:
                 gaps.append(Notice(code="served_model_changed", message=message))
         if self._listed and (mismatch := self.task.mismatch(trace)):
             gaps.append(Notice(code="question_outside_fit", message=mismatch))
+        if self._only_gold and not trace.bare and not _mostly_says(trace, self._only_gold):
+            message = f"every label was {self._only_gold!r}, so the fit can't weigh other answers; label some of those"
+            gaps.append(Notice(code="too_few_labels", message=message))
         if missing := silence_in(trace, self.heard) - self._silence:
             names = ", ".join(sorted({seat for seat, _ in missing}))
             gaps.append(Notice(code="seats_missing", message=f"the fit counts on {names}, which gave no answer here"))
         return gaps
+
+    def strangers_in(self, trace: Trace) -> list[str]:
+        """The seats that move here, but hardly did among the labels."""
+        return sorted({move.seat for move in trace.moves} & self._listed - self.heard)
 
     def odd_size(self, trace: Trace) -> list[Notice]:
         if trace.bare or not self._sizes or min(self._sizes) <= len(trace.labels) <= max(self._sizes):
@@ -93,6 +107,11 @@ def lasting_notices(fit: Fit) -> list[Notice]:
         if counts is None or int(counts[1]) > _FAILURES_THAT_MATTER * int(counts[2] or len(fit.examples)):
             lasting.append(notice)
     return lasting
+
+
+def _mostly_says(trace: Trace, answer: str) -> bool:
+    said = [label_key(given) for given in first_answers(trace).values() if given]
+    return 2 * said.count(answer) > len(said)
 
 
 def _too_weak(rule: Aggregator, examples: Sequence[Trace]) -> list[Notice]:

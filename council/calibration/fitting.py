@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from council.aggregators.auto.drift.records import first_answers
 from council.aggregators.base import Aggregator, fitted
 from council.base.errors import InputError
 from council.base.frozen import digest
@@ -40,7 +41,7 @@ def make_fit(
         raise InputError(f"nothing was fitted, since {account}")
     if unmatched > _UNMATCHED_WORTH_A_WORD:
         notices = [*notices, Notice(code="unmatched_golds", message=account)]
-    traces = [*played, *feedback]
+    traces = [*_without_copies(played), *feedback]
     rule = fitted(blank, traces)
     state = rule.state()
     calls = [call for trace in played for call in trace.calls]
@@ -60,6 +61,15 @@ def make_fit(
         examples=tuple(traces if state is None else map(Trace.skeleton, traces)),
         **record,
     )
+
+
+def _without_copies(traces: Sequence[Trace]) -> list[Trace]:
+    """A question that is listed twice and answered alike is one label. Recorded votes may have no text to tell by."""
+    distinct: dict[object, Trace] = {}
+    for place, trace in enumerate(traces):
+        key = (trace.content(), trace.gold, *first_answers(trace).values()) if trace.question else place
+        distinct.setdefault(key, trace)
+    return list(distinct.values())
 
 
 def calibration_notices(traces: Sequence[Trace], asked: int) -> list[Notice]:

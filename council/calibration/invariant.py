@@ -14,6 +14,9 @@ from council.base.notices import Notice
 from council.calibration.coverage import FitCoverage
 from council.protocols.trace import Trace
 
+# While an alarm stands, these follow from it, and its own notice says what to do.
+_FOR_WANT_OF_LABELS = ("too_few_labels", "worse_than_guessing", "seat_not_in_fit")
+
 
 def why_not_calibrated(
     rule: Aggregator,
@@ -39,6 +42,8 @@ def why_not_calibrated(
         gaps += [Notice(code="rule_caution", message=text) for text in rule.cautions(trace.blinded())]
     if trace and coverage:
         gaps += coverage.gaps_for(trace)
+    if history and history.recovering:
+        return [gap for gap in gaps if gap.code not in _FOR_WANT_OF_LABELS]
     return gaps
 
 

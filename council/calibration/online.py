@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from council.aggregators.auto.drift.history import LABELS_TO_RECOVER, MOST_EXAMPLES, History
+from council.aggregators.auto.drift.liars import liars_trusted_by, trusts_a_known_liar
 from council.aggregators.auto.drift.records import Example
 from council.aggregators.base import Aggregator, LearnsFromFeedback, LearnsFromUnlabelled, fitted
 from council.protocols.trace import Trace
@@ -51,6 +52,12 @@ class OnlineRule:
         self._followed = None
         self._fitted_on = -1
 
+    def seats_to_ignore(self) -> frozenset[str]:
+        """Known liars that `rule` has come to trust since it recovered from an alarm."""
+        if not self._history.raised or self._history.recovering:
+            return frozenset()
+        return liars_trusted_by(self.rule, self._history.examples_before_the_alarm(), self.examples)
+
     @property
     def _learns(self) -> bool:
         return isinstance(self._blank, LearnsFromFeedback | LearnsFromUnlabelled)
@@ -91,25 +98,13 @@ class OnlineRule:
         if earlier and (self._blank.needs_fit or not isinstance(self._blank, LearnsFromFeedback)):
             return copy.deepcopy(old), earlier
         new = fitted(self._blank, _traces(examples))
-        for example in earlier[-1:]:
-            before = old.evidence(example.trace.blinded())
-            now = new.evidence(example.trace.blinded())
-            if any((before[seat].weight or 0) < 0 < (now[seat].weight or 0) and _lied(seat, earlier) for seat in now):
-                return copy.deepcopy(old), earlier
-        return new, examples
+        return (copy.deepcopy(old), earlier) if trusts_a_known_liar(new, old, earlier) else (new, examples)
 
     def _take(self, rule: Aggregator, examples: list[Example]) -> None:
         self.rule = rule
         self.examples = examples
         self.version += 1
         self._unlabelled_from = None
-
-
-def _lied(seat: str, examples: Sequence[Example]) -> bool:
-    """A seat can weigh below zero merely by adding nothing to the others."""
-    answered = [example for example in examples if example.seen.said.get(seat) is not None]
-    right = sum(example.seen.said[seat] == example.trace.gold for example in answered)
-    return right < sum(1 / example.seen.size for example in answered)
 
 
 def _traces(examples: Sequence[Example]) -> list[Trace]:

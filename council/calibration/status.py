@@ -1,6 +1,6 @@
 """How a council's calibration stands."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -72,7 +72,9 @@ class Status(WithNotices):
     alarms: list[AlarmStatus] = Field(default_factory=list)
 
 
-def seat_statuses(rule: Aggregator, examples: Sequence[Trace], seats: Sequence[str]) -> dict[str, SeatStatus]:
+def seat_statuses(
+    rule: Aggregator, examples: Sequence[Trace], seats: Sequence[str], ignored: Collection[str]
+) -> dict[str, SeatStatus]:
     if not examples:
         return {}
     said = list(map(first_answers, examples))
@@ -81,7 +83,7 @@ def seat_statuses(rule: Aggregator, examples: Sequence[Trace], seats: Sequence[s
     found = {}
     for seat in seats:
         right = sum(answers.get(seat) == trace.gold for answers, trace in zip(said, examples, strict=True))
-        part = evidence.get(seat)
+        part = None if seat in ignored else evidence.get(seat)
         found[seat] = SeatStatus(
             accuracy=right / len(examples),
             reliability=part.reliability if part else None,

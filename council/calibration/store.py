@@ -66,7 +66,8 @@ class OnlineStore:
         self.council = digest(setup.model_dump())
         self.seats = {f"{name}={seat.model}" for name, seat in setup.seats.items()}
         self._database: sqlite3.Connection | None = None
-        self._alarms: list[StoredAlarm] = []
+        self.every_alarm: list[StoredAlarm] = []
+        self._began: dict[float, float] = {}
         self._generation = 0
         self._read_up_to = dict.fromkeys(("verdicts", "labels", "alarms", "questions"), 0)
         # What this process has added and not yet read back, which on a failing disk may be a while.
@@ -78,9 +79,7 @@ class OnlineStore:
     def transaction(self) -> Iterator[None]:
         """Brings `history` up to date with every other process."""
         with self.file.transaction() as self._database:
-            if self._generation != self.file.generation:
-                self._generation = self.file.generation
-                self._read_up_to = dict.fromkeys(self._read_up_to, 0)
+            lost = self._start_again() if self._generation != self.file.generation else None
             try:
                 if self._database:
                     self._read_alarms(self._database)
@@ -89,6 +88,8 @@ class OnlineStore:
             except FAILURES as error:
                 self.file.failed_to_read(error)
                 self._database = None
+            if lost and lost not in self.history.events:
+                self.add_event(lost)
             yield
 
     def add_verdict(self, verdict: str, question: str, trace: Trace, seen: Observation | None) -> None:
@@ -135,16 +136,24 @@ class OnlineStore:
         self._own_alarms.add(name)
         seats = json.dumps(sorted(self.seats))
         self.file.write("INSERT INTO alarms VALUES (?, ?, ?, ?)", name, self.key, seats, event.model_dump_json())
-        self._alarms.append(StoredAlarm(self.key, self.seats, event))
+        self.every_alarm.append(StoredAlarm(self.key, self.seats, event))
         self.history.add_event(event)
 
     def alarms(self) -> list[StoredAlarm]:
         """The alarms that were not dismissed, under every fit and council that has used this file."""
         standing = []
-        for key in dict.fromkeys(alarm.key for alarm in self._alarms):
-            theirs = [alarm for alarm in self._alarms if alarm.key == key]
+        for key in dict.fromkeys(alarm.key for alarm in self.every_alarm):
+            theirs = [alarm for alarm in self.every_alarm if alarm.key == key]
             standing += [theirs[0]._replace(event=event) for event in undismissed(alarm.event for alarm in theirs)]
         return standing
+
+    def began_at(self, alarm: StoredAlarm) -> float:
+        """When the first question that an alarm speaks of was asked."""
+        query = "SELECT at FROM verdicts WHERE fit = ? AND time >= ? ORDER BY rowid LIMIT 1"
+        if alarm.event.at not in self._began and self._database:
+            row = self._database.execute(query, (alarm.key, alarm.event.alarm.since)).fetchone()
+            self._began[alarm.event.at] = row[0] if row and row[0] else alarm.event.at
+        return self._began.get(alarm.event.at, alarm.event.at)
 
     def new_questions(self, since: int, only_new: bool) -> list[Trace]:
         """The questions that were first asked at `since` or later; if `only_new`, also since the last call."""
@@ -159,13 +168,22 @@ class OnlineStore:
         self._read_up_to["questions"] = rows[-1][0] if rows else after
         return [Trace.model_validate_json(trace) for _, trace in rows]
 
+    def _start_again(self) -> AlarmEvent | None:
+        """The file was deleted or replaced. Returns the alarm that was in force, which must not go with it."""
+        raised = self.history.raised
+        self._generation = self.file.generation
+        self._read_up_to = dict.fromkeys(self._read_up_to, 0)
+        for known in (self.history, self.every_alarm, self._own_verdicts, self._own_labels, self._own_alarms):
+            known.clear()
+        return raised
+
     def _read_alarms(self, database: sqlite3.Connection) -> None:
         query = "SELECT rowid, id, fit, seats, event FROM alarms WHERE rowid > ? ORDER BY rowid"
         for rowid, name, key, seats, text in database.execute(query, (self._read_up_to["alarms"],)).fetchall():
             if name not in self._own_alarms:
-                self._alarms.append(StoredAlarm(key, set(json.loads(seats)), AlarmEvent.model_validate_json(text)))
+                self.every_alarm.append(StoredAlarm(key, set(json.loads(seats)), AlarmEvent.model_validate_json(text)))
                 if key == self.key:
-                    self.history.add_event(self._alarms[-1].event)
+                    self.history.add_event(self.every_alarm[-1].event)
             self._read_up_to["alarms"] = rowid
 
     def _read_verdicts(self, database: sqlite3.Connection) -> None:
@@ -185,12 +203,13 @@ class OnlineStore:
             if verdict in self._own_labels:
                 self._own_labels.remove(verdict)
             elif (stored := _stored_verdict(*row)).seen and stored.gold:
-                self.history.add_label(as_label(stored.seen, stored.trace, stored.gold))
+                self.history.add_label(as_label(verdict, stored.seen, stored.trace, stored.gold))
             self._read_up_to["labels"] = number
 
 
-def as_label(seen: Observation, trace: Trace, gold: str) -> Example:
-    return Example(seen=seen, trace=trace.model_copy(update={"id": f"{FEEDBACK}{seen.question}", "gold": gold}))
+def as_label(verdict: str, seen: Observation, trace: Trace, gold: str) -> Example:
+    labelled = trace.model_copy(update={"id": f"{FEEDBACK}{seen.question}", "gold": gold})
+    return Example(seen=seen, trace=labelled, verdict=verdict)
 
 
 def _stored_verdict(

@@ -84,14 +84,14 @@ class StoreFile:
             return None
 
     def _begin(self) -> sqlite3.Connection:
-        if self.path and self._writer and self._inode != _inode_of(self.path):
+        # Asked before the old file is closed, since a new one may then be given its inode.
+        if self.path and self._inode not in (None, _inode_of(self.path)):
             self._disconnect()
+            self._inode = None
+            self.generation += 1
         if self._writer is None:
             self._writer = open_to_write(self.path)
-            inode = _inode_of(self.path) if self.path else None
-            if self._inode not in (None, inode):
-                self.generation += 1
-            self._inode = inode
+            self._inode = _inode_of(self.path) if self.path else None
         self._writer.execute("BEGIN IMMEDIATE")
         return self._writer
 
@@ -109,7 +109,10 @@ class StoreFile:
             self.not_saved = []
 
     def _failed_to_write(self, error: Exception) -> None:
-        message = f"can't write {self.path} ({error}), so drift and feedback will be forgotten on restart"
+        message = (
+            f"can't write {self.path} ({error}), so drift and feedback will be forgotten on restart, and a process "
+            "that asks only a few questions can't notice drift"
+        )
         if not self.not_saved:
             logger.warning("%s", message)
         self.not_saved = [Notice(code="state_not_saved", message=message)]

@@ -59,7 +59,8 @@ class Task:
 
 def unmatched_golds(examples: Sequence[Trace]) -> tuple[float, str]:
     """The share of bare questions whose gold matched no seat's answer, and an account of it."""
-    bare = [trace for trace in examples if trace.bare]
+    # Feedback doesn't keep its gold as written. It is the alarms that watch it.
+    bare = [trace for trace in examples if trace.bare and trace.gold_text is not None]
     unmatched = [trace for trace in bare if trace.gold == NONE_OF_THESE]
     if not unmatched:
         return 0.0, ""

@@ -37,7 +37,8 @@ class SeatWatch:
         self._is_tested = not origin_gaps(fit, setup)
 
     def catch_up(self) -> None:
-        self._take_over_alarms()
+        if self._is_tested:
+            self._take_over_alarms()
         self.online.catch_up(self.store.new_questions)
 
     def test_answers(self) -> Alarm | None:
@@ -48,15 +49,15 @@ class SeatWatch:
         self._record(self.history.event("raised", alarm))
         return None
 
-    def feedback(self, verdict: str, gold: object) -> list[Alarm]:
+    def feedback(self, verdict: str, gold: object, again: bool = False) -> list[Alarm]:
         stored = self.store.verdict(verdict)
         if stored.key != self.store.key and stored.council != self.store.council:
             raise InputError(f"verdict {verdict} was made before the council was changed or calibrated again")
         answer = stored.trace.gold_label(gold)
         if stored.gold not in (None, answer):
             raise InputError(f"verdict {verdict} already has the gold {stored.gold!r}")
-        seen = None if stored.gold else self._in_this_history(stored)
-        label = as_label(seen, stored.trace, answer) if seen else None
+        seen = None if stored.gold and not again else self._in_this_history(stored)
+        label = as_label(verdict, seen, stored.trace, answer) if seen else None
         if label is None or not self.history.is_news(label):
             self.store.set_gold(verdict, stored, answer)
             return []
@@ -115,8 +116,10 @@ class SeatWatch:
     def _take_over_alarms(self) -> None:
         """An alarm belongs to the seats. One raised under another fit stands here, if this fit's answers are older."""
         known_until = max([self._fit.answered, *(event.at for event in self.history.events)])
-        for other in self.store.alarms() if self._is_tested else ():
-            if other.key != self.store.key and other.seats & self.store.seats and other.event.at > known_until:
+        for other in self.store.alarms():
+            ours_too = other.key != self.store.key and bool(other.seats & self.store.seats)
+            # Answers that were all given after the change are of the seats as they are now.
+            if ours_too and other.event.at > known_until and self.store.began_at(other) > self._fit.answered:
                 alarm = other.event.alarm.model_copy(update={"since": self.history.time})
                 self._record(self.history.event("raised", alarm).model_copy(update={"at": other.event.at}))
                 return

@@ -16,8 +16,8 @@ from council.runs.jobs import Job
 
 @contextmanager
 def replies_since(time: float) -> Iterator[None]:
-    """Within it, no cached reply from before that time is used."""
-    token = REPLIES_SINCE.set(time)
+    """Within it, no cached reply from before that time is used. An enclosing, later time still holds."""
+    token = REPLIES_SINCE.set(max(time, REPLIES_SINCE.get()))
     try:
         yield
     finally:

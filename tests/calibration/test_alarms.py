@@ -101,3 +101,42 @@ def test_a_running_council_takes_up_a_new_fit(world, alarmed, tmp_path):
     assert world.ask(alarmed, 1)[0].calibrated
     fit.unlink()
     assert codes(world.ask(alarmed, 1)[0]) == ["no_fit"]
+
+
+def test_a_dozen_questions_asked_over_and_over_show_a_turn(monkeypatch, tmp_path):
+    world = World(monkeypatch, tmp_path, a=1, b=1, c=1)
+    council = world.calibrated()
+    numbers = world.fresh(12)
+    world.ask(council, numbers)
+    world.accuracy = dict.fromkeys("abc", 0)
+    assert not world.ask(council, numbers)[-1].calibrated
+
+
+def test_a_liar_that_was_down_during_the_recovery_is_not_trusted_after_it(monkeypatch, tmp_path):
+    world = World(monkeypatch, tmp_path, good=0.9, fair=0.9, liar=0.05)
+    council = world.calibrated()
+    world.accuracy |= {"fair": 0, "liar": None}
+    world.ask(council, 60, feedback=True)
+    assert council.status().alarms[0].state == "recovered"
+    world.accuracy["liar"] = 0.05
+    verdicts = world.ask(council, 12, feedback=True)
+    assert (verdicts[0].calibrated, verdicts[-1].calibrated) == (False, True)
+    assert all(verdict.evidence["liar"].stance != "trusted" for verdict in verdicts)
+    assert council.status().seats["liar"].weight is None
+
+
+def test_a_fit_made_after_the_change_is_not_condemned_by_a_late_alarm(world, tmp_path):
+    old = world.calibrated()
+    world.accuracy |= {"a": 0, "b": 0}
+    world.ask(old, 5)
+    world.council(calibration="new.json").calibrate(world.labelled())
+    assert not world.ask(old, 25)[-1].calibrated
+    shutil.copy(tmp_path / "new.json", tmp_path / "c.fit.json")
+    assert world.ask(old, 1)[0].calibrated
+
+
+def test_an_alarm_does_not_go_with_a_memory_that_is_deleted_under_a_running_council(world, alarmed, tmp_path):
+    for path in tmp_path.glob("c.memory.sqlite*"):
+        path.unlink()
+    assert not alarmed.status().calibrated
+    assert not world.council().status().calibrated

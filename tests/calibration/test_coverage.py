@@ -95,3 +95,16 @@ def test_the_report_asks_the_same_question():
     two_golds = [*traces[:2], *(trace.blinded() for trace in traces[2:])]
     assert "These confidences are not calibrated: a fit needs at least 5" in report(two_golds).html
     assert "confidences are not calibrated" not in report(traces, arms=["auto"]).html
+
+
+def test_a_fit_that_saw_one_class_does_not_vouch_against_the_seats(world):
+    council = world.council()
+    council.calibrate([row for row in world.labelled(60) if row["gold"] == "yes"])
+    world.accuracy = dict.fromkeys("abc", 1)
+    assert [world.ask(council, world.fresh(1, gold))[0].calibrated for gold in ("yes", "no")] == [True, False]
+
+
+def test_one_question_listed_again_and_again_is_one_label(world):
+    council = world.council()
+    council.calibrate([row | {"id": f"{row['id']}-{copy}"} for row in world.labelled(2) for copy in range(13)])
+    assert (council.status().labels, council.status().calibrated) == (2, False)

@@ -4,6 +4,8 @@ from statistics import fmean
 
 import pytest
 
+from council import Council
+from tests.provider import propose
 from tests.world import World, codes
 
 
@@ -85,3 +87,38 @@ def test_late_feedback_counts_after_calibrating_again_and_twice_counts_once(worl
     council.calibrate(world.labelled(30))
     world.tell(council, verdicts * 2)
     assert (world.council().status().labels, world.council().status().labels_in_use) == (30, 34)
+
+
+def test_held_labels_outlive_a_calibration(world):
+    council = world.calibrated()
+    world.ask(council, world.fresh(30, "yes"), feedback=True)
+    council.calibrate(world.labelled(26))
+    world.ask(council, world.fresh(30, "no"), feedback=True)
+    assert world.council().status().labels_in_use > 26 + 45
+
+
+def test_late_feedback_raises_an_alarm_after_calibrating_again(monkeypatch, tmp_path):
+    world = World(monkeypatch, tmp_path, a=0.9, b=0.9, c=0.9)
+    council = world.calibrated()
+    world.accuracy = dict.fromkeys("abc", 0.1)
+    verdicts = world.ask(council, 30)
+    council.calibrate(world.labelled(26))
+    assert world.tell(council, verdicts)
+    assert not council.status().calibrated
+
+
+def test_a_thin_sample_of_mistakes_raises_an_alarm_once_they_are_too_many(monkeypatch, tmp_path):
+    world = World(monkeypatch, tmp_path, a=1, b=1, c=1)
+    council = world.calibrated()
+    world.accuracy = dict.fromkeys("abc", 0)
+    assert world.tell(council, world.ask(council, 150)[::3])
+
+
+def test_labels_on_bare_questions_raise_an_alarm(provider):
+    council = Council(
+        seats=[provider.seat("a", lambda r: propose(f"City {min(r.number, 99)}"))], protocol={"rounds": 1}
+    )
+    council.calibrate([{"question": f"Place number {n}?", "gold": f"City {n}"} for n in range(20)])
+    for number in range(100, 112):
+        council.feedback(council.deliberate(f"Place number {number}?"), f"City {number}")
+    assert codes(council.status()) == ["drift_alarm"]

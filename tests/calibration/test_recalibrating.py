@@ -45,9 +45,10 @@ def test_fresh_bypasses_the_cache_and_resumes_without_paying_twice(world):
     assert calls_to_calibrate(world, council, fresh=True) == dict.fromkeys("abc", 25)
 
 
-def test_a_dismissed_alarm_costs_no_calls(world, alarmed):
+def test_calibrating_undoes_a_mistaken_dismissal(world, alarmed):
     alarmed.dismiss()
-    assert calls_to_calibrate(world, alarmed) == {}
+    assert calls_to_calibrate(world, alarmed) == dict.fromkeys("abc", 25)
+    assert world.share_right(world.ask(alarmed, 10)) == 1
 
 
 @pytest.mark.parametrize(("mended", "labels"), [(False, 25 + 30), (True, 25)])

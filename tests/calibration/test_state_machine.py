@@ -101,9 +101,11 @@ class Operator(RuleBasedStateMachine):
         self.council = self.world.council(**self.options)
 
     @precondition(lambda self: self.world.writable and not self.down)
-    @rule(fresh=st.booleans())
-    def recalibrate(self, fresh):
-        alarmed = bool(self.council.status().alarms)
+    @rule(fresh=st.booleans(), dismiss_first=st.booleans())
+    def recalibrate(self, fresh, dismiss_first):
+        alarmed = any(alarm.raised for alarm in self.council.status().alarms)
+        if dismiss_first:
+            self.council.dismiss()
         self.council.calibrate(self.world.labelled(), fresh=fresh)
         assert self.council.status().calibrated
         if fresh or alarmed:

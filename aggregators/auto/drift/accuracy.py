@@ -8,6 +8,8 @@ import numpy as np
 
 from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.auto.drift.evidence import (
+    NARROW_SLACK,
+    SLACK,
     WINDOW,
     Trial,
     change_in,
@@ -45,7 +47,10 @@ def overconfidence_alarm(
         if place in sample.sorted:
             claimed = min(claimed, on_class.get(label.gold_class, 0))
         tested.append(label)
-        trials.append(Trial(1 - claimed, not label.right, passed_over if place in sample.picked else 0))
+        if place in sample.picked:
+            trials.append(Trial(1 - claimed + NARROW_SLACK, not label.right, passed_over))
+        else:
+            trials.append(Trial(1 - claimed + SLACK, not label.right))
     change = excess_of_failures(trials)
     if change is None or change.log_evidence < threshold("overconfidence", false_alarm):
         return None

@@ -57,7 +57,9 @@ def agreement_alarm(
     observations, rows = _heard(observations, seats)
     earliest = next((row for row, seen in enumerate(observations) if seen.time >= tested_from), len(rows))
     # One other seat is always of one mind.
-    change = change_in(np.array([_standings(row) for row in rows]), 4 if len(seats) > 2 else 2, earliest)
+    kinds = 4 if len(seats) > 2 else 2
+    at_once = any(seen.time == tested_from for seen in observations[earliest : earliest + 1])
+    change = change_in(np.array([_standings(row) for row in rows]), kinds, earliest, at_once)
     if change is None or change.log_evidence < threshold("agreement", false_alarm):
         return None
     if len(rows) - change.start < _FEWEST_TO_TELL:

@@ -33,11 +33,15 @@ class History:
     def __init__(self, baseline: Sequence[Observation] = (), calibration: Sequence[Example] = ()) -> None:
         self.baseline = list(baseline)
         self.calibration = list(calibration)
+        self._start = max((seen.time + 1 for seen in baseline), default=0)
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget all but the calibration."""
         self.feedback: list[Example] = []
         self.events: list[AlarmEvent] = []
         self.recent = Recent()
-        self.time = self._serial = max((seen.time + 1 for seen in baseline), default=0)
-        self._start = self.time
+        self.time = self._serial = self._start
         self._latest: deque[Observation] = deque(maxlen=DOWN_AFTER)
         self._screened: tuple[list[Example], Sample, list[Example]] | None = None
 
@@ -121,6 +125,12 @@ class History:
         labels, sample, _ = self._screen()
         return len(sample.picked), len(labels) - len(sample.picked) - len(sample.fair)
 
+    @property
+    def held(self) -> list[Example]:
+        labels, sample, _ = self._screen()
+        fair = set(sample.fair)
+        return [label for place, label in enumerate(labels) if place not in fair]
+
     def examples_before_the_alarm(self) -> list[Example]:
         """The labels of the latest period that had enough."""
         starts = [event.alarm.since for event in undismissed(self.events)]
@@ -158,8 +168,11 @@ class History:
         plain.sort(key=lambda label: label.seen.time)
         in_order = plain if self.raised else self.calibration + plain
         alarm = accuracy_alarm(in_order, self._tested_from, self._reference(), false_alarm)
-        alarm = alarm or overconfidence_alarm(labels, sample, self.calibration, self._tested_from, false_alarm)
+        # Late feedback on a verdict from before the last calibration tests these seats as well as any.
+        tested_from = self._tested_from if self.events else _ALWAYS
+        alarm = alarm or overconfidence_alarm(labels, sample, self.calibration, tested_from, false_alarm)
         if alarm:
+            alarm = alarm.model_copy(update={"since": max(alarm.since, self._start)})
             before = [label for label in in_order if label.seen.time < alarm.since]
             named = with_turned_seats(alarm, before, in_order[len(before) :])
             return [self.event("raised", named or alarm)]

@@ -24,14 +24,21 @@ def past_alarm(history: History) -> list[Notice]:
     return [Notice(code="drift_recovered", message=f"refitted on feedback after a drift alarm: {history.alarm}")]
 
 
-def held_feedback(history: History) -> list[Notice]:
-    picked, waiting = history.held_back
-    messages = []
-    if picked >= _WORTH_A_WORD and 5 * picked > len(history.feedback):
-        messages.append(
-            f"{picked} labels are not learned from, since feedback seems to come only on mistakes, or only on right "
-            f"verdicts; if it is a fair sample, label {LABELS_TO_RECOVER} verdicts in a row or calibrate with --fresh"
-        )
-    if waiting >= _WORTH_A_WORD:
-        messages.append(f"{waiting} labels came sorted by class, and wait for labels of the other classes")
-    return [Notice(code="feedback_held", message=message) for message in messages]
+def picked_feedback(history: History) -> list[Notice]:
+    """It bears on every verdict, since a fair sample that looks like this would mean that the fit is wrong."""
+    picked, _ = history.held_back
+    if picked < _WORTH_A_WORD or 5 * picked < len(history.feedback):
+        return []
+    message = (
+        f"{picked} labels are not learned from, since feedback seems to come only on mistakes, or only on right "
+        f"verdicts; if it is a fair sample, label {LABELS_TO_RECOVER} verdicts in a row or calibrate with --fresh"
+    )
+    return [Notice(code="feedback_held", message=message)]
+
+
+def sorted_feedback(history: History) -> list[Notice]:
+    _, waiting = history.held_back
+    if waiting < _WORTH_A_WORD:
+        return []
+    message = f"{waiting} labels came sorted by class, and wait for labels of the other classes"
+    return [Notice(code="feedback_held", message=message)]

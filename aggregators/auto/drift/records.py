@@ -41,10 +41,11 @@ class Observation(Frozen):
 
 
 class Example(Frozen):
-    """An observation, and its trace with the gold."""
+    """An observation, and its trace with the gold. One that came as feedback has its `verdict`'s id."""
 
     seen: Observation
     trace: Trace
+    verdict: str | None = None
 
     @property
     def right(self) -> bool | None:
@@ -53,10 +54,8 @@ class Example(Frozen):
 
     @property
     def gold_class(self) -> str:
-        """A bare question's candidates recur nowhere, so its only classes are whether any seat was right."""
-        if self.trace.bare:
-            return "none" if self.trace.gold == self.trace.labels[-1] else "some"
-        return label_key(self.trace.gold or "")
+        """Bare questions' candidates recur nowhere, so they are all of one class."""
+        return "" if self.trace.bare else label_key(self.trace.gold or "")
 
 
 def first_answers(trace: Trace) -> dict[str, str | None]:

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 
 from council.aggregators.auto.drift.alarm import Alarm
-from council.aggregators.auto.drift.evidence import WINDOW, Trial, excess_of_failures, threshold
+from council.aggregators.auto.drift.evidence import NARROW_SLACK, WINDOW, Trial, excess_of_failures, threshold
 from council.aggregators.auto.drift.records import Observation
 
 KEPT = 2 * WINDOW
@@ -47,7 +47,7 @@ class Recent:
                 # Feedback can change a verdict too, and that is no sign of drift.
                 changed = first.answer != latest.answer and first.said != latest.said
                 repeats.append(latest)
-                trials.append(Trial(claimed_error, changed))
+                trials.append(Trial(claimed_error + NARROW_SLACK, changed))
         change = excess_of_failures(trials)
         if change is None or change.log_evidence < threshold("repeats", false_alarm):
             return None
