@@ -111,7 +111,7 @@ def test_a_thin_sample_of_mistakes_raises_an_alarm_once_they_are_too_many(monkey
     world = World(monkeypatch, tmp_path, a=1, b=1, c=1)
     council = world.calibrated()
     world.accuracy = dict.fromkeys("abc", 0)
-    assert world.tell(council, world.ask(council, 150)[::3])
+    assert world.tell(council, world.ask(council, 210)[::3])
 
 
 def test_labels_on_bare_questions_raise_an_alarm(provider):
