@@ -1,9 +1,12 @@
 """Alarms belong to the seats, and say which of three things happened."""
 
+import random
 import shutil
 
 import pytest
 
+from council.aggregators.auto.drift.novelty import Novelty
+from council.aggregators.auto.drift.records import Observation
 from tests.world import World, codes
 
 
@@ -35,6 +38,30 @@ def test_a_repeat_whose_answers_changed_is_evidence(world, feedback, turned):
     assert not all(verdict.calibrated for verdict in again[:30])
     assert [verdict.calibrated for verdict in again[45:]] == [feedback] * 35
     assert not feedback or world.share_right(again[45:]) == 1
+
+
+def test_repeats_show_a_turn_that_moves_neither_agreement_nor_a_sure_verdict(monkeypatch, tmp_path):
+    world = World(monkeypatch, tmp_path, a=0.7)
+    council = world.calibrated()
+    numbers = world.fresh(30)
+    assert all(verdict.calibrated for verdict in world.ask(council, numbers * 3))
+    world.accuracy["a"] = 0.2
+    assert not world.ask(council, numbers)[-1].calibrated
+    assert "a gave a new answer" in world.council().status().alarms[0].message
+
+
+@pytest.mark.parametrize("askings_cached", [1, 10])
+def test_a_noisy_seat_is_not_taken_for_a_changed_one(askings_cached):
+    dice = random.Random(0)
+    noise = 0.5 if askings_cached == 1 else 0.1
+    novelty = Novelty()
+    said = {}
+    for time in range(1500):
+        asking, question = divmod(time, 100)
+        if asking == 0 or asking >= askings_cached:
+            said[question] = {seat: dice.choice("BCD") if dice.random() < noise else "A" for seat in "abc"}
+        novelty.add(Observation(time=time, serial=time, question=str(question), said=said[question], size=4), True)
+        assert time % 5 or novelty.alarm(0, 0.05) is None
 
 
 def test_an_outage_is_not_drift_and_the_liar_stays_inverted(monkeypatch, tmp_path):

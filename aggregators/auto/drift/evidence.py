@@ -20,7 +20,7 @@ NARROW_SLACK = 0.1
 # A fit is often stale from its first question, so a change there has the prior weight of so many others.
 _AT_ONCE = 30
 # How the chance of a false alarm is split. Most goes to the test that needs neither labels nor repeats.
-_SHARES = {"agreement": 0.7, "repeats": 0.1, "accuracy": 0.1, "overconfidence": 0.1}
+_SHARES = {"agreement": 0.7, "repeats": 0.05, "novelty": 0.05, "accuracy": 0.1, "overconfidence": 0.1}
 # What a run of mistakes is set against: error rates this far from the allowed one to 1.
 _WORSE_BY = (0.25, 0.5, 0.9)
 

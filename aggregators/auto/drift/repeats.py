@@ -4,6 +4,7 @@ from collections import OrderedDict
 
 from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.auto.drift.evidence import NARROW_SLACK, WINDOW, Trial, excess_of_failures, threshold
+from council.aggregators.auto.drift.novelty import Novelty
 from council.aggregators.auto.drift.records import Observation
 
 KEPT = 2 * WINDOW
@@ -14,6 +15,7 @@ class Recent:
 
     def __init__(self) -> None:
         self._kept: OrderedDict[tuple[str | int, bool], Observation] = OrderedDict()
+        self._novelty = Novelty()
 
     def since(self, time: int) -> list[Observation]:
         return [seen for seen in self._kept.values() if seen.time >= time]
@@ -28,6 +30,7 @@ class Recent:
 
     def add(self, seen: Observation, since: int) -> None:
         repeat = bool(self.earlier(seen.question, since))
+        self._novelty.add(seen, repeat)
         name = seen.question or seen.time
         self._kept.pop((name, True), None)
         self._kept.pop((name, repeat), None)
@@ -36,6 +39,9 @@ class Recent:
             self._kept.popitem(last=False)
 
     def repeats_alarm(self, since: int, tested_from: int, false_alarm: float) -> Alarm | None:
+        return self._changed_verdicts(since, tested_from, false_alarm) or self._novelty.alarm(tested_from, false_alarm)
+
+    def _changed_verdicts(self, since: int, tested_from: int, false_alarm: float) -> Alarm | None:
         """Of two different verdicts on one question, one is wrong. So they can't both be sure very often."""
         repeats = []
         trials = []
