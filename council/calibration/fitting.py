@@ -41,7 +41,11 @@ def make_fit(
         raise InputError(f"nothing was fitted, since {account}")
     if unmatched > _UNMATCHED_WORTH_A_WORD:
         notices = [*notices, Notice(code="unmatched_golds", message=account)]
-    traces = [*_without_copies(played), *feedback]
+    distinct = _without_copies(played)
+    if copies := len(played) - len(distinct):
+        message = f"{copies} of {len(played)} calibration questions repeat another, and add no label"
+        notices = [*notices, Notice(code="weak_fit", message=message)]
+    traces = [*distinct, *feedback]
     rule = fitted(blank, traces)
     state = rule.state()
     calls = [call for trace in played for call in trace.calls]

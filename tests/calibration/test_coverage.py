@@ -108,3 +108,4 @@ def test_one_question_listed_again_and_again_is_one_label(world):
     council = world.council()
     council.calibrate([row | {"id": f"{row['id']}-{copy}"} for row in world.labelled(2) for copy in range(13)])
     assert (council.status().labels, council.status().calibrated) == (2, False)
+    assert "24 of 26 calibration questions repeat another" in council.fit.warnings[0]

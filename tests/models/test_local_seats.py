@@ -107,7 +107,7 @@ def test_overwriting_a_checkpoint_makes_the_fit_stale(tmp_path, write):
     config = write("c.yaml", {"seats": ["local/./model"], "protocol": {"rounds": 1}, "candidates": COLOURS})
     save_checkpoint(tmp_path / "model")
     Council.from_yaml(config).calibrate(
-        [Question(id=n, question="Which?", gold=ask(tmp_path / "model").answer) for n in range(6)]
+        [Question(id=n, question="Which?" + " ?" * n, gold=ask(tmp_path / "model").answer) for n in range(6)]
     )
     assert Council.from_yaml(config).deliberate("Which?").calibrated
     save_checkpoint(tmp_path / "model", seed=1)
