@@ -83,6 +83,15 @@ class Operator(RuleBasedStateMachine):
         self.since_a_change = 0
         self.apply()
 
+    # Left to chance, a turn is seldom followed by enough questions with every seat up to put the alarm to the test.
+    @precondition(lambda self: self.since_a_change >= GRACE)
+    @rule(spared=SEATS)
+    def turn_a_majority_and_go_on(self, spared):
+        self.take_down(set())
+        self.turn(set("abc") - {spared})
+        self.ask(GRACE)
+        self.ask(10)
+
     @rule(seats=st.sets(SEATS, max_size=2))
     def take_down(self, seats):
         self.down = seats
