@@ -401,7 +401,8 @@ class Council:
             )
             await asyncio.to_thread(self._fit_slot.save, fit)
             sink.close()
-        await asyncio.to_thread(self._fit_slot.aggregator().take_over, carried.held)
+        if carried.held:
+            await asyncio.to_thread(lambda: self._fit_slot.aggregator().take_over(carried.held))
         return fit
 
     def _last_aggregator(self) -> CalibratedAggregator | None:

@@ -207,20 +207,19 @@ class CalibratedAggregator:
         version = (self.watch.online.version, len(self.watch.history.examples)) if self.watch else (0, 0)
         if version != self._version or len(self._by_silence) > _SILENCES_KEPT:
             self._version = version
-            self._whole = self._fitted_without(frozenset())
+            ignored = self.watch.online.seats_to_ignore() if self.watch else frozenset()
+            self._whole = self._fitted_without(frozenset(), ignored)
             self._by_silence = {frozenset(): self._whole}
         if silence not in self._by_silence:
-            self._by_silence[silence] = self._fitted_without(silence)
+            self._by_silence[silence] = self._fitted_without(silence, self._whole.ignored)
         self._may_stop = not (self.watch and self.watch.history.recovering)
         return self._by_silence[silence]
 
-    def _fitted_without(self, silence: Silence) -> _InForce:
+    def _fitted_without(self, silence: Silence, ignored: frozenset[str]) -> _InForce:
         rule = self._blank
         coverage = None
         labels: list[Trace] = []
-        ignored: frozenset[str] = frozenset()
         if self.watch:
-            ignored = self.watch.online.seats_to_ignore()
             silence |= {(seat, None) for seat in ignored}
             rule = self.watch.online.rule
             examples = [example.trace for example in self.watch.online.examples]

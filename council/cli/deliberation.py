@@ -62,18 +62,14 @@ def ask(
     from rich.console import Console
 
     from council.api import Council
-    from council.cli.terminal import console, print_json, warn
+    from council.cli.terminal import show
     from council.cli.verdict_view import verdict_view
     from council.protocols.question import Question
 
     council = Council.from_yaml(config)
     with Console(stderr=True).status("deliberating"):
         verdict = council.deliberate(Question(question=question, gold=gold), listed(candidates), context=context)
-    if as_json:
-        print_json(verdict.model_dump(mode="json"))
-    else:
-        console().print(verdict_view(verdict))
-    warn(verdict.warnings)
+    show(verdict, verdict_view, as_json)
 
 
 def calibrate(

@@ -14,14 +14,9 @@ def status(config: Config, as_json: AsJson = False) -> None:
     """Show the fit, each seat's weight, and any alarm."""
     from council.api import Council
     from council.cli.status_view import status_view
-    from council.cli.terminal import console, print_json, warn
+    from council.cli.terminal import show
 
-    result = Council.from_yaml(config).status()
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        console().print(status_view(result))
-    warn(result.warnings)
+    show(Council.from_yaml(config).status(), status_view, as_json)
 
 
 def feedback(

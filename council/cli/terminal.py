@@ -67,8 +67,8 @@ def ruled_table(first: str, *numeric: str) -> Table:
     return table
 
 
-def show(result: Any, view: Callable[[Any], RenderableType], as_json: bool, as_csv: bool) -> None:
-    """Print a study's result in the form asked for, and its warnings."""
+def show(result: Any, view: Callable[[Any], RenderableType], as_json: bool, as_csv: bool = False) -> None:
+    """Print a result in the form asked for, and its warnings."""
     if as_json:
         print_json(result.model_dump(mode="json"))
     elif as_csv:
