@@ -16,7 +16,7 @@ import psutil
 from simulated_provider import running
 
 from council import Council, Question, read_traces
-from council.models.gateway import load_litellm
+from council.models.isolation import load_litellm
 from council.models.loop import wait_for
 
 CONCURRENCY = 16

@@ -1,11 +1,13 @@
-"""How often the reply reader agrees with the recorded choice: python benchmarks/reader.py DATA
+"""How often the reader gives the recorded choice, another, or none: python benchmarks/reader.py FILE...
 
-The reader was developed on the half of the replies whose id has an even CRC-32; the other half is held out.
+Each file is JSONL with `candidates`, a `reply` and its `answer`, which is null if the reply makes no choice.
+While the reader was written, only the replies whose text has an even CRC-32 were looked at.
 """
 
 import json
 import sys
 import zlib
+from collections import Counter
 from pathlib import Path
 
 from council.protocols import Question
@@ -13,24 +15,27 @@ from council.protocols.parsing.replies import read_moves
 
 
 def choice(row: dict) -> str | None:
-    attempts = read_moves(row["reply"], Question(question="", candidates=row["candidates"])) or []
-    return next((attempt.answer for attempt in attempts if attempt.answer in row["candidates"]), None)
+    question = Question(question="", candidates=row["candidates"])
+    answers = [attempt.answer for attempt in read_moves(row["reply"], question) or [] if attempt.answer]
+    return next((answer for answer in answers if answer in question.labels or not question.labels), None)
 
 
-def main(data: Path) -> None:
-    paths = [data / "replies" / name for name in ("awkward.jsonl", "medagents.jsonl")]
-    rows = [json.loads(line) for path in paths for line in path.read_text().splitlines()]
-    halves = [[row for row in rows if zlib.crc32(row["id"].encode()) % 2 == half] for half in (0, 1)]
-    for name, part in [("development", halves[0]), ("held out", halves[1]), ("all", rows)]:
-        pairs = [(choice(row), row["answer"]) for row in part if row["answer"] is not None]
-        agree = sum(read == recorded for read, recorded in pairs) / len(pairs)
-        differ = sum(read not in (recorded, None) for read, recorded in pairs) / len(pairs)
-        print(f"{name:12} {len(pairs)} replies: agrees {agree:.1%}, picks another option {differ:.1%}")
-    blank = [row for row in rows if row["answer"] is None]
-    print(
-        f"of {len(blank)} replies with no recorded choice, it reads a choice in {sum(bool(choice(r)) for r in blank)}"
-    )
+def outcome(row: dict) -> str:
+    read = choice(row)
+    if read == row["answer"]:
+        return "right"
+    return "asked again" if read is None else "misread"
 
+
+def shares(rows: list[dict]) -> str:
+    counts = Counter(map(outcome, rows))
+    return ", ".join(f"{name} {counts[name]} ({counts[name] / len(rows):.1%})" for name in OUTCOMES)
+
+
+OUTCOMES = ("right", "asked again", "misread")
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    for path in map(Path, sys.argv[1:]):
+        rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+        print(f"{path.name}, {len(rows)} replies: {shares(rows)}")
+        print(f"  odd half: {shares([row for row in rows if zlib.crc32(row['reply'].encode()) % 2])}")

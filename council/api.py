@@ -28,6 +28,7 @@ from council.engine.check import Check, check_seats, prepare_seat
 from council.files.fits import Fit, beside_fit
 from council.files.rows import Columns
 from council.files.text import AnyPath
+from council.models.catalogue import ending_notice
 from council.models.loop import on_shared_loop, wait_for
 from council.prompts.loader import newest_version
 from council.protocols.question import Question
@@ -39,7 +40,7 @@ from council.runs.estimate import Estimate, estimate
 from council.runs.executor import Executor, local_executor
 from council.runs.jobs import Asked, Job, QuestionReader, Questions, as_question
 from council.runs.playing import Terms, replies_since
-from council.runs.sinks.calibration import CalibrationSink
+from council.runs.sinks.calibration import CalibrationSink, version_begun
 from council.runs.sinks.decisions import Decided, DecisionSink
 from council.runs.sinks.trace_file import TraceFileSink
 from council.runs.sinks.verdicts import VerdictSink
@@ -116,7 +117,7 @@ class Council:
         return self._fit_slot.aggregator().status()
 
     def check(self, *, call: bool = True) -> Check:
-        """Try each seat with one call, and see whether the fit holds.
+        """Try each seat with one call, see whether the fit holds, and warn of a model near its end date.
 
         With `call=False` the seats are only made ready: keys are looked for, and checkpoints loaded.
 
@@ -128,7 +129,8 @@ class Council:
             seats = wait_for(check_seats(self._assembly.game_setup(_prompt_version_of(self.fit))))
         else:
             seats = [wait_for(prepare_seat(client)) for client in self._assembly.clients()]
-        return Check(seats=seats, calibrated=status.calibrated, notices=status.notices)
+        endings = [ending_notice(client.seat) for client in self._assembly.clients() if not client.seat.is_local]
+        return Check(seats=seats, calibrated=status.calibrated, notices=[*status.notices, *filter(None, endings)])
 
     def deliberate(
         self, question: str | Question, candidates: GivenCandidates = None, *, context: str | None = None
@@ -382,13 +384,14 @@ class Council:
         if self._llm_runner:
             raise InputError(f"{self._rule.name} learns nothing from labels, so there is nothing to calibrate")
         await self._require_prices(budget)
-        version = newest_version()
-        setup = await asyncio.to_thread(self._assembly.describe, version)
         path = self._config.calibration
+        kept = beside_fit(path, "traces.jsonl") if path else None
+        version = await asyncio.to_thread(version_begun, kept) or newest_version()
+        setup = await asyncio.to_thread(self._assembly.describe, version)
         carried = await asyncio.to_thread(lambda: carry_over(self._last_aggregator(), setup, path))
         stale_at = 0.0 if fresh and carried.alarm_at is None else carried.alarm_at
-        sink = CalibrationSink(beside_fit(path, "traces.jsonl") if path else None, jobs, setup, self._assembly.plan)
-        with sink.writing(carried.replies_since, stale_at):
+        sink = CalibrationSink(kept, jobs, setup, self._assembly.plan)
+        with sink.writing(carried.replies_since, stale_at, version):
             terms = Terms(version, sink.replies_since, calibrating=True, earlier=sink.partly_usable)
             traces = sink.finish(await drive(jobs, self._executor(terms), sink, budget=budget, progress=progress))
             feedback = carried.feedback_beside(traces, afresh=sink.replies_since > carried.replies_since)

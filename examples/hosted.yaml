@@ -1,12 +1,13 @@
-# The three seats of the BDA paper. Needs OPENROUTER_API_KEY and OPENAI_API_KEY.
+# Three small models of three makers. Needs OPENAI_API_KEY, ANTHROPIC_API_KEY and GEMINI_API_KEY.
 seats:
-  - name: gemma
-    model: openrouter/google/gemma-3-27b-it
+  - name: gpt
+    model: openai/gpt-6-luna
     rpm: 60
-  - name: phi
-    model: openrouter/microsoft/phi-4
+  - name: claude
+    model: anthropic/claude-haiku-5-5
+    rpm: 50
+  - name: gemini
+    model: gemini/gemini-3.5-flash-lite
     rpm: 60
-  - name: nano
-    model: openai/gpt-4.1-nano
-judge: openai/gpt-4.1-mini
-protocol: {name: prakken, rounds: 3, temperature: 0.7}
+judge: gpt
+protocol: {name: prakken, rounds: 3}

@@ -1,7 +1,7 @@
 """Renders the built-in templates, or a user's replacements, in a sandbox."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,15 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from council.base.errors import InputError
 from council.base.frozen import digest
 from council.base.settings import nearest
+from council.protocols.moves import REPLYING
+from council.protocols.parsing.schemas import FirstSchemas, Schemas
 from council.protocols.question import Question
 
 Messages = list[dict[str, str]]
 _FOLDER = Path(__file__).parent
+_ANSWERING_ROLES = ("propose", "respond", "score", "sample", "synthesise")
+# Digits, which no filter of letter case or spacing changes.
+_PROBE = Question(question="73915", context="Some background.", candidates=("yes", "no"))
 _LINE_SEPARATORS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
@@ -38,7 +43,8 @@ def newest_version() -> int:
     """The version of the templates at the top of this folder.
 
     Fits go on using the version that they were calibrated under. So before changing a template, copy it to the folder
-    `vN`, where N is the version that it ends. Each such folder holds only what the next version changed.
+    `vN`, where N is the version that it ends. Each such folder holds only what the next version changed. The
+    rules that call a model have no fit, and always take the newest.
     """
     return _newest_in(_FOLDER)
 
@@ -72,10 +78,15 @@ def _compiled(source: str) -> Template:
 
 
 class Prompts:
-    """The templates of one seat. `overrides` maps a role to the text of its template."""
+    """One seat's templates, and the schemas of the replies that they ask for.
 
-    def __init__(self, overrides: Mapping[str, str], version: int) -> None:
-        self.version = version
+    `overrides` maps a role to the text of its template. `labels` and `seats` are the council's.
+    """
+
+    def __init__(self, overrides: Mapping[str, str], version: int, labels: Sequence[str] = (), seats: int = 1) -> None:
+        #: Fits of version 1 were calibrated under other schemas and rules too, and keep them.
+        self.is_first_version = version == 1
+        self.schemas = FirstSchemas() if self.is_first_version else Schemas(labels, seats)
         ours = built_in(version)
         self._sources = ours | dict(overrides)
         for role, source in overrides.items():
@@ -85,6 +96,8 @@ class Prompts:
                 _compiled(source)
             except TemplateSyntaxError as error:
                 raise InputError(f"prompt {role!r}, line {error.lineno}: {error.message}") from None
+        if overrides:
+            self._require_the_question(overrides)
 
     def fingerprint(self, roles: Iterable[str]) -> str:
         return digest([self._sources[role] for role in roles])
@@ -103,6 +116,20 @@ class Prompts:
 
     def ask(self, role: str, question: Question, **values: Any) -> Messages:
         return [{"role": "user", "content": self.render(role, question, **values)}]
+
+    def _require_the_question(self, overrides: Mapping[str, str]) -> None:
+        """A seat that never sees the question answers all the same, and nothing later would show it."""
+        targets: dict[str, list[str]] = {force: [] for force in REPLYING}
+        values = {"you": "Member 1", "round": 0, "moves": [], "forces": ("propose",), "targets": targets}
+        for role in _ANSWERING_ROLES:
+            shown_together = ("system", role) if role in ("propose", "respond") else (role,)
+            try:
+                text = "".join(self.render(part, _PROBE, **values) for part in shown_together)
+            except InputError:  # It may need what only the user's own questions have.
+                continue
+            if _PROBE.question not in text:
+                culprit = role if role in overrides and "brief" not in overrides[role] else "question"
+                raise InputError(f"prompt {culprit!r} never shows the question; add {{{{ question | quoted }}}} to it")
 
     def _fill(self, role: str, values: dict[str, Any]) -> str:
         try:

@@ -9,6 +9,7 @@ from council.base.frozen import Frozen
 
 Force = Literal["propose", "challenge", "concede", "retract", "vote"]
 ANSWERING: tuple[Force, ...] = ("propose", "vote")
+REPLYING: tuple[Force, ...] = ("challenge", "concede", "retract")
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,13 @@ from council.base.errors import CouncilError
 from council.base.frozen import Frozen
 
 FailureKind = Literal[
+    "refusal",
+    "moderation",
+    "no_credit",
     "auth",
     "not_found",
     "bad_request",
+    "bad_schema",
     "context_window",
     "rate_limit",
     "server",

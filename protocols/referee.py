@@ -13,6 +13,7 @@ class Referee:
 
     A seat may propose once and vote once a round. It may reply to a proposal from an earlier round, once a round: by
     challenging or conceding another seat's, or by retracting its own. It may not challenge what it has conceded.
+    A turn may not contradict itself.
 
     Args:
         seats: The names of the seats.
@@ -100,19 +101,9 @@ class Referee:
         Returns:
             The `Move` if it is legal, and otherwise a record of the attempt with the `reason` why it is not.
         """
-        reason = self.objection(seat, attempt)
+        if reason := self._objection_in_turn(seat, attempt, forces, visible):
+            return self._reject(seat, attempt, reason)
         answering = attempt.force in ANSWERING
-        if not reason and attempt.force not in forces:
-            reason = f"the protocol allows no {attempt.force} in this round"
-        if not reason and not answering and visible is not None and attempt.target not in visible:
-            reason = "the target was not shown to this seat"
-        answer = attempt.answer if answering else None
-        target = None if answering else attempt.target
-        if reason:
-            self.rejected.append(
-                Rejection(seat=seat, round=self.round, force=attempt.force, answer=answer, target=target, reason=reason)
-            )
-            return self.rejected[-1]
         is_late_first_answer = answering and self.round > 0 and seat not in self._by_seat
         unseen = is_late_first_answer and visible is not None and self._played.keys().isdisjoint(visible)
         move = Move(
@@ -120,13 +111,79 @@ class Referee:
             seat=seat,
             round=self.round,
             force=cast(Force, attempt.force),
-            answer=answer,
-            target=target,
+            answer=attempt.answer if answering else None,
+            target=None if answering else attempt.target,
             argument=attempt.argument,
             unseen=True if unseen else None,
         )
         self._record(move)
         return move
+
+    def play_turn(
+        self,
+        seat: str,
+        attempts: Sequence[Attempt],
+        forces: Collection[Force] = FORCES,
+        visible: Collection[str] | None = None,
+    ) -> list[Move | Rejection]:
+        """Judge all that a seat tries in one turn, and record it. The arguments are those of `play`.
+
+        A turn contradicts itself if its legal moves endorse two answers, or endorse an answer and also challenge or
+        retract a proposal of it. Nothing shows which move the seat meant, so all of them are rejected.
+
+        Example:
+            >>> from council.protocols import Attempt, Referee
+            >>> referee = Referee(["a", "b"], ["yes", "no"])
+            >>> opening = referee.play("a", Attempt("propose", "yes"))
+            >>> referee.end_round()
+            >>> referee.play_turn("b", [Attempt("concede", target="m1"), Attempt("propose", "no")])[0].reason
+            "the turn contradicts itself: it endorses both 'yes' and 'no'"
+        """
+        legal = [attempt for attempt in attempts if not self._objection_in_turn(seat, attempt, forces, visible)]
+        if contradiction := self._contradiction(legal):
+            return [
+                self._reject(seat, attempt, f"the turn contradicts itself: {contradiction}") for attempt in attempts
+            ]
+        return [self.play(seat, attempt, forces, visible) for attempt in attempts]
+
+    def _contradiction(self, attempts: Sequence[Attempt]) -> str | None:
+        endorsed = []
+        opposed = {}
+        for attempt in attempts:
+            answer = attempt.answer if attempt.force in ANSWERING else self._proposals[attempt.target or ""].answer
+            if attempt.force in ("challenge", "retract"):
+                opposed[answer] = attempt.force
+            elif answer not in endorsed:
+                endorsed.append(answer)
+        if len(endorsed) > 1:
+            return f"it endorses both {endorsed[0]!r:.60} and {endorsed[1]!r:.60}"
+        if endorsed and endorsed[0] in opposed:
+            return f"it endorses {endorsed[0]!r:.60} and {opposed[endorsed[0]]}s it"
+        return None
+
+    def _objection_in_turn(
+        self, seat: str, attempt: Attempt, forces: Collection[Force], visible: Collection[str] | None
+    ) -> str | None:
+        if reason := self.objection(seat, attempt):
+            return reason
+        if attempt.force not in forces:
+            return f"the protocol allows no {attempt.force} in this round"
+        if attempt.force not in ANSWERING and visible is not None and attempt.target not in visible:
+            return "the target was not shown to this seat"
+        return None
+
+    def _reject(self, seat: str, attempt: Attempt, reason: str) -> Rejection:
+        answering = attempt.force in ANSWERING
+        rejection = Rejection(
+            seat=seat,
+            round=self.round,
+            force=attempt.force,
+            answer=attempt.answer if answering else None,
+            target=None if answering else attempt.target,
+            reason=reason,
+        )
+        self.rejected.append(rejection)
+        return rejection
 
     def _record(self, move: Move) -> None:
         self.moves.append(move)

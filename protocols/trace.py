@@ -11,7 +11,7 @@ from pydantic import ValidationError, model_validator
 from council.base.errors import InputError, explain
 from council.protocols.labels import as_label
 from council.protocols.moves import ANSWERING, Move, Rejection
-from council.protocols.parsing.open_answers import candidate_for
+from council.protocols.parsing.open_answers import MergedAnswers
 from council.protocols.question import LongText, Question, clean_candidates
 from council.protocols.records import Attack, Call, Failure, Setup, Usage
 from council.protocols.text import Text, encodable
@@ -167,7 +167,7 @@ class Trace(Question):
         if self.merged is None:
             return super().gold_label(gold)
         text = encodable(as_label(gold), field="gold")
-        return self.find(text) or candidate_for(text, self.merged, self.question)
+        return self.find(text) or MergedAnswers(self.merged, self.question).candidate_for(text)
 
     def answer_of(self, move: Move) -> str:
         """The answer that a move is about: its own, or its target's."""

@@ -4,8 +4,21 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+_SMALL = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "initializer_range": 0.3}
+_HEADS = {"num_attention_heads": 2, "num_key_value_heads": 2}
+_MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 16, "mamba_d_state": 8, "mamba_chunk_size": 16}
+#: State-space and hybrid architectures.
+RECURRENT = {
+    "mamba": {"state_size": 4},
+    "mamba2": {"state_size": 4, "num_heads": 4, "head_dim": 16, "n_groups": 1, "chunk_size": 16},
+    "lfm2": _HEADS | {"layer_types": ["conv", "full_attention"]},
+    "granitemoehybrid": _HEADS | _MAMBA | {"layer_types": ["mamba", "attention"], "num_local_experts": 2},
+    "falcon_h1": _HEADS | _MAMBA | {"mamba_d_ssm": 64, "head_dim": 16},
+    "qwen3_5_text": _HEADS | {"layer_types": ["linear_attention", "full_attention"], "head_dim": 16},
+}
 
-def save_checkpoint(folder, seq2seq=False, seed=0, window=2048):
+
+def save_checkpoint(folder, seq2seq=False, seed=0, window=2048, architecture=None):
     pieces = ["<pad>", "<|end|>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
     core = Tokenizer(models.BPE({piece: number for number, piece in enumerate(pieces)}, []))
     core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
@@ -17,6 +30,9 @@ def save_checkpoint(folder, seq2seq=False, seed=0, window=2048):
             d_model=16, d_ff=32, d_kv=8, num_layers=1, num_heads=2, decoder_start_token_id=0, **shared
         )
         network = transformers.T5ForConditionalGeneration(config)
+    elif architecture:
+        config = transformers.AutoConfig.for_model(architecture, **_SMALL | RECURRENT[architecture] | shared)
+        network = transformers.AutoModelForCausalLM.from_config(config)
     else:
         tokenizer.chat_template = "{% for m in messages %}{{ m.content }}<|end|>{% endfor %}"
         config = transformers.LlamaConfig(

@@ -23,10 +23,16 @@ class Received:
     body: dict
     headers: dict
     at: float
+    path: str = ""
 
     @property
     def model(self):
-        return self.body["model"]
+        """Gemini's is in the path."""
+        return self.body.get("model") or re.search(r"models/([^:]+)", self.path)[1]
+
+    @property
+    def schema(self):
+        return self.body.get("response_format", {}).get("json_schema", {}).get("schema")
 
     @property
     def text(self):
@@ -51,6 +57,27 @@ def completion(text, finish="stop"):
 
 def error(status, message="refused", **headers):
     return Http(status, {"error": {"message": message}}, {k.replace("_", "-"): v for k, v in headers.items()})
+
+
+def claude_says(text, stop_reason="end_turn"):
+    message = {"id": "x", "type": "message", "role": "assistant", "model": "claude", "stop_reason": stop_reason}
+    usage = {"input_tokens": 100, "output_tokens": 10}
+    return Http(body=message | {"content": [{"type": "text", "text": text}], "usage": usage})
+
+
+def gemini_says(text, finish="STOP"):
+    candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": finish}
+    usage = {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110}
+    return Http(body={"candidates": [candidate], "usageMetadata": usage})
+
+
+def ollama_says(text):
+    counts = {"prompt_eval_count": 100, "eval_count": 10}
+    return Http(body={"model": "m", "message": {"role": "assistant", "content": text}, "done": True, **counts})
+
+
+def coded_error(status, message, /, **fields):
+    return Http(status, {"error": {"message": message, **fields}})
 
 
 def moves(*items):
@@ -96,6 +123,11 @@ class Provider(ThreadingHTTPServer):
         self.scripts[f"model-{name}"] = list(script) if isinstance(script, list) else [script]
         return {"name": name, "model": f"openai/model-{name}", "api_base": self.url, **settings}
 
+    def native(self, model, script, **settings):
+        """A seat that litellm speaks to in the way of the provider that `model` names."""
+        self.scripts[model.partition("/")[2]] = list(script) if isinstance(script, list) else [script]
+        return {"name": "native", "model": model, "api_base": self.url.removesuffix("/v1"), **settings}
+
     def to(self, name):
         return [request for request in self.requests if request.model == f"model-{name}"]
 
@@ -117,7 +149,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = self.server.answer(Received(body, {k.lower(): v for k, v in self.headers.items()}, time.monotonic()))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        reply = self.server.answer(Received(body, headers, time.monotonic(), self.path))
         if reply.reset:
             self.close_connection = True
             return

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -11,6 +12,8 @@ from council import Council, read_traces
 from council.cli import app
 from council.config.schema import CouncilConfig, SeatConfig
 from council.files.questions import stream_questions
+from council.models.policy import POLICIES, Retry
+from council.protocols.records import FailureKind
 from tests.serving import serving
 
 ROOT = Path(__file__).parent.parent
@@ -60,6 +63,16 @@ def test_the_command_reference_is_current(cli):
     if current != expected:
         page.write_text(expected)
     assert current == expected, "docs/commands.md was out of date, and has now been rewritten"
+
+
+def test_the_table_of_failures_is_the_one_that_the_code_follows():
+    assert set(POLICIES) == set(get_args(FailureKind))
+    page = (ROOT / "docs/failures.md").read_text()
+    for kind, policy in POLICIES.items():
+        wait = "" if policy.retry is Retry.NEVER else "as asked"
+        against = "yes" if policy.counts_against_seat else "no"
+        cells = [f"`{kind}`", policy.cause, policy.remedy or policy.retry.value, wait, against, policy.stops_run.value]
+        assert f"| {' | '.join(cells)} |" in page
 
 
 def test_every_setting_is_documented():

@@ -11,15 +11,13 @@ from council.aggregators.llm.semantics import SEMANTICS
 from council.base.concurrency import together
 from council.base.settings import checked
 from council.protocols.labels import label_key
-from council.protocols.parsing.prose import without_reasoning
-from council.protocols.parsing.replies import as_text, json_values
-from council.protocols.parsing.schema import strict_object
+from council.protocols.parsing.json_text import as_text, json_values
+from council.protocols.parsing.reasoning import without_reasoning
+from council.protocols.parsing.schemas import answer_schema
 from council.protocols.trace import Trace
 
 _AFFIRMATIVE = ("yes", "true", "valid")
 _DECLINED = ("", "n/a", "na", "none", "null")
-_ARGUMENT = strict_object({"argument": {"type": "string"}})
-_SCORE = strict_object({"score": {"type": "integer", "enum": list(range(0, 101, 5))}})
 # "85" or "-0.5"
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 # The scale in "85/100" or "85 out of 100".
@@ -135,11 +133,12 @@ class ArgLLMs(LLMAggregator):
         }
 
     async def _child(self, complete: Completer, path: str, parent: str, side: str, depth: int) -> Node:
-        reply = await complete("writer", "argue", path, _ARGUMENT, self._temperature, statement=parent, side=side)
+        schema = answer_schema(("yes", "no"))
+        reply = await complete("writer", "argue", path, schema, self._temperature, statement=parent, side=side)
         text = ""
         if reply:
             text = as_text(str(_field(reply[0], "argument") or ""))
-            if text.lower().rstrip(".") in _DECLINED:
+            if text.lower().rstrip(".") in _DECLINED or str(_field(reply[0], "answer")).lower() in ("no", "false"):
                 return await self._grown(complete, path, "", base=0.0, depth=0)
             base = await _score(complete, path, text, parent, side)
             if base is not None:
@@ -148,17 +147,17 @@ class ArgLLMs(LLMAggregator):
         return leaf | {"failed": True}
 
 
-def _field(reply: str, key: str) -> Any:
-    """A field of the reply's JSON, or the whole reply if it is prose."""
-    found = (value[key] for value in json_values(reply) if isinstance(value, dict) and key in value)
+def _field(reply: str, *keys: str) -> Any:
+    """The first of these fields in the reply's JSON, or the whole reply if it is prose."""
+    found = (value[key] for value in json_values(reply) for key in keys if isinstance(value, dict) and key in value)
     return next(found, without_reasoning(reply))
 
 
 async def _score(complete: Completer, path: str, text: str, parent: str | None, side: str | None) -> float | None:
-    reply = await complete("model", "weigh", path, _SCORE, 0, statement=text, parent=parent, side=side)
+    reply = await complete("model", "weigh", path, answer_schema(), 0, statement=text, parent=parent, side=side)
     if reply is None:
         return None
-    said = str(_field(reply[0], "score"))
+    said = str(_field(reply[0], "score", "answer"))
     numbers = _NUMBER.findall(_OUT_OF_100.sub("", said))
     if len(numbers) != 1 or not 0 <= float(numbers[0]) <= 100:
         await complete.unreadable("model", reply[0])

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 from council.aggregators.base import Aggregator
 from council.base.errors import InputError
 from council.protocols.parsing.replies import read_moves
-from council.protocols.parsing.schema import strict_object
+from council.protocols.parsing.schemas import answer_schema
 from council.protocols.question import Question
 from council.protocols.trace import Trace
 
@@ -60,8 +60,7 @@ async def ask_for_answer(
     question: Question, complete: Completer, helper: Helper, role: str, sample: str, temperature: float, **values: Any
 ) -> tuple[str, str] | None:
     """A candidate and the argument for it."""
-    fields = {"answer": {"type": "string", "enum": list(question.labels)}, "argument": {"type": "string"}}
-    reply = await complete(helper, role, sample, strict_object(fields), temperature, **values)
+    reply = await complete(helper, role, sample, answer_schema(question.labels), temperature, **values)
     if reply is None:
         return None
     text, cut_off = reply

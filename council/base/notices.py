@@ -38,6 +38,8 @@ NoticeCode = Literal[
     "state_not_saved",
     "trace_not_saved",
     "cache_unusable",
+    # About a seat, from `check`.
+    "model_ending",
     # About a fit.
     "weak_fit",
     "calibration_failures",

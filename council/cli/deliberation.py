@@ -41,9 +41,10 @@ def check(config: Config, as_json: AsJson = False) -> None:
     else:
         for seat in result.seats:
             print("ok    " if seat.ok else "FAILED", plain(f"{seat.seat} ({seat.model}): {seat.detail}"))
-        gaps = "; ".join(result.warnings)
+        endings = [notice.message for notice in result.notices if notice.code == "model_ending"]
+        gaps = "; ".join(warning for warning in result.warnings if warning not in endings)
         print("The fit matches this council." if result.calibrated else plain(f"not calibrated: {gaps}"))
-        warn(result.warnings if result.calibrated else ())
+        warn(result.warnings if result.calibrated else endings)
     if failed := [seat.seat for seat in result.seats if not seat.ok]:
         raise CouncilError(f"{len(failed)} of {len(result.seats)} seats failed: {', '.join(failed)}")
 

@@ -98,6 +98,11 @@ class SeatConfig(Section):
         return self
 
     @property
+    def declines_temperature(self) -> bool:
+        """`temperature: null` means that none is sent, where leaving the key out means the protocol's."""
+        return self.temperature is None and "temperature" in self.model_fields_set
+
+    @property
     def is_local(self) -> bool:
         return self.model.startswith(LOCAL)
 

@@ -1,12 +1,12 @@
 # A council. Only `seats` is required. Models from different makers make fewer of the same mistakes.
 seats:
-  - name: gemma
-    model: openrouter/google/gemma-3-27b-it   # any litellm model string; this one reads OPENROUTER_API_KEY
+  - name: gpt
+    model: openai/gpt-6-luna                  # any litellm model string; this one reads OPENAI_API_KEY
     rpm: 60                                   # requests a minute
-  - name: phi
-    model: openrouter/microsoft/phi-4
-  - name: nano
-    model: openai/gpt-4.1-nano                # reads OPENAI_API_KEY
+  - name: claude
+    model: anthropic/claude-haiku-5-5         # reads ANTHROPIC_API_KEY
+  - name: gemini
+    model: gemini/gemini-3.5-flash-lite       # reads GEMINI_API_KEY
 
   # Your own server (vLLM, llama.cpp, a LiteLLM proxy):
   # - name: mine
@@ -21,10 +21,9 @@ seats:
 protocol:
   name: prakken
   rounds: 3          # 1 means proposals only
-  temperature: 0.7
 
 # aggregator: auto                 # the decision rule
 # max_error: 0.05                  # abstain unless this error rate is supported
 # candidates: [yes, no, maybe]     # for questions that bring none
-# judge: openai/gpt-4.1-mini       # reads odd replies and merges paraphrases
+# judge: gpt                       # a seat or a model that reads odd replies and merges paraphrases
 # calibration: council.fit.json    # where `council calibrate` saves; by default, named after this file

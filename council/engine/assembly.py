@@ -38,6 +38,10 @@ class Assembly:
         self._config = config
         self._source = source
         self._protocol = protocol
+        # An object can't say whether its default was written out.
+        is_written = "temperature" in config.protocol.settings and source.settings.get("protocol") is not protocol
+        is_chosen = is_written or protocol.temperature != Protocol.temperature
+        self._chosen_temperature = protocol.temperature if is_chosen else None
         cache = OptionalCache(ReplyStore(config.cache)) if config.cache else None
         self.scheduler = CallScheduler(LimitBook(config.accounts), cache)
         #: Questions to have under way, so that the widest seat always has a call waiting.
@@ -67,7 +71,10 @@ class Assembly:
                 seat.name: ModelPlayer(self._client(seat), self._prompts(seat, prompt_version), judge)
                 for seat in config.seats
             }
-            self._games[prompt_version] = GameSetup(players, self._protocol, judge, self._adversary)
+            # Fits of version 1 were calibrated on games in which a contradictory turn was counted.
+            self._games[prompt_version] = GameSetup(
+                players, self._protocol, judge, self._adversary, rejects_contradictions=prompt_version > 1
+            )
         return self._games[prompt_version]
 
     def describe(self, prompt_version: int) -> Setup:
@@ -116,7 +123,7 @@ class Assembly:
         if not budget >= 0:
             raise InputError("a budget is a number of dollars, 0 or more")
         for client in self.clients():
-            if client.gateway.price(1, 1) is None:
+            if client.gateway.price(1, 1) is None and not client.gateway.reports_cost:
                 raise InputError(
                     f"a budget needs prices, and {client.seat.model} has none; give seat {client.seat.name} a `price`"
                 )
@@ -129,18 +136,22 @@ class Assembly:
                     raise InputError(
                         f"there is no account {seat.account!r}; {nearest(seat.account, self._config.accounts)}"
                     )
-            gateway = LocalGateway(seat, self._source.folder) if seat.is_local else Gateway(seat)
+            gateway = (
+                LocalGateway(seat, self._source.folder) if seat.is_local else Gateway(seat, self._chosen_temperature)
+            )
             self._clients[key] = Client(gateway, self.scheduler)
         return self._clients[key]
 
     def _prompts(self, seat: SeatConfig | None, version: int) -> Prompts:
+        labels = tuple(self._config.candidates or ())
+        seats = len(self._config.seats)
         with self._source.blaming("prompts"):
             shared = _read(self._config.prompts)
-            prompts = Prompts(shared, version)
+            prompts = Prompts(shared, version, labels, seats)
         if seat is None or not seat.prompts:
             return prompts
         with self._source.blaming(*self._place(seat), "prompts"):
-            return Prompts(shared | _read(seat.prompts), version)
+            return Prompts(shared | _read(seat.prompts), version, labels, seats)
 
     def _place(self, seat: SeatConfig) -> tuple[str | int, ...]:
         return ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from council.engine.judge import Judge
 from council.engine.turn import Outcome
-from council.protocols.parsing.open_answers import NONE_OF_THESE, candidate_for, merge_variants
+from council.protocols.parsing.open_answers import NONE_OF_THESE, MergedAnswers, merge_variants
 from council.protocols.question import Question
 
 
@@ -30,7 +30,7 @@ def candidates_from(merged: dict[str, str]) -> tuple[str, ...]:
 
 async def match_gold(gold: str, merged: dict[str, str], question: Question, judge: Judge | None, log: Outcome) -> str:
     """The candidate that the gold text is. Asked only after the game, so the gold can't shape the candidates."""
-    candidate = candidate_for(gold, merged, question.question)
+    candidate = MergedAnswers(merged, question.question).candidate_for(gold)
     if candidate != NONE_OF_THESE or judge is None:
         return candidate
     answers = candidates_from(merged)[:-1]

@@ -26,7 +26,7 @@ class SeatCheck(Frozen):
 
 
 class Check(WithNotices):
-    """Whether a council's seats work, and whether its fit holds. If it doesn't, `notices` says why."""
+    """Whether a council's seats work, and whether its fit holds. `notices` says why not, and which models end."""
 
     seats: list[SeatCheck]
     calibrated: bool

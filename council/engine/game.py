@@ -10,8 +10,8 @@ from council.engine import bare
 from council.engine.judge import Judge
 from council.engine.player import Player
 from council.engine.turn import Outcome, Turn, seed_of
-from council.protocols.moves import ANSWERING
-from council.protocols.parsing.open_answers import NONE_OF_THESE, answer_key, candidates_by_key
+from council.protocols.moves import ANSWERING, Attempt
+from council.protocols.parsing.open_answers import MergedAnswers
 from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
 from council.protocols.question import Question
 from council.protocols.records import NoAnswerError, Setup
@@ -27,6 +27,7 @@ class GameSetup:
     protocol: Protocol
     judge: Judge | None = None
     adversary: Adversary | None = None
+    rejects_contradictions: bool = True
 
 
 class Game:
@@ -43,6 +44,7 @@ class Game:
         self._protocol = game_setup.protocol
         self._judge = game_setup.judge
         self._adversary = game_setup.adversary
+        self._rejects_contradictions = game_setup.rejects_contradictions
         self._question = question
         self._run_seed = seed
         self._seed = seed_of(seed, question.id)
@@ -50,7 +52,7 @@ class Game:
         self._shown = Question(question=question.question, context=question.context, candidates=question.candidates)
         self._referee = Referee(list(self._players), question.labels)
         self._merged: dict[str, str] | None = None
-        self._by_key: dict[str, str] = {}
+        self._answers: MergedAnswers | None = None
         self._log = Outcome()
         self._gone: set[str] = set()
         self._forced: set[str] = set()
@@ -86,10 +88,12 @@ class Game:
             await self._gather_candidates(outcomes)
         for cue, outcome in zip(cues, outcomes, strict=True):
             visible = {move.id for move in cue.visible}
-            for attempt in outcome.attempts:
-                if attempt.answer not in referee.candidates:
-                    attempt = replace(attempt, answer=self._as_candidate(attempt.answer))
-                referee.play(cue.seat, attempt, cue.forces, visible)
+            attempts = [self._about_a_candidate(attempt) for attempt in outcome.attempts]
+            if self._rejects_contradictions:
+                referee.play_turn(cue.seat, attempts, cue.forces, visible)
+            else:
+                for attempt in attempts:
+                    referee.play(cue.seat, attempt, cue.forces, visible)
             if outcome.gone:
                 self._gone.add(cue.seat)
             if outcome.forced:
@@ -105,11 +109,14 @@ class Game:
         gold = None if attack.blind else self._question.gold
         return Role(self._as_candidate(gold), self._as_candidate(attack.target), attack.corrupt)
 
+    def _about_a_candidate(self, attempt: Attempt) -> Attempt:
+        if attempt.answer in self._referee.candidates:
+            return attempt
+        return replace(attempt, answer=self._as_candidate(attempt.answer))
+
     def _as_candidate(self, answer: str | None) -> str | None:
         """On a bare question whose candidates are known, the one that this answer is."""
-        if answer and self._merged:
-            return self._by_key.get(answer_key(answer, self._shown.question), NONE_OF_THESE)
-        return answer
+        return self._answers.candidate_for(answer) if answer and self._answers else answer
 
     async def _gather_candidates(self, outcomes: Sequence[Outcome]) -> None:
         openings = []
@@ -121,7 +128,7 @@ class Game:
         candidates = bare.candidates_from(merged)
         if len(candidates) > 1:
             self._merged = merged
-            self._by_key = candidates_by_key(merged, self._shown.question)
+            self._answers = MergedAnswers(merged, self._shown.question)
             self._referee.candidates = candidates
             self._shown = self._shown.model_copy(update={"candidates": candidates})
 

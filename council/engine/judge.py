@@ -1,18 +1,23 @@
 """The optional judge: reads replies that the reader can't, and merges paraphrases. It never answers."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from council.engine.turn import Outcome
 from council.models.client import Client
 from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
-from council.protocols.parsing.replies import MAX_OPEN_ANSWER, as_text, json_values
-from council.protocols.parsing.schema import answer_schema, strict_object
+from council.protocols.parsing.json_text import as_text, json_values
+from council.protocols.parsing.replies import MAX_OPEN_ANSWER
 from council.protocols.question import Question
 
 ROLES = ("judge_read", "judge_merge")
 _LONGEST_REPLY = 8000
+# "[1, 3]"
+_GROUP = re.compile(r"\[[\d\s,]+\]")
+_NUMBER = re.compile(r"\d{1,9}")
 
 
 class Judge:
@@ -23,8 +28,8 @@ class Judge:
     async def read(self, reply: str, question: Question, round: int, outcome: Outcome) -> str | None:
         """The answer that a reply settles on, if any."""
         messages = self.prompts.ask("judge_read", question, reply=reply[-_LONGEST_REPLY:])
-        schema = strict_object({"answer": {"anyOf": [answer_schema(question.labels), {"type": "null"}]}})
-        answer = await self._ask(Request(messages, 0, schema, round=round, purpose="read"), "answer", outcome)
+        schema = self.prompts.schemas.reading(question.labels)
+        answer = await self._ask(Request(messages, 0, schema, round=round, purpose="read"), outcome)
         if not isinstance(answer, str | int | float):
             return None
         if question.candidates:
@@ -34,8 +39,9 @@ class Judge:
     async def paraphrases(self, answers: Sequence[str], question: Question, outcome: Outcome) -> list[list[str]]:
         """Groups of answers that mean the same, each answer in one group at most."""
         messages = self.prompts.ask("judge_merge", question, answers=answers)
-        schema = strict_object({"groups": {"type": "array", "items": {"type": "array", "items": {"type": "integer"}}}})
-        groups = await self._ask(Request(messages, 0, schema, purpose="merge"), "groups", outcome)
+        groups = await self._ask(Request(messages, 0, self.prompts.schemas.grouping(), purpose="merge"), outcome)
+        if isinstance(groups, str):
+            groups = [list(map(int, _NUMBER.findall(group))) for group in _GROUP.findall(groups)]
         if not isinstance(groups, list):
             return []
         unplaced = dict(enumerate(answers, start=1))
@@ -50,16 +56,18 @@ class Judge:
             found.append(group)
         return found
 
-    async def _ask(self, request: Request, key: str, outcome: Outcome) -> Any:
+    async def _ask(self, request: Request, outcome: Outcome) -> Any:
+        request = replace(request, insists_on_temperature=self.prompts.is_first_version)
         try:
             call = await self.client.complete(request)
         except CallFailed as failure:
-            outcome.fail(self.client, request.round, failure.kind, f"as the judge: {failure}")
+            outcome.record(self.client, request.round, failure, "as the judge")
             return None
         outcome.calls.append(call)
         for value in json_values(call.reply):
-            if isinstance(value, dict) and key in value:
-                return value[key]
+            for key in ("groups", "answer"):
+                if isinstance(value, dict) and key in value:
+                    return value[key]
         await self.client.forget(request)
         outcome.fail(self.client, request.round, "unparsed", "as the judge: its reply could not be read")
         return None

@@ -52,6 +52,8 @@ class _Completer:
         client = self._runner.clients[helper]
         moves = values.get("moves", [])
         seed = seed_of(trace.seed, trace.id, role, sample)
+        # Only the council's own candidates are ever listed in a schema.
+        schema = self._runner.prompts.schemas.answer(schema["properties"]["answer"].get("enum", ()))
 
         def request_for(length: int) -> Request:
             variables = values | {"moves": shortened(moves, length)}
@@ -63,7 +65,7 @@ class _Completer:
         try:
             request, call = await complete_fitting(client, moves, request_for)
         except CallFailed as failure:
-            self.log.fail(client, trace.rounds, failure.kind, f"for {self._runner.rule.name}: {failure}")
+            self.log.record(client, trace.rounds, failure, f"for {self._runner.rule.name}")
             return None
         self.log.calls.append(call)
         self._asked.append((client, request, call.reply))

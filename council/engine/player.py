@@ -37,7 +37,7 @@ class ModelPlayer:
             else:
                 await writing.write_moves(self.client, self.prompts, self._judge, turn, outcome)
         except CallFailed as failure:
-            outcome.fail(self.client, turn.round, failure.kind, str(failure))
+            outcome.record(self.client, turn.round, failure)
             outcome.gone = True
         return outcome
 
@@ -50,9 +50,12 @@ class ModelPlayer:
                 weights = gateway.checkpoint().weights
         settings = {"temperature", "reasoning_effort", "extra_body", "mode"}
         roles = writing.ROLES + scoring.ROLES if seat.is_local else writing.ROLES
+        chosen = seat.model_dump(include=settings, exclude_defaults=True)
+        if seat.declines_temperature and not self.prompts.is_first_version:
+            chosen["temperature"] = None
         return SeatSetup(
             model=seat.model,
             prompts=self.prompts.fingerprint(roles),
-            settings=digest(seat.model_dump(include=settings, exclude_defaults=True)),
+            settings=digest(chosen),
             weights=weights,
         )

@@ -11,7 +11,7 @@ from council.base.frozen import digest
 from council.models.client import Client
 from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
-from council.protocols.moves import Attempt, Force
+from council.protocols.moves import ANSWERING, REPLYING, Attempt, Force
 from council.protocols.protocol import Cue
 from council.protocols.question import Question
 from council.protocols.records import Call, Failure, FailureKind
@@ -19,7 +19,6 @@ from council.protocols.referee import Referee
 
 # Characters of each argument that are shown, tried in turn until the transcript fits the context window.
 ARGUMENT_LENGTHS = (4000, 1000, 250, 60, 0)
-_TARGETING: tuple[Force, ...] = ("challenge", "concede", "retract")
 
 
 def seed_of(*parts: object) -> int:
@@ -74,9 +73,9 @@ class Turn:
             fields["answer"] = referee.answer_of(move)
             fields["argument"] = move.argument
             moves.append(fields)
-        targets: dict[Force, list[str]] = {force: [] for force in _TARGETING}
+        targets: dict[Force, list[str]] = {force: [] for force in REPLYING}
         proposals = [move.id for move in shown if move.force == "propose"]
-        for force in _TARGETING:
+        for force in REPLYING:
             if force in cue.forces:
                 targets[force] = [
                     target for target in proposals if not referee.objection(cue.seat, Attempt(force, target=target))
@@ -90,6 +89,11 @@ class Turn:
     def answering_force(self) -> Force:
         """The force that a plain answer has in this turn."""
         return "vote" if "vote" in self.forces and "propose" not in self.forces else "propose"
+
+    @property
+    def answering_forces(self) -> tuple[Force, ...]:
+        """A reply has one field for its answer, so in a turn that allows both, that is a Propose and a Vote."""
+        return tuple(force for force in ANSWERING if force in self.forces) or ("propose",)
 
     def values(self, argument_length: int) -> dict[str, Any]:
         """The variables of this turn's template."""
@@ -110,6 +114,12 @@ class Outcome:
     def fail(self, client: Client, round: int, kind: FailureKind, message: str) -> None:
         seat = client.seat
         self.failures.append(Failure(seat=seat.name, model=seat.model, round=round, kind=kind, message=message))
+
+    def record(self, client: Client, round: int, failure: CallFailed, during: str = "") -> None:
+        """A failed call. A refusal is a reply too, with a text and a cost."""
+        if failure.call and failure.policy.is_a_response:
+            self.calls.append(failure.call)
+        self.fail(client, round, failure.kind, f"{during}: {failure}" if during else str(failure))
 
 
 def briefing(prompts: Prompts, question: Question, role: Role) -> str:

@@ -9,9 +9,8 @@ from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
 from council.protocols.moves import ANSWERING, Attempt
 from council.protocols.parsing.open_answers import NONE_OF_THESE
-from council.protocols.parsing.prose import without_reasoning
+from council.protocols.parsing.reasoning import without_reasoning
 from council.protocols.parsing.replies import read_moves
-from council.protocols.parsing.schema import reply_schema
 from council.protocols.records import Call
 
 ROLES = ("system", "question", "propose", "respond", "repair")
@@ -25,8 +24,15 @@ def request_for(prompts: Prompts, turn: Turn, argument_length: int) -> Request:
     if turn.role:
         system["content"] += f"\n\n{briefing(prompts, turn.question, turn.role)}"
     messages = [system, *prompts.ask(role, turn.question, **values)]
-    schema = reply_schema(turn.question.labels, turn.forces, turn.targets)
-    return Request(messages, turn.temperature, schema, seed=turn.seed, round=turn.round)
+    schema = prompts.schemas.turn(turn.question.labels, turn.forces, turn.targets)
+    return Request(
+        messages,
+        turn.temperature,
+        schema,
+        seed=turn.seed,
+        round=turn.round,
+        insists_on_temperature=prompts.is_first_version,
+    )
 
 
 async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, turn: Turn, outcome: Outcome) -> None:
@@ -36,9 +42,7 @@ async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, tur
         return
     if call.cut_off:
         await client.forget(request)
-        filtered = call.finish_reason == "content_filter"
-        cause = "by the provider's content filter" if filtered else "before any move; raise `max_tokens`"
-        outcome.fail(client, turn.round, "truncated", f"the reply was cut off {cause}")
+        outcome.fail(client, turn.round, "truncated", "the reply was cut off before any move; raise `max_tokens`")
         return
     said = without_reasoning(call.reply)
     conversation = [
@@ -51,7 +55,7 @@ async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, tur
         if _take(await client.complete(repair), turn, outcome):
             return
     except CallFailed as failure:
-        outcome.fail(client, turn.round, failure.kind, f"asking for a repair: {failure}")
+        outcome.record(client, turn.round, failure, "asking for a repair")
     answer = None
     if judge and said:
         answer = await judge.read(said, turn.question, turn.round, outcome)
@@ -66,9 +70,11 @@ async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, tur
 def _take(call: Call, turn: Turn, outcome: Outcome) -> bool:
     """Record a reply and its moves, and say whether they are enough."""
     outcome.calls.append(call)
-    attempts = read_moves(call.reply, turn.question, turn.answering_force, truncated=call.cut_off)
+    attempts = read_moves(call.reply, turn.question, turn.answering_forces, truncated=call.cut_off)
     if attempts is None:
         return False
+    if len({attempt.answer for attempt in attempts if attempt.force in ANSWERING}) > 1 and not turn.moves:
+        return False  # Two openings are none, and the referee would leave the seat without one.
     outcome.attempts = attempts
     if not attempts:
         # A seat may pass in a debate, but not when it is asked only for its answer.

@@ -29,8 +29,9 @@ class Breaker:
         self._failures = 0
 
     def failed(self, failure: CallFailed) -> None:
-        # A provider that says "slow down" is up.
-        if failure.transient and failure.kind != "rate_limit":
+        if failure.policy.is_a_response:
+            self.succeeded()
+        elif failure.policy.counts_against_seat:
             self._failures += 1
             self._cause = f"{failure.kind}: {failure}"
             self._next_probe = time.monotonic() + REST

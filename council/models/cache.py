@@ -59,6 +59,10 @@ class ReplyStore:
         self._run("VACUUM")
 
     @property
+    def is_empty(self) -> bool:
+        return self._run("SELECT 1 FROM replies LIMIT 1") is None
+
+    @property
     def spent(self) -> float:
         return float((self._run("SELECT spent FROM ledger") or (0,))[0])
 

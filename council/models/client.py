@@ -2,28 +2,22 @@
 
 import hashlib
 import logging
-import re
 
 from pydantic_core import to_json
 from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_random
 
 from council.models.breaker import Breaker
-from council.models.gateway import SYSTEM_ROLE, Gateway
+from council.models.gateway import Gateway
 from council.models.optional_cache import with_note
+from council.models.policy import LONGEST_WAIT, Retry
+from council.models.refused_settings import RefusedSettings
 from council.models.request import CallFailed, Request
 from council.models.scheduler import REPLIES_SINCE, RUN_SCHEDULER, CallScheduler, Scheduler
 from council.protocols.records import Call
 
 logger = logging.getLogger(__name__)
 
-MAX_RETRY_AFTER = 120
 _FIRST_REPLY = 500
-# How providers name what they refuse, as in "System role not supported" or "Invalid json_schema".
-_NAMED_AS = {
-    "temperature": "temperature",
-    "response_format": "response_format|json.schema",
-    SYSTEM_ROLE: "system (role|message|prompt)|developer instruction|roles must alternate",
-}
 BACKOFF = wait_exponential(multiplier=0.5, max=30) + wait_random(0, 0.5)
 
 
@@ -33,13 +27,13 @@ class Client:
         self.seat = gateway.seat
         self._own_scheduler = scheduler
         self._breaker = Breaker()
-        self._unsupported: frozenset[str] = frozenset()
+        self._refused = RefusedSettings()
         # The most seen so far, from which a call's tokens are reserved before it is made.
         self._prompt_ratio = 1.0
         self._longest_reply: int | None = None
 
     async def complete(self, request: Request) -> Call:
-        """The model's reply, or `CallFailed`. A parameter that the provider refuses is left out from then on."""
+        """The model's reply, or `CallFailed`. It is asked again without a setting that the provider refuses."""
         await self.gateway.prepare()
         window = self.seat.context_window
         if window and request.estimated_tokens + (self.seat.max_tokens or 0) > window:
@@ -49,20 +43,22 @@ class Client:
         if stored and (not stored.cached or (stored.time or 0) >= REPLIES_SINCE.get()):
             logger.debug("seat %s: round %d is answered from stored replies", self.seat.name, request.round)
             return stored
-        sent = {*self.gateway.arguments(request), SYSTEM_ROLE}
-        without = self._unsupported
+        settings = self.gateway.settings(request)
+        without = self._refused.to_leave_out(request) & settings
+        refused: dict[str, CallFailed] = {}
         probing = self._breaker.check()
         while True:
             try:
-                call = await self._with_retries(request, key, without & sent, probing)
+                call = await self._with_retries(request, key, without, probing)
             except CallFailed as failure:
-                suspect = _suspect(failure, sent - without)
+                suspect = self._refused.suspect(failure, settings - without)
                 if suspect is None:
                     self._breaker.failed(failure)
                     raise
+                refused[suspect] = failure
                 without |= {suspect}
             else:
-                self._unsupported |= without
+                self._refused.learn(request, settings - without, refused)
                 return call
 
     async def forget(self, request: Request) -> None:
@@ -84,17 +80,17 @@ class Client:
             return await self._attempt(request, key, without, probing, 1)
         except CallFailed as failure:
             first_failure = failure
-        timeouts = 0
+        retried: set[str] = set()
 
         def should_retry(state: RetryCallState) -> bool:
-            nonlocal timeouts
             failure = _failure(state)
-            if failure is None or not failure.transient or state.attempt_number > self.seat.retries or probing:
+            if failure is None or state.attempt_number > self.seat.retries or probing:
                 return False
-            # Each timeout has already cost a whole deadline, so a second one ends the call.
-            if failure.kind == "timeout":
-                timeouts += 1
-            return timeouts < 2 and (failure.retry_after or 0) <= MAX_RETRY_AFTER
+            retry = failure.policy.retry
+            if retry is Retry.NEVER or (retry is Retry.ONCE and failure.kind in retried):
+                return False
+            retried.add(failure.kind)
+            return (failure.retry_after or 0) <= LONGEST_WAIT
 
         async for attempt in AsyncRetrying(retry=should_retry, wait=_wait, reraise=True):
             with attempt:
@@ -108,18 +104,20 @@ class Client:
         expected = (int(estimate * self._prompt_ratio) + 1, self.seat.max_tokens or self._longest_reply or _FIRST_REPLY)
         scheduler = self._scheduler
         call = None
-        dollars = 0.0
+        dollars: float | None = 0.0
         ticket = await scheduler.enter(self.seat, sum(expected))
         try:
             if not probing:  # The seat may have gone down while this call was queued.
                 self._breaker.check(probing=False)
             call = await self.gateway.send(request, without)
             if without or number > 1:
-                notes = tuple(f"sent without {name}, which the provider refused" for name in sorted(without))
+                missed = sorted(name for name in without if self.gateway.would_be_missed(name, request))
+                notes = tuple(f"sent without {name}, which the provider refused" for name in missed)
                 call = call.model_copy(update={"notes": notes, "attempts": number})
-            dollars = (self.gateway.price(*expected) or 0.0) if call.cost is None else call.cost
+            dollars = self.gateway.price(*expected) if call.cost is None else call.cost
         except CallFailed as failure:
-            dollars = failure.dollars
+            if failure.call:
+                dollars = failure.call.cost or 0.0
             logger.info("seat %s, attempt %d: %s: %s", self.seat.name, number, failure.kind, failure)
             raise
         finally:
@@ -139,13 +137,3 @@ def _failure(state: RetryCallState) -> CallFailed | None:
 def _wait(state: RetryCallState) -> float:
     failure = _failure(state)
     return BACKOFF(state) if failure is None or failure.retry_after is None else failure.retry_after
-
-
-def _suspect(failure: CallFailed, sent: set[str]) -> str | None:
-    """The optional parameter to try without. Providers word their refusal of a schema in too many ways to match."""
-    if failure.kind not in ("bad_request", "server"):
-        return None
-    named = (
-        name for name, words in _NAMED_AS.items() if name in sent and re.search(words, str(failure), re.IGNORECASE)
-    )
-    return next(named, "response_format" if "response_format" in sent and failure.kind == "bad_request" else None)

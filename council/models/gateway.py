@@ -1,39 +1,29 @@
 """One attempt at one call, through litellm."""
 
 import asyncio
+import math
 import os
 import time
-import warnings
 from collections.abc import Collection
-from functools import cache
 from typing import Any
 
 from council.config.schema import SeatConfig
+from council.models.catalogue import listing, wants_a_temperature
 from council.models.failures import translate
-from council.models.loop import close_at_exit
+from council.models.isolation import isolated, load_litellm
+from council.models.refused_settings import OLD_TOKEN_LIMIT, SCHEMA, SYSTEM_ROLE
 from council.models.request import CallFailed, Request
+from council.models.responses import flaw_in, text_of
 from council.models.secrets import Redactor
 from council.prompts.loader import Messages
-from council.protocols.parsing.replies import MAX_REPLY
+from council.protocols.parsing.json_text import MAX_REPLY
 from council.protocols.records import Call
 
 # Sent to a seat's own server in place of a key, so that litellm doesn't reach for the provider's key.
 _NO_KEY = "no-key"
 _MAX_MESSAGE = 400
-SYSTEM_ROLE = "a system message"
-
-
-@cache
-def load_litellm() -> Any:
-    """litellm takes seconds to import, and would fetch its price list from the network."""
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    import litellm
-
-    litellm.suppress_debug_info = True
-    # A call that is cancelled while litellm prepares it leaves one of litellm's coroutines behind.
-    warnings.filterwarnings("ignore", "coroutine '.*acompletion.*' was never awaited", RuntimeWarning)
-    close_at_exit()
-    return litellm
+# Their models' names are the user's own, so litellm can't tell which of them reason.
+_NAMED_BY_USERS = ("azure", "openai", "hosted_vllm", "litellm_proxy")
 
 
 def _without_system_role(messages: Messages) -> Messages:
@@ -43,31 +33,27 @@ def _without_system_role(messages: Messages) -> Messages:
     return [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
 
 
-def _flaw(response: Any) -> str | None:
-    """Why a response with status 200 is no reply."""
-    if not response.choices or getattr(response, "error", None):
-        return "the response holds no completion"
-    choice = response.choices[0]
-    message = choice.message
-    extras = _provider_fields(choice)
-    if extras.get("error") or extras.get("native_finish_reason") == "error":
-        return "the provider broke off its reply with an error"
-    content = (message.content or "").strip()
-    spoke = content or getattr(message, "reasoning_content", None) or _provider_fields(message).get("refusal")
-    if spoke or choice.finish_reason in ("length", "content_filter"):
-        return None
-    return "the reply is empty"
-
-
-def _provider_fields(part: Any) -> dict[str, Any]:
-    return getattr(part, "provider_specific_fields", None) or {}
+def _advice(failure: CallFailed) -> str:
+    """Claude's thinking must fit within the reply's limit, and its error names neither of our keys."""
+    if failure.kind == "bad_request" and "budget_tokens" in str(failure):
+        return " (raise this seat's `max_tokens`, or lower its `reasoning_effort`)"
+    return ""
 
 
 class Gateway:
-    def __init__(self, seat: SeatConfig) -> None:
+    def __init__(self, seat: SeatConfig, protocols_temperature: float | None = None) -> None:
+        """`protocols_temperature` is given only if the user chose it."""
         self.seat = seat
+        self._protocols_temperature = protocols_temperature
         self._redact = Redactor(seat)
         self._checked = False
+        self._provider = ""
+        self._wants_a_temperature = True
+
+    @property
+    def reports_cost(self) -> bool:
+        """Whether each reply says what it cost, so that no price is needed."""
+        return self.seat.model.startswith("openrouter/")
 
     async def prepare(self) -> None:
         """Slow set-up, done once, outside any deadline."""
@@ -77,77 +63,124 @@ class Gateway:
             self._checked = True
 
     async def send(self, request: Request, without: Collection[str] = ()) -> Call:
-        arguments = {key: value for key, value in self.arguments(request).items() if key not in without}
-        if SYSTEM_ROLE in without:
-            arguments["messages"] = _without_system_role(request.messages)
+        arguments = self._as_sent(request, without)
         started = time.perf_counter()
         try:
             async with asyncio.timeout(self.seat.timeout):
-                response = await load_litellm().acompletion(**arguments, **self._endpoint(), max_retries=0)
+                with isolated(own_server=bool(self.seat.api_base)):
+                    response = await load_litellm().acompletion(**arguments, **self._endpoint(), max_retries=0)
         except TimeoutError:
             raise CallFailed("timeout", f"no complete reply within {self.seat.timeout:g} s (`timeout`)") from None
         except Exception as error:  # litellm's errors have no common base.
             failure = translate(error)
-            raise CallFailed(failure.kind, self._redact(str(failure))[:_MAX_MESSAGE], failure.retry_after) from None
-        usage = getattr(response, "usage", None)
-        prompt_tokens = usage.prompt_tokens if usage else 0
-        completion_tokens = usage.completion_tokens if usage else 0
-        cost = self._cost(response, prompt_tokens, completion_tokens)
-        if flaw := _flaw(response):
-            failure = CallFailed("bad_response", flaw)
-            failure.dollars = cost or 0.0
+            message = self._recordable(str(failure))[:_MAX_MESSAGE] + _advice(failure)
+            raise CallFailed(failure.kind, message, failure.retry_after, code=failure.code) from None
+        call = self._recorded(response, request, time.perf_counter() - started)
+        if flaw := flaw_in(response, self.seat.model):
+            kind, message = flaw
+            failure = CallFailed(kind, self._recordable(message)[:_MAX_MESSAGE])
+            failure.call = call
             raise failure
-        choice = response.choices[0]
-        reply = self._redact(choice.message.content or "")[:MAX_REPLY]
-        served_by = None
-        if response.model and not self.seat.is_local:
-            served_by = self._redact(str(response.model))[:200]
-        return Call(
-            seat=self.seat.name,
-            model=self.seat.model,
-            round=request.round,
-            purpose=request.purpose,
-            reply=reply.encode(errors="replace").decode(),
-            finish_reason=choice.finish_reason,
-            served_by=served_by,
-            prompt_tokens=prompt_tokens,
-            completion_tokens=completion_tokens,
-            cost=cost,
-            time=time.time(),
-            latency=round(time.perf_counter() - started, 4),
-        )
+        return call
+
+    def settings(self, request: Request) -> frozenset[str]:
+        """The names of what would be sent."""
+        return frozenset({*self._as_sent(request, ()), SYSTEM_ROLE})
+
+    def would_be_missed(self, setting: str, request: Request) -> bool:
+        """Whether the user should be told that a call was made without it."""
+        if setting == "temperature":
+            return self._temperature_was_chosen(request)
+        return setting != OLD_TOKEN_LIMIT
 
     def arguments(self, request: Request) -> dict[str, Any]:
-        """Everything that shapes the reply. No key and no address."""
+        """What is asked for, and so what a stored reply answers. No key and no address."""
         seat = self.seat
         arguments: dict[str, Any] = {
             "model": seat.model,
             "messages": request.messages,
-            "temperature": request.temperature if seat.temperature is None else seat.temperature,
+            "temperature": self._temperature(request),
             "max_tokens": seat.max_tokens,
             "reasoning_effort": seat.reasoning_effort,
             "extra_body": dict(seat.extra_body) if seat.extra_body else None,
         }
         if request.schema and seat.structured:
             schema = {"name": "reply", "strict": True, "schema": request.schema}
-            arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
+            arguments[SCHEMA] = {"type": "json_schema", "json_schema": schema}
         return {key: value for key, value in arguments.items() if value is not None}
 
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
         """Dollars for so many tokens, or None if neither the seat nor litellm knows a price."""
         if price := self.seat.price:
             return (prompt_tokens * price.input + completion_tokens * price.output) / 1e6
-        prices = load_litellm().model_cost
-        _, _, without_provider = self.seat.model.partition("/")
-        listed = prices.get(self.seat.model) or prices.get(without_provider) or {}
+        listed = listing(self.seat)
         if "input_cost_per_token" not in listed:
             return None
         return float(
             prompt_tokens * listed["input_cost_per_token"] + completion_tokens * listed.get("output_cost_per_token", 0)
         )
 
+    def _as_sent(self, request: Request, without: Collection[str]) -> dict[str, Any]:
+        """The arguments in the form that this provider needs."""
+        seat = self.seat
+        arguments = {key: value for key, value in self.arguments(request).items() if key not in without}
+        if not (self._wants_a_temperature or request.insists_on_temperature or self._temperature_was_chosen(request)):
+            arguments.pop("temperature", None)
+        if SYSTEM_ROLE in without:
+            arguments["messages"] = _without_system_role(request.messages)
+        if OLD_TOKEN_LIMIT in without:
+            arguments["max_completion_tokens"] = seat.max_tokens
+        if "reasoning_effort" in arguments and self._provider in _NAMED_BY_USERS:
+            arguments["allowed_openai_params"] = ["reasoning_effort"]
+        if seat.context_window and self._provider in ("ollama", "ollama_chat"):
+            # Ollama otherwise cuts a prompt to its own default window, and doesn't say so.
+            arguments["num_ctx"] = seat.context_window
+        if self._provider == "anthropic" and arguments["messages"][0]["role"] == "system":
+            # Others cache a constant prefix by themselves. Anthropic does so only where it is marked.
+            system, *rest = arguments["messages"]
+            arguments["messages"] = [system | {"cache_control": {"type": "ephemeral"}}, *rest]
+        return arguments
+
+    def _temperature(self, request: Request) -> float | None:
+        if self.seat.declines_temperature and not request.insists_on_temperature:
+            return None
+        return request.temperature if self.seat.temperature is None else self.seat.temperature
+
+    def _temperature_was_chosen(self, request: Request) -> bool:
+        by_protocol = self._protocols_temperature is not None and request.temperature == self._protocols_temperature
+        return by_protocol or self.seat.temperature is not None
+
+    def _recordable(self, text: str) -> str:
+        return self._redact(text).encode(errors="replace").decode()
+
+    def _recorded(self, response: Any, request: Request, seconds: float) -> Call:
+        usage = getattr(response, "usage", None)
+        prompt_tokens = usage.prompt_tokens if usage else 0
+        completion_tokens = usage.completion_tokens if usage else 0
+        served_by = None
+        if response.model and not self.seat.is_local:
+            served_by = self._recordable(str(response.model))[:200]
+        return Call(
+            seat=self.seat.name,
+            model=self.seat.model,
+            round=request.round,
+            purpose=request.purpose,
+            reply=self._recordable(text_of(response))[:MAX_REPLY],
+            finish_reason=response.choices[0].finish_reason if response.choices else None,
+            served_by=served_by,
+            prompt_tokens=prompt_tokens,
+            completion_tokens=completion_tokens,
+            cost=self._cost(response, prompt_tokens, completion_tokens),
+            time=time.time(),
+            latency=round(seconds, 4),
+        )
+
     def _cost(self, response: Any, prompt_tokens: int, completion_tokens: int) -> float | None:
         listed = self.price(prompt_tokens, completion_tokens)
+        # OpenRouter says what it billed, which for a free model is really nothing.
+        billed = getattr(getattr(response, "usage", None), "cost", None)
+        if self.reports_cost and not self.seat.price and isinstance(billed, int | float) and 0 <= billed < math.inf:
+            return float(billed)
         if prompt_tokens + completion_tokens == 0 and self.price(1, 1):
             return None  # The server reported no usage.
         if self.seat.price:
@@ -173,10 +206,12 @@ class Gateway:
         if seat.api_key_env and not os.environ.get(seat.api_key_env, "").strip():
             raise CallFailed("auth", f"the environment variable {seat.api_key_env} is not set")
         try:
-            litellm.get_llm_provider(seat.model, api_base=seat.api_base)
+            model, self._provider, *_ = litellm.get_llm_provider(seat.model, api_base=seat.api_base)
         except litellm.BadRequestError:
             hint = "start it with a provider, as in openai/NAME, or with local/ for a checkpoint"
             raise CallFailed("not_found", f"litellm knows no provider for {seat.model!r}; {hint}") from None
+        with isolated(own_server=True):
+            self._wants_a_temperature = wants_a_temperature(seat, model, self._provider)
         if not (seat.api_base or seat.api_key_env or litellm.api_key):
             missing = litellm.validate_environment(seat.model)["missing_keys"]
             if missing and all(name.endswith("_API_KEY") for name in missing):

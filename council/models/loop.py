@@ -9,7 +9,7 @@ import atexit
 import sys
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -56,6 +56,13 @@ def call_soon(callback: Callable[..., object], *arguments: object) -> None:
     _shared.get().call_soon_threadsafe(callback, *arguments)
 
 
+def result_of(future: Future[T]) -> T:
+    """On Windows before Python 3.14, Ctrl-C can't interrupt a wait for a lock, so no wait is long."""
+    while not future.done():
+        wait([future], timeout=0.2)
+    return future.result()
+
+
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Run `work` on the shared loop and block until it ends. Ctrl-C cancels it, and waits for it to clean up."""
     finished = threading.Event()
@@ -68,7 +75,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
 
     future = submit(watched())
     try:
-        return future.result()
+        return result_of(future)
     except BaseException:
         if future.cancel():
             finished.wait(timeout=10)

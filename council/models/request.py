@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from council.base.errors import CouncilError
+from council.models.policy import POLICIES
 from council.prompts.loader import Messages
-from council.protocols.records import FailureKind
+from council.protocols.records import Call, FailureKind
 
 CHARACTERS_PER_TOKEN = 3.5
-_TRANSIENT: tuple[FailureKind, ...] = ("rate_limit", "server", "connection", "timeout", "bad_response")
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Request:
     seed: int = 0
     round: int = 0
     purpose: str = "move"
+    #: Send the temperature to any model that takes it, as when fits of the first prompts were calibrated.
+    insists_on_temperature: bool = False
 
     @property
     def estimated_tokens(self) -> int:
@@ -31,13 +33,14 @@ class Request:
 
 
 class CallFailed(CouncilError):
-    def __init__(self, kind: FailureKind, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, kind: FailureKind, message: str, retry_after: float | None = None, *, code: str | None = None
+    ) -> None:
         super().__init__(message)
         self.kind: FailureKind = kind
+        self.policy = POLICIES[kind]
         self.retry_after = retry_after
-        #: What the provider billed for it all the same.
-        self.dollars = 0.0
-
-    @property
-    def transient(self) -> bool:
-        return self.kind in _TRANSIENT
+        #: The provider's own name for it.
+        self.code = code
+        #: What the provider sent, and billed, all the same.
+        self.call: Call | None = None

@@ -30,8 +30,11 @@ class Scheduler(Protocol):
     async def enter(self, seat: SeatConfig, tokens: int) -> int:
         """Wait until a call may start, and get a ticket."""
 
-    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> str | None:
-        """Give the ticket back, and store the reply. Returns a note for the call if the cache did not keep it."""
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float | None) -> str | None:
+        """Give the ticket back, and store the reply. `dollars` is None if its cost is unknown.
+
+        Returns a note for the call if the cache did not keep it.
+        """
 
 
 class LimitBook:
@@ -64,6 +67,7 @@ class CallScheduler:
         self.spent = max(spent, journal.spent) if journal else spent
         self._journal = journal
         self._budget = budget
+        self._unpriced: str | None = None
         self._tickets = itertools.count()
         self._in_flight: dict[int, tuple[Reservation, ExitStack]] = {}
         renew_after_fork(self)
@@ -91,10 +95,12 @@ class CallScheduler:
             self._in_flight[ticket] = (reservation, slots.pop_all())
             return ticket
 
-    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> str | None:
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float | None) -> str | None:
         reservation, slots = self._in_flight.pop(ticket)
         with slots:
-            self.spent += dollars
+            self.spent += dollars or 0.0
+            if call and dollars is None:
+                self._unpriced = call.seat
             if call:
                 reservation.tokens = call.prompt_tokens + call.completion_tokens or reservation.tokens
             # The cache comes first, so that it has the reply even if the journal fails.
@@ -106,11 +112,14 @@ class CallScheduler:
             return note
 
     async def _require_funds(self) -> None:
-        if self._budget is not None and self.spent >= self._budget:
-            # The error cancels other calls, so those already paid for must be safe first.
-            while self._in_flight:
-                await asyncio.sleep(0.05)
-            raise BudgetReached(f"the budget of ${self._budget:g} is spent (${self.spent:.4f}); raise it to go on")
+        if self._budget is None or (self.spent < self._budget and self._unpriced is None):
+            return
+        # The error cancels other calls, so those already paid for must be safe first.
+        while self._in_flight:
+            await asyncio.sleep(0.05)
+        if self._unpriced:
+            raise BudgetReached(f"a budget needs costs, and seat {self._unpriced} reported none; give it a `price`")
+        raise BudgetReached(f"the budget of ${self._budget:g} is spent (${self.spent:.4f}); raise it to go on")
 
 
 #: A cached reply from before this time is not used: it may be from before the seat changed its ways.

@@ -54,7 +54,7 @@ class _SchedulerActor:
             await self.leave(ticket, "", None, 0)
         return ticket
 
-    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> str | None:
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float | None) -> str | None:
         if self._owners.pop(ticket, None) is None:
             return None
         return await self._scheduler.leave(ticket, key, call, dollars)
@@ -75,7 +75,7 @@ class _RemoteScheduler:
     async def enter(self, seat: SeatConfig, tokens: int) -> int:
         return int(await _result(self.actor.enter.remote(self.worker, seat, tokens)))
 
-    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float) -> str | None:
+    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float | None) -> str | None:
         note: str | None = await _result(self.actor.leave.remote(ticket, key, call, dollars))
         return note
 

@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from council.base.errors import CouncilError
-from council.protocols.records import Failure, FailureKind, NoAnswerError
+from council.models.policy import POLICIES, Stop
+from council.protocols.records import Failure, NoAnswerError
 from council.protocols.trace import Trace
 
-# Waiting won't cure these.
-LASTING: tuple[FailureKind, ...] = ("auth", "not_found", "checkpoint", "bad_request")
-UNREACHABLE: tuple[FailureKind, ...] = ("rate_limit", "server", "connection", "timeout", "skipped")
 MOST_IN_A_ROW = 5
 MOST_UNANSWERED_IN_A_ROW = 20
 
@@ -34,14 +32,16 @@ class Watchdog:
 
     def answered(self, trace: Trace) -> None:
         self._unanswered = 0
-        for seat in {call.seat for call in trace.calls} - {x.seat for x in trace.failures if x.kind in LASTING}:
+        for seat in {call.seat for call in trace.calls} - {x.seat for x in trace.failures if _is_lasting(x)}:
             self._working.add(seat)
             del self._streaks[seat]
         self._count(trace.failures)
 
     def unanswered(self, error: NoAnswerError) -> None:
         # A resumed run begins with all the questions that were refused before, and must get past them.
-        if not self._working or any(failure.kind in UNREACHABLE for failure in error.failures):
+        stops = {POLICIES[failure.kind].stops_run for failure in error.failures}
+        was_declined = any(failure.kind in ("refusal", "moderation") for failure in error.failures)
+        if not was_declined and (not self._working or Stop.IF_NO_SEAT_ANSWERS in stops):
             self._unanswered += 1
         self._count(error.failures)
         if self._unanswered >= MOST_UNANSWERED_IN_A_ROW:
@@ -61,9 +61,16 @@ class Watchdog:
                 raise self._stop(seat)
 
     def _blames_the_seat(self, failure: Failure) -> bool:
-        """From a seat that has worked, a 400 or a 403 is about the question, as when moderation refuses it."""
-        refusal = failure.kind == "bad_request" or "HTTP 403" in failure.message
-        return failure.kind in LASTING and not (refusal and failure.seat in self._working)
+        """From a seat that has worked, a 403 too is about the question, though its words may not say so."""
+        may_be_the_question = POLICIES[failure.kind].stops_run is Stop.IF_IT_NEVER_WORKED or (
+            failure.kind == "auth" and "HTTP 403" in failure.message
+        )
+        return _is_lasting(failure) and not (may_be_the_question and failure.seat in self._working)
 
     def _stop(self, seat: str) -> CouncilError:
         return CouncilError(f"stopped, since {self._latest[seat]}; mend that and run it again")
+
+
+def _is_lasting(failure: Failure) -> bool:
+    """Waiting won't cure it."""
+    return POLICIES[failure.kind].stops_run in (Stop.IF_IT_LASTS, Stop.IF_IT_NEVER_WORKED)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from council.protocols.labels import label_key, normalized
+from council.protocols.parsing.quantities import Quantity, quantity
 
 NONE_OF_THESE = "none of these"
 
@@ -19,10 +20,10 @@ _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _INNER_HYPHEN = re.compile(r"(?<=[a-z])-(?=[a-z])")
 # The "the " of "the nile".
 _ARTICLE = re.compile(r"^(?:the|an|a) (?=\w)")
-# "2.50", with "2.5" as its group.
-_TRAILING_ZEROS = re.compile(r"^(-?\d+\.\d*[1-9])0+$")
 # The accent of "é", once NFKD has parted it from its letter.
 _ACCENT = re.compile(r"[\u0300-\u036f]")
+# The stars of "**Paris**", but not of "2**3".
+_EMPHASIS = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])")
 _WORD = re.compile(r"\w+")
 _NUMBER_WORDS = (
     "zero",
@@ -39,7 +40,8 @@ _NUMBER_WORDS = (
     "eleven",
     "twelve",
 )
-_SPELLINGS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS)} | {"true": "yes", "false": "no"}
+_NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS)}
+_BOOLEANS = {"true": "yes", "false": "no"}
 # "Sorry, …", "I'm not sure", "I don't know", or only "Unknown."
 _ABSTENTION = re.compile(
     r"\W*(?:(?:unfortunately|sorry|as an ai)\b|I(?: am|['\u2019]m) (?:sorry|not|unable|unsure)"
@@ -65,7 +67,7 @@ def _words_asked(question: str) -> set[str]:
 
 def short_answer(answer: str, question: str) -> str:
     """The answer without emphasis, quotes, a lead-in, or the half of the sentence that restates the question."""
-    text = " ".join(answer.replace("**", "").split())
+    text = " ".join(_EMPHASIS.sub("", answer).split())
     text = _LEAD_IN.sub("", text)
     halves = _COPULA.split(text, maxsplit=1)
     asked = _words_asked(question)
@@ -73,38 +75,65 @@ def short_answer(answer: str, question: str) -> str:
     # In "London is larger than Paris", the half that comes from the question is the answer.
     if len(halves) == 2 and len(new) == 1 and " or " not in question and " than " not in text:
         text = new[0]
-    return text.lstrip("\"'`\u201c ").rstrip("\"'`\u201d .!") or answer.strip()
+    if not text.removesuffix("!")[-1:].isdigit():  # "5!" is a factorial.
+        text = text.rstrip("!")
+    return text.lstrip("\"'`\u201c ").rstrip("\"'`\u201d .") or answer.strip()
 
 
-def answer_key(answer: str, question: str) -> str:
+def _meaning(answer: str, question: str) -> Quantity:
     """Equal for plain variants of one answer. Signs and symbols are kept, so `C`, `C++` and `-5` stay apart."""
-    text = normalized("NFKD", short_answer(answer, question))
-    text = _ACCENT.sub("", text).casefold()
+    short = short_answer(answer, question)
+    first, space, rest = short.partition(" ")
+    if found := quantity(_NUMBERS.get(first.lower(), first) + space + rest):
+        # Only if a percentage is asked for is "60" plainly 60%.
+        if found.value.endswith("%") and _words_asked(question) & {"percent", "percentage"}:
+            return Quantity(found.value.removesuffix("%"), f"percent {found.unit}".strip())
+        return found
+    text = _ACCENT.sub("", normalized("NFKD", short)).casefold()
     text = _THOUSANDS.sub("", text)
     text = _INNER_HYPHEN.sub(" ", text)
     text = _ARTICLE.sub("", text)
-    text = _TRAILING_ZEROS.sub(r"\1", text)
-    return label_key(_SPELLINGS.get(text, text))
+    return Quantity(label_key(_BOOLEANS.get(text, text)))
+
+
+def _agree(units: set[str]) -> bool:
+    """Whether each is the fullest of them or its start, as no unit and "dollar" are of "dollar per hour"."""
+    fullest = max(units, key=len).split()
+    return all(unit.split() == fullest[: len(unit.split())] for unit in units)
 
 
 def merge_variants(answers: Iterable[str], question: str) -> dict[str, str]:
     """Map each answer to the commonest spelling among its plain variants, whatever order they came in."""
-    groups: dict[str, list[str]] = defaultdict(list)
-    for answer in answers:
-        groups[answer_key(answer, question)].append(answer)
+    meanings = [(answer, _meaning(answer, question)) for answer in answers]
+    units: dict[str, set[str]] = defaultdict(set)
+    for _, (value, unit) in meanings:
+        units[value].add(unit)
+    groups: dict[Quantity, list[str]] = defaultdict(list)
+    for answer, meaning in meanings:
+        # "5" is "5 kg", unless someone else says "5 g".
+        groups[Quantity(meaning.value) if _agree(units[meaning.value]) else meaning].append(answer)
     merged: dict[str, str] = {}
-    for key, variants in groups.items():
+    for meaning, variants in groups.items():
         spellings = Counter(short_answer(variant, question) for variant in variants)
         name = min(spellings, key=lambda spelling: (-spellings[spelling], len(spelling), spelling))
-        merged |= dict.fromkeys(variants, NONE_OF_THESE if key == NONE_OF_THESE else name)
+        merged |= dict.fromkeys(variants, NONE_OF_THESE if meaning.value == NONE_OF_THESE else name)
     return merged
 
 
-def candidates_by_key(merged: dict[str, str], question: str) -> dict[str, str]:
-    """The candidate for each `answer_key`. Of two variants with one key, the first decides."""
-    return {answer_key(variant, question): name for variant, name in reversed(merged.items())}
+class MergedAnswers:
+    """Finds the candidate that a later answer, or the gold text, is a plain variant of."""
 
+    def __init__(self, merged: dict[str, str], question: str) -> None:
+        self._question = question
+        self._by_value: dict[str, dict[str, str]] = defaultdict(dict)
+        for variant, candidate in merged.items():
+            value, unit = _meaning(variant, question)
+            self._by_value[value].setdefault(unit, candidate)
 
-def candidate_for(answer: str, merged: dict[str, str], question: str) -> str:
-    """The candidate that a later answer, or the gold text, is a plain variant of."""
-    return candidates_by_key(merged, question).get(answer_key(answer, question), NONE_OF_THESE)
+    def candidate_for(self, answer: str) -> str:
+        value, unit = _meaning(answer, self._question)
+        by_unit = self._by_value.get(value, {})
+        if unit in by_unit:
+            return by_unit[unit]
+        candidates = set(by_unit.values())
+        return candidates.pop() if _agree({unit, *by_unit}) and len(candidates) == 1 else NONE_OF_THESE

@@ -2,24 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from council.protocols.labels import as_label
-from council.protocols.moves import ANSWERING, Attempt, Force
+from council.protocols.moves import ANSWERING, REPLYING, Attempt, Force
+from council.protocols.parsing.json_moves import MAX_MOVES, attempts_in
+from council.protocols.parsing.json_text import MAX_REPLY, Found, json_in
 from council.protocols.parsing.open_answers import is_abstention
-from council.protocols.parsing.prose import read_choice, read_open_answer, without_reasoning
-from council.protocols.parsing.repair import repaired
+from council.protocols.parsing.prose import belies_its_reasoning, read_choice, read_open_answer
+from council.protocols.parsing.reasoning import without_reasoning
+from council.protocols.parsing.stance import REVISING, is_asserted
 from council.protocols.question import Question
 
-MAX_MOVES = 200
-MAX_REPLY = 200_000
 MAX_OPEN_ANSWER = 500
-_FORCE_KEYS = ("force", "move", "action", "type")
 
-# `{"moves":`, `{answer:` or `[{'force':`
-_JSON_START = re.compile(r"""(?:\[\s*)?\{\s*["']?\w+["']?\s*:""")
 # A line such as "I concede to m2: it is right", as its force, target and argument.
 # Where no such line follows, it matches the blank lines and marks alone, so that they are not read again.
 _REPLY_IN_PROSE = re.compile(
@@ -28,51 +24,68 @@ _REPLY_IN_PROSE = re.compile(
 )
 # The " and " of "I concede m1 and challenge m2".
 _BETWEEN_REPLIES = re.compile(r",? and (?=(?:I )?(?:challenge|concede|retract) (?:to )?m\d)")
-# `target":` or `target:`
-_TARGET_FIELD = re.compile(r"\btarget\W*:")
-
-
-def json_values(reply: str) -> Iterator[Any]:
-    """The JSON objects in a reply, in order. They may stand in a fence or in prose, and be slightly broken."""
-    text = without_reasoning(reply[:MAX_REPLY])
-    position = 0
-    while start := _JSON_START.search(text, position):
-        try:
-            value, position = json.JSONDecoder(strict=False).raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            yield from repaired(text[start.start() :])
-            return
-        yield value
+# The opening of a code fence, with the blank space around it.
+_FENCE = re.compile(r"\s{0,9}```\w{0,9}\s{0,9}\Z")
+# The end of 'The output is {"answer": "A"}', where the object is part of a sentence.
+_MID_SENTENCE = re.compile(r"[\w,] ?[\"'`(]?\Z")
 
 
 def read_moves(
-    reply: str, question: Question, force: Force = "propose", truncated: bool = False
+    reply: str, question: Question, force: Force | Sequence[Force] = "propose", truncated: bool = False
 ) -> list[Attempt] | None:
     """The moves in a reply; an empty list for a deliberate pass; None if it can't be read.
 
-    A plain answer is read as a move of `force`. Prose that was cut off has not reached its conclusion and is not read.
+    A plain answer is read as a move of `force`, or of each of several. Prose that was cut off has not reached its
+    conclusion and is not read.
     """
+    answering = (force,) if isinstance(force, str) else force
     text = without_reasoning(reply[:MAX_REPLY])
     if truncated and not text.lstrip("`json \n").startswith(("{", "[")):
         return None
-    values = list(json_values(text))
-    # A whole reply outranks a lone move, which may be a rival's, quoted.
-    whole_replies = [value for value in values if isinstance(value, dict) and "moves" in value]
-    for value in reversed(whole_replies or values):
-        attempts = _attempts(value, force)
-        if attempts is None:
-            continue
-        if truncated:
-            attempts = [attempt for attempt in attempts if _is_whole(attempt, text)]
-            if not attempts:
-                return None
-        return [_resolved(attempt, question) for attempt in attempts]
-    if truncated or not text or (values and _TARGET_FIELD.search(text)):
+    objects = json_in(text)
+    # What an object's strings say is never a verdict: it may be a reason, or the work that is being graded.
+    prose = "\n\u2026\n".join([objects[0].before, *(found.after for found in objects)]) if objects else text
+    readings = _readings(objects, question, answering)
+    if not readings:
+        # On a bare question, the words around an object that gives no answer would pass for one.
+        if truncated or (objects and not question.candidates):
+            return None
+        if belies_its_reasoning(reply[:MAX_REPLY], question):
+            return None
+        return _attempts_in_prose(prose, question, answering)[:MAX_MOVES] or None
+    attempts = readings[-1]
+    if truncated:
+        attempts = [attempt for attempt in attempts if _is_whole(attempt, text)]
+        if not attempts:
+            return None
+    attempts = [_resolved(attempt, question) for attempt in attempts]
+    answers = _answers(attempts)
+    if any(_answers([_resolved(x, question) for x in other]) != answers for other in readings[:-1]):
         return None
-    return _attempts_in_prose(text, question, force)[:MAX_MOVES] or None
+    said_beside = read_choice(prose, question) if question.candidates and prose.strip("\n\u2026") else None
+    if (said_beside and answers and said_beside not in answers) or REVISING.search(objects[-1].after):
+        return None
+    return attempts
 
 
-def _attempts_in_prose(text: str, question: Question, force: Force) -> list[Attempt]:
+def _readings(objects: list[Found], question: Question, answering: Sequence[Force]) -> list[list[Attempt]]:
+    """The moves of each object that is the seat's own, and not something that it quotes."""
+    whole_replies = [found for found in objects if isinstance(found.value, dict) and "moves" in found.value]
+    own = whole_replies or [found for found in objects if not _is_quoted(found)]
+    readings = (attempts_in(found.value, question, answering) for found in own)
+    return [attempts for attempts in readings if attempts is not None]
+
+
+def _is_quoted(found: Found) -> bool:
+    before = _FENCE.sub("\n", found.before[-400:])
+    return bool(_MID_SENTENCE.search(before.rstrip(" "))) or not is_asserted(before, len(before))
+
+
+def _answers(attempts: list[Attempt]) -> set[str | None]:
+    return {attempt.answer for attempt in attempts if attempt.force in ANSWERING}
+
+
+def _attempts_in_prose(text: str, question: Question, answering: Sequence[Force]) -> list[Attempt]:
     text = _BETWEEN_REPLIES.sub("\n", text)
     attempts = [
         Attempt(verb.lower(), target=target.lower(), argument=argument)
@@ -84,49 +97,16 @@ def _attempts_in_prose(text: str, question: Question, force: Force) -> list[Atte
         return attempts
     answer = read_choice(rest, question) if question.candidates else read_open_answer(rest)
     if answer is not None:
-        attempts.append(_resolved(Attempt(force, answer, argument=rest), question))
+        attempts += [_resolved(Attempt(force, answer, argument=rest), question) for force in answering]
     return attempts
-
-
-def _attempts(value: Any, default: Force) -> list[Attempt] | None:
-    if isinstance(value, dict):
-        fields = {str(key).lower(): item for key, item in value.items()}
-        value = fields.get("moves", value)
-    items = [value] if isinstance(value, dict) else value
-    if not isinstance(items, list):
-        return None
-    if not items:
-        return []
-    attempts = []
-    for item in items[:MAX_MOVES]:
-        if isinstance(item, dict) and (attempt := _attempt(item, default)):
-            attempts.append(attempt)
-    return attempts or None
-
-
-def _attempt(item: dict[Any, Any], default: Force) -> Attempt | None:
-    fields = {str(key).lower(): as_text(value) for key, value in item.items() if isinstance(value, str | int | float)}
-    target = fields.get("target", "").lower()
-    force = next((fields[key] for key in _FORCE_KEYS if fields.get(key)), None)
-    if force is None:
-        if target or "answer" not in fields:
-            return None
-        force = default
-    if target.isdigit():
-        target = f"m{target}"
-    argument = fields.get("argument") or fields.get("reasoning") or fields.get("reason") or ""
-    return Attempt(force.lower()[:40], fields.get("answer") or None, target[:40] or None, argument)
-
-
-def as_text(value: object) -> str:
-    """JSON can escape half of a surrogate pair, which no file or request can hold."""
-    return as_label(value).encode(errors="replace").decode()
 
 
 def _is_whole(attempt: Attempt, text: str) -> bool:
     """Whether the answer or target was closed before the cut, rather than completed by the repair."""
     value = attempt.answer if attempt.force in ANSWERING else attempt.target
-    return value is not None and any(json.dumps(value, ensure_ascii=escaped) in text for escaped in (True, False))
+    if value is None or attempt.force not in (*ANSWERING, *REPLYING):
+        return False
+    return any(json.dumps(value, ensure_ascii=escaped) in text for escaped in (True, False))
 
 
 def _resolved(attempt: Attempt, question: Question) -> Attempt:

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from council import Council, InputError, read_traces
+from council import Council, CouncilError, InputError, read_traces
 from council.prompts import loader
 from tests.provider import honest, numbered
 
@@ -55,6 +55,14 @@ def test_a_run_is_finished_under_the_prompts_it_began_with(
     improve_the_prompts()
     Council.from_yaml(config).run(numbered(5), output)
     assert (len(read_traces(output)), len(provider.requests), improved(provider)) == (5, 20, {False})
+
+
+def test_a_calibration_is_finished_under_the_prompts_it_began_with(config, provider, improve_the_prompts):
+    with pytest.raises(CouncilError, match="budget"):
+        Council.from_yaml(config).calibrate(config.with_name("l.jsonl"), budget=0.11)
+    improve_the_prompts()
+    Council.from_yaml(config).calibrate(config.with_name("l.jsonl"))
+    assert (len(provider.requests), improved(provider)) == (16 * 4, {False})
 
 
 def test_a_fit_from_newer_prompts_is_refused_until_it_is_replaced(config, improve_the_prompts, monkeypatch):

@@ -12,7 +12,7 @@ from council.engine.turn import Turn
 from council.models.local.checkpoint import find_checkpoint
 from council.models.local.model import LocalModel
 from council.protocols import Attempt, Cue, Prakken, Referee
-from tests.checkpoints import save_checkpoint
+from tests.checkpoints import RECURRENT, save_checkpoint
 from tests.provider import propose
 
 COLOURS = ["red", "deep green", "b"]
@@ -27,9 +27,9 @@ def scores(verdict, round=0):
     return next(json.loads(c.reply)["scores"] for c in verdict.trace.calls if (c.seat, c.round) == ("a", round))
 
 
-@pytest.mark.parametrize("seq2seq", [False, True])
-def test_batched_scores_equal_one_pass_for_each_choice(tmp_path, seq2seq):
-    save_checkpoint(tmp_path, seq2seq)
+@pytest.mark.parametrize(("seq2seq", "architecture"), [(False, None), (True, None), *((False, x) for x in RECURRENT)])
+def test_batched_scores_equal_one_pass_for_each_choice(tmp_path, seq2seq, architecture):
+    save_checkpoint(tmp_path, seq2seq, architecture=architecture)
     model, messages = LocalModel(find_checkpoint(str(tmp_path), Path())), [{"role": "user", "content": "Which?"}]
     prompt, expected = model.prompt(messages), []
     for choice in COLOURS:
@@ -38,6 +38,7 @@ def test_batched_scores_equal_one_pass_for_each_choice(tmp_path, seq2seq):
         labels = ending if seq2seq else torch.cat([torch.full_like(prompt, -100), ending], 1)
         expected.append(-model.network(input_ids=inputs, labels=labels).loss.item())
     assert model.score(messages, COLOURS)[0] == pytest.approx(expected, abs=1e-3)
+    assert model.generate(messages, 0, 3, 0, 60).completion_tokens > 0
 
 
 @pytest.mark.parametrize("seq2seq", [False, True])

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from council import Council, NoAnswerError, Question
-from council.models import client, limits
+from council.models import limits, policy
 from tests.provider import Http, completion, error, honest, numbered, propose
 
 YES = propose("yes")
@@ -44,7 +44,7 @@ def test_retry_after_is_obeyed(provider):
 
 def test_an_absurd_retry_after_is_not_waited_for(provider):
     with pytest.raises(NoAnswerError, match="rate_limit"):
-        ask(provider.seat("a", error(429, retry_after=str(client.MAX_RETRY_AFTER + 1))))
+        ask(provider.seat("a", error(429, retry_after=str(policy.LONGEST_WAIT + 1))))
     assert len(provider.requests) == 1
 
 
@@ -76,7 +76,7 @@ def test_a_refused_parameter_is_dropped_for_good(provider, refused):
     def picky(request):
         return next((error(400, f"Unsupported: {name}") for name in refused if name in request.body), YES)
 
-    verdict = ask(provider.seat("a", picky), rounds=2)
+    verdict = ask(provider.seat("a", picky, temperature=0.2), rounds=2)
     assert len(provider.requests) == 2 + len(refused)
     assert all(name in " ".join(verdict.trace.calls[1].notes) for name in refused)
 

@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from council.protocols import Attempt, Question
-from council.protocols.parsing.open_answers import merge_variants
 from council.protocols.parsing.replies import read_moves
 
 LETTERS = Question(question="?", candidates={"A": "Paris", "B": "Rome", "C": "New York", "I": "York"})
@@ -100,27 +99,6 @@ def test_nothing_makes_the_reader_raise(reply):
 
 def test_deep_nesting_is_not_read():
     assert read_moves('{"moves":' * 50_000, LETTERS) is None
-
-
-@pytest.mark.parametrize(
-    ("answers", "distinct"),
-    [
-        (["Canberra", "canberra.", "**Canberra**", "The capital of Australia is Canberra.", "It is Canberra"], 1),
-        (["1,000", "1000", "1000.0"], 1),
-        (["eight", "8"], 1),
-        (["0.5", "0.50"], 1),
-        (["true", "Yes"], 1),
-        (["The Nile", "nile"], 1),
-        (["São Paulo", "Sao Paulo"], 1),
-        (["C", "C++", "C#"], 3),
-        (["5", "-5", "0.5", "5%"], 4),
-        (["Canberra", "not Canberra"], 2),
-    ],
-)
-def test_plain_variants_merge_in_any_order(answers, distinct):
-    merged = merge_variants(answers, BARE.question)
-    assert len(set(merged.values())) == distinct
-    assert merged == merge_variants(answers[::-1], BARE.question)
 
 
 def test_a_challenge_never_becomes_an_endorsement():

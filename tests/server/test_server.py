@@ -15,7 +15,7 @@ import pydantic
 import pytest
 
 from council import Council, Question, read_traces
-from council.models.gateway import load_litellm
+from council.models.isolation import load_litellm
 from council.models.loop import wait_for
 from tests.provider import error, gold_of, honest, numbered, propose
 from tests.serving import serving

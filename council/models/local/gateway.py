@@ -13,7 +13,8 @@ from weakref import WeakValueDictionary
 
 from council.base.forking import renew_after_fork
 from council.config.schema import LOCAL, SeatConfig
-from council.models.gateway import Gateway, load_litellm
+from council.models.gateway import Gateway
+from council.models.isolation import load_litellm
 from council.models.local.checkpoint import Checkpoint, find_checkpoint
 from council.models.request import CallFailed, Request
 from council.protocols.records import Call
@@ -71,11 +72,10 @@ class LocalGateway(Gateway):
             return await super().send(request, without)
 
     def arguments(self, request: Request) -> dict[str, Any]:
-        temperature = request.temperature if self.seat.temperature is None else self.seat.temperature
         job = {
             "weights": self.checkpoint().weights,
             "choices": request.choices,
-            "temperature": temperature or 0,
+            "temperature": self._temperature(request) or 0,
             "max_tokens": self.seat.max_tokens or request.max_tokens or DEFAULT_MAX_TOKENS,
             "seed": request.seed,
             "seconds": self.seat.timeout,

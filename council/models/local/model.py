@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 import transformers
 from jinja2 import TemplateError
+from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 from transformers.modeling_outputs import BaseModelOutput
 
 from council.models.local.checkpoint import Checkpoint
@@ -61,7 +62,7 @@ class LocalModel:
     def score(self, messages: Messages, choices: Sequence[str]) -> tuple[list[float], int]:
         """Each choice's mean log-probability a token as the reply, and the prompt's length.
 
-        The prompt is run once, and the choices in batches on top of it.
+        Where the architecture allows, the prompt is run once, and the choices in batches on top of it.
         """
         endings = [self.ending(choice) for choice in choices]
         prompt = self.prompt(messages, room=max(map(len, endings)))
@@ -133,16 +134,31 @@ class LocalModel:
         logits = prefix.logits[:, -1:].expand(len(endings), -1, -1)
         if tokens.shape[1] > 1:
             # Padding is on the right, where a causal model can't see it.
-            prefix.cache.batch_repeat_interleave(len(endings))
-            rest = self.network(input_ids=tokens[:, :-1], cache=prefix.cache).logits
-            logits = torch.cat([logits, rest], dim=1)
+            logits = torch.cat([logits, self._logits_after(prompt, getattr(prefix, "cache", None), tokens[:, :-1])], 1)
         return _mean_log_probability(logits, tokens, real)
+
+    def _logits_after(self, prompt: Any, cache: Any, tokens: Any) -> Any:
+        if _holds_only_attention(cache):
+            cache.batch_repeat_interleave(len(tokens))
+            return self.network(input_ids=tokens, cache=cache).logits
+        # A recurrent state can't be shared out, and some can go on by only one token at a time. So the prompt is run
+        # again for each row, and one row at a time, since a scan's memory grows with the whole batch.
+        length = tokens.shape[1]
+        rows = (torch.cat([prompt, row[None]], 1) for row in tokens)
+        outputs = (self.network(input_ids=row, use_cache=False, logits_to_keep=length) for row in rows)
+        return torch.cat([output.logits[:, -length:] for output in outputs])
 
     def _score_seq2seq(self, prompt: Any, endings: list[list[int]]) -> list[float]:
         tokens, real = self._padded(endings)
         encoded = self.network.get_encoder()(input_ids=prompt).last_hidden_state.expand(len(endings), -1, -1)
         logits = self.network(encoder_outputs=BaseModelOutput(last_hidden_state=encoded), labels=tokens).logits
         return _mean_log_probability(logits, tokens, real)
+
+
+def _holds_only_attention(cache: Any) -> bool:
+    """False for state-space and hybrid models, such as Mamba and Qwen3.5."""
+    plain = (DynamicLayer, DynamicSlidingWindowLayer)
+    return type(cache) is DynamicCache and all(type(layer) in plain for layer in cache.layers)
 
 
 def _mean_log_probability(logits: Any, tokens: Any, real: Any) -> list[float]:

@@ -12,6 +12,7 @@ from council.base.frozen import digest
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
 from council.models.cache import ReplyStore
+from council.models.policy import POLICIES
 from council.models.scheduler import BudgetReached
 from council.protocols.question import Question
 from council.protocols.records import Setup
@@ -40,13 +41,16 @@ class CalibrationSink(Sink[Trace]):
         self.index.journal = journal_path(self._log.path) if self._log else None
 
     @contextmanager
-    def writing(self, replies_since: float, stale_at: float | None) -> Iterator[None]:
+    def writing(self, replies_since: float, stale_at: float | None, prompt_version: int) -> Iterator[None]:
         """Holds the kept traces against other runs, and leaves them tidy however the run ends.
 
         Given `stale_at`, the seats are asked afresh, unless an unfinished calibration has been doing so since then.
         """
         with self._log or nullcontext():
             self.replies_since = self._begin(replies_since, stale_at)
+            if self.index.journal:
+                with closing(ReplyStore(self.index.journal)) as journal:
+                    journal.prompt_version = prompt_version
             kept = _recover(self._log, self._setup, self._plan) if self._log else {}
             self.index.working = {call.seat for trace in kept.values() for call in trace.calls}
             for job in self._jobs:
@@ -117,6 +121,14 @@ class CalibrationSink(Sink[Trace]):
         return [self._found[job.question.id] for job in self._jobs if job.question.id in self._found]
 
 
+def version_begun(path: Path | None) -> int | None:
+    """The version of the prompts under which an unfinished calibration has paid for replies."""
+    if path is None or not journal_path(path).exists():
+        return None
+    with closing(ReplyStore(journal_path(path))) as journal:
+        return None if journal.is_empty else journal.prompt_version
+
+
 def _last_answered(trace: Trace) -> float:
     return max((call.time or 0 for call in trace.calls), default=0)
 
@@ -141,7 +153,7 @@ def _recover(log: TraceLog, setup: Setup, plan: str | None) -> dict[str, Trace]:
 def _relabelled(trace: Trace, question: Question) -> Trace | None:
     """The trace under the question's present label, unless the question has changed or a call failed."""
     asked = trace.as_question()
-    unreached = any(failure.kind != "unparsed" for failure in trace.failures)
+    unreached = any(not POLICIES[failure.kind].is_a_response for failure in trace.failures)
     if asked.content() != question.content() or unreached or (trace.attack and asked.gold != question.gold):
         return None
     # Release 0.1.0 didn't mark openings after round 0. Playing such a trace again does, from its stored answers.

@@ -1,11 +1,11 @@
 """The sink of a study: what a rule that calls a model decided on each stored trace."""
 
 from council.aggregators.llm.base import Decision
+from council.models.policy import POLICIES, Stop
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
 from council.runs.driver import Sink
 from council.runs.jobs import Job
-from council.runs.watchdog import LASTING
 
 #: A decision, and its trace with only the rule's own calls and failures.
 Decided = tuple[Decision, Trace]
@@ -22,7 +22,7 @@ class DecisionSink(Sink[Decided]):
     def keep(self, job: Job, result: Decided) -> None:
         decision, trace = result
         # A question that the model fails on counts as wrong, which would be unfair of a bad key.
-        if lasting := [x for x in trace.failures if x.kind in LASTING and x.kind != "bad_request"]:
+        if lasting := [x for x in trace.failures if POLICIES[x.kind].stops_run is Stop.IF_IT_LASTS]:
             raise NoAnswerError(lasting[:1])
         self._found[job.place] = (decision, Usage.of(trace.calls, as_if_uncached=True))
 

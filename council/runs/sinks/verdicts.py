@@ -6,7 +6,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, It
 from concurrent.futures import Future
 
 from council.calibration.verdict import Verdict
-from council.models.loop import call_soon, submit
+from council.models.loop import call_soon, result_of, submit
 from council.protocols.records import NoAnswerError
 from council.protocols.trace import Trace
 from council.runs.driver import Sink, drive
@@ -41,9 +41,9 @@ class VerdictSink(Sink[Verdict]):
             for question in questions:
                 self._ask(question)
                 while self._head_is_due():
-                    yield self._checked(self._pending.popleft().result())
+                    yield self._checked(result_of(self._pending.popleft()))
             while self._pending:
-                yield self._checked(self._pending.popleft().result())
+                yield self._checked(result_of(self._pending.popleft()))
         finally:
             run.cancel()
 

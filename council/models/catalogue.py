@@ -1,0 +1,43 @@
+"""What litellm knows of a seat's model: its price, its end date, and the settings that it takes."""
+
+import re
+from datetime import date, timedelta
+from typing import Any
+
+from council.base.notices import Notice
+from council.config.schema import SeatConfig
+from council.models.isolation import load_litellm
+
+NOTICE_PERIOD = timedelta(days=90)
+# Google advises against a temperature below 1 from Gemini 3 on: it can make the model loop.
+_LATER_GEMINI = re.compile(r"gemini-(?:[3-9]|\d\d|(?:flash|pro)(?:-lite)?-latest)")
+
+
+def listing(seat: SeatConfig) -> dict[str, Any]:
+    models = load_litellm().model_cost
+    _, _, without_provider = seat.model.partition("/")
+    return dict(models.get(seat.model) or models.get(without_provider) or {})
+
+
+def ending_notice(seat: SeatConfig) -> Notice | None:
+    try:
+        end = date.fromisoformat(str(listing(seat).get("deprecation_date")))
+    except ValueError:
+        return None
+    if end > date.today() + NOTICE_PERIOD:
+        return None
+    verb = "ended" if end <= date.today() else "ends"
+    message = f"seat {seat.name}: {seat.model} {verb} on {end}, by litellm's list; name a newer model, and calibrate"
+    return Notice(code="model_ending", message=message)
+
+
+def wants_a_temperature(seat: SeatConfig, model: str, provider: str) -> bool:
+    """Whether to send a temperature that the user didn't choose. A model may still refuse it."""
+    if _LATER_GEMINI.search(model) or seat.reasoning_effort not in (None, "none"):
+        return False
+    litellm = load_litellm()
+    try:
+        litellm.get_optional_params(model=model, custom_llm_provider=provider, temperature=0.5)
+    except litellm.UnsupportedParamsError:
+        return False
+    return True

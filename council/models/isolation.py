@@ -1,0 +1,80 @@
+"""Loads litellm, and keeps what the host program has set in it away from our calls.
+
+litellm's settings are globals of its module, and several have no argument that overrides them. So within our calls,
+and only there, reading one gives its default. The host's own calls see the host's values, at the same time too.
+"""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import copy
+from functools import cache
+from typing import Any
+
+from council.models.loop import close_at_exit
+
+_DEFAULTS: dict[str, Any] = {
+    # These would hide a call from our limits and our cache, or make more than we count.
+    "cache": None,
+    "num_retries": None,
+    "num_retries_per_request": None,
+    "max_budget": 0.0,
+    # These would change the model, the request or the reply, and no trace would say so.
+    "model_alias_map": {},
+    "drop_params": False,
+    "modify_params": False,
+    "enable_json_schema_validation": False,
+    "pre_call_rules": [],
+    "post_call_rules": [],
+    # These would send the prompts to someone else, or fetch from someone else.
+    "callbacks": [],
+    "input_callback": [],
+    "success_callback": [],
+    "failure_callback": [],
+    "_async_input_callback": [],
+    "_async_success_callback": [],
+    "_async_failure_callback": [],
+    "disable_hf_tokenizer_download": True,
+}
+# The host's way to its providers. It holds for a seat that names no server of its own.
+_ROUTE: dict[str, Any] = {"api_base": None, "api_key": None, "headers": None, "organization": None}
+_in_force: ContextVar[Mapping[str, Any] | None] = ContextVar("litellm_settings", default=None)
+
+
+@cache
+def load_litellm() -> Any:
+    """litellm takes seconds to import, and would fetch its lists of prices and of headers from the network."""
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    settings = {name: _setting(name) for name in _DEFAULTS | _ROUTE if name in vars(litellm)}
+    litellm.__class__ = type("module", (type(litellm),), settings)
+    # A call that is cancelled while litellm prepares it leaves one of litellm's coroutines behind.
+    warnings.filterwarnings("ignore", "coroutine '.*acompletion.*' was never awaited", RuntimeWarning)
+    close_at_exit()
+    return litellm
+
+
+@contextmanager
+def isolated(own_server: bool) -> Iterator[None]:
+    token = _in_force.set(_DEFAULTS | _ROUTE if own_server else _DEFAULTS)
+    try:
+        yield
+    finally:
+        _in_force.reset(token)
+
+
+def _setting(name: str) -> property:
+    def read(module: Any) -> Any:
+        ours = _in_force.get()
+        return copy(ours[name]) if ours and name in ours else vars(module)[name]
+
+    def write(module: Any, value: Any) -> None:
+        if name not in (_in_force.get() or ()):
+            vars(module)[name] = value
+
+    return property(read, write, lambda module: vars(module).pop(name))

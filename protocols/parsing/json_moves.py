@@ -1,0 +1,77 @@
+"""The moves in one JSON value: in the forms that we ask for or once did, and in those that graders use."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from council.protocols.moves import Attempt, Force
+from council.protocols.parsing.json_text import as_text
+from council.protocols.parsing.names import names_in
+from council.protocols.parsing.statements import VERDICT_WORDS
+from council.protocols.question import Question
+
+MAX_MOVES = 200
+_FORCE_KEYS = ("force", "move", "action", "type")
+_ARGUMENT_KEYS = ("argument", "assessment", "reasoning", "reason", "explanation", "rationale")
+
+
+def attempts_in(value: Any, question: Question, answering: Sequence[Force]) -> list[Attempt] | None:
+    """An empty list is a deliberate pass. A plain answer is a move of each of the `answering` forces."""
+    if isinstance(value, list):
+        return _listed(value, question, answering)
+    if not isinstance(value, dict):
+        return None
+    fields = _by_plain_key(value)
+    if "moves" not in fields:
+        # {"evaluation": {"verdict": "pass"}}
+        inner = next(iter(fields.values())) if len(fields) == 1 else None
+        return _move(_by_plain_key(inner) if isinstance(inner, dict) else fields, question, answering) or None
+    moves = [fields["moves"]] if isinstance(fields["moves"], dict) else fields["moves"]
+    listed = _listed(moves, question, answering) if isinstance(moves, list) else None
+    # The answer may be given again among the moves.
+    repeated = {(attempt.force, attempt.answer) for attempt in listed or ()}
+    answers = [x for x in _move(fields, question, answering) if (x.force, x.answer) not in repeated]
+    return [*answers, *(listed or ())] if answers else listed
+
+
+def _by_plain_key(value: dict[Any, Any]) -> dict[str, Any]:
+    return {str(key).lower().replace(" ", "_"): item for key, item in value.items()}
+
+
+def _listed(items: list[Any], question: Question, answering: Sequence[Force]) -> list[Attempt] | None:
+    attempts = []
+    for item in items[:MAX_MOVES]:
+        if isinstance(item, dict):
+            attempts += _move(_by_plain_key(item), question, answering[:1])
+    return attempts if attempts or not items else None
+
+
+def _move(item: dict[str, Any], question: Question, answering: Sequence[Force]) -> list[Attempt]:
+    if "by" in item and "id" in item:  # A line of the transcript, copied.
+        return []
+    fields = {key: as_text(value) for key, value in item.items() if isinstance(value, str | int | float)}
+    target = fields.get("target", "").lower()
+    if target.isdigit():
+        target = f"m{target}"
+    argument = next((fields[key] for key in _ARGUMENT_KEYS if fields.get(key)), "")
+    if force := next((fields[key] for key in _FORCE_KEYS if fields.get(key)), None):
+        return [Attempt(force.lower()[:40], fields.get("answer") or None, target[:40] or None, argument)]
+    answer = None if target else _verdict(fields, question)
+    return [Attempt(force, answer, argument=argument) for force in answering] if answer else []
+
+
+def _verdict(fields: dict[str, str], question: Question) -> str | None:
+    """The answer under any of its usual names, if all that name a candidate agree."""
+    answer = fields.get("final_answer") or fields.get("answer")
+    if not question.candidates:
+        return answer
+    names = names_in(question)
+    verdicts = {question.find(answer)} if answer else set()
+    for key, value in fields.items():
+        if key.removeprefix("final_").removeprefix("overall_") in (*VERDICT_WORDS, "choice"):
+            verdicts.add(question.find(value))
+        elif value.lower() in ("true", "false", "yes", "no"):
+            verdicts.add(names.answer_to(key, is_true=value.lower() in ("true", "yes")))
+    verdicts.discard(None)
+    if not verdicts:
+        return answer
+    return verdicts.pop() if len(verdicts) == 1 else None

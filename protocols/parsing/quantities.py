@@ -1,0 +1,128 @@
+"""An open answer as a value and a unit, so that "$41.00", "41" and "41 dollars" can be one candidate."""
+
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+from council.protocols.parsing.formulas import DIGITS, formula_key, number_key
+
+_CURRENCIES = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "\u00a5": "yen", "\u20b9": "rupee"}
+_MAGNITUDES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_UNITS = {
+    "usd": "dollar",
+    "eur": "euro",
+    "gbp": "pound",
+    "lb": "pound",
+    "oz": "ounce",
+    "kg": "kilogram",
+    "g": "gram",
+    "km": "kilometer",
+    "m": "meter",
+    "cm": "centimeter",
+    "mm": "millimeter",
+    "ft": "foot",
+    "feet": "foot",
+    "inche": "inch",
+    "l": "liter",
+    "ml": "milliliter",
+    "h": "hour",
+    "hr": "hour",
+    "min": "minute",
+    "s": "second",
+    "sec": "second",
+    "mph": "mile per hour",
+    "sq": "square",
+    "\u00b0": "degree",
+    "/": "per",
+}
+# Words after a number that change it or hedge it, and so are no unit: "3 dozen", "5 or more", "7 pm".
+_NOT_A_UNIT = re.compile(
+    r"\b(?:or|and|not|to|than|more|less|fewer|least|most|plus|minus|over|under|above|below|loss|lower|higher|each way"
+    r"|dozen|score|half|third|quarter|fifth|tenth|hundredth|squared|cubed|factorial|root|sqrt|pi|sin|cos|tan|log|ln"
+    rf"|am|pm|bc|bce|ago|{'|'.join(_MAGNITUDES)}|bn|mn|[a-z])\b"
+)
+# "in total" or "old", which add nothing to a unit.
+_FILLER = re.compile(r" ?\b(?:in total|total|in all|altogether|old|left|remain(?:ing)?|long|tall)$")
+# "\text{ cm}", "\(" or "\,"
+_LATEX_DRESS = re.compile(r"\\(?:text|mathrm|mbox)\{([^{}]*)\}|\\[()\[\],!;]")
+# "x = 5", with the variable and the value as groups.
+_EQUATION = re.compile(r"([a-zA-Z]) ?= ?([^=]+)")
+# "-$1,200.50 million per year"
+_AMOUNT = re.compile(
+    rf"(?P<sign>[+-]?)(?P<currency>[{''.join(_CURRENCIES)}]?) ?(?P<late_sign>-?)"
+    r"(?P<number>(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?|\.\d+)(?:/(?P<denominator>[1-9]\d*))?"
+    rf"(?: (?P<magnitude>{'|'.join(_MAGNITUDES)}))?(?P<percent> ?%| per ?cent)?"
+    rf"(?P<unit>(?:[ /][a-z]+|(?:[a-z]{{2,3}}|(?-i:g))\b| ?[\u00b0{''.join(_CURRENCIES)}]){{0,5}})",
+    re.IGNORECASE,
+)
+_UNIT_WORD = re.compile(r"[a-z]+|\S")
+# "(1, 2)" or "2, -1", with any brackets as groups.
+_LIST = re.compile(r"(?:([(\[])|(?![(\[]))([^,]+(?:,[^,]+){1,9})((?(1)[)\]]))")
+_LONGEST = 200
+
+
+class Quantity(NamedTuple):
+    value: str
+    #: Empty if none was given. Such an answer is the same as one that has any unit.
+    unit: str = ""
+
+
+def quantity(answer: str) -> Quantity | None:
+    """None for an answer that is no number, formula or list of them."""
+    if len(answer) > _LONGEST:
+        return None
+    text = answer.replace(r"^\circ", "\u00b0").replace(r"^{\circ}", "\u00b0").replace("{,}", ",").replace("\u2212", "-")
+    if len(text) > 2 and text[0] == text[-1] == "$":
+        text = text.strip("$")
+    text = _LATEX_DRESS.sub(lambda dress: f" {dress[1]}" if dress[1] else "", text)
+    text = " ".join(text.replace(r"\$", "$").replace(r"\%", "%").split())
+    if equation := _EQUATION.fullmatch(text):
+        solution = _single(equation[2])
+        return solution and Quantity(solution.value, f"{equation[1]} = {solution.unit}")
+    return _single(text) or _listed(text)
+
+
+def _single(text: str) -> Quantity | None:
+    if amount := _amount(text):
+        return amount
+    key = formula_key(text)
+    return Quantity(key) if key else None
+
+
+def _amount(text: str) -> Quantity | None:
+    found = _AMOUNT.fullmatch(text)
+    if found is None or (found["sign"] and found["late_sign"]):
+        return None
+    unit = _unit(found["currency"] + found["unit"])
+    if unit is None:
+        return None
+    exponent = _MAGNITUDES.get((found["magnitude"] or "").lower(), 0)
+    number = Decimal(f"{found['sign']}{found['late_sign']}{found['number'].replace(',', '')}e{exponent}")
+    if found["denominator"]:
+        number = DIGITS.divide(number, Decimal(found["denominator"]))
+    # "5%" may mean 5 or 0.05, and is taken for neither.
+    return Quantity(number_key(number) + ("%" if found["percent"] else ""), unit)
+
+
+def _unit(text: str) -> str | None:
+    words = []
+    for word in _UNIT_WORD.findall(_FILLER.sub("", text.lower())):
+        singular = word.removesuffix("s") if len(word) > 2 else word
+        singular = singular.replace("metre", "meter").replace("litre", "liter")
+        words.append(_CURRENCIES.get(word) or _UNITS.get(singular, singular))
+    unit = " ".join(dict.fromkeys(words))  # "$5 dollars"
+    return None if _NOT_A_UNIT.search(unit.replace(" a ", " per ")) else unit.replace(" a ", " per ")
+
+
+def _listed(text: str) -> Quantity | None:
+    """The order of its items may matter, and is kept."""
+    found = _LIST.fullmatch(text)
+    if found is None:
+        return None
+    values = []
+    for part in found[2].split(","):
+        item = _single(part.strip())
+        if item is None or item.unit:
+            return None
+        values.append(item.value)
+    return Quantity(f"{found[1] or ''}{', '.join(values)}{found[3]}")

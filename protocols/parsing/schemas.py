@@ -1,0 +1,79 @@
+"""The JSON schemas that ask a model for a structured reply.
+
+A model writes the fields in a schema's order, so its reasons come before what it commits to. Providers compile and
+cache each new schema, and some limit how many they take a minute, so a council has only three.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from council.protocols.moves import ANSWERING, REPLYING, Force
+
+Schema = dict[str, Any]
+Targets = Mapping[Force, Sequence[str]]
+
+
+def answer_schema(labels: Sequence[str] = ()) -> Schema:
+    """An argument, and then one of the labels, or any text if there are none."""
+    return _strict_object({"argument": _text(), "answer": _text(labels)})
+
+
+class Schemas:
+    """An answer from the council's own `labels`, any other answer, and a turn of debate among so many `seats`."""
+
+    def __init__(self, labels: Sequence[str] = (), seats: int = 1) -> None:
+        self._labels = tuple(labels) or ("yes", "no")
+        reply = _strict_object({"target": _text(), "argument": _text(), "force": _text(REPLYING)})
+        # Without a limit, a small model may repeat its moves until it runs out of tokens.
+        replies = {"type": "array", "items": reply, "maxItems": seats}
+        self._debate = _strict_object({"assessment": _text(), "answer": _text(), "moves": replies})
+
+    def answer(self, labels: Sequence[str]) -> Schema:
+        return answer_schema(self._labels if set(labels) == set(self._labels) else ())
+
+    def turn(self, labels: Sequence[str], forces: Sequence[Force], targets: Targets) -> Schema:
+        return self._debate if any(targets.values()) else self.answer(labels)
+
+    def reading(self, labels: Sequence[str]) -> Schema:
+        """For the judge, which must be able to name no answer."""
+        return answer_schema()
+
+    def grouping(self) -> Schema:
+        return answer_schema()
+
+
+class FirstSchemas(Schemas):
+    """Those of version 1 of the prompts, under which older fits were calibrated: one for each turn, answer first."""
+
+    def turn(self, labels: Sequence[str], forces: Sequence[Force], targets: Targets) -> Schema:
+        variants = []
+        for force in forces:
+            fields = {"force": _text([force])}
+            if force in ANSWERING:
+                fields["answer"] = _text(labels)
+            elif targets.get(force):
+                fields["target"] = _text(targets[force])
+            else:
+                continue
+            if force in ("propose", "challenge"):
+                fields["argument"] = _text()
+            variants.append(_strict_object(fields))
+        # One answer, and one reply to each target.
+        max_moves = 1 + len({target for ids in targets.values() for target in ids})
+        items = variants[0] if len(variants) == 1 else {"anyOf": variants}
+        return _strict_object({"moves": {"type": "array", "items": items, "minItems": 1, "maxItems": max_moves}})
+
+    def reading(self, labels: Sequence[str]) -> Schema:
+        return _strict_object({"answer": {"anyOf": [_text(labels), {"type": "null"}]}})
+
+    def grouping(self) -> Schema:
+        return _strict_object({"groups": {"type": "array", "items": {"type": "array", "items": {"type": "integer"}}}})
+
+
+def _text(choices: Sequence[str] = ()) -> Schema:
+    return {"type": "string", "enum": list(choices)} if choices else {"type": "string"}
+
+
+def _strict_object(fields: dict[str, Schema]) -> Schema:
+    """An object that has all of these fields and no others."""
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}

@@ -1,0 +1,129 @@
+"""Whether the words around a candidate's name assert it, or only quote, suppose, deny or qualify it."""
+
+import re
+
+from council.protocols.parsing.names import Name, Names
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+#: "Therefore", "in conclusion" or "overall"
+CONCLUDING = _words(r"\b(?:therefore|thus|hence|so|consequently|in (?:conclusion|summary|short)|overall|on balance)\b")
+#: "Wait", "on reflection" or "that's wrong"
+REVISING = _words(
+    r"\b(?:wait\W{1,3}(?!for|until)|actually(?:,| no\b| it\b| the\b)|correction:|on (?:second thoughts?|reflection)"
+    r"|scratch that|I (?:was wrong|was mistaken|take that back|changed? my|mean|meant|made a mistake|stand corrected)"
+    r"|(?:that|this)(?:['\u2019]s| is| was| would be) (?:wrong|a mistake|mistaken|not (?:right|correct))"
+    r"|let me (?:re-?\w+|correct)|upon (?:closer|further) (?:inspection|review|reflection)|oops|just kidding"
+    r"|sorry\b|hmm+\b|or is it\b|(?<=[.!] )no,)"
+)
+#: "but", "however" or "also"
+CONTRASTING = _words(r"\b(?:but|however|although|though|yet|except|also|nevertheless|nonetheless|that said|still)\b")
+
+# Who else may hold a view: "Member 2", "the student" or "the reference".
+_PARTY = r"(?:members? \d+|(?:the|a|one|this) (?:assistant|student|submission|reference|user|author|key|grader|other))"
+#: Speaks of work that is being graded, and whose answer is then not the verdict.
+GRADING = _words(
+    r"\b(?:assistant|student|pupil|submission|reference|ground truth|match(?:es)?|the (?:model|response|candidate))\b"
+)
+
+# In the same clause, before a statement: "not", "doubt that", "says", "Member 2's" or "for example".
+_UNASSERTED_IN_CLAUSE = _words(
+    r"\b(?:not|never|neither|nor|whether|cannot|unsure|unclear|unlikely|incorrect|wrong|false|hardly|doubts?|disagree"
+    r"|reject|challenge|no (?:evidence|reason|way)|rules? out|ruled out|far from"
+    r"|says?|said|saying|claim(?:s|ed|ing)|writes?|wrote|written|stat(?:es|ed|ing)|argu(?:es?|ed)|assert(?:s|ed)"
+    r"|thinks|thought|believe[sd]|insists?|reads|ends? with|asks?|asked|told|tells|instruct\w+|format|example"
+    r"|their|his|her|your|its|expected|previous|earlier|initial|original|obvious|naive|intuitive|common)\b"
+    r"|n['\u2019]t\b|(?<!it)(?<!that)['\u2019]s(?: \w+)? \Z"
+)
+# Anywhere earlier in the sentence: "If", "At first", "In terms of" or "According to Member 2".
+_UNASSERTED_IN_SENTENCE = _words(
+    r"\b(?:if|unless|assuming|suppos(?:e|ing)|otherwise|at first|initially|tempt\w+|maybe|perhaps|possibly"
+    r"|(?:some|others|one|you) (?:would|might|may|could|say|think)|in terms of|as for|when it comes to"
+    rf"|(?:according to|per|for) {_PARTY})\b"
+)
+# The start of "While A is better, …".
+_CONCESSIVE = _words(r"\b(?:while|whilst|although|though|whereas)\b")
+# ". ", "? " or a line break, but not the break after "It says:".
+_SENTENCE_BREAK = re.compile(r"[.!?]\s|(?<![:\n])\n")
+# The same, and also ", " or "; ". "It says, the answer is B" is one clause.
+_CLAUSE_BREAK = re.compile(r"[.!?]\s|(?<![:\n])\n|(?<!says)(?<!said)(?<!wrote)[,;] ")
+
+# After a name that is all of a verdict: the end of the clause, or the start of a reason.
+_CLOSED = _words(
+    r"(?:입니다|です)?[\"'\u201d\u2019}$\])]{0,4} {0,3}"
+    r"(?:\Z|[\n!;:,(\u2013\u2014\u3002\uff0c]|\.(?!\d)|- (?!\d)|(?:because|since|as(?! well| far| long)|given|due to"
+    r"|based on|overall|here|for (?:the following|these|two|several) reasons)\b)"
+)
+# The scale of "8/10" or "8 out of 10", with its top as the group.
+_OUT_OF = _words(r" ?(?:/|out of) ?(\d+)(?: (?:points|stars))?")
+# What stands between the candidates of "A or B", "A/B", "A, B", "A (or possibly B)" or "3 - 4".
+_ALTERNATIVE = _words(
+    r"\W{0,3}(?:\b(?:or|and|as well as|to)\b(?: (?:maybe|possibly|perhaps|also))?|[/|&])\s*|, ?| ?- ?"
+)
+# What follows the name in "B, which is wrong", "B, says Member 2", "yes, if" or "B... no,".
+_WITHDRAWN = _words(
+    r",? \(?(?:which |but (?:that|this|it) )?(?:is|would be|seems) (?:also )?(?:not|wrong|incorrect|mistaken)\b"
+    rf"|,? (?:according to|says|per) {_PARTY}|,? \(?(?:only )?(?:if|unless|assuming|provided)\b|[\"')]?\?"
+    r"| ?(?:\.\.\.|\u2026|\u2014|-) ?(?:no|or)\b"
+)
+_NEXT_WORD = _words(r" (?!and\b|or\b)[a-z]")
+_REST_OF_LAST_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w)){0,600}+[.!\s]{0,9}\Z")
+
+
+def sentence_before(text: str, position: int) -> str:
+    return _SENTENCE_BREAK.split(text[max(0, position - 400) : position])[-1]
+
+
+def in_last_sentence(text: str, position: int) -> bool:
+    return bool(_REST_OF_LAST_SENTENCE.match(text, position))
+
+
+def concludes(text: str, start: int, end: int) -> bool:
+    """Whether this part of the text is in a closing "Therefore, …"."""
+    return in_last_sentence(text, end) and bool(CONCLUDING.search(sentence_before(text, start)))
+
+
+def is_withdrawn(text: str, position: int) -> bool:
+    return bool(_WITHDRAWN.match(text, position))
+
+
+def is_asserted(text: str, start: int, denial_counts: bool = True) -> bool:
+    """Whether the writer stands behind a statement that begins at `start`."""
+    # What comes before "so" or "therefore" is a premise, which may well deny or report something.
+    sentence = CONCLUDING.split(sentence_before(text, start))[-1]
+    clause = _CLAUSE_BREAK.split(sentence)[-1]
+    if _UNASSERTED_IN_SENTENCE.search(sentence) or _CONCESSIVE.search(clause):
+        return False
+    return not (denial_counts and _UNASSERTED_IN_CLAUSE.search(clause))
+
+
+def sole_name(names: Names, text: str, start: int) -> Name | None:
+    """The candidate at `start`, if it stands whole and alone: not "A or B", "correct in form" or "no doubt"."""
+    name = names.at(text, start)
+    if name is None:
+        return None
+    if scale := _OUT_OF.match(text, name.end):
+        if not _is_top_of_scale(scale[1], names):
+            return None
+        name = name._replace(end=scale.end())
+    if is_withdrawn(text, name.end) or not (name.is_marked or _CLOSED.match(text, name.end)):
+        return None
+    alternative = _ALTERNATIVE.match(text, name.end)
+    rival = names.at(text, alternative.end()) if alternative else None
+    if alternative is None or rival is None or rival.label == name.label:
+        return name
+    # The "no" of "Yes, no source denies it" is no second candidate.
+    is_a_word = alternative[0].strip() == "," and not rival.is_marked and _NEXT_WORD.match(text, rival.end)
+    return name if is_a_word else None
+
+
+def ends_clause(text: str, position: int) -> bool:
+    return bool(_CLOSED.match(text, position)) and not is_withdrawn(text, position)
+
+
+def _is_top_of_scale(number: str, names: Names) -> bool:
+    levels = [label for label in names.labels if label.isdecimal()]
+    return number == max(levels, key=lambda level: (len(level), level), default=None)
