@@ -128,8 +128,11 @@ class Referee:
     ) -> list[Move | Rejection]:
         """Judge all that a seat tries in one turn, and record it. The arguments are those of `play`.
 
-        A turn contradicts itself if its legal moves endorse two answers, or endorse an answer and also challenge or
-        retract a proposal of it. Nothing shows which move the seat meant, so all of them are rejected.
+        A turn contradicts itself if its legal moves endorse two answers, endorse an answer and retract it, or concede
+        and challenge one proposal. Nothing shows which move the seat meant, so all of them are rejected.
+
+        A challenge counts against its target's answer. One that is aimed at another argument for the answer that the
+        turn endorses is rejected alone.
 
         Example:
             >>> from council.protocols import Attempt, Referee
@@ -140,25 +143,33 @@ class Referee:
             "the turn contradicts itself: it endorses both 'yes' and 'no'"
         """
         legal = [attempt for attempt in attempts if not self._objection_in_turn(seat, attempt, forces, visible)]
-        if contradiction := self._contradiction(legal):
-            return [
-                self._reject(seat, attempt, f"the turn contradicts itself: {contradiction}") for attempt in attempts
-            ]
-        return [self.play(seat, attempt, forces, visible) for attempt in attempts]
-
-    def _contradiction(self, attempts: Sequence[Attempt]) -> str | None:
-        endorsed = []
-        opposed = {}
+        endorsed = self._answers_of(legal, "propose", "vote", "concede")
+        if contradiction := self._contradiction(legal, endorsed):
+            reason = f"the turn contradicts itself: {contradiction}"
+            return [self._reject(seat, attempt, reason) for attempt in attempts]
+        judged: list[Move | Rejection] = []
         for attempt in attempts:
-            answer = attempt.answer if attempt.force in ANSWERING else self._proposals[attempt.target or ""].answer
-            if attempt.force in ("challenge", "retract"):
-                opposed[answer] = attempt.force
-            elif answer not in endorsed:
-                endorsed.append(answer)
+            if endorsed and attempt in legal and self._answers_of([attempt], "challenge") == endorsed:
+                judged.append(self._reject(seat, attempt, "a seat may not challenge the answer that it endorses"))
+            else:
+                judged.append(self.play(seat, attempt, forces, visible))
+        return judged
+
+    def _answers_of(self, attempts: Sequence[Attempt], *forces: Force) -> list[str | None]:
+        """The different answers that the legal attempts of these forces are about."""
+        chosen = (attempt for attempt in attempts if attempt.force in forces)
+        answers = (x.answer if x.force in ANSWERING else self._proposals[x.target or ""].answer for x in chosen)
+        return list(dict.fromkeys(answers))
+
+    def _contradiction(self, attempts: Sequence[Attempt], endorsed: list[str | None]) -> str | None:
         if len(endorsed) > 1:
             return f"it endorses both {endorsed[0]!r:.60} and {endorsed[1]!r:.60}"
-        if endorsed and endorsed[0] in opposed:
-            return f"it endorses {endorsed[0]!r:.60} and {opposed[endorsed[0]]}s it"
+        if endorsed and endorsed[0] in self._answers_of(attempts, "retract"):
+            return f"it endorses {endorsed[0]!r:.60} and retracts it"
+        conceded = {attempt.target for attempt in attempts if attempt.force == "concede"}
+        for attempt in attempts:
+            if attempt.force == "challenge" and attempt.target in conceded:
+                return f"it concedes {attempt.target} and challenges it"
         return None
 
     def _objection_in_turn(

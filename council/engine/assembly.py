@@ -71,9 +71,8 @@ class Assembly:
                 seat.name: ModelPlayer(self._client(seat), self._prompts(seat, prompt_version), judge)
                 for seat in config.seats
             }
-            # Fits of version 1 were calibrated on games in which a contradictory turn was counted.
             self._games[prompt_version] = GameSetup(
-                players, self._protocol, judge, self._adversary, rejects_contradictions=prompt_version > 1
+                players, self._protocol, judge, self._adversary, first_version=prompt_version == 1
             )
         return self._games[prompt_version]
 

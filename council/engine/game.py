@@ -9,7 +9,7 @@ from council.base.errors import CouncilError
 from council.engine import bare
 from council.engine.judge import Judge
 from council.engine.player import Player
-from council.engine.turn import Outcome, Turn, seed_of
+from council.engine.turn import Outcome, Turn, place, seed_of
 from council.protocols.moves import ANSWERING, Attempt
 from council.protocols.parsing.open_answers import MergedAnswers
 from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
@@ -27,7 +27,8 @@ class GameSetup:
     protocol: Protocol
     judge: Judge | None = None
     adversary: Adversary | None = None
-    rejects_contradictions: bool = True
+    #: Fits of the first prompts keep the games that they were calibrated on, in which every legal move counted.
+    first_version: bool = False
 
 
 class Game:
@@ -44,7 +45,7 @@ class Game:
         self._protocol = game_setup.protocol
         self._judge = game_setup.judge
         self._adversary = game_setup.adversary
-        self._rejects_contradictions = game_setup.rejects_contradictions
+        self._first_version = game_setup.first_version
         self._question = question
         self._run_seed = seed
         self._seed = seed_of(seed, question.id)
@@ -74,10 +75,12 @@ class Game:
 
     async def _play_round(self, cues: Sequence[Cue]) -> None:
         referee = self._referee
-        # Moves are numbered in this order, so it must not be the order in which the seats are listed.
-        cues = sorted(cues, key=lambda cue: seed_of(self._seed, "order", referee.round, cue.seat))
+        cues = sorted(cues, key=lambda cue: place(self._seed, referee.round, cue.seat))
         temperature = self._protocol.temperature
-        turns = [Turn.for_cue(cue, referee, self._shown, temperature, self._seed, self._role(cue.seat)) for cue in cues]
+        turns = [
+            Turn.for_cue(cue, referee, self._shown, temperature, self._seed, self._role(cue.seat), self._first_version)
+            for cue in cues
+        ]
         outcomes = await together(
             self._players[cue.seat].take_turn(turn) for cue, turn in zip(cues, turns, strict=True)
         )
@@ -89,11 +92,11 @@ class Game:
         for cue, outcome in zip(cues, outcomes, strict=True):
             visible = {move.id for move in cue.visible}
             attempts = [self._about_a_candidate(attempt) for attempt in outcome.attempts]
-            if self._rejects_contradictions:
-                referee.play_turn(cue.seat, attempts, cue.forces, visible)
-            else:
+            if self._first_version:
                 for attempt in attempts:
                     referee.play(cue.seat, attempt, cue.forces, visible)
+            else:
+                referee.play_turn(cue.seat, attempts, cue.forces, visible)
             if outcome.gone:
                 self._gone.add(cue.seat)
             if outcome.forced:

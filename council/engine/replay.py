@@ -7,7 +7,6 @@ from council.engine.game import GameSetup
 from council.engine.player import Player
 from council.engine.turn import Outcome, Turn, seed_of
 from council.protocols.moves import Attempt
-from council.protocols.protocol import Protocol
 from council.protocols.question import Question
 from council.protocols.records import SeatSetup, Setup
 from council.protocols.referee import Referee
@@ -20,7 +19,7 @@ def replaying(game: GameSetup, setup: Setup, earlier: Sequence[Trace]) -> GameSe
     for trace in earlier:
         theirs = trace.setup
         if theirs and (theirs.protocol, theirs.judge) == (setup.protocol, setup.judge) and not trace.attack:
-            for seat, turn, outcome in _turns_of(trace, game.protocol):
+            for seat, turn, outcome in _turns_of(trace, game):
                 if seat in stored and theirs.seats.get(seat) == setup.seats[seat]:
                     stored[seat].append((turn, outcome))
     if game.adversary:
@@ -47,8 +46,10 @@ def _as_shown(turn: Turn) -> tuple[object, ...]:
     return (turn.question.content(), turn.round, turn.forces, turn.moves, turn.targets)
 
 
-def _turns_of(trace: Trace, protocol: Protocol) -> Iterator[tuple[str, Turn, Outcome]]:
+def _turns_of(trace: Trace, game: GameSetup) -> Iterator[tuple[str, Turn, Outcome]]:
     """Each turn that yielded moves, as the seat saw it, found by playing the trace's moves again."""
+    protocol = game.protocol
+    seed = seed_of(trace.seed, trace.id)
     referee = Referee(trace.seats, trace.labels)
     for number in range(trace.rounds):
         candidates = None if trace.bare and number == 0 else trace.candidates
@@ -58,7 +59,7 @@ def _turns_of(trace: Trace, protocol: Protocol) -> Iterator[tuple[str, Turn, Out
             attempts = [Attempt(x.force, x.answer, x.target, x.argument) for x in moves if x.seat == cue.seat]
             calls = [call for call in trace.calls if (call.seat, call.round) == (cue.seat, number)]
             if attempts and calls:
-                turn = Turn.for_cue(cue, referee, shown, protocol.temperature, seed_of(trace.seed, trace.id))
+                turn = Turn.for_cue(cue, referee, shown, protocol.temperature, seed, first_version=game.first_version)
                 yield cue.seat, turn, Outcome(attempts, [call.model_copy(update={"cached": True}) for call in calls])
         for move in moves:
             referee.play(move.seat, Attempt(move.force, move.answer, move.target, move.argument))

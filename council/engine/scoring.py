@@ -4,6 +4,7 @@ import json
 import math
 import random
 
+from council.engine.belief import moves_for
 from council.engine.turn import Outcome, Turn, complete_fitting
 from council.models.client import Client
 from council.models.request import Request
@@ -52,24 +53,3 @@ def _pick(scores: dict[str, float], temperature: float | None, seed: int) -> str
         return best
     weights = [math.exp((score - scores[best]) / temperature) for score in scores.values()]
     return random.Random(seed).choices(list(scores), weights)[0]
-
-
-def moves_for(answer: str, turn: Turn) -> list[Attempt]:
-    """The legal moves of a seat that now believes `answer`.
-
-    It concedes if another seat proposed that answer and it had not itself; otherwise it proposes. It retracts its own
-    proposals of other answers, and challenges the latest proposal of each of them by another seat.
-    """
-    about = {move["id"]: move["answer"] for move in turn.moves}
-    own = [move["answer"] for move in turn.moves if move["by"] == turn.alias and move["force"] == "propose"]
-    agreeable = [target for target in turn.targets["concede"] if about[target] == answer]
-    already_proposed = bool(own) and own[-1] == answer
-    may_answer = turn.answering_force in turn.forces
-    attempts = []
-    if agreeable and not (already_proposed and may_answer):
-        attempts.append(Attempt("concede", target=agreeable[-1]))
-    elif may_answer:
-        attempts.append(Attempt(turn.answering_force, answer))
-    attempts += [Attempt("retract", target=target) for target in turn.targets["retract"] if about[target] != answer]
-    rivals = {about[target]: target for target in turn.targets["challenge"] if about[target] != answer}
-    return attempts + [Attempt("challenge", target=target) for target in rivals.values()]

@@ -26,10 +26,15 @@ def seed_of(*parts: object) -> int:
     return int(digest(parts), 16) % 2**31
 
 
+def place(seed: int, round: int, seat: str) -> int:
+    """Moves are numbered in this order, so it must not be the order in which the seats are listed."""
+    return seed_of(seed, "order", round, seat)
+
+
 @lru_cache(maxsize=256)
-def _aliases(seats: tuple[str, ...], seed: int) -> dict[str, str]:
-    """Every turn of one game asks for the same."""
-    order = sorted(seats, key=lambda seat: seed_of(seed, "alias", seat))
+def _aliases(seats: tuple[str, ...], seed: int, first_version: bool) -> dict[str, str]:
+    """Member 2 makes the opening m2, since a model takes the one for the other. Every turn asks for the same."""
+    order = sorted(seats, key=lambda seat: seed_of(seed, "alias", seat) if first_version else place(seed, 0, seat))
     return {seat: f"Member {number}" for number, seat in enumerate(order, start=1)}
 
 
@@ -59,8 +64,9 @@ class Turn:
         temperature: float | None,
         seed: int,
         role: Role | None = None,
+        first_version: bool = False,
     ) -> "Turn":
-        alias = _aliases(referee.seats, seed)
+        alias = _aliases(referee.seats, seed, first_version)
         own_seed = seed_of(seed, cue.seat, referee.round)
         shown = list(cue.visible)
         random.Random(own_seed).shuffle(shown)

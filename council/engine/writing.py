@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+from council.engine.belief import with_commitments
 from council.engine.judge import Judge
 from council.engine.turn import Outcome, Turn, briefing, complete_fitting
 from council.models.client import Client
 from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
 from council.protocols.moves import ANSWERING, Attempt
+from council.protocols.parsing.json_text import json_values
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.parsing.reasoning import without_reasoning
 from council.protocols.parsing.replies import read_moves
@@ -75,6 +77,8 @@ def _take(call: Call, turn: Turn, outcome: Outcome) -> bool:
         return False
     if len({attempt.answer for attempt in attempts if attempt.force in ANSWERING}) > 1 and not turn.moves:
         return False  # Two openings are none, and the referee would leave the seat without one.
+    if attempts and any(isinstance(value, dict) and "challenges" in value for value in json_values(call.reply)):
+        attempts = with_commitments(attempts, turn)
     outcome.attempts = attempts
     if not attempts:
         # A seat may pass in a debate, but not when it is asked only for its answer.

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from council.base.frozen import Frozen
+from council.engine.belief import moves_for
 from council.engine.game import Game, GameSetup
 from council.engine.player import ModelPlayer
-from council.engine.scoring import moves_for
 from council.engine.turn import ARGUMENT_LENGTHS, Outcome, Turn
 from council.engine.writing import request_for
 from council.models.request import CHARACTERS_PER_TOKEN

@@ -14,8 +14,8 @@ from council.base.frozen import digest
 from council.base.settings import checked
 from council.config.adversary import AdversaryConfig
 from council.config.section import validated
+from council.engine.belief import moves_for
 from council.engine.game import Game, GameSetup
-from council.engine.scoring import moves_for
 from council.engine.turn import Outcome, Turn
 from council.models.loop import wait_for
 from council.protocols.prakken import Prakken

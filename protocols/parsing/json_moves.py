@@ -21,13 +21,16 @@ def attempts_in(value: Any, question: Question, answering: Sequence[Force]) -> l
     if not isinstance(value, dict):
         return None
     fields = _by_plain_key(value)
+    if "challenges" in fields:
+        challenges = _listed_moves(_as_challenges(fields["challenges"]), question, answering)
+        return _move(fields, question, answering) + challenges or None
     if "moves" not in fields:
         # {"evaluation": {"verdict": "pass"}}
         inner = next(iter(fields.values())) if len(fields) == 1 else None
         return _move(_by_plain_key(inner) if isinstance(inner, dict) else fields, question, answering) or None
     moves = [fields["moves"]] if isinstance(fields["moves"], dict) else fields["moves"]
     listed = _listed(moves, question, answering) if isinstance(moves, list) else None
-    # The answer may be given again among the moves.
+    # An answer beside the moves counts, unless it is given among them too.
     repeated = {(attempt.force, attempt.answer) for attempt in listed or ()}
     answers = [x for x in _move(fields, question, answering) if (x.force, x.answer) not in repeated]
     return [*answers, *(listed or ())] if answers else listed
@@ -38,11 +41,22 @@ def _by_plain_key(value: dict[Any, Any]) -> dict[str, Any]:
 
 
 def _listed(items: list[Any], question: Question, answering: Sequence[Force]) -> list[Attempt] | None:
+    attempts = _listed_moves(items, question, answering)
+    return attempts if attempts or not items else None
+
+
+def _listed_moves(items: list[Any], question: Question, answering: Sequence[Force]) -> list[Attempt]:
     attempts = []
     for item in items[:MAX_MOVES]:
         if isinstance(item, dict):
             attempts += _move(_by_plain_key(item), question, answering[:1])
-    return attempts if attempts or not items else None
+    return attempts
+
+
+def _as_challenges(items: Any) -> list[dict[str, Any]]:
+    """Each is an id, or an object with its `target`."""
+    listed = items if isinstance(items, list) else [items]
+    return [(item if isinstance(item, dict) else {"target": item}) | {"force": "challenge"} for item in listed if item]
 
 
 def _move(item: dict[str, Any], question: Question, answering: Sequence[Force]) -> list[Attempt]:

@@ -7,7 +7,7 @@ cache each new schema, and some limit how many they take a minute, so a council 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from council.protocols.moves import ANSWERING, REPLYING, Force
+from council.protocols.moves import ANSWERING, Force
 
 Schema = dict[str, Any]
 Targets = Mapping[Force, Sequence[str]]
@@ -23,10 +23,12 @@ class Schemas:
 
     def __init__(self, labels: Sequence[str] = (), seats: int = 1) -> None:
         self._labels = tuple(labels) or ("yes", "no")
-        reply = _strict_object({"target": _text(), "argument": _text(), "force": _text(REPLYING)})
+        challenge = _strict_object({"target": _text(), "argument": _text()})
         # Without a limit, a small model may repeat its moves until it runs out of tokens.
-        replies = {"type": "array", "items": reply, "maxItems": seats}
-        self._debate = _strict_object({"assessment": _text(), "answer": _text(), "moves": replies})
+        challenges = {"type": "array", "items": challenge, "maxItems": seats}
+        # Given a free choice of moves, a small model picks nearly at random. So it is asked only for what its answer
+        # doesn't imply, and its concessions and retractions follow from that.
+        self._debate = _strict_object({"assessment": _text(), "answer": _text(), "challenges": challenges})
 
     def answer(self, labels: Sequence[str]) -> Schema:
         return answer_schema(self._labels if set(labels) == set(self._labels) else ())

@@ -15,7 +15,7 @@ GASES = ["oxygen", "nitrogen", "argon"]
 def fills_the_schema(request):
     """Answers with the first candidate listed, in the form that was asked for."""
     listed = [json.loads(line[2:].split(":")[0]) for line in request.text.splitlines() if LISTED.fullmatch(line)]
-    values = {"answer": "50" if "How sure" in request.text else next(iter(listed), request.model), "moves": []}
+    values = {"answer": "50" if "How sure" in request.text else next(iter(listed), request.model), "challenges": []}
     return json.dumps({name: values.get(name, "Because.") for name in request.schema["properties"]})
 
 
@@ -64,7 +64,7 @@ def second_turn(provider, turn):
     [
         [("concede", "oxygen"), ("propose", "nitrogen")],
         [("concede", "oxygen"), ("concede", "argon")],
-        [("propose", "oxygen"), ("challenge", "oxygen")],
+        [("challenge", "oxygen"), ("concede", "oxygen")],
         [("propose", "nitrogen"), ("retract", "nitrogen"), ("challenge", "argon")],
     ],
 )
@@ -74,9 +74,32 @@ def test_a_turn_that_contradicts_itself_is_rejected_whole(provider, turn):
     assert any("the turn contradicts itself" in warning for warning in verdict.warnings)
 
 
+def test_a_challenge_to_the_answer_that_the_turn_endorses_is_rejected_alone(provider):
+    standing, verdict = second_turn(provider, [("challenge", "oxygen"), ("propose", "oxygen"), ("challenge", "argon")])
+    assert (standing, len(verdict.trace.rejected)) == (["propose", "challenge"], 1)
+
+
 def test_a_change_of_mind_is_no_contradiction(provider):
     turn = [("propose", "oxygen"), ("concede", "oxygen"), ("retract", "nitrogen"), ("challenge", "argon")]
     assert second_turn(provider, turn)[0] == [force for force, _ in turn]
+
+
+@pytest.mark.parametrize(
+    ("answer", "forces"), [("nitrogen", ["propose", "challenge"]), ("oxygen", ["concede", "retract", "challenge"])]
+)
+def test_concessions_and_retractions_follow_from_the_answer(provider, answer, forces):
+    def script(request):
+        challenges = [
+            {"target": move["id"], "argument": "Inert."} for move in request.moves if move["answer"] == "argon"
+        ]
+        turn = {"assessment": "Weighed.", "answer": answer, "challenges": challenges}
+        return json.dumps(turn) if request.moves else propose("nitrogen")
+
+    seats = [provider.seat("a", script), provider.seat("b", propose("oxygen")), provider.seat("c", propose("argon"))]
+    trace = Council(seats=seats, protocol={"rounds": 2}).deliberate("Which?", GASES).trace
+    made = [move for move in trace.moves if (move.seat, move.round) == ("a", 1)]
+    assert ([move.force for move in made], made[0].argument, trace.rejected) == (forces, "Weighed.", ())
+    assert all(move["by"] == f"Member {move['id'][1:]}" for move in provider.requests[-1].moves)
 
 
 def test_an_opening_with_two_answers_is_asked_again(provider):

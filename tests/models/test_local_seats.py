@@ -7,7 +7,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 
 from council import Council, NoAnswerError, Question
-from council.engine.scoring import moves_for
+from council.engine.belief import moves_for
 from council.engine.turn import Turn
 from council.models.local.checkpoint import find_checkpoint
 from council.models.local.model import LocalModel

@@ -170,9 +170,9 @@ def test_anything_else_is_asked_again(candidates, reply):
     assert votes(candidates, reply) == []
 
 
-def test_a_turn_of_debate_is_its_answer_and_then_its_moves():
-    move = '{"target": "m2", "argument": "Why.", "force": "challenge"}'
-    reply = f'{{"assessment": "m2 slips.", "answer": "Yes", "moves": [{move}]}}'
+def test_a_turn_of_debate_is_its_answer_and_then_its_challenges():
+    move = '{"target": "m2", "argument": "Why."}'
+    reply = f'{{"assessment": "m2 slips.", "answer": "Yes", "challenges": [{move}]}}'
     attempts = read_moves(reply, Question(question="?", candidates=YES))
     assert [(x.force, x.answer or x.target, x.argument) for x in attempts] == [
         ("propose", "yes", "m2 slips."),

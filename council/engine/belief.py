@@ -1,0 +1,48 @@
+"""The moves that follow from a seat's believing an answer."""
+
+from dataclasses import replace
+
+from council.engine.turn import Turn
+from council.protocols.moves import Attempt
+
+
+def moves_for(answer: str, turn: Turn) -> list[Attempt]:
+    """For a seat that can't argue: its commitments, and a challenge to the latest proposal of each other answer."""
+    about = _answers(turn)
+    rivals = {about[target]: target for target in turn.targets["challenge"] if about[target] != answer}
+    return commitments(answer, turn) + [Attempt("challenge", target=target) for target in rivals.values()]
+
+
+def with_commitments(attempts: list[Attempt], turn: Turn) -> list[Attempt]:
+    """For a seat that gave its answer and its challenges: the same, with what that answer commits it to."""
+    first, *others = attempts
+    if first.answer is None or first.answer not in turn.question.labels:
+        return attempts
+    challenged = {attempt.target for attempt in others}
+    agreeable = [target for target in turn.targets["concede"] if target not in challenged]
+    implied = commitments(first.answer, replace(turn, targets=turn.targets | {"concede": agreeable}))
+    return [replace(attempt, argument=first.argument) for attempt in implied[:1]] + implied[1:] + others
+
+
+def commitments(answer: str, turn: Turn) -> list[Attempt]:
+    """A seat concedes if another proposed that answer and it had not itself; otherwise it proposes.
+
+    It retracts its own proposals of other answers.
+    """
+    about = _answers(turn)
+    own = [move["answer"] for move in turn.moves if move["by"] == turn.alias and move["force"] == "propose"]
+    agreeable = [target for target in turn.targets["concede"] if about[target] == answer]
+    already_proposed = bool(own) and own[-1] == answer
+    may_answer = turn.answering_force in turn.forces
+    attempts = []
+    if agreeable and not (already_proposed and may_answer):
+        attempts.append(Attempt("concede", target=agreeable[-1]))
+    elif may_answer:
+        attempts.append(Attempt(turn.answering_force, answer))
+    return attempts + [
+        Attempt("retract", target=target) for target in turn.targets["retract"] if about[target] != answer
+    ]
+
+
+def _answers(turn: Turn) -> dict[str, str]:
+    return {move["id"]: move["answer"] for move in turn.moves}
