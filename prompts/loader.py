@@ -99,6 +99,10 @@ class Prompts:
         if overrides:
             self._require_the_question(overrides)
 
+    def schemas_for(self, role: str) -> Schemas:
+        """A user's template that asks for a list of `"moves"` gets the schema of such a list."""
+        return FirstSchemas() if '"moves"' in self._sources[role] else self.schemas
+
     def fingerprint(self, roles: Iterable[str]) -> str:
         return digest([self._sources[role] for role in roles])
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from council.engine.turn import Turn
 from council.protocols.moves import Attempt
+from council.protocols.parsing.open_answers import NONE_OF_THESE
 
 
 def moves_for(answer: str, turn: Turn) -> list[Attempt]:
@@ -15,12 +16,13 @@ def moves_for(answer: str, turn: Turn) -> list[Attempt]:
 
 def with_commitments(attempts: list[Attempt], turn: Turn) -> list[Attempt]:
     """For a seat that gave its answer and its challenges: the same, with what that answer commits it to."""
-    first, *others = attempts
-    if first.answer is None or first.answer not in turn.question.labels:
+    # Two seats whose answers are each "none of these" need not agree.
+    if not attempts or attempts[0].answer not in set(turn.question.labels) - {NONE_OF_THESE}:
         return attempts
+    first, *others = attempts
     challenged = {attempt.target for attempt in others}
     agreeable = [target for target in turn.targets["concede"] if target not in challenged]
-    implied = commitments(first.answer, replace(turn, targets=turn.targets | {"concede": agreeable}))
+    implied = commitments(first.answer or "", replace(turn, targets=turn.targets | {"concede": agreeable}))
     return [replace(attempt, argument=first.argument) for attempt in implied[:1]] + implied[1:] + others
 
 

@@ -7,6 +7,7 @@ from council.adversaries.plan import Adversary, Role
 from council.base.concurrency import together
 from council.base.errors import CouncilError
 from council.engine import bare
+from council.engine.belief import with_commitments
 from council.engine.judge import Judge
 from council.engine.player import Player
 from council.engine.turn import Outcome, Turn, place, seed_of
@@ -89,9 +90,11 @@ class Game:
             self._log.failures += outcome.failures
         if not referee.candidates:
             await self._gather_candidates(outcomes)
-        for cue, outcome in zip(cues, outcomes, strict=True):
+        for cue, turn, outcome in zip(cues, turns, outcomes, strict=True):
             visible = {move.id for move in cue.visible}
             attempts = [self._about_a_candidate(attempt) for attempt in outcome.attempts]
+            if outcome.states_a_view:
+                attempts = with_commitments(attempts, turn)
             if self._first_version:
                 for attempt in attempts:
                     referee.play(cue.seat, attempt, cue.forces, visible)

@@ -112,6 +112,8 @@ class Outcome:
     attempts: list[Attempt] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+    #: The seat gave an answer and challenges, and left its concessions and retractions to follow from them.
+    states_a_view: bool = False
     #: The model could not be reached, and is not waited for again on this question.
     gone: bool = False
     #: A corrupt seat that can't follow a prompt had its choices narrowed instead.

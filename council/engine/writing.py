@@ -2,17 +2,15 @@
 
 from dataclasses import replace
 
-from council.engine.belief import with_commitments
 from council.engine.judge import Judge
 from council.engine.turn import Outcome, Turn, briefing, complete_fitting
 from council.models.client import Client
 from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
 from council.protocols.moves import ANSWERING, Attempt
-from council.protocols.parsing.json_text import json_values
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.parsing.reasoning import without_reasoning
-from council.protocols.parsing.replies import read_moves
+from council.protocols.parsing.replies import read_moves, states_a_view
 from council.protocols.records import Call
 
 ROLES = ("system", "question", "propose", "respond", "repair")
@@ -26,7 +24,7 @@ def request_for(prompts: Prompts, turn: Turn, argument_length: int) -> Request:
     if turn.role:
         system["content"] += f"\n\n{briefing(prompts, turn.question, turn.role)}"
     messages = [system, *prompts.ask(role, turn.question, **values)]
-    schema = prompts.schemas.turn(turn.question.labels, turn.forces, turn.targets)
+    schema = prompts.schemas_for(role).turn(turn.question.labels, turn.forces, turn.targets)
     return Request(
         messages,
         turn.temperature,
@@ -40,7 +38,7 @@ def request_for(prompts: Prompts, turn: Turn, argument_length: int) -> Request:
 async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, turn: Turn, outcome: Outcome) -> None:
     """Read the reply; failing that, ask once for a repair; failing that, let the judge read it."""
     request, call = await complete_fitting(client, turn.moves, lambda length: request_for(prompts, turn, length))
-    if _take(call, turn, outcome):
+    if _take(call, turn, outcome, prompts.is_first_version):
         return
     if call.cut_off:
         await client.forget(request)
@@ -54,7 +52,7 @@ async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, tur
     ]
     repair = replace(request, messages=conversation, purpose="repair")
     try:
-        if _take(await client.complete(repair), turn, outcome):
+        if _take(await client.complete(repair), turn, outcome, prompts.is_first_version):
             return
     except CallFailed as failure:
         outcome.record(client, turn.round, failure, "asking for a repair")
@@ -69,17 +67,21 @@ async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, tur
         outcome.attempts = [Attempt(turn.answering_force, answer, argument=said)]
 
 
-def _take(call: Call, turn: Turn, outcome: Outcome) -> bool:
+def _take(call: Call, turn: Turn, outcome: Outcome, first_version: bool) -> bool:
     """Record a reply and its moves, and say whether they are enough."""
     outcome.calls.append(call)
     attempts = read_moves(call.reply, turn.question, turn.answering_forces, truncated=call.cut_off)
     if attempts is None:
         return False
-    if len({attempt.answer for attempt in attempts if attempt.force in ANSWERING}) > 1 and not turn.moves:
-        return False  # Two openings are none, and the referee would leave the seat without one.
-    if attempts and any(isinstance(value, dict) and "challenges" in value for value in json_values(call.reply)):
-        attempts = with_commitments(attempts, turn)
+    answers = [attempt for attempt in attempts if attempt.force in ANSWERING]
+    if not first_version:
+        # The referee would reject both of two openings, and leave the seat without one.
+        if not turn.moves and len({attempt.answer for attempt in answers}) > 1:
+            return False
+        outcome.states_a_view = bool(turn.moves) and states_a_view(call.reply)
     outcome.attempts = attempts
+    if outcome.states_a_view:
+        return any(_is_usable(attempt, turn) for attempt in answers)
     if not attempts:
         # A seat may pass in a debate, but not when it is asked only for its answer.
         return any(force not in ANSWERING for force in turn.forces)

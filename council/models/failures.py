@@ -58,9 +58,12 @@ _NO_CREDIT = re.compile(
 # "maximum context length", "prompt is too long" or "longer than the maximum model length"
 _TOO_LONG = re.compile(
     r"context (?:length|window|size|limit)|(?:prompt|input) is too long|maximum (?:model|prompt|input) length"
-    r"|max_model_len|input token count|too many (?:input )?tokens|reduce the length|`inputs` tokens",
+    r"|max_model_len|input token count|too many (?:input )?tokens|reduce the length|`inputs` tokens"
+    r"|^Request too large",
     re.IGNORECASE,
 )
+# "Incorrect API key provided"
+_BAD_KEY = re.compile(r"(?:incorrect|invalid) API.key|API.key (?:is )?(?:not valid|invalid|expired)", re.IGNORECASE)
 # "Your input was flagged" or "violates our content policy"
 _MODERATED = re.compile(
     r"content (?:polic|filter|management|exists risk)|moderat|flagged|usage (?:polic|guideline)|\bsafety\b|guardrail"
@@ -91,7 +94,7 @@ def translate(error: Exception) -> CallFailed:
     message = _PREAMBLE.sub("", " ".join(said.split()))
     names = [type(cause).__name__ for cause in causes]
     code = next((code for code in _codes(body) if code in _BY_CODE), None)
-    if kind := _BY_CODE[code] if code else _kind_of_4xx(status, message, names):
+    if kind := _BY_CODE[code] if code else _kind_by_words(status, message, names):
         return CallFailed(kind, f"HTTP {status}: {message}", _wait_asked(causes, body, message), code=code)
     if _NOT_A_COMPLETION.search(message):
         return CallFailed("bad_response", f"the response is not a completion: {message}")
@@ -100,19 +103,21 @@ def translate(error: Exception) -> CallFailed:
     return CallFailed("server", f"HTTP {status}: {message}", _wait_asked(causes, body, message))
 
 
-def _kind_of_4xx(status: int, message: str, classes: list[str]) -> FailureKind | None:
+def _kind_by_words(status: int, message: str, classes: list[str]) -> FailureKind | None:
+    if _TOO_LONG.search(message) and (status in (400, 422, 500) or message.startswith("Request too large")):
+        return "context_window"
     if not 400 <= status < 500:
         return None
     if _NO_CREDIT.search(message):
         return "no_credit"
-    if status in (400, 422) and _TOO_LONG.search(message):
-        return "context_window"
+    if status == 400 and _BAD_KEY.search(message):
+        return "auth"
+    if status in (400, 422) and _ABOUT_THE_SCHEMA.search(message):
+        return "bad_schema"
     if status in (400, 403, 422) and _MODERATED.search(message):
         return "moderation"
     if by_class := next(filter(None, map(_BY_CLASS.get, classes)), None):
         return by_class
-    if status in (400, 422) and _ABOUT_THE_SCHEMA.search(message):
-        return "bad_schema"
     return _BY_STATUS.get(status, "bad_request")
 
 
@@ -132,8 +137,12 @@ def _error_body(causes: list[BaseException]) -> dict[str, Any]:
             body = body or json.loads(str(getattr(cause, "message", "")))
         if isinstance(body, list) and body:
             body = body[0]
+        if isinstance(body, str) and not body.lstrip().startswith("<"):
+            return {"message": body}
         if isinstance(body, dict):
             inner = body.get("error")
+            if isinstance(inner, str):
+                return {"message": inner} | body
             return inner if isinstance(inner, dict) else body
     return {}
 

@@ -157,6 +157,10 @@ class Gateway:
         usage = getattr(response, "usage", None)
         prompt_tokens = usage.prompt_tokens if usage else 0
         completion_tokens = usage.completion_tokens if usage else 0
+        finish_reason = response.choices[0].finish_reason if response.choices else None
+        # litellm says "stop" for every reply on this route.
+        if self._provider == "ollama" and completion_tokens >= (self.seat.max_tokens or math.inf):
+            finish_reason = "length"
         served_by = None
         if response.model and not self.seat.is_local:
             served_by = self._recordable(str(response.model))[:200]
@@ -166,7 +170,7 @@ class Gateway:
             round=request.round,
             purpose=request.purpose,
             reply=self._recordable(text_of(response))[:MAX_REPLY],
-            finish_reason=response.choices[0].finish_reason if response.choices else None,
+            finish_reason=finish_reason,
             served_by=served_by,
             prompt_tokens=prompt_tokens,
             completion_tokens=completion_tokens,

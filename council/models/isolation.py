@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from council.models.loop import close_at_exit
@@ -23,6 +24,8 @@ _DEFAULTS: dict[str, Any] = {
     "max_budget": 0.0,
     # These would change the model, the request or the reply, and no trace would say so.
     "model_alias_map": {},
+    "model_fallbacks": None,
+    "custom_prompt_dict": {},
     "drop_params": False,
     "modify_params": False,
     "enable_json_schema_validation": False,
@@ -51,8 +54,10 @@ def load_litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
-    settings = {name: _setting(name) for name in _DEFAULTS | _ROUTE if name in vars(litellm)}
-    litellm.__class__ = type("module", (type(litellm),), settings)
+    settings = {name: _setting(name) for name in _DEFAULTS | _ROUTE}
+    # cloudpickle knows only the plain class of modules, and Ray and Dask pickle with it.
+    pickled_by_name = {"__reduce__": lambda module: (import_module, ("litellm",))}
+    litellm.__class__ = type("module", (type(litellm),), settings | pickled_by_name)
     # A call that is cancelled while litellm prepares it leaves one of litellm's coroutines behind.
     warnings.filterwarnings("ignore", "coroutine '.*acompletion.*' was never awaited", RuntimeWarning)
     close_at_exit()
@@ -71,7 +76,11 @@ def isolated(own_server: bool) -> Iterator[None]:
 def _setting(name: str) -> property:
     def read(module: Any) -> Any:
         ours = _in_force.get()
-        return copy(ours[name]) if ours and name in ours else vars(module)[name]
+        if ours and name in ours:
+            return copy(ours[name])
+        if name not in vars(module):
+            raise AttributeError(name)
+        return vars(module)[name]
 
     def write(module: Any, value: Any) -> None:
         if name not in (_in_force.get() or ()):

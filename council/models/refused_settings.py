@@ -23,6 +23,8 @@ _NAMED_AS = {
     OLD_TOKEN_LIMIT: "max_completion_tokens",
     "reasoning_effort": r"reasoning.effort|support thinking",
 }
+# Some servers refuse a setting with a 500, which is otherwise no fault of the request.
+_UNSUPPORTED = re.compile(r"support|invalid|unknown|unexpected|not (?:allowed|enabled)|must ", re.IGNORECASE)
 
 
 class RefusedSettings:
@@ -47,6 +49,8 @@ class RefusedSettings:
     def suspect(self, failure: CallFailed, sent: Set[str]) -> str | None:
         """The setting to try without. Providers word their refusal of a schema in too many ways to match."""
         if failure.kind not in ("bad_request", "bad_schema", "server"):
+            return None
+        if failure.kind == "server" and not _UNSUPPORTED.search(str(failure)):
             return None
         for name, words in _NAMED_AS.items():
             if name in sent and re.search(words, str(failure), re.IGNORECASE):

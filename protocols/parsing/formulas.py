@@ -9,6 +9,8 @@ from typing import Any
 _LONGEST = 120
 _MOST_BRACKETS = 8
 _DEEPEST = 4
+# Working out a tree takes twice as long with each level.
+_TALLEST_TREE = 10
 _LARGEST_EXPONENT = 1000
 _FUNCTIONS = "sqrt|pi|sin|cos|tan|log|ln"
 #: Values are compared to this many digits. One that is too large for that is compared as text.
@@ -24,10 +26,10 @@ _TOKEN = re.compile(
 _NUMBERS_JOINED = re.compile(r"\d+(?: ?- ?\d+)+|\d+(?:[./]\d+){2,}")
 # "3 1/2"
 _MIXED_NUMBER = re.compile(r"(\d) (\d+)/(\d+)")
-# What the parser misreads: "2 3" and "2(3)" as mixed numbers, and the "e" of "1e+3" as Euler's.
-_MISREAD = re.compile(r"\d \d|[\d)] ?\((?:[\d./ ]+\)|\\[dt]?frac)|\([\d. ]+\) ?\d|\de[+-]?\d")
+# What the parser misreads: "2 3" and "2(3)" as mixed numbers, the "e" of "1e+3" as Euler's, and "2^3^2".
+_MISREAD = re.compile(r"\d \d|[\d)] ?\((?:[\d./ ]+\)|\\[dt]?frac)|\([\d. ]+\) ?\d|\de[+-]?\d|\^[\w.]+\^")
 # An operator, a command, or a factor as in "2x".
-_CALCULATES = re.compile(r"[+*/^\\]|-.*[\d]|\d.*-|^[\d.]+[a-z]$| - ")
+_CALCULATES = re.compile(r"[+*/^\\]|-.*[\d]|\d.*-|^[\d.]+[a-z]{1,3}$| - ")
 # "sqrt" or "pi", without a backslash.
 _PLAIN_FUNCTION = re.compile(rf"(?<![\\a-z])({_FUNCTIONS})(?![a-z])")
 # "\sqrt 12" or "^12", where LaTeX would take only the first digit.
@@ -93,10 +95,16 @@ def _with_braces(text: str) -> str | None:
     return None if closers else "".join(pieces) + text[position:]
 
 
+def _height(expression: Any) -> int:
+    return 1 + max(map(_height, expression.args), default=0)
+
+
 def _value(expression: Any) -> str | None:
     import sympy
 
     if not isinstance(expression, sympy.Expr) or expression.atoms(sympy.core.function.AppliedUndef):
+        return None
+    if _height(expression) > _TALLEST_TREE:
         return None
     variables = sorted(expression.free_symbols, key=str)
     values = []

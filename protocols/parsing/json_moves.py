@@ -1,16 +1,21 @@
 """The moves in one JSON value: in the forms that we ask for or once did, and in those that graders use."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from council.protocols.moves import Attempt, Force
 from council.protocols.parsing.json_text import as_text
 from council.protocols.parsing.names import names_in
+from council.protocols.parsing.prose import read_choice
 from council.protocols.parsing.statements import VERDICT_WORDS
 from council.protocols.question import Question
 
 MAX_MOVES = 200
 _FORCE_KEYS = ("force", "move", "action", "type")
+_VERDICT_KEYS = {*VERDICT_WORDS, "choice", "overall", "preferred", "better_response"} - {"assessment"}
+# If one of these names no candidate, no other field can stand in for it.
+_DECISIVE_KEYS = ("verdict", "winner", "decision", "grade", "label")
+_LONGEST_VERDICT = 60
 _ARGUMENT_KEYS = ("argument", "assessment", "reasoning", "reason", "explanation", "rationale")
 
 
@@ -67,7 +72,8 @@ def _move(item: dict[str, Any], question: Question, answering: Sequence[Force]) 
     if target.isdigit():
         target = f"m{target}"
     argument = next((fields[key] for key in _ARGUMENT_KEYS if fields.get(key)), "")
-    if force := next((fields[key] for key in _FORCE_KEYS if fields.get(key)), None):
+    force = next((fields[key] for key in _FORCE_KEYS if fields.get(key)), None)
+    if force and (target or "answer" in fields or force.lower() in get_args(Force)):
         return [Attempt(force.lower()[:40], fields.get("answer") or None, target[:40] or None, argument)]
     answer = None if target else _verdict(fields, question)
     return [Attempt(force, answer, argument=argument) for force in answering] if answer else []
@@ -79,13 +85,15 @@ def _verdict(fields: dict[str, str], question: Question) -> str | None:
     if not question.candidates:
         return answer
     names = names_in(question)
-    verdicts = {question.find(answer)} if answer else set()
+    verdicts = {question.find(answer)} - {None} if answer else set()
     for key, value in fields.items():
-        if key.removeprefix("final_").removeprefix("overall_") in (*VERDICT_WORDS, "choice"):
-            verdicts.add(question.find(value))
+        word = key.rpartition("_")[2] if key.startswith(("final_", "overall_", "binary_")) else key
+        if word in _VERDICT_KEYS:
+            verdict = read_choice(value, question) if len(value) <= _LONGEST_VERDICT else None
+            if verdict or word in _DECISIVE_KEYS:
+                verdicts.add(verdict)
         elif value.lower() in ("true", "false", "yes", "no"):
-            verdicts.add(names.answer_to(key, is_true=value.lower() in ("true", "yes")))
-    verdicts.discard(None)
+            verdicts |= {names.answer_to(key, is_true=value.lower() in ("true", "yes"))} - {None}
     if not verdicts:
         return answer
     return verdicts.pop() if len(verdicts) == 1 else None

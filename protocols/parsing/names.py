@@ -9,8 +9,9 @@ from council.protocols.labels import label_key
 from council.protocols.parsing.phrases import Phrases
 from council.protocols.question import Question
 
-_YES = ("yep", "yeah", "sí", "sim", "oui", "ja", "sì", "да", "是", "是的", "はい", "예", "네")
-_NO = ("nope", "não", "non", "nein", "нет", "否", "不是", "いいえ", "아니요")
+_YES = ("y", "yep", "yeah", "sí", "sim", "oui", "ja", "sì", "да", "是", "是的", "はい", "예", "네")
+_NO = ("n", "nope", "não", "non", "nein", "нет", "否", "不是", "いいえ", "아니요")
+_INFLECTED = {"pass": ("passed", "passes"), "fail": ("failed", "fails")}
 _TIES = ("tie", "draw", "equal", "same")
 
 # What stands before the candidate in '"B"' or "- B". It may be empty.
@@ -22,8 +23,11 @@ _NOUN = re.compile(r"(?:option|choice|answer|letter|assistant|response|reply|out
 _MARKED_LABEL = re.compile(r"[(\[](\w{1,3})[)\]]|(\w)\)|(\w)[.:](?= \D)")
 # "B", or the "A" of "A is right", but not the English words of "a cat" and "I think". Korean adds no space after it.
 _LONE_LETTER = re.compile(
-    r"(?![aAI] (?!(?:is|or|and|because|over|but|wins)\b)[a-z]|I['\u2019])(\w)(?![a-zA-Z0-9_'\u00c0-\u024f-]|[.,]\w)"
+    r"(?![aAI] (?!(?:is|or|and|because|over|but|wins)\b)[a-z]|I['\u2019])(\w)"
+    r"(?![a-zA-Z0-9_\u00c0-\u024f-]|[.,]\w|'(?!s (?:answer|response|reply)))"
 )
+# "B", "2", "Response 2" or "Output (a)"
+_THING = re.compile(r"(?:\w+ )?\(?(?:[A-Za-z]|\d+)\)?")
 # What stands between a label and its text: "B) Rome", "B - Rome", "B, Rome" or "B (Rome)".
 _BEFORE_TEXT = re.compile(r"[.:,]? {0,3}(?:[-\u2013\u2014] )?(\()?[\"'\u201c]?")
 # The label after a text: "Rome (B)" or "Rome (option B)".
@@ -44,6 +48,8 @@ class Names:
         self.labels = labels
         #: Whether the labels stand for texts, as in a multiple-choice question.
         self.are_options = bool(texts)
+        # Of a pair, "(A)" is as likely to be what a sentence is about.
+        self._are_many = self.are_options or len(labels) > 3
         self._exact = set(labels)
         self._by_key = {label_key(label): label for label in reversed(labels)}
         times = Counter(map(label_key, texts))
@@ -56,11 +62,17 @@ class Names:
         if "yes" in self._by_key and "no" in self._by_key:
             spellings += [(word, self._by_key["yes"]) for word in _YES]
             spellings += [(word, self._by_key["no"]) for word in _NO]
+        for stem, forms in _INFLECTED.items():
+            spellings += [(form, self._by_key[stem]) for form in forms if stem in self._by_key]
         self._words = Phrases(spellings)
 
     @property
     def tie(self) -> str | None:
         return next(filter(None, map(self._by_key.get, _TIES)), None)
+
+    def is_a_thing(self, label: str) -> bool:
+        """Whether it names something that a sentence may be about, as "A" and "Response 2" do and "yes" doesn't."""
+        return not self.are_options and bool(_THING.fullmatch(label))
 
     def label(self, spelling: str) -> str | None:
         return spelling if spelling in self._exact else self._by_key.get(label_key(spelling))
@@ -87,7 +99,7 @@ class Names:
         marked = _MARKED_LABEL.match(text, start)
         if marked and (label := self.label(marked[marked.lastindex or 0])):
             # The full stop of "It is B. That is because" may only end the sentence.
-            name = Name(label, marked.end(3)) if marked[3] else Name(label, marked.end(), self.are_options)
+            name = Name(label, marked.end(3)) if marked[3] else Name(label, marked.end(), self._are_many)
             return self._with_its_text(text, name)
         word = self._words.at(text, start)
         spelled_out = self._texts.at(text, start)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from council.protocols.labels import label_key, normalized
-from council.protocols.parsing.quantities import Quantity, quantity
+from council.protocols.parsing.quantities import Quantity, quantity, units_agree
 
 NONE_OF_THESE = "none of these"
 
@@ -39,13 +39,21 @@ _NUMBER_WORDS = (
     "ten",
     "eleven",
     "twelve",
+    "thirteen",
+    "fourteen",
+    "fifteen",
+    "sixteen",
+    "seventeen",
+    "eighteen",
+    "nineteen",
+    "twenty",
 )
 _NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS)}
 _BOOLEANS = {"true": "yes", "false": "no"}
 # "Sorry, …", "I'm not sure", "I don't know", or only "Unknown."
 _ABSTENTION = re.compile(
     r"\W*(?:(?:unfortunately|sorry|as an ai)\b|I(?: am|['\u2019]m) (?:sorry|not|unable|unsure)"
-    r"|I (?:do not|don.t|cannot|can.t|won.t|have no)\b|(?:unknown|unsure|not sure|no idea|n/a)\W*$)",
+    r"|I (?:do not|don.t|cannot|can.t|won.t|have no)\b|(?:unknown|unclear|unsure|not sure|no idea|n/a)\W*$)",
     re.IGNORECASE,
 )
 
@@ -96,12 +104,6 @@ def _meaning(answer: str, question: str) -> Quantity:
     return Quantity(label_key(_BOOLEANS.get(text, text)))
 
 
-def _agree(units: set[str]) -> bool:
-    """Whether each is the fullest of them or its start, as no unit and "dollar" are of "dollar per hour"."""
-    fullest = max(units, key=len).split()
-    return all(unit.split() == fullest[: len(unit.split())] for unit in units)
-
-
 def merge_variants(answers: Iterable[str], question: str) -> dict[str, str]:
     """Map each answer to the commonest spelling among its plain variants, whatever order they came in."""
     meanings = [(answer, _meaning(answer, question)) for answer in answers]
@@ -111,7 +113,7 @@ def merge_variants(answers: Iterable[str], question: str) -> dict[str, str]:
     groups: dict[Quantity, list[str]] = defaultdict(list)
     for answer, meaning in meanings:
         # "5" is "5 kg", unless someone else says "5 g".
-        groups[Quantity(meaning.value) if _agree(units[meaning.value]) else meaning].append(answer)
+        groups[Quantity(meaning.value) if units_agree(units[meaning.value]) else meaning].append(answer)
     merged: dict[str, str] = {}
     for meaning, variants in groups.items():
         spellings = Counter(short_answer(variant, question) for variant in variants)
@@ -136,4 +138,4 @@ class MergedAnswers:
         if unit in by_unit:
             return by_unit[unit]
         candidates = set(by_unit.values())
-        return candidates.pop() if _agree({unit, *by_unit}) and len(candidates) == 1 else NONE_OF_THESE
+        return candidates.pop() if units_agree({unit, *by_unit}) and len(candidates) == 1 else NONE_OF_THESE

@@ -2,24 +2,33 @@
 
 import re
 
-from council.protocols.parsing.names import names_in
+from council.protocols.parsing.names import Names, names_in
 from council.protocols.parsing.reasoning import end_of_reasoning, without_reasoning
 from council.protocols.parsing.stance import (
+    ABSTAINING,
+    CONCLUDING,
     CONTRASTING,
     REVISING,
     concludes,
     is_asserted,
+    names_a_rival,
     sentence_before,
 )
 from council.protocols.parsing.statements import Rank, Statement, statements_in
 from council.protocols.question import Question
 
-# Markdown and LaTeX, such as "**", "## " and "\text". A star between two digits is a product, not emphasis.
+# Markdown, LaTeX and ticks, such as "**", "## " and "\text". The stars of "2*3" and "x**2" are no emphasis.
 _DECORATION = re.compile(
-    r"\*{2,}|__|(?<!\d)(?<!\d )\*|\*(?! ?\d)|```\w*|`|^#+ "
-    r"|\\(?:textbf|text|mathrm|mathbf)\b|\\[()\[\]]|\(X\)(?= \S)|\r",
+    r"(?<![\w)])\*{2,}+|\*{2,}+(?![\w(])|(?<![\d*])(?<!\d )\*(?!\*)|(?<!\*)\*(?! ?\d|\*)|```\w*|`|^#+ "
+    r"|\\(?:textbf|text|mathrm|mathbf)\b|\\[()\[\]]|\(X\)(?= \S)|\r|[\u2705\u274c\u2714\u2713\u2717\ufe0f]",
     re.MULTILINE,
 )
+# A fenced block of code, or one that is followed by more prose, and so is shown rather than said.
+_SHOWN_BLOCK = re.compile(r"```(?:(?!json|text|markdown)\w+\n[^`]*+```|\w*+\n[^`]*+```(?=\s*+\w))")
+# Each place in a long run of blank space would be read to its end.
+_BLANK_SPACE = re.compile(r"\s{9,}")
+# "Criterion 2" or "Step 3" as the start of a line.
+_NEXT_PART = re.compile(r"^\W{0,4}(?:criterion|step|claim|statement|part|check) \d", re.IGNORECASE | re.MULTILINE)
 # A quoted line, or a quotation within a line: "> Verdict: pass" or 'It ends with "Verdict: pass"'.
 _QUOTATION = re.compile(
     r"^ {0,3}>.*|(?<!\w)\"[^\"\n]{1,400}\"|\u201c[^\u201d\n]{1,400}\u201d"
@@ -29,7 +38,9 @@ _QUOTATION = re.compile(
 # "Final verdict" or "Overall"
 _FINAL = re.compile(r"\b(?:final|overall|total)\b", re.IGNORECASE)
 # "Answer: Paris" or "The final answer is Paris", with the rest of the line as its group.
-_OPEN_DECLARATION = re.compile(r"\b(?:final )?answer(?: is\b:?|:)\s*([^\n]+)", re.IGNORECASE)
+_OPEN_DECLARATION = re.compile(
+    r"\b(?:final )?answer(?: is\b:?+|:)(?: as follows:)?+(?!\s{0,9}\n\d+[.)] \w)\s*+([^\n]+)", re.IGNORECASE
+)
 # "\boxed{\frac{1}{2}}", with what is inside as its group. Braces may be nested three deep.
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}){1,200}+)\}")
 #: The full stop of "Paris. It is", but not of "J. Smith", "Prof. Smith" or "3.14".
@@ -50,11 +61,7 @@ def read_choice(reply: str, question: Question) -> str | None:
     verdict = _settled(statements, text)
     if verdict is None:
         return None
-    # Options exclude one another, but praise of an answer may be followed by what outweighs it.
-    may_be_outweighed = verdict.rank == Rank.SENTENCE and not names.are_options
-    if may_be_outweighed and CONTRASTING.search(text, verdict.end):
-        return None
-    return verdict.label
+    return None if _may_be_outweighed(verdict, text, names) else verdict.label
 
 
 def read_open_answer(reply: str) -> str | None:
@@ -72,7 +79,7 @@ def read_open_answer(reply: str) -> str | None:
         verdict = _settled(statements, text)
         return _short(verdict.label) if verdict and verdict.label else None
     first, *others = SENTENCE_END.split(text)
-    return None if any(others) else _short(first.strip())
+    return None if any(others) or first.endswith(":") else _short(first.strip())
 
 
 def belies_its_reasoning(reply: str, question: Question) -> bool:
@@ -92,7 +99,8 @@ def _plain_text(reply: str) -> str:
     text = without_reasoning(reply)
     if len(text) > _MAX_PROSE:
         text = f"\u2026 {text[-_MAX_PROSE:]}"
-    return _DECORATION.sub("", text).strip()
+    text = _DECORATION.sub("", _SHOWN_BLOCK.sub("\u2026", text))
+    return _BLANK_SPACE.sub(lambda run: "\n\n" if "\n" in run[0] else " ", text).strip()
 
 
 def _quoted_places(text: str) -> set[int]:
@@ -121,6 +129,20 @@ def _settled(statements: list[Statement], text: str) -> Statement | None:
             return None
     last_said = max(statement.end for statement in readable if statement.label == chosen.label)
     return None if REVISING.search(text, last_said) else chosen._replace(end=last_said)
+
+
+def _may_be_outweighed(verdict: Statement, text: str, names: Names) -> bool:
+    """Whether what follows may be the real verdict, in words that were not understood."""
+    label = verdict.label or ""
+    if _NEXT_PART.search(text, verdict.end) and not names.are_options and not _is_final(verdict, text):
+        return True
+    # Options exclude one another, so a reply may go on to the others. Praise of an answer leaves room for more.
+    if verdict.rank == Rank.SENTENCE and not names.are_options:
+        is_qualified = CONTRASTING.search(text, verdict.end) or ABSTAINING.search(text, verdict.end)
+        return bool(is_qualified) or names_a_rival(names, text, verdict.end, label)
+    last_sentence = len(text) - len(sentence_before(text, len(text) - 1)) - 1
+    sums_up = last_sentence >= verdict.end and CONCLUDING.search(text, last_sentence)
+    return bool(sums_up) and names_a_rival(names, text, last_sentence, label)
 
 
 def _is_final(statement: Statement, text: str) -> bool:

@@ -1,6 +1,7 @@
 """An open answer as a value and a unit, so that "$41.00", "41" and "41 dollars" can be one candidate."""
 
 import re
+from collections.abc import Collection
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -38,24 +39,29 @@ _UNITS = {
 # Words after a number that change it or hedge it, and so are no unit: "3 dozen", "5 or more", "7 pm".
 _NOT_A_UNIT = re.compile(
     r"\b(?:or|and|not|to|than|more|less|fewer|least|most|plus|minus|over|under|above|below|loss|lower|higher|each way"
-    r"|dozen|score|half|third|quarter|fifth|tenth|hundredth|squared|cubed|factorial|root|sqrt|pi|sin|cos|tan|log|ln"
+    r"|dozen|score|gross|grand|lakh|crore|\w+illion|half|halve|third|quarter|(?!month|length|path|tooth)\w+th"
+    r"|squared|cubed|factorial|root|sqrt|pi|sin|cos|tan|log|ln"
     rf"|am|pm|bc|bce|ago|{'|'.join(_MAGNITUDES)}|bn|mn|[a-z])\b"
 )
 # "in total" or "old", which add nothing to a unit.
 _FILLER = re.compile(r" ?\b(?:in total|total|in all|altogether|old|left|remain(?:ing)?|long|tall)$")
 # "\text{ cm}", "\(" or "\,"
 _LATEX_DRESS = re.compile(r"\\(?:text|mathrm|mbox)\{([^{}]*)\}|\\[()\[\],!;]")
+# "USD 41"
+_CURRENCY_CODE = re.compile(r"^(USD|EUR|GBP) ?([\d.,]+)$")
 # "x = 5", with the variable and the value as groups.
 _EQUATION = re.compile(r"([a-zA-Z]) ?= ?([^=]+)")
 # "-$1,200.50 million per year"
 _AMOUNT = re.compile(
     rf"(?P<sign>[+-]?)(?P<currency>[{''.join(_CURRENCIES)}]?) ?(?P<late_sign>-?)"
-    r"(?P<number>(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?|\.\d+)(?:/(?P<denominator>[1-9]\d*))?"
+    r"(?P<number>(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?|\.\d+)"
+    r"(?:e(?P<power>[+-]?\d{1,2}))?(?:/(?P<denominator>[1-9]\d*))?"
     rf"(?: (?P<magnitude>{'|'.join(_MAGNITUDES)}))?(?P<percent> ?%| per ?cent)?"
-    rf"(?P<unit>(?:[ /][a-z]+|(?:[a-z]{{2,3}}|(?-i:g))\b| ?[\u00b0{''.join(_CURRENCIES)}]){{0,5}})",
+    rf"(?P<unit>(?:[ /][a-z]+|(?<=\u00b0)[cf]\b|(?:[a-z]{{2,3}}|(?-i:g))\b| ?[\u00b0{''.join(_CURRENCIES)}]){{0,5}})",
     re.IGNORECASE,
 )
-_UNIT_WORD = re.compile(r"[a-z]+|\S")
+_UNIT_WORD = re.compile(r"[a-zA-Z]+|\S")
+_NAME = re.compile(r"[A-Z][a-z]{2,}")
 # "(1, 2)" or "2, -1", with any brackets as groups.
 _LIST = re.compile(r"(?:([(\[])|(?![(\[]))([^,]+(?:,[^,]+){1,9})((?(1)[)\]]))")
 _LONGEST = 200
@@ -76,6 +82,7 @@ def quantity(answer: str) -> Quantity | None:
         text = text.strip("$")
     text = _LATEX_DRESS.sub(lambda dress: f" {dress[1]}" if dress[1] else "", text)
     text = " ".join(text.replace(r"\$", "$").replace(r"\%", "%").split())
+    text = _CURRENCY_CODE.sub(r"\2 \1", text)
     if equation := _EQUATION.fullmatch(text):
         solution = _single(equation[2])
         return solution and Quantity(solution.value, f"{equation[1]} = {solution.unit}")
@@ -96,7 +103,7 @@ def _amount(text: str) -> Quantity | None:
     unit = _unit(found["currency"] + found["unit"])
     if unit is None:
         return None
-    exponent = _MAGNITUDES.get((found["magnitude"] or "").lower(), 0)
+    exponent = _MAGNITUDES.get((found["magnitude"] or "").lower(), 0) + int(found["power"] or 0)
     number = Decimal(f"{found['sign']}{found['late_sign']}{found['number'].replace(',', '')}e{exponent}")
     if found["denominator"]:
         number = DIGITS.divide(number, Decimal(found["denominator"]))
@@ -105,13 +112,36 @@ def _amount(text: str) -> Quantity | None:
 
 
 def _unit(text: str) -> str | None:
-    words = []
-    for word in _UNIT_WORD.findall(_FILLER.sub("", text.lower())):
-        singular = word.removesuffix("s") if len(word) > 2 else word
-        singular = singular.replace("metre", "meter").replace("litre", "liter")
-        words.append(_CURRENCIES.get(word) or _UNITS.get(singular, singular))
-    unit = " ".join(dict.fromkeys(words))  # "$5 dollars"
-    return None if _NOT_A_UNIT.search(unit.replace(" a ", " per ")) else unit.replace(" a ", " per ")
+    """None if the words are no unit: the "Angry Men" of a title, or the "xy" of "2xy"."""
+    written = _UNIT_WORD.findall(_FILLER.sub("", text))
+    words = [_known_unit(word) or _singular(word) for word in written]
+    if written and not _known_unit(written[0]) and (text[0].isalpha() or _NAME.fullmatch(written[0])):
+        return None
+    if words[:1] == words[1:2]:  # "$5 dollars"
+        words = words[1:]
+    unit = " ".join(words).replace(" a ", " per ").replace("degree C", "degree celsius")
+    unit = unit.replace("degree F", "degree fahrenheit")
+    return None if _NOT_A_UNIT.search(unit.lower()) else unit
+
+
+def _known_unit(word: str) -> str | None:
+    singular = _singular(word).lower()
+    return _CURRENCIES.get(word) or _UNITS.get(singular) or (singular if singular in _UNITS.values() else None)
+
+
+def _singular(word: str) -> str:
+    """A symbol keeps its letter case, which tells "mW" from "MW"."""
+    if len(word) <= 2:
+        return word
+    return word.lower().removesuffix("s").replace("metre", "meter").replace("litre", "liter")
+
+
+def units_agree(units: Collection[str]) -> bool:
+    """No unit agrees with any, and a sum of money with that sum for an hour or a day."""
+    given = set(units) - {""}
+    rates = {unit for unit in given if unit not in _CURRENCIES.values()}
+    currencies = given - rates
+    return len(given) <= 1 or (len(rates) == len(currencies) == 1 and min(rates).startswith(f"{min(currencies)} per "))
 
 
 def _listed(text: str) -> Quantity | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from council.protocols.moves import ANSWERING, REPLYING, Attempt, Force
 from council.protocols.parsing.json_moves import MAX_MOVES, attempts_in
-from council.protocols.parsing.json_text import MAX_REPLY, Found, json_in
+from council.protocols.parsing.json_text import MAX_REPLY, Found, json_in, json_values
 from council.protocols.parsing.open_answers import is_abstention
 from council.protocols.parsing.prose import belies_its_reasoning, read_choice, read_open_answer
 from council.protocols.parsing.reasoning import without_reasoning
@@ -66,6 +66,12 @@ def read_moves(
     if (said_beside and answers and said_beside not in answers) or REVISING.search(objects[-1].after):
         return None
     return attempts
+
+
+def states_a_view(reply: str) -> bool:
+    """Whether it gives an assessment and an answer, and leaves unsaid the moves that follow from them."""
+    keys = {str(key).lower() for value in json_values(reply) if isinstance(value, dict) for key in value}
+    return "moves" not in keys and bool(keys & {"assessment", "challenges"})
 
 
 def _readings(objects: list[Found], question: Question, answering: Sequence[Force]) -> list[list[Attempt]]:

@@ -17,7 +17,7 @@ REVISING = _words(
     r"|scratch that|I (?:was wrong|was mistaken|take that back|changed? my|mean|meant|made a mistake|stand corrected)"
     r"|(?:that|this)(?:['\u2019]s| is| was| would be) (?:wrong|a mistake|mistaken|not (?:right|correct))"
     r"|let me (?:re-?\w+|correct)|upon (?:closer|further) (?:inspection|review|reflection)|oops|just kidding"
-    r"|sorry\b|hmm+\b|or is it\b|(?<=[.!] )no,)"
+    r"|sorry,|hmm+\b|or is it\b|(?<=[.!] )no,)"
 )
 #: "but", "however" or "also"
 CONTRASTING = _words(r"\b(?:but|however|although|though|yet|except|also|nevertheless|nonetheless|that said|still)\b")
@@ -34,7 +34,8 @@ _UNASSERTED_IN_CLAUSE = _words(
     r"\b(?:not|never|neither|nor|whether|cannot|unsure|unclear|unlikely|incorrect|wrong|false|hardly|doubts?|disagree"
     r"|reject|challenge|no (?:evidence|reason|way)|rules? out|ruled out|far from"
     r"|says?|said|saying|claim(?:s|ed|ing)|writes?|wrote|written|stat(?:es|ed|ing)|argu(?:es?|ed)|assert(?:s|ed)"
-    r"|thinks|thought|believe[sd]|insists?|reads|ends? with|asks?|asked|told|tells|instruct\w+|format|example"
+    r"|(?<!I )(?<!we )think|thinks|thought|return(?:s|ed)|print(?:s|ed)|produce[sd]|outputs"
+    r"|believe[sd]|insists?|reads|contains?|ends? with|asks?|asked|told|tells|instruct\w+|format|example"
     r"|their|his|her|your|its|expected|previous|earlier|initial|original|obvious|naive|intuitive|common)\b"
     r"|n['\u2019]t\b|(?<!it)(?<!that)['\u2019]s(?: \w+)? \Z"
 )
@@ -54,21 +55,33 @@ _CLAUSE_BREAK = re.compile(r"[.!?]\s|(?<![:\n])\n|(?<!says)(?<!said)(?<!wrote)[,
 # After a name that is all of a verdict: the end of the clause, or the start of a reason.
 _CLOSED = _words(
     r"(?:입니다|です)?[\"'\u201d\u2019}$\])]{0,4} {0,3}"
-    r"(?:\Z|[\n!;:,(\u2013\u2014\u3002\uff0c]|\.(?!\d)|- (?!\d)|(?:because|since|as(?! well| far| long)|given|due to"
+    r"(?:\Z|[\n!;,(\u2013\u2014\u3002\uff0c]|[.:](?!\d)|- (?!\d)|(?:because|since|as(?! well| far| long)|given|due to"
     r"|based on|overall|here|for (?:the following|these|two|several) reasons)\b)"
 )
 # The scale of "8/10" or "8 out of 10", with its top as the group.
-_OUT_OF = _words(r" ?(?:/|out of) ?(\d+)(?: (?:points|stars))?")
+_OUT_OF = _words(r"(?: stars?| points?)?(?: ?\(?(?:/|out of) ?(\d+)(?: points| stars)?\)?)?")
 # What stands between the candidates of "A or B", "A/B", "A, B", "A (or possibly B)" or "3 - 4".
 _ALTERNATIVE = _words(
     r"\W{0,3}(?:\b(?:or|and|as well as|to)\b(?: (?:maybe|possibly|perhaps|also))?|[/|&])\s*|, ?| ?- ?"
 )
-# What follows the name in "B, which is wrong", "B, says Member 2", "yes, if" or "B... no,".
-_WITHDRAWN = _words(
+# What follows the name in "B, which is wrong".
+_DENIED = _words(
     r",? \(?(?:which |but (?:that|this|it) )?(?:is|would be|seems) (?:also )?(?:not|wrong|incorrect|mistaken)\b"
-    rf"|,? (?:according to|says|per) {_PARTY}|,? \(?(?:only )?(?:if|unless|assuming|provided)\b|[\"')]?\?"
-    r"| ?(?:\.\.\.|\u2026|\u2014|-) ?(?:no|or)\b"
 )
+# The same, and in "B, says Member 2", "yes, if" or "B... no,".
+_WITHDRAWN = _words(
+    rf"{_DENIED.pattern}|,? (?:according to|says|per) {_PARTY}|,? \(?(?:only )?(?:if|unless|assuming|provided)\b|[\"')]?\?"
+    r"| ?[-:(\u2013\u2014] ?(?:incorrect|wrong|no(?=[.)]|\Z))\b| ?(?:\.\.\.|\u2026|\u2014|-) ?(?:no|or)\b"
+)
+# What follows "A" where it is a sentence's subject: ", although longer, fails" or " (the longer one) has".
+_SUBJECT_GOES_ON = _words(
+    r", (?!because|since|as\b|given|due|for\b|it\b|this\b|which [^,.\n]{1,200}(?:[.\n]|\Z))[a-z]"
+    r"| \([^()\n]{1,200}\) [a-z]"
+)
+#: "can't determine" or "not enough information"
+ABSTAINING = _words(r"\b(?:can['\u2019]?t|cannot|unable to) (?:determine|tell|say|answer|judge)|not enough information")
+# The first character of a word.
+_WORD_START = re.compile(r"(?<![\w.'\u2019-])[\w(]")
 _NEXT_WORD = _words(r" (?!and\b|or\b)[a-z]")
 _REST_OF_LAST_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w)){0,600}+[.!\s]{0,9}\Z")
 
@@ -106,10 +119,12 @@ def sole_name(names: Names, text: str, start: int) -> Name | None:
     if name is None:
         return None
     if scale := _OUT_OF.match(text, name.end):
-        if not _is_top_of_scale(scale[1], names):
+        if scale[1] and not _is_top_of_scale(scale[1], names):
             return None
         name = name._replace(end=scale.end())
     if is_withdrawn(text, name.end) or not (name.is_marked or _CLOSED.match(text, name.end)):
+        return None
+    if names.is_a_thing(name.label) and _SUBJECT_GOES_ON.match(text, name.end):
         return None
     alternative = _ALTERNATIVE.match(text, name.end)
     rival = names.at(text, alternative.end()) if alternative else None
@@ -118,6 +133,18 @@ def sole_name(names: Names, text: str, start: int) -> Name | None:
     # The "no" of "Yes, no source denies it" is no second candidate.
     is_a_word = alternative[0].strip() == "," and not rival.is_marked and _NEXT_WORD.match(text, rival.end)
     return name if is_a_word else None
+
+
+def names_a_rival(names: Names, text: str, start: int, label: str) -> bool:
+    """Whether another candidate is mentioned from `start` on. "No" and numbers are too common as mere words."""
+    for word in _WORD_START.finditer(text, start):
+        name = names.at(text, word.start())
+        if name is None or name.label == label or _DENIED.match(text, name.end):
+            continue
+        is_common = name.label.lower() in ("yes", "no") or text[word.start() : name.end].isdecimal()
+        if not is_common or _CLOSED.match(text, name.end):
+            return True
+    return False
 
 
 def ends_clause(text: str, position: int) -> bool:

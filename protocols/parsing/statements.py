@@ -14,6 +14,7 @@ from council.protocols.parsing.stance import (
     in_last_sentence,
     is_asserted,
     is_withdrawn,
+    names_a_rival,
     sentence_before,
     sole_name,
 )
@@ -42,7 +43,7 @@ def _pattern(pattern: str) -> re.Pattern[str]:
 #: The names under which graders give a verdict, in prose and in JSON.
 VERDICT_WORDS = (
     *("verdict", "grade", "rating", "score", "label", "decision", "judgment", "judgement", "winner", "preference"),
-    *("classification", "result", "vote"),
+    *("classification", "result", "vote", "status", "outcome", "evaluation", "assessment", "sentiment"),
 )
 ANSWER_WORDS = ("answer", "pick", "choice", "option", "selection", "conclusion")
 _VERDICT = "|".join(VERDICT_WORDS)
@@ -57,22 +58,29 @@ _START = r"(?:^[ \t]{0,8}(?:[-\u2022] |\w\. )?|(?<=[.!?;:,] ))"
 _ENCLOSED = _pattern(
     rf"\[\[([^\[\]\n]{{1,200}})\]\]|<(?:final_)?(?:answer|{_VERDICT})>([^<]{{1,400}})</|\\boxed\{{([^\n]{{1,200}}?)\}}"
 )
+_VERDICT_WORD = _pattern(rf"\A\W*\Z|\b(?:{_VERDICT}|rate|better)\b")
 # "B>A", "A>>B" or "A=B"
 _COMPARISON = re.compile(r"(\w+) ?(>>?|<<?|=) ?(\w+)")
 # "GRADE: ", "Final verdict - ", "Overall: ", "[RESULT] ", or "Answer" as a heading. Not "Clarity score: ".
 _FIELD = _pattern(
     rf"{_START}(?:{_OWN}(?:(?P<verdict>{_VERDICT}|overall|preferred|better (?:one|response|output))|{_ANSWER}"
     r"|respuesta|réponse|antwort|resposta|risposta|ответ)"
-    r"(?: \(\w{1,20} ?[-/] ?\w{1,20}\))? ?(?:[:=]|[-\u2013\u2014] |$)|(?P<result>\[RESULT\]))|(?:答案|정답)[:\uff1a]"
+    r"(?: \(\w{1,20} ?[-/] ?\w{1,20}\))? ?(?:[:=]|[-\u2013\u2014] |$))|(?P<result>\[RESULT\])|(?:答案|정답)[:\uff1a]"
 )
+_OF_A_STEP = _pattern(r"\? answer|\S result")
 # "pass: false" or "Is safe = yes" as a whole line.
 _BOOLEAN_FIELD = _pattern(r"^[ \t]{0,8}(\w[\w ]{0,40}?) ?[:=?] ?(?:(true|yes)|false|no)\.?$")
+# "Coherence (1-5): " as the start of a reply.
+_ANY_FIELD = re.compile(r"(?:- )?[A-Za-z/]{3,30}(?: \(\d+ ?- ?\d+\))?: ")
+# "Worse: " or "Errors: "
+_NOT_A_VERDICT = _pattern(r"wors|los|weak|wrong|incorrect|error|mistake|reject|eliminat|not|expected|reference|gold")
 # A line's worth of at most three words.
 _SHORT_VALUE = re.compile(r"\s{0,4}(?:\S{1,40} ){0,2}\S{1,40} ?(?:\n|\Z)")
 
 # "the answer is", "my final verdict would be", "the best answer to this question is:" or "答案是".
 _DECLARATION = _pattern(
-    rf"\b{_OWN}(?:(?P<answer>answer)|pick|choice|option|conclusion|{_VERDICT})"
+    rf"(?:{_START}|\b(?:the|my|our) ){_OWN}(?:(?:most|only) (?:likely|appropriate|accurate|plausible|suitable) )?"
+    r"(?:(?P<answer>answer)|pick|choice|option|conclusion|verdict|grade|rating|score|label|decision|winner|vote)"
     rf"(?: (?:to|for|here|among|from|based|in|given|that)\b(?:[^.:\n]|\.(?=\S)){{0,400}}?)??{_IS}(?: an?(?= \d))?:?"
     r"|(?:答案|答え|正解|정답|답)(?:是|为|は|은)"
     r"|\b(?:respuesta|réponse|antwort|resposta|risposta)(?: \w+)? (?:es|est|ist|é|è)\b"
@@ -81,7 +89,7 @@ _DECLARATION = _pattern(
 _OWN_CHOICE = _pattern(
     r"\b(?:I|we)(?:['\u2019](?:d|ll)| would| will| must)?(?: still| therefore)? "
     r"(?:(?:choose|pick|propose|select|prefer|vote(?: for)?|stand by|go with|say)\b:?"
-    r"|(?:rate|score|grade|give|classify|label|mark) (?:(?:the|this) (?!an?\b|as\b)[a-z]+|it|this)"
+    r"|(?:rate|score|grade|give|assign|classify|label|mark)(?: (?:(?:the|this) (?!an?\b|as\b)[a-z]+|it|this))?"
     r"(?: as| an?\b)?(?: (?:rating|score) of)?"
     rf"|(?:think|believe|conclude)(?: that)? it(?:['\u2019]s|{_IS}))"
 )
@@ -94,7 +102,8 @@ _THE_BETTER = _pattern(
 )
 # " is better", " is the correct answer" or " wins", which follow a name.
 _ENDORSEMENT = _pattern(
-    rf"[\"\u201d]?(?:{_IS}(?: the)?(?: (?:slightly|much|far|significantly|marginally))? "
+    rf"(?:[\"\u201d]|['\u2019]s (?:answer|response|reply))?(?:{_IS}(?: the)?"
+    r"(?: (?:slightly|much|far|significantly|marginally))? "
     r"(?:better|best|superior|preferable|preferred|winner|correct|right|most (?:accurate|appropriate|likely))"
     r"(?: (?:one|response|reply|output|answer|option|choice|summary))?| wins)\b"
 )
@@ -103,14 +112,19 @@ _CLAUSE_START = _pattern(rf"{_START}|\b(?:so|therefore|thus|hence|but|that|think
 # "The response is" or "so it must be": the whole of what is judged, and not a part of it.
 _WHOLE_IS = _pattern(
     r"\b(?:it|this|(?:the|this) (?:response|reply|output|submission|claim|statement|argument|summary|solution|text"
-    rf"|content|document|passage|review|sentiment)){_IS}\b(?: an?(?= (?:pass|fail|tie)\b))?"
+    rf"|submitted answer|content|document|passage|review|sentiment"
+    r"|\w+['\u2019]s (?P<work>answer|response|solution)))"
+    rf"(?:{_IS}|['\u2019]s|{_SURELY}(?= (?:passes|fails)\b))\b(?: an?(?= (?:pass|fail|tie)\b))?"
 )
 # Before the option that ends a conclusion: "the likeliest cause is (B)" or "is the following:".
 _LINK = _pattern(r"\b(?:is|be|are)\b(?: most likely| likely)?(?: to)?:?|:")
 # What makes a sentence about options a conclusion: "the most likely diagnosis" or "the next best step".
 _SUPERLATIVE = _pattern(r"\b(?:most|best|correct|likeliest)\b")
 # Before an option that is being set aside: "the other choice is" or "the wrong one is".
-_SETTING_ASIDE = _pattern(r"\b(?:other|remaining|second|less|next most|ruled out|eliminat\w+|incorrect|wrong)\b")
+_SETTING_ASIDE = _pattern(
+    r"\b(?:(?:an)?other|remaining|second|less|least|worse|worst|weaker|weakest|next most"
+    r"|distractor|exclude|ruled out|eliminat\w+|incorrect|wrong)\b"
+)
 
 _LINE = re.compile(r"^.+$", re.MULTILINE)
 # "1. " or "2) "
@@ -127,12 +141,26 @@ _LAST_SENTENCE = re.compile(r"(?<=[a-z)]{2}[.!] )[^.!?\n]{1,60}[.!]?\Z")
 
 def statements_in(text: str, names: Names) -> list[Statement]:
     """In the order of the text."""
-    finders = (_enclosed, _fields, _boolean_fields, _declared, _chosen, _endorsed, _concluded, _standing_alone)
+    finders = (
+        _enclosed,
+        _fields,
+        _only_field,
+        _boolean_fields,
+        _declared,
+        _chosen,
+        _endorsed,
+        _concluded,
+        _standing_alone,
+    )
     return sorted((statement for find in finders for statement in find(text, names)), key=lambda found: found[:2])
 
 
 def _enclosed(text: str, names: Names) -> Iterator[Statement]:
     for found in _ENCLOSED.finditer(text):
+        # In the middle of a sentence, "[[1]]" may be a program's output.
+        may_be_a_value = found[1] and not _END_OF_LINE.match(text, found.end())
+        if may_be_a_value and not _VERDICT_WORD.search(sentence_before(text, found.start())):
+            continue
         if not is_asserted(text, found.start()) or is_withdrawn(text, found.end()):
             continue
         inside = found[found.lastindex or 0].strip()
@@ -153,14 +181,25 @@ def _winner(comparison: str, names: Names) -> str | None:
 
 def _fields(text: str, names: Names) -> Iterator[Statement]:
     for field in _FIELD.finditer(text):
-        if not is_asserted(text, field.start()):
+        if not (field["result"] or is_asserted(text, field.start())):
+            continue
+        # In the middle of a line, these may close one step of the working: "Is it cited? Answer: yes".
+        if _OF_A_STEP.search(text, max(0, field.start() - 2), field.end()) and not in_last_sentence(text, field.end()):
             continue
         rank = Rank.VERDICT_FIELD if field["verdict"] or field["result"] else Rank.ANSWER_FIELD
         name = sole_name(names, text, field.end())
         if name and not _heads_a_list(text, field.end(), name, names):
             yield Statement(field.start(), name.end, name.label, rank)
         elif (value := _SHORT_VALUE.match(text, field.end())) and not _ENCLOSED.search(value[0]):
-            yield Statement(field.start(), value.end(), None, rank)
+            yield Statement(field.start(), value.end(), _winner(value[0].strip(". \n"), names), rank)
+
+
+def _only_field(text: str, names: Names) -> Iterator[Statement]:
+    """A reply that is one field, under whatever name: "Coherence (1-5): 4". Not "Worse: A"."""
+    field = _ANY_FIELD.match(text)
+    name = sole_name(names, text, field.end()) if field else None
+    if field and name and len(text) - name.end <= 1 and not _NOT_A_VERDICT.search(field[0]):
+        yield Statement(0, name.end, name.label)
 
 
 def _boolean_fields(text: str, names: Names) -> Iterator[Statement]:
@@ -179,10 +218,15 @@ def _declared(text: str, names: Names) -> Iterator[Statement]:
             continue
         # In "the correct answer is 6, and the student wrote 8", 6 is no rating.
         is_short_answer = len(name.label) == 1 or name.label.isdecimal() or name.label.lower() in ("yes", "no")
-        if cue.re is _DECLARATION and cue["answer"] and grades_work and is_short_answer:
+        is_own_yes_or_no = name.label.lower() in ("yes", "no") and concludes(text, cue.start(), name.end)
+        if cue.re is _DECLARATION and cue["answer"] and grades_work and is_short_answer and not is_own_yes_or_no:
+            continue
+        if cue.re is _WHOLE_IS and cue["work"] and (is_short_answer or names.are_options):
             continue
         # "It is" may be about anything, unless it concludes or is all that the reply says.
-        if cue.re is _WHOLE_IS and not (concludes(text, cue.start(), name.end) or cue.start() == 0):
+        if cue.re is _WHOLE_IS and not (
+            concludes(text, cue.start(), name.end) or cue.start() == 0 or name.label == names.tie
+        ):
             continue
         yield Statement(cue.start(), name.end, name.label)
 
@@ -235,6 +279,9 @@ def _concluded(text: str, names: Names) -> Iterator[Statement]:
         is_headed = name.is_marked and bool(_FIELD.match(_line_above(text, link.start())))
         if not (is_displayed or is_headed or CONCLUDING.search(sentence) or _SUPERLATIVE.search(sentence)):
             continue
+        # An option's bare text may be a step on the way, as in "So x is 12, and y is 15".
+        if not (name.is_marked or _END_OF_LINE.match(text, name.end)):
+            continue
         # "The drug that is not safe is (B)" picks a marked option; "I don't think it is safe" picks nothing.
         is_set_aside = _SETTING_ASIDE.search(sentence.rpartition(", ")[2])
         if is_asserted(text, link.start(), denial_counts=not name.is_marked) and not is_set_aside:
@@ -271,7 +318,7 @@ def _standing_alone(text: str, names: Names) -> Iterator[Statement]:
 
 
 def _is_heading(text: str, name: Name) -> bool:
-    return name.is_marked or ends_clause(text, name.end)
+    return name.is_marked or ends_clause(text, name.end) or text[name.end] == "/"
 
 
 def _may_open(text: str, name: Name, names: Names) -> bool:
@@ -279,6 +326,8 @@ def _may_open(text: str, name: Name, names: Names) -> bool:
     if _LIST_NUMBER.match(text):
         return False
     if names.are_options:
+        if names_a_rival(names, text, name.end, name.label):
+            return False
         has_its_text = name.is_marked and not _BRACKETED_ALONE.fullmatch(text, 0, name.end)
         return has_its_text or (ends_clause(text, name.end) and not _OUTLINE.match(text, name.end - 1))
     following = text[name.end : name.end + 9].lstrip()

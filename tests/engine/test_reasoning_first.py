@@ -102,6 +102,28 @@ def test_concessions_and_retractions_follow_from_the_answer(provider, answer, fo
     assert all(move["by"] == f"Member {move['id'][1:]}" for move in provider.requests[-1].moves)
 
 
+def test_on_a_bare_question_any_spelling_of_anothers_answer_concedes_it(provider):
+    seats = [
+        provider.seat("a", [propose("40"), '{"assessment": "Yes.", "answer": "$41.00"}']),
+        provider.seat("b", propose("41")),
+    ]
+    trace = Council(seats=seats, protocol={"rounds": 2}).deliberate("How much?").trace
+    assert [move.force for move in trace.moves if move.seat == "a"] == ["propose", "concede", "retract"]
+
+
+def test_a_challenge_does_not_hide_that_the_answer_is_missing(provider):
+    blank = '{"assessment": "Hm.", "answer": "", "challenges": ["m1", "m2"]}'
+    seats = [provider.seat("a", [propose("argon"), blank, propose("argon")]), provider.seat("b", propose("oxygen"))]
+    trace = Council(seats=seats, protocol={"rounds": 2}).deliberate("Which?", GASES).trace
+    assert [call.purpose for call in trace.calls if call.seat == "a"] == ["move", "move", "repair"]
+
+
+def test_a_users_template_that_asks_for_moves_gets_their_schema(provider, write):
+    prompts = {"propose": write("p.jinja", '{{ brief }} Reply as {"moves": [...]}')}
+    Council(seats=[provider.seat("a", propose("argon"))], prompts=prompts).deliberate("Which?", GASES)
+    assert list(provider.requests[0].schema["properties"]) == ["moves"]
+
+
 def test_an_opening_with_two_answers_is_asked_again(provider):
     both = moves({"force": "propose", "answer": "oxygen"}, {"force": "propose", "answer": "argon"})
     council = Council(seats=[provider.seat("a", [both, propose("argon")])], protocol={"rounds": 1})

@@ -1,6 +1,7 @@
 """What is sent to each provider, to whom, and what is left out."""
 
 import json
+import pickle
 import re
 from datetime import date, timedelta
 from pathlib import Path
@@ -72,20 +73,10 @@ def test_an_azure_deployment_of_any_name_can_reason(provider):
     assert (sent["reasoning_effort"], sent["max_completion_tokens"], "response_format" in sent) == ("low", 900, True)
 
 
-def test_claude_that_can_not_think_within_its_limit_names_our_keys(provider):
-    def thinker(request):
-        too_small = request.body["max_tokens"] <= request.body.get("thinking", {}).get("budget_tokens", 0)
-        return (
-            error(400, "`max_tokens` must be greater than `thinking.budget_tokens`") if too_small else claude_says(YES)
-        )
-
-    try:
-        answer = ask(
-            provider.native("anthropic/claude-haiku-4-5", thinker, reasoning_effort="high", max_tokens=300)
-        ).answer
-    except NoAnswerError as failed:
-        answer = "raise this seat's `max_tokens`" in str(failed) and "yes"
-    assert answer == "yes"
+def test_claude_that_has_no_room_to_think_names_our_keys(provider):
+    cramped = error(400, "`max_tokens` must be greater than `thinking.budget_tokens`")
+    with pytest.raises(NoAnswerError, match="raise this seat's `max_tokens`, or lower its `reasoning_effort`"):
+        ask(provider.native("anthropic/claude-haiku-4-5", cramped, reasoning_effort="high", max_tokens=300))
 
 
 def test_claude_is_told_which_prefix_to_cache(provider):
@@ -99,17 +90,19 @@ def test_the_hosts_settings_neither_leak_in_nor_are_lost(provider, monkeypatch):
     hosts = {
         "cache": litellm.Cache(),
         "num_retries": 5,
+        "model_fallbacks": ["openai/model-a"],
         "model_alias_map": {"openai/model-a": "openai/another"},
         "headers": {"x-gateway-key": "secret"},
         "input_callback": [lambda *arguments, **keywords: logged.append(keywords)],
     }
     for name, value in hosts.items():
-        monkeypatch.setattr(litellm, name, value)
+        monkeypatch.setattr(litellm, name, value, raising=False)
     for _ in range(3):
         ask(provider.seat("a", YES), provider.seat("down", error(500), retries=0))
     assert (len(provider.to("a")), len(provider.to("down")), logged) == (3, 3, [])
     assert not any("x-gateway-key" in request.headers for request in provider.requests)
     assert {name: getattr(litellm, name) for name in hosts} == hosts
+    assert pickle.loads(pickle.dumps(litellm)) is litellm
 
 
 def test_only_the_seats_are_contacted(provider, python):

@@ -21,6 +21,10 @@ def test_an_answer_is_found_after_a_long_run(filler):
     assert answers(f"Well:{filler * (190_000 // len(filler))}.\nThe answer is no.") == ["no"]
 
 
+def test_blank_space_is_passed_over_once_among_options():
+    assert answers("Well." + "\n" * 19_000 + "Answer: c7", MANY) == ["c7"]
+
+
 def test_an_answer_under_a_pile_of_accents_is_no_candidate():
     reply = json.dumps({"answer": "a" + "\u0301\u0316" * 95_000}, ensure_ascii=False)
     assert answers(reply)[0] not in YES_NO.labels

@@ -31,11 +31,13 @@ def candidates(answers):
         ["true", "Yes"],
         ["1,000", "1000", "1000.0", "one thousand", "10^3", "10**3"],
         ["eight", "8", "eight apples"],
-        ["$17.00", "17", "17 dollars", r"\$17", "17 USD", "17$"],
+        ["$17.00", "17", "17 dollars", r"\$17", "17 USD", "USD 17", "17$"],
         ["-$5", "$-5", "-5", "\u22125"],
         ["2.5 million", "2,500,000", r"2.5 \times 10^6"],
         ["12 km", "12 kilometres", "12km", r"12 \text{ km}", "12"],
         ["$2", "2", "$2 per hour", "2 dollars/hour"],
+        ["25\u00b0C", "25 \u00b0C", "25 degrees Celsius"],
+        ["1e3", "1000"],
         ["50 mph", "50 miles per hour"],
         ["60%", "60 percent", r"60\%"],
         ["47 degrees", "47\u00b0", r"47^\circ", "47"],
@@ -69,6 +71,9 @@ def test_plain_variants_are_one_candidate(answers):
         ["3/4/2020", "6/8/2020"],
         ["0.33", "1/3", "3.14", r"\pi"],
         ["007", "7"],
+        ["3", "3 lakh", "3 eighths", "3 quadrillion", "3xy", "3 Musketeers"],
+        ["5 m", "5 m/s", "5 m/s/s", "5 mW", "5 MW"],
+        ["2^3^2", "64"],
         ["2(3) + 1", "2 3 + 1", "6", "2(1/2)", "2.5"],
         ["x + 1", "y + 1", "x - 1", "1 - x"],
         ["x + 0", r"\sqrt{x^2}"],
@@ -97,7 +102,15 @@ def test_a_later_answer_or_a_gold_finds_its_candidate(given_first, later, candid
 
 @pytest.mark.parametrize(
     "bomb",
-    ["9^9^9^9", "9^{9^{9^{9}}}", "((9^999)^999)^999 + 1", "sin(9^999) + 1", "(" * 50 + "1+1" + ")" * 50, "exec('1')+1"],
+    [
+        "9^9^9^9",
+        "/".join("x" * 40),
+        "9^{9^{9^{9}}}",
+        "((9^999)^999)^999 + 1",
+        "sin(9^999) + 1",
+        "(" * 50 + "1+1" + ")" * 50,
+        "exec('1')+1",
+    ],
 )
 def test_a_formula_too_costly_to_work_out_stays_text(bomb):
     assert candidates([bomb, "2"]) == {bomb, "2"}
