@@ -395,9 +395,10 @@ class Council:
             terms = Terms(version, sink.replies_since, calibrating=True, earlier=sink.partly_usable)
             traces = sink.finish(await drive(jobs, self._executor(terms), sink, budget=budget, progress=progress))
             feedback = carried.feedback_beside(traces, afresh=sink.replies_since > carried.replies_since)
+            notices = [*calibration_notices(traces, len(jobs)), *carried.notices]
             fit = await asyncio.to_thread(
                 make_fit,
-                *(self._rule, self._rule_settings, traces, setup, feedback, calibration_notices(traces, len(jobs))),
+                *(self._rule, self._rule_settings, traces, setup, feedback, notices),
                 origin=f"the council's own games on {source}",
                 prompt_version=version,
                 replies_since=sink.replies_since,

@@ -45,6 +45,7 @@ NoticeCode = Literal[
     "calibration_failures",
     "unmatched_golds",
     "feedback_held",
+    "feedback_dropped",
     # About a study or a report.
     "no_gold",
     "stray_candidate",

@@ -9,6 +9,7 @@ from council.aggregators.auto.drift.accuracy import hits
 from council.aggregators.auto.drift.evidence import rates_differ
 from council.aggregators.auto.drift.history import History
 from council.aggregators.auto.drift.records import Example, Observation
+from council.base.notices import Notice
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.store import FEEDBACK, OnlineStore, history_key
 from council.files.fits import beside_fit
@@ -27,6 +28,7 @@ class CarryOver(NamedTuple):
     feedback: list[Example]
     #: The labels that were held back, which the next fit may yet use.
     held: list[Example]
+    notices: Sequence[Notice] = ()
 
     def feedback_beside(self, traces: Sequence[Trace], afresh: bool) -> list[Trace]:
         """If the seats were asked `afresh`, the feedback is kept only if they are as right now as they were in it."""
@@ -51,7 +53,7 @@ def carry_over(aggregator: CalibratedAggregator | None, setup: Setup, fit_path: 
             feedback = [x for x in store.history.examples if x.trace.id.startswith(FEEDBACK)]
             alarm_at = _alarm_at(store, fit.replies_since, own)
             if fit.setup != setup:
-                return CarryOver(fit.replies_since, alarm_at, [], [])
+                return CarryOver(fit.replies_since, alarm_at, [], [], _dropped(len(feedback)))
             return CarryOver(fit.replies_since, alarm_at, feedback, store.history.held)
     memory = beside_fit(fit_path, "memory.sqlite") if fit_path else None
     if memory is None or not memory.exists():
@@ -59,6 +61,11 @@ def carry_over(aggregator: CalibratedAggregator | None, setup: Setup, fit_path: 
     store = OnlineStore(memory, "", setup, History())
     with store.transaction():
         return CarryOver(0.0, _alarm_at(store, -1.0, set()), [], [])
+
+
+def _dropped(labels: int) -> list[Notice]:
+    message = f"{labels} label(s) from feedback were about other seats or prompts, and are not in this fit"
+    return [Notice(code="feedback_dropped", message=message)] if labels else []
 
 
 def _alarm_at(store: OnlineStore, since: float, own_keys: set[str]) -> float | None:

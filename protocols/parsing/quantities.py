@@ -133,6 +133,8 @@ def _singular(word: str) -> str:
     """A symbol keeps its letter case, which tells "mW" from "MW"."""
     if len(word) <= 2:
         return word
+    if word.lower().endswith(("us", "ss")):
+        return word.lower()
     return word.lower().removesuffix("s").replace("metre", "meter").replace("litre", "liter")
 
 

@@ -66,11 +66,13 @@ _ALTERNATIVE = _words(
 )
 # What follows the name in "B, which is wrong".
 _DENIED = _words(
-    r",? \(?(?:which |but (?:that|this|it) )?(?:is|would be|seems) (?:also )?(?:not|wrong|incorrect|mistaken)\b"
+    r",? \(?(?:which |but (?:that|this|it) )?(?:is|would be|seems) "
+    r"(?:also )?(?:not|wrong|incorrect|mistaken)\b"
 )
 # The same, and in "B, says Member 2", "yes, if" or "B... no,".
 _WITHDRAWN = _words(
-    rf"{_DENIED.pattern}|,? (?:according to|says|per) {_PARTY}|,? \(?(?:only )?(?:if|unless|assuming|provided)\b|[\"')]?\?"
+    rf"{_DENIED.pattern}|,? (?:according to|says|per) {_PARTY}"
+    r"|,? \(?(?:only )?(?:if|unless|assuming|provided)\b|[\"')]?\?"
     r"| ?[-:(\u2013\u2014] ?(?:incorrect|wrong|no(?=[.)]|\Z))\b| ?(?:\.\.\.|\u2026|\u2014|-) ?(?:no|or)\b"
 )
 # What follows "A" where it is a sentence's subject: ", although longer, fails" or " (the longer one) has".

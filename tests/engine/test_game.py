@@ -71,12 +71,12 @@ def test_illegal_moves_are_recorded(provider):
     def muddled(request):
         target = next(move["id"] for move in request.moves if move["answer"] == "no")
         return moves(
-            *({"force": f, "target": t} for f, t in [("concede", target), ("challenge", target), ("challenge", "m77")])
+            *({"force": f, "target": t} for f, t in [("concede", target), ("concede", target), ("challenge", "m77")])
         )
 
     seats = [provider.seat("a", [propose("yes"), muddled]), provider.seat("b", propose("no"))]
     verdict = Council(seats=seats, protocol={"rounds": 2}).deliberate("Well?", YES_NO)
-    assert [rejection.force for rejection in verdict.trace.rejected] == ["challenge", "challenge"]
+    assert [rejection.force for rejection in verdict.trace.rejected] == ["concede", "challenge"]
     assert "seat a made 2 illegal move(s)" in " ".join(verdict.warnings)
 
 

@@ -176,7 +176,7 @@ def test_a_schema_that_never_worked_is_tried_again_later(provider, monkeypatch):
 
 def test_a_server_that_takes_only_plain_schemas_is_soon_spared_the_other(provider):
     def flat_only(request):
-        return error(400, "schema too deep") if "moves" in (request.schema or {}).get("properties", ()) else YES
+        return error(400, "schema too deep") if "challenges" in (request.schema or {}).get("properties", ()) else YES
 
     council_of(provider.seat("a", flat_only), rounds=8).deliberate("Well?", ["yes", "no"])
     assert len(provider.requests) == 8 + 3

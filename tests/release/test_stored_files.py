@@ -53,7 +53,10 @@ def test_a_memory_with_feedback(folder):
     assert_same(verdicts, EXPECTED["memories"]["feedback"])
     assert all(verdict.calibrated for verdict in verdicts)
     assert council.feedback(EXPECTED["verdict awaiting feedback"], "yes") == []
-    assert len(council.calibrate(folder / "labelled.questions.jsonl").examples) == scenario.CALIBRATION + 11
+    assert council.status().feedback == 11
+    renewed = council.calibrate(folder / "labelled.questions.jsonl")
+    assert renewed.prompt_version > 1
+    assert "11 label(s) from feedback were about other seats or prompts" in " ".join(renewed.warnings)
 
 
 @pytest.mark.parametrize(("name", "calibrated"), [("alarm", False), ("recovered", True)])
@@ -70,16 +73,18 @@ def test_traces_open_whole(name):
     assert [trace.model_dump(mode="json", exclude_unset=True) for trace in read_traces(SAMPLE / name)] == stored
 
 
-def test_kept_traces_calibrate_again_for_nothing(folder, provider):
+def test_kept_traces_calibrate_again_for_nothing_under_their_own_prompts(folder, provider, monkeypatch):
+    monkeypatch.setattr("council.api.newest_version", lambda: 1)
     council = Council.from_yaml(folder / "council.yaml")
     council.calibrate(folder / "labelled.questions.jsonl")
     assert provider.requests == []
     assert_same(probe(council), EXPECTED["rules"]["auto"])
 
 
-def test_a_cache_still_answers(folder, provider):
-    council = Council.from_yaml(folder / "council.yaml", cache="cache.sqlite", calibration="none.json")
-    assert_same([ask(council, number) for number in scenario.CACHED], EXPECTED["cached"])
+def test_a_cache_still_answers_under_the_fit(folder, provider):
+    council = Council.from_yaml(folder / "council.yaml", cache="cache.sqlite")
+    verdicts = [ask(council, number) for number in scenario.CACHED]
+    assert [verdict.answer for verdict in verdicts] == [verdict["answer"] for verdict in EXPECTED["cached"]]
     assert provider.requests == []
 
 
