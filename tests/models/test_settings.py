@@ -140,11 +140,13 @@ def test_check_warns_of_a_model_near_its_end(provider, monkeypatch, cli, write, 
 
 
 @pytest.mark.parametrize("name", ["README.md", "council/config/starter.yaml", "examples/hosted.yaml"])
-def test_the_models_that_we_name_take_a_budget(name, tmp_path):
-    models = re.findall(r"\b(?:openai|anthropic|gemini|openrouter)/(?!my-)[\w./-]+", (ROOT / name).read_text())
-    assert len(models) >= 3
-    council = Council(seats=list(dict.fromkeys(models)), protocol={"rounds": 1})
-    assert council.estimate(numbered(1)).total.cost > 0
+def test_the_models_that_we_name_run_under_a_budget(provider, name, tmp_path):
+    models = set(re.findall(r"\b(?:openai|anthropic|gemini)/(?!my-)[\w.-]+", (ROOT / name).read_text()))
+    replies = {"openai": YES, "anthropic": claude_says(YES), "gemini": gemini_says(YES)}
+    seats = [provider.native(model, replies[model.partition("/")[0]], name=model) for model in models]
+    summary = Council(seats=seats, protocol={"rounds": 2}).run(numbered(1), tmp_path / "out.jsonl", budget=1)
+    assert (summary.failures, summary.usage.calls, len(provider.requests)) == ({}, 6, 6)
+    assert summary.usage.cost > 0
 
 
 @pytest.mark.parametrize(
