@@ -26,7 +26,11 @@ def llama(name, **settings):
 
 @pytest.mark.llama
 def test_a_server_seat_and_local_seats_calibrate_and_decide_in_a_new_process(write, python, tmp_path):
-    seats = [llama("server", concurrency=1), "local/HuggingFaceTB/SmolLM2-135M-Instruct", "local/google/flan-t5-small"]
+    seats = [
+        llama("server", concurrency=1, temperature=0),
+        "local/HuggingFaceTB/SmolLM2-135M-Instruct",
+        "local/google/flan-t5-small",
+    ]
     write("c.yaml", {"seats": seats, "protocol": {"rounds": 2}})
     write("labelled.jsonl", "".join(DEMO.joinpath("labelled.jsonl").read_text().splitlines(keepends=True)[:8]))
     assert python("-m", "council", "calibrate", "c.yaml", "labelled.jsonl", "--json").json["labels"] == 8
@@ -35,7 +39,11 @@ def test_a_server_seat_and_local_seats_calibrate_and_decide_in_a_new_process(wri
         assert_legal(trace)
     moves = [move for trace in traces for move in trace.moves]
     assert {"propose", "challenge", "concede"} <= {move.force for move in moves}
-    assert sum(move.seat == "server" and move.round == 0 for move in moves) >= 6
+    # These questions bring their own candidates, which no schema lists, and a model this small often names none.
+    opened = sum(move.seat == "server" and move.round == 0 for move in moves)
+    unread = sum(failure.seat == "server" and failure.round == 0 for trace in traces for failure in trace.failures)
+    assert opened >= 2
+    assert opened + unread == len(traces)
     verdict = python(
         "-m", "council", "ask", "c.yaml", "What do cows drink?", "--candidates", "water,oil", "--json"
     ).json

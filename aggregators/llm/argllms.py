@@ -18,6 +18,7 @@ from council.protocols.trace import Trace
 
 _AFFIRMATIVE = ("yes", "true", "valid")
 _DECLINED = ("", "n/a", "na", "none", "null")
+_SCORE = answer_schema([str(score) for score in range(0, 101, 5)])
 # "85" or "-0.5"
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 # The scale in "85/100" or "85 out of 100".
@@ -154,7 +155,7 @@ def _field(reply: str, *keys: str) -> Any:
 
 
 async def _score(complete: Completer, path: str, text: str, parent: str | None, side: str | None) -> float | None:
-    reply = await complete("model", "weigh", path, answer_schema(), 0, statement=text, parent=parent, side=side)
+    reply = await complete("model", "weigh", path, _SCORE, 0, statement=text, parent=parent, side=side)
     if reply is None:
         return None
     said = str(_field(reply[0], "score", "answer"))

@@ -52,8 +52,9 @@ class _Completer:
         client = self._runner.clients[helper]
         moves = values.get("moves", [])
         seed = seed_of(trace.seed, trace.id, role, sample)
-        # Only the council's own candidates are ever listed in a schema.
-        schema = self._runner.prompts.schemas.answer(schema["properties"]["answer"].get("enum", ()))
+        # Only the council's own candidates are ever listed. A rule that weighs plays no debate, so has a schema spare.
+        if role != "weigh":
+            schema = self._runner.prompts.schemas.answer(schema["properties"]["answer"].get("enum", ()))
 
         def request_for(length: int) -> Request:
             variables = values | {"moves": shortened(moves, length)}

@@ -24,6 +24,8 @@ _REPLY_IN_PROSE = re.compile(
 )
 # The " and " of "I concede m1 and challenge m2".
 _BETWEEN_REPLIES = re.compile(r",? and (?=(?:I )?(?:challenge|concede|retract) (?:to )?m\d)")
+# "<your answer>", which a very small model may copy from its prompt.
+_PLACEHOLDER = re.compile(r"<(?:the|your|one) [^<>]+>")
 # The opening of a code fence, with the blank space around it.
 _FENCE = re.compile(r"\s{0,9}```\w{0,9}\s{0,9}\Z")
 # The end of 'The output is {"answer": "A"}', where the object is part of a sentence.
@@ -121,6 +123,6 @@ def _resolved(attempt: Attempt, question: Question) -> Attempt:
     label = None
     if question.candidates:
         label = question.find(attempt.answer) or read_choice(attempt.answer, question)
-    elif is_abstention(attempt.answer):
+    elif is_abstention(attempt.answer) or _PLACEHOLDER.fullmatch(attempt.answer):
         return replace(attempt, answer=None)
     return replace(attempt, answer=label or attempt.answer[:MAX_OPEN_ANSWER])

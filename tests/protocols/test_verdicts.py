@@ -191,6 +191,7 @@ def test_a_plain_verdict_is_read(candidates, reply, verdict):
         (METALS, '{"id": "m1", "round": 0, "by": "Member 2", "force": "propose", "answer": "A"}'),
         (None, "The answer is 7. Wait, I dropped a term."),
         (None, "I don't think the answer is 7."),
+        (None, '{"argument": "<your steps>", "answer": "<the answer alone>"}'),
         (None, "Could you give more detail?"),
     ],
 )
