@@ -1,6 +1,7 @@
 """What litellm knows of a seat's model: its price, its end date, and the settings that it takes."""
 
 import re
+from collections.abc import Mapping
 from datetime import date, timedelta
 from typing import Any
 
@@ -13,10 +14,10 @@ NOTICE_PERIOD = timedelta(days=90)
 _LATER_GEMINI = re.compile(r"gemini-(?:[3-9]|\d\d|(?:flash|pro)(?:-lite)?-latest)")
 
 
-def listing(seat: SeatConfig) -> dict[str, Any]:
-    models = load_litellm().model_cost
+def listing(seat: SeatConfig) -> Mapping[str, Any]:
+    models: dict[str, dict[str, Any]] = load_litellm().model_cost
     _, _, without_provider = seat.model.partition("/")
-    return dict(models.get(seat.model) or models.get(without_provider) or {})
+    return models.get(seat.model) or models.get(without_provider) or {}
 
 
 def ending_notice(seat: SeatConfig) -> Notice | None:

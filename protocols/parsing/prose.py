@@ -2,8 +2,11 @@
 
 import re
 
+from council.protocols.parsing.fields import fields_in
+from council.protocols.parsing.lone_names import lone_names_in
 from council.protocols.parsing.names import Names, names_in
 from council.protocols.parsing.reasoning import end_of_reasoning, without_reasoning
+from council.protocols.parsing.sentences import sentences_in
 from council.protocols.parsing.stance import (
     ABSTAINING,
     CONCLUDING,
@@ -14,7 +17,7 @@ from council.protocols.parsing.stance import (
     names_a_rival,
     sentence_before,
 )
-from council.protocols.parsing.statements import Rank, Statement, statements_in
+from council.protocols.parsing.statements import Rank, Statement
 from council.protocols.question import Question
 
 # Markdown, LaTeX and ticks, such as "**", "## " and "\text". The stars of "2*3" and "x**2" are no emphasis.
@@ -57,7 +60,7 @@ def read_choice(reply: str, question: Question) -> str | None:
     if whole := question.find(text.strip("()[]\"'.! ") or text):
         return whole
     quoted = _quoted_places(text)
-    statements = [found for found in statements_in(text, names) if found.start not in quoted]
+    statements = [found for found in _statements_in(text, names) if found.start not in quoted]
     verdict = _settled(statements, text)
     if verdict is None:
         return None
@@ -86,8 +89,14 @@ def belies_its_reasoning(reply: str, question: Question) -> bool:
     """A bare label, straight after thinking that ends "So the answer is" another, may be a slip."""
     label = question.find(without_reasoning(reply))
     reasoning = end_of_reasoning(reply) if label else ""
-    last = statements_in(reasoning, names_in(question))[-1:]
+    last = _statements_in(reasoning, names_in(question))[-1:]
     return any(found.label not in (label, None) and concludes(reasoning, found.start, found.end) for found in last)
+
+
+def _statements_in(text: str, names: Names) -> list[Statement]:
+    """In the order of the text."""
+    found = [*fields_in(text, names), *sentences_in(text, names), *lone_names_in(text, names)]
+    return sorted(found, key=lambda statement: (statement.start, statement.end))
 
 
 def _short(answer: str) -> str | None:
