@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from council.calibration.verdict import Verdict
     from council.evaluation.studies import attack, compare, stress
     from council.files.benchmarks import load_benchmark
-    from council.files.questions import read_questions
+    from council.files.questions.reading import read_questions
     from council.files.traces import read_traces, write_traces
+    from council.grading.aggregating import aggregate
+    from council.grading.verdicts import Verdicts
     from council.protocols.question import Question
     from council.protocols.records import NoAnswerError
     from council.protocols.trace import Trace
@@ -34,6 +36,8 @@ __all__ = [
     "Simulator",
     "Trace",
     "Verdict",
+    "Verdicts",
+    "aggregate",
     "attack",
     "compare",
     "load_benchmark",
@@ -57,11 +61,13 @@ _HOMES = {
     "Simulator": "simulation.simulator",
     "Trace": "protocols.trace",
     "Verdict": "calibration.verdict",
+    "Verdicts": "grading.verdicts",
+    "aggregate": "grading.aggregating",
     "attack": "evaluation.studies",
     "compare": "evaluation.studies",
     "load_benchmark": "files.benchmarks",
     "make_aggregator": "aggregators.registry",
-    "read_questions": "files.questions",
+    "read_questions": "files.questions.reading",
     "read_traces": "files.traces",
     "report": "reports.report",
     "stress": "evaluation.studies",

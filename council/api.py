@@ -1,22 +1,20 @@
 """The `Council` class."""
 
 import asyncio
-import os
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+import logging
+from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self, Unpack, overload
+from typing import Any, Literal, Self, Unpack, overload
 
 from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.llm.base import Decision, LLMAggregator
 from council.base.errors import InputError
 from council.calibration.calibrated import CalibratedAggregator
-from council.calibration.carry_over import carry_over
 from council.calibration.fit_slot import FitSlot
-from council.calibration.fitting import calibration_notices, make_fit
 from council.calibration.llm_verdict import llm_verdict
+from council.calibration.silence import all_were_asked
 from council.calibration.status import Status
 from council.calibration.verdict import Verdict
 from council.config.keywords import CouncilSettings
@@ -25,25 +23,31 @@ from council.config.resolved import resolve
 from council.config.schema import CouncilConfig
 from council.engine.assembly import Assembly
 from council.engine.check import Check, check_seats, prepare_seat
-from council.files.fits import Fit, beside_fit
-from council.files.rows import Columns
+from council.files.fits import Fit
+from council.files.layout import Columns, FileSettings, Layout
+from council.files.questions.reading import Asking, QuestionTable
+from council.files.sheets import GoldSource, Sheet
 from council.files.text import AnyPath
+from council.grading.deciding import Grader, TableRun
+from council.grading.output import require_writable
+from council.grading.verdicts import Verdicts
 from council.models.catalogue import ending_notice
 from council.models.loop import on_shared_loop, wait_for
 from council.prompts.loader import newest_version
-from council.protocols.question import Question
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
+from council.runs.calibrating import Calibrator
 from council.runs.cluster import ray_executor
 from council.runs.driver import RunSummary, drive
-from council.runs.estimate import Estimate, estimate
+from council.runs.estimate import Estimate, Rehearsal, estimate
 from council.runs.executor import Executor, local_executor
-from council.runs.jobs import Asked, Job, QuestionReader, Questions, as_question
+from council.runs.jobs import Asked, Job, Questions, QuestionSource, as_question, as_rows, question_in
 from council.runs.playing import Terms, replies_since
-from council.runs.sinks.calibration import CalibrationSink, version_begun
 from council.runs.sinks.decisions import Decided, DecisionSink
 from council.runs.sinks.trace_file import TraceFileSink
 from council.runs.sinks.verdicts import VerdictSink
+
+logger = logging.getLogger(__name__)
 
 GivenCandidates = Sequence[object] | Mapping[str, str] | None
 
@@ -57,6 +61,7 @@ class Council:
         seats: The models, each a litellm model string or a mapping with `model`, `name`, `api_base` and so on.
         protocol: The game: a name, a mapping such as `{"rounds": 2}`, or a `council.protocols.Protocol`.
         aggregator: The decision rule: a name, a mapping with its `name` and settings, or an `Aggregator`.
+        task: Your `instructions`, which the seats obey, and a Jinja `template` that words each row for them.
         candidates: The possible answers to questions that bring none.
         calibration: Where the fit is saved and loaded. Without it or a council file, the fit is kept in memory.
         judge: A seat's name or a model, which reads odd replies and merges paraphrases.
@@ -132,13 +137,11 @@ class Council:
         endings = [ending_notice(client.seat) for client in self._assembly.clients() if not client.seat.is_local]
         return Check(seats=seats, calibrated=status.calibrated, notices=[*status.notices, *filter(None, endings)])
 
-    def deliberate(
-        self, question: str | Question, candidates: GivenCandidates = None, *, context: str | None = None
-    ) -> Verdict:
+    def deliberate(self, question: Asked, candidates: GivenCandidates = None, *, context: str | None = None) -> Verdict:
         """Play the game on one question, and decide.
 
         Args:
-            question: Its text, or a `Question`.
+            question: Its text, a `Question`, or a row as a mapping. Only a row is worded by the task's template.
             candidates: The possible answers, as labels or as a mapping from label to text. With none here or in the
                 council's settings, the seats' own answers are the candidates.
             context: Background that the seats should read.
@@ -149,38 +152,57 @@ class Council:
         return wait_for(self.adeliberate(question, candidates, context=context))
 
     async def adeliberate(
-        self, question: str | Question, candidates: GivenCandidates = None, *, context: str | None = None
+        self, question: Asked, candidates: GivenCandidates = None, *, context: str | None = None
     ) -> Verdict:
         """`deliberate`, to await in any event loop."""
+        if isinstance(question, Mapping):
+            asking = self._asking()
+            question = question_in(question, 1, replace(asking, candidates=candidates or asking.candidates), Layout())
         asked = as_question(question, self._config.candidates, candidates, context)
         return await on_shared_loop(self._decide(Job(asked, self._config.seed)))
 
     @overload
     def deliberate_many(
-        self, questions: Questions, *, columns: Columns | None = None, return_exceptions: Literal[False] = False
+        self,
+        questions: Questions,
+        *,
+        columns: Columns | None = None,
+        return_exceptions: Literal[False] = False,
+        **settings: Unpack[FileSettings],
     ) -> Iterator[Verdict]: ...
 
     @overload
     def deliberate_many(
-        self, questions: Questions, *, columns: Columns | None = None, return_exceptions: bool
+        self,
+        questions: Questions,
+        *,
+        columns: Columns | None = None,
+        return_exceptions: bool,
+        **settings: Unpack[FileSettings],
     ) -> Iterator[Verdict | NoAnswerError]: ...
 
     def deliberate_many(
-        self, questions: Questions, *, columns: Columns | None = None, return_exceptions: bool = False
+        self,
+        questions: Questions,
+        *,
+        columns: Columns | None = None,
+        return_exceptions: bool = False,
+        **settings: Unpack[FileSettings],
     ) -> Iterator[Verdict | NoAnswerError]:
         """Verdicts in the order of the questions, which are read as needed and played many at once.
 
         Args:
-            questions: The path of a JSONL, JSON or CSV file; a data frame; or any iterable of texts, rows or
-                `Question`s.
-            columns: For a file or rows, their names for our fields, such as `{"gold": "label"}`.
+            questions: A table, as for `decide`; or any iterable of texts, rows or `Question`s.
+            columns: For a table or rows, their names for our fields, such as `{"gold": "label"}`.
             return_exceptions: A question that no seat answers yields its `NoAnswerError` instead of raising it.
+            settings: `header`, `sheet`, `gold_as` and `missing`, as for `decide`.
 
         >>> council = Council.from_yaml("council.yaml", candidates=["yes", "no"])
         >>> [verdict.answer for verdict in council.deliberate_many(["Is ice cold?", "Is water wet?"])]
         ['yes', 'yes']
         """
-        return self._verdict_sink(columns, return_exceptions).verdicts(self._items(questions, columns))
+        source = QuestionSource(questions, self._asking(), Layout(columns, **settings))
+        return self._verdict_sink(source, return_exceptions).verdicts(source.items())
 
     @overload
     def adeliberate_many(
@@ -189,11 +211,17 @@ class Council:
         *,
         columns: Columns | None = None,
         return_exceptions: Literal[False] = False,
+        **settings: Unpack[FileSettings],
     ) -> AsyncIterator[Verdict]: ...
 
     @overload
     def adeliberate_many(
-        self, questions: Questions | AsyncIterable[Asked], *, columns: Columns | None = None, return_exceptions: bool
+        self,
+        questions: Questions | AsyncIterable[Asked],
+        *,
+        columns: Columns | None = None,
+        return_exceptions: bool,
+        **settings: Unpack[FileSettings],
     ) -> AsyncIterator[Verdict | NoAnswerError]: ...
 
     def adeliberate_many(
@@ -202,10 +230,83 @@ class Council:
         *,
         columns: Columns | None = None,
         return_exceptions: bool = False,
+        **settings: Unpack[FileSettings],
     ) -> AsyncIterator[Verdict | NoAnswerError]:
         """`deliberate_many`, for `async for`. The questions may come from an asynchronous iterable too."""
-        items = questions if isinstance(questions, AsyncIterable) else self._items(questions, columns)
-        return self._verdict_sink(columns, return_exceptions).async_verdicts(items)
+        source = QuestionSource(questions, self._asking(), Layout(columns, **settings))
+        return self._verdict_sink(source, return_exceptions).async_verdicts(source.items())
+
+    def decide(
+        self,
+        table: Questions,
+        output: AnyPath | None = None,
+        *,
+        golds: GoldSource | None = None,
+        columns: Columns | None = None,
+        budget: float | None = None,
+        retry_failed: bool = False,
+        progress: bool = False,
+        **settings: Unpack[FileSettings],
+    ) -> Verdicts:
+        """A verdict for every row of a table, in its order. Repeated rows are played once.
+
+        The rows that have a gold are the labels, and each of them is decided by a fit on the others. With fewer than
+        25, the council's saved fit is used too. With neither, the verdicts say that they are not calibrated.
+
+        The games are kept beside the `output`. Calling it again resumes it; with more golds, it decides every row
+        afresh and calls no model.
+
+        Args:
+            table: A CSV, TSV, JSON, JSONL, Parquet or xlsx file, a data frame, or rows.
+            output: Where to save the verdict table, as `Verdicts.save` does. Without it, nothing is kept.
+            golds: More labels: a sheet from `council sample`, a table with `id` and `gold`, or a mapping from id to
+                gold.
+            columns: The table's names for our fields, such as `{"gold": "label", "context": ["title", "body"]}`.
+            budget: Dollars for the whole table, over all its runs. Rows that it doesn't reach have no verdict.
+            retry_failed: Play again the rows on which a seat failed.
+            progress: Show progress and cost on stderr.
+            header: The columns' names, for a file that has no header.
+            sheet: Which sheet to read, of a workbook that has several.
+            gold_as: `text`, `letter`, `index` or `from-1`, where a gold could name its option in two ways.
+            missing: Values that stand for no gold.
+
+        Raises:
+            InputError: If the table can't be read in just one way. No model has been called then.
+
+        >>> verdicts = Council.from_yaml("council.yaml").decide("labelled.jsonl", "graded.csv")
+        >>> len(verdicts), verdicts[1].answer, verdicts[1].calibrated
+        (30, 'yes', True)
+        """
+        return wait_for(
+            self.adecide(
+                table,
+                output,
+                golds=golds,
+                columns=columns,
+                budget=budget,
+                retry_failed=retry_failed,
+                progress=progress,
+                **settings,
+            )
+        )
+
+    async def adecide(
+        self,
+        table: Questions,
+        output: AnyPath | None = None,
+        *,
+        golds: GoldSource | None = None,
+        columns: Columns | None = None,
+        budget: float | None = None,
+        retry_failed: bool = False,
+        progress: bool = False,
+        **settings: Unpack[FileSettings],
+    ) -> Verdicts:
+        """`decide`, to await in any event loop."""
+        run = await asyncio.to_thread(self._table_run, table, output, golds, Layout(columns, **settings), retry_failed)
+        run.require_all_shown()
+        await self._require_prices(budget)
+        return await on_shared_loop(run.decide(table, budget, progress))
 
     def calibrate(
         self,
@@ -215,18 +316,25 @@ class Council:
         fresh: bool = False,
         budget: float | None = None,
         progress: bool = False,
+        **settings: Unpack[FileSettings],
     ) -> Fit:
         """Deliberate on questions whose answers are known, fit the rule, and save the fit and the traces.
 
+        Given votes that these seats gave earlier, or this council's own traces, it fits on those and calls no model.
+
         Args:
             labelled: About 25 questions like those that you will ask, each with a `gold`, as for `deliberate_many`.
-            columns: For a file or rows, their names for our fields, such as `{"gold": "label"}`.
+                Or recorded votes, in which each seat goes by its name or its model.
+            columns: For a table or rows, their names for our fields, such as `{"gold": "label"}`.
             fresh: Ask the seats again, as after a drift alarm, and use no reply that was cached before. Otherwise a
                 seat is asked only what it has not answered already.
             budget: Stop with an error once this many dollars are spent. Calling it again resumes it.
             progress: Show progress on stderr.
+            settings: `header`, `sheet`, `gold_as` and `missing`, as for `decide`.
         """
-        return wait_for(self.acalibrate(labelled, columns=columns, fresh=fresh, budget=budget, progress=progress))
+        return wait_for(
+            self.acalibrate(labelled, columns=columns, fresh=fresh, budget=budget, progress=progress, **settings)
+        )
 
     async def acalibrate(
         self,
@@ -236,11 +344,14 @@ class Council:
         fresh: bool = False,
         budget: float | None = None,
         progress: bool = False,
+        **settings: Unpack[FileSettings],
     ) -> Fit:
         """`calibrate`, to await in any event loop."""
-        jobs = list(self._jobs(labelled, 1, columns, need_gold=True))
-        source = Path(labelled).name if isinstance(labelled, str | os.PathLike) else "questions passed in Python"
-        return await on_shared_loop(self._calibrate(jobs, source, fresh, budget, progress))
+        calibrator = self._calibrator()
+        layout = Layout(columns, **settings)
+        labels = await asyncio.to_thread(calibrator.read, labelled, self._asking(need_gold=True), layout, fresh)
+        await self._require_prices(budget)
+        return await on_shared_loop(calibrator.calibrate(labels, fresh, budget, progress))
 
     def feedback(self, verdict: Verdict | str, gold: object) -> list[Alarm]:
         """Tell a calibrated council the right answer to a past verdict, given as itself or by its id.
@@ -279,6 +390,7 @@ class Council:
         retry_failed: bool = False,
         ray: bool | str = False,
         progress: bool = False,
+        **settings: Unpack[FileSettings],
     ) -> RunSummary:
         """Write a trace for each question and seed to a file, for `compare` or `report`. Calling it again resumes it.
 
@@ -291,6 +403,7 @@ class Council:
             retry_failed: Play again the questions on which a seat failed.
             ray: True or a cluster's address, to spread the questions over Ray.
             progress: Show progress on stderr.
+            settings: `header`, `sheet`, `gold_as` and `missing`, as for `decide`.
 
         >>> council = Council.from_yaml("council.yaml")
         >>> council.run("labelled.jsonl", "traces.jsonl").written
@@ -308,6 +421,7 @@ class Council:
                 retry_failed=retry_failed,
                 ray=ray,
                 progress=progress,
+                **settings,
             )
         )
 
@@ -322,18 +436,23 @@ class Council:
         retry_failed: bool = False,
         ray: bool | str = False,
         progress: bool = False,
+        **settings: Unpack[FileSettings],
     ) -> RunSummary:
         """`run`, to await in any event loop."""
-        jobs = self._jobs(questions, seeds, columns)
+        source = await asyncio.to_thread(
+            QuestionSource, questions, self._asking_for_traces(), Layout(columns, **settings)
+        )
+        jobs = source.jobs(self._seeds(seeds))
 
         async def work() -> RunSummary:
             await self._require_prices(budget)
-            terms = await asyncio.to_thread(self._terms_for_traces)
+            terms = await asyncio.to_thread(lambda: Terms.under(self._fit_slot.last_aggregator()))
             sink = await asyncio.to_thread(self._trace_file_sink, Path(output), terms.prompt_version, retry_failed)
             with sink.writing():
                 await asyncio.to_thread(sink.read, repair=True)
                 executor = self._executor(replace(terms, prompt_version=sink.prompt_version), ray)
-                return sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
+                summary = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
+            return RunSummary(**dict(summary) | {"notices": source.notices})
 
         return await on_shared_loop(work())
 
@@ -342,22 +461,44 @@ class Council:
         questions: Questions,
         output: AnyPath | None = None,
         *,
+        command: Literal["run", "decide", "calibrate"] = "run",
         seeds: int = 1,
+        golds: GoldSource | None = None,
         columns: Columns | None = None,
         retry_failed: bool = False,
+        fresh: bool = False,
+        **settings: Unpack[FileSettings],
     ) -> Estimate:
-        """The calls, tokens and dollars that `run` would take with these arguments. Calls no model.
+        """What `run`, or another `command`, would take with these arguments: calls, tokens and dollars.
 
-        What `output` already holds is left out.
+        It also gives one whole prompt, and the columns that the seats won't see. What `output` already holds is left
+        out. No model is called, and input that the command would refuse is refused.
+
+        >>> estimate = Council.from_yaml("council.yaml").estimate("labelled.jsonl", command="decide")
+        >>> estimate.total.calls, estimate.left_out
+        (60, ['id', 'gold'])
         """
-        jobs = self._jobs(questions, seeds, columns)
-        version = self._terms_for_traces().prompt_version
+        layout = Layout(columns, **settings)
+        if command == "decide":
+            run = self._table_run(questions, output, golds, layout, retry_failed)
+            terms = run.terms
+            rehearsal = Rehearsal(run.jobs_to_play(), run.table, run.notices, terms.openings_only)
+            return wait_for(estimate(self._assembly.game_setup(terms.prompt_version), rehearsal))
+        if command == "calibrate":
+            labels = self._calibrator().read(questions, self._asking(need_gold=True), layout, fresh)
+            rehearsal = Rehearsal(labels.jobs, labels.table, labels.notices)
+            return wait_for(estimate(self._assembly.game_setup(newest_version()), rehearsal))
+        if command != "run":
+            raise InputError(f"`command` is run, decide or calibrate, not {command!r}")
+        source = QuestionSource(questions, self._asking_for_traces(), layout)
+        jobs = source.jobs(self._seeds(seeds))
+        version = Terms.under(self._fit_slot.last_aggregator()).prompt_version
         if output and Path(output).exists():
             sink = self._trace_file_sink(Path(output), version, retry_failed)
             sink.read(repair=False)
             jobs = filter(sink.needs, jobs)
             version = sink.prompt_version
-        return wait_for(estimate(self._assembly.game_setup(version), jobs))
+        return wait_for(estimate(self._assembly.game_setup(version), Rehearsal(jobs, source.table, source.notices)))
 
     async def _decide(self, job: Job) -> Verdict:
         if runner := self._llm_runner:
@@ -367,7 +508,7 @@ class Council:
             if rounds == 0 and job.question.candidates:
                 trace = game.unplayed()
             else:
-                trace = await game.play(lambda so_far: rounds is not None and _all_were_asked(so_far))
+                trace = await game.play(lambda so_far: rounds is not None and all_were_asked(so_far))
             decision, log = await runner.decide(trace)
             return llm_verdict(runner.rule, trace, decision, log.calls, log.failures)
         aggregator = await asyncio.to_thread(self._fit_slot.aggregator)
@@ -378,56 +519,29 @@ class Council:
             trace = await game.play(aggregator.has_heard_enough)
         return await asyncio.to_thread(aggregator.verdict, trace)
 
-    async def _calibrate(
-        self, jobs: Sequence[Job], source: str, fresh: bool, budget: float | None, progress: bool
-    ) -> Fit:
+    def _calibrator(self) -> Calibrator:
         if self._llm_runner:
             raise InputError(f"{self._rule.name} learns nothing from labels, so there is nothing to calibrate")
-        await self._require_prices(budget)
-        path = self._config.calibration
-        kept = beside_fit(path, "traces.jsonl") if path else None
-        version = await asyncio.to_thread(version_begun, kept) or newest_version()
-        setup = await asyncio.to_thread(self._assembly.describe, version)
-        carried = await asyncio.to_thread(lambda: carry_over(self._last_aggregator(), setup, path))
-        stale_at = 0.0 if fresh and carried.alarm_at is None else carried.alarm_at
-        sink = CalibrationSink(kept, jobs, setup, self._assembly.plan)
-        with sink.writing(carried.replies_since, stale_at, version):
-            terms = Terms(version, sink.replies_since, calibrating=True, earlier=sink.partly_usable)
-            traces = sink.finish(await drive(jobs, self._executor(terms), sink, budget=budget, progress=progress))
-            feedback = carried.feedback_beside(traces, afresh=sink.replies_since > carried.replies_since)
-            notices = [*calibration_notices(traces, len(jobs)), *carried.notices]
-            fit = await asyncio.to_thread(
-                make_fit,
-                *(self._rule, self._rule_settings, traces, setup, feedback, notices),
-                origin=f"the council's own games on {source}",
-                prompt_version=version,
-                replies_since=sink.replies_since,
-            )
-            await asyncio.to_thread(self._fit_slot.save, fit)
-            sink.close()
-        if carried.held:
-            await asyncio.to_thread(lambda: self._fit_slot.aggregator().take_over(carried.held))
-        return fit
+        return Calibrator(self._config, self._assembly, self._rule, self._rule_settings, self._fit_slot)
 
-    def _last_aggregator(self) -> CalibratedAggregator | None:
-        """For work that needs no fit, which a broken one shouldn't stop."""
-        with suppress(InputError):
-            return self._fit_slot.aggregator()
-        return None
+    def _table_run(
+        self, source: Questions, output: AnyPath | None, golds: GoldSource | None, layout: Layout, retry_failed: bool
+    ) -> TableRun:
+        if self._llm_runner:
+            raise InputError(f"{self._rule.name} learns nothing from labels; use another rule, or `deliberate_many`")
+        path = None if output is None else Path(output)
+        if path:
+            require_writable(path, source, golds)
+        table = QuestionTable.open(as_rows(source), layout, self._asking_for_traces())
+        grader = Grader(self._config, self._assembly, self._rule, self._fit_slot.aggregator())
+        return TableRun(grader, table, None if golds is None else Sheet(golds, layout), path, retry_failed)
 
     def _calibrated_with(self, fit: Fit | None) -> CalibratedAggregator:
         setup = self._assembly.describe(_prompt_version_of(fit))
         config = self._config
         return CalibratedAggregator(self._rule, self._rule_settings, fit, setup, config.max_error, config.calibration)
 
-    def _terms_for_traces(self) -> Terms:
-        """Those of the fit, so that it can decide them."""
-        aggregator = self._last_aggregator()
-        if aggregator is None:
-            return Terms(newest_version(), 0.0)
-        return Terms(_prompt_version_of(aggregator.fit), aggregator.replies_since())
-
-    def _executor(self, terms: Terms, ray: bool | str = False) -> Executor[Trace]:
+    def _executor(self, terms: Terms, ray: bool | str) -> Executor[Trace]:
         assembly = self._assembly
         if ray:
             build = partial(terms.on_a_worker, self._source)
@@ -438,29 +552,28 @@ class Council:
         setups = {version: self._assembly.describe(version) for version in range(1, newest_version() + 1)}
         return TraceFileSink(output, setups, prompt_version, self._assembly.plan, retry_failed)
 
-    def _verdict_sink(self, columns: Columns | None, return_exceptions: bool) -> VerdictSink:
-        reader = QuestionReader(self._config.candidates, columns)
+    def _verdict_sink(self, source: QuestionSource, return_exceptions: bool) -> VerdictSink:
+        for notice in source.notices:
+            logger.warning("%s", notice)
 
-        def job_for(item: Asked, place: int) -> Job:
-            return Job(reader.question(item, place), self._config.seed, place)
+        def job_for(item: Any, place: int) -> Job:
+            return Job(source.question(item, place), self._config.seed, place)
 
         executor = local_executor(self._decide, self._assembly.scheduler, self._assembly.width)
         return VerdictSink(executor, job_for, self._assembly.width, return_exceptions)
 
-    def _items(self, questions: Questions, columns: Columns | None) -> Iterable[Asked]:
-        reader = QuestionReader(self._config.candidates, columns)
-        if isinstance(questions, str | os.PathLike):
-            # A file is read through once first, so that a mistake in it is found before any call is paid for.
-            sum(1 for _ in reader.items(questions, unique=False))
-        return reader.items(questions, unique=False)
-
-    def _jobs(
-        self, questions: Questions, seeds: int, columns: Columns | None, need_gold: bool = False
-    ) -> Iterable[Job]:
+    def _asking(self, need_gold: bool = False) -> Asking:
         config = self._config
-        need_gold = need_gold or (config.adversary is not None and not config.adversary.blind)
-        reader = QuestionReader(config.candidates, columns, need_gold)
-        return reader.jobs(questions, range(config.seed, config.seed + seeds))
+        template = config.task.template if config.task else None
+        return Asking(config.candidates, config.task is not None, template, need_gold)
+
+    def _asking_for_traces(self) -> Asking:
+        """An adversary that isn't blind must be told each gold."""
+        adversary = self._config.adversary
+        return self._asking(need_gold=adversary is not None and not adversary.blind)
+
+    def _seeds(self, count: int) -> range:
+        return range(self._config.seed, self._config.seed + count)
 
     async def _require_prices(self, budget: float | None) -> None:
         if budget is not None:
@@ -484,10 +597,6 @@ def run_llm_aggregator(
     sink = DecisionSink()
     wait_for(drive(jobs, executor, sink, title=rule.name, progress=progress))
     return sink.finish()
-
-
-def _all_were_asked(trace: Trace) -> bool:
-    return {call.seat for call in trace.calls} | {failure.seat for failure in trace.failures} >= set(trace.seats)
 
 
 def _prompt_version_of(fit: Fit | None) -> int:

@@ -80,10 +80,18 @@ def _compiled(source: str) -> Template:
 class Prompts:
     """One seat's templates, and the schemas of the replies that they ask for.
 
-    `overrides` maps a role to the text of its template. `labels` and `seats` are the council's.
+    `overrides` maps a role to the text of its template. `labels`, `seats` and `instructions` are the council's.
     """
 
-    def __init__(self, overrides: Mapping[str, str], version: int, labels: Sequence[str] = (), seats: int = 1) -> None:
+    def __init__(
+        self,
+        overrides: Mapping[str, str],
+        version: int,
+        labels: Sequence[str] = (),
+        seats: int = 1,
+        instructions: str | None = None,
+    ) -> None:
+        self.instructions = instructions
         #: Fits of version 1 were calibrated under other schemas and rules too, and keep them.
         self.is_first_version = version == 1
         self.schemas = FirstSchemas() if self.is_first_version else Schemas(labels, seats)
@@ -98,6 +106,8 @@ class Prompts:
                 raise InputError(f"prompt {role!r}, line {error.lineno}: {error.message}") from None
         if overrides:
             self._require_the_question(overrides)
+        #: The user's instructions, as a model that writes is given them.
+        self.task = self._fill("task", {"instructions": instructions}) if instructions else None
 
     def schemas_for(self, role: str) -> Schemas:
         """A user's template that asks for a list of `"moves"` gets the schema of such a list."""

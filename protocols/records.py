@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, Self
 
-from pydantic import JsonValue
+from pydantic import JsonValue, SerializerFunctionWrapHandler, model_serializer
 
 from council.base.errors import CouncilError
 from council.base.frozen import Frozen
@@ -146,11 +146,21 @@ class SeatSetup(Frozen):
 
 
 class Setup(Frozen):
-    """The council that made a trace or a fit."""
+    """The council that made a trace or a fit. `task` is a fingerprint of its instructions and template."""
 
     seats: dict[str, SeatSetup]
     protocol: dict[str, JsonValue]
     judge: str | None = None
+    task: str | None = None
+
+    @model_serializer(mode="wrap")
+    def _as_stored(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        """Stored state is found by a digest of this, which must stay as it was for a council with no task."""
+        # With a return type, pydantic would describe that type in the API's schema in place of these fields.
+        fields = serialize(self)
+        if self.task is None:
+            fields.pop("task", None)
+        return fields
 
     def changes_since(self, old: "Setup") -> list[str]:
         """Each way in which this council differs from `old`, in words."""
@@ -171,6 +181,12 @@ class Setup(Frozen):
             changes.append(f"the protocol was {old.protocol} and is now {self.protocol}")
         if self.judge != old.judge:
             changes.append(f"the judge was {old.judge} and is now {self.judge}")
+        if self.task != old.task:
+            changes.append(
+                "the task has changed"
+                if self.task and old.task
+                else f"a task was {'added' if self.task else 'removed'}"
+            )
         return changes
 
     def swapped_since(self, old: "Setup") -> set[str]:

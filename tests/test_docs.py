@@ -8,10 +8,9 @@ from typing import get_args
 
 import pytest
 
-from council import Council, read_traces
+from council import Council, read_questions, read_traces
 from council.cli import app
 from council.config.schema import CouncilConfig, SeatConfig
-from council.files.questions import stream_questions
 from council.models.policy import POLICIES, Retry
 from council.protocols.records import FailureKind
 from tests.serving import serving
@@ -49,7 +48,7 @@ def test_a_block(language, code, users_folder, cli, write, request):
     else:
         path = write(f"block.{language}{'l' * (language == 'json')}", code)
         is_questions = language == "json" and "question" in json.loads(code.splitlines()[0])
-        assert list(stream_questions(path) if is_questions else read_traces(path))
+        assert list(read_questions(path) if is_questions else read_traces(path))
 
 
 def test_the_command_reference_is_current(cli):

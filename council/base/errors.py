@@ -1,5 +1,8 @@
 """The errors this package raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pydantic import ValidationError
 
 
@@ -20,3 +23,14 @@ def explain(error: ValidationError) -> str:
     message = problem["msg"].removeprefix("Value error, ")
     field = ".".join(str(part) for part in problem["loc"])
     return f"{field}: {message}" if field else message
+
+
+@contextmanager
+def blamed(place: str) -> Iterator[None]:
+    """Names the place in any complaint about its content."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}") from None
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None

@@ -46,6 +46,15 @@ NoticeCode = Literal[
     "unmatched_golds",
     "feedback_held",
     "feedback_dropped",
+    # About a table.
+    "gold_guessed",
+    "column_not_shown",
+    "suspect_seat",
+    "golds_conflict",
+    "golds_not_used",
+    "golds_kept_aside",
+    "labels_unlike_rows",
+    "no_answer",
     # About a study or a report.
     "no_gold",
     "stray_candidate",

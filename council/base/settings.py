@@ -13,11 +13,19 @@ from council.base.errors import InputError, explain
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_MOST_LISTED = 20
+
 
 def nearest(word: str, valid: Iterable[str]) -> str:
-    """A hint that names the valid word most like `word`."""
-    match = difflib.get_close_matches(word.lower(), list(valid), n=1, cutoff=0)
-    return f"did you mean {match[0]!r}?" if match else "none is accepted here"
+    """A hint that names the valid word most like `word`, or lists them if none is near."""
+    by_key = {name.casefold(): name for name in valid}
+    if match := difflib.get_close_matches(word.casefold(), by_key, n=1, cutoff=0.65):
+        return f"did you mean {by_key[match[0]]!r}?"
+    if not by_key:
+        return "none is accepted here"
+    names = sorted(by_key.values())
+    more = ", ..." if len(names) > _MOST_LISTED else ""
+    return f"the choices are {', '.join(names[:_MOST_LISTED]):.400}{more}"
 
 
 def checked(constructor: Callable[P, None]) -> Callable[P, None]:

@@ -6,39 +6,30 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.auto.drift.history import MOST_EXAMPLES
 from council.aggregators.auto.drift.notices import past_alarm, picked_feedback, sorted_feedback
 from council.aggregators.auto.drift.records import Example
-from council.aggregators.base import Aggregator, StopsEarly, fitted, leaders
+from council.aggregators.base import Aggregator, StopsEarly, fitted
 from council.base.errors import InputError
 from council.base.forking import renew_after_fork
 from council.base.notices import Notice
 from council.calibration.coverage import FitCoverage, lasting_notices
 from council.calibration.fitting import RuleSettings, restored
+from council.calibration.in_force import InForce
 from council.calibration.invariant import why_not_calibrated
 from council.calibration.risk import RiskController
-from council.calibration.silence import Silence, silence_in, silenced
+from council.calibration.silence import Silence, all_were_asked, silence_in, silenced
 from council.calibration.status import Status, alarm_statuses, moment, seat_statuses
 from council.calibration.trace_notices import trace_notices
-from council.calibration.verdict import Verdict, new_verdict_id, not_calibrated
+from council.calibration.verdict import Verdict, new_verdict_id
 from council.calibration.watch import SeatWatch
 from council.files.fits import Fit, beside_fit
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
 _SILENCES_KEPT = 256
-
-
-class _InForce(NamedTuple):
-    """What decides when certain turns are missing, or none."""
-
-    rule: Aggregator
-    coverage: FitCoverage | None
-    risk: RiskController | None
-    ignored: frozenset[str]
 
 
 class CalibratedAggregator:
@@ -61,7 +52,7 @@ class CalibratedAggregator:
         self._setup = setup
         self._max_error = max_error
         self._fit_path = fit_path
-        self._by_silence: dict[Silence, _InForce] = {}
+        self._by_silence: dict[Silence, InForce] = {}
         self._version: tuple[int, int] | None = None
         self._may_stop = False
         self._knows_late_openings = fit is None or any(move.unseen for x in fit.examples for move in x.moves)
@@ -98,14 +89,16 @@ class CalibratedAggregator:
 
     def has_heard_enough(self, trace: Trace) -> bool:
         """It takes no lock, since it is asked on the event loop."""
+        if self.fit and self.fit.openings_only:
+            return all_were_asked(trace)
         rule, _, risk, _ = self._whole
         rules = [rule, risk.rule] if risk and risk.rule and risk.threshold is not None else [rule]
-        blind = self._as_the_fit_reads(trace).blinded()
+        blind = self.as_the_fit_reads(trace).blinded()
         return self._may_stop and all(isinstance(x, StopsEarly) and x.has_heard_enough(blind) for x in rules)
 
     def verdict(self, trace: Trace) -> Verdict:
         verdict_id = new_verdict_id()
-        read = self._as_the_fit_reads(trace)
+        read = self.as_the_fit_reads(trace)
         with self._lock:
             with self.current():
                 advice = self._record(verdict_id, read)
@@ -116,8 +109,17 @@ class CalibratedAggregator:
                 notices += self.watch.store.file.not_saved + self.watch.passing_notices(advice)
                 notices += past_alarm(self.watch.history) + picked_feedback(self.watch.history)
                 notices += self._fit_notices(in_force)
-            verdict = _decide(in_force, self._without_strangers(in_force, read), self._gaps(in_force, read), notices)
-        return verdict.model_copy(update={"id": verdict_id, "trace": trace})
+            blind = self._without_strangers(in_force, read).blinded()
+            return in_force.ruling(blind, self._gaps(in_force, read), notices).verdict(verdict_id, trace)
+
+    def labels_that_hold(self) -> list[Trace]:
+        """The labels of the fit and its feedback; none if they are not of these seats as they are now."""
+        with self.current():
+            in_force = self._in_force()
+            gaps = {gap.code for gap in self._gaps(in_force)}
+            if self.watch is None or in_force.ignored or gaps - {"no_probability", "too_few_labels"}:
+                return []
+            return [example.trace for example in self.watch.history.examples[-MOST_EXAMPLES:]]
 
     def feedback(self, verdict: str, gold: object) -> list[Alarm]:
         if self.watch is None:
@@ -185,24 +187,24 @@ class CalibratedAggregator:
         self.watch.online.catch_up()
         return advice
 
-    def _gaps(self, in_force: _InForce, trace: Trace | None = None) -> list[Notice]:
+    def _gaps(self, in_force: InForce, trace: Trace | None = None) -> list[Notice]:
         if self.watch is None:
             return why_not_calibrated(in_force.rule, None, trace, unreadable=self.unreadable_fit)
         unreadable = self.unreadable_fit + self.watch.store.file.unreadable
         return why_not_calibrated(in_force.rule, in_force.coverage, trace, self.watch.history, unreadable)
 
-    def _fit_notices(self, in_force: _InForce) -> list[Notice]:
+    def _fit_notices(self, in_force: InForce) -> list[Notice]:
         if self.fit is None or self.watch is None or self.watch.history.recovering:
             return []
         if self.watch.history.raised or len(self.watch.online.examples) > len(self.fit.examples):
             return [Notice(code="weak_fit", message=text) for text in self.watch.online.rule.warnings_]
         return lasting_notices(self.fit)
 
-    def _in_force_for(self, trace: Trace) -> _InForce:
+    def _in_force_for(self, trace: Trace) -> InForce:
         whole = self._in_force()
         return self._in_force(silence_in(trace, whole.coverage.heard)) if whole.coverage else whole
 
-    def _in_force(self, silence: Silence = frozenset()) -> _InForce:
+    def _in_force(self, silence: Silence = frozenset()) -> InForce:
         """With turns missing, the rule is fitted again on the labels with the same turns left out."""
         version = (self.watch.online.version, len(self.watch.history.examples)) if self.watch else (0, 0)
         if version != self._version or len(self._by_silence) > _SILENCES_KEPT:
@@ -215,7 +217,7 @@ class CalibratedAggregator:
         self._may_stop = not (self.watch and self.watch.history.recovering)
         return self._by_silence[silence]
 
-    def _fitted_without(self, silence: Silence, ignored: frozenset[str]) -> _InForce:
+    def _fitted_without(self, silence: Silence, ignored: frozenset[str]) -> InForce:
         rule = self._blank
         coverage = None
         labels: list[Trace] = []
@@ -231,54 +233,19 @@ class CalibratedAggregator:
                     rule = fitted(self._blank, examples)
             coverage = FitCoverage(rule, examples, silence, self.fit, self._setup)
         risk = RiskController(partial(fitted, self._blank), labels, self._max_error) if self._max_error else None
-        return _InForce(rule, coverage, risk, ignored)
+        return InForce(rule, coverage, risk, ignored)
 
-    def _without_strangers(self, in_force: _InForce, trace: Trace) -> Trace:
+    def _without_strangers(self, in_force: InForce, trace: Trace) -> Trace:
         """A liar that was down while the council recovered from an alarm would otherwise be taken for honest."""
         if not (self.watch and in_force.coverage and self.watch.history.raised) or self.watch.history.recovering:
             return trace
         strangers = in_force.ignored.union(in_force.coverage.strangers_in(trace))
         return trace.keeping(move for move in trace.moves if move.seat not in strangers)
 
-    def _as_the_fit_reads(self, trace: Trace) -> Trace:
+    def as_the_fit_reads(self, trace: Trace) -> Trace:
         """A fit that saw no opening after round 0 learned its weights for such answers as later moves."""
+        if self.fit and self.fit.openings_only:
+            return trace.keeping(move for move in trace.moves if move.opens)
         if self._knows_late_openings or not any(move.unseen for move in trace.moves):
             return trace
         return trace.model_copy(update={"moves": tuple(x.model_copy(update={"unseen": None}) for x in trace.moves)})
-
-
-def _decide(in_force: _InForce, trace: Trace, gaps: Sequence[Notice], others: Sequence[Notice]) -> Verdict:
-    rule, coverage, risk, _ = in_force
-    blind = trace.blinded()
-    odd_size = coverage.odd_size(trace) if coverage else []
-    notices = [*map(not_calibrated, gaps), *others, *odd_size]
-    abstained = False
-    answer_set = None
-    if risk:
-        # A rule need not be calibrated to be certified, but its fit must still describe the council.
-        stale = bool(odd_size) or any(gap.code != "no_probability" for gap in gaps)
-        answer_set = list(trace.labels) if stale else risk.answer_set(blind)
-        if risk.rule and not stale and risk.certifies(blind):
-            rule = risk.rule
-        else:
-            abstained = True
-            reason = "the fit can't vouch for it" if stale and risk.threshold else risk.shortfall()
-            notices.insert(0, Notice(code="abstained", message=f"for a human to decide: {reason}"))
-    posterior = rule.posteriors([blind])[0]
-    answer, *tied = leaders(posterior)
-    if tied:
-        message = f"a tie between {', '.join(map(repr, [answer, *tied]))}; the first listed is the answer"
-        notices.append(Notice(code="tie", message=message))
-    return Verdict(
-        answer=answer,
-        confidence=posterior[answer],
-        posterior=posterior,
-        calibrated=not gaps,
-        abstained=abstained,
-        answer_set=answer_set,
-        notices=notices,
-        aggregator=rule.name,
-        evidence=rule.evidence(blind),
-        usage=trace.usage,
-        trace=trace,
-    )

@@ -43,8 +43,10 @@ class CarryOver(NamedTuple):
         return [trace for name, trace in latest.items() if name not in asked]
 
 
-def carry_over(aggregator: CalibratedAggregator | None, setup: Setup, fit_path: Path | None) -> CarryOver:
-    """`aggregator` is None if the last fit can't be read."""
+def carry_over(
+    aggregator: CalibratedAggregator | None, setup: Setup, fit_path: Path | None, openings_only: bool
+) -> CarryOver:
+    """`aggregator` is None if the last fit can't be read. `openings_only` is as the next fit will have it."""
     if aggregator and aggregator.fit and aggregator.watch:
         fit = aggregator.fit
         with aggregator.current():
@@ -52,7 +54,7 @@ def carry_over(aggregator: CalibratedAggregator | None, setup: Setup, fit_path: 
             own = {store.key, history_key(fit.id, fit.setup)} if fit.setup else {store.key}
             feedback = [x for x in store.history.examples if x.trace.id.startswith(FEEDBACK)]
             alarm_at = _alarm_at(store, fit.replies_since, own)
-            if fit.setup != setup:
+            if fit.setup != setup or fit.openings_only != openings_only:
                 return CarryOver(fit.replies_since, alarm_at, [], [], _dropped(len(feedback)))
             return CarryOver(fit.replies_since, alarm_at, feedback, store.history.held)
     memory = beside_fit(fit_path, "memory.sqlite") if fit_path else None

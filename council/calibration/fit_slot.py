@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from council.base.errors import InputError
@@ -54,6 +55,12 @@ class FitSlot:
                 message = f"the new fit can't be used, so the one before it decides: {error}"
                 self._aggregator.unreadable_fit = [Notice(code="fit_unreadable", message=message)]
             return self._aggregator
+
+    def last_aggregator(self) -> CalibratedAggregator | None:
+        """For work that needs no fit, which a broken one shouldn't stop."""
+        with suppress(InputError):
+            return self.aggregator()
+        return None
 
     def save(self, fit: Fit) -> None:
         with self._lock:

@@ -22,6 +22,10 @@ def silence_in(trace: Trace, heard: Collection[str]) -> Silence:
     return frozenset(turn for turn in silence if turn[0] in heard)
 
 
+def all_were_asked(trace: Trace) -> bool:
+    return {call.seat for call in trace.calls} | {failure.seat for failure in trace.failures} >= set(trace.seats)
+
+
 def silenced(traces: Iterable[Trace], silence: Silence) -> list[Trace]:
     """A reply to a proposal that is left out goes with it."""
     cut = []

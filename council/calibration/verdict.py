@@ -27,6 +27,7 @@ class Verdict(WithNotices):
         calibrated: Whether the confidence can be read as a probability. If not, a notice says why.
         abstained: Under `max_error`, whether a human should decide. `answer` is then only a best guess.
         answer_set: Under `max_error`, the answers that can't be ruled out.
+        reason: A seat's argument for `answer`, quoted. If no seat argued for it, it says so.
         notices: All that a reader should know, each with a stable code. `warnings` is their text.
         aggregator: The rule's name.
         evidence: Each seat's part in the decision.
@@ -47,6 +48,7 @@ class Verdict(WithNotices):
     calibrated: bool
     abstained: bool = False
     answer_set: list[str] | None = None
+    reason: str = ""
     aggregator: str
     evidence: dict[str, SeatEvidence]
     details: dict[str, Any] = Field(default_factory=dict, repr=False)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import council
-from council.cli import datasets, deliberation, operating, running, serving, studying
+from council.cli import datasets, deliberation, grading, operating, running, serving, studying
 from council.cli.verbosity import Verbose, log_to_stderr, with_verbose
 
 app = typer.Typer(
@@ -24,6 +24,9 @@ for command in (
     deliberation.init,
     deliberation.check,
     deliberation.ask,
+    grading.decide,
+    grading.aggregate,
+    grading.sample,
     deliberation.calibrate,
     operating.feedback,
     operating.status,

@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from council.cli.options import AsJson, Budget, ColumnNames, Config, DryRun, column_map, listed
+from council.cli.options import (
+    AsJson,
+    Budget,
+    ColumnNames,
+    Config,
+    DryRun,
+    GoldAs,
+    Header,
+    Missing,
+    SheetName,
+    layout_of,
+    listed,
+)
 
 
 def demo() -> None:
@@ -76,25 +88,31 @@ def ask(
 def calibrate(
     config: Config,
     labelled: Annotated[
-        Path, typer.Argument(metavar="LABELLED", help="Questions with a gold answer: JSONL, JSON or CSV.")
+        Path,
+        typer.Argument(metavar="LABELLED", help="A table of questions with golds, or of the seats' earlier votes."),
     ],
     fresh: Annotated[bool, typer.Option("--fresh", help="Ask the seats again, whatever is kept or cached.")] = False,
     budget: Budget = None,
     dry_run: DryRun = False,
     columns: ColumnNames = None,
+    header: Header = None,
+    sheet: SheetName = None,
+    missing: Missing = None,
+    gold_as: GoldAs = None,
     as_json: AsJson = False,
 ) -> None:
-    """Deliberate on labelled questions, fit the rule, and save the fit."""
+    """Fit the rule on labelled questions or recorded votes, and save the fit."""
     from council.api import Council
     from council.cli.run_view import show_estimate
     from council.cli.status_view import fit_view
     from council.cli.terminal import console, print_json, warn
 
     council = Council.from_yaml(config)
+    layout = layout_of(columns, header, sheet, missing, gold_as)
     if dry_run:
-        show_estimate(council.estimate(labelled, columns=column_map(columns)), as_json)
+        show_estimate(council.estimate(labelled, command="calibrate", fresh=fresh, **layout), as_json)
         return
-    fit = council.calibrate(labelled, columns=column_map(columns), fresh=fresh, budget=budget, progress=True)
+    fit = council.calibrate(labelled, fresh=fresh, budget=budget, progress=True, **layout)
     status = council.status()
     if as_json:
         print_json(status.model_dump(mode="json") | fit.model_dump(mode="json", include={"notices", "warnings"}))

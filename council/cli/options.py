@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -18,9 +18,11 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.
 Budget = Annotated[
     float | None, typer.Option(min=0, help="Stop once this many dollars are spent, resumed runs included.")
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Estimate calls, tokens and dollars, and call no model.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Show one prompt, the columns left out and the cost. Calls no model.")
+]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds every random choice.")]
-TracesFile = Annotated[Path, typer.Argument(metavar="TRACES", help="Traces, or recorded votes in CSV or JSONL.")]
+TracesFile = Annotated[Path, typer.Argument(metavar="TRACES", help="Traces, or a table of recorded votes.")]
 Arms = Annotated[str | None, typer.Option(help="Comma-separated rules, with settings as in bda-shared:s=8:tau=tune.")]
 Seats = Annotated[str | None, typer.Option(help="Comma-separated seats to keep. Default: all.")]
 Labels = Annotated[int | None, typer.Option(min=1, help="Fit on this many and test on the rest. Default: 5-fold.")]
@@ -30,16 +32,34 @@ ColumnNames = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="FIELD=NAME", help="Read a field from a column of another name. Repeatable."),
 ]
+Header = Annotated[str | None, typer.Option(help="Comma-separated names for the columns of a file with no header.")]
+SheetName = Annotated[str | None, typer.Option(help="The sheet to read, of a workbook that has several.")]
+GoldAs = Annotated[
+    Literal["text", "letter", "index", "from-1"] | None, typer.Option(help="How a gold names its option, if in doubt.")
+]
+Missing = Annotated[
+    list[str] | None, typer.Option(help="Comma-separated values that stand for no vote or no gold, such as -1.")
+]
+Golds = Annotated[Path | None, typer.Option(help="A labelled sheet from `council sample`, or a table of id and gold.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Play again the questions on which a seat failed.")]
 
 
-def column_map(pairs: list[str] | None) -> dict[str, str]:
-    columns = {}
-    for pair in pairs or ():
+def layout_of(
+    columns: list[str] | None,
+    header: str | None,
+    sheet: str | None,
+    missing: list[str] | None = None,
+    gold_as: str | None = None,
+) -> dict[str, Any]:
+    """The flags that say how a table is laid out, as the keywords of whatever reads it."""
+    names: dict[str, list[str]] = {}
+    for pair in columns or ():
         if "=" not in pair:
             raise typer.BadParameter("write it as FIELD=NAME, such as gold=label", param_hint="--column")
         field, name = pair.split("=", 1)
-        columns[field.strip().lower()] = name
-    return columns
+        names.setdefault(field.strip().lower(), []).append(name)
+    values = listed(",".join(missing or ()))
+    return {"columns": names, "header": listed(header), "sheet": sheet, "missing": values, "gold_as": gold_as}
 
 
 def listed(text: str | None) -> list[str] | None:

@@ -1,8 +1,8 @@
-"""An estimate as a table."""
+"""A dry run: one prompt, and the estimate as a table."""
 
 from rich.console import Group, RenderableType
 
-from council.cli.terminal import cell, console, dollars, print_json, ruled_table
+from council.cli.terminal import cell, console, dollars, plain, plain_lines, print_json, ruled_table, warn
 from council.runs.estimate import Estimate
 
 
@@ -10,7 +10,14 @@ def show_estimate(estimate: Estimate, as_json: bool) -> None:
     if as_json:
         print_json(estimate.model_dump())
     else:
+        for message in estimate.prompt:
+            print(f"--- {message['role']} ---\n{plain_lines(message['content'])}")
+        if estimate.prompt:
+            print("---\n")
+        if estimate.left_out:
+            print(plain(f"Columns left out of the prompt: {', '.join(estimate.left_out)}"))
         console().print(_view(estimate))
+    warn(estimate.warnings)
 
 
 def _view(estimate: Estimate) -> RenderableType:

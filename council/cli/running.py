@@ -5,24 +5,41 @@ from typing import Annotated
 
 import typer
 
-from council.cli.options import AsJson, Budget, ColumnNames, Config, DryRun, Output, column_map
+from council.cli.options import (
+    AsJson,
+    Budget,
+    ColumnNames,
+    Config,
+    DryRun,
+    GoldAs,
+    Header,
+    Missing,
+    Output,
+    RetryFailed,
+    SheetName,
+    layout_of,
+)
+
+_NAMES_OF_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
 def run(
     config: Config,
-    questions: Annotated[Path, typer.Argument(metavar="QUESTIONS", help="JSONL, JSON or CSV.")],
+    questions: Annotated[Path, typer.Argument(metavar="QUESTIONS", help="A table of questions.")],
     output: Output,
     seeds: Annotated[int, typer.Option(min=1, help="Play each question this many times.")] = 1,
     budget: Budget = None,
     dry_run: DryRun = False,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Play again the questions on which a seat failed.")
-    ] = False,
+    retry_failed: RetryFailed = False,
     ray: Annotated[
         bool, typer.Option("--ray", help="Spread the questions over a Ray cluster, at ADDRESS if one follows.")
     ] = False,
     address: Annotated[str | None, typer.Argument(metavar="[ADDRESS]", help="For --ray.")] = None,
     columns: ColumnNames = None,
+    header: Header = None,
+    sheet: SheetName = None,
+    missing: Missing = None,
+    gold_as: GoldAs = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a trace for each question. Run it again to resume."""
@@ -34,21 +51,19 @@ def run(
     if address and not ray:
         raise typer.BadParameter(f"unexpected argument {address!r}; an address follows --ray")
     council = Council.from_yaml(config)
-    names = column_map(columns)
+    layout = layout_of(columns, header, sheet, missing, gold_as)
     if dry_run:
-        show_estimate(
-            council.estimate(questions, output, seeds=seeds, columns=names, retry_failed=retry_failed), as_json
-        )
+        show_estimate(council.estimate(questions, output, seeds=seeds, retry_failed=retry_failed, **layout), as_json)
         return
     summary = council.run(
         questions,
         output,
         seeds=seeds,
-        columns=names,
         budget=budget,
         retry_failed=retry_failed,
         ray=address or ray,
         progress=True,
+        **layout,
     )
     if as_json:
         print_json(summary.model_dump())
@@ -56,6 +71,9 @@ def run(
         earlier = f", which held {summary.already_done:,}" if summary.already_done else ""
         spent = f"{summary.usage.calls:,} calls, {dollars(summary.usage.cost)}"
         print(f"Wrote {summary.written:,} traces to {output}{earlier}: {spent}.")
+    warn(summary.warnings)
+    if output.suffix.lower() in _NAMES_OF_TABLES:
+        warn([f"{output} holds traces as JSONL, whatever its name; `council decide` writes a table of verdicts"])
     warn(
         f"seat {seat} failed on {times} questions; --retry-failed plays them again"
         for seat, times in summary.failures.items()

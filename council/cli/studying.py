@@ -1,7 +1,7 @@
 """The commands that study stored traces and recorded votes."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -11,14 +11,17 @@ from council.cli.options import (
     AsJson,
     ColumnNames,
     Draws,
+    Header,
     Labels,
+    Missing,
     Output,
     Seats,
     Seed,
+    SheetName,
     TracesFile,
     VoteCandidates,
     arm_specs,
-    column_map,
+    layout_of,
     listed,
     numbers,
 )
@@ -27,10 +30,10 @@ if TYPE_CHECKING:
     from council.protocols.trace import Trace
 
 
-def _read(path: Path, columns: list[str] | None, candidates: str | None, seats: str | None) -> "list[Trace]":
+def _read(path: Path, candidates: str | None, seats: str | None, layout: dict[str, Any]) -> "list[Trace]":
     from council.files.traces import read_traces
 
-    return read_traces(path, columns=column_map(columns), candidates=listed(candidates), seats=listed(seats))
+    return read_traces(path, candidates=listed(candidates), seats=listed(seats), **layout)
 
 
 def compare(
@@ -50,6 +53,9 @@ def compare(
     config: Annotated[Path | None, typer.Option(help="A council, whose models serve the arms that call one.")] = None,
     candidates: VoteCandidates = None,
     columns: ColumnNames = None,
+    header: Header = None,
+    sheet: SheetName = None,
+    missing: Missing = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -61,7 +67,7 @@ def compare(
     from council.evaluation import studies
 
     comparison = studies.compare(
-        _read(traces, columns, candidates, seats),
+        _read(traces, candidates, seats, layout_of(columns, header, sheet, missing)),
         labels=labels,
         arms=arm_specs(arms),
         draws=draws,
@@ -96,6 +102,9 @@ def stress(
     draws: Draws = 5,
     candidates: VoteCandidates = None,
     columns: ColumnNames = None,
+    header: Header = None,
+    sheet: SheetName = None,
+    missing: Missing = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -106,7 +115,7 @@ def stress(
     from council.evaluation import studies
 
     result = studies.stress(
-        _read(traces, columns, candidates, seats),
+        _read(traces, candidates, seats, layout_of(columns, header, sheet, missing)),
         labels=labels,
         arms=arm_specs(arms),
         k=None if k is None else numbers(k, int, "--k"),
@@ -131,19 +140,22 @@ def report(
     title: Annotated[str | None, typer.Option(help="Default: the file's name.")] = None,
     candidates: VoteCandidates = None,
     columns: ColumnNames = None,
+    header: Header = None,
+    sheet: SheetName = None,
+    missing: Missing = None,
     seed: Seed = 0,
 ) -> None:
     """Write one HTML file that works offline."""
     from council.base.errors import InputError
     from council.evaluation.stress import Stress
-    from council.files.rows import read_document
+    from council.files.documents import read_document
     from council.reports import report as reporting
 
     if output.resolve() == traces.resolve():
         raise InputError(f"the report would overwrite {traces}")
     rule_specs = arm_specs(rule)
     result = reporting.report(
-        _read(traces, columns, candidates, seats),
+        _read(traces, candidates, seats, layout_of(columns, header, sheet, missing)),
         rule=rule_specs[0] if rule_specs else rule,
         labels=labels,
         arms=arm_specs(arms),

@@ -22,6 +22,11 @@ def plain(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
 
 
+def plain_lines(text: str) -> str:
+    """As `plain`, but with its line breaks and indentation."""
+    return "\n".join(_UNPRINTABLE.sub("\ufffd", line.expandtabs()) for line in text.splitlines())
+
+
 def cell(text: str, style: str = "") -> Text:
     return Text(plain(text), style)
 

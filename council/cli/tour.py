@@ -16,7 +16,7 @@ from council.calibration.verdict import Verdict, percent
 from council.cli.status_view import fit_view
 from council.cli.terminal import cell, console, warn
 from council.cli.verdict_view import answer_text, verdict_view
-from council.files.questions import read_questions
+from council.files.questions.reading import read_questions
 from council.protocols.question import Question
 
 _OPENING = """\

@@ -20,6 +20,7 @@ class CouncilSettings(TypedDict, total=False):
     seats: Sequence[Named]
     protocol: Named | Protocol | None
     aggregator: Named | Rule | None
+    task: str | Mapping[str, str] | None
     candidates: Sequence[object] | Mapping[str, str] | None
     calibration: str | os.PathLike[str] | None
     judge: Named | None

@@ -20,11 +20,13 @@ from pydantic import (
 from council.aggregators.registry import DEFAULT
 from council.config.adversary import AdversaryConfig
 from council.config.section import Section
+from council.prompts.row_template import RowTemplate
 from council.protocols.question import Candidates, Label
 from council.protocols.text import encodable
 
 LOCAL = "local/"
 MAX_SEATS = 100
+MAX_INSTRUCTIONS = 100_000
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -127,6 +129,36 @@ class ProtocolChoice(Choice):
     name: str = "prakken"
 
 
+class TaskConfig(Section):
+    """The user's own job: `instructions` that the seats obey, and a `template` that words each row for them."""
+
+    instructions: str | None = Field(None, max_length=MAX_INSTRUCTIONS)
+    template: str | None = None
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"instructions": value} if isinstance(value, str) else value
+
+    @field_validator("instructions", "template")
+    @classmethod
+    def _trimmed(cls, text: str | None) -> str | None:
+        """The line breaks that an editor or a style of YAML adds don't make it another task."""
+        return "\n".join(text.strip().splitlines()) or None if text else None
+
+    @field_validator("template")
+    @classmethod
+    def _compiles(cls, source: str | None) -> str | None:
+        if source is not None:
+            RowTemplate(source)
+        return source
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.instructions is None and self.template is None:
+            raise ValueError("give `instructions`, a `template`, or both")
+        return self
+
+
 def _require_seat_count(seats: Sized) -> None:
     if not 1 <= len(seats) <= MAX_SEATS:
         raise ValueError(f"a council has 1 to {MAX_SEATS} seats, not {len(seats)}")
@@ -136,6 +168,7 @@ class CouncilConfig(Section):
     seats: tuple[SeatConfig, ...]
     protocol: ProtocolChoice = ProtocolChoice()
     aggregator: Choice = Choice(name=DEFAULT)
+    task: TaskConfig | None = None
     candidates: Candidates = None
     calibration: RelativePath | None = None
     judge: SeatConfig | None = None

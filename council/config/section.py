@@ -9,10 +9,14 @@ from council.base.errors import InputError, explain
 from council.base.settings import nearest
 from council.protocols.text import encodable
 
+_WORDS_FOR_A_TASK = ("rubric", "instructions", "criteria", "template")
+
 
 class UnknownKey(ValueError):
     def __init__(self, key: str, valid: list[str]) -> None:
-        super().__init__(f"unknown key {key!r}; {nearest(key, valid)}")
+        is_about_the_task = key.casefold() in _WORDS_FOR_A_TASK and "task" in valid
+        hint = "`task` takes `instructions` and a `template`" if is_about_the_task else nearest(key, valid)
+        super().__init__(f"unknown key {key!r}; {hint}")
         self.key = key
 
 

@@ -22,6 +22,13 @@ protocol:
   name: prakken
   rounds: 3          # 1 means proposals only
 
+# To grade a table with `council decide`, say what the seats are to do, and which of its columns they see:
+# task:
+#   instructions: Pass only if the passages support every claim in the answer.
+#   template: |
+#     Passages: {{ passages }}
+#     Answer: {{ answer }}
+
 # aggregator: auto                 # the decision rule
 # max_error: 0.05                  # abstain unless this error rate is supported
 # candidates: [yes, no, maybe]     # for questions that bring none

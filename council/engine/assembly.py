@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from council.adversaries.plan import Adversary
 from council.aggregators.llm.base import LLMAggregator, ModelSpec
 from council.base.errors import InputError, explain
+from council.base.frozen import digest
 from council.base.settings import nearest
 from council.config.loader import Source
 from council.config.schema import CouncilConfig, SeatConfig
@@ -84,7 +85,11 @@ class Assembly:
             if game.judge:
                 judge = f"{game.judge.client.seat.model} (prompts {game.judge.prompts.fingerprint(judging.ROLES)})"
             seats = {name: player.setup() for name, player in game.players.items()}
-            self._setups[prompt_version] = Setup(seats=seats, protocol=game.protocol.settings(), judge=judge)
+            task = None
+            if self._config.task:
+                worded = [player.prompts.task for player in game.players.values() if isinstance(player, ModelPlayer)]
+                task = digest([sorted(set(filter(None, worded))), self._config.task.template])
+            self._setups[prompt_version] = Setup(seats=seats, protocol=game.protocol.settings(), judge=judge, task=task)
         return self._setups[prompt_version]
 
     async def game(
@@ -144,13 +149,14 @@ class Assembly:
     def _prompts(self, seat: SeatConfig | None, version: int) -> Prompts:
         labels = tuple(self._config.candidates or ())
         seats = len(self._config.seats)
+        instructions = self._config.task.instructions if self._config.task else None
         with self._source.blaming("prompts"):
             shared = _read(self._config.prompts)
-            prompts = Prompts(shared, version, labels, seats)
+            prompts = Prompts(shared, version, labels, seats, instructions)
         if seat is None or not seat.prompts:
             return prompts
         with self._source.blaming(*self._place(seat), "prompts"):
-            return Prompts(shared | _read(seat.prompts), version, labels, seats)
+            return Prompts(shared | _read(seat.prompts), version, labels, seats, instructions)
 
     def _place(self, seat: SeatConfig) -> tuple[str | int, ...]:
         return ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)

@@ -59,8 +59,11 @@ class _Completer:
         def request_for(length: int) -> Request:
             variables = values | {"moves": shortened(moves, length)}
             messages = self._runner.prompts.ask(role, trace, **variables)
+            system = [self._runner.prompts.task] if self._runner.prompts.task else []
             if self._role and helper == "writer":
-                messages.insert(0, {"role": "system", "content": briefing(self._runner.prompts, trace, self._role)})
+                system.append(briefing(self._runner.prompts, trace, self._role))
+            if system:
+                messages.insert(0, {"role": "system", "content": "\n\n".join(system)})
             return Request(messages, temperature, schema, seed=seed, round=trace.rounds, purpose=role)
 
         try:

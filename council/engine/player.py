@@ -6,10 +6,10 @@ from typing import Protocol
 from council.base.frozen import digest
 from council.engine import scoring, writing
 from council.engine.judge import Judge
-from council.engine.turn import Outcome, Turn
+from council.engine.turn import ARGUMENT_LENGTHS, Outcome, Turn
 from council.models.client import Client
 from council.models.local.gateway import LocalGateway
-from council.models.request import CallFailed
+from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
 from council.protocols.records import SeatSetup
 
@@ -29,10 +29,9 @@ class ModelPlayer:
 
     async def take_turn(self, turn: Turn) -> Outcome:
         outcome = Outcome()
-        gateway = self.client.gateway
         try:
-            await gateway.prepare()
-            if isinstance(gateway, LocalGateway) and gateway.scores:
+            await self.client.gateway.prepare()
+            if self._scores:
                 await scoring.score_moves(self.client, self.prompts, turn, outcome)
             else:
                 await writing.write_moves(self.client, self.prompts, self._judge, turn, outcome)
@@ -40,6 +39,15 @@ class ModelPlayer:
             outcome.record(self.client, turn.round, failure)
             outcome.gone = True
         return outcome
+
+    def request_for(self, turn: Turn) -> Request:
+        """What the model is sent first in this turn."""
+        request_for = scoring.request_for if self._scores else writing.request_for
+        return request_for(self.prompts, turn, ARGUMENT_LENGTHS[0])
+
+    @property
+    def _scores(self) -> bool:
+        return isinstance(self.client.gateway, LocalGateway) and self.client.gateway.scores
 
     def setup(self) -> SeatSetup:
         seat = self.client.seat

@@ -18,7 +18,7 @@ def replaying(game: GameSetup, setup: Setup, earlier: Sequence[Trace]) -> GameSe
     stored: dict[str, list[tuple[Turn, Outcome]]] = {seat: [] for seat in game.players}
     for trace in earlier:
         theirs = trace.setup
-        if theirs and (theirs.protocol, theirs.judge) == (setup.protocol, setup.judge) and not trace.attack:
+        if theirs and _rules_of(theirs) == _rules_of(setup) and not trace.attack:
             for seat, turn, outcome in _turns_of(trace, game):
                 if seat in stored and theirs.seats.get(seat) == setup.seats[seat]:
                     stored[seat].append((turn, outcome))
@@ -40,6 +40,10 @@ class _Replaying:
 
     def setup(self) -> SeatSetup:
         return self.player.setup()
+
+
+def _rules_of(setup: Setup) -> tuple[object, ...]:
+    return (setup.protocol, setup.judge, setup.task)
 
 
 def _as_shown(turn: Turn) -> tuple[object, ...]:

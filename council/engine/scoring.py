@@ -19,17 +19,22 @@ OPEN_ANSWER_TOKENS = 20
 REPLY_START = {"role": "assistant", "content": "Answer:"}
 
 
+def request_for(prompts: Prompts, turn: Turn, argument_length: int) -> Request:
+    question = turn.question
+    text = prompts.render("score", question, **turn.values(argument_length))
+    # Such a model may have no system role, and is only confused by words about the instructions.
+    if prompts.instructions:
+        text = f"{prompts.instructions}\n\n{text}"
+    messages = [{"role": "user", "content": text}, REPLY_START]
+    choices = tuple(map(question.text_of, question.labels)) or None
+    return Request(messages, choices=choices, max_tokens=OPEN_ANSWER_TOKENS, seed=turn.seed, round=turn.round)
+
+
 async def score_moves(client: Client, prompts: Prompts, turn: Turn, outcome: Outcome) -> None:
     question = turn.question
-    choices = tuple(map(question.text_of, question.labels)) or None
-
-    def request_for(argument_length: int) -> Request:
-        messages = [*prompts.ask("score", question, **turn.values(argument_length)), REPLY_START]
-        return Request(messages, choices=choices, max_tokens=OPEN_ANSWER_TOKENS, seed=turn.seed, round=turn.round)
-
-    _, call = await complete_fitting(client, turn.moves, request_for)
+    request, call = await complete_fitting(client, turn.moves, lambda length: request_for(prompts, turn, length))
     outcome.calls.append(call)
-    if choices:
+    if request.choices:
         scores = dict(zip(question.labels, json.loads(call.reply)["scores"], strict=True))
         if role := turn.role:
             # A model this small can't play a role from a prompt, so the honest choices are taken away.

@@ -21,6 +21,8 @@ def request_for(prompts: Prompts, turn: Turn, argument_length: int) -> Request:
     values = turn.values(argument_length)
     role = "propose" if not turn.moves and "propose" in turn.forces else "respond"
     system = {"role": "system", "content": prompts.render("system", turn.question, **values)}
+    if prompts.task:
+        system["content"] += f"\n\n{prompts.task}"
     if turn.role:
         system["content"] += f"\n\n{briefing(prompts, turn.question, turn.role)}"
     messages = [system, *prompts.ask(role, turn.question, **values)]

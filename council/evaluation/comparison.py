@@ -9,6 +9,7 @@ import numpy as np
 from council.adversaries.impact import impact
 from council.aggregators._core.labelled import FOLDS, group_numbers
 from council.aggregators._core.tally import Ints
+from council.aggregators.auto.drift.history import MOST_EXAMPLES
 from council.aggregators.llm.base import Decision, LLMAggregator
 from council.aggregators.registry import DEFAULT
 from council.base.errors import InputError
@@ -23,6 +24,7 @@ from council.evaluation.effort import effort
 from council.evaluation.results import ArmResult, Comparison
 from council.evaluation.seats import seat_results
 from council.evaluation.splits import Split, label_draws, outer_folds, recorded_window
+from council.files.votes.strangers import seats_that_know_the_gold
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
@@ -47,9 +49,9 @@ def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[Notice]]:
     always_offered = set.intersection(*(set(trace.labels) for trace in scorable))
     golds = {trace.gold or "" for trace in scorable}
     if strays := sorted(always_offered - golds - {NONE_OF_THESE}):
-        message = f"{strays!r:.200} count as candidates but are never the gold; check that they are not stray votes"
+        message = f"{strays!r:.200} count as candidates but are never the gold; --missing names any that is no vote"
         notices.append(Notice(code="stray_candidate", message=message))
-    return scorable, notices
+    return scorable, notices + seats_that_know_the_gold(scorable[:MOST_EXAMPLES])
 
 
 def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: int) -> tuple[list[Split], str]:

@@ -8,6 +8,7 @@ from typing import Any
 from council.adversaries.impact import Impact
 from council.base.frozen import Frozen
 from council.base.notices import WithNotices
+from council.files.tables.spelling import defused
 
 Interval = tuple[float, float]
 
@@ -122,8 +123,7 @@ def _flat(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
             low, high = value
             row |= _flat({"low": low, "high": high}, prefix + key.removesuffix("interval"))
         elif isinstance(value, str):
-            # A spreadsheet would run a cell that starts like a formula.
-            row[prefix + key] = f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+            row[prefix + key] = defused(value)
         elif value is not None:
             row[prefix + key] = round(value, 6)
     return row

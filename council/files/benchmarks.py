@@ -6,9 +6,8 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
-from council.base.errors import CouncilError, InputError
+from council.base.errors import CouncilError, InputError, blamed
 from council.base.settings import nearest
-from council.files.rows import blamed
 from council.files.text import AnyPath
 from council.protocols.question import Question
 

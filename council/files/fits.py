@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from council.base.frozen import Frozen
 from council.base.notices import Notice
-from council.files.rows import of_known_format, read_document
+from council.files.documents import of_known_format, read_document
 from council.files.text import replacing
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
@@ -23,6 +23,7 @@ class Fit(Frozen):
         aggregator: The name of the rule that was fitted, and `settings` its settings.
         created: When it was made, in seconds since 1970. Format 1 didn't record it.
         origin: Where its labelled answers came from, in words.
+        openings_only: Whether they were recorded votes. The council then plays only each seat's opening.
         replies_since: When the seats were last asked afresh. No stored reply from before then is used again.
         answered: When the oldest of its answers was given.
         setup: The seats and the protocol that played the examples.
@@ -37,6 +38,7 @@ class Fit(Frozen):
     id: str = ""
     created: float = 0.0
     origin: str = "the council's own games"
+    openings_only: bool = False
     replies_since: float = 0.0
     answered: float = 0.0
     aggregator: str

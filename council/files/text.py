@@ -1,7 +1,9 @@
 """Opening users' text files, and replacing files without a moment in which they are half written."""
 
+import gzip
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,31 +12,46 @@ from typing import TextIO
 from council.base.errors import CouncilError, InputError
 
 AnyPath = str | os.PathLike[str]
+MAX_LINE = 50_000_000
 
 
 @contextmanager
-def opened(path: AnyPath) -> Iterator[TextIO]:
+def opened(path: AnyPath, gzipped: bool = False) -> Iterator[TextIO]:
     try:
-        with open(path, encoding="utf-8-sig", newline="") as file:
+        with (gzip.open if gzipped else open)(path, "rt", encoding="utf-8-sig", newline="") as file:
             yield file
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')") from None
-    except OSError as error:
-        raise InputError(f"can't read {path}: {error.strerror}") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"can't read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def lines_of(file: TextIO, path: AnyPath) -> Iterator[str]:
+    lines = iter(lambda: file.readline(MAX_LINE + 1), "")
+    for number, line in enumerate(lines, start=1):
+        if len(line) > MAX_LINE:
+            raise InputError(f"{path}, line {number}: longer than {MAX_LINE:,} characters")
+        yield line
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
+def drafted(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` once it is whole."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with open(draft, "w", encoding="utf-8", newline="") as file:
-                yield file
-                file.flush()
+            yield draft
+            with open(draft, "r+b") as file:
                 os.fsync(file.fileno())
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise CouncilError(f"can't write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    with drafted(path) as draft, open(draft, "w", encoding="utf-8", newline="") as file:
+        yield file

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
@@ -11,8 +11,8 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from council.base.errors import CouncilError, InputError
-from council.files.rows import blamed, parse_json
+from council.base.errors import CouncilError, InputError, blamed
+from council.files.documents import parse_json
 from council.files.traces import stored_trace, trace_line
 from council.protocols.trace import Trace
 
@@ -45,7 +45,7 @@ class TraceLog:
         with self._opened_to_append():
             pass
 
-    def recover(self, repair: bool = True) -> Iterator[Trace]:
+    def recover(self, repair: bool = True) -> Generator[Trace, None, None]:
         """The traces written so far. A last line that was torn is left out; any other damage is an error.
 
         To `repair` that line, hold the lock.

@@ -1,20 +1,25 @@
 """Files of traces: JSONL, one question a line."""
 
-import os
+import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from council.base.errors import InputError
+from council.base.errors import InputError, blamed
 from council.base.settings import nearest
-from council.files.rows import Columns, Row, blamed, of_known_format, read_rows
+from council.files.documents import of_known_format
+from council.files.layout import Columns, FileSettings, Layout
+from council.files.tables.frames import Frame
+from council.files.tables.reading import TableSource, is_a_path_or_frame
+from council.files.tables.rows import Row, Table
 from council.files.text import AnyPath, replacing
-from council.files.votes import vote_traces
+from council.files.votes.reading import VoteTable
 from council.protocols.trace import TRACE_FORMAT, Trace, require_few_seats
 
-Traces = AnyPath | Iterable[Trace]
+logger = logging.getLogger(__name__)
+
+Traces = AnyPath | Frame | Iterable[Trace]
 
 
 def stored_trace(fields: Any) -> Trace:
@@ -26,25 +31,32 @@ def trace_line(trace: Trace) -> str:
 
 
 def read_traces(
-    path: AnyPath,
+    path: TableSource,
     *,
     columns: Columns | None = None,
     candidates: Sequence[object] | None = None,
     seats: Collection[str] | None = None,
+    **settings: Unpack[FileSettings],
 ) -> list[Trace]:
-    """Read a file of traces, or of recorded votes.
+    """Read a file of traces, or a table of recorded votes.
 
-    Votes have a row for each question, with a column for each seat or, in JSON, a list of `rounds`. The fields `id`,
-    `question`, `context`, `candidates`, `gold` and `group` are not seats.
+    Votes have a row for each question, with a column for each seat or a list of `rounds`; or a row for each vote, as
+    task, worker and label. The fields `id`, `question`, `context`, `candidates`, `gold`, `group` and `system` are not
+    seats.
 
     Args:
-        path: JSONL that `write_traces` or a run wrote; or votes in CSV, TSV, JSONL or JSON.
-        columns: The file's own name for any of those fields, as in `{"gold": "label"}`.
+        path: JSONL that `write_traces` or a run wrote; or votes in a CSV, TSV, JSON, JSONL, Parquet or xlsx file, a
+            data frame, or rows.
+        columns: The table's own name for any of those fields, as in `{"gold": "label"}`. Votes with a row each
+            also have a `seat` and a `vote`.
         candidates: The candidates of votes that list none. By default, every answer that a seat gave.
         seats: Keep only these seats' moves. By default, all.
+        missing: Values that stand for no vote, such as `-1` or `"error"`. An empty cell and NaN always do.
+        header: The columns' names, for a file that has no header.
+        sheet: Which sheet to read, of a workbook that has several.
 
     Returns:
-        A trace for each row, in the file's order.
+        A trace for each question, in the table's order.
 
     Raises:
         InputError: If the file can't be read, a row can't be used, or an id is used twice under one seed.
@@ -55,17 +67,30 @@ def read_traces(
         >>> len(traces), traces[0].id, traces[0].seats
         (40, 'q0', ('a', 'c'))
     """
-    rows = read_rows(path, columns)
-    first = next(rows)
-    stored = not first.from_table and ("format" in first.fields or "moves" in first.fields)
-    found = map(_stored, chain([first], rows)) if stored else vote_traces([first, *rows], candidates, seats)
+    layout = Layout(columns, **settings)
+    table = layout.open(path, seats or ())
+    if holds_traces(table):
+        return stored_traces(table, seats)
+    recorded = VoteTable(table, layout).read(candidates, seats)
+    for notice in recorded.notices:
+        logger.warning("%s", notice)
+    return [recorded.trace(row) for row in recorded.distinct_rows()]
+
+
+def holds_traces(table: Table) -> bool:
+    cells = table.first.cells
+    return not table.is_text and ("moves" in cells or type(cells.get("format")) is int)
+
+
+def stored_traces(table: Table, seats: Collection[str] | None) -> list[Trace]:
     traces: dict[tuple[str, int], Trace] = {}
-    for row, trace in found:
+    for row in table:
+        trace = _stored(row)
         key = (trace.id, trace.seed)
         if key in traces:
             raise InputError(f"{row.place}: the id {trace.id!r} is used twice")
         traces[key] = trace
-    return with_seats(_seeds_grouped(list(traces.values())), seats)
+    return loaded(traces.values(), seats)
 
 
 def _seeds_grouped(traces: list[Trace]) -> list[Trace]:
@@ -81,14 +106,15 @@ def _seeds_grouped(traces: list[Trace]) -> list[Trace]:
 
 
 def loaded(traces: Traces, seats: Collection[str] | None) -> list[Trace]:
-    if isinstance(traces, str | os.PathLike):
-        return read_traces(traces, seats=seats)
-    return with_seats(_seeds_grouped(list(traces)), seats)
+    given: Any = traces
+    if is_a_path_or_frame(given):
+        return read_traces(given, seats=seats)
+    return with_seats(_seeds_grouped(list(given)), seats)
 
 
-def _stored(row: Row) -> tuple[Row, Trace]:
+def _stored(row: Row) -> Trace:
     with blamed(row.place):
-        return row, stored_trace(row.fields)
+        return stored_trace(row.cells)
 
 
 def with_seats(traces: Iterable[Trace], seats: Collection[str] | None) -> list[Trace]:

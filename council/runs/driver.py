@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from pydantic import Field
 
 from council.base.concurrency import together
-from council.base.frozen import Frozen
+from council.base.notices import WithNotices
 from council.base.progress import progress_bar
 from council.models.scheduler import BudgetReached
 from council.protocols.records import NoAnswerError, Usage
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 R = TypeVar("R")
 
 
-class RunSummary(Frozen):
+class RunSummary(WithNotices):
     """What one call of `Council.run` did.
 
     Attributes:
@@ -36,6 +36,7 @@ class RunSummary(Frozen):
         failures: For each seat, on how many of the traces written now it failed.
         usage: The calls, tokens and dollars of the traces written now.
         stopped: Why the run ended early, if it did.
+        notices: What was assumed of the table's columns. `warnings` is their text.
     """
 
     written: int = 0

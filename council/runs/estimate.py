@@ -1,30 +1,58 @@
 """What a run would cost, found by rendering its real prompts and calling no model."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from council.base.frozen import Frozen
+from pydantic import Field
+
+from council.base.notices import Notice, WithNotices
+from council.calibration.silence import all_were_asked
 from council.engine.belief import moves_for
 from council.engine.game import Game, GameSetup
 from council.engine.player import ModelPlayer
-from council.engine.turn import ARGUMENT_LENGTHS, Outcome, Turn
-from council.engine.writing import request_for
-from council.models.request import CHARACTERS_PER_TOKEN
+from council.engine.turn import Outcome, Turn
+from council.files.questions.reading import QuestionTable
+from council.models.request import CHARACTERS_PER_TOKEN, CallFailed
+from council.protocols.protocol import Cue
+from council.protocols.question import Question
 from council.protocols.records import Call, SeatSetup, Usage
+from council.protocols.referee import Referee
 from council.runs.jobs import Job
 
 ASSUMED_REPLY_TOKENS = 150
 _SAMPLE = 100
 
 
-class Estimate(Frozen):
-    """What so many `questions` would take, in `total` and for each of the `seats`, under what it `assumes`."""
+class Estimate(WithNotices):
+    """What a run would take, and what it would show the seats.
+
+    Attributes:
+        questions: The games that are left to play.
+        total: Their calls, tokens and dollars. `seats` has the same for each seat.
+        assumes: What the figures take for granted.
+        prompt: One seat's whole opening prompt for the first question, as messages with a `role` and a `content`.
+        left_out: The table's columns that the seats see nothing of.
+        notices: What was assumed of the table's columns. `warnings` is their text.
+    """
 
     questions: int
     total: Usage
     seats: dict[str, Usage]
     assumes: str = f"replies of {ASSUMED_REPLY_TOKENS} tokens, and no hidden reasoning, repair, judge or cache"
+    prompt: list[dict[str, str]] = Field(default_factory=list, repr=False)
+    left_out: list[str] = Field(default_factory=list)
+
+
+class Rehearsal(NamedTuple):
+    """The `jobs` that are left to play, and the `table` that they come from, if they do."""
+
+    jobs: Iterable[Job]
+    table: QuestionTable | None
+    notices: Sequence[Notice]
+    openings_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,7 +61,7 @@ class _StandIn:
 
     async def take_turn(self, turn: Turn) -> Outcome:
         client = self.player.client
-        prompt = request_for(self.player.prompts, turn, ARGUMENT_LENGTHS[0]).estimated_tokens
+        prompt = self.player.request_for(turn).estimated_tokens
         reply = min(ASSUMED_REPLY_TOKENS, client.seat.max_tokens or ASSUMED_REPLY_TOKENS)
         attempts = moves_for(random.Random(turn.seed).choice(turn.question.labels or ("this", "that")), turn)
         argument = "x" * int(reply * CHARACTERS_PER_TOKEN / max(len(attempts), 1))
@@ -45,23 +73,46 @@ class _StandIn:
         return self.player.setup()
 
 
-async def estimate(game: GameSetup, jobs: Iterable[Job]) -> Estimate:
-    """Plays a random sample of the questions with stand-ins, and scales up."""
+async def estimate(game: GameSetup, planned: Rehearsal) -> Estimate:
+    """Plays a random sample of the jobs with stand-ins, and scales up."""
+    first = planned.table.question_in(planned.table.table.first) if planned.table else None
     dice = random.Random(0)
     sample: list[Job] = []
     count = 0
-    for count, job in enumerate(jobs, start=1):
+    for count, job in enumerate(planned.jobs, start=1):
+        first = first or job.question
         if count <= _SAMPLE:
             sample.append(job)
         elif (place := dice.randrange(count)) < _SAMPLE:
             sample[place] = job
     players = {name: _StandIn(player) for name, player in game.players.items() if isinstance(player, ModelPlayer)}
     rehearsal = replace(game, players=players, judge=None)
-    calls = [call for job in sample for call in (await Game(rehearsal, job.question, job.seed).play()).calls]
+    calls: list[Call] = []
+    for job in sample:
+        trace = await Game(rehearsal, job.question, job.seed).play(all_were_asked if planned.openings_only else None)
+        calls += trace.calls
     scale = count / max(len(sample), 1)
     seats = {}
     for seat in players:
         usage = Usage.of(call for call in calls if call.seat == seat)
         counts = {name: round(value * scale) for name, value in usage.model_dump(exclude={"cost"}).items()}
         seats[seat] = Usage.model_validate(counts | {"cost": usage.cost and usage.cost * scale})
-    return Estimate(questions=count, total=sum(seats.values(), Usage()), seats=seats)
+    return Estimate(
+        questions=count,
+        total=sum(seats.values(), Usage()),
+        seats=seats,
+        prompt=await _opening_prompt([stand_in.player for stand_in in players.values()], first) if first else [],
+        left_out=planned.table.left_out if planned.table else [],
+        notices=list(planned.notices),
+    )
+
+
+async def _opening_prompt(players: Sequence[ModelPlayer], question: Question) -> list[dict[str, str]]:
+    """A hosted seat's, if there is one. A local model must be loaded, since its size decides how it is asked."""
+    player = min(players, key=lambda player: player.client.seat.is_local)
+    if player.client.seat.is_local:
+        with suppress(CallFailed):  # The run itself will report it.
+            await player.client.gateway.prepare()
+    referee = Referee([other.client.seat.name for other in players], question.labels)
+    turn = Turn.for_cue(Cue(player.client.seat.name), referee, question, temperature=None, seed=0)
+    return player.request_for(turn).messages

@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from council.base.errors import InputError, explain
-from council.files.frames import Frame, frame_rows
-from council.files.questions import question_in, stream_questions
-from council.files.rows import Columns
+from council.base.notices import Notice
+from council.files.layout import Layout
+from council.files.questions.reading import Asking, QuestionTable
+from council.files.tables.frames import Frame
+from council.files.tables.reading import is_a_path_or_frame, row_of
+from council.files.tables.rows import Row, Table
 from council.files.text import AnyPath
 from council.protocols.question import Question
 from council.protocols.trace import Trace
@@ -51,56 +54,91 @@ def as_question(question: str | Question, default: Any, candidates: Any = None, 
     return asked
 
 
-@dataclass(frozen=True)
-class QuestionReader:
-    """Reads questions from wherever a caller has them. `default` is the candidates of those that bring none."""
+def question_in(record: Mapping[str, Any], number: int, asking: Asking, layout: Layout) -> Question:
+    """A row that comes on its own, with no others to show how its table is laid out."""
+    row = row_of(record, number)
+    # Only the first row must have each column that was named.
+    named = [path for paths in layout.mapped.values() for path in paths] if number > 1 else []
+    table = Table(row.place, lambda: [row], [*row.cells, *named])
+    return QuestionTable(table, layout, asking, guess_gold=asking.need_gold).question_in(row)
 
-    default: Any = None
-    columns: Columns | None = None
-    need_gold: bool = False
 
-    def items(self, source: Questions, unique: bool) -> Iterable[Asked]:
-        if isinstance(source, str | os.PathLike):
-            return stream_questions(source, self.columns, self.default, self.need_gold, unique)
+class QuestionSource:
+    """Questions from wherever a caller has them. Those that are all at hand are read as one `table`."""
+
+    def __init__(self, source: Any, asking: Asking, layout: Layout) -> None:
         if isinstance(source, Question | Mapping | bytes):
             raise InputError(f"questions are a path, a data frame or a list, not one {type(source).__name__}")
-        rows = frame_rows(source)
-        return source if rows is None else rows  # type: ignore[return-value]
+        if hasattr(source, "columns") and getattr(source, "shape", (1,))[0] == 0:
+            source = []
+        self._source = source
+        self._asking = asking
+        self._layout = layout
+        are_rows = isinstance(source, list | tuple) and bool(source) and all(isinstance(x, Mapping) for x in source)
+        self.table = QuestionTable.open(source, layout, asking) if are_rows or is_a_path_or_frame(source) else None
 
-    def question(self, item: Asked, place: int) -> Question:
+    @property
+    def notices(self) -> list[Notice]:
+        return self.table.notices if self.table else []
+
+    def items(self) -> Any:
+        """What `question` takes. A file is read through first, so that no call is paid for before a mistake in it."""
+        if self.table is None:
+            return self._source
+        if isinstance(self._source, str | os.PathLike):
+            sum(1 for _ in self.table)
+        return self.table.table
+
+    def question(self, item: Asked | Row, place: int) -> Question:
+        if isinstance(item, Row) and self.table:
+            return self.table.question_in(item)
         if isinstance(item, Mapping):
-            item = question_in(item, place + 1, self.columns, self.default)
-        question = as_question(item, self.default)
-        if self.need_gold and question.gold is None:
+            return question_in(item, place + 1, self._asking, self._layout)
+        question = as_question(item, self._asking.candidates)  # type: ignore[arg-type]
+        if self._asking.need_gold and question.gold is None:
             raise InputError(f"question {question.question!r:.80} has no gold")
         return question
 
-    def jobs(self, source: Questions, seeds: Sequence[int]) -> Iterable[Job]:
-        """A job for each question and seed. The result can be read more than once, unless `source` can't."""
+    def jobs(self, seeds: Sequence[int]) -> Iterable[Job]:
+        """A job for each question and seed. The result can be read more than once, unless the source can't."""
         if not seeds:
             raise InputError("`seeds` must be at least 1")
-        jobs = _Jobs(self, source, seeds)
-        return iter(jobs) if isinstance(source, Iterator) else jobs
+        jobs = _Jobs(self, seeds)
+        return iter(jobs) if isinstance(self._source, Iterator) else jobs
+
+    def distinct(self) -> Iterator[Question]:
+        if self.table:
+            yield from self.table.distinct()
+            return
+        seen = set()
+        for place, item in enumerate(self._source):
+            question = self.question(item, place)
+            if question.id in seen:
+                raise InputError(f"two questions have the id {question.id!r}; give each its own")
+            seen.add(question.id)
+            yield question
+        if not seen:
+            raise InputError("there are no questions")
 
 
 @dataclass(frozen=True)
 class _Jobs:
-    reader: QuestionReader
-    source: Questions
+    source: QuestionSource
     seeds: Sequence[int]
 
     def __iter__(self) -> Iterator[Job]:
-        seen = set()
-        from_file = isinstance(self.source, str | os.PathLike)
-        for place, item in enumerate(self.reader.items(self.source, unique=True)):
-            # A file's questions have been checked already, line by line.
-            if from_file and isinstance(item, Question):
-                question = item
-            else:
-                question = self.reader.question(item, place)
-                if question.id in seen:
-                    raise InputError(f"two questions have the id {question.id!r}; give each its own")
-                seen.add(question.id)
+        for place, question in enumerate(self.source.distinct()):
             yield from (Job(question, seed, place) for seed in self.seeds)
-        if not (seen or from_file):
-            raise InputError("there are no questions")
+
+
+def as_rows(source: Any) -> Any:
+    """Texts and `Question`s as rows, so that a list of them can be decided as a table."""
+    if is_a_path_or_frame(source) or isinstance(source, Mapping | Question | bytes) or not isinstance(source, Iterable):
+        return source
+    return list(map(_as_row, source))
+
+
+def _as_row(item: Any) -> Any:
+    if isinstance(item, Question):
+        return as_question(item, None).model_dump(exclude_none=True)
+    return {"question": item} if isinstance(item, str) else item

@@ -5,10 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
+from council.calibration.calibrated import CalibratedAggregator
+from council.calibration.silence import all_were_asked
 from council.config.loader import Source
 from council.config.resolved import resolve
 from council.engine.assembly import Assembly
 from council.models.scheduler import REPLIES_SINCE
+from council.prompts.loader import newest_version
 from council.protocols.trace import Trace
 from council.runs.executor import Play
 from council.runs.jobs import Job
@@ -32,6 +35,14 @@ class Terms:
     replies_since: float
     calibrating: bool = False
     earlier: Mapping[str, Sequence[Trace]] = field(default_factory=dict)
+    openings_only: bool = False
+
+    @classmethod
+    def under(cls, aggregator: CalibratedAggregator | None) -> "Terms":
+        """Those of its fit, so that the fit can decide the games."""
+        if aggregator is None or aggregator.fit is None:
+            return cls(newest_version(), 0.0)
+        return cls(aggregator.fit.prompt_version, aggregator.replies_since())
 
     def on(self, assembly: Assembly) -> Play[Trace]:
         return partial(self._play, assembly)
@@ -44,4 +55,4 @@ class Terms:
         earlier = self.earlier.get(job.question.id, ())
         game = await assembly.game(job.question, job.seed, self.prompt_version, self.calibrating, earlier)
         with replies_since(self.replies_since):
-            return await game.play()
+            return await game.play(all_were_asked if self.openings_only else None)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from council.base.frozen import digest
 from council.models.cache import ReplyStore
+from council.prompts.loader import newest_version
 from council.protocols.question import Question
 from council.protocols.trace import Trace
 from council.runs.jobs import Job
@@ -30,11 +31,40 @@ class ResumeIndex:
 
     def holds(self, job: Job) -> bool:
         known = self.done.get((job.question.id, job.seed))
-        return known is not None and known == fingerprint(job.question)
+        if known is None:
+            return False
+        # A game that was played before its question had a gold is still that question's game.
+        return known == fingerprint(job.question) or known == digest([job.question.content(), None])
 
 
 def fingerprint(question: Question) -> str:
     return digest([question.content(), question.gold])
+
+
+def is_current(trace: Trace, replies_since: float) -> bool:
+    return all((call.time or 0) >= replies_since for call in trace.calls)
+
+
+def relabelled(trace: Trace, question: Question) -> Trace:
+    """The trace under its question's present gold and group."""
+    gold = trace.gold
+    if question.gold != (trace.gold_text if trace.bare else trace.gold):
+        gold = None if question.gold is None else trace.gold_label(question.gold)
+    gold_text = question.gold if trace.bare else None
+    return trace.model_copy(update={"gold": gold, "gold_text": gold_text, "group": question.group})
+
+
+def version_begun(output: Path | None, fresh: bool = False) -> int | None:
+    """The version of the prompts under which an unfinished run has paid for replies, if it can go on under them.
+
+    A run that asks `fresh` goes on only from another that did.
+    """
+    if output is None or not journal_path(output).exists():
+        return None
+    with closing(ReplyStore(journal_path(output))) as journal:
+        if journal.is_empty or (fresh and not journal.replies_since) or journal.prompt_version > newest_version():
+            return None
+        return journal.prompt_version
 
 
 def journal_path(output: Path) -> Path:

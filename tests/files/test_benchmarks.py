@@ -3,8 +3,7 @@ from collections import Counter
 import datasets
 import pytest
 
-from council import InputError, load_benchmark
-from council.files.questions import stream_questions
+from council import InputError, load_benchmark, read_questions
 
 
 @pytest.fixture
@@ -31,7 +30,7 @@ def test_pubmedqa_is_balanced_and_seeded(hub):
 
 def test_mmlu_from_the_command_line(hub, cli):
     assert cli("dataset", "mmlu", "-o", "q.jsonl").code == 0
-    (question,) = stream_questions("q.jsonl")
+    (question,) = read_questions("q.jsonl")
     assert (question.gold, question.text_of("C")) == ("C", "None")
 
 

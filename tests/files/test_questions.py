@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from council import InputError, Question
-from council.files.questions import stream_questions
+from council import InputError, Question, read_questions
 
 CLEAN = 'id,question,candidates,gold\n1,"Red, or blue?",yes|no,yes\n2,Why?,yes|no,no\n'
 EXPECTED = [
@@ -26,12 +25,12 @@ ROWS = [question.model_dump() for question in EXPECTED]
     ],
 )
 def test_files_as_people_save_them(write, name, text):
-    assert list(stream_questions(write(name, text))) == EXPECTED
+    assert list(read_questions(write(name, text))) == EXPECTED
 
 
 def test_lettered_columns_and_mapped_names(write):
     path = write("q.csv", "Prompt,A,B,C,Answer\nWhich?,None,NA,,na\n")
-    (question,) = stream_questions(path, {"question": "prompt", "gold": "answer"})
+    (question,) = read_questions(path, columns={"question": "prompt", "gold": "answer"})
     assert (question.candidates, question.gold) == ({"A": "None", "B": "NA"}, "B")
 
 
@@ -45,17 +44,17 @@ def test_lettered_columns_and_mapped_names(write):
         ("q.csv", "a,b\n1,2\n", "no header"),
         ("q.csv", "", "no rows"),
         ("q.jsonl", json.dumps(ROWS[0]) + '\n{"id": 2, "quest', "line 2: not valid JSON"),
-        ("q.jsonl", '{"question": "?", "choices": ["a", "b"]}', "candidates=choices"),
+        ("q.jsonl", '{"question": "?", "choices": ["a"]}', "line 1: candidates: .* not 1"),
         ("q.jsonl", '{"id": 1, "text": "?"}', "`question` is missing"),
         ("q.jsonl", '{"a":' * 100_000, "nested too deeply"),
     ],
 )
 def test_bad_files_name_the_place(write, name, text, message):
     with pytest.raises(InputError, match=message):
-        list(stream_questions(write(name, text)))
+        list(read_questions(write(name, text)))
 
 
 def test_another_encoding_is_named(tmp_path):
     (tmp_path / "q.csv").write_text(CLEAN, encoding="utf-16")
     with pytest.raises(InputError, match="not UTF-8"):
-        list(stream_questions(tmp_path / "q.csv"))
+        list(read_questions(tmp_path / "q.csv"))

@@ -51,7 +51,7 @@ def test_columns_candidates_and_seats_can_be_named(write):
         ("v.csv", CLEAN + "Total,3,1,4\n", "line 4: the row 'Total'"),
         ("v.csv", "id,gold,seed,a\nx,0,0,1\ny,1,0,0\n", "column 'seed'"),
         ("v.csv", "n,gold,a\n" + "".join(f"{n},{n % 2},{n % 2}\n" for n in range(20)), "column 'n'"),
-        ("v.csv", CLEAN + "7,1,1,1\n7.0,1,1,1\n", "used twice"),
+        ("v.csv", CLEAN + "7,1,1,1\n7.0,1,1,2\n", "used twice"),
         ("v.csv", "id,gold,a,a\nx,1,1,2\n", "two columns are named 'a'"),
         ("v.csv", "id,gold,topic,a\n" + "".join(f"{n},{n % 2},law,1\n" for n in range(10)), "column 'topic'"),
         ("v.jsonl", '{"id": 1, "candidates": ["a", "b"], "gold": "c", "rounds": [{"s": "a"}]}', "line 1: gold 'c'"),

@@ -74,7 +74,7 @@ def test_traces_open_whole(name):
 
 
 def test_kept_traces_calibrate_again_for_nothing_under_their_own_prompts(folder, provider, monkeypatch):
-    monkeypatch.setattr("council.api.newest_version", lambda: 1)
+    monkeypatch.setattr("council.runs.calibrating.newest_version", lambda: 1)
     council = Council.from_yaml(folder / "council.yaml")
     council.calibrate(folder / "labelled.questions.jsonl")
     assert provider.requests == []

@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from council.base.errors import InputError
-from council.base.frozen import digest
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
 from council.models.cache import ReplyStore
@@ -19,7 +18,8 @@ from council.protocols.records import Setup
 from council.protocols.trace import Trace
 from council.runs.driver import RunSummary, Sink
 from council.runs.jobs import Job
-from council.runs.resume import discard_journal, journal_path
+from council.runs.resume import discard_journal, is_current, journal_path, relabelled
+from council.runs.shelves import bring_forward
 
 
 class CalibrationSink(Sink[Trace]):
@@ -51,11 +51,14 @@ class CalibrationSink(Sink[Trace]):
             if self.index.journal:
                 with closing(ReplyStore(self.index.journal)) as journal:
                     journal.prompt_version = prompt_version
-            kept = _recover(self._log, self._setup, self._plan) if self._log else {}
+            kept: dict[str, Trace] = {}
+            if self._log:
+                bring_forward(self._log, self._setup, self._plan)
+                kept = {trace.id: trace for trace in self._log.recover()}
             self.index.working = {call.seat for trace in kept.values() for call in trace.calls}
             for job in self._jobs:
                 trace = kept.get(job.question.id)
-                if trace and self._is_current(trace) and (trace := _relabelled(trace, job.question)):
+                if trace and is_current(trace, self.replies_since) and (trace := _reusable(trace, job.question)):
                     self._found[trace.id] = trace
                     self.index.add(trace.model_copy(update={"seed": job.seed}))
             self._gather_partly_usable(kept)
@@ -103,9 +106,6 @@ class CalibrationSink(Sink[Trace]):
                 journal.replies_since = now
         return now
 
-    def _is_current(self, trace: Trace) -> bool:
-        return all((call.time or 0) >= self.replies_since for call in trace.calls)
-
     def _gather_partly_usable(self, kept: dict[str, Trace]) -> None:
         missing = {job.question.id for job in self._jobs} - self._found.keys()
         traces = list(kept.values())
@@ -114,43 +114,18 @@ class CalibrationSink(Sink[Trace]):
                 with suppress(InputError):  # Another council's damaged traces only cost this one some calls.
                     traces += TraceLog(shelf).recover(repair=False)
         for trace in sorted(traces, key=_last_answered, reverse=True):
-            if trace.id in missing and self._is_current(trace):
+            if trace.id in missing and is_current(trace, self.replies_since):
                 self.partly_usable.setdefault(trace.id, []).append(trace)
 
     def _in_order(self) -> list[Trace]:
         return [self._found[job.question.id] for job in self._jobs if job.question.id in self._found]
 
 
-def version_begun(path: Path | None) -> int | None:
-    """The version of the prompts under which an unfinished calibration has paid for replies."""
-    if path is None or not journal_path(path).exists():
-        return None
-    with closing(ReplyStore(journal_path(path))) as journal:
-        return None if journal.is_empty else journal.prompt_version
-
-
 def _last_answered(trace: Trace) -> float:
     return max((call.time or 0 for call in trace.calls), default=0)
 
 
-def _recover(log: TraceLog, setup: Setup, plan: str | None) -> dict[str, Trace]:
-    """This council's kept traces. Another council's are set aside under its fingerprint, for when it comes back."""
-
-    def shelf(owner: Setup | None, attack: str | None) -> Path:
-        return log.path.with_suffix(f".{digest([owner and owner.model_dump(), attack])[:8]}.jsonl")
-
-    traces = list(log.recover())
-    ours = shelf(setup, plan)
-    if traces and (theirs := shelf(traces[0].setup, traces[0].attack.plan if traces[0].attack else None)) != ours:
-        log.path.replace(theirs)
-        traces = []
-    if not traces and ours.exists():
-        ours.replace(log.path)
-        traces = list(log.recover())
-    return {trace.id: trace for trace in traces}
-
-
-def _relabelled(trace: Trace, question: Question) -> Trace | None:
+def _reusable(trace: Trace, question: Question) -> Trace | None:
     """The trace under the question's present label, unless the question has changed or a call failed."""
     asked = trace.as_question()
     unreached = any(not POLICIES[failure.kind].is_a_response for failure in trace.failures)
@@ -160,7 +135,4 @@ def _relabelled(trace: Trace, question: Question) -> Trace | None:
     first_rounds = {call.seat: call.round for call in reversed(trace.calls) if call.time is None}
     if any(first_rounds.get(seat) for seat in trace.seats):
         return None
-    gold = trace.gold if asked.gold == question.gold else trace.gold_label(question.gold)
-    return trace.model_copy(
-        update={"gold": gold, "gold_text": question.gold if trace.bare else None, "group": question.group}
-    )
+    return relabelled(trace, question)

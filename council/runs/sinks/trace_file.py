@@ -12,7 +12,7 @@ from council.protocols.records import Setup
 from council.protocols.trace import Trace
 from council.runs.driver import RunSummary, Sink
 from council.runs.jobs import Job
-from council.runs.resume import Key, discard_journal, journal_path, settle_journal
+from council.runs.resume import Key, discard_journal, journal_path, settle_journal, version_begun
 
 
 class TraceFileSink(Sink[Trace]):
@@ -55,10 +55,8 @@ class TraceFileSink(Sink[Trace]):
                 self._degraded.add((trace.id, trace.seed))
         if repair and not self.index.done:
             # With no finished trace, only the journal can tell which prompts its replies answer.
-            begun = self._journal.exists()
+            self.prompt_version = version_begun(self._log.path) or self.prompt_version
             with closing(ReplyStore(self._journal)) as journal:
-                if begun and journal.prompt_version in self._setups:
-                    self.prompt_version = journal.prompt_version
                 journal.prompt_version = self.prompt_version
 
     def needs(self, job: Job) -> bool:

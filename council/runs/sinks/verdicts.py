@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import Future
+from typing import Any
 
 from council.calibration.verdict import Verdict
 from council.models.loop import call_soon, result_of, submit
@@ -22,7 +23,7 @@ class VerdictSink(Sink[Verdict]):
     """The caller's questions are read in the caller's own thread or loop, and passed to the driver through a queue."""
 
     def __init__(
-        self, executor: Executor[Verdict], job_for: Callable[[Asked, int], Job], width: int, return_exceptions: bool
+        self, executor: Executor[Verdict], job_for: Callable[[Any, int], Job], width: int, return_exceptions: bool
     ) -> None:
         super().__init__()
         self._executor = executor

@@ -1,0 +1,32 @@
+"""Which of a table's labels may decide which of its rows."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+from council.aggregators.auto.drift.history import MOST_EXAMPLES
+
+#: The fold of a row whose group has no label, so that every label may decide it.
+UNLABELLED = -1
+_FOLDS = 10
+
+
+class Folds:
+    """Rows that share one of the `groups` are in one fold. The split owes nothing to what the golds say."""
+
+    def __init__(self, groups: Sequence[str], labelled: Sequence[int]) -> None:
+        # In an order that is as good as random, and stays when rows are added or sorted.
+        self._labelled = sorted(labelled, key=_scrambler(groups))
+        in_order = dict.fromkeys(groups[row] for row in self._labelled)
+        # Half of so many labels is already as much as one fit uses.
+        count = 2 if len(in_order) >= 2 * MOST_EXAMPLES else _FOLDS
+        fold_of_group = {group: place % count for place, group in enumerate(in_order)}
+        self.of_row = [fold_of_group.get(group, UNLABELLED) for group in groups]
+
+    def labels_for(self, fold: int) -> list[int]:
+        """The labelled rows that the fit for this fold may see."""
+        return list(islice((row for row in self._labelled if self.of_row[row] != fold), MOST_EXAMPLES))
+
+
+def _scrambler(groups: Sequence[str]) -> Callable[[int], int]:
+    return lambda row: zlib.crc32(groups[row].encode())

@@ -1,0 +1,45 @@
+"""Why a verdict is what it is, in a seat's own words."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from council.aggregators.base import SeatEvidence
+from council.protocols.moves import Move
+from council.protocols.trace import Trace
+
+LONGEST_QUOTE = 2000
+_MOST_SEATS_NAMED = 10
+
+
+def reason_for(answer: str, trace: Trace, evidence: Callable[[], Mapping[str, SeatEvidence]]) -> str:
+    """An argument for the answer, by the seat that is trusted most. `evidence` is costly, and asked for if needed."""
+    withdrawn = {move.target for move in trace.moves if move.force == "retract"}
+    standing = (move for move in trace.moves if move.force not in ("challenge", "retract") and move.id not in withdrawn)
+    backing = [move for move in standing if trace.answer_of(move) == answer]
+    if argued := [move for move in backing if move.argument.strip()]:
+        seats = evidence()
+        best = max(argued, key=lambda move: _standing(move, answer, seats.get(move.seat)))
+        quote = best.argument.strip()
+        return f'{best.seat}: "{quote[:LONGEST_QUOTE]}{"…" if len(quote) > LONGEST_QUOTE else ""}"'
+    if backing:
+        return f"no seat gave an argument; it was the answer of {_listed(move.seat for move in backing)}"
+    if liars := [seat for seat, part in evidence().items() if _is_worse_than_chance(part, len(trace.labels))]:
+        return f"no seat argued for it; the labels show that {_listed(liars)} should be read in reverse"
+    return "no seat argued for it"
+
+
+def _is_worse_than_chance(seat: SeatEvidence, candidates: int) -> bool:
+    """Liars that always agree may have no weight of their own, since it is their unanimity that counts against them."""
+    return seat.stance == "inverted" or (seat.reliability is not None and seat.reliability < 1 / candidates)
+
+
+def _standing(move: Move, answer: str, seat: SeatEvidence | None) -> tuple[bool, bool, float, bool]:
+    """Best is a trusted seat that held to the answer, and then its proposal rather than its assent to another's."""
+    if seat is None:
+        return (False, False, 0.0, False)
+    return (seat.stance != "inverted", seat.answer == answer, seat.weight or 0.0, move.force == "propose")
+
+
+def _listed(seats: Iterable[str]) -> str:
+    names = list(dict.fromkeys(seats))
+    more = len(names) - _MOST_SEATS_NAMED
+    return ", ".join(names[:_MOST_SEATS_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,112 @@
+"""The commands that turn a table into verdicts."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from council.cli.options import (
+    AsJson,
+    Budget,
+    ColumnNames,
+    Config,
+    DryRun,
+    GoldAs,
+    Golds,
+    Header,
+    Missing,
+    Output,
+    RetryFailed,
+    Seats,
+    Seed,
+    SheetName,
+    VoteCandidates,
+    arm_specs,
+    layout_of,
+    listed,
+)
+
+VerdictTable = Annotated[
+    Path | None, typer.Option("--output", "-o", help="The table to write: .csv, .tsv, .jsonl, .json, .xlsx, .parquet.")
+]
+
+
+def decide(
+    config: Config,
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, JSON, JSONL, Parquet or xlsx.")],
+    output: VerdictTable = None,
+    golds: Golds = None,
+    budget: Budget = None,
+    dry_run: DryRun = False,
+    retry_failed: RetryFailed = False,
+    columns: ColumnNames = None,
+    header: Header = None,
+    sheet: SheetName = None,
+    missing: Missing = None,
+    gold_as: GoldAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give each row a verdict. Run it again to resume, or to use new golds for free."""
+    from council.api import Council
+    from council.cli.run_view import show_estimate
+    from council.cli.table_view import show_summary
+
+    if output is None and not dry_run:
+        raise typer.BadParameter("name the table to write, as in -o graded.csv", param_hint="--output")
+    council = Council.from_yaml(config)
+    keywords = layout_of(columns, header, sheet, missing, gold_as)
+    keywords.update(golds=golds, retry_failed=retry_failed)
+    if dry_run:
+        show_estimate(council.estimate(table, output, command="decide", **keywords), as_json)
+    else:
+        show_summary(council.decide(table, output, budget=budget, progress=True, **keywords).summary, output, as_json)
+
+
+def aggregate(
+    votes: Annotated[Path, typer.Argument(metavar="VOTES", help="Recorded votes, wide or long; or traces.")],
+    output: VerdictTable = None,
+    rule: Annotated[str, typer.Option(help="The decision rule, with settings as in bda-shared:s=8.")] = "auto",
+    golds: Golds = None,
+    seats: Seats = None,
+    candidates: VoteCandidates = None,
+    columns: ColumnNames = None,
+    header: Header = None,
+    sheet: SheetName = None,
+    missing: Missing = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give each question a verdict from recorded votes or traces. Calls no model."""
+    from council.cli.table_view import show_summary
+    from council.grading import aggregating
+
+    rules = arm_specs(rule) or []
+    if len(rules) != 1:
+        raise typer.BadParameter("give one rule; `council compare` scores several", param_hint="--rule")
+    layout = layout_of(columns, header, sheet, missing)
+    verdicts = aggregating.aggregate(
+        votes, output, rule=rules[0], golds=golds, seats=listed(seats), candidates=listed(candidates), **layout
+    )
+    show_summary(verdicts.summary, output, as_json)
+
+
+def sample(
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A table, a verdict table, votes or traces.")],
+    output: Output,
+    size: Annotated[int, typer.Option("--size", "-n", min=1, help="How many rows to draw.")] = 100,
+    seed: Seed = 0,
+    seats: Annotated[
+        str | None, typer.Option(help="Comma-separated columns to hide. Default: those that look like votes.")
+    ] = None,
+    columns: ColumnNames = None,
+    header: Header = None,
+    sheet: SheetName = None,
+) -> None:
+    """Draw random rows for a person to label, without their verdicts."""
+    from council.cli.terminal import plain
+    from council.files.layout import Layout
+    from council.grading.sampling import write_sample
+
+    sampled = write_sample(source, output, size, seed, Layout(**layout_of(columns, header, sheet)), listed(seats))
+    hidden = f", without the votes in {', '.join(sampled.hidden):.200}" if sampled.hidden else ""
+    print(plain(f"Wrote {sampled.drawn:,} of {sampled.of:,} rows to {output}{hidden}."))
+    print(plain(f"Fill in its column `gold`, and add --golds {output} to `council decide` or `council aggregate`."))

@@ -1,0 +1,41 @@
+"""How a table was decided, in a few lines."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from council.base.errors import CouncilError
+from council.cli.terminal import dollars, plain, print_json, warn
+from council.grading.outcome import TableSummary
+
+_MOST_ANSWERS = 8
+
+
+def show_summary(summary: TableSummary, output: Path | None, as_json: bool) -> None:
+    """It ends in an error if the run was stopped, or no row has a verdict."""
+    if as_json:
+        print_json(summary.model_dump(mode="json"))
+    else:
+        for line in _lines(summary, output):
+            print(plain(line))
+    warn(summary.warnings)
+    if summary.stopped or summary.failed == summary.rows:
+        raise CouncilError(summary.stopped or "no seat answered any row")
+
+
+def _lines(summary: TableSummary, output: Path | None) -> Iterator[str]:
+    counts = [f"{rows:,} {answer:.40}" for answer, rows in list(summary.answers.items())[:_MOST_ANSWERS]]
+    if others := sum(list(summary.answers.values())[_MOST_ANSWERS:]):
+        counts.append(f"{others:,} others")
+    if summary.failed:
+        counts.append(f"{summary.failed:,} failed with no verdict")
+    done = f"Wrote {summary.rows:,} rows to {output}" if output else f"Decided {summary.rows:,} rows (-o saves them)"
+    yield f"{done}: {', '.join(counts)}."
+    decided = summary.rows - summary.failed
+    yield f"Calibrated: {summary.calibrated:,} of {decided:,} verdicts." if summary.calibrated else "Not calibrated."
+    if summary.accuracy is not None:
+        yield f"Right on {summary.accuracy:.0%} of the {summary.labels:,} labelled rows, each decided without its gold."
+    if summary.abstained:
+        yield f"{summary.abstained:,} rows are for a human to decide."
+    if summary.traces:
+        spent = f"{summary.usage.calls:,} calls, {dollars(summary.usage.cost)}"
+        yield f"Played {summary.played:,} games: {spent}. All games are kept in {summary.traces}."

@@ -1,0 +1,160 @@
+"""How a user's table is laid out: what they have said of it, and the names that such columns usually have."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypedDict, Unpack, get_args
+
+from council.base.cells import column_key, column_of, pick
+from council.base.errors import InputError
+from council.base.settings import nearest
+from council.files.tables.reading import TableSource, read_table
+from council.files.tables.rows import Table
+from council.files.verdict_columns import as_it_was_given
+from council.protocols.labels import as_label, label_key
+
+#: For any of our fields, the column that holds it, or several columns.
+Columns = Mapping[str, str | Sequence[str]]
+GoldAs = Literal["text", "letter", "index", "from-1"]
+
+FIELDS = ("id", "question", "context", "candidates", "gold", "group", "rounds")
+#: `seat`, `vote` and `round` are of votes that have a row each. `ignore` names columns that mean nothing to us.
+_MAPPABLE = (*FIELDS, "seat", "vote", "round", "ignore")
+_REPEATABLE = ("id", "question", "context", "candidates", "ignore")
+_CROWDSOURCING_TERMS = {"task": "id", "worker": "seat", "label": "vote"}
+
+QUESTION_NAMES = ("prompt", "input", "query", "instruction", "problem", "messages", "conversation", "user_input")
+ID_NAMES = ("task", "task_id", "item", "item_id", "question_id", "qid", "example_id", "sample_id", "row_id", "uid")
+SEAT_NAMES = ("seat", "worker", "worker_id", "annotator", "annotator_id", "rater", "rater_id", "judge", "judge_model")
+#: Names that can only mean the right answer.
+SURE_GOLD_NAMES = (
+    *("gold_label", "gold_answer", "ground_truth", "truth", "true_label", "human_label", "ideal"),
+    *("correct_answer", "correct_option", "answer_key", "expected"),
+)
+#: Names that may as well mean an answer that is to be graded, or one seat's vote.
+LIKELY_GOLD_NAMES = ("answer", "answer_idx", "answer_index", "correct", "label", "target", "human", "final_decision")
+
+
+class FileSettings(TypedDict, total=False):
+    """What a table can't say of itself. Each is needed only if an error asks for it.
+
+    Attributes:
+        header: The columns' names, for a file that has no header.
+        sheet: The sheet of a workbook that has several, or the list in a JSON object that has several.
+        gold_as: Whether a gold is its option's `text`, its `letter`, its `index` from 0, or its place `from-1`.
+        missing: Values that stand for no vote or no gold, such as `-1`.
+    """
+
+    header: Sequence[str] | None
+    sheet: str | None
+    gold_as: GoldAs | None
+    missing: Iterable[object] | None
+
+
+class Layout:
+    def __init__(self, columns: Columns | None = None, **settings: Unpack[FileSettings]) -> None:
+        for key in settings.keys() - FileSettings.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {key!r}; {nearest(key, FileSettings.__optional_keys__)}")
+        self.header = None if settings.get("header") is None else _several(settings["header"])
+        self.sheet = settings.get("sheet")
+        self.gold_as = settings.get("gold_as")
+        if self.gold_as not in (None, *get_args(GoldAs)):
+            raise InputError(f"`gold_as` is one of {', '.join(get_args(GoldAs))}, not {self.gold_as!r}")
+        self.missing = {label_key(value) for value in _several(settings.get("missing"))}
+        self.mapped: dict[str, list[str]] = {}
+        for name, theirs in (columns or {}).items():
+            field = _CROWDSOURCING_TERMS.get(name, name)
+            if field not in _MAPPABLE:
+                raise InputError(f"there is no field {name!r} to map a column to; {nearest(name, _MAPPABLE)}")
+            self.mapped[field] = _several(theirs)
+            if len(self.mapped[field]) > 1 and field not in _REPEATABLE:
+                raise InputError(f"`{name}` is read from one column, not from {' and '.join(self.mapped[field])}")
+
+    def open(self, source: TableSource, likely: Iterable[str] = ()) -> Table:
+        """`likely` are names that help to find the header, beside our own."""
+        mapped = [path for paths in self.mapped.values() for path in paths]
+        names = [*FIELDS, *QUESTION_NAMES, *ID_NAMES, *SEAT_NAMES, *mapped, *likely]
+        return as_it_was_given(read_table(source, set(map(column_key, names)), self.header, self.sheet))
+
+    def is_missing(self, label: str) -> bool:
+        return label_key(label) in self.missing
+
+
+class Fields:
+    """Which of a table's columns hold which of our fields. A column that is claimed is guessed at no further."""
+
+    def __init__(self, table: Table, layout: Layout) -> None:
+        self.table = table
+        self.layout = layout
+        self.claimed: set[str] = set()
+        self._paths: dict[str, list[str]] = {}
+        for field, paths in layout.mapped.items():
+            self._paths[field] = [self._checked(path) for path in paths]
+            self.claim(*self._paths[field])
+        for field in FIELDS:
+            own = [column for column in self.free() if column.strip().casefold() == field]
+            if len(own) > 1 and any(set(own) <= row.cells.keys() for row in table.readable_rows()):
+                raise InputError(f"{table.name}: two columns are named {field!r}")
+            # A column that has our name for a field gives way to a mapped one.
+            self.claim(*own)
+            if own and field not in self._paths:
+                self._paths[field] = own[:1]
+
+    def __getitem__(self, field: str) -> list[str]:
+        return self._paths.get(field, [])
+
+    def one(self, field: str) -> str | None:
+        return next(iter(self[field]), None)
+
+    def is_mapped(self, field: str) -> bool:
+        return field in self.layout.mapped
+
+    def assign(self, field: str, *paths: str) -> None:
+        self._paths[field] = list(paths)
+        self.claim(*paths)
+
+    def claim(self, *paths: str) -> None:
+        self.claimed.update(self.columns_of(paths))
+
+    def columns_of(self, paths: Iterable[str]) -> list[str]:
+        return [column for path in paths if (column := column_of(path, self.table.columns)) is not None]
+
+    def free(self) -> list[str]:
+        return [column for column in self.table.columns if column not in self.claimed]
+
+    def named(self, names: Iterable[str]) -> list[str]:
+        """The free columns that have any of these names, in the order of the names."""
+        by_key = {column_key(column): column for column in reversed(self.free())}
+        return [by_key[key] for key in dict.fromkeys(map(column_key, names)) if key in by_key]
+
+    def label(self, cells: Mapping[str, Any], field: str) -> str | None:
+        """A field that is a short name, such as the id. Several columns make one name."""
+        parts = [value for path in self[field] if (value := pick(cells, path)) is not None]
+        try:
+            return "/".join(map(as_label, parts)) or None
+        except ValueError:
+            raise ValueError(one_value_needed(field, self[field][0], parts[0])) from None
+
+    def listing(self) -> str:
+        return f"(the columns are {', '.join(self.table.columns):.200})"
+
+    def _checked(self, path: str) -> str:
+        columns = self.table.columns
+        column = column_of(path, columns)
+        if column is None:
+            raise InputError(f"{self.table.name}: there is no column {path!r}; {nearest(path, columns)}")
+        if column_key(column) == column_key(path):
+            return column
+        if not any(pick(row.cells, path) is not None for row in self.table.readable_rows()):
+            raise InputError(f"{self.table.name}: no row has the nested field {path!r}")
+        return path
+
+
+def one_value_needed(field: str, path: str, value: Any) -> str:
+    part = next(iter(value), "NAME") if isinstance(value, Mapping) else 0
+    advice = f"name a part, as in --column {field}={path}.{part}"
+    return f"`{field}` must be one value, and {path} holds {value!r:.60}; {advice}"
+
+
+def _several(value: Any) -> list[str]:
+    if value is None:
+        return []
+    return [as_label(item) for item in ([value] if isinstance(value, str | int | float) else value)]

@@ -1,0 +1,1 @@
+"""From a table's rows to questions: their wording, their options and their golds."""

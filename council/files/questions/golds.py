@@ -1,0 +1,209 @@
+"""Which column holds the right answers, and whether they are texts, letters or places."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from string import ascii_uppercase
+from typing import Any, get_args
+
+from council.base.cells import Cells, column_key, pick
+from council.base.errors import InputError
+from council.base.notices import Notice
+from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, GoldAs, one_value_needed
+from council.files.questions.options import Options
+from council.protocols.labels import as_label, label_key, match_label
+from council.protocols.question import clean_candidates
+
+Candidates = tuple[str, ...] | dict[str, str]
+
+# "B", "(b)" or "B. Iron", with the letter as its group.
+_LETTER = re.compile(r"\(?([A-Za-z])(?:[.):](?:\s.*)?)?", re.DOTALL)
+_READINGS: tuple[GoldAs, ...] = get_args(GoldAs)
+_IN_WORDS = {
+    "text": "an option's text",
+    "letter": "an option's label",
+    "index": "a place counted from 0",
+    "from-1": "a place counted from 1",
+}
+
+
+def named_by(gold: str, candidates: Candidates, reading: GoldAs) -> str | None:
+    """The label of the candidate that the gold names, if it is read in that way."""
+    labels = list(candidates)
+    if reading == "text":
+        texts = list(candidates.values()) if isinstance(candidates, dict) else labels
+        text = match_label(gold, texts)
+        return labels[texts.index(text)] if text is not None and texts.count(text) == 1 else None
+    if reading == "letter":
+        letter = _LETTER.fullmatch(gold)
+        if isinstance(candidates, dict):
+            return match_label(gold, labels) or (match_label(letter[1], labels) if letter else None)
+        place = ascii_uppercase.index(letter[1].upper()) if letter else -1
+    else:
+        number = label_key(gold)
+        place = int(number) - (reading == "from-1") if number.isdecimal() and len(number) < 5 else -1
+        # An empty option keeps its place.
+        if isinstance(candidates, dict) and all(len(label) == 1 and label.isupper() for label in labels):
+            return match_label(ascii_uppercase[place], labels) if 0 <= place < len(ascii_uppercase) else None
+    return labels[place] if 0 <= place < len(labels) else None
+
+
+class _Survey:
+    """How one column's values fit their rows' candidates under each reading."""
+
+    def __init__(self) -> None:
+        self.values = 0
+        self.bare = 0
+        self.fits: Counter[GoldAs] = Counter()
+        #: For two readings, a gold on which they part, and what each makes of it.
+        self.parted: dict[tuple[GoldAs, GoldAs], tuple[str, str, str]] = {}
+
+    def add(self, gold: str, candidates: Candidates | None, readings: Collection[GoldAs]) -> None:
+        self.values += 1
+        if candidates is None:
+            self.bare += 1
+            return
+        found = {reading: label for reading in readings if (label := named_by(gold, candidates, reading))}
+        self.fits.update(found.keys())
+        texts = candidates if isinstance(candidates, dict) else dict(zip(candidates, candidates, strict=True))
+        for one, first in found.items():
+            for other, second in found.items():
+                if first != second:
+                    self.parted.setdefault((one, other), (gold, texts[first], texts[second]))
+
+    @property
+    def mostly_fits(self) -> bool:
+        return 2 * max(self.fits.values(), default=0) > self.values - self.bare
+
+    def full_readings(self) -> list[GoldAs]:
+        return [reading for reading in _READINGS if self.fits[reading] == self.values - self.bare > 0]
+
+
+class Golds:
+    """A file's golds are all read in one way, which is found by trying each way on every row.
+
+    `guessable` are the names under which a gold is looked for, if no column is named `gold`. A column with one of
+    `if_bare` is taken even where there are no candidates to check it against.
+    """
+
+    def __init__(
+        self, fields: Fields, options: Options, default: Any, guessable: Collection[str], if_bare: Collection[str]
+    ) -> None:
+        self._fields = fields
+        self._options = options
+        self._default = default
+        self._reading = fields.layout.gold_as
+        self.notices: list[Notice] = []
+        self.path = fields.one("gold")
+        if self.path and (self._reading or options.are_in_our_format or not options.paths):
+            return
+        surveys = self._surveyed([self.path] if self.path else fields.named(guessable))
+        if self.path is None:
+            self.path = self._guessed(surveys, set(map(column_key, if_bare)))
+            if self.path is None:
+                return
+            fields.assign("gold", self.path)
+            message = f"the column {self.path!r} is taken as the gold; if it is not, say --column ignore={self.path}"
+            self.notices.append(Notice(code="gold_guessed", message=message))
+        self._reading = self._reading or self._only_reading(surveys[self.path])
+
+    def written(self, cells: Cells) -> str | None:
+        return self._written(cells, self.path) if self.path else None
+
+    def label(self, gold: str, candidates: Candidates | None, are_own: bool) -> str:
+        """The gold in a form that its question knows. `are_own` is false for the council's candidates."""
+        if candidates is None:
+            return gold
+        reading = self._reading if are_own else self._fields.layout.gold_as
+        if reading and (label := named_by(gold, candidates, reading)):
+            return label
+        if reading in ("index", "from-1") and label_key(gold).lstrip("-").isdecimal():
+            advice = "if it stands for no gold, name it with --missing"
+            raise ValueError(f"gold {gold!r} is not {_IN_WORDS[reading]} among {len(candidates)} options; {advice}")
+        if label := match_label(gold, candidates) or named_by(gold, candidates, "text"):
+            return label
+        if are_own and (label := named_by(gold, candidates, "letter")):
+            return label
+        advice = "; if it is an option's place, say --gold-as index or --gold-as from-1" if gold.isdecimal() else ""
+        raise ValueError(f"gold {gold!r:.80} is not one of the candidates {list(candidates)!r:.200}{advice}")
+
+    def _written(self, cells: Cells, path: str) -> str | None:
+        value = pick(cells, path)
+        if isinstance(value, list) and len(value) <= 1:
+            value = next(iter(value), None)
+        if isinstance(value, list | Mapping):
+            raise ValueError(one_value_needed("gold", path, value))
+        if value is None or self._fields.layout.is_missing(as_label(value)):
+            return None
+        return as_label(value)
+
+    def _surveyed(self, paths: Collection[str]) -> dict[str, _Survey]:
+        surveys = {path: _Survey() for path in paths}
+        for row in self._fields.table.readable_rows() if paths else ():
+            for path, survey in surveys.items():
+                try:
+                    if (gold := self._written(row.cells, path)) is not None:
+                        own = self._options.of(row.cells)
+                        candidates = clean_candidates(own.options if own else self._default)
+                        # The order of the council's candidates says nothing of a file's numbers, unless the user does.
+                        readings = _READINGS if own else ("letter" if isinstance(candidates, dict) else "text",)
+                        survey.add(gold, candidates, [self._reading] if self._reading else readings)
+                except ValueError:  # It is reported with its place when the row is read.
+                    continue
+        return surveys
+
+    def _guessed(self, surveys: Mapping[str, _Survey], if_bare: Collection[str]) -> str | None:
+        fitting = [
+            path
+            for path, survey in surveys.items()
+            if survey.mostly_fits or (survey.values == survey.bare > 0 and column_key(path) in if_bare)
+        ]
+        sure = [path for path in fitting if path in self._fields.named(SURE_GOLD_NAMES)]
+        choices = sure or fitting
+        if len(choices) > 1 and not self._agree({path: surveys[path] for path in choices}):
+            raise InputError(
+                f"{self._fields.table.name}: the gold may be in {' or '.join(map(repr, choices))}; "
+                f"say which, as in --column gold={choices[0]}"
+            )
+        self._fields.claim(*choices)
+        # Of columns that say the same, one whose reading is in no doubt.
+        return min(choices, key=lambda path: len(surveys[path].full_readings()) != 1, default=None)
+
+    def _agree(self, surveys: Mapping[str, _Survey]) -> bool:
+        """Whether they name one answer on every row, as when one has its text and another its letter."""
+        for row in self._fields.table.readable_rows():
+            try:
+                own = self._options.of(row.cells)
+                candidates = clean_candidates(own.options if own else self._default)
+                golds = {path: gold for path in surveys if (gold := self._written(row.cells, path))}
+            except ValueError:
+                continue
+            meanings = [
+                {named_by(gold, candidates, reading) for reading in surveys[path].fits} if candidates else {gold}
+                for path, gold in golds.items()
+            ]
+            known = [labels - {None} for labels in meanings if labels - {None}]
+            if known and not known[0].intersection(*known):
+                return False
+        return True
+
+    def _only_reading(self, survey: _Survey) -> GoldAs | None:
+        readings = survey.full_readings()
+        if not readings:
+            return max(survey.fits, key=survey.fits.__getitem__, default=None)
+        if "letter" in readings and self._options.have_their_own_letters:
+            return "letter"
+        for other in readings[1:]:
+            if parted := survey.parted.get((readings[0], other)):
+                gold, one, another = parted
+                raise InputError(
+                    f"{self._fields.table.name}: the gold {gold!r:.40} in {self.path!r} may be "
+                    f"{_IN_WORDS[readings[0]]} ({one!r:.40}) or {_IN_WORDS[other]} ({another!r:.40}); "
+                    f"say which with {' or '.join(f'--gold-as {reading}' for reading in readings)}"
+                )
+        return readings[0]
+
+
+def gold_names(may_be_graded: bool) -> tuple[str, ...]:
+    """Under a task, `answer` is what is to be graded, unless the rows have options for it to name."""
+    return (*SURE_GOLD_NAMES, *(name for name in LIKELY_GOLD_NAMES if name != "answer" or not may_be_graded))

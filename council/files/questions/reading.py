@@ -1,0 +1,153 @@
+"""A table of questions."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from council.base.cells import Cells
+from council.base.errors import InputError, blamed
+from council.base.notices import Notice
+from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Columns, Fields, FileSettings, Layout
+from council.files.questions.golds import Golds, gold_names
+from council.files.questions.options import Options
+from council.files.questions.wording import Wording
+from council.files.tables.reading import TableSource
+from council.files.tables.rows import Row, Table
+from council.prompts.row_template import RowTemplate
+from council.protocols.question import Question, clean_candidates
+from council.protocols.text import encodable
+
+logger = logging.getLogger(__name__)
+
+
+def read_questions(
+    path: TableSource, *, columns: Columns | None = None, **settings: Unpack[FileSettings]
+) -> Iterator[Question]:
+    """The questions of a table, read as they are needed.
+
+    Args:
+        path: A CSV, TSV, JSON, JSONL, Parquet or xlsx file, a data frame, or rows. Each row has a `question`, and
+            perhaps `id`, `context`, `candidates`, `gold` and `group`. Their usual other names are known.
+        columns: The table's names for those fields, such as `{"gold": "label"}` or `{"question": "item.text"}`.
+        header: The columns' names, for a file that has no header.
+        sheet: Which sheet to read, of a workbook that has several.
+        gold_as: `text`, `letter`, `index` or `from-1`, where a gold could name its option in two ways.
+        missing: Values that stand for no gold.
+
+    >>> next(read_questions("labelled.jsonl")).labels
+    ('yes', 'no')
+    """
+    table = QuestionTable.open(path, Layout(columns, **settings), Asking())
+    for notice in table.notices:
+        logger.warning("%s", notice)
+    yield from table.distinct()
+
+
+@dataclass(frozen=True)
+class Asking:
+    """What a council brings to a table: its `candidates`, for rows that have none, and its task."""
+
+    candidates: Any = None
+    has_task: bool = False
+    template: str | None = None
+    need_gold: bool = False
+
+
+class QuestionTable:
+    def __init__(self, table: Table, layout: Layout, asking: Asking, guess_gold: bool = True) -> None:
+        self.table = table
+        self._asking = asking
+        self._fields = fields = Fields(table, layout)
+        self._wording = Wording(fields, RowTemplate(asking.template) if asking.template else None)
+        self._options = Options(fields, asking.candidates, self._wording.in_template)
+        fields.claim(*self._wording.in_template)
+        names = gold_names(may_be_graded=asking.has_task and not self._options.paths) if guess_gold else ()
+        # With no candidates to check against, `answer` is a gold only to a caller who came for golds.
+        if_bare = (*SURE_GOLD_NAMES, *LIKELY_GOLD_NAMES) if asking.need_gold else SURE_GOLD_NAMES
+        self._golds = Golds(fields, self._options, asking.candidates, names, if_bare)
+        if asking.has_task and not self._options.paths:
+            self._wording.show(self._wording.unshown_material())
+        #: Columns that the seats aren't shown, though their names say that they should be.
+        self.unshown = self._wording.unshown_material()
+
+    @classmethod
+    def open(cls, source: TableSource, layout: Layout, asking: Asking) -> "QuestionTable":
+        likely = RowTemplate(asking.template).variables if asking.template else ()
+        return cls(layout.open(source, likely), layout, asking)
+
+    @property
+    def gold_column(self) -> str | None:
+        return self._golds.path
+
+    @property
+    def left_out(self) -> list[str]:
+        """The columns that the seats see nothing of."""
+        shown = self._fields.columns_of([*self._wording.paths, *self._options.paths])
+        return [column for column in self.table.columns if column and column not in shown]
+
+    @property
+    def notices(self) -> list[Notice]:
+        if not self.unshown:
+            return self._golds.notices
+        return [*self._golds.notices, Notice(code="column_not_shown", message=self.about_the_unshown())]
+
+    def about_the_unshown(self) -> str:
+        name = self.unshown[0]
+        as_gold = "" if self.gold_column else f"--column gold={name} makes it the gold, "
+        return (
+            f"the seats are not shown {', '.join(map(repr, self.unshown)):.200}; --column context={name} or a "
+            f"`task.template` shows it, {as_gold}and --column ignore={name} leaves it out"
+        )
+
+    def __iter__(self) -> Iterator[tuple[Row, Question]]:
+        for row in self.table:
+            yield row, self.question_in(row)
+        self._wording.require_every_field()
+
+    def question_in(self, row: Row) -> Question:
+        with blamed(row.place):
+            return self._question(row.cells)
+
+    def distinct(self) -> Iterator[Question]:
+        """A row that repeats another is passed over. Rows that differ must have different ids."""
+        seen: dict[str, int] = {}
+        for row, question in self:
+            likeness = hash((question.content(), question.gold))
+            if question.id not in seen:
+                seen[question.id] = likeness
+                yield question
+            elif seen[question.id] != likeness:
+                if self._fields.label(row.cells, "id"):
+                    raise InputError(f"{row.place}: the id {question.id!r} is used twice")
+                raise InputError(f"{row.place}: this question is asked twice, with different golds")
+
+    def gold_for(self, cells: Cells, written: str) -> str:
+        """A gold that was given elsewhere for this row, as its question's label."""
+        own = self._options.of(cells)
+        candidates = clean_candidates(own.options if own else self._asking.candidates)
+        return self._golds.label(written, candidates, own is not None)
+
+    def _question(self, cells: Cells) -> Question:
+        question = self._wording.question(cells)
+        if not question:
+            raise ValueError("the question is empty")
+        own = self._options.of(cells)
+        try:
+            candidates = clean_candidates(own.options if own else self._asking.candidates)
+        except ValueError as error:
+            raise ValueError(f"candidates: {error}") from None
+        gold = own.marked if own else None
+        if (written := self._golds.written(cells)) is not None:
+            gold = self._golds.label(encodable(written, field="gold"), candidates, own is not None)
+        if gold is None and self._asking.need_gold:
+            advice = "" if self.gold_column else "; name its column with --column gold=NAME"
+            raise ValueError(f"`gold` is missing or empty {self._fields.listing()}{advice}")
+        return Question(
+            id=self._fields.label(cells, "id") or "",
+            question=question,
+            context=self._wording.context(cells),
+            candidates=candidates,
+            gold=gold,
+            group=self._fields.label(cells, "group"),
+        )

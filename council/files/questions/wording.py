@@ -1,0 +1,116 @@
+"""What the seats are shown of a row: the task's template, or else the question and its context."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from council.base.cells import Cells, column_key, column_named, part_of, pick, structured
+from council.base.errors import InputError
+from council.base.settings import nearest
+from council.files.layout import LIKELY_GOLD_NAMES, QUESTION_NAMES, SURE_GOLD_NAMES, Fields
+from council.files.tables.header import header_advice
+from council.prompts.row_template import RowTemplate
+from council.prompts.values import as_text, labelled, turns_of
+from council.protocols.labels import as_label
+
+# The end of a column key such as "modelanswer" or "retrievedcontexts".
+_MATERIAL = re.compile(
+    r"(answer|response|output|completion|generation|summary|passage|context|retrieved|document|chunk|article|"
+    r"paragraph|evidence|premise|hypothesis)(s|text)?$"
+)
+
+
+class Wording:
+    def __init__(self, fields: Fields, template: RowTemplate | None) -> None:
+        self._fields = fields
+        self._template = template
+        self._name = fields.table.name
+        #: The columns that the template reads.
+        self.in_template = [self._column_for(name) for name in template.variables] if template else []
+        if not template and not fields["question"]:
+            fields.assign("question", *self._guessed_question())
+        self._question = [] if template else fields["question"]
+        self._context = fields["context"] if fields.is_mapped("context") or not template else []
+
+    @property
+    def paths(self) -> list[str]:
+        return [*self.in_template, *self._question, *self._context]
+
+    def unshown_material(self) -> list[str]:
+        """Columns that, by their names, hold an answer to be graded or a passage to be read."""
+        if self._template:
+            return []
+        golds = set(self._fields.named((*SURE_GOLD_NAMES, *LIKELY_GOLD_NAMES))) - set(self._fields.named(["answer"]))
+        return [name for name in self._fields.free() if _MATERIAL.search(column_key(name)) and name not in golds]
+
+    def show(self, columns: Sequence[str]) -> None:
+        """Add these to the question, each under its name."""
+        self._question = [*self._question, *columns]
+        self._fields.claim(*columns)
+
+    def question(self, cells: Cells) -> str:
+        if self._template:
+            return self._template.render(cells)
+        values = [pick(cells, path) for path in self._question]
+        if all(value is None for value in values):
+            raise ValueError(f"`question` is missing or empty {self._fields.listing()}")
+        if len(values) > 1:
+            return "\n".join(map(labelled, self._question, values))
+        return _as_a_question(values[0], self._question[0])
+
+    def context(self, cells: Cells) -> str | None:
+        values = [pick(cells, path) for path in self._context]
+        if all(value is None for value in values):
+            return None
+        if len(values) > 1:
+            return "\n".join(map(labelled, self._context, values))
+        if isinstance(values[0], str):
+            return values[0].strip() if self._fields.table.is_text else values[0]
+        return as_text(values[0])
+
+    def require_every_field(self) -> None:
+        """Call once every row has been worded."""
+        if self._template and (unknown := self._template.fields_never_found()):
+            raise InputError(f"{self._name}: the task's template reads the field {unknown[0]!r}, which no row has")
+
+    def _column_for(self, variable: str) -> str:
+        columns = self._fields.table.columns
+        column = column_named(variable, columns)
+        if column is None:
+            problem = f"the task's template uses {variable!r}, and there is no such column"
+            raise InputError(f"{self._name}: {problem}; {nearest(variable, columns)}")
+        if column in self._fields["gold"]:
+            raise InputError(f"{self._name}: the task's template shows {column!r}, which is the gold")
+        return column
+
+    def _guessed_question(self) -> list[str]:
+        fields = self._fields
+        found = fields.named(QUESTION_NAMES)
+        # An instruction and its input are one question, as in Alpaca's files.
+        if len(found) == 1 or set(map(column_key, found)) == {"instruction", "input"}:
+            return sorted(found, key=fields.table.columns.index)
+        if found:
+            flags = " ".join(f"--column question={column}" for column in found)
+            raise InputError(f"{self._name}: the question may be in {' or '.join(found)}; give one or more of {flags}")
+        advice = "name its column with --column question=NAME, or give the council a `task` with a `template`"
+        if fields.table.is_text and fields.layout.header is None and not fields.claimed:
+            advice += f"; there may be no header: {header_advice(fields.table.columns)}"
+        raise InputError(f"{self._name}: `question` is missing {fields.listing()}; {advice}")
+
+
+def _as_a_question(value: Any, path: str) -> str:
+    # A CSV holds a conversation as text. Any other text that looks like JSON is the question itself.
+    turns = turns_of(structured(value))
+    if len(turns) == 1 and turns[0][0] in ("user", "human"):
+        return as_text(turns[0][1])
+    if turns:
+        return as_text(structured(value))
+    if isinstance(value, Mapping):
+        stem = next(filter(None, (part_of(value, name) for name in ("stem", "text", "question"))), None)
+        if not isinstance(stem, str):
+            part = next(iter(value), "NAME")
+            raise ValueError(
+                f"{path} has the fields {', '.join(value):.80}; name one, as in --column question={path}.{part}"
+            )
+        return stem.strip()
+    return as_text(value) if isinstance(value, list) else as_label(value)

@@ -1,0 +1,72 @@
+"""CSV and its kin, with any of the usual separators."""
+
+import csv
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from council.base.errors import InputError
+from council.files.tables.header import HEADER_WITHIN, find_header, names_known, usual_width
+from council.files.tables.rows import Row, Table
+from council.files.text import MAX_LINE, AnyPath, lines_of, opened
+
+_DELIMITERS = ",;\t|"
+# Enough for the rows in which the header is looked for, though their cells have line breaks.
+_TOP_LINES = 300
+
+
+def delimited_table(path: AnyPath, gzipped: bool, known: Collection[str], given: Sequence[str] | None) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    with opened(path, gzipped) as file:
+        lines = list(islice(lines_of(file, path), _TOP_LINES))
+    if not "".join(lines).strip():
+        raise InputError(f"{path} has no rows")
+    tops = {delimiter: _top(lines, delimiter) for delimiter in _DELIMITERS}
+    delimiter = max(_DELIMITERS, key=lambda choice: _plausibility(tops[choice][0], known, given))
+    top, ends = tops[delimiter]
+    header = find_header(top, known, given, str(path))
+    skipped = ends[header.start]
+    # Spaces that begin a cell are its own, unless the file is written as "a, b, c".
+    padded = f"{delimiter} " in lines[ends[max(header.start - 1, 0)]]
+
+    def numbered() -> Iterator[tuple[int, list[str]]]:
+        with opened(path, gzipped) as file:
+            rest = islice(lines_of(file, path), skipped, None)
+            reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=padded, strict=True)
+            line = skipped + 1
+            try:
+                for cells in reader:
+                    yield line, cells
+                    line = skipped + reader.line_num + 1
+            except csv.Error as error:
+                raise InputError(f"{path}, line {line}: not valid CSV: {error}") from None
+
+    def rows() -> Iterator[Row]:
+        return header.rows(f"{path}, line", numbered())
+
+    return Table(str(path), rows, header.columns, is_text=True)
+
+
+def _top(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and how many lines come before each of them and after the last."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows = []
+    ends = [0]
+    with suppress(csv.Error):
+        for cells in islice(reader, HEADER_WITHIN):
+            rows.append(cells)
+            ends.append(reader.line_num)
+    return rows or [[]], ends
+
+
+def _plausibility(top: list[list[str]], known: Collection[str], given: Sequence[str] | None) -> tuple[int, ...]:
+    """The right separator shows the names that we know, and gives most rows the same number of cells."""
+    width = len(given) if given else usual_width(top)
+    regular = sum(len(cells) == width for cells in top) if width > 1 or given else 0
+    if given:
+        return (regular,)
+    names = max(names_known(cells, known) for cells in top)
+    # A header of one name reads the same under every separator, so its values can't tell which is right.
+    if names and any(len(cells) == 1 and names_known(cells, known) for cells in top[:1]):
+        return (names,)
+    return (names, regular, width)

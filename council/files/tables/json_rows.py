@@ -1,0 +1,103 @@
+"""JSONL, and the usual ways of holding a table in one JSON value."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from council.base.cells import column_key
+from council.base.errors import InputError
+from council.base.settings import nearest
+from council.files.documents import parse_json
+from council.files.tables.rows import Row, Table
+from council.files.text import AnyPath, lines_of, opened
+
+MAX_JSON_FILE = 500_000_000
+# Lists of objects that are parts of one row, and not the rows themselves.
+_PARTS_OF_A_ROW = ("moves", "rounds", "choices", "options", "candidates", "messages", "input")
+
+
+def json_table(path: AnyPath, gzipped: bool, known: Collection[str], sheet: str | None) -> Table:
+    """`sheet` names the list to read, in an object that holds several."""
+    if _has_a_row_a_line(path, gzipped):
+        return Table(str(path), lambda: _lines(path, gzipped))
+    with opened(path, gzipped) as file:
+        text = file.read(MAX_JSON_FILE + 1)
+    if len(text) > MAX_JSON_FILE:
+        raise InputError(f"{path}: a JSON file may have at most {MAX_JSON_FILE:,} characters; use JSONL")
+    value = parse_json(text, path)
+    records = value if isinstance(value, list) else _records_in(value, known, sheet, str(path))
+    return Table(str(path), lambda: _rows(f"{path}, item", enumerate(records, start=1)))
+
+
+def _has_a_row_a_line(path: AnyPath, gzipped: bool) -> bool:
+    with opened(path, gzipped) as file:
+        top = list(islice(filter(None, map(str.strip, lines_of(file, path))), 2))
+    if not top:
+        return True
+    if top[0].startswith("[") or top[0] == "{":
+        return False
+    if ".json" not in Path(Path(path).name.lower()).suffixes[-2:]:
+        return True
+    return len(top) > 1 and top[0].endswith("}") and top[1].startswith("{")
+
+
+def _lines(path: AnyPath, gzipped: bool) -> Iterator[Row]:
+    with opened(path, gzipped) as file:
+        lines = enumerate(map(str.strip, lines_of(file, path)), start=1)
+        yield from _rows(f"{path}, line", ((number, parse_json(line, path, number)) for number, line in lines if line))
+
+
+def _rows(unit: str, numbered: Iterable[tuple[int, Any]]) -> Iterator[Row]:
+    for number, record in numbered:
+        if not isinstance(record, dict):
+            raise InputError(f"{unit} {number}: expected a JSON object")
+        yield Row(unit, number, record)
+
+
+def _records_in(document: dict[str, Any], known: Collection[str], sheet: str | None, name: str) -> list[Any]:
+    values = list(document.values())
+    if sheet is not None:
+        if sheet not in document:
+            raise InputError(f"{name} has no list named {sheet!r}; {nearest(sheet, document)}")
+        chosen = document[sheet]
+        return _records_in(chosen, known, None, name) if isinstance(chosen, dict) else _listed(chosen, name)
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return _split(document["columns"], document["data"], name)
+    keys_are_columns = any(column_key(key) in known for key in document)
+    if values and all(isinstance(value, dict) for value in values):
+        if not keys_are_columns:
+            return [_with_key(key, record) for key, record in document.items()]
+        if all(value.keys() == values[0].keys() for value in values):
+            return [{column: cells[row] for column, cells in document.items()} for row in values[0]]
+    lists = [key for key, value in document.items() if _is_a_list_of_rows(key, value)]
+    are_lists = all(isinstance(value, list) for value in values) and len(lists) < len(values)
+    if are_lists and len(set(map(len, values))) == 1 and "rounds" not in document:
+        return _split(list(document), zip(*values, strict=True), name)
+    if lists and "question" not in document and "moves" not in document:
+        if len(lists) > 1:
+            raise InputError(f"{name} holds the lists {', '.join(lists):.200}; choose one with --sheet {lists[0]}")
+        return list(document[lists[0]])
+    return [document]
+
+
+def _listed(value: Any, name: str) -> list[Any]:
+    if not isinstance(value, list):
+        raise InputError(f"{name}: expected a list of objects, not {value!r:.60}")
+    return value
+
+
+def _split(columns: list[Any], rows: Iterable[Any], name: str) -> list[Any]:
+    try:
+        return [dict(zip(map(str, columns), cells, strict=True)) for cells in rows]
+    except (TypeError, ValueError):
+        raise InputError(f"{name}: each row of `data` must have a value for each of the `columns`") from None
+
+
+def _with_key(key: str, record: Mapping[str, Any]) -> dict[str, Any]:
+    has_an_id = any(name.casefold() == "id" for name in record)
+    return {"key" if has_an_id else "id": key, **record}
+
+
+def _is_a_list_of_rows(key: str, value: Any) -> bool:
+    return key not in _PARTS_OF_A_ROW and isinstance(value, list) and bool(value) and isinstance(value[0], dict)

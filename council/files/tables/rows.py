@@ -1,0 +1,70 @@
+"""A table, whatever it was read from."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from council.base.errors import InputError
+
+MAX_COLUMNS = 20_000
+
+
+class Row(NamedTuple):
+    """`unit` and `number` say where it stands, as "votes.csv, line" and 12."""
+
+    unit: str
+    number: int
+    cells: dict[str, Any]
+
+    @property
+    def place(self) -> str:
+        return f"{self.unit} {self.number}"
+
+
+class Table:
+    """Rows that can be read as often as needed. A file's are streamed each time, and never all held."""
+
+    def __init__(
+        self,
+        name: str,
+        read: Callable[[], Iterable[Row]],
+        header: Sequence[str] | None = None,
+        is_text: bool = False,
+    ) -> None:
+        self.name = name
+        #: Whether every cell is text, as in a CSV.
+        self.is_text = is_text
+        self._read = read
+        self._header = header
+
+    def __iter__(self) -> Iterator[Row]:
+        rows = iter(self._read())
+        first = next(rows, None)
+        if first is None:
+            raise InputError(f"{self.name} has no rows")
+        yield first
+        yield from rows
+
+    @cached_property
+    def first(self) -> Row:
+        return next(iter(self))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Without a header, every name that any row has."""
+        if self._header is not None:
+            return list(self._header)
+        names = dict.fromkeys(self.first.cells)
+        for row in self.readable_rows():
+            names.update(row.cells)
+            if len(names) > MAX_COLUMNS:
+                break
+        if len(names) > MAX_COLUMNS:
+            raise InputError(f"{self.name}: a table may have at most {MAX_COLUMNS:,} columns")
+        return list(names)
+
+    def readable_rows(self) -> Iterator[Row]:
+        """The rows before any that is damaged, for a look ahead. Reading them in earnest reports the damage."""
+        with suppress(InputError):
+            yield from self

@@ -1,0 +1,41 @@
+"""A list on disk, so that memory doesn't grow with a table's rows."""
+
+import pickle
+import tempfile
+import threading
+import weakref
+from array import array
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Spool(Generic[T]):
+    """Its file has no name, and goes with it."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._ends = array("q", [0])
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def append(self, item: T) -> None:
+        data = pickle.dumps(item)
+        with self._lock:
+            self._file.seek(self._ends[-1])
+            self._file.write(data)
+            self._ends.append(self._ends[-1] + len(data))
+
+    def __len__(self) -> int:
+        return len(self._ends) - 1
+
+    def __getitem__(self, place: int) -> T:
+        with self._lock:
+            self._file.seek(self._ends[place])
+            data = self._file.read(self._ends[place + 1] - self._ends[place])
+        item: T = pickle.loads(data)
+        return item
+
+    def __iter__(self) -> Iterator[T]:
+        return map(self.__getitem__, range(len(self)))

@@ -1,0 +1,110 @@
+"""Spreadsheets: xlsx, xls and ods are read with calamine, and xlsx is written with XlsxWriter."""
+
+import math
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from council.base.cells import column_named
+from council.base.errors import InputError
+from council.base.settings import nearest
+from council.files.tables.header import HEADER_WITHIN, find_header, names_known
+from council.files.tables.rows import Row, Table
+from council.files.tables.spelling import cell_text
+from council.files.text import AnyPath
+
+MAX_UNPACKED_BYTES = 2_000_000_000
+# Excel's own limits.
+MAX_ROWS = 1_048_576
+MAX_SHEET_COLUMNS = 16_384
+MAX_CELL = 32_767
+_MOST_DIGITS = 15
+
+
+def workbook_table(path: AnyPath, known: Collection[str], given: Sequence[str] | None, sheet: str | None) -> Table:
+    grids = _grids(path, sheet)
+    if not grids:
+        raise InputError(f"{path} has no rows")
+    # A sheet of notes beside the one with the table leaves no doubt.
+    tables = [name for name, grid in grids.items() if any(names_known(row, known) for row in grid[:HEADER_WITHIN])]
+    if len(grids) > 1 and len(tables) != 1:
+        names = ", ".join(map(repr, grids))
+        raise InputError(f"{path} has the sheets {names:.300}; choose one with --sheet")
+    grid = grids[tables[0]] if tables else next(iter(grids.values()))
+    header = find_header([list(map(_plain, row)) for row in grid[:HEADER_WITHIN]], known, given, str(path))
+
+    def rows() -> Iterator[Row]:
+        numbered = ((row + 1, list(map(_plain, grid[row]))) for row in range(header.start, len(grid)))
+        return header.rows(f"{path}, row", numbered)
+
+    return Table(str(path), rows, header.columns)
+
+
+def _grids(path: AnyPath, sheet: str | None) -> dict[str, list[list[Any]]]:
+    """The cells of the sheet that was asked for, or of each visible one that has any."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+                    raise InputError(f"{path}: a workbook may unpack to at most {MAX_UNPACKED_BYTES:,} bytes; use CSV")
+        with open(path, "rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        names = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
+        if sheet is not None:
+            if (name := column_named(sheet, book.sheet_names)) is None:
+                raise InputError(f"{path} has no sheet {sheet!r}; {nearest(sheet, book.sheet_names)}")
+            names = [name]
+        grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is not a workbook that can be read: {error}") from None
+    return {name: grid for name, grid in grids.items() if grid}
+
+
+def _plain(cell: Any) -> Any:
+    """A workbook has no whole numbers, and calls an empty cell empty text."""
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    return None if cell == "" else cell
+
+
+def write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Text is stored as text, so that none of it is a formula or a link."""
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    if len(columns) > MAX_SHEET_COLUMNS:
+        raise InputError(f"a sheet has at most {MAX_SHEET_COLUMNS:,} columns; write CSV instead")
+    try:
+        with Workbook(path, {"constant_memory": True}) as book:
+            sheet = book.add_worksheet()
+            sheet.freeze_panes(1, 0)
+            for place, name in enumerate(columns):
+                _write_cell(sheet, 0, place, name, name)
+            for number, cells in enumerate(rows, start=1):
+                if number >= MAX_ROWS:
+                    raise InputError(f"a sheet has at most {MAX_ROWS:,} rows; write CSV instead")
+                for place, cell in enumerate(cells):
+                    _write_cell(sheet, number, place, cell, columns[place])
+    except FileCreateError as error:
+        raise error.args[0] from None
+
+
+def _write_cell(sheet: Any, row: int, place: int, cell: Any, column: str) -> None:
+    if isinstance(cell, bool):
+        sheet.write_boolean(row, place, cell)
+    elif isinstance(cell, int | float) and abs(cell) < 10**_MOST_DIGITS and math.isfinite(cell):
+        sheet.write_number(row, place, cell)
+    elif text := cell_text(cell).encode(errors="backslashreplace").decode():
+        if len(text) > MAX_CELL:
+            raise InputError(
+                f"row {row} has {len(text):,} characters in {column!r:.80}, and a sheet's cell holds {MAX_CELL:,}; "
+                "write CSV, JSONL or Parquet instead"
+            )
+        if text.startswith("<r>") and text.endswith("</r>"):
+            # XlsxWriter would take such text for markup of its own, and not escape it.
+            sheet.write_rich_string(row, place, text[:1], text[1:2], text[2:])
+        else:
+            sheet.write_string(row, place, text)

@@ -1,0 +1,57 @@
+"""The columns that we add to a user's table, and how to get the table back from one that has them."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from council.base.cells import column_key
+from council.files.tables.rows import Row, Table
+from council.files.tables.spelling import restored
+
+BEFORE_POSTERIOR = ("verdict", "confidence", "calibrated")
+AFTER_POSTERIOR = ("reason", "warnings")
+#: Names a row of a sheet for labelling.
+ROW_KEY = "row_key"
+_MOVED_ASIDE = "input_"
+
+
+def added_columns(columns: Sequence[str]) -> list[str]:
+    """Those of a verdict table's columns that are ours. Any other table has none."""
+    keys = [column_key(column) for column in columns]
+    ours = (*BEFORE_POSTERIOR, *AFTER_POSTERIOR)
+    if not set(ours) <= set(keys):
+        return []
+    between = columns[keys.index(BEFORE_POSTERIOR[-1]) : keys.index(AFTER_POSTERIOR[0])]
+    optional = [name for name in between if name.casefold().startswith("p_") or name in ("posterior", "abstained")]
+    return [column for column, key in zip(columns, keys, strict=True) if key in ours or column in optional]
+
+
+def moved_aside(columns: Sequence[str], added: Collection[str]) -> list[str]:
+    """The input's columns under their names in the verdict table: its own `verdict` becomes `input_verdict`."""
+    return [_MOVED_ASIDE + column if _clashes(column, added) else column for column in columns]
+
+
+def as_it_was_given(table: Table) -> Table:
+    """A table that we wrote, without our columns and our guards against formulas. Any other is left as it is."""
+    first = list(table.first.cells)
+    added = added_columns(first)
+    if not added and ROW_KEY not in first:
+        return table
+    names = {}
+    for column in table.columns:
+        if column not in added:
+            name = column.removeprefix(_MOVED_ASIDE) if _clashes(column, added) else column
+            names[column] = restored(name) if table.is_text else name
+
+    def rows() -> Iterator[Row]:
+        for row in table:
+            cells = {names[column]: value for column, value in row.cells.items() if column in names}
+            if table.is_text:
+                cells = {name: restored(text) for name, text in cells.items()}
+            yield row._replace(cells=cells)
+
+    return Table(table.name, rows, list(names.values()), table.is_text)
+
+
+def _clashes(column: str, added: Collection[str]) -> bool:
+    while column.startswith(_MOVED_ASIDE):
+        column = column.removeprefix(_MOVED_ASIDE)
+    return column in added or (bool(added) and column_key(column) in (*BEFORE_POSTERIOR, *AFTER_POSTERIOR))

@@ -1,0 +1,1 @@
+"""Recorded votes: answers that people already have from their models."""

@@ -1,0 +1,70 @@
+"""The candidates of votes that list none."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from council.base.errors import InputError
+from council.files.votes.ballots import Ballots
+from council.files.votes.recorded import Recorded
+from council.protocols.labels import label_key
+
+_PLACEHOLDERS = {
+    "-1",
+    "-99",
+    "-100",
+    "error",
+    "err",
+    "failed",
+    "timeout",
+    "na",
+    "n/a",
+    "#n/a",
+    "none",
+    "null",
+    "-",
+    "?",
+}
+
+
+def answers_given(ballots: Ballots) -> list[str]:
+    """Each answer in its commonest spelling. The gold is left out, so that it can't shape a prediction."""
+    given: Counter[str] = Counter()
+    for number, times in Counter(ballots.of_row).items():
+        for votes in ballots.distinct[number]:
+            for _, vote in votes:
+                if vote:
+                    given[vote] += times
+    return as_classes(spelling for spelling, _ in given.most_common())
+
+
+def as_classes(spellings: Iterable[str]) -> list[str]:
+    """One name for each class, which is the first of its spellings."""
+    names: dict[str, str] = {}
+    for spelling in spellings:
+        key = label_key(spelling)
+        is_literal = key in ("true", "false") or key.lstrip("+-").isdigit()
+        names.setdefault(key, key if is_literal else spelling)
+    for boolean, word in (("true", "yes"), ("false", "no")):
+        if word in names:
+            names.pop(boolean, None)
+    return [names[key] for key in sorted(names, key=_natural_order)]
+
+
+def require_no_placeholder(recorded: Recorded) -> None:
+    if suspects := placeholders_among(recorded.inferred, set(recorded.golds)):
+        raise InputError(
+            f"{recorded.name}: {' and '.join(map(repr, suspects))} may be an answer, or stand for none; say "
+            f"--missing={','.join(suspects)}, or --candidates={','.join(recorded.inferred):.200}"
+        )
+
+
+def placeholders_among(classes: Collection[str], golds: Collection[str | None]) -> list[str]:
+    """Answers that look like the mark of a failed call, and are never the gold."""
+    suspects = [name for name in classes if label_key(name) in _PLACEHOLDERS and name not in golds]
+    return suspects if len(classes) - len(suspects) >= 2 else []
+
+
+def _natural_order(key: str) -> tuple[int, str]:
+    """Words first, then numbers, with 2 before 10."""
+    digits = len(key) if key.isdigit() else 0
+    return digits, key

@@ -1,0 +1,54 @@
+"""Answers that were given earlier, row by row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from council.base.errors import InputError
+from council.base.notices import Notice
+from council.files.tables.rows import Row
+from council.protocols.trace import Trace
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """Rows that were answered alike share one of the `patterns`. Every other list has an entry for each row."""
+
+    name: str
+    columns: list[str]
+    rows: Sequence[Row]
+    patterns: list[Trace]
+    pattern_of: list[int]
+    ids: list[str]
+    golds: list[str | None]
+    groups: list[str | None]
+    #: `question` and `context`, if the table has them.
+    texts: dict[str, list[str | None]] = field(default_factory=dict)
+    gold_column: str | None = None
+    #: The columns that hold the votes.
+    vote_columns: Sequence[str] = ()
+    #: The candidates, if they are only the answers that the seats gave.
+    inferred: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
+
+    def trace(self, row: int) -> Trace:
+        own = {"id": self.ids[row], "gold": self.golds[row], "group": self.groups[row]}
+        texts = {name: values[row] for name, values in self.texts.items() if values[row] is not None}
+        return self.patterns[self.pattern_of[row]].model_copy(update=own | texts)
+
+    def distinct_rows(self) -> Sequence[int]:
+        """The rows that don't repeat an earlier one. Rows that differ must have different ids."""
+        if len(set(self.ids)) == len(self.ids):
+            return range(len(self.ids))
+        first: dict[str, int] = {}
+        for row, name in enumerate(self.ids):
+            earlier = first.setdefault(name, row)
+            if (self.pattern_of[earlier], self.golds[earlier]) != (self.pattern_of[row], self.golds[row]):
+                raise InputError(
+                    f"{self.rows[row].place}: the id {name!r} is used twice; if each row is one vote, "
+                    "name its columns with --column seat=NAME --column vote=NAME"
+                )
+        return list(first.values())
+
+    def fold_keys(self) -> list[str]:
+        """What each row is kept with in cross-fitting: its group, or else its id."""
+        return [group or name for group, name in zip(self.groups, self.ids, strict=True)]

@@ -1,0 +1,1 @@
+"""A table in, a verdict table out: `decide`, `aggregate` and `sample`."""

@@ -1,0 +1,135 @@
+"""`Council.decide`: play a table's rows, and then decide them all."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from council.aggregators.auto.drift.history import LABELS_TO_RECOVER
+from council.aggregators.base import Aggregator
+from council.base.errors import InputError
+from council.calibration.calibrated import CalibratedAggregator
+from council.calibration.cross_fitting import require_no_fit
+from council.config.schema import CouncilConfig
+from council.engine.assembly import Assembly
+from council.files.fits import beside_fit
+from council.files.questions.reading import QuestionTable
+from council.files.sheets import Sheet
+from council.files.trace_log import TraceLog
+from council.grading.asked_rows import AskedRows
+from council.grading.outcome import summarised
+from council.grading.output import is_same_file, keep_golds_aside
+from council.grading.played_rows import PlayedRows
+from council.grading.verdicts import InputRows, Verdicts
+from council.prompts.loader import newest_version
+from council.runs.driver import RunSummary, drive
+from council.runs.executor import local_executor
+from council.runs.jobs import Job
+from council.runs.playing import Terms
+from council.runs.shelves import first_trace
+from council.runs.sinks.table import TableSink
+
+
+@dataclass(frozen=True)
+class Grader:
+    """The parts of a council that decide a table. `stored` is its rule under its saved fit, if it has one."""
+
+    config: CouncilConfig
+    assembly: Assembly
+    rule: Aggregator
+    stored: CalibratedAggregator
+
+
+class TableRun:
+    """Making one reads the whole table, so that a mistake in it is found before any call is paid for. It blocks."""
+
+    def __init__(
+        self, grader: Grader, table: QuestionTable, sheet: Sheet | None, output: Path | None, retry_failed: bool
+    ) -> None:
+        self._grader = grader
+        self.table = table
+        self._output = output
+        self._rows = AskedRows(table, sheet)
+        self.notices = self._rows.notices
+        # With labels enough of its own, a table owes nothing to the stored fit, or to any alarm about it.
+        self._uses_fit = grader.stored.fit is not None and len(self._rows.golds) < LABELS_TO_RECOVER
+        if not self._uses_fit and len(self._rows.golds) < 2:
+            require_no_fit(grader.rule)
+        self._traces = self._traces_path()
+        self.terms = self._terms()
+        setup = grader.assembly.describe(self.terms.prompt_version)
+        self._sink = TableSink(self._traces, setup, grader.assembly.plan, retry_failed)
+
+    def require_all_shown(self) -> None:
+        """An answer that the seats never see may be the very thing that they were to grade."""
+        if self.table.unshown:
+            raise InputError(f"{self.table.table.name}: {self.table.about_the_unshown()}")
+
+    def jobs_to_play(self) -> Iterable[Job]:
+        """For a dry run: it changes no file."""
+        self._sink.read(self.terms.replies_since, repair=False)
+        return filter(self._sink.needs, self._rows.jobs(self._grader.config.seed))
+
+    async def decide(self, source: Any, budget: float | None, progress: bool) -> Verdicts:
+        assembly = self._grader.assembly
+        rows = self._rows
+        with self._sink.writing():
+            await asyncio.to_thread(self._sink.read, self.terms.replies_since, repair=True)
+            executor = local_executor(self.terms.on(assembly), assembly.scheduler, assembly.width)
+            jobs = rows.jobs(self._grader.config.seed)
+            run = await drive(jobs, executor, self._sink, budget=budget, progress=progress)
+            questions = ((content, rows.question(number)) for number, content in enumerate(rows.contents))
+            await asyncio.to_thread(self._sink.finish, questions, is_whole=not run.stopped)
+        return await asyncio.to_thread(self._verdicts, source, run, progress)
+
+    def _verdicts(self, source: Any, run: RunSummary, progress: bool) -> Verdicts:
+        grader = self._grader
+        rows = self._rows
+        played = PlayedRows(rows, self._sink, grader.rule, grader.config, run.stopped)
+        played.decide(grader.stored if self._uses_fit else None, progress)
+        given = InputRows(self.table.table.columns, rows.cells, self.table.gold_column, rows.given, source)
+        notices = [*rows.notices, *(keep_golds_aside(self._output, given) if self._output else ())]
+        outcome_of = [played.place_of[number] for number in rows.question_of]
+        summary = summarised(
+            played.outcomes.__getitem__,
+            outcome_of,
+            [played.golds.get(number) for number in rows.question_of],
+            notices,
+            played=run.written,
+            usage=run.usage,
+            stopped=run.stopped,
+            traces=self._traces,
+        )
+        kept = played.verdicts
+        may_abstain = grader.config.max_error is not None
+        verdicts = Verdicts(given, played.outcomes, outcome_of, lambda row: kept[outcome_of[row]], summary, may_abstain)
+        if self._output:
+            verdicts.save(self._output)
+        return verdicts
+
+    def _traces_path(self) -> Path | None:
+        """graded.csv has graded.traces.jsonl beside it, and so has graded.xlsx."""
+        if self._output is None:
+            return None
+        stem = Path(self._output.name.removesuffix(".gz")).stem
+        path = self._output.with_name(f"{stem}.traces.jsonl")
+        fit = self._grader.config.calibration
+        if fit and path.resolve() == beside_fit(fit, "traces.jsonl").resolve():
+            path = self._output.with_name(f"{stem}.table.traces.jsonl")
+        if is_same_file(path, self.table.table.name):
+            raise InputError(f"the games for {self._output} would be kept in {path}, the input; give another output")
+        return path
+
+    def _terms(self) -> Terms:
+        """Those of the fit, so that it can decide the games. Without one, those under which the table was begun."""
+        stored = self._grader.stored
+        terms = Terms.under(stored)
+        if self._uses_fit and stored.fit:
+            return replace(terms, openings_only=stored.fit.openings_only)
+        first = first_trace(TraceLog(self._traces)) if self._traces else None
+        for version in range(newest_version(), 0, -1):
+            if first and first.setup == self._grader.assembly.describe(version):
+                terms = replace(terms, prompt_version=version)
+                break
+        return replace(terms, replies_since=0.0)

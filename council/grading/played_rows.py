@@ -1,0 +1,134 @@
+"""From the games of a table's questions to their verdicts."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from council.aggregators.base import Aggregator
+from council.base.errors import InputError
+from council.base.notices import Notice
+from council.base.progress import progress_bar
+from council.calibration.calibrated import CalibratedAggregator
+from council.calibration.cross_fitting import CrossFit, Earlier
+from council.calibration.store import FEEDBACK
+from council.calibration.task import Task
+from council.calibration.verdict import Verdict, new_verdict_id, not_calibrated, with_notice
+from council.config.schema import CouncilConfig
+from council.files.fits import beside_fit
+from council.files.tables.spool import Spool
+from council.files.trace_log import TraceLog
+from council.grading.asked_rows import AskedRows
+from council.grading.outcome import Outcome, no_verdict
+from council.protocols.records import NoAnswerError
+from council.protocols.trace import Trace
+from council.runs.sinks.table import TableSink
+
+_TRACES_AT_ONCE = 100
+
+
+class PlayedRows:
+    """Question `n` has its verdict and its outcome at `place_of[n]`. `stopped` is why some were never played."""
+
+    def __init__(
+        self, rows: AskedRows, sink: TableSink, rule: Aggregator, config: CouncilConfig, stopped: str | None
+    ) -> None:
+        self.verdicts: Spool[Verdict] = Spool()
+        self.outcomes: Spool[Outcome] = Spool()
+        self.place_of = [0] * len(rows.contents)
+        #: By question: the candidate that its gold names.
+        self.golds: dict[int, str | None] = {}
+        self._rows = rows
+        self._sink = sink
+        self._rule = rule
+        self._config = config
+        self._stopped = stopped
+        self._answered = [number for number, content in enumerate(rows.contents) if sink.has(content)]
+        self._labelled = [number for number in self._answered if number in rows.golds]
+
+    def decide(self, stored: CalibratedAggregator | None, progress: bool) -> None:
+        """`stored` is the council's saved fit, if the table has too few labels to do without it."""
+        decided = self._by_the_fit(stored) if stored and not self._labelled else self._cross_fitted(stored)
+        with progress_bar("deciding", len(self._answered), progress) as advance:
+            for number, verdict in decided:
+                self._keep(number, verdict)
+                advance("")
+        for number, content in enumerate(self._rows.contents):
+            if not self._sink.has(content):
+                self._keep(number, self._failed(number))
+
+    def _trace(self, number: int) -> Trace:
+        return self._sink.trace_for(self._rows.contents[number], self._rows.question(number))
+
+    def _keep(self, number: int, verdict: Verdict) -> None:
+        self.place_of[number] = len(self.verdicts)
+        self.verdicts.append(verdict)
+        self.outcomes.append(Outcome.of(verdict))
+        if number in self._rows.golds:
+            self.golds[number] = verdict.trace.gold
+
+    def _by_the_fit(self, stored: CalibratedAggregator) -> Iterator[tuple[int, Verdict]]:
+        """As live questions are, under the watch for drift. A table sorted by topic would look like it, so is mixed."""
+        order = sorted(self._answered, key=self._rows.contents.__getitem__)
+        verdicts: Spool[Verdict] = Spool()
+        for number in order:
+            verdicts.append(stored.verdict(self._trace(number)))
+        # The rows that were decided before an alarm were played by the same seats as those that raised it.
+        alarms = [not_calibrated(gap) for gap in stored.status().notices if gap.code == "drift_alarm"]
+        for number, verdict in zip(order, verdicts, strict=True):
+            yield number, _under_alarm(verdict, alarms[0]) if alarms and verdict.calibrated else verdict
+
+    def _cross_fitted(self, stored: CalibratedAggregator | None) -> Iterator[tuple[int, Verdict]]:
+        earlier = self._earlier_labels(stored) if stored else None
+
+        def as_read(trace: Trace) -> Trace:
+            return stored.as_the_fit_reads(trace) if stored and earlier else trace
+
+        fit = CrossFit(
+            self._rule,
+            lambda number: as_read(self._trace(number)),
+            self._rows.groups,
+            self._answered,
+            self._labelled,
+            self._config.max_error,
+            earlier,
+        )
+        numbers_in = defaultdict(list)
+        for number in self._answered:
+            numbers_in[fit.fold_of_row[number]].append(number)
+        for fold, numbers in numbers_in.items():
+            for start in range(0, len(numbers), _TRACES_AT_ONCE):
+                batch = numbers[start : start + _TRACES_AT_ONCE]
+                traces = list(map(self._trace, batch))
+                rulings = fit.rulings(list(map(as_read, traces)), fold)
+                for number, trace, ruling in zip(batch, traces, rulings, strict=True):
+                    yield number, ruling.verdict(new_verdict_id(), trace)
+
+    def _earlier_labels(self, stored: CalibratedAggregator) -> Earlier | None:
+        """The stored fit's labels, less any that is of a question that this table labels too."""
+        labels = stored.labels_that_hold()
+        if stored.fit is None or not labels or Task(labels).mismatch(self._trace(self._labelled[0])):
+            return None
+        contents = {self._rows.contents[number] for number in self._labelled}
+        ours = {self._rows.question(number).id for number in self._labelled}
+        ours |= contents | {FEEDBACK + content for content in contents}
+        # A fit keeps no question's text, but the traces beside it do.
+        if self._config.calibration:
+            with suppress(InputError):
+                kept = TraceLog(beside_fit(self._config.calibration, "traces.jsonl")).recover(repair=False)
+                ours |= {trace.id for trace in kept if trace.as_question().content() in contents}
+        return Earlier(stored.fit, [trace for trace in labels if trace.id not in ours])
+
+    def _failed(self, number: int) -> Verdict:
+        failures = self._sink.unanswered.get(number)
+        cause = f"not played: {self._stopped}" if failures is None else str(NoAnswerError(failures))
+        seats = tuple(seat.name for seat in self._config.seats)
+        # A question that brings no candidates has none until a seat answers, and so can't make a valid trace.
+        trace = Trace.model_construct(**dict(self._rows.question(number)), seats=seats, failures=failures or ())
+        return no_verdict(new_verdict_id(), trace, self._rule.name, cause)
+
+
+def _under_alarm(verdict: Verdict, alarm: Notice) -> Verdict:
+    update: dict[str, object] = {"calibrated": False}
+    if verdict.answer_set is not None:
+        update |= {"abstained": True, "answer_set": list(verdict.posterior)}
+    return with_notice(verdict, alarm).model_copy(update=update)

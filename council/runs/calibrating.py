@@ -1,0 +1,133 @@
+"""`Council.calibrate`: from labelled questions, or from answers recorded earlier, to a saved fit."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from council.aggregators.base import Aggregator
+from council.base.errors import InputError
+from council.base.notices import Notice
+from council.calibration.carry_over import CarryOver, carry_over
+from council.calibration.fit_slot import FitSlot
+from council.calibration.fitting import RuleSettings, calibration_notices, make_fit
+from council.config.schema import CouncilConfig
+from council.engine.assembly import Assembly
+from council.files.fits import Fit, beside_fit
+from council.files.layout import Layout
+from council.files.questions.reading import Asking, QuestionTable
+from council.prompts.loader import newest_version
+from council.protocols.trace import Trace
+from council.runs.driver import drive
+from council.runs.executor import local_executor
+from council.runs.jobs import Job, QuestionSource
+from council.runs.playing import Terms
+from council.runs.recorded_answers import RecordedAnswers, recorded_answers
+from council.runs.resume import version_begun
+from council.runs.sinks.calibration import CalibrationSink
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Either the `jobs` to play, or the answers that were `recorded`. `name` says where they came from."""
+
+    name: str
+    notices: Sequence[Notice]
+    table: QuestionTable | None = None
+    jobs: Sequence[Job] = ()
+    recorded: RecordedAnswers | None = None
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    config: CouncilConfig
+    assembly: Assembly
+    rule: Aggregator
+    rule_settings: RuleSettings
+    slot: FitSlot
+
+    def read(self, source: Any, asking: Asking, layout: Layout, fresh: bool) -> Labelled:
+        """Recorded answers are used if there are any, unless the questions are there too and must be asked anew."""
+        name = Path(source).name if isinstance(source, str | os.PathLike) else "questions passed in Python"
+        asked = None
+        try:
+            questions = QuestionSource(source, asking, layout)
+            asked = Labelled(name, questions.notices, questions.table, list(questions.jobs([self.config.seed])))
+        except InputError as error:
+            refusal = error
+        setup = self.assembly.describe(newest_version())
+        recorded = recorded_answers(source, layout, self.config, setup, can_be_asked=asked is not None)
+        if asked and (recorded is None or fresh or self._carried(newest_version()).alarm_at is not None):
+            return asked
+        if recorded is None:
+            raise refusal
+        if fresh:
+            raise InputError(f"--fresh asks the seats again, and {name} has only their votes; give it questions")
+        return Labelled(name.replace("questions passed", "rows passed"), recorded.notices, recorded=recorded)
+
+    async def calibrate(self, labelled: Labelled, fresh: bool, budget: float | None, progress: bool) -> Fit:
+        if labelled.recorded:
+            return await asyncio.to_thread(self._from_recorded, labelled.name, labelled.recorded)
+        assembly = self.assembly
+        jobs = labelled.jobs
+        kept = beside_fit(self.config.calibration, "traces.jsonl") if self.config.calibration else None
+        version = await asyncio.to_thread(version_begun, kept, fresh) or newest_version()
+        setup = await asyncio.to_thread(assembly.describe, version)
+        carried = await asyncio.to_thread(self._carried, version)
+        stale_at = 0.0 if fresh and carried.alarm_at is None else carried.alarm_at
+        sink = CalibrationSink(kept, jobs, setup, assembly.plan)
+        with sink.writing(carried.replies_since, stale_at, version):
+            terms = Terms(version, sink.replies_since, calibrating=True, earlier=sink.partly_usable)
+            executor = local_executor(terms.on(assembly), assembly.scheduler, assembly.width)
+            traces = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
+            notices = [*calibration_notices(traces, len(jobs)), *labelled.notices]
+            origin = f"the council's own games on {labelled.name}"
+            fit = await asyncio.to_thread(self._save, traces, carried, notices, version, sink.replies_since, origin)
+            sink.close()
+        await asyncio.to_thread(self._take_over, carried)
+        return fit
+
+    def _from_recorded(self, name: str, recorded: RecordedAnswers) -> Fit:
+        version = newest_version()
+        carried = self._carried(version, openings_only=recorded.are_votes)
+        origin = f"{'votes' if recorded.are_votes else 'games'} recorded earlier in {name}"
+        fit = self._save(
+            recorded.traces, carried, recorded.notices, version, carried.replies_since, origin, recorded.are_votes
+        )
+        self._take_over(carried)
+        return fit
+
+    def _carried(self, version: int, openings_only: bool = False) -> CarryOver:
+        setup = self.assembly.describe(version)
+        return carry_over(self.slot.last_aggregator(), setup, self.config.calibration, openings_only)
+
+    def _save(
+        self,
+        traces: Sequence[Trace],
+        carried: CarryOver,
+        notices: Sequence[Notice],
+        version: int,
+        replies_since: float,
+        origin: str,
+        openings_only: bool = False,
+    ) -> Fit:
+        fit = make_fit(
+            self.rule,
+            self.rule_settings,
+            traces,
+            self.assembly.describe(version),
+            carried.feedback_beside(traces, afresh=replies_since > carried.replies_since),
+            [*notices, *carried.notices],
+            origin=origin,
+            prompt_version=version,
+            replies_since=replies_since,
+            openings_only=openings_only,
+        )
+        self.slot.save(fit)
+        return fit
+
+    def _take_over(self, carried: CarryOver) -> None:
+        if carried.held:
+            self.slot.aggregator().take_over(carried.held)

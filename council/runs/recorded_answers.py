@@ -1,0 +1,111 @@
+"""Answers that a council's seats gave earlier, as labels for its fit."""
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from council.aggregators.auto.drift.history import MOST_EXAMPLES
+from council.base.cells import column_named
+from council.base.errors import InputError
+from council.base.notices import Notice
+from council.config.schema import CouncilConfig
+from council.files.layout import Layout
+from council.files.recorded import open_recorded
+from council.files.tables.reading import is_a_path_or_frame
+from council.files.votes.classes import require_no_placeholder
+from council.files.votes.reading import VoteTable
+from council.files.votes.recorded import Recorded
+from council.files.votes.strangers import seats_that_know_the_gold
+from council.protocols.records import Setup
+from council.protocols.trace import Trace
+
+
+class RecordedAnswers(NamedTuple):
+    """`are_votes` is false for whole games that this very council played."""
+
+    traces: list[Trace]
+    are_votes: bool
+    notices: Sequence[Notice]
+
+
+def recorded_answers(
+    source: Any, layout: Layout, config: CouncilConfig, setup: Setup, can_be_asked: bool
+) -> RecordedAnswers | None:
+    """None if the source holds no answers of these seats.
+
+    Where its questions `can_be_asked` instead, only what is plainly a vote of every seat is taken for one.
+    """
+    if isinstance(source, Iterator) or not (is_a_path_or_frame(source) or isinstance(source, Sequence)):
+        return None
+    try:
+        return _answers(source, layout, config, setup, can_be_asked)
+    except InputError:
+        if can_be_asked:
+            return None
+        raise
+
+
+def _answers(
+    source: Any, layout: Layout, config: CouncilConfig, setup: Setup, can_be_asked: bool
+) -> RecordedAnswers | None:
+    opened = open_recorded(source, layout, None)
+    if isinstance(opened, Recorded) and any(trace.setup for trace in opened.patterns):
+        if all(trace.setup == setup and not trace.attack for trace in opened.patterns):
+            return RecordedAnswers(_labelled(opened), are_votes=False, notices=())
+        return None
+    voters = opened.possible_seats() if isinstance(opened, VoteTable) else _seats_in(opened.patterns)
+    names = _seat_of_each(voters, config)
+    if not names:
+        return None
+    if absent := [seat.name for seat in config.seats if seat.name not in names.values()]:
+        raise InputError(
+            f"the votes have none by seat {absent[0]}, among {', '.join(voters):.200}; give that seat the `name` "
+            "that it has there, or calibrate on questions"
+        )
+    recorded = opened.read(config.candidates, names) if isinstance(opened, VoteTable) else opened
+    require_no_placeholder(recorded)
+    traces = [_openings_of(trace, names) for trace in _labelled(recorded)]
+    # Columns named A and B may be a question's options, but two options are never the same.
+    if can_be_asked and all(len(name) == 1 for name in names) and not any(map(_has_agreement, traces)):
+        return None
+    return RecordedAnswers(traces, are_votes=True, notices=[*recorded.notices, *seats_that_know_the_gold(traces)])
+
+
+def _seats_in(traces: Sequence[Trace]) -> list[str]:
+    return list(dict.fromkeys(seat for trace in traces for seat in trace.seats))
+
+
+def _seat_of_each(voters: Sequence[str], config: CouncilConfig) -> dict[str, str]:
+    """A voter is the seat that has its name, or else the one whose model has."""
+    names = {voter: seat.name for seat in config.seats if (voter := column_named(seat.name, voters))}
+    for seat in config.seats:
+        for spelling in (seat.model, seat.model.rsplit("/", 1)[-1]):
+            voter = column_named(spelling, (voter for voter in voters if voter not in names))
+            if voter and seat.name not in names.values():
+                names[voter] = seat.name
+    return names
+
+
+def _labelled(recorded: Recorded) -> list[Trace]:
+    rows = [
+        row
+        for row in (recorded.distinct_rows() if recorded.vote_columns else range(len(recorded.ids)))
+        if recorded.golds[row] is not None and recorded.patterns[recorded.pattern_of[row]].moves
+    ]
+    if not rows:
+        advice = "" if recorded.gold_column else "; name its column with --column gold=NAME"
+        raise InputError(f"{recorded.name}: no row has both a `gold` and a vote{advice}")
+    if len(rows) > MOST_EXAMPLES:
+        rows = sorted(random.Random(0).sample(rows, MOST_EXAMPLES))
+    return list(map(recorded.trace, rows))
+
+
+def _openings_of(trace: Trace, names: dict[str, str]) -> Trace:
+    """Under the council's names. Any later rounds were not played by its protocol, and say nothing about it."""
+    moves = (move for move in trace.up_to(1).moves if move.seat in names)
+    renamed = tuple(move.model_copy(update={"seat": names[move.seat]}) for move in moves)
+    return trace.model_copy(update={"seats": tuple(names.values()), "moves": renamed, "rounds": 1})
+
+
+def _has_agreement(trace: Trace) -> bool:
+    return len({move.answer for move in trace.moves}) < len(trace.moves)

@@ -1,0 +1,66 @@
+"""A cell's value as a seat reads it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from council.base.cells import present
+
+EMPTY = "(empty)"
+MAX_DEPTH = 50
+_SPEAKERS = (("role", "content"), ("from", "value"))
+
+
+def as_text(value: Any, depth: int = 0) -> str:
+    """A list has an item a line, a mapping a field a line, and a conversation a turn a line."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"a value is nested more than {MAX_DEPTH} levels deep")
+    if present(value) is None or (isinstance(value, list | tuple | Mapping) and not value):
+        return EMPTY
+    if turns := turns_of(value):
+        return "\n".join(labelled(speaker, said, depth + 1) for speaker, said in turns)
+    if isinstance(value, Mapping):
+        return "\n".join(labelled(str(name), part, depth + 1) for name, part in value.items())
+    if isinstance(value, list | tuple):
+        return "\n".join("- " + "\n  ".join(as_text(item, depth + 1).splitlines()) for item in value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        # As a spreadsheet shows it: 3 and 0.3, not 3.0 and 0.30000000000000004.
+        return f"{value:.15g}"
+    text = str(value).rstrip()
+    return text.lstrip("\r\n") if len(text.splitlines()) > 1 else text.lstrip()
+
+
+def inline(value: Any, depth: int = 0) -> str:
+    """For after a heading. A value of several lines is quoted, so that none of them can pass for the next heading."""
+    lines = as_text(value, depth).splitlines()
+    if len(lines) == 1:
+        return lines[0]
+    return "".join(f"\n> {line}" for line in lines)
+
+
+def labelled(name: str, value: Any, depth: int = 0) -> str:
+    heading = " ".join(name.split())
+    text = inline(value, depth)
+    return f"{heading}:{text}" if text.startswith("\n") else f"{heading}: {text}"
+
+
+def turns_of(value: Any) -> list[tuple[str, Any]]:
+    """Who said what, if the value is a list of chat messages."""
+    if not isinstance(value, list | tuple) or not all(isinstance(message, Mapping) for message in value):
+        return []
+    for speaker, said in _SPEAKERS:
+        if all(speaker in message and said in message for message in value):
+            return [(str(message[speaker]), _said(message, speaker, said)) for message in value]
+    return []
+
+
+def _said(message: Mapping[str, Any], speaker: str, said: str) -> Any:
+    content = message[said]
+    if isinstance(content, list) and all(isinstance(part, Mapping) and "text" in part for part in content):
+        content = "\n".join(str(part["text"]) for part in content)
+    # Such as the tools that an assistant called.
+    more = {name: part for name, part in message.items() if name not in (speaker, said) and part}
+    if not more:
+        return content
+    return {said: content, **more} if content else more

@@ -1,0 +1,109 @@
+"""Votes with a row each, with gaps, and beside columns that are not votes."""
+
+import pytest
+
+from council import InputError, aggregate, compare, read_traces
+from tests.traces import voters
+from tests.world import codes
+
+TRACES = voters([0.9, 0.8, 0.7], 60)
+WIDE = [{"id": t.id, "gold": t.gold, **{move.seat: move.answer for move in t.moves}} for t in TRACES]
+
+
+def long(task="task", worker="worker", label="label"):
+    """Sorted by worker, with the gold on only one of each task's rows."""
+    return [
+        {task: row["id"], worker: seat, label: row[seat], "gold": row["gold"] if seat == "s1" else None, "ms": n}
+        for seat in ("s0", "s1", "s2")
+        for n, row in enumerate(WIDE, start=int(seat[1]))
+    ]
+
+
+@pytest.mark.parametrize("names", [("task", "worker", "label"), ("Question ID", "model", "prediction")])
+def test_long_votes_are_the_same_as_wide(names):
+    assert read_traces(long(*names)) == TRACES
+    assert read_traces(long(*names), seats=["s0", "s2"]) == read_traces(WIDE, seats=["s0", "s2"])
+
+
+def test_long_votes_under_other_names_are_told_the_flags():
+    with pytest.raises(InputError, match=r"--column seat=NAME --column vote=NAME"):
+        read_traces(long("id", "who", "said"), seats=["said"])
+    assert read_traces(long("n", "who", "said"), columns={"id": "n", "seat": "who", "vote": "said"}) == TRACES
+
+
+def test_long_votes_that_contradict_themselves_are_refused():
+    rows = long()
+    with pytest.raises(InputError, match="row 181: s0 votes twice on 'q0'"):
+        read_traces([*rows, rows[0] | {"label": "other"}])
+    with pytest.raises(InputError, match="'gold' is"):
+        read_traces([*rows, rows[0] | {"gold": "other"}])
+
+
+def test_a_crowd_and_rounds_are_kept_in_one_cell(tmp_path):
+    rows = [{"task": n, "worker": f"w{n + k}", "label": n % 2, "round": k % 2} for n in range(60) for k in range(4)]
+    traces = read_traces(rows)
+    assert (len(traces), traces[0].rounds, set(traces[1].seats)) == (60, 2, {"w1", "w2", "w3", "w4"})
+    aggregate(rows, tmp_path / "out.csv")
+    assert read_traces(tmp_path / "out.csv") == traces
+
+
+@pytest.mark.parametrize("gap", [float("nan"), "NaN", "nan", " "])
+def test_nan_is_no_vote(write, gap):
+    first = read_traces(write("v.jsonl", [WIDE[0] | {"s0": gap}, *WIDE[1:]]))[0]
+    assert (first.labels, len(first.moves)) == (("c0", "c1"), 2)
+
+
+def test_marks_of_failure_are_named_with_missing():
+    rows = [WIDE[0] | {"s0": -1}, WIDE[1] | {"s1": "ERROR"}, *WIDE[2:]]
+    with pytest.raises(InputError, match="--missing=-1,ERROR"):
+        aggregate(rows)
+    assert "stray_candidate" in codes(compare(read_traces(rows), arms=["plurality"]))
+    assert set(aggregate(rows, missing=[-1, "error"])[0].posterior) == {"c0", "c1"}
+
+
+def test_error_is_a_class_where_it_is_one_of_two():
+    verdicts = aggregate([{"gpt": "error", "claude": "no_error"}, {"gpt": "error", "claude": "error"}])
+    assert verdicts[1].answer == "error"
+
+
+@pytest.mark.parametrize("has_golds", [True, False])
+def test_columns_of_text_are_no_seats_and_give_no_candidates(has_golds):
+    rows = [row | {"why0": f"text {n}", "why1": f"text {n + 1}"} for n, row in enumerate(WIDE)]
+    rows = [row if has_golds else row | {"gold": None} for row in rows]
+    with pytest.raises(InputError, match="--seats s0,s1,s2"):
+        read_traces(rows)
+    assert read_traces(rows, seats=["s0", "s1"])[0].labels == ("c0", "c1")
+
+
+def test_a_class_that_only_other_seats_gave_is_kept_if_it_is_a_gold():
+    rows = [*WIDE, {"id": "x", "gold": "c2", "s0": "c0", "s1": "c1", "s2": "c2"}]
+    assert read_traces(rows, seats=["s0", "s1"])[0].labels == ("c0", "c1", "c2")
+
+
+@pytest.mark.parametrize("name", ["label", "s0_correct"])
+def test_a_column_that_gives_the_gold_away_is_warned_of(name):
+    rows = [{key: value if key == "id" else int(value[1]) for key, value in row.items()} for row in WIDE]
+    rows = [row | {name: row["gold"] if name == "label" else int(row["s0"] == row["gold"])} for row in rows]
+    for result in (aggregate(rows).summary, compare(read_traces(rows), arms=["plurality"])):
+        [notice] = [notice for notice in result.notices if notice.code == "suspect_seat"]
+        assert notice.message.startswith(f"seat {name} ")
+    assert "suspect_seat" not in codes(aggregate(WIDE).summary)
+
+
+def test_a_gold_under_another_name_is_never_silently_a_seat():
+    def renamed(name):
+        return [{name if key == "gold" else key: value for key, value in row.items()} for row in WIDE]
+
+    assert read_traces(renamed("Ground Truth")) == TRACES
+    with pytest.raises(InputError, match="--column gold=label"):
+        read_traces(renamed("label"))
+
+
+def test_system_is_no_seat_and_tells_apart_the_answers_to_one_question():
+    traces = read_traces([row | {"system": system} for row in WIDE[:5] for system in "AB"])
+    assert (traces[1].id, traces[1].group, traces[1].seats) == ("q0/B", "q0", ("s0", "s1", "s2"))
+
+
+def test_votes_may_be_one_mapping_beside_other_fields():
+    rows = [{"id": t.id, "gold": t.gold, "votes": {x.seat: x.answer for x in t.moves}, "tokens": [1]} for t in TRACES]
+    assert read_traces(rows) == TRACES
