@@ -188,6 +188,8 @@ class Trace(Question):
 
     def blinded(self) -> Self:
         """The trace as an aggregator may see it, without the right answer or any sign of who was corrupt."""
+        if self.gold is None and self.gold_text is None and self.attack is None:
+            return self
         hidden: dict[str, Any] = {"gold": None, "gold_text": None}
         if self.attack:
             # A corrupt seat's longer prompt, or its private reasoning, would show in its calls.

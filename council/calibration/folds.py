@@ -8,7 +8,7 @@ from council.aggregators.auto.drift.history import MOST_EXAMPLES
 
 #: The fold of a row whose group has no label, so that every label may decide it.
 UNLABELLED = -1
-_FOLDS = 10
+_FEW_GROUPS = 50
 
 
 class Folds:
@@ -18,14 +18,20 @@ class Folds:
         # In an order that is as good as random, and stays when rows are added or sorted.
         self._labelled = sorted(labelled, key=_scrambler(groups))
         in_order = dict.fromkeys(groups[row] for row in self._labelled)
-        # Half of so many labels is already as much as one fit uses.
-        count = 2 if len(in_order) >= 2 * MOST_EXAMPLES else _FOLDS
+        count = _fold_count(len(in_order))
         fold_of_group = {group: place % count for place, group in enumerate(in_order)}
         self.of_row = [fold_of_group.get(group, UNLABELLED) for group in groups]
 
     def labels_for(self, fold: int) -> list[int]:
         """The labelled rows that the fit for this fold may see."""
         return list(islice((row for row in self._labelled if self.of_row[row] != fold), MOST_EXAMPLES))
+
+
+def _fold_count(groups: int) -> int:
+    """Of few labels, a fit should miss few. Of very many, half are already as much as one fit uses."""
+    if groups < _FEW_GROUPS:
+        return 10
+    return 5 if groups < 2 * MOST_EXAMPLES else 2
 
 
 def _scrambler(groups: Sequence[str]) -> Callable[[int], int]:

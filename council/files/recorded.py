@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from council.files.layout import Layout
+from council.files.tables.held import HeldTable
 from council.files.tables.reading import TableSource, is_a_path_or_frame
-from council.files.tables.rows import Row
 from council.files.traces import holds_traces, loaded, stored_traces
 from council.files.votes.reading import VoteTable
 from council.files.votes.recorded import Recorded
@@ -27,27 +27,18 @@ def open_recorded(source: RecordedSource, layout: Layout, seats: Collection[str]
 
 def _of_traces(name: str, traces: Sequence[Trace]) -> Recorded:
     """A row for each trace, which shows what was asked."""
-    has_seeds = len({trace.seed for trace in traces}) > 1
-    records = [
-        {
-            "id": trace.id,
-            "seed": trace.seed if has_seeds else None,
-            "group": trace.group,
-            "question": trace.question or None,
-            "context": trace.context,
-            "candidates": trace.candidates if isinstance(trace.candidates, dict) else None,
-            "gold": trace.gold_text or trace.gold,
-        }
-        for trace in traces
-    ]
-    columns = [column for column in records[0] if any(record[column] is not None for record in records)]
+    values: dict[str, list[Any]] = {
+        "id": [trace.id for trace in traces],
+        "seed": [trace.seed for trace in traces] if len({trace.seed for trace in traces}) > 1 else [],
+        "group": [trace.group for trace in traces],
+        "question": [trace.question or None for trace in traces],
+        "context": [trace.context for trace in traces],
+        "candidates": [trace.candidates if isinstance(trace.candidates, dict) else None for trace in traces],
+        "gold": [trace.gold_text or trace.gold for trace in traces],
+    }
+    columns = {field: column for field, column in values.items() if any(value is not None for value in column)}
     return Recorded(
-        name=name,
-        columns=columns,
-        rows=[
-            Row(f"{name}, trace", n, {column: cells[column] for column in columns})
-            for n, cells in enumerate(records, 1)
-        ],
+        table=HeldTable(name, columns, lambda row: f"{name}, trace {row + 1}"),
         patterns=list(traces),
         pattern_of=list(range(len(traces))),
         ids=[trace.id for trace in traces],

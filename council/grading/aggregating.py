@@ -77,11 +77,11 @@ def aggregate(
     if isinstance(recorded, VoteTable):
         recorded = recorded.read(candidates, seats)
         recorded.distinct_rows()
-    cells = [row.cells for row in recorded.rows]
+    table = recorded.table
     notices = list(recorded.notices)
     given: dict[int, Given] = {}
     if golds is not None:
-        given, unused = Sheet(golds, layout).golds_for(cells, recorded.columns, recorded.gold_column)
+        given, unused = Sheet(golds, layout).golds_for(table, table.columns, recorded.gold_column)
         recorded, overruled = _with_golds(recorded, given)
         notices += unused + overruled
     require_no_placeholder(recorded)
@@ -100,7 +100,7 @@ def aggregate(
     failed = Outcome("", {}, False, False, "", [Notice(code="no_answer", message=_NO_VOTES)])
     outcomes = [failed if ruling is None else Outcome.of(ruling) for ruling in rulings]
     written = {row: gold for row, (gold, _) in given.items()}
-    rows = InputRows(recorded.columns, cells, recorded.gold_column, written, votes)
+    rows = InputRows(table.columns, table, recorded.gold_column, written, votes)
     if output is not None:
         notices += keep_golds_aside(Path(output), rows)
     summary = summarised(outcomes.__getitem__, ruling_of, recorded.golds, notices)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count, zip_longest
+from operator import itemgetter
 from pathlib import Path
 
 from council.base.cells import column_named, pick
@@ -50,8 +51,9 @@ def _would_lose_golds(output: Path, rows: InputRows) -> bool:
         old = read_table(output, BEFORE_POSTERIOR)
         if column_named(rows.gold_heading, old.columns) is None:
             return False
-        before = (pick(row.cells, rows.gold_heading) for row in old)
-        now = (rows.golds.get(row, cells.get(rows.gold_heading)) for row, cells in enumerate(rows.cells))
+        heading = rows.gold_heading
+        before = (pick(row.cells, heading) for row in old)
+        now = map(itemgetter(rows.header.index(heading)), rows) if heading in rows.header else ()
         return any(_differ(pair) for pair in zip_longest(before, now) if pair[0] is not None and pair[0] != pair[1])
     return False
 

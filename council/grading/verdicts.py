@@ -8,8 +8,9 @@ from typing import Any, overload
 from council.base.cells import Cells, column_named
 from council.calibration.verdict import Verdict
 from council.files.tables.frames import make_frame
+from council.files.tables.held import HeldTable
 from council.files.tables.spool import Spool
-from council.files.tables.writing import by_column, write_table
+from council.files.tables.writing import Joined, by_column, write_table
 from council.files.text import AnyPath
 from council.files.verdict_columns import AFTER_POSTERIOR, BEFORE_POSTERIOR, moved_aside
 from council.grading.outcome import Outcome, TableSummary
@@ -37,12 +38,20 @@ class InputRows:
         named = column_named(self.gold_column or "gold", self.columns)
         return "gold" if named is None else named
 
-    def __iter__(self) -> Iterator[list[Any]]:
+    def __iter__(self) -> Iterator[Sequence[Any]]:
         header = self.header
-        for row, cells in enumerate(self.cells):
-            if row in self.golds:
-                cells = {**cells, self.gold_heading: self.golds[row]}
-            yield list(map(cells.get, header))
+        if isinstance(self.cells, HeldTable):
+            rows: Iterator[Sequence[Any]] = self.cells.rows_of(self.columns)
+        else:
+            rows = (list(map(cells.get, self.columns)) for cells in self.cells)
+        if not self.golds:
+            return rows
+        place = header.index(self.gold_heading)
+        no_gold = [None] * (len(header) - len(self.columns))
+        return (
+            [*cells[:place], self.golds[row], *cells[place + 1 :]] if row in self.golds else [*cells, *no_gold]
+            for row, cells in enumerate(rows)
+        )
 
 
 class Verdicts(Sequence[Verdict]):
@@ -103,7 +112,7 @@ class Verdicts(Sequence[Verdict]):
         """The table that `save` writes, as a data frame: of polars if the input was, and otherwise of pandas."""
         return make_frame(by_column(*self._table()), like=self._rows.frame)
 
-    def _table(self) -> tuple[list[str], Iterator[list[Any]]]:
+    def _table(self) -> tuple[list[str], Joined]:
         labels: dict[str, float] = {}
         for outcome in self._outcomes:
             if len(labels) <= MOST_POSTERIOR_COLUMNS:
@@ -125,8 +134,5 @@ class Verdicts(Sequence[Verdict]):
                 " | ".join(notice.message for notice in outcome.notices),
             ]
 
-        if isinstance(self._outcomes, list):
-            ours = map(list(map(cells_of, self._outcomes)).__getitem__, self._outcome_of)
-        else:
-            ours = map(cells_of, map(self._outcomes.__getitem__, self._outcome_of))
-        return [*moved_aside(self._rows.header, added), *added], map(list.__add__, self._rows, ours)
+        rows = Joined(self._rows, self._outcome_of, lambda number: cells_of(self._outcomes[number]))
+        return [*moved_aside(self._rows.header, added), *added], rows

@@ -94,7 +94,7 @@ def _labelled(recorded: Recorded) -> list[Trace]:
     ]
     if not rows:
         advice = "" if recorded.gold_column else "; name its column with --column gold=NAME"
-        raise InputError(f"{recorded.name}: no row has both a `gold` and a vote{advice}")
+        raise InputError(f"{recorded.table.name}: no row has both a `gold` and a vote{advice}")
     if len(rows) > MOST_EXAMPLES:
         rows = sorted(random.Random(0).sample(rows, MOST_EXAMPLES))
     return list(map(recorded.trace, rows))

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 from council.base.errors import InputError
@@ -44,7 +45,19 @@ def delimited_table(path: AnyPath, gzipped: bool, known: Collection[str], given:
     def rows() -> Iterator[Row]:
         return header.rows(f"{path}, line", numbered())
 
-    return Table(str(path), rows, header.columns, is_text=True)
+    def columns() -> dict[str, list[str]] | None:
+        width = len(header.names)
+        cells: list[str] = []
+        with opened(path, gzipped) as file, suppress(csv.Error):
+            rest = islice(iter(partial(file.readline, MAX_LINE + 1), ""), skipped, None)
+            for row in csv.reader(rest, delimiter=delimiter, skipinitialspace=padded, strict=True):
+                if row and len(row) != width:
+                    return None
+                cells += row
+            return header.ordinary_columns([cells[place::width] for place in range(width)])
+        return None
+
+    return Table(str(path), rows, header.columns, is_text=True, read_columns=columns)
 
 
 def _top(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:

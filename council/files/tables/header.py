@@ -45,6 +45,15 @@ class Header(NamedTuple):
                 del named[None]
             yield Row(unit, number, named)
 
+    def ordinary_columns(self, columns: Sequence[list[str]]) -> dict[str, list[str]] | None:
+        """The columns by name, if `rows` would pass over none of their rows, and find fault with none."""
+        if None in self.names:
+            return None
+        unusual: Iterable[int] = range(len(columns[0]))
+        for name, values in zip(self.names, columns, strict=True):
+            unusual = [row for row in unusual if values[row].strip() in ("", name)]
+        return None if unusual else dict(zip(self.columns, columns, strict=True))
+
 
 def names_known(cells: Sequence[Any], known: Collection[str]) -> int:
     """How many of the `known` column keys are among these cells."""

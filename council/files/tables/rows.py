@@ -31,7 +31,10 @@ class Table:
         read: Callable[[], Iterable[Row]],
         header: Sequence[str] | None = None,
         is_text: bool = False,
+        read_columns: Callable[[], dict[str, list[Any]] | None] | None = None,
     ) -> None:
+        #: A quicker way to read it whole. It gives None if any row is out of the ordinary.
+        self.read_columns = read_columns
         self.name = name
         #: Whether every cell is text, as in a CSV.
         self.is_text = is_text

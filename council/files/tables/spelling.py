@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from council.base.cells import present
 
 # "=SUM(A1)" or " @cmd", and "'=SUM(A1)" too, so that a user's own apostrophe can be told from ours.
 _FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+[=+\-@\uff1d\uff0b\uff0d\uff20])")
+_MAY_BE_A_FORMULA = re.compile(f"\0{_FORMULA.pattern}")
 # "-1" or "+2.5e3", which a spreadsheet takes for the number that it is.
 _NUMBER = re.compile(r"[+-](?:\d++[.,]?\d*+|\.\d++)(?:[eE][+-]?\d++)?%?")
 
@@ -28,6 +29,14 @@ def cell_text(value: Any) -> str:
 def defused(text: str) -> str:
     """With an apostrophe in front, if a spreadsheet would otherwise run it."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def all_are_harmless(cells: Iterable[Any]) -> bool:
+    """Whether every cell is text that needs no guard. One search of them all is far quicker than one of each."""
+    try:
+        return not _MAY_BE_A_FORMULA.search("\0" + "\0".join(cells))
+    except TypeError:
+        return False
 
 
 def restored(text: str) -> str:

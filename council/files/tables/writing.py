@@ -3,14 +3,17 @@
 import csv
 import gzip
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from types import SimpleNamespace
+from typing import Any, TextIO, TypeVar
 
 from council.base.cells import present
 from council.base.errors import InputError
 from council.files.tables.frames import require_parquet, write_parquet
-from council.files.tables.spelling import cell_text, defused
+from council.files.tables.spelling import all_are_harmless, cell_text, defused
 from council.files.tables.workbooks import write_workbook
 from council.files.text import drafted
 
@@ -18,7 +21,23 @@ Rows = Iterable[Sequence[Any]]
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _TEXT_FORMATS = (*_DELIMITERS, ".jsonl", ".ndjson", ".json")
-_TEXTS_REMEMBERED = 10_000
+_ROWS_AT_ONCE = 200
+_CHARACTERS_REMEMBERED = 2_000_000
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Rows that end alike. Row `n` is `starts[n]` and then `ending(ending_of[n])`, which is spelled out only once."""
+
+    starts: Rows
+    ending_of: Sequence[int]
+    ending: Callable[[int], Sequence[Any]]
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        for start, number in zip(self.starts, self.ending_of, strict=True):
+            yield [*start, *self.ending(number)]
 
 
 def format_of(path: Path) -> str:
@@ -58,27 +77,37 @@ def by_column(columns: Sequence[str], rows: Rows) -> dict[str, list[Any]]:
     return dict(zip(columns, map(list, zip(*rows, strict=True)), strict=True))
 
 
-class _Spellings(dict[Any, str]):
-    """Most cells of a large table are the same few texts, and each is looked at once."""
-
-    def __missing__(self, text: str) -> str:
-        spelled = defused(text)
-        if len(self) < _TEXTS_REMEMBERED and len(text) < 200:
-            self[text] = spelled
-        return spelled
-
-
 def _write_delimited(file: TextIO, columns: Sequence[str], rows: Rows, delimiter: str) -> None:
-    spelled = _Spellings()
-    writer = csv.writer(file, delimiter=delimiter)
-    writer.writerow(map(defused, columns))
-    writer.writerows([spelled[cell] if type(cell) is str else _spelled(cell) for cell in cells] for cells in rows)
+    file.writelines(_lines([columns], delimiter))
+    if not isinstance(rows, Joined):
+        for batch in _batches(rows):
+            file.writelines(_lines(batch, delimiter))
+        return
+    endings: dict[int, str] = {}
+    size = 0
+    for starts, numbers in zip(_batches(rows.starts), _batches(rows.ending_of), strict=True):
+        if size > _CHARACTERS_REMEMBERED:
+            endings.clear()
+            size = 0
+        new = list(set(numbers) - endings.keys())
+        lines = _lines([rows.ending(number) for number in new], delimiter)
+        endings.update(zip(new, lines, strict=True))
+        size += sum(map(len, lines))
+        pairs = zip(_lines(starts, delimiter), numbers, strict=True)
+        file.write("".join([start.removesuffix("\r\n") + delimiter + endings[number] for start, number in pairs]))
 
 
-def _spelled(value: Any) -> str:
-    if isinstance(value, float):
-        return repr(value) if value == value else ""
-    return defused(cell_text(value))
+def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, _ROWS_AT_ONCE)), [])
+
+
+def _lines(rows: Sequence[Sequence[Any]], delimiter: str) -> list[str]:
+    if not all_are_harmless(chain.from_iterable(rows)):
+        rows = [[defused(cell_text(cell)) for cell in cells] for cells in rows]
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter).writerows(rows)
+    return lines
 
 
 def _write_json(file: TextIO, columns: Sequence[str], rows: Rows, as_one_list: bool) -> None:

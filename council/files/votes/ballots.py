@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from council.base.cells import pick, present, structured
 from council.base.errors import InputError
-from council.files.tables.rows import Row
+from council.files.tables.held import HeldTable, numbered
 from council.protocols.labels import as_label, label_key
 from council.protocols.trace import require_few_seats
 
@@ -31,14 +30,6 @@ def id_key(value: object) -> str:
     return text[:-2] if text.endswith(".0") and _SPREADSHEET_NUMBER.fullmatch(text) else text
 
 
-def values_of(rows: Sequence[Row], path: str) -> list[Any]:
-    """One column, as it is written."""
-    try:
-        return [row.cells[path] for row in rows]
-    except KeyError:
-        return [pick(row.cells, path) for row in rows]
-
-
 class BallotReader:
     """Votes are in the cell `nested`, as a mapping or a list of one for each round, or else in `columns`.
 
@@ -56,37 +47,35 @@ class BallotReader:
         self._columns = [column for column in columns if self._keeps_all or label_key(column) in self._names]
         self._voters = set(self._columns)
 
-    def read(self, rows: Sequence[Row], is_text: bool) -> Ballots:
-        numbers: dict[Any, int] = {}
-        if not (is_text and self._columns and not self._nested):
-            of_row = [numbers.setdefault(self._ballot(row), len(numbers)) for row in rows]
-            return Ballots(list(numbers), of_row)
-        votes_in = itemgetter(*self._columns)
-        of_row = [numbers.setdefault(votes_in(row.cells), len(numbers)) for row in rows]
-        first_rows = dict(zip(reversed(of_row), reversed(rows), strict=True))
-        return Ballots([self._ballot(first_rows[number]) for number in range(len(numbers))], of_row)
+    def read(self, table: HeldTable) -> Ballots:
+        if not (table.is_text and self._columns and not self._nested):
+            return Ballots(*numbered([self._ballot(table, row) for row in range(len(table))]))
+        numbers: dict[tuple[str, ...], int] = {}
+        of_row = [numbers.setdefault(votes, len(numbers)) for votes in table.rows_of(self._columns)]
+        require_few_seats(self._columns)
+        return Ballots([(self._round(dict(zip(self._columns, votes, strict=True))),) for votes in numbers], of_row)
 
-    def rounds_in(self, row: Row) -> list[Mapping[str, Any]]:
+    def rounds_in(self, table: HeldTable, row: int) -> list[Mapping[str, Any]]:
         """As they are written."""
-        rounds = structured(pick(row.cells, self._nested)) if self._nested else None
+        cells = table[row]
+        rounds = structured(pick(cells, self._nested)) if self._nested else None
         if rounds is None:
-            return [{name: vote for name, vote in row.cells.items() if name in self._voters}]
+            return [{name: vote for name, vote in cells.items() if name in self._voters}]
         if isinstance(rounds, Mapping) and label_key(self._nested or "") != "rounds":
             return [rounds]
         if not isinstance(rounds, list) or not all(isinstance(votes, Mapping) for votes in rounds):
-            raise InputError(
-                f"{row.place}: `rounds` must be a list with one mapping from seat to answer for each round"
-            )
+            problem = "`rounds` must be a list with one mapping from seat to answer for each round"
+            raise InputError(f"{table.place_of(row)}: {problem}")
         return rounds
 
-    def _ballot(self, row: Row) -> Ballot:
-        rounds = self.rounds_in(row)
+    def _ballot(self, table: HeldTable, row: int) -> Ballot:
+        rounds = self.rounds_in(table, row)
         try:
             if self._keeps_all and not any(rounds):
                 raise ValueError("there are no votes: expected `rounds`, or a column for each seat")
             return tuple(map(self._round, rounds))
         except ValueError as error:
-            raise InputError(f"{row.place}: {error}") from None
+            raise InputError(f"{table.place_of(row)}: {error}") from None
 
     def _round(self, votes: Mapping[str, Any]) -> tuple[tuple[str, str | None], ...]:
         cast = []

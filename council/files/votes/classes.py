@@ -53,7 +53,7 @@ def as_classes(spellings: Iterable[str]) -> list[str]:
 def require_no_placeholder(recorded: Recorded) -> None:
     if suspects := placeholders_among(recorded.inferred, set(recorded.golds)):
         raise InputError(
-            f"{recorded.name}: {' and '.join(map(repr, suspects))} may be an answer, or stand for none; say "
+            f"{recorded.table.name}: {' and '.join(map(repr, suspects))} may be an answer, or stand for none; say "
             f"--missing={','.join(suspects)}, or --candidates={','.join(recorded.inferred):.200}"
         )
 

@@ -1,30 +1,43 @@
 """Votes that have a row each (task, worker, label), gathered into a row for each question."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from council.base.cells import present
+import numpy as np
+from numpy.typing import NDArray
+
 from council.base.errors import InputError
 from council.files.layout import FIELDS, ID_NAMES, SEAT_NAMES, Fields, Layout
-from council.files.tables.rows import Row, Table
-from council.files.votes.ballots import id_key, values_of
+from council.files.tables.held import HeldTable, numbered
+from council.files.tables.spelling import cell_text
+from council.files.votes.ballots import id_key
 from council.protocols.labels import label_key
 from council.protocols.trace import require_few_seats
+
+Ints = NDArray[np.intp]
 
 _VOTE_NAMES = ("vote", "label", "verdict", "judgment", "judgement", "prediction", "choice", "rating", "answer", "score")
 # With more, as from a crowd, a row holds its votes in one cell.
 _MOST_SEAT_COLUMNS = 50
+_EMPTY = -1
 
 
 class Widened(NamedTuple):
     """A table with a row for each question, its layout, and its seats' columns if it has a column for each."""
 
-    table: Table
+    table: HeldTable
     layout: Layout
-    seats: list[str] | None
+    seats: list[str]
 
 
-def widened(fields: Fields, rows: Sequence[Row]) -> Widened | None:
+class _Coded(NamedTuple):
+    """A column as numbers: row `n` has the value `names[codes[n]]`, unless its code is `_EMPTY`."""
+
+    names: list[str]
+    codes: Ints
+
+
+def widened(fields: Fields, table: HeldTable) -> Widened | None:
     """None if each row is a question already."""
     seat = fields.one("seat") or next(iter(fields.named((*SEAT_NAMES, "model"))), None)
     vote = fields.one("vote") or next(iter(fields.named(_VOTE_NAMES)), None)
@@ -33,98 +46,124 @@ def widened(fields: Fields, rows: Sequence[Row]) -> Widened | None:
     if not (seat and vote and task):
         if was_asked_for:
             flags = "--column id=NAME --column seat=NAME --column vote=NAME"
-            raise InputError(f"{fields.table.name}: votes with a row each need {flags} {fields.listing()}")
+            raise InputError(f"{table.name}: votes with a row each need {flags} {fields.listing()}")
         return None
-    tasks = _keys(rows, task)
-    rows_of: dict[str, list[int]] = {}
-    for place, key in enumerate(tasks):
-        rows_of.setdefault(key, []).append(place)
-    if len(rows_of) == len(rows) and not was_asked_for:
+    tasks = _together([_coded(table, path, id_key) for path in task])
+    if len(tasks.names) + np.count_nonzero(tasks.codes == _EMPTY) == len(table) and not was_asked_for:
         return None
     round_column = fields.one("round") or next(iter(fields.named(["round"])), None)
-    seats = _seat_names(_keys(rows, [seat]))
-    rounds = _keys(rows, [round_column]) if round_column else [""] * len(rows)
-    votes = values_of(rows, vote)
-    names = list(dict.fromkeys(seats))
-    require_few_seats(names)
-    order = sorted(set(rounds), key=lambda name: (len(name), name))
+    seats = _coded(table, seat, label_key)
+    rounds = _coded(table, round_column, id_key) if round_column else _Coded([""], np.zeros(len(table), np.intp))
+    for path, coded in ((task[0], tasks), (seat, seats), (round_column, rounds)):
+        if (row := _first(coded.codes == _EMPTY)) is not None:
+            raise InputError(f"{table.place_of(row)}: {path!r} is empty")
+    require_few_seats(seats.names)
+    rows = _votes_that_count(table, vote, tasks, seats, rounds)
+    first_rows = np.unique(tasks.codes, return_index=True)[1]
     per_vote = fields.columns_of(filter(None, (seat, vote, round_column)))
-    kept = _question_columns(fields, rows, rows_of, per_vote)
-    taken = {label_key(name) for name in (*kept, *FIELDS, "system", "votes")}
-    in_columns = len(order) == 1 and len(names) <= _MOST_SEAT_COLUMNS and not taken & set(map(label_key, names))
-    gathered = []
-    for number, (key, places) in enumerate(rows_of.items()):
-        ballots: dict[str, dict[str, Any]] = {name: {} for name in order}
-        for place in places:
-            if ballots[rounds[place]].setdefault(seats[place], votes[place]) != votes[place]:
-                raise InputError(
-                    f"{rows[place].place}: {seats[place]} votes twice on {key!r:.80}, and differently; if another "
-                    "column tells these questions apart, give --column id= once for each"
-                )
-        cells = {column: values[number] for column, values in kept.items()}
-        if in_columns:
-            cells |= {name: ballots[order[0]].get(name, "" if fields.table.is_text else None) for name in names}
-        else:
-            cells["rounds"] = list(ballots.values())
-        first = rows[places[0]]
-        gathered.append(Row(first.unit, first.number, cells))
-    table = Table(fields.table.name, lambda: gathered, list(gathered[0].cells), fields.table.is_text and in_columns)
+    others = [column for column in table.columns if column not in per_vote]
+    values = _question_columns(fields, table, others, fields.columns_of(task), tasks, first_rows)
+    taken = {label_key(name) for name in (*values, *FIELDS, "system", "votes")}
+    fits_in_columns = len(rounds.names) == 1 and len(seats.names) <= _MOST_SEAT_COLUMNS
+    in_columns = fits_in_columns and not taken & set(map(label_key, seats.names))
+    if in_columns:
+        values |= _seat_columns(table, vote, rows, tasks, seats)
+    else:
+        values["rounds"] = _rounds_column(table.column(vote), rows, tasks, seats, rounds)
+    wide = HeldTable(table.name, values, lambda row: table.place_of(int(first_rows[row])), table.is_text and in_columns)
     mapped = {field: paths for field, paths in fields.layout.mapped.items() if field in FIELDS} | {"id": task}
     if task is fields["question"]:
         mapped["question"] = task
-    return Widened(table, Layout(mapped, missing=fields.layout.missing), names if in_columns else None)
+    return Widened(wide, Layout(mapped, missing=fields.layout.missing), seats.names if in_columns else [])
 
 
-def _keys(rows: Sequence[Row], paths: Sequence[str]) -> list[str]:
-    columns = []
-    for path in paths:
-        values = list(map(str, (value if value is not None else "" for value in values_of(rows, path))))
-        spelled = {value: id_key(value) for value in set(values)}
-        keys = [spelled[value] for value in values]
-        if "" in spelled.values():
-            raise InputError(f"{rows[keys.index('')].place}: {path!r} is empty")
-        columns.append(keys)
-    return columns[0] if len(columns) == 1 else list(map("/".join, zip(*columns, strict=True)))
+def _coded(table: HeldTable, path: str, key: Callable[[str], str]) -> _Coded:
+    """Values with the same `key` are one, under the first spelling that it had."""
+    values = table.column(path)
+    spellings, places = numbered(values if table.is_text and path in table.columns else list(map(cell_text, values)))
+    codes: dict[str, int] = {"": _EMPTY}
+    names: list[str] = []
+    code_of_spelling = []
+    for spelling in spellings:
+        code = codes.setdefault(key(spelling), len(names))
+        if code == len(names):
+            names.append(spelling.strip())
+        code_of_spelling.append(code)
+    return _Coded(names, np.array(code_of_spelling, np.intp)[places])
 
 
-def _seat_names(written: Sequence[str]) -> list[str]:
-    """Each seat under the first spelling that its name had."""
-    first: dict[str, str] = {}
-    names = {name: first.setdefault(label_key(name), name) for name in dict.fromkeys(written)}
-    return [names[name] for name in written]
+def _together(parts: Sequence[_Coded]) -> _Coded:
+    """Several columns as one."""
+    if len(parts) == 1:
+        return parts[0]
+    distinct, places = numbered(list(zip(*(part.codes.tolist() for part in parts), strict=True)))
+    names = ["/".join([*part.names, ""][code] for part, code in zip(parts, codes, strict=True)) for codes in distinct]
+    return _Coded(names, np.array(places, np.intp))
+
+
+def _votes_that_count(table: HeldTable, vote: str, tasks: _Coded, seats: _Coded, rounds: _Coded) -> Ints:
+    """One row for each turn. A turn that is written twice must be written alike."""
+    turns = (tasks.codes * len(seats.names) + seats.codes) * len(rounds.names) + rounds.codes
+    _, first, turn_of_row = np.unique(turns, return_index=True, return_inverse=True)
+    if len(first) < len(turns):
+        votes = _coded(table, vote, label_key).codes
+        if (row := _first(votes != votes[first][turn_of_row])) is not None:
+            raise InputError(
+                f"{table.place_of(row)}: {seats.names[seats.codes[row]]} votes twice on "
+                f"{tasks.names[tasks.codes[row]]!r:.80}, and differently; if another column tells these questions "
+                "apart, give --column id= once for each"
+            )
+    return first
 
 
 def _question_columns(
-    fields: Fields, rows: Sequence[Row], rows_of: dict[str, list[int]], per_vote: Sequence[str]
-) -> dict[str, list[Any]]:
+    fields: Fields, table: HeldTable, columns: Sequence[str], ids: Sequence[str], tasks: _Coded, first_rows: Ints
+) -> dict[str, Sequence[Any]]:
     """Each column that has one value for a question, with those values. The rest are about single votes."""
-    ours = fields.columns_of(path for field in FIELDS if field != "id" for path in fields[field])
-    kept = {}
-    for column in fields.table.columns:
-        if column in per_vote:
-            continue
-        values = values_of(rows, column)
-        found = []
-        for places in rows_of.values():
-            value = values[places[0]]
-            others = [place for place in places if values[place] != value]
-            for place in others:
-                if present(value) is None:
-                    value = values[place]
-            other = next((place for place in others if _differ(value, values[place])), None)
-            if other is not None:
-                if column in ours:
-                    raise InputError(
-                        f"{rows[other].place}: {column!r} is {values[other]!r:.60} here, and {value!r:.60} on another "
-                        "row of the same question"
-                    )
-                break
-            found.append(value)
-        else:
-            kept[column] = found
+    ours = fields.columns_of(path for field in FIELDS for path in fields[field])
+    kept: dict[str, Sequence[Any]] = {}
+    for column in columns:
+        values = table.column(column)
+        source_rows = first_rows.copy()
+        if column not in ids:
+            # A gold may be written on only one of its question's rows.
+            codes = _coded(table, column, _likeness).codes
+            filled = np.flatnonzero(codes != _EMPTY)
+            questions, first_filled = np.unique(tasks.codes[filled], return_index=True)
+            source_rows[questions] = filled[first_filled]
+            row = _first((codes != _EMPTY) & (codes != codes[source_rows][tasks.codes]))
+            if row is not None and column in ours:
+                other = values[source_rows[tasks.codes[row]]]
+                problem = f"{column!r} is {values[row]!r:.60} here, and {other!r:.60} on another row of its question"
+                raise InputError(f"{table.place_of(row)}: {problem}")
+            if row is not None:
+                continue
+        kept[column] = list(map(values.__getitem__, source_rows.tolist()))
     return kept
 
 
-def _differ(value: Any, other: Any) -> bool:
-    """A gold may be written on only one of its question's rows."""
-    return present(other) is not None and label_key(str(value)) != label_key(str(other))
+def _seat_columns(table: HeldTable, vote: str, rows: Ints, tasks: _Coded, seats: _Coded) -> dict[str, Sequence[Any]]:
+    votes = [*table.column(vote), "" if table.is_text else None]
+    source_rows = np.full((len(seats.names), len(tasks.names)), len(votes) - 1)
+    source_rows[seats.codes[rows], tasks.codes[rows]] = rows
+    return {
+        seat: list(map(votes.__getitem__, its)) for seat, its in zip(seats.names, source_rows.tolist(), strict=True)
+    }
+
+
+def _rounds_column(votes: Sequence[Any], rows: Ints, tasks: _Coded, seats: _Coded, rounds: _Coded) -> list[Any]:
+    in_order = sorted(rounds.names, key=lambda name: (len(name), name))
+    place_of_round = [in_order.index(name) for name in rounds.names]
+    ballots: list[list[dict[str, Any]]] = [[{} for _ in in_order] for _ in tasks.names]
+    turns = (column[rows].tolist() for column in (tasks.codes, rounds.codes, seats.codes))
+    for row, task, round_code, seat in zip(rows.tolist(), *turns, strict=True):
+        ballots[task][place_of_round[round_code]][seats.names[seat]] = votes[row]
+    return ballots
+
+
+def _likeness(text: str) -> str:
+    return label_key(text) if len(text) < 100 else text.strip()
+
+
+def _first(mask: NDArray[np.bool_]) -> int | None:
+    return int(mask.argmax()) if mask.any() else None

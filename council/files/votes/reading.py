@@ -1,18 +1,20 @@
 """A table of recorded votes."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from council.base.cells import column_key, present, structured
-from council.base.errors import InputError, blamed
+from council.base.errors import InputError
 from council.base.notices import Notice
 from council.base.settings import nearest
 from council.files.layout import ID_NAMES, QUESTION_NAMES, SURE_GOLD_NAMES, Fields, Layout, one_value_needed
 from council.files.questions.golds import named_by
 from council.files.questions.option_lists import options_in
-from council.files.tables.rows import Row, Table
+from council.files.tables.held import HeldTable
+from council.files.tables.rows import Table
 from council.files.votes import strangers
-from council.files.votes.ballots import BallotReader, Ballots, id_key, values_of
+from council.files.votes.ballots import BallotReader, Ballots, id_key
 from council.files.votes.classes import answers_given, as_classes
 from council.files.votes.long import widened
 from council.files.votes.recorded import Recorded
@@ -30,13 +32,13 @@ class VoteTable:
     """A table with a row for each question, and the columns that may be seats."""
 
     def __init__(self, table: Table, layout: Layout) -> None:
-        self.rows = list(table)
+        self.table = HeldTable.of(table)
         fields = Fields(table, layout)
         seat_columns = None
-        if wide := widened(fields, self.rows):
-            self.rows = list(wide.table)
-            fields = Fields(wide.table, wide.layout)
-            seat_columns = wide.seats or []
+        if wide := widened(fields, self.table):
+            self.table = wide.table
+            fields = Fields(wide.table.as_table(), wide.layout)
+            seat_columns = wide.seats
         self._fields = fields
         self._name = table.name
         self._gold_as = layout.gold_as
@@ -46,13 +48,13 @@ class VoteTable:
         fields.claim(*self._system, "")
         self._nested = fields.one("rounds")
         if self._nested is None and (votes := fields.named(["votes"])):
-            self._nested = votes[0] if isinstance(structured(self.rows[0].cells.get(votes[0])), Mapping) else None
+            self._nested = votes[0] if isinstance(structured(self.table[0].get(votes[0])), Mapping) else None
         fields.claim(*filter(None, [self._nested]))
         self._seat_columns = seat_columns
 
     @property
     def columns(self) -> list[str]:
-        return self._fields.table.columns
+        return self.table.columns
 
     @property
     def vote_columns(self) -> list[str] | None:
@@ -60,9 +62,9 @@ class VoteTable:
         return self._fields.columns_of([self._nested]) if self._nested else self._seat_columns
 
     def possible_seats(self) -> list[str]:
-        reader = BallotReader(self._columns_that_may_vote(), self._nested, None, ())
-        rows = self.rows if self._nested else self.rows[:100]
-        return list(dict.fromkeys(seat.strip() for row in rows for votes in reader.rounds_in(row) for seat in votes))
+        if not self._nested:
+            return [column.strip() for column in self._columns_that_may_vote()]
+        return list(dict.fromkeys(seat.strip() for votes in self._every_round() for seat in votes))
 
     def read(self, candidates: Any = None, seats: Collection[str] | None = None) -> Recorded:
         """Without `candidates`, here or in the rows, they are the answers that the seats gave."""
@@ -75,7 +77,7 @@ class VoteTable:
         missing = fields.layout.missing | ({"nan"} - {label_key(as_label(name)) for name in candidates or ()})
         written = self._labels("gold", lambda gold: None if label_key(as_label(gold)) in missing else as_label(gold))
         reader = BallotReader(self._columns_that_may_vote(), self._nested, seats, missing)
-        ballots = reader.read(self.rows, fields.table.is_text)
+        ballots = reader.read(self.table)
         own = self._own_candidates()
         infers = candidates is None and (own is None or None in own)
         answers = strangers.answers_by_seat(ballots.distinct)
@@ -88,12 +90,10 @@ class VoteTable:
         if self._system and len(set(ids)) < len(ids):
             # One question's answers by several systems.
             groups = [group or name for group, name in zip(groups, ids, strict=True)]
-            systems = values_of(self.rows, self._system[0])
+            systems = self.table.column(self._system[0])
             ids = [f"{name}/{system}" for name, system in zip(ids, systems, strict=True)]
         return Recorded(
-            name=self._name,
-            columns=self.columns,
-            rows=self.rows,
+            table=self.table,
             patterns=patterns,
             pattern_of=pattern_of,
             ids=ids,
@@ -117,7 +117,7 @@ class VoteTable:
             return next((name for name in fields.named(names) if column_key(name) not in keys), None)
 
         column = None if fields["id"] else first_of(ID_NAMES)
-        if column and len(set(map(str, values_of(self.rows, column)))) == len(self.rows):
+        if column and len(set(map(str, self.table.column(column)))) == len(self.table):
             fields.assign("id", column)
         if not fields["question"] and (column := first_of(QUESTION_NAMES)):
             fields.assign("question", column)
@@ -142,30 +142,45 @@ class VoteTable:
     def _ids(self) -> list[str]:
         ids = [name or str(number) for number, name in enumerate(self._labels("id", id_key), start=1)]
         if self._fields.table.is_text and ids[-1].casefold() in _SUMMARIES:
-            raise InputError(f"{self.rows[-1].place}: the row {ids[-1]!r} seems to sum up the others; remove it")
+            raise InputError(
+                f"{self.table.place_of(len(ids) - 1)}: the row {ids[-1]!r} seems to sum up the others; remove it"
+            )
         return ids
 
     def _labels(self, field: str, convert: Callable[[Any], str | None]) -> list[str | None]:
         """A field on every row. Several columns make one value."""
-        columns = []
-        for path in self._fields[field]:
-            labels: list[str | None] = []
-            for value in values_of(self.rows, path):
-                try:
-                    labels.append(None if present(value) is None else convert(value))
-                except ValueError:
-                    raise InputError(
-                        f"{self.rows[len(labels)].place}: {one_value_needed(field, path, value)}"
-                    ) from None
-            for row, label in zip(self.rows, labels, strict=True) if not self._fields.table.is_text else ():
-                if label and not label.isascii():
-                    with blamed(row.place):
-                        encodable(label, field=field)
-            columns.append(labels)
+        columns = [self._converted(field, path, convert) for path in self._fields[field]]
         if len(columns) == 1:
             return columns[0]
         joined = ("/".join(filter(None, parts)) or None for parts in zip(*columns, strict=True))
-        return list(joined) or [None] * len(self.rows)
+        return list(joined) or [None] * len(self.table)
+
+    def _converted(self, field: str, path: str, convert: Callable[[Any], str | None]) -> list[str | None]:
+        values = self.table.column(path)
+        if self.table.is_text and path in self.columns:
+            converted = {text: convert(text) or None for text in dict.fromkeys(values)}
+            return list(map(converted.__getitem__, values))
+        labels = []
+        for row, value in enumerate(values):
+            try:
+                labels.append(None if present(value) is None else encodable(convert(value), field=field))
+            except ValueError as error:
+                problem = error if isinstance(error, InputError) else one_value_needed(field, path, value)
+                raise InputError(f"{self.table.place_of(row)}: {problem}") from None
+        return labels
+
+    def _every_round(self) -> Iterator[Mapping[str, Any]]:
+        """With every seat's votes, as they are written."""
+        reader = BallotReader(self._columns_that_may_vote(), self._nested, None, ())
+        for row in range(len(self.table)):
+            yield from reader.rounds_in(self.table, row)
+
+    @contextmanager
+    def _blaming(self, row: int, field: str = "") -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise InputError(f"{self.table.place_of(row)}: {f'{field}: ' if field else ''}{error}") from None
 
     def _own_candidates(self) -> list[Any] | None:
         path = self._fields.one("candidates")
@@ -173,10 +188,10 @@ class VoteTable:
             return None
         read: dict[str, Any] = {}
         own = []
-        for row, value in zip(self.rows, values_of(self.rows, path), strict=True):
+        for row, value in enumerate(self.table.column(path)):
             key = repr(value)
             if key not in read:
-                with blamed(f"{row.place}: candidates"):
+                with self._blaming(row, "candidates"):
                     read[key] = clean_candidates(options_in(value, True).options) if present(value) else None
             own.append(read[key])
         return own
@@ -185,12 +200,12 @@ class VoteTable:
         found = strangers.by_their_names(answers) if self.vote_columns is None else set()
         if infers and self._seat_columns is None:
             found |= strangers.by_their_values(
-                answers, {label_key(gold) for gold in set(golds) if gold}, len(self.rows)
+                answers, {label_key(gold) for gold in set(golds) if gold}, len(self.table)
             )
         if found:
             others = ",".join(seat for seat in answers if seat not in found)
             raise InputError(
-                f"{self.rows[0].place}: column {min(found)!r} doesn't look like a seat's answers; "
+                f"{self.table.place_of(0)}: column {min(found)!r} doesn't look like a seat's answers; "
                 f"remove it, or name the seats, as in --seats {others or 'NAME,NAME':.300}"
             )
 
@@ -199,13 +214,12 @@ class VoteTable:
         unseen = {gold for gold in set(golds) if gold and not match_label(gold, classes)}
         if unseen and seats is not None:
             # The seats that were kept may never give a class that is real. One that was left out vouches for it.
-            reader = BallotReader(self._columns_that_may_vote(), self._nested, None, ())
-            votes = {str(vote) for row in self.rows for cast in reader.rounds_in(row) for vote in cast.values()}
+            votes = {str(vote) for cast in self._every_round() for vote in cast.values()}
             keys = set(map(label_key, votes))
             classes = as_classes([*classes, *sorted(gold for gold in unseen if label_key(gold) in keys)])
         if not 2 <= len(classes) <= MAX_CANDIDATES:
             problem = f"the seats gave {len(classes)} distinct answers"
-            raise InputError(f"{self.rows[0].place}: {problem}; name the candidates with --candidates")
+            raise InputError(f"{self.table.place_of(0)}: {problem}; name the candidates with --candidates")
         return classes
 
     def _patterns(self, ballots: Ballots, own: Sequence[Any] | None, default: Any) -> tuple[list[Trace], list[int]]:
@@ -217,7 +231,8 @@ class VoteTable:
         for place, number in enumerate(pattern_of):
             if number == len(patterns):
                 rounds = [dict(votes) for votes in ballots.distinct[ballots.of_row[place]]]
-                patterns.append(_voted(self.rows[place], (own and own[place]) or default, rounds))
+                with self._blaming(place):
+                    patterns.append(_voted((own and own[place]) or default, rounds))
         return patterns, pattern_of
 
     def _golds(
@@ -226,9 +241,9 @@ class VoteTable:
         offered = [id(trace.candidates) if isinstance(trace.candidates, dict) else trace.labels for trace in patterns]
         labels: dict[tuple[Any, str], str] = {}
         golds: list[str | None] = []
-        for row, gold, number in zip(self.rows, written, pattern_of, strict=True):
+        for row, (gold, number) in enumerate(zip(written, pattern_of, strict=True)):
             if gold is not None and (offered[number], gold) not in labels:
-                with blamed(row.place):
+                with self._blaming(row):
                     labels[offered[number], gold] = self._gold(gold, patterns[number], inferred)
             golds.append(gold and labels[offered[number], gold])
         return golds
@@ -244,12 +259,12 @@ class VoteTable:
         return trace.gold_label(gold)
 
 
-def _voted(row: Row, candidates: Any, rounds: Sequence[Mapping[str, str | None]]) -> Trace:
+def _voted(candidates: Any, rounds: Sequence[Mapping[str, str | None]]) -> Trace:
     try:
         return Trace.from_votes(candidates, rounds)
     except InputError as error:
         advice = "; --missing names a value that stands for no vote, and --seats the columns that are seats"
-        raise InputError(f"{row.place}: {error}{advice if ' voted ' in str(error) else ''}") from None
+        raise InputError(f"{error}{advice if ' voted ' in str(error) else ''}") from None
 
 
 def _text(value: Any) -> str:

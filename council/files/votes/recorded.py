@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from council.base.errors import InputError
 from council.base.notices import Notice
-from council.files.tables.rows import Row
+from council.files.tables.held import HeldTable
 from council.protocols.trace import Trace
 
 
@@ -13,9 +13,7 @@ from council.protocols.trace import Trace
 class Recorded:
     """Rows that were answered alike share one of the `patterns`. Every other list has an entry for each row."""
 
-    name: str
-    columns: list[str]
-    rows: Sequence[Row]
+    table: HeldTable
     patterns: list[Trace]
     pattern_of: list[int]
     ids: list[str]
@@ -44,7 +42,7 @@ class Recorded:
             earlier = first.setdefault(name, row)
             if (self.pattern_of[earlier], self.golds[earlier]) != (self.pattern_of[row], self.golds[row]):
                 raise InputError(
-                    f"{self.rows[row].place}: the id {name!r} is used twice; if each row is one vote, "
+                    f"{self.table.place_of(row)}: the id {name!r} is used twice; if each row is one vote, "
                     "name its columns with --column seat=NAME --column vote=NAME"
                 )
         return list(first.values())
