@@ -10,7 +10,7 @@ from typing import Literal
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0{1,2}")
 # Thirty characters that may be accents, such as "\u0301\u0316" fifteen times.
 _PILE_OF_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){30})")
-_BOOLEAN_WORDS = {"true": "yes", "false": "no"}
+BOOLEAN_WORDS = {"true": "yes", "false": "no"}
 
 
 def as_label(value: object) -> str:
@@ -46,7 +46,7 @@ def match_label(value: object, labels: Iterable[str]) -> str | None:
     if text in labels:
         return text
     key = label_key(text)
-    for wanted in (key, _BOOLEAN_WORDS.get(key)):
+    for wanted in (key, BOOLEAN_WORDS.get(key)):
         if found := [label for label in labels if label_key(label) == wanted]:
             return found[0] if len(found) == 1 else None
     return None

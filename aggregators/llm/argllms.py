@@ -11,7 +11,7 @@ from council.aggregators.llm.semantics import SEMANTICS
 from council.base.concurrency import together
 from council.base.settings import checked
 from council.protocols.labels import label_key
-from council.protocols.parsing.json_text import as_text, json_values
+from council.protocols.parsing.json_text import as_text, fields_in
 from council.protocols.parsing.reasoning import without_reasoning
 from council.protocols.parsing.schemas import answer_schema
 from council.protocols.trace import Trace
@@ -150,8 +150,8 @@ class ArgLLMs(LLMAggregator):
 
 def _field(reply: str, *keys: str) -> Any:
     """The first of these fields in the reply's JSON, or the whole reply if it is prose."""
-    found = (value[key] for value in json_values(reply) for key in keys if isinstance(value, dict) and key in value)
-    return next(found, without_reasoning(reply))
+    found = fields_in(reply, *keys)
+    return found[0] if found else without_reasoning(reply)
 
 
 async def _score(complete: Completer, path: str, text: str, parent: str | None, side: str | None) -> float | None:

@@ -9,7 +9,7 @@ from council.engine.turn import Outcome
 from council.models.client import Client
 from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
-from council.protocols.parsing.json_text import as_text, json_values
+from council.protocols.parsing.json_text import as_text, fields_in
 from council.protocols.parsing.replies import MAX_OPEN_ANSWER
 from council.protocols.question import Question
 
@@ -64,10 +64,8 @@ class Judge:
             outcome.record(self.client, request.round, failure, "as the judge")
             return None
         outcome.calls.append(call)
-        for value in json_values(call.reply):
-            for key in ("groups", "answer"):
-                if isinstance(value, dict) and key in value:
-                    return value[key]
+        if found := fields_in(call.reply, "groups", "answer"):
+            return found[0]
         await self.client.forget(request)
         outcome.fail(self.client, request.round, "unparsed", "as the judge: its reply could not be read")
         return None

@@ -94,7 +94,7 @@ class Turn:
     @property
     def answering_force(self) -> Force:
         """The force that a plain answer has in this turn."""
-        return "vote" if "vote" in self.forces and "propose" not in self.forces else "propose"
+        return self.answering_forces[0]
 
     @property
     def answering_forces(self) -> tuple[Force, ...]:

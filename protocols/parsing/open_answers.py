@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
-from council.protocols.labels import label_key, normalized
+from council.protocols.labels import BOOLEAN_WORDS, label_key, normalized
 from council.protocols.parsing.quantities import Quantity, quantity, units_agree
 
 NONE_OF_THESE = "none of these"
@@ -49,7 +49,6 @@ _NUMBER_WORDS = (
     "twenty",
 )
 _NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS)}
-_BOOLEANS = {"true": "yes", "false": "no"}
 # "Sorry, …", "I'm not sure", "I don't know", or only "Unknown."
 _ABSTENTION = re.compile(
     r"\W*(?:(?:unfortunately|sorry|as an ai)\b|I(?: am|['\u2019]m) (?:sorry|not|unable|unsure)"
@@ -101,7 +100,7 @@ def _meaning(answer: str, question: str) -> Quantity:
     text = _THOUSANDS.sub("", text)
     text = _INNER_HYPHEN.sub(" ", text)
     text = _ARTICLE.sub("", text)
-    return Quantity(label_key(_BOOLEANS.get(text, text)))
+    return Quantity(label_key(BOOLEAN_WORDS.get(text, text)))
 
 
 def merge_variants(answers: Iterable[str], question: str) -> dict[str, str]:

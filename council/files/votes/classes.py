@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from council.base.errors import InputError
 from council.files.votes.ballots import Ballots
 from council.files.votes.recorded import Recorded
-from council.protocols.labels import label_key
+from council.protocols.labels import BOOLEAN_WORDS, label_key
 
 _PLACEHOLDERS = {
     "-1",
@@ -42,9 +42,9 @@ def as_classes(spellings: Iterable[str]) -> list[str]:
     names: dict[str, str] = {}
     for spelling in spellings:
         key = label_key(spelling)
-        is_literal = key in ("true", "false") or key.lstrip("+-").isdigit()
+        is_literal = key in BOOLEAN_WORDS or key.lstrip("+-").isdigit()
         names.setdefault(key, key if is_literal else spelling)
-    for boolean, word in (("true", "yes"), ("false", "no")):
+    for boolean, word in BOOLEAN_WORDS.items():
         if word in names:
             names.pop(boolean, None)
     return [names[key] for key in sorted(names, key=_natural_order)]
