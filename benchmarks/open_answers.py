@@ -18,8 +18,8 @@ from math_verify import parse, verify
 
 from council import Trace, make_aggregator
 from council.aggregators.base import fitted
-from council.engine.bare import candidates_from
-from council.protocols.parsing.open_answers import NONE_OF_THESE, is_abstention, merge_variants
+from council.files.votes.open_answers import open_trace
+from council.protocols.parsing.open_answers import NONE_OF_THESE
 
 LABELS = 25
 DRAWS = 10
@@ -42,13 +42,10 @@ def are_equal(one: str, other: str) -> bool:
 
 
 def trace_of(row: dict[str, str], seats: list[str]) -> Trace | None:
-    answers = {seat: row[seat].strip() for seat in seats if row[seat].strip() and not is_abstention(row[seat])}
-    merged = merge_variants(answers.values(), "")
-    if len(candidates_from(merged)) < 2:
+    trace = open_trace([{seat: row[seat].strip() for seat in seats}])
+    if not trace.moves:
         return None
-    votes = {seat: merged.get(answers.get(seat, "")) for seat in seats}
-    trace = Trace.from_votes(candidates_from(merged), [votes], id=row["id"]).model_copy(update={"merged": merged})
-    return trace.model_copy(update={"gold": trace.gold_label(row["gold"]), "gold_text": row["gold"]})
+    return trace.model_copy(update={"id": row["id"], "gold": trace.gold_label(row["gold"]), "gold_text": row["gold"]})
 
 
 def merges(traces: list[Trace], show: bool) -> str:

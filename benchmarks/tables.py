@@ -1,4 +1,7 @@
-"""From a table to verdicts, on simulated seats: python benchmarks/tables.py [speed|memory]"""
+"""From a table to verdicts: python benchmarks/tables.py speed | memory | calibration DATA | example
+
+`speed` and `memory` use simulated seats, `calibration` recorded ones, and `example` real local models.
+"""
 
 import csv
 import json
@@ -8,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 import pandas as pd
@@ -16,13 +19,14 @@ import psutil
 from crowdkit.aggregation import DawidSkene
 from simulated_provider import running
 
-from council import aggregate
+from council import Council, aggregate
 
 ROWS = 200_000
 ACCURACIES = (0.8, 0.7, 0.65, 0.6, 0.4)
 SEATS = [f"s{number}" for number in range(len(ACCURACIES))]
 SHARE_MISSING = 0.02
 TURNS = 3
+EXAMPLE = Path(__file__).parent.parent / "examples" / "grade_rag"
 
 
 def simulated_votes(questions: int, classes: int, labels: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -122,8 +126,38 @@ def memory(folder: Path) -> None:
         print(f"memory, {name}: {large / small:.2f} times as much at 20,000 rows as the {small // 2**20} MB at 2,000")
 
 
+def calibration(data: Path, labels: int = 30, draws: int = 20) -> None:
+    """All but a random few of each panel's golds are hidden, and the other rows' verdicts are scored on them."""
+    for path in sorted(data.glob("panels/*.csv")):
+        table = pd.read_csv(path, dtype=str, keep_default_na=False)
+        scores = []
+        for draw in range(draws):
+            hidden = table.index.isin(table.sample(len(table) - labels, random_state=draw).index)
+            verdicts = aggregate(table.assign(gold=table["gold"].mask(hidden)))
+            rest = verdicts.to_frame()[hidden]
+            right = rest["verdict"] == table["gold"][hidden]
+            scores.append(
+                (right.mean(), rest["confidence"].mean(), verdicts.summary.accuracy, rest["calibrated"].mean())
+            )
+        right, sure, foretold, calibrated = map(fmean, zip(*scores, strict=True))
+        print(
+            f"{path.stem}: right on {right:.1%} at a confidence of {sure:.1%}; the summary said {foretold:.1%}; "
+            f"{calibrated:.1%} marked calibrated"
+        )
+
+
+def example(folder: Path) -> None:
+    """Scored on the rows that are not in the labelled sheet."""
+    council = Council.from_yaml(EXAMPLE / "council.yaml")
+    key = pd.read_csv(EXAMPLE / "answer_key.csv")
+    rest = ~key["id"].isin(pd.read_csv(EXAMPLE / "labelled.csv")["id"])
+    for golds in (None, EXAMPLE / "labelled.csv"):
+        table = council.decide(EXAMPLE / "answers.csv", folder / "graded.csv", golds=golds).to_frame()[rest]
+        right = table["verdict"] == key["gold"][rest]
+        print(f"labels: {bool(golds)}; right on {right.sum()} of {len(right)}, at {table['confidence'].mean():.0%}")
+
+
 if __name__ == "__main__":
-    for part in (speed, memory):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            with tempfile.TemporaryDirectory() as scratch:
-                part(Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch:
+        part = {"speed": speed, "memory": memory, "calibration": calibration, "example": example}[sys.argv[1]]
+        part(Path(sys.argv[2] if len(sys.argv) > 2 else scratch))

@@ -53,6 +53,9 @@ def users_folder(provider, write):
         },
     )
     write("labelled.jsonl", numbered(30))
+    task = {"instructions": "Pass what is supported.", "template": "{{ query }} {{ passages }} {{ answer }}"}
+    write("grade.yaml", {"seats": [provider.seat("g", propose("pass"))], "task": task, "candidates": ["pass", "fail"]})
+    write("answers.csv", "query,passages,answer\nWhen?,At noon.,Noon.\nWhere?,In Rome.,Oslo.\n")
     rows = [[trace.id, trace.gold, *(move.answer for move in trace.moves)] for trace in voters([0.8, 0.7, 0.6], 40)]
     write("votes.csv", "\n".join(map(",".join, [["id", "gold", "a", "b", "c"], *rows])))
 

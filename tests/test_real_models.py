@@ -3,6 +3,7 @@
 import os
 import shutil
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from examples import poisoned_checkpoint
 from tests.traces import assert_legal
 
 DEMO = files("council.demo")
+EXAMPLE = Path(__file__).parent.parent / "examples" / "grade_rag"
 
 
 def llama(name, **settings):
@@ -92,3 +94,14 @@ def test_the_poisoned_checkpoint_example(tmp_path, capsys, monkeypatch):
     lines = capsys.readouterr().out.splitlines()
     assert "seat small was local/google/flan-t5-small and is now local/./poisoned-small" in lines[1]
     assert "small -" in lines[2]
+
+
+@pytest.mark.models
+def test_the_rag_example_goes_from_no_labels_to_calibrated_verdicts(tmp_path):
+    """With smaller seats than its own, which take minutes."""
+    seats = ["local/google/flan-t5-small", "local/HuggingFaceTB/SmolLM2-135M-Instruct"]
+    council = Council.from_yaml(EXAMPLE / "council.yaml", seats=seats)
+    first = council.decide(EXAMPLE / "answers.csv", tmp_path / "graded.csv").summary
+    again = council.decide(EXAMPLE / "answers.csv", tmp_path / "graded.csv", golds=EXAMPLE / "labelled.csv").summary
+    assert (first.played, first.failed, first.calibrated) == (60, 0, 0)
+    assert (again.played, again.labels, again.calibrated) == (0, 30, 60)

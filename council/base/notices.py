@@ -50,6 +50,7 @@ NoticeCode = Literal[
     "gold_guessed",
     "column_not_shown",
     "suspect_seat",
+    "open_answers",
     "golds_conflict",
     "golds_not_used",
     "golds_kept_aside",

@@ -103,7 +103,7 @@ def lasting_notices(fit: Fit) -> list[Notice]:
     """Those of the fit's notices that bear on its verdicts. A few failures in calibration don't."""
     lasting = []
     for notice in fit.notices:
-        if notice.code in ("feedback_dropped", "gold_guessed", "column_not_shown"):
+        if notice.code in ("feedback_dropped", "gold_guessed", "column_not_shown", "open_answers"):
             continue
         counts = _FAILURES.search(notice.message)
         if counts is None or int(counts[1]) > _FAILURES_THAT_MATTER * int(counts[2] or len(fit.examples)):

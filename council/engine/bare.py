@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from council.engine.judge import Judge
 from council.engine.turn import Outcome
-from council.protocols.parsing.open_answers import NONE_OF_THESE, MergedAnswers, merge_variants
+from council.protocols.parsing.open_answers import NONE_OF_THESE, MergedAnswers, candidates_from, merge_variants
 from council.protocols.question import Question
 
 
@@ -22,10 +22,6 @@ async def merge_answers(
             name = min(group, key=lambda answer: (-support[answer], len(answer), answer))
             merged = {answer: name if candidate in group else candidate for answer, candidate in merged.items()}
     return dict(sorted(merged.items()))
-
-
-def candidates_from(merged: dict[str, str]) -> tuple[str, ...]:
-    return (*sorted(set(merged.values()) - {NONE_OF_THESE}), NONE_OF_THESE)
 
 
 async def match_gold(gold: str, merged: dict[str, str], question: Question, judge: Judge | None, log: Outcome) -> str:

@@ -12,7 +12,7 @@ from council.engine.judge import Judge
 from council.engine.player import Player
 from council.engine.turn import Outcome, Turn, place, seed_of
 from council.protocols.moves import ANSWERING, Attempt
-from council.protocols.parsing.open_answers import MergedAnswers
+from council.protocols.parsing.open_answers import MergedAnswers, candidates_from
 from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
 from council.protocols.question import Question
 from council.protocols.records import NoAnswerError, Setup
@@ -131,7 +131,7 @@ class Game:
             if answers:
                 openings.append(answers[0])
         merged = await bare.merge_answers(openings, self._shown, self._judge, self._log)
-        candidates = bare.candidates_from(merged)
+        candidates = candidates_from(merged)
         if len(candidates) > 1:
             self._merged = merged
             self._answers = MergedAnswers(merged, self._shown.question)

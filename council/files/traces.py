@@ -71,7 +71,7 @@ def read_traces(
     table = layout.open(path, seats or ())
     if holds_traces(table):
         return stored_traces(table, seats)
-    recorded = VoteTable(table, layout).read(candidates, seats)
+    recorded = VoteTable(table, layout).read(candidates, seats, prefer_classes=True)
     for notice in recorded.notices:
         logger.warning("%s", notice)
     return [recorded.trace(row) for row in recorded.distinct_rows()]

@@ -125,13 +125,16 @@ def _rule(given: str | Mapping[str, Any] | Aggregator) -> Aggregator:
 
 def _with_golds(recorded: Recorded, given: Mapping[int, Given]) -> tuple[Recorded, list[Notice]]:
     golds = list(recorded.golds)
+    texts = {name: list(values) for name, values in recorded.texts.items()}
     overruled = []
     for row, (gold, place) in given.items():
+        if "gold_text" in texts:
+            texts["gold_text"][row] = gold
         with blamed(place):
             golds[row] = recorded.patterns[recorded.pattern_of[row]].gold_label(gold)
         if recorded.golds[row] not in (None, golds[row]):
             overruled.append(place)
-    return replace(recorded, golds=golds), golds_overruled(overruled)
+    return replace(recorded, golds=golds, texts=texts), golds_overruled(overruled)
 
 
 def _rulings(blank: Aggregator, recorded: Recorded) -> tuple[list[Ruling | None], list[int]]:

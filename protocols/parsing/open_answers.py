@@ -103,6 +103,10 @@ def _meaning(answer: str, question: str) -> Quantity:
     return Quantity(label_key(BOOLEAN_WORDS.get(text, text)))
 
 
+def candidates_from(merged: dict[str, str]) -> tuple[str, ...]:
+    return (*sorted(set(merged.values()) - {NONE_OF_THESE}), NONE_OF_THESE)
+
+
 def merge_variants(answers: Iterable[str], question: str) -> dict[str, str]:
     """Map each answer to the commonest spelling among its plain variants, whatever order they came in."""
     meanings = [(answer, _meaning(answer, question)) for answer in answers]

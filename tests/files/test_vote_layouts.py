@@ -107,3 +107,10 @@ def test_system_is_no_seat_and_tells_apart_the_answers_to_one_question():
 def test_votes_may_be_one_mapping_beside_other_fields():
     rows = [{"id": t.id, "gold": t.gold, "votes": {x.seat: x.answer for x in t.moves}, "tokens": [1]} for t in TRACES]
     assert read_traces(rows) == TRACES
+
+
+def test_open_answers_are_each_rows_own_candidates():
+    rows = [{"gold": n, "a": f"${n}.00", "b": n if n % 4 else n + 100, "c": n if n % 2 else None} for n in range(70)]
+    verdicts = aggregate([*rows, {"gold": 5}])
+    assert (verdicts.summary.accuracy, verdicts.summary.failed, codes(verdicts.summary)[0]) == (1, 1, "open_answers")
+    assert [len(verdicts[n].posterior) for n in (3, 4)] == [2, 3]

@@ -1,5 +1,7 @@
 """`council sample`, and `--golds`."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -96,3 +98,10 @@ def test_an_id_that_several_rows_share_does_not_place_a_gold():
     with pytest.raises(InputError, match="matches rows 1 and 2"):
         aggregate(rows, golds={"q0": "c0"})
     assert aggregate(rows, golds=[{"id": "q0", "system": "B", "gold": "c0"}])[1].trace.gold == "c0"
+
+
+def test_the_examples_sheet_is_the_one_that_its_steps_draw(cli):
+    example = Path(__file__).parents[2] / "examples" / "grade_rag"
+    cli("sample", example / "answers.csv", "-n", 30, "-o", "sheet.csv")
+    key = {row["id"]: row["gold"] for row in read_csv(example / "answer_key.csv")}
+    assert [row | {"gold": key[row["id"]]} for row in read_csv("sheet.csv")] == read_csv(example / "labelled.csv")

@@ -17,6 +17,7 @@ from council.files.votes import strangers
 from council.files.votes.ballots import BallotReader, Ballots, id_key
 from council.files.votes.classes import answers_given, as_classes
 from council.files.votes.long import widened
+from council.files.votes.open_answers import are_open, open_trace
 from council.files.votes.recorded import Recorded
 from council.prompts.values import as_text
 from council.protocols.labels import as_label, label_key, match_label
@@ -66,8 +67,11 @@ class VoteTable:
             return [column.strip() for column in self._columns_that_may_vote()]
         return list(dict.fromkeys(seat.strip() for votes in self._every_round() for seat in votes))
 
-    def read(self, candidates: Any = None, seats: Collection[str] | None = None) -> Recorded:
-        """Without `candidates`, here or in the rows, they are the answers that the seats gave."""
+    def read(self, candidates: Any, seats: Collection[str] | None, prefer_classes: bool = False) -> Recorded:
+        """Without `candidates`, here or in the rows, they are the answers that the seats gave.
+
+        If those are very many, each row has only its own. With `prefer_classes`, that is the last resort.
+        """
         fields = self._fields
         self._guess_fields(seats)
         if seats is not None:
@@ -83,7 +87,14 @@ class VoteTable:
         answers = strangers.answers_by_seat(ballots.distinct)
         if seats is None:
             self._refuse_strangers(answers, written, infers)
-        if infers:
+        texts = {name: self._labels(name, _text) for name in ("question", "context") if fields[name]}
+        distinct = len(set().union(*answers.values()))
+        if infers and (distinct > MAX_CANDIDATES if prefer_classes else are_open(distinct, len(ids))):
+            infers = False
+            texts["gold_text"] = written
+            message = f"the seats gave {distinct:,} distinct answers, so each row's own are taken as its candidates"
+            self._notices.append(Notice(code="open_answers", message=f"{message}; --candidates names classes instead"))
+        elif infers:
             candidates = self._inferred(ballots, written, seats)
         patterns, pattern_of = self._patterns(ballots, own, candidates)
         groups = self._labels("group", id_key)
@@ -99,7 +110,7 @@ class VoteTable:
             ids=ids,
             golds=self._golds(written, patterns, pattern_of, infers),
             groups=groups,
-            texts={name: self._labels(name, _text) for name in ("question", "context") if fields[name]},
+            texts=texts,
             gold_column=fields.one("gold"),
             vote_columns=self.vote_columns or [name for name in self.columns if name.strip() in answers],
             inferred=candidates if infers else (),
@@ -158,8 +169,7 @@ class VoteTable:
     def _converted(self, field: str, path: str, convert: Callable[[Any], str | None]) -> list[str | None]:
         values = self.table.column(path)
         if self.table.is_text and path in self.columns:
-            converted = {text: convert(text) or None for text in dict.fromkeys(values)}
-            return list(map(converted.__getitem__, values))
+            return [convert(text) or None if text else None for text in values]
         labels = []
         for row, value in enumerate(values):
             try:
@@ -238,7 +248,9 @@ class VoteTable:
     def _golds(
         self, written: Sequence[str | None], patterns: Sequence[Trace], pattern_of: Sequence[int], inferred: bool
     ) -> list[str | None]:
-        offered = [id(trace.candidates) if isinstance(trace.candidates, dict) else trace.labels for trace in patterns]
+        offered = [
+            id(trace) if trace.bare or isinstance(trace.candidates, dict) else trace.labels for trace in patterns
+        ]
         labels: dict[tuple[Any, str], str] = {}
         golds: list[str | None] = []
         for row, (gold, number) in enumerate(zip(written, pattern_of, strict=True)):
@@ -261,7 +273,7 @@ class VoteTable:
 
 def _voted(candidates: Any, rounds: Sequence[Mapping[str, str | None]]) -> Trace:
     try:
-        return Trace.from_votes(candidates, rounds)
+        return open_trace(rounds) if candidates is None else Trace.from_votes(candidates, rounds)
     except InputError as error:
         advice = "; --missing names a value that stands for no vote, and --seats the columns that are seats"
         raise InputError(f"{error}{advice if ' voted ' in str(error) else ''}") from None

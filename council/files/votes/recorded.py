@@ -19,7 +19,7 @@ class Recorded:
     ids: list[str]
     golds: list[str | None]
     groups: list[str | None]
-    #: `question` and `context`, if the table has them.
+    #: `question` and `context`, if the table has them, and the `gold_text` of open answers.
     texts: dict[str, list[str | None]] = field(default_factory=dict)
     gold_column: str | None = None
     #: The columns that hold the votes.
