@@ -1,6 +1,8 @@
 """A task's template, which words a row of the user's table as a question."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, meta, nodes
@@ -8,31 +10,46 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from council.base.cells import Cells, column_named, part_of, pick, present, structured
 from council.base.errors import InputError
-from council.prompts.values import EMPTY, inline
+from council.prompts.values import EMPTY, as_text, inline
+
+# A line that holds only tags such as "{% endfor %}", which are its group. It leaves no blank line behind.
+_LINE_OF_TAGS = re.compile(r"^[ \t]*((?:\{%(?:(?!%\}).)*+%\})++)[ \t]*\n", re.MULTILINE)
+_ARITHMETIC = (nodes.Add, nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod, nodes.Compare)
 
 
 class _Empty(str):
     """An empty cell. It is false in a test and has nothing to loop over, but the seats are told of it."""
 
 
+class _False(str):
+    """`false` or `0` as a CSV holds it, which is false in a test too."""
+
+    def __bool__(self) -> bool:
+        return False
+
+
 class _Sandbox(ImmutableSandboxedEnvironment):
     """A nested field may be absent from some rows. One that is absent from all of them is a slip of the pen."""
 
     def __init__(self) -> None:
-        super().__init__(undefined=StrictUndefined, finalize=_shown, trim_blocks=True, lstrip_blocks=True)
+        super().__init__(undefined=StrictUndefined, finalize=_shown)
+        # A column may be named `range`.
+        self.globals.clear()
+        self.filters |= {"items_in": _items_in, "join": _joined, "default": _or_else, "d": _or_else}
+        self.tests["none"] = lambda value: value is None or isinstance(value, _Empty)
         self.found: set[str] = set()
         self.missed: set[str] = set()
+        #: The names that the template calls. Any other, such as `title`, is a field and never a method.
+        self.methods: set[str] = set()
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        if isinstance(obj, _Empty) and not hasattr(obj, attribute):
-            return obj
-        if not isinstance(obj, Mapping | list):
-            return super().getattr(obj, attribute)
-        is_field = isinstance(obj, Mapping) and column_named(attribute, obj) is not None
-        if not is_field and hasattr(obj, attribute):
+        if attribute in self.methods or not isinstance(obj, str | int | float | Mapping | list):
             return super().getattr(obj, attribute)
         value = part_of(obj, attribute)
-        (self.found if is_field or value is not None else self.missed).add(attribute)
+        if value is not None or (isinstance(obj, Mapping) and column_named(attribute, obj) is not None):
+            self.found.add(attribute)
+        elif not isinstance(obj, _Empty):
+            self.missed.add(attribute)
         return _Empty() if value is None else value
 
     def getitem(self, obj: Any, argument: Any) -> Any:
@@ -46,31 +63,59 @@ def _shown(value: Any) -> Any:
     if isinstance(value, _Empty):
         return EMPTY
     # What the template itself leaves blank, as in `{{ "late" if late }}`, stays blank.
-    return value if isinstance(value, Undefined) or value == "" else inline(value)
+    if isinstance(value, Undefined) or value == "":
+        return value
+    if callable(value):
+        raise ValueError("it shows a function, and not a value")
+    return inline(list(value) if isinstance(value, Iterator) else value)
+
+
+def _items_in(value: Any) -> Any:
+    """A text is one item, and not its letters."""
+    value = structured(value)
+    if isinstance(value, str | int | float):
+        return [] if isinstance(value, _Empty) else [value]
+    return value
+
+
+def _joined(value: Any, separator: str = "", attribute: str | None = None) -> str:
+    items = (part_of(item, attribute) if attribute else item for item in _items_in(value))
+    return separator.join(map(as_text, items)) or _Empty()
+
+
+def _or_else(value: Any, default: Any = "", boolean: bool = False) -> Any:
+    return default if isinstance(value, Undefined | _Empty) or (boolean and not value) else value
 
 
 class RowTemplate:
     """`variables` are the columns that it reads, as it spells them."""
 
     def __init__(self, source: str) -> None:
-        self._sandbox = _Sandbox()
+        self._sandbox = sandbox = _Sandbox()
         try:
-            tree = self._sandbox.parse(source)
-            self.variables = sorted(meta.find_undeclared_variables(tree))
-            self._template = self._sandbox.from_string(source)
+            # As it is written, for the sake of an error's line number.
+            sandbox.from_string(source)
+            tree = sandbox.parse(_LINE_OF_TAGS.sub(r"\1", source))
         except TemplateSyntaxError as error:
             hint = "write a column such as `Model Answer` as {{ model_answer }}"
             advice = f"; {hint}" if "end of print statement" in str(error.message) else ""
             raise InputError(f"line {error.lineno} of the template: {error.message}{advice}") from None
         except RecursionError:
             raise InputError("the template is nested too deeply") from None
+        if any(name.name == "self" for name in tree.find_all(nodes.Name)):
+            raise InputError("Jinja keeps the name `self`; write that column as {{ self_ }}")
+        self.variables = sorted(meta.find_undeclared_variables(tree))
         if not self.variables:
             raise InputError("the template shows no column; write one as {{ answer }}")
+        # A CSV holds lists and numbers as text. That is converted only if the template does more than show it.
         printed = {id(part) for output in tree.find_all(nodes.Output) for part in output.nodes}
         tested = {id(test.test) for test in tree.find_all(nodes.If)}
-        # A CSV holds a list as text. That is taken apart only if the template does more with it than show it.
         self._taken_apart = {name.name for name in tree.find_all(nodes.Name) if id(name) not in printed | tested}
-        self._looped_over = {loop.iter.name for loop in tree.find_all(nodes.For) if isinstance(loop.iter, nodes.Name)}
+        self._numbers = set(_used_as_numbers(tree))
+        sandbox.methods = {call.node.attr for call in tree.find_all(nodes.Call) if isinstance(call.node, nodes.Getattr)}
+        for loop in list(tree.find_all(nodes.For)):
+            loop.iter = nodes.Filter(loop.iter, "items_in", [], [], None, None, lineno=loop.lineno)
+        self._template = sandbox.from_string(tree.set_environment(sandbox))  # type: ignore[arg-type]
 
     def render(self, cells: Cells) -> str:
         values = {name: self._value(cells, name) for name in self.variables}
@@ -88,6 +133,23 @@ class RowTemplate:
         value = pick(cells, name)
         if value is None:
             return _Empty()
-        if name in self._taken_apart:
-            value = structured(value)
-        return [value] if name in self._looped_over and isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        if name in self._numbers:
+            with suppress(ValueError):
+                return int(value) if value.strip().isdecimal() else float(value)
+        if value.strip().casefold() in ("false", "0", "0.0"):
+            return _False(value)
+        return structured(value) if name in self._taken_apart else value
+
+
+def _used_as_numbers(tree: nodes.Template) -> Iterator[str]:
+    """The names in `score > 3` and `score | round`."""
+    for node in tree.find_all((*_ARITHMETIC, nodes.Filter)):
+        parts = [part.expr if isinstance(part, nodes.Operand) else part for part in node.iter_child_nodes()]
+        if isinstance(node, nodes.Filter):
+            is_arithmetic = node.name in ("round", "abs")
+        else:
+            is_arithmetic = any(isinstance(part, nodes.Const) and type(part.value) in (int, float) for part in parts)
+        if is_arithmetic:
+            yield from (part.name for part in parts if isinstance(part, nodes.Name))

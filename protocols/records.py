@@ -78,9 +78,11 @@ class NoAnswerError(CouncilError):
 
     Attributes:
         failures: Each turn that yielded no move, with its `seat`, `model`, `round`, `kind` and `message`.
+        calls: The replies that were paid for all the same.
     """
 
-    def __init__(self, failures: Iterable[Failure]) -> None:
+    def __init__(self, failures: Iterable[Failure], calls: Iterable[Call] = ()) -> None:
+        self.calls = tuple(calls)
         self.failures = tuple(failures)
         super().__init__(self.failures)
 

@@ -12,14 +12,20 @@ USUAL_AGREEMENT = 0.6
 _ASSUMED_QUESTIONS = 3
 # Agreement to this power is near 1 for copies, and near 0 for different models.
 _COPY_POWER = 12
+# Seats of which fewer than this share answer a question are a crowd.
+_CROWDED = 0.6
 
 
 @dataclass(frozen=True)
 class SeatCorrelation:
-    """`agreement` [seat, seat] is beyond chance, at the opening. `copies` counts each seat and its near-duplicates."""
+    """`agreement` [seat, seat] is beyond chance, at the opening. `copies` counts each seat and its near-duplicates.
+
+    `company` [seat, seat] is on what share of one seat's questions the other has a say. In a council, that is all.
+    """
 
     agreement: Floats
     copies: Floats
+    company: Floats
 
     @classmethod
     def of(cls, tally: Tally, seats: tuple[str, ...]) -> Self:
@@ -34,8 +40,17 @@ class SeatCorrelation:
         alike = np.where(both > 2 * _ASSUMED_QUESTIONS, measured**_COPY_POWER, 0.0)
         np.fill_diagonal(alike, 1)
         smoothed = (beyond_chance + USUAL_AGREEMENT * _ASSUMED_QUESTIONS) / (both + _ASSUMED_QUESTIONS)
-        return cls(np.maximum(smoothed, alike), alike.sum(axis=1))
+        # In a crowd each question goes to a few, and a seat is redundant only with those whom it meets.
+        is_a_crowd = both.trace() < _CROWDED * len(seats) * times.sum()
+        company = both / np.maximum(both.diagonal(), 1)[:, None] if is_a_crowd else np.ones_like(both)
+        np.fill_diagonal(company, 1)
+        return cls(np.maximum(smoothed, alike), (alike * company).sum(axis=1), company)
+
+    @property
+    def distinct_seats(self) -> float:
+        """How many have a say on one question, with copies counted once."""
+        return float((self.company @ (1 / self.copies)).mean())
 
     def shares(self, peers: Mask) -> Floats:
         """Each seat's share of an independent vote among its `peers` [seat, seat]. Copies split one seat's share."""
-        return np.asarray(1 / (self.copies * ((self.agreement * peers) @ (1 / self.copies))))
+        return np.asarray(1 / (self.copies * ((self.agreement * self.company * peers) @ (1 / self.copies))))

@@ -88,6 +88,26 @@ def part_of(value: Any, step: str) -> Any:
     return parts if any(part is not None for part in parts) else None
 
 
+def without(cells: Cells, path: str | None) -> Cells:
+    """The row, less a nested field."""
+    return cells if path is None else dict(_without(cells, _PATH_STEP.findall(path)))
+
+
+def _without(value: Any, steps: list[str]) -> Any:
+    value = structured(value)
+    step, *rest = steps
+    if isinstance(value, Mapping) and (key := column_named(step, value)) is not None:
+        return {
+            name: _without(part, rest) if name == key else part for name, part in value.items() if rest or name != key
+        }
+    if not isinstance(value, list) or not value:
+        return value
+    if not step.removeprefix("-").isdecimal():
+        return [_without(item, steps) for item in value]
+    place = int(step) + len(value) * (int(step) < 0)
+    return [_without(item, rest) if n == place else item for n, item in enumerate(value) if rest or n != place]
+
+
 def column_of(path: str, columns: Iterable[str]) -> str | None:
     """The column that a name or a dotted path reads."""
     columns = list(columns)

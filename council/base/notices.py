@@ -53,7 +53,9 @@ NoticeCode = Literal[
     "open_answers",
     "golds_conflict",
     "golds_not_used",
-    "golds_kept_aside",
+    "kept_aside",
+    "columns_dropped",
+    "labels_in_a_block",
     "labels_unlike_rows",
     "no_answer",
     # About a study or a report.

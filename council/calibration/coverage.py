@@ -23,6 +23,7 @@ _EXAMPLES_CHECKED = 200
 # "seat a failed on 3 of 25 calibration questions", with the two counts as its groups.
 _FAILURES = re.compile(r"(\d+) of (?:(\d+)|the) calibration questions")
 _FAILURES_THAT_MATTER = 0.2
+_ONLY_OF_ITS_MAKING = ("feedback_dropped", "gold_guessed", "column_not_shown", "columns_dropped", "open_answers")
 
 
 class FitCoverage:
@@ -103,7 +104,7 @@ def lasting_notices(fit: Fit) -> list[Notice]:
     """Those of the fit's notices that bear on its verdicts. A few failures in calibration don't."""
     lasting = []
     for notice in fit.notices:
-        if notice.code in ("feedback_dropped", "gold_guessed", "column_not_shown", "open_answers"):
+        if notice.code in _ONLY_OF_ITS_MAKING:
             continue
         counts = _FAILURES.search(notice.message)
         if counts is None or int(counts[1]) > _FAILURES_THAT_MATTER * int(counts[2] or len(fit.examples)):

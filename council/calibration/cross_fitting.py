@@ -6,9 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
-from council.aggregators.auto.drift.evidence import rates_differ
-from council.aggregators.auto.drift.history import MOST_EXAMPLES
-from council.aggregators.auto.drift.records import openings, sides_with_others
 from council.aggregators.base import Aggregator, fitted
 from council.base.errors import InputError
 from council.base.notices import Notice
@@ -16,6 +13,7 @@ from council.calibration.coverage import FEWEST_LABELS, FitCoverage
 from council.calibration.folds import UNLABELLED, Folds
 from council.calibration.in_force import InForce, Ruling
 from council.calibration.invariant import why_not_calibrated
+from council.calibration.label_checks import changed_seat, in_one_block, unlike_the_rest
 from council.calibration.risk import RiskController
 from council.calibration.silence import Silence, silence_in, silenced
 from council.calibration.trace_notices import trace_notices
@@ -26,9 +24,6 @@ _MOST_FOR_AN_UNSUPERVISED_RULE = 20_000
 # Each set of silent seats that the labels haven't shown takes a fit of its own.
 _MOST_REFITS = 500
 _LABELS_IN_A_REFIT = 500
-# Labels are called unlike the other rows only on strong evidence of a large difference.
-_ODDS_OF_A_DIFFERENCE = 1000
-_LARGE_DIFFERENCE = 0.2
 _ROWS_COMPARED = 500
 _NO_LABELS = Notice(code="no_fit", message="no row has a gold; label about 30 at random, and run this again")
 
@@ -55,19 +50,25 @@ class CrossFit:
     ) -> None:
         self._blank = blank
         self._max_error = max_error
-        self._earlier = earlier
-        self._example = cache(lambda row: _as_an_example(trace_at(row), blank))
+        self._example = cache(lambda row: _without_calls(trace_at(row)))
         self._folds = Folds(groups, labelled)
+        #: About the labels as a whole, and not any one verdict.
+        self.table_notices = in_one_block(labelled, answered)
+        self._earlier = earlier
+        if earlier and (seat := changed_seat(list(map(self._example, labelled)), earlier.labels)):
+            self._earlier = None
+            message = f"the saved fit is not used: seat {seat} is right more or less often on this table's labels"
+            self.table_notices.append(Notice(code="labels_unlike_rows", message=message))
         self._in_force: dict[tuple[int, Silence], InForce] = {}
         self._gaps_seen: dict[int, _GapsSeen] = {}
         self._unsupervised = None
         if not blank.supervised:
             rows = _some(answered, _MOST_FOR_AN_UNSUPERVISED_RULE)
-            self._unsupervised = fitted(blank, [_as_an_example(trace_at(row), blank) for row in rows])
+            self._unsupervised = fitted(blank, [_without_calls(trace_at(row)) for row in rows])
         labels = self._labels_for(UNLABELLED)
         known = set(labelled)
         others = _some([row for row in answered if row not in known], _ROWS_COMPARED) if labels else []
-        self._unlike = _unlike(labels[:_ROWS_COMPARED], map(trace_at, others))
+        self._unlike = unlike_the_rest(labels[:_ROWS_COMPARED], map(trace_at, others))
         whole = self._fitted(UNLABELLED, frozenset())
         #: Reasons to doubt the fit on all the labels.
         self.notices = [Notice(code="weak_fit", message=text) for text in whole.rule.warnings_] if labels else []
@@ -99,7 +100,11 @@ class CrossFit:
         return [rulings[place] for place in range(len(traces))]
 
     def _labels_for(self, fold: int) -> list[Trace]:
-        return [*map(self._example, self._folds.labels_for(fold)), *(self._earlier.labels if self._earlier else ())]
+        own = list(map(self._example, self._folds.labels_for(fold)))
+        # Recorded votes don't say what was asked, so any of their golds may be that of a labelled row.
+        if self._earlier is None or (self._earlier.fit.openings_only and fold != UNLABELLED):
+            return own
+        return [*own, *self._earlier.labels]
 
     def _fitted(self, fold: int, silence: Silence) -> InForce:
         if (fold, silence) not in self._in_force:
@@ -145,43 +150,19 @@ class _GapsSeen:
         return len(silence) <= self._most_at_once and all(self._times[turn] >= FEWEST_LABELS for turn in silence)
 
 
-def _as_an_example(trace: Trace, blank: Aggregator) -> Trace:
-    """A rule that stores no state is a user's, and may read the arguments. For ours they only take up memory."""
-    return trace.skeleton() if trace.calls and type(blank).state is not Aggregator.state else trace
+def _without_calls(trace: Trace) -> Trace:
+    """Thousands of labels are held at once, and their raw replies would only take up memory."""
+    return trace.model_copy(update={"calls": ()}) if trace.calls else trace
 
 
 def _in_a_table(gap: Notice) -> Notice:
-    """A live council's advice is to calibrate. Here the way out is more golds."""
+    """A live council is advised to calibrate. Here the way out is more golds."""
     if gap.code in ("no_fit", "unknown_origin"):
         return _NO_LABELS
-    cause, _, advice = gap.message.rpartition("; ")
-    if advice.startswith("calibrate") and gap.code != "served_model_changed":
-        return Notice(code=gap.code, message=f"{cause}; label more rows")
+    if gap.code in ("too_few_labels", "seat_not_in_fit", "question_outside_fit"):
+        return Notice(code=gap.code, message=f"{gap.message.rpartition('; ')[0]}; label more rows")
     return gap
 
 
-def _some(rows: Sequence[int], most: int = MOST_EXAMPLES) -> Sequence[int]:
+def _some(rows: Sequence[int], most: int) -> Sequence[int]:
     return rows if len(rows) <= most else random.Random(0).sample(rows, most)
-
-
-def _unlike(labels: Iterable[Trace], others: Iterable[Trace]) -> list[Notice]:
-    """A seat that sides with the rest far more or less often off the labels has turned, or the labels were picked."""
-    on_labels, on_others = (_sidings(traces) for traces in (labels, others))
-    for seat in sorted(on_labels.keys() & on_others.keys()):
-        here, there = (sum(hits[seat]) / len(hits[seat]) for hits in (on_labels, on_others))
-        odds = _ODDS_OF_A_DIFFERENCE * len(on_labels)
-        if abs(here - there) >= _LARGE_DIFFERENCE and rates_differ(on_labels[seat], on_others[seat], odds):
-            message = (
-                f"seat {seat} sides with the others on {here:.0%} of the labelled rows and {there:.0%} of the rest, "
-                "so the labels don't stand for the rest; label a random sample of them"
-            )
-            return [Notice(code="labels_unlike_rows", message=message)]
-    return []
-
-
-def _sidings(traces: Iterable[Trace]) -> dict[str, list[bool]]:
-    hits = defaultdict(list)
-    for trace in traces:
-        for seat, sided in sides_with_others(openings(trace)).items():
-            hits[seat].append(sided)
-    return hits

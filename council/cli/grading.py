@@ -73,6 +73,7 @@ def aggregate(
     header: Header = None,
     sheet: SheetName = None,
     missing: Missing = None,
+    gold_as: GoldAs = None,
     as_json: AsJson = False,
 ) -> None:
     """Give each question a verdict from recorded votes or traces. Calls no model."""
@@ -82,7 +83,7 @@ def aggregate(
     rules = arm_specs(rule) or []
     if len(rules) != 1:
         raise typer.BadParameter("give one rule; `council compare` scores several", param_hint="--rule")
-    layout = layout_of(columns, header, sheet, missing)
+    layout = layout_of(columns, header, sheet, missing, gold_as)
     verdicts = aggregating.aggregate(
         votes, output, rule=rules[0], golds=golds, seats=listed(seats), candidates=listed(candidates), **layout
     )

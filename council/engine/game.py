@@ -68,7 +68,7 @@ class Game:
             if not self._referee.moves or (enough and enough(self._trace())):
                 break
         if not self._referee.moves:
-            raise NoAnswerError(self._log.failures)
+            raise NoAnswerError(self._log.failures, self._log.calls)
         gold = self._question.gold
         if gold is not None and self._merged is not None:
             gold = await bare.match_gold(gold, self._merged, self._shown, self._judge, self._log)

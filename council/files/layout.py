@@ -22,11 +22,23 @@ _REPEATABLE = ("id", "question", "context", "candidates", "ignore")
 _CROWDSOURCING_TERMS = {"task": "id", "worker": "seat", "label": "vote"}
 
 QUESTION_NAMES = ("prompt", "input", "query", "instruction", "problem", "messages", "conversation", "user_input")
-ID_NAMES = ("task", "task_id", "item", "item_id", "question_id", "qid", "example_id", "sample_id", "row_id", "uid")
+ID_NAMES = (
+    "task",
+    "task_id",
+    "item",
+    "item_id",
+    "question_id",
+    "qid",
+    "example_id",
+    "sample_id",
+    "row_id",
+    "uid",
+    "hit_id",
+)
 SEAT_NAMES = ("seat", "worker", "worker_id", "annotator", "annotator_id", "rater", "rater_id", "judge", "judge_model")
 #: Names that can only mean the right answer.
 SURE_GOLD_NAMES = (
-    *("gold_label", "gold_answer", "ground_truth", "truth", "true_label", "human_label", "ideal"),
+    *("gold_label", "gold_answer", "ground_truth", "truth", "y_true", "true_label", "human_label", "ideal"),
     *("correct_answer", "correct_option", "answer_key", "expected"),
 )
 #: Names that may as well mean an answer that is to be graded, or one seat's vote.

@@ -42,6 +42,7 @@ def _of_traces(name: str, traces: Sequence[Trace]) -> Recorded:
         patterns=list(traces),
         pattern_of=list(range(len(traces))),
         ids=[trace.id for trace in traces],
+        questions=[trace.as_question().content() if trace.question else trace.id for trace in traces],
         golds=[trace.gold for trace in traces],
         groups=[trace.group for trace in traces],
         gold_column="gold" if "gold" in columns else None,

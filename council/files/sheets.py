@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from council.base.cells import Cells, column_key, column_named, pick
+from council.base.cells import Cells, column_key, column_named, column_of, pick, structured
 from council.base.errors import InputError, blamed
 from council.base.frozen import digest
 from council.base.notices import Notice
@@ -49,7 +50,7 @@ class Sheet:
         self._name = table.name
         self._columns = table.columns
         self._key = column_named(ROW_KEY, table.columns)
-        self._ids = layout.mapped.get("id") or ["id", *ID_NAMES]
+        self._mapped_ids = layout.mapped.get("id", [])
         gold_column = next(filter(None, (column_named(name, table.columns) for name in names)), None)
         if gold_column is None:
             raise InputError(f"{table.name} has no column `gold` (the columns are {', '.join(table.columns):.200})")
@@ -68,26 +69,20 @@ class Sheet:
         """Each gold under the row that it is for. That is found by its key, or else its cells, or else its id."""
         if not self.labelled:
             return {}, [Notice(code="golds_not_used", message=f"{self._name} has no gold filled in")]
-        found = {
-            place: row
-            for place in range(len(self.labelled))
-            if (row := self._keyed(place, rows, gold_column)) is not None
-        }
-        shared = [
-            name for name in self._columns if name != self._gold_column and column_named(name, columns) is not None
-        ]
-        ids = [name for name in self._ids if column_named(name, shared)]
-        notices = []
+        keyed = ((place, self._keyed(place, rows, gold_column)) for place in range(len(self.labelled)))
+        matching = _Matching(self.labelled, rows, gold_column, {place: row for place, row in keyed if row is not None})
+        found = matching.found
         if self._key:
-            self._match(
-                found, rows, gold_column, self._keys_fingerprint, lambda cells: _fingerprint(cells, gold_column)
-            )
+            matching.by(self._keys_fingerprint, matching.fingerprint)
+        shared = [name for name in self._columns if name != self._gold_column and column_named(name, columns)]
         if shared:
-            self._match_on(shared, found, rows, gold_column)
+            matching.by(_values_of(shared), _values_of(shared))
         before = len(found)
-        if ids:
-            self._match_on(ids, found, rows, gold_column)
-        if changed := len(found) - before:
+        ours, theirs = (self._ids_among(names) for names in (self._columns, columns))
+        if ours and theirs:
+            matching.by(_values_of(ours), _values_of(theirs))
+        notices = []
+        if shared and (changed := len(found) - before):
             message = f"{changed} rows of {self._name} differ from the table's, and were matched by their id alone"
             notices.append(Notice(code="golds_conflict", message=message))
         if lost := [row for place, (row, _) in enumerate(self.labelled) if place not in found]:
@@ -123,36 +118,46 @@ class Sheet:
         row = int(key[1]) - 1
         return row if _fingerprint(rows[row], gold_column) == key[2] else None
 
-    def _match_on(self, columns: Sequence[str], found: dict[int, int], rows: Indexed, gold_column: str | None) -> None:
-        def values(cells: Cells) -> tuple[str, ...] | None:
-            texts = tuple(_plain(pick(cells, column)) for column in columns)
-            return texts if any(texts) else None
+    def _ids_among(self, columns: Sequence[str]) -> list[str]:
+        if self._mapped_ids and all(column_of(path, columns) for path in self._mapped_ids):
+            return self._mapped_ids
+        return [name for name in ("id", *ID_NAMES) if column_named(name, columns)][:1]
 
-        self._match(found, rows, gold_column, values, values)
 
-    def _match(
-        self,
-        found: dict[int, int],
-        rows: Indexed,
-        gold_column: str | None,
-        of_ours: Callable[[Cells], object],
-        of_theirs: Callable[[Cells], object],
-    ) -> None:
-        """Add to `found` the sheet's rows whose mark is that of one of the table's."""
+@dataclass(frozen=True)
+class _Matching:
+    """`found` has, for the place of each of the sheet's `labelled` rows, its row in the table."""
+
+    labelled: Sequence[tuple[Row, str]]
+    rows: Indexed
+    gold_column: str | None
+    found: dict[int, int]
+
+    def fingerprint(self, cells: Cells) -> str:
+        return _fingerprint(cells, self.gold_column)
+
+    def by(self, in_the_sheet: Callable[[Cells], object], in_the_table: Callable[[Cells], object]) -> None:
+        """Find the rows that are left by some mark that they have in both."""
         wanted = defaultdict(list)
         for place, (row, _) in enumerate(self.labelled):
-            if place not in found and (mark := of_ours(row.cells)) is not None:
+            if place not in self.found and (mark := in_the_sheet(row.cells)) is not None:
                 wanted[mark].append(place)
-        for number in range(len(rows)) if wanted else ():
-            for place in wanted.get(of_theirs(rows[number]), ()):
-                first = found.setdefault(place, number)
-                if first != number and _fingerprint(rows[first], gold_column) != _fingerprint(
-                    rows[number], gold_column
-                ):
+        for number in range(len(self.rows)) if wanted else ():
+            for place in wanted.get(in_the_table(self.rows[number]), ()):
+                first = self.found.setdefault(place, number)
+                if first != number and self.fingerprint(self.rows[first]) != self.fingerprint(self.rows[number]):
                     raise InputError(
                         f"{self.labelled[place][0].place}: this matches rows {first + 1} and {number + 1} of the "
                         "table, which differ; add a column that tells them apart"
                     )
+
+
+def _values_of(columns: Sequence[str]) -> Callable[[Cells], tuple[str, ...] | None]:
+    def values(cells: Cells) -> tuple[str, ...] | None:
+        texts = tuple(_plain(pick(cells, column)) for column in columns)
+        return texts if any(texts) else None
+
+    return values
 
 
 def _fingerprint(cells: Cells, gold_column: str | None) -> str:
@@ -163,8 +168,15 @@ def _fingerprint(cells: Cells, gold_column: str | None) -> str:
 
 
 def _plain(value: Any) -> str:
-    text = " ".join(cell_text(value).split())
+    text = " ".join(cell_text(_without_gaps(structured(value))).split())
     return label_key(text) if len(text) < 50 else text
+
+
+def _without_gaps(value: Any) -> Any:
+    """Parquet gives each mapping in a column every field that any of them has."""
+    if isinstance(value, Mapping):
+        return {str(key): _without_gaps(value[key]) for key in sorted(value, key=str) if value[key] is not None}
+    return list(map(_without_gaps, value)) if isinstance(value, list) else value
 
 
 def golds_overruled(places: Sequence[str]) -> list[Notice]:

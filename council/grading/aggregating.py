@@ -24,8 +24,8 @@ from council.files.votes.classes import require_no_placeholder
 from council.files.votes.reading import VoteTable
 from council.files.votes.recorded import Recorded
 from council.files.votes.strangers import seats_that_know_the_gold
-from council.grading.outcome import Outcome, no_verdict, summarised
-from council.grading.output import keep_golds_aside, require_writable
+from council.grading.outcome import RowResult, no_verdict, summarised
+from council.grading.output import keep_aside, require_writable
 from council.grading.verdicts import InputRows, Verdicts
 
 # A rule's arrays have a cell for each seat and candidate of each trace in a batch.
@@ -59,6 +59,7 @@ def aggregate(
         golds: More labels: a sheet from `council sample`, a table with `id` and `gold`, or a mapping from id to gold.
         columns: The table's own names for our fields, as in `{"gold": "label"}`.
         missing: Values that stand for no vote, such as `-1`. An empty cell and NaN always do.
+        gold_as: `index` or `from-1`, if a gold is its candidate's place.
         header: The columns' names, for a file that has no header.
         sheet: Which sheet to read, of a workbook that has several.
 
@@ -85,10 +86,13 @@ def aggregate(
         recorded, overruled = _with_golds(recorded, given)
         notices += unused + overruled
     require_no_placeholder(recorded)
-    labelled = [row for row, gold in enumerate(recorded.golds) if gold is not None]
+    labelled = recorded.labelled_rows()
     notices += seats_that_know_the_gold([recorded.trace(row) for row in labelled[:MOST_EXAMPLES]])
 
-    rulings, ruling_of = _rulings(blank, recorded)
+    answered = recorded.answered_rows()
+    fit = CrossFit(blank, recorded.trace, recorded.fold_keys(), answered, labelled)
+    notices += fit.table_notices
+    rulings, ruling_of = _rulings(fit, recorded)
     run_id = new_verdict_id()
 
     def verdict_at(row: int) -> Verdict:
@@ -97,13 +101,16 @@ def aggregate(
             return no_verdict(f"{run_id}-{row}", recorded.trace(row), blank.name, _NO_VOTES)
         return ruling.verdict(f"{run_id}-{row}", recorded.trace(row))
 
-    failed = Outcome("", {}, False, False, "", [Notice(code="no_answer", message=_NO_VOTES)])
-    outcomes = [failed if ruling is None else Outcome.of(ruling) for ruling in rulings]
+    failed = RowResult("", {}, False, False, "", [Notice(code="no_answer", message=_NO_VOTES)])
+    outcomes = [failed if ruling is None else RowResult.of(ruling) for ruling in rulings]
     written = {row: gold for row, (gold, _) in given.items()}
     rows = InputRows(table.columns, table, recorded.gold_column, written, votes)
     if output is not None:
-        notices += keep_golds_aside(Path(output), rows)
-    summary = summarised(outcomes.__getitem__, ruling_of, recorded.golds, notices)
+        notices += keep_aside(Path(output), rows)
+    labels: list[str | None] = [None] * len(table)
+    for row in labelled:
+        labels[row] = recorded.golds[row]
+    summary = summarised(outcomes.__getitem__, ruling_of, labels, notices)
     verdicts = Verdicts(rows, outcomes, ruling_of, verdict_at, summary)
     if output is not None:
         verdicts.save(output)
@@ -137,18 +144,14 @@ def _with_golds(recorded: Recorded, given: Mapping[int, Given]) -> tuple[Recorde
     return replace(recorded, golds=golds, texts=texts), golds_overruled(overruled)
 
 
-def _rulings(blank: Aggregator, recorded: Recorded) -> tuple[list[Ruling | None], list[int]]:
+def _rulings(fit: CrossFit, recorded: Recorded) -> tuple[list[Ruling | None], list[int]]:
     """A ruling for each pattern of votes in each fold, and each row's place among them. With no votes, it is None."""
-    has_moves = [bool(trace.moves) for trace in recorded.patterns]
-    answered = [row for row, pattern in enumerate(recorded.pattern_of) if has_moves[pattern]]
-    labelled = [row for row in answered if recorded.golds[row] is not None]
-    fit = CrossFit(blank, recorded.trace, recorded.fold_keys(), answered, labelled)
     numbers: dict[tuple[int, int], int] = {}
     cases = zip(fit.fold_of_row, recorded.pattern_of, strict=True)
     ruling_of = [numbers.setdefault(case, len(numbers)) for case in cases]
     patterns_in = defaultdict(list)
     for fold, pattern in numbers:
-        if has_moves[pattern]:
+        if recorded.patterns[pattern].moves:
             patterns_in[fold].append(pattern)
     seats = len({seat for roster in {trace.seats for trace in recorded.patterns} for seat in roster})
     size = max(1, _CELLS_AT_ONCE // (max(seats, 1) * max(len(trace.labels) for trace in recorded.patterns)))

@@ -19,7 +19,7 @@ from council.files.sheets import Sheet
 from council.files.trace_log import TraceLog
 from council.grading.asked_rows import AskedRows
 from council.grading.outcome import summarised
-from council.grading.output import is_same_file, keep_golds_aside
+from council.grading.output import is_same_file, keep_aside
 from council.grading.played_rows import PlayedRows
 from council.grading.verdicts import InputRows, Verdicts
 from council.prompts.loader import newest_version
@@ -59,7 +59,7 @@ class TableRun:
         self._traces = self._traces_path()
         self.terms = self._terms()
         setup = grader.assembly.describe(self.terms.prompt_version)
-        self._sink = TableSink(self._traces, setup, grader.assembly.plan, retry_failed)
+        self._sink = TableSink(self._traces, setup, grader.assembly.plan, grader.config.seed, self.terms, retry_failed)
 
     def require_all_shown(self) -> None:
         """An answer that the seats never see may be the very thing that they were to grade."""
@@ -68,35 +68,37 @@ class TableRun:
 
     def jobs_to_play(self) -> Iterable[Job]:
         """For a dry run: it changes no file."""
-        self._sink.read(self.terms.replies_since, repair=False)
+        self._sink.read(repair=False)
         return filter(self._sink.needs, self._rows.jobs(self._grader.config.seed))
 
     async def decide(self, source: Any, budget: float | None, progress: bool) -> Verdicts:
         assembly = self._grader.assembly
         rows = self._rows
         with self._sink.writing():
-            await asyncio.to_thread(self._sink.read, self.terms.replies_since, repair=True)
+            await asyncio.to_thread(self._sink.read, repair=True)
             executor = local_executor(self.terms.on(assembly), assembly.scheduler, assembly.width)
             jobs = rows.jobs(self._grader.config.seed)
             run = await drive(jobs, executor, self._sink, budget=budget, progress=progress)
             questions = ((content, rows.question(number)) for number, content in enumerate(rows.contents))
-            await asyncio.to_thread(self._sink.finish, questions, is_whole=not run.stopped)
+            await asyncio.to_thread(self._sink.finish, questions, set(rows.contents), is_whole=not run.stopped)
         return await asyncio.to_thread(self._verdicts, source, run, progress)
 
     def _verdicts(self, source: Any, run: RunSummary, progress: bool) -> Verdicts:
         grader = self._grader
         rows = self._rows
         played = PlayedRows(rows, self._sink, grader.rule, grader.config, run.stopped)
-        played.decide(grader.stored if self._uses_fit else None, progress)
+        played.decide(grader.stored, self._uses_fit, progress)
         given = InputRows(self.table.table.columns, rows.cells, self.table.gold_column, rows.given, source)
-        notices = [*rows.notices, *(keep_golds_aside(self._output, given) if self._output else ())]
+        notices = [*rows.notices, *played.notices, *(keep_aside(self._output, given) if self._output else ())]
         outcome_of = [played.place_of[number] for number in rows.question_of]
+        # A question's gold is one label, however many rows ask it.
+        golds = [played.golds.pop(number, None) for number in rows.question_of]
         summary = summarised(
             played.outcomes.__getitem__,
             outcome_of,
-            [played.golds.get(number) for number in rows.question_of],
+            golds,
             notices,
-            played=run.written,
+            played=run.written + run.unanswered,
             usage=run.usage,
             stopped=run.stopped,
             traces=self._traces,
@@ -124,9 +126,9 @@ class TableRun:
     def _terms(self) -> Terms:
         """Those of the fit, so that it can decide the games. Without one, those under which the table was begun."""
         stored = self._grader.stored
-        terms = Terms.under(stored)
-        if self._uses_fit and stored.fit:
-            return replace(terms, openings_only=stored.fit.openings_only)
+        terms = replace(Terms.under(stored), openings_only=bool(stored.fit and stored.fit.openings_only))
+        if self._uses_fit:
+            return terms
         first = first_trace(TraceLog(self._traces)) if self._traces else None
         for version in range(newest_version(), 0, -1):
             if first and first.setup == self._grader.assembly.describe(version):

@@ -14,7 +14,7 @@ from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
 
-class Outcome(NamedTuple):
+class RowResult(NamedTuple):
     """A row that failed has no `answer`."""
 
     answer: str
@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
     notices: list[Notice]
 
     @classmethod
-    def of(cls, decided: Ruling | Verdict) -> "Outcome":
+    def of(cls, decided: Ruling | Verdict) -> "RowResult":
         return cls(
             decided.answer, decided.posterior, decided.calibrated, decided.abstained, decided.reason, decided.notices
         )
@@ -80,7 +80,7 @@ class TableSummary(WithNotices):
 
 
 def summarised(
-    outcome_at: Callable[[int], Outcome],
+    outcome_at: Callable[[int], RowResult],
     outcome_of: Sequence[int],
     golds: Sequence[str | None],
     notices: Sequence[Notice],

@@ -8,14 +8,14 @@ from itertools import count, zip_longest
 from operator import itemgetter
 from pathlib import Path
 
-from council.base.cells import column_named, pick
+from council.base.cells import present
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.files.tables.reading import read_table
-from council.files.tables.spelling import cell_text, restored
+from council.files.tables.spelling import cell_text
 from council.files.tables.writing import format_of
 from council.files.text import drafted
-from council.files.verdict_columns import BEFORE_POSTERIOR, added_columns
+from council.files.verdict_columns import BEFORE_POSTERIOR, added_columns, as_it_was_given
 from council.grading.verdicts import InputRows
 from council.protocols.labels import label_key
 
@@ -33,30 +33,38 @@ def is_same_file(output: Path, source: object) -> bool:
     return is_a_file and output.exists() and output.samefile(source)  # type: ignore[arg-type]
 
 
-def keep_golds_aside(output: Path, rows: InputRows) -> list[Notice]:
-    """Copy an earlier output that holds golds which the new one won't. They may be a person's work."""
-    if not (output.exists() and _would_lose_golds(output, rows)):
+def keep_aside(output: Path, rows: InputRows) -> list[Notice]:
+    """Copy an earlier output that holds golds or columns which the new one won't. They may be a person's work."""
+    column = _column_that_would_be_lost(output, rows) if output.exists() else None
+    if column is None:
         return []
     stem, dot, suffixes = output.name.partition(".")
-    names = (f"{stem}.golds{number if number > 1 else ''}{dot}{suffixes}" for number in count(1))
+    names = (f"{stem}.earlier{number if number > 1 else ''}{dot}{suffixes}" for number in count(1))
     copy = next(path for path in map(output.with_name, names) if not path.exists())
     with drafted(copy) as draft:
         shutil.copyfile(output, draft)
-    message = f"{output} held golds that the input doesn't, so it is kept as {copy}; to use them, add --golds {copy}"
-    return [Notice(code="golds_kept_aside", message=message)]
+    message = (
+        f"{output} had values in {column!r:.80} that the input lacks, so it is kept as {copy}; "
+        f"if they are golds, add --golds {copy}"
+    )
+    return [Notice(code="kept_aside", message=message)]
 
 
-def _would_lose_golds(output: Path, rows: InputRows) -> bool:
+def _column_that_would_be_lost(output: Path, rows: InputRows) -> str | None:
     with suppress(InputError):  # It is no table, and so has no golds.
-        old = read_table(output, BEFORE_POSTERIOR)
-        if column_named(rows.gold_heading, old.columns) is None:
-            return False
-        heading = rows.gold_heading
-        before = (pick(row.cells, heading) for row in old)
-        now = map(itemgetter(rows.header.index(heading)), rows) if heading in rows.header else ()
-        return any(_differ(pair) for pair in zip_longest(before, now) if pair[0] is not None and pair[0] != pair[1])
-    return False
+        old = as_it_was_given(read_table(output, BEFORE_POSTERIOR))
+        for column in old.columns:
+            before = (present(row.cells.get(column)) for row in old)
+            if column not in rows.header:
+                now: Iterable[object] = ()
+            elif column == rows.gold_heading:
+                now = map(itemgetter(rows.header.index(column)), rows)
+            else:
+                continue
+            if any(gold is not None and gold != new and _differ((gold, new)) for gold, new in zip_longest(before, now)):
+                return column
+    return None
 
 
 def _differ(golds: Iterable[object]) -> bool:
-    return len({label_key(restored(cell_text(gold))) for gold in golds}) > 1
+    return len({label_key(cell_text(gold)) for gold in golds}) > 1

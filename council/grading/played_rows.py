@@ -18,7 +18,7 @@ from council.files.fits import beside_fit
 from council.files.tables.spool import Spool
 from council.files.trace_log import TraceLog
 from council.grading.asked_rows import AskedRows
-from council.grading.outcome import Outcome, no_verdict
+from council.grading.outcome import RowResult, no_verdict
 from council.protocols.records import NoAnswerError
 from council.protocols.trace import Trace
 from council.runs.sinks.table import TableSink
@@ -33,27 +33,32 @@ class PlayedRows:
         self, rows: AskedRows, sink: TableSink, rule: Aggregator, config: CouncilConfig, stopped: str | None
     ) -> None:
         self.verdicts: Spool[Verdict] = Spool()
-        self.outcomes: Spool[Outcome] = Spool()
+        self.outcomes: Spool[RowResult] = Spool()
         self.place_of = [0] * len(rows.contents)
         #: By question: the candidate that its gold names.
         self.golds: dict[int, str | None] = {}
+        #: About the labels as a whole.
+        self.notices: list[Notice] = []
         self._rows = rows
         self._sink = sink
         self._rule = rule
         self._config = config
         self._stopped = stopped
-        self._answered = [number for number, content in enumerate(rows.contents) if sink.has(content)]
+        self._answered = [number for number, content in enumerate(rows.contents) if sink.is_answered(content)]
         self._labelled = [number for number in self._answered if number in rows.golds]
 
-    def decide(self, stored: CalibratedAggregator | None, progress: bool) -> None:
-        """`stored` is the council's saved fit, if the table has too few labels to do without it."""
-        decided = self._by_the_fit(stored) if stored and not self._labelled else self._cross_fitted(stored)
+    def decide(self, stored: CalibratedAggregator, uses_fit: bool, progress: bool) -> None:
+        """`stored` has the council's saved fit. The table `uses_fit` if it has too few labels to do without it."""
+        if uses_fit and not self._labelled:
+            decided = self._by_the_fit(stored)
+        else:
+            decided = self._cross_fitted(stored, self._earlier_labels(stored) if uses_fit else None)
         with progress_bar("deciding", len(self._answered), progress) as advance:
             for number, verdict in decided:
                 self._keep(number, verdict)
                 advance("")
         for number, content in enumerate(self._rows.contents):
-            if not self._sink.has(content):
+            if not self._sink.is_answered(content):
                 self._keep(number, self._failed(number))
 
     def _trace(self, number: int) -> Trace:
@@ -62,7 +67,7 @@ class PlayedRows:
     def _keep(self, number: int, verdict: Verdict) -> None:
         self.place_of[number] = len(self.verdicts)
         self.verdicts.append(verdict)
-        self.outcomes.append(Outcome.of(verdict))
+        self.outcomes.append(RowResult.of(verdict))
         if number in self._rows.golds:
             self.golds[number] = verdict.trace.gold
 
@@ -77,11 +82,11 @@ class PlayedRows:
         for number, verdict in zip(order, verdicts, strict=True):
             yield number, _under_alarm(verdict, alarms[0]) if alarms and verdict.calibrated else verdict
 
-    def _cross_fitted(self, stored: CalibratedAggregator | None) -> Iterator[tuple[int, Verdict]]:
-        earlier = self._earlier_labels(stored) if stored else None
+    def _cross_fitted(self, stored: CalibratedAggregator, earlier: Earlier | None) -> Iterator[tuple[int, Verdict]]:
+        reads_as_the_fit = earlier is not None or bool(stored.fit and stored.fit.openings_only)
 
         def as_read(trace: Trace) -> Trace:
-            return stored.as_the_fit_reads(trace) if stored and earlier else trace
+            return stored.as_the_fit_reads(trace) if reads_as_the_fit else trace
 
         fit = CrossFit(
             self._rule,
@@ -92,6 +97,7 @@ class PlayedRows:
             self._config.max_error,
             earlier,
         )
+        self.notices += fit.table_notices
         numbers_in = defaultdict(list)
         for number in self._answered:
             numbers_in[fit.fold_of_row[number]].append(number)
@@ -119,7 +125,7 @@ class PlayedRows:
         return Earlier(stored.fit, [trace for trace in labels if trace.id not in ours])
 
     def _failed(self, number: int) -> Verdict:
-        failures = self._sink.unanswered.get(number)
+        failures = self._sink.why_unanswered(self._rows.contents[number])
         cause = f"not played: {self._stopped}" if failures is None else str(NoAnswerError(failures))
         seats = tuple(seat.name for seat in self._config.seats)
         # A question that brings no candidates has none until a seat answers, and so can't make a valid trace.

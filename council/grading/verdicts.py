@@ -13,7 +13,7 @@ from council.files.tables.spool import Spool
 from council.files.tables.writing import Joined, by_column, write_table
 from council.files.text import AnyPath
 from council.files.verdict_columns import AFTER_POSTERIOR, BEFORE_POSTERIOR, moved_aside
-from council.grading.outcome import Outcome, TableSummary
+from council.grading.outcome import RowResult, TableSummary
 
 # With more, as when each question has answers of its own, the posterior is one column of JSON.
 MOST_POSTERIOR_COLUMNS = 100
@@ -72,7 +72,7 @@ class Verdicts(Sequence[Verdict]):
     def __init__(
         self,
         rows: InputRows,
-        outcomes: list[Outcome] | Spool[Outcome],
+        outcomes: list[RowResult] | Spool[RowResult],
         outcome_of: Sequence[int],
         verdict_at: Callable[[int], Verdict],
         summary: TableSummary,
@@ -122,7 +122,7 @@ class Verdicts(Sequence[Verdict]):
         may_abstain = self._may_abstain
         added = [*BEFORE_POSTERIOR, *posterior, *(["abstained"] if may_abstain else []), *AFTER_POSTERIOR]
 
-        def cells_of(outcome: Outcome) -> list[Any]:
+        def cells_of(outcome: RowResult) -> list[Any]:
             chances = list(map(outcome.posterior.get, labels)) if in_columns else [outcome.posterior or None]
             return [
                 outcome.answer or None,

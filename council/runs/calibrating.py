@@ -50,22 +50,23 @@ class Calibrator:
 
     def read(self, source: Any, asking: Asking, layout: Layout, fresh: bool) -> Labelled:
         """Recorded answers are used if there are any, unless the questions are there too and must be asked anew."""
-        name = Path(source).name if isinstance(source, str | os.PathLike) else "questions passed in Python"
-        asked = None
+        name = Path(source).name if isinstance(source, str | os.PathLike) else "rows passed in Python"
+        setup = self.assembly.describe(newest_version())
         try:
             questions = QuestionSource(source, asking, layout)
-            asked = Labelled(name, questions.notices, questions.table, list(questions.jobs([self.config.seed])))
-        except InputError as error:
-            refusal = error
-        setup = self.assembly.describe(newest_version())
-        recorded = recorded_answers(source, layout, self.config, setup, can_be_asked=asked is not None)
-        if asked and (recorded is None or fresh or self._carried(newest_version()).alarm_at is not None):
-            return asked
-        if recorded is None:
-            raise refusal
-        if fresh:
-            raise InputError(f"--fresh asks the seats again, and {name} has only their votes; give it questions")
-        return Labelled(name.replace("questions passed", "rows passed"), recorded.notices, recorded=recorded)
+            jobs = list(questions.jobs([self.config.seed]))
+        except InputError:
+            recorded = recorded_answers(source, layout, self.config, setup, can_be_asked=False)
+            if recorded is None:
+                raise
+            if fresh:
+                problem = f"--fresh asks the seats again, and {name} has only their answers; give it questions"
+                raise InputError(problem) from None
+            return Labelled(name, recorded.notices, recorded=recorded)
+        recorded = None if fresh else recorded_answers(source, layout, self.config, setup, can_be_asked=True)
+        if recorded and self._carried(newest_version()).alarm_at is None:
+            return Labelled(name, recorded.notices, recorded=recorded)
+        return Labelled(name, questions.notices, questions.table, jobs)
 
     async def calibrate(self, labelled: Labelled, fresh: bool, budget: float | None, progress: bool) -> Fit:
         if labelled.recorded:

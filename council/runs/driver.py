@@ -34,7 +34,7 @@ class RunSummary(WithNotices):
         already_done: The traces that the output held before.
         unanswered: The questions that no seat answered. The next run tries them.
         failures: For each seat, on how many of the traces written now it failed.
-        usage: The calls, tokens and dollars of the traces written now.
+        usage: The calls, tokens and dollars of the games played now.
         stopped: Why the run ended early, if it did.
         notices: What was assumed of the table's columns. `warnings` is their text.
     """
@@ -138,6 +138,7 @@ class _Run(Generic[R]):
             self._sink.fail(job, error)
             if isinstance(error, NoAnswerError):
                 self._unanswered += 1
+                self._usage += Usage.of(error.calls)
                 if self._sink.durable:
                     self._watchdog.unanswered(error)
             return True

@@ -64,6 +64,8 @@ def _answers(
         )
     recorded = opened.read(config.candidates, names) if isinstance(opened, VoteTable) else opened
     require_no_placeholder(recorded)
+    if isinstance(opened, VoteTable):
+        recorded.distinct_rows()
     traces = [_openings_of(trace, names) for trace in _labelled(recorded)]
     # Columns named A and B may be a question's options, but two options are never the same.
     if can_be_asked and all(len(name) == 1 for name in names) and not any(map(_has_agreement, traces)):
@@ -87,11 +89,7 @@ def _seat_of_each(voters: Sequence[str], config: CouncilConfig) -> dict[str, str
 
 
 def _labelled(recorded: Recorded) -> list[Trace]:
-    rows = [
-        row
-        for row in (recorded.distinct_rows() if recorded.vote_columns else range(len(recorded.ids)))
-        if recorded.golds[row] is not None and recorded.patterns[recorded.pattern_of[row]].moves
-    ]
+    rows = recorded.labelled_rows()
     if not rows:
         advice = "" if recorded.gold_column else "; name its column with --column gold=NAME"
         raise InputError(f"{recorded.table.name}: no row has both a `gold` and a vote{advice}")

@@ -25,6 +25,11 @@ def holder_of(log: TraceLog, setup: Setup, plan: str | None) -> TraceLog:
     return log if _shelf_of_contents(log) == ours else TraceLog(ours)
 
 
+def earlier_games(log: TraceLog, setup: Setup, plan: str | None) -> TraceLog:
+    """This council's games that are no longer wanted in the log, but may be again."""
+    return TraceLog(_shelf(log.path, setup, plan).with_suffix(".earlier.jsonl"), flush_every=5)
+
+
 def first_trace(log: TraceLog) -> Trace | None:
     with closing(log.recover(repair=False)) as traces:
         return next(traces, None)

@@ -140,3 +140,15 @@ def test_several_columns_make_one_context():
 def test_an_error_names_the_flag_that_mends_it(row, advice):
     with pytest.raises(InputError, match=advice):
         list(read_questions([row]))
+
+
+@pytest.mark.parametrize("gold", ["B>A", "model_b", "Response B"])
+def test_the_better_of_two_responses_may_be_named_as_arenas_do(gold):
+    rows = [{"question": ASKED, "response_a": "Venus", "response_b": "Mars", "gold": gold}]
+    (question,) = read_questions(rows)
+    assert question.text_of(question.gold) == "Mars"
+
+
+def test_options_may_stand_one_a_line():
+    (question,) = read_questions([{"question": ASKED, "options": "Venus, hot\nMars, cold", "answer": "Mars, cold"}])
+    assert list(map(question.text_of, question.labels)) == ["Venus, hot", "Mars, cold"]

@@ -111,6 +111,20 @@ def test_votes_may_be_one_mapping_beside_other_fields():
 
 def test_open_answers_are_each_rows_own_candidates():
     rows = [{"gold": n, "a": f"${n}.00", "b": n if n % 4 else n + 100, "c": n if n % 2 else None} for n in range(70)]
-    verdicts = aggregate([*rows, {"gold": 5}])
+    verdicts = aggregate([*rows, {"gold": 5}], seats=["a", "b", "c"])
     assert (verdicts.summary.accuracy, verdicts.summary.failed, codes(verdicts.summary)[0]) == (1, 1, "open_answers")
     assert [len(verdicts[n].posterior) for n in (3, 4)] == [2, 3]
+
+
+def test_a_label_that_is_the_same_on_all_of_a_tasks_rows_may_be_its_gold():
+    rows = [{"task": row["task"], "worker": row["worker"], "said": row["label"], "label": "c0"} for row in long()]
+    with pytest.raises(InputError, match="--column vote=said or --column vote=label"):
+        read_traces(rows)
+    assert len(read_traces([row | {"label": f"c{int(row['task'][1:]) % 2}"} for row in long()])) == 60
+
+
+def test_an_id_may_number_the_votes_and_what_differs_between_them_is_named():
+    rows = [{"id": n, **row} for n, row in enumerate(long())]
+    summary = aggregate(rows).summary
+    assert (summary.rows, summary.labels) == (60, 60)
+    assert "ms differ between one question's votes" in summary.warnings[0]

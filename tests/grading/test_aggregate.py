@@ -145,3 +145,27 @@ def test_old_votes_do_not_clear_an_alarm(monkeypatch, tmp_path):
     assert not world.ask(council, 60)[-1].calibrated
     council.calibrate(votes)
     assert "drift_alarm" in codes(world.ask(council, 1)[0])
+
+
+def test_a_crowd_in_which_few_workers_meet_is_as_sure_as_it_is_right():
+    dice = random.Random(0)
+    skills = [dice.uniform(0.65, 0.9) for _ in range(100)]
+    traces = voters([1], 500)
+    other = {"c0": "c1", "c1": "c0"}
+    rows = [
+        {"task": t.id, "worker": f"w{n}", "label": t.gold if dice.random() < skills[n] else other[t.gold]}
+        for t in traces
+        for n in dice.sample(range(100), 5)
+    ]
+    assert abs(gap(aggregate(rows, golds={trace.id: trace.gold for trace in traces[::3]}), traces)) < 0.08
+
+
+def test_a_question_that_is_listed_again_is_one_label():
+    rows = [row | {"id": None, "question": row["id"]} for row in wide(voters([0.8, 0.7, 0.6], 30))]
+    once, twice = aggregate(rows), aggregate(rows + rows)
+    assert twice.summary.labels == 30
+    assert [verdict.posterior for verdict in twice] == [verdict.posterior for verdict in once] * 2
+
+
+def test_labels_that_are_the_first_rows_of_a_table_are_warned_of():
+    assert "labels_in_a_block" in codes(aggregate(wide(voters([0.8, 0.7], 100), 30)).summary)

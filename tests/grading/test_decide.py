@@ -202,8 +202,8 @@ def test_nothing_of_the_users_is_overwritten(grader, provider, tmp_path):
     output = tmp_path / "out.csv"
     grader().decide(table, output)
     write_csv(output, [row | {"gold": row["verdict"]} for row in read_csv(output)])
-    assert codes(grader().decide(table, output).summary)[0] == "golds_kept_aside"
-    assert grader().decide(table, output, golds=tmp_path / "out.golds.csv").summary.labels == 6
+    assert codes(grader().decide(table, output).summary)[0] == "kept_aside"
+    assert grader().decide(table, output, golds=tmp_path / "out.earlier.csv").summary.labels == 6
 
 
 def test_questions_with_no_candidates_are_decided_too(provider, tmp_path):
@@ -230,3 +230,31 @@ def test_a_stored_table_its_games_and_its_sheet_open_with_no_call(monkeypatch, t
     verdicts = world.council().decide(tmp_path / "graded.csv", tmp_path / "graded.csv", golds=tmp_path / "sheet.csv")
     assert (world.calls.total(), verdicts.summary.labels, verdicts.summary.calibrated) == (0, 8, 10)
     assert [verdict.answer for verdict in verdicts] == [row["verdict"] for row in stored]
+
+
+def test_a_row_that_every_seat_refused_is_paid_for_once(grader, provider, tmp_path):
+    council = grader(a=lambda request: "Hmm." if request.number == 1 else honest(request))
+    first = council.decide(cases(3), tmp_path / "out.csv").summary
+    assert (first.failed, first.usage.calls) == (1, len(provider.requests))
+    again = council.decide(cases(3), tmp_path / "out.csv")
+    assert (again.summary.played, codes(again[1])) == (0, ["no_answer"])
+    assert grader(a=honest).decide(cases(3), tmp_path / "out.csv", retry_failed=True).summary.failed == 0
+
+
+def test_a_saved_fit_that_the_tables_labels_contradict_is_not_used(monkeypatch, tmp_path):
+    world = World(monkeypatch, tmp_path, a=0.95, b=0.95, c=0.95)
+    council = world.council()
+    council.calibrate(world.labelled(100))
+    world.accuracy |= {"a": 0.02, "b": 0.02}
+    numbers = world.fresh(60)
+    rows = [{"question": f"Question number {n}?", "gold": world.gold(n) if n % 3 == 0 else None} for n in numbers]
+    verdicts = council.decide(rows)
+    assert "the saved fit is not used" in verdicts.summary.warnings[0]
+    assert world.share_right(verdicts) > 0.9
+
+
+def test_games_of_rows_that_were_removed_are_kept_but_are_no_part_of_the_table(grader, tmp_path):
+    grader().decide(cases(6), tmp_path / "out.csv")
+    grader().decide(cases(3), tmp_path / "out.csv")
+    assert len(read_traces(tmp_path / "out.traces.jsonl")) == 3
+    assert grader().decide(cases(6), tmp_path / "out.csv").summary.played == 0

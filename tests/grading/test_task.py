@@ -29,6 +29,11 @@ from tests.world import codes
         ("{% for x in value %}<{{ x }}>{% endfor %}", "only one", "<only one>"),
         ("V{% if value %}: {{ value }}{% endif %}", None, "V"),
         ("{{ value | default('none given', true) }}", "", "none given"),
+        ("{{ value | default('none given') }}", None, "none given"),
+        ("{{ value | join(', ') }}", "['a', 2]", "a, 2"),
+        ("{% if value %}on{% else %}off{% endif %}", "False", "off"),
+        ("{% if value > 9 %}many{% endif %}", "10", "many"),
+        ("{% for x in value %}\n- {{ x }}\n{% endfor %}\nEnd", ["a", "b"], "- a\n- b\nEnd"),
     ],
 )
 def test_values_are_shown_as_a_person_would_write_them(template, value, text):
@@ -69,7 +74,7 @@ def test_a_fit_is_tied_to_its_task(grader, provider, task):
         ("{{ cas }}", "uses 'cas'.*did you mean 'case'"),
         ("{{ case }} {{ gold }}", "shows 'gold', which is the gold"),
         ("{{ case }} {{ meta.sorce }}", "'sorce', which no row has"),
-        ("{{ case.__class__.__mro__ }}", "unsafe"),
+        ("{{ case.__class__.mro() }} {{ case }}", "can't be rendered"),
         ("{{ Model Answer }}", "c.yaml, line 1: .*model_answer"),
         ("Grade it.", "shows no column"),
     ],
@@ -126,3 +131,13 @@ def test_what_run_writes_can_be_read_under_any_name(provider, cli, write):
 def test_a_hint_is_given_only_when_it_is_near(key, hint):
     with pytest.raises(InputError, match=hint):
         Council(seats=["openai/x"], **{key: "x"})
+
+
+def test_no_gold_reaches_the_seats(grader, provider):
+    rows = [{"item": {"text": "number 1", "truth": "no"}, "question": "Odd?", "expected_output": "secret"}]
+    grader({"task": {"template": "{{ item }}"}}).decide(rows, columns={"gold": "item.truth"})
+    assert not any("truth" in request.text for request in provider.requests)
+    with pytest.raises(InputError, match="would be shown 'gold', which is the gold"):
+        grader({"task": None}).decide([{"question": "?", "gold": "no"}], columns={"context": "gold", "gold": "gold"})
+    with pytest.raises(InputError, match="not shown 'expected_output'"):
+        grader({"task": "Check it."}).decide(rows)

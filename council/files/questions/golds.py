@@ -16,8 +16,11 @@ from council.protocols.question import clean_candidates
 
 Candidates = tuple[str, ...] | dict[str, str]
 
-# "B", "(b)" or "B. Iron", with the letter as its group.
-_LETTER = re.compile(r"\(?([A-Za-z])(?:[.):](?:\s.*)?)?", re.DOTALL)
+# "B", "(b)", "B. Iron", "model_b" or "B>A", with the letter and any text after it as its groups.
+_LETTER = re.compile(
+    r"(?:\(|(?:model|response|answer|option|output)[ _])?([A-Z])(?:>+[A-Z]|[.):](?:\s+(.*))?)?", re.DOTALL | re.I | re.A
+)
+_BOOLEANS = {"1": ("true", "yes"), "0": ("false", "no")}
 _READINGS: tuple[GoldAs, ...] = get_args(GoldAs)
 _IN_WORDS = {
     "text": "an option's text",
@@ -30,15 +33,23 @@ _IN_WORDS = {
 def named_by(gold: str, candidates: Candidates, reading: GoldAs) -> str | None:
     """The label of the candidate that the gold names, if it is read in that way."""
     labels = list(candidates)
+    texts = list(candidates.values()) if isinstance(candidates, dict) else labels
     if reading == "text":
-        texts = list(candidates.values()) if isinstance(candidates, dict) else labels
-        text = match_label(gold, texts)
+        spellings = (gold, *_BOOLEANS.get(label_key(gold), ())) if len(texts) == 2 else (gold,)
+        text = next(filter(None, (match_label(spelling, texts) for spelling in spellings)), None)
         return labels[texts.index(text)] if text is not None and texts.count(text) == 1 else None
     if reading == "letter":
+        if isinstance(candidates, dict) and (label := match_label(gold, labels)):
+            return label
         letter = _LETTER.fullmatch(gold)
-        if isinstance(candidates, dict):
-            return match_label(gold, labels) or (match_label(letter[1], labels) if letter else None)
-        place = ascii_uppercase.index(letter[1].upper()) if letter else -1
+        if letter is None:
+            return None
+        label = match_label(letter[1], labels) if isinstance(candidates, dict) else None
+        place = labels.index(label) if label else ascii_uppercase.index(letter[1].upper())
+        has_other_letters = not label and isinstance(candidates, dict) and not labels[0].isdecimal()
+        # "C. difficile" is not the third option.
+        if has_other_letters or (letter[2] and not match_label(letter[2], texts[place : place + 1])):
+            return None
     else:
         number = label_key(gold)
         place = int(number) - (reading == "from-1") if number.isdecimal() and len(number) < 5 else -1
@@ -54,17 +65,21 @@ class _Survey:
     def __init__(self) -> None:
         self.values = 0
         self.bare = 0
+        #: The first gold that fits under no reading, with its place.
+        self.misfit: str | None = None
         self.fits: Counter[GoldAs] = Counter()
         #: For two readings, a gold on which they part, and what each makes of it.
         self.parted: dict[tuple[GoldAs, GoldAs], tuple[str, str, str]] = {}
 
-    def add(self, gold: str, candidates: Candidates | None, readings: Collection[GoldAs]) -> None:
+    def add(self, place: str, gold: str, candidates: Candidates | None, readings: Collection[GoldAs]) -> None:
         self.values += 1
         if candidates is None:
             self.bare += 1
             return
         found = {reading: label for reading in readings if (label := named_by(gold, candidates, reading))}
         self.fits.update(found.keys())
+        if not found:
+            self.misfit = self.misfit or f"{place}: gold {gold!r:.80}"
         texts = candidates if isinstance(candidates, dict) else dict(zip(candidates, candidates, strict=True))
         for one, first in found.items():
             for other, second in found.items():
@@ -82,12 +97,11 @@ class _Survey:
 class Golds:
     """A file's golds are all read in one way, which is found by trying each way on every row.
 
-    `guessable` are the names under which a gold is looked for, if no column is named `gold`. A column with one of
-    `if_bare` is taken even where there are no candidates to check it against.
+    `guessable` are the names under which a gold is looked for, if no column is named `gold`.
     """
 
     def __init__(
-        self, fields: Fields, options: Options, default: Any, guessable: Collection[str], if_bare: Collection[str]
+        self, fields: Fields, options: Options, default: Any, guessable: Collection[str], is_needed: bool
     ) -> None:
         self._fields = fields
         self._options = options
@@ -95,17 +109,38 @@ class Golds:
         self._reading = fields.layout.gold_as
         self.notices: list[Notice] = []
         self.path = fields.one("gold")
-        if self.path and (self._reading or options.are_in_our_format or not options.paths):
-            return
-        surveys = self._surveyed([self.path] if self.path else fields.named(guessable))
         if self.path is None:
-            self.path = self._guessed(surveys, set(map(column_key, if_bare)))
-            if self.path is None:
-                return
-            fields.assign("gold", self.path)
-            message = f"the column {self.path!r} is taken as the gold; if it is not, say --column ignore={self.path}"
-            self.notices.append(Notice(code="gold_guessed", message=message))
-        self._reading = self._reading or self._only_reading(surveys[self.path])
+            try:
+                self._guess(fields.named(guessable), is_needed)
+            except InputError as error:
+                # Such a table is whole without a gold, and a guess that fails must not make it unreadable.
+                if is_needed or options.are_guessed or fields.is_mapped("candidates"):
+                    raise
+                self.notices.append(Notice(code="golds_not_used", message=f"no gold is read, since {error}"))
+        elif options.paths and not (self._reading or options.are_in_our_format):
+            self._reading = self._only_reading(self.path, self._surveyed([self.path])[self.path])
+
+    def could_be_in(self, column: str) -> bool:
+        """Whether its values name candidates, or there are no candidates to tell by."""
+        survey = self._surveyed([column])[column]
+        return survey.bare > 0 or (self.path is None and survey.mostly_fits)
+
+    def _guess(self, columns: Collection[str], is_needed: bool) -> None:
+        surveys = self._surveyed(columns)
+        # With no candidates to check against, `answer` is a gold only to a caller who came for golds.
+        if_bare = (*SURE_GOLD_NAMES, *LIKELY_GOLD_NAMES) if is_needed else SURE_GOLD_NAMES
+        path = self._likeliest(surveys, set(map(column_key, if_bare)))
+        if path is None:
+            return
+        reading = self._reading or self._only_reading(path, surveys[path])
+        if misfit := surveys[path].misfit:
+            way_out = f"if {path!r} is not the gold, say --column ignore={path}"
+            raise InputError(f"{misfit} is not one of the candidates; correct it, or name it with --missing; {way_out}")
+        self.path = path
+        self._reading = reading
+        self._fields.assign("gold", path)
+        message = f"the column {path!r} is taken as the gold; if it is not, say --column ignore={path}"
+        self.notices.append(Notice(code="gold_guessed", message=message))
 
     def written(self, cells: Cells) -> str | None:
         return self._written(cells, self.path) if self.path else None
@@ -124,7 +159,9 @@ class Golds:
             return label
         if are_own and (label := named_by(gold, candidates, "letter")):
             return label
-        advice = "; if it is an option's place, say --gold-as index or --gold-as from-1" if gold.isdecimal() else ""
+        advice = self._options.way_out
+        if gold.isdecimal():
+            advice = f"; if {next(iter(candidates))!r:.40} is 0, say --gold-as index, and if it is 1, --gold-as from-1"
         raise ValueError(f"gold {gold!r:.80} is not one of the candidates {list(candidates)!r:.200}{advice}")
 
     def _written(self, cells: Cells, path: str) -> str | None:
@@ -146,13 +183,13 @@ class Golds:
                         own = self._options.of(row.cells)
                         candidates = clean_candidates(own.options if own else self._default)
                         # The order of the council's candidates says nothing of a file's numbers, unless the user does.
-                        readings = _READINGS if own else ("letter" if isinstance(candidates, dict) else "text",)
-                        survey.add(gold, candidates, [self._reading] if self._reading else readings)
+                        readings = _READINGS if own else _READINGS[: 2 if isinstance(candidates, dict) else 1]
+                        survey.add(row.place, gold, candidates, [self._reading] if self._reading else readings)
                 except ValueError:  # It is reported with its place when the row is read.
                     continue
         return surveys
 
-    def _guessed(self, surveys: Mapping[str, _Survey], if_bare: Collection[str]) -> str | None:
+    def _likeliest(self, surveys: Mapping[str, _Survey], if_bare: Collection[str]) -> str | None:
         fitting = [
             path
             for path, survey in surveys.items()
@@ -187,7 +224,7 @@ class Golds:
                 return False
         return True
 
-    def _only_reading(self, survey: _Survey) -> GoldAs | None:
+    def _only_reading(self, path: str, survey: _Survey) -> GoldAs | None:
         readings = survey.full_readings()
         if not readings:
             return max(survey.fits, key=survey.fits.__getitem__, default=None)
@@ -197,7 +234,7 @@ class Golds:
             if parted := survey.parted.get((readings[0], other)):
                 gold, one, another = parted
                 raise InputError(
-                    f"{self._fields.table.name}: the gold {gold!r:.40} in {self.path!r} may be "
+                    f"{self._fields.table.name}: the gold {gold!r:.40} in {path!r} may be "
                     f"{_IN_WORDS[readings[0]]} ({one!r:.40}) or {_IN_WORDS[other]} ({another!r:.40}); "
                     f"say which with {' or '.join(f'--gold-as {reading}' for reading in readings)}"
                 )

@@ -22,13 +22,13 @@ class Offered(NamedTuple):
     marked: str | None = None
 
 
-def options_in(value: Any, as_written: bool) -> Offered:
+def options_in(value: Any, as_written: bool, may_be_scored: bool = True) -> Offered:
     """`as_written` is for a cell that the user calls the candidates. Their texts are then not looked into."""
     value = structured(value)
     if isinstance(value, str):
         return Offered(_split(value.strip(), as_written))
     if isinstance(value, Mapping):
-        return _from_mapping(value, as_written)
+        return _from_mapping(value, may_be_scored)
     if not isinstance(value, list | tuple):
         raise ValueError(f"the options must be a list, not {value!r:.60}")
     if value and all(isinstance(item, Mapping) for item in value):
@@ -46,7 +46,10 @@ def _split(text: str, as_written: bool) -> Sequence[Any] | Mapping[str, Any]:
         raise ValueError(f"candidates {text!r:.80} is not a list in JSON or Python; write it as yes|no")
     if not as_written and (options := _run_together(text)):
         return options
-    return text.split(next((mark for mark in "|;," if mark in text), "\n"))
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    if len(lines) > 1 and "|" not in text and not lines[0].endswith((",", ";")):
+        return lines
+    return text.split(next((mark for mark in "|;" if mark in text), ","))
 
 
 def _run_together(text: str) -> dict[str, str] | None:
@@ -72,14 +75,14 @@ def _without_letters(items: Sequence[Any]) -> dict[str, str] | None:
     return options if len(options) == len(items) and all(options.values()) else None
 
 
-def _from_mapping(value: Mapping[Any, Any], as_written: bool) -> Offered:
+def _from_mapping(value: Mapping[Any, Any], may_be_scored: bool) -> Offered:
     if value and all(isinstance(part, list) for part in value.values()):
         if "choices" in value and "labels" in value:
             return _scored(value["choices"], value["labels"])
         return Offered(_from_fields(value))
     scores = list(value.values())
     are_scores = all(type(score) in (int, float) and score in (0, 1) for score in scores)
-    if are_scores and not as_written and any(len(str(key)) > 1 for key in value):
+    if are_scores and may_be_scored and any(len(str(key)) > 1 for key in value):
         return _scored(list(value), scores)
     return Offered({label: text for label, text in value.items() if text is not None})
 

@@ -1,7 +1,7 @@
 """Where a table keeps its questions' options: in one cell, or in a column each."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from string import ascii_uppercase
 from typing import Any
@@ -14,8 +14,12 @@ from council.prompts.values import as_text
 _LIST_NAMES = ("choices", "options", "answer_choices", "endings", "mc1_targets", "target_scores")
 # "opa", "response_B" or "ending0" as a column key, with the stem and the option's label as its groups.
 _ONE_OF_SEVERAL = re.compile(
-    r"(op|opt|option|choice|answer|ans|response|output|completion|ending|sol|solution|candidate)([a-z]|\d\d?)"
+    r"(op|opt|option|choice|ending|candidate|answer|ans|response|output|completion|sol|solution)([a-z]|\d\d?)"
 )
+# "A", "2" or "model_b".
+_POSITION = re.compile(r"(?:[A-Za-z]+[ _])?[A-Za-z\d]")
+# Columns with the other stems may be material to compare, and not answers to choose from.
+_SURELY_OPTIONS = ("op", "opt", "option", "choice", "ending", "candidate")
 
 
 class Options:
@@ -27,28 +31,37 @@ class Options:
         #: For each option's label, its column.
         self._columns: dict[str, str] = {}
         self._beside: dict[str, str] = {}
-        self._as_written = self._cell is not None
         self._letter_the_lists = False
+        #: Whether the options were found under a name that is not ours or the user's.
+        self.are_guessed = False
         #: Whether the options are in our own field `candidates`, where a gold is known to be a label or a text.
-        self.are_in_our_format = self._as_written and not fields.is_mapped("candidates")
-        # What a template shows is material, if the council says what the candidates are.
-        free = [column for column in fields.free() if default is None or column not in in_template]
+        self.are_in_our_format = self._cell is not None and not fields.is_mapped("candidates")
+        # A template and the council's candidates say all that is asked, unless those stand for a row's options.
+        is_all_said = bool(in_template and default) and not _are_positions(default)
+        free = [column for column in fields.free() if not (is_all_said or (default and column in in_template))]
         if len(fields["candidates"]) > 1:
             self._columns = dict(zip(ascii_uppercase, fields["candidates"], strict=False))
         else:
             self._columns = _labelled_in_order({column.strip().upper(): column for column in free}, ascii_uppercase)
         #: Whether the file itself calls them A, B, C, so that a gold "A" can mean nothing else.
         self.have_their_own_letters = bool(self._columns)
-        if not self._cell and not self._columns:
-            self._guess(fields, free)
+        if not self._cell and not self._columns and not is_all_said:
+            self.are_guessed = self._guess_a_list(fields, free) or self._guess_columns(free)
         #: Every column or nested field that they are read from.
         self.paths = [*self._columns.values(), *filter(None, [self._cell])]
         fields.claim(*self.paths)
 
+    @property
+    def way_out(self) -> str:
+        """For an error that may follow from a wrong guess."""
+        return (
+            f"; if {self.paths[0]!r} holds no option, say --column ignore={self.paths[0]}" if self.are_guessed else ""
+        )
+
     def of(self, cells: Cells) -> Offered | None:
         """None for a row that brings no options."""
         if self._cell and (value := pick(cells, self._cell)) not in (None, [], {}):
-            options, marked = options_in(value, self._as_written)
+            options, marked = options_in(value, not self.are_guessed, may_be_scored=not self.are_in_our_format)
             if self._letter_the_lists and not isinstance(options, Mapping):
                 options = lettered(options)
             return Offered(options, marked)
@@ -56,7 +69,7 @@ class Options:
         options = {label: _text(value) for label, value in texts.items() if value is not None}
         return Offered(options | self._beside) if options else None
 
-    def _guess(self, fields: Fields, free: Sequence[str]) -> None:
+    def _guess_a_list(self, fields: Fields, free: Sequence[str]) -> bool:
         nested = [f"{path}.{name}" for path in fields["question"] for name in ("choices", "options")]
         for path in (*(column for column in fields.named(_LIST_NAMES) if column in free), *nested):
             values = (value for row in fields.table.readable_rows() if (value := pick(row.cells, path)) is not None)
@@ -66,20 +79,37 @@ class Options:
                 self.have_their_own_letters = _has_labels(first)
                 # The same list on every row is a set of classes. Lists that differ are each question's own options.
                 self._letter_the_lists = _has_repeats(first) or any(value != first for value in values)
-                return
+                return True
+        return False
+
+    def _guess_columns(self, free: Sequence[str]) -> bool:
         families: dict[str, dict[str, str]] = {}
         for column in free:
             if found := _ONE_OF_SEVERAL.fullmatch(column_key(column)):
                 families.setdefault(found[1], {})[found[2].upper()] = column
-        for family in families.values():
+        for stem, family in families.items():
             numbers = [str(number) for number in range(0 if "0" in family else 1, 100)]
             columns = _labelled_in_order(family, ascii_uppercase) or _labelled_in_order(family, numbers)
-            if len(columns) > 1:
+            positions = _positions_among(self._default or ())
+            is_a_scale = not _are_positions(positions) and positions != list(columns)
+            if len(columns) > 1 and len(positions) >= len(columns) and not is_a_scale:
+                # A council that chooses between `model_a`, `model_b` and `tie` keeps those names, and its tie.
+                self._columns = dict(zip(positions, columns.values(), strict=False))
+                self._beside = {label: label for label in self._default if label not in positions}
+                return True
+            if len(columns) > 1 and (self._default is None or stem in _SURELY_OPTIONS):
                 self._columns = columns
-                # A council that chooses between A, B and `tie` keeps its tie.
-                if self._default and columns.keys() <= set(self._default):
-                    self._beside = {label: label for label in self._default if len(label) > 1}
-                return
+                return True
+        return False
+
+
+def _positions_among(labels: Iterable[str]) -> list[str]:
+    """Those that only say which option is meant, in their order: A, 1 or `model_a`."""
+    return sorted(label for label in labels if _POSITION.fullmatch(label))
+
+
+def _are_positions(labels: Iterable[str]) -> bool:
+    return any(not label.isdecimal() for label in _positions_among(labels))
 
 
 def _labelled_in_order(columns: Mapping[str, str], labels: Sequence[str]) -> dict[str, str]:

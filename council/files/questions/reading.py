@@ -1,14 +1,15 @@
 """A table of questions."""
 
 import logging
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from council.base.cells import Cells
+from council.base.cells import Cells, column_key
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice
-from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Columns, Fields, FileSettings, Layout
+from council.files.layout import Columns, Fields, FileSettings, Layout
 from council.files.questions.golds import Golds, gold_names
 from council.files.questions.options import Options
 from council.files.questions.wording import Wording
@@ -19,6 +20,9 @@ from council.protocols.question import Question, clean_candidates
 from council.protocols.text import encodable
 
 logger = logging.getLogger(__name__)
+
+# The start of a column key such as "expectedoutput" or "longanswer".
+_A_REFERENCE = re.compile(r"expected|reference|true|correct|gold|ideal|long|best|target|human")
 
 
 def read_questions(
@@ -62,12 +66,13 @@ class QuestionTable:
         self._wording = Wording(fields, RowTemplate(asking.template) if asking.template else None)
         self._options = Options(fields, asking.candidates, self._wording.in_template)
         fields.claim(*self._wording.in_template)
-        names = gold_names(may_be_graded=asking.has_task and not self._options.paths) if guess_gold else ()
-        # With no candidates to check against, `answer` is a gold only to a caller who came for golds.
-        if_bare = (*SURE_GOLD_NAMES, *LIKELY_GOLD_NAMES) if asking.need_gold else SURE_GOLD_NAMES
-        self._golds = Golds(fields, self._options, asking.candidates, names, if_bare)
+        may_be_graded = asking.has_task and not self._options.paths and not asking.need_gold
+        names = gold_names(may_be_graded) if guess_gold else ()
+        self._golds = Golds(fields, self._options, asking.candidates, names, asking.need_gold)
+        self._wording.keep_the_gold_out()
         if asking.has_task and not self._options.paths:
-            self._wording.show(self._wording.unshown_material())
+            material = self._wording.unshown_material()
+            self._wording.show([column for column in material if not self._may_give_it_away(column)])
         #: Columns that the seats aren't shown, though their names say that they should be.
         self.unshown = self._wording.unshown_material()
 
@@ -94,7 +99,8 @@ class QuestionTable:
 
     def about_the_unshown(self) -> str:
         name = self.unshown[0]
-        as_gold = "" if self.gold_column else f"--column gold={name} makes it the gold, "
+        could_be_gold = self.gold_column is None and column_key(name).endswith(("answer", "answers", "output"))
+        as_gold = f"--column gold={name} makes it the gold, " if could_be_gold else ""
         return (
             f"the seats are not shown {', '.join(map(repr, self.unshown)):.200}; --column context={name} or a "
             f"`task.template` shows it, {as_gold}and --column ignore={name} leaves it out"
@@ -128,15 +134,19 @@ class QuestionTable:
         candidates = clean_candidates(own.options if own else self._asking.candidates)
         return self._golds.label(written, candidates, own is not None)
 
+    def _may_give_it_away(self, column: str) -> bool:
+        key = column_key(column)
+        return bool(_A_REFERENCE.match(key)) or (key == "answer" and self._golds.could_be_in(column))
+
     def _question(self, cells: Cells) -> Question:
         question = self._wording.question(cells)
         if not question:
             raise ValueError("the question is empty")
-        own = self._options.of(cells)
         try:
+            own = self._options.of(cells)
             candidates = clean_candidates(own.options if own else self._asking.candidates)
         except ValueError as error:
-            raise ValueError(f"candidates: {error}") from None
+            raise ValueError(f"candidates: {error}{self._options.way_out}") from None
         gold = own.marked if own else None
         if (written := self._golds.written(cells)) is not None:
             gold = self._golds.label(encodable(written, field="gold"), candidates, own is not None)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from council.base.cells import Cells, column_key, column_named, part_of, pick, structured
+from council.base.cells import Cells, column_key, column_named, part_of, pick, structured, without
 from council.base.errors import InputError
 from council.base.settings import nearest
 from council.files.layout import LIKELY_GOLD_NAMES, QUESTION_NAMES, SURE_GOLD_NAMES, Fields
@@ -16,8 +16,13 @@ from council.protocols.labels import as_label
 # The end of a column key such as "modelanswer" or "retrievedcontexts".
 _MATERIAL = re.compile(
     r"(answer|response|output|completion|generation|summary|passage|context|retrieved|document|chunk|article|"
-    r"paragraph|evidence|premise|hypothesis)(s|text)?$"
+    r"paragraph|evidence|premise|hypothesis)(s|text|[a-d]|\d)?$"
 )
+
+
+def is_material(column: str) -> bool:
+    """Whether its name says that it holds an answer to be graded, or a passage to be read."""
+    return bool(_MATERIAL.search(column_key(column)))
 
 
 class Wording:
@@ -25,6 +30,7 @@ class Wording:
         self._fields = fields
         self._template = template
         self._name = fields.table.name
+        self._nested_gold: str | None = None
         #: The columns that the template reads.
         self.in_template = [self._column_for(name) for name in template.variables] if template else []
         if not template and not fields["question"]:
@@ -37,11 +43,21 @@ class Wording:
         return [*self.in_template, *self._question, *self._context]
 
     def unshown_material(self) -> list[str]:
-        """Columns that, by their names, hold an answer to be graded or a passage to be read."""
         if self._template:
             return []
         golds = set(self._fields.named((*SURE_GOLD_NAMES, *LIKELY_GOLD_NAMES))) - set(self._fields.named(["answer"]))
-        return [name for name in self._fields.free() if _MATERIAL.search(column_key(name)) and name not in golds]
+        return [name for name in self._fields.free() if is_material(name) and name not in golds]
+
+    def keep_the_gold_out(self) -> None:
+        """Call once the gold has been found. One that is nested is taken out of whatever holds it."""
+        gold = self._fields.one("gold")
+        if gold is None:
+            return
+        if gold in self.paths:
+            shown_by = "the task's template shows" if gold in self.in_template else "the seats would be shown"
+            raise InputError(f"{self._name}: {shown_by} {gold!r}, which is the gold")
+        if set(self._fields.columns_of([gold])) & set(self._fields.columns_of(self.paths)):
+            self._nested_gold = gold
 
     def show(self, columns: Sequence[str]) -> None:
         """Add these to the question, each under its name."""
@@ -49,6 +65,7 @@ class Wording:
         self._fields.claim(*columns)
 
     def question(self, cells: Cells) -> str:
+        cells = without(cells, self._nested_gold)
         if self._template:
             return self._template.render(cells)
         values = [pick(cells, path) for path in self._question]
@@ -59,6 +76,7 @@ class Wording:
         return _as_a_question(values[0], self._question[0])
 
     def context(self, cells: Cells) -> str | None:
+        cells = without(cells, self._nested_gold)
         values = [pick(cells, path) for path in self._context]
         if all(value is None for value in values):
             return None
@@ -71,7 +89,8 @@ class Wording:
     def require_every_field(self) -> None:
         """Call once every row has been worded."""
         if self._template and (unknown := self._template.fields_never_found()):
-            raise InputError(f"{self._name}: the task's template reads the field {unknown[0]!r}, which no row has")
+            problem = f"the task's template reads the field {unknown[0]!r}, which no row has, unless as its gold"
+            raise InputError(f"{self._name}: {problem}")
 
     def _column_for(self, variable: str) -> str:
         columns = self._fields.table.columns
@@ -79,8 +98,6 @@ class Wording:
         if column is None:
             problem = f"the task's template uses {variable!r}, and there is no such column"
             raise InputError(f"{self._name}: {problem}; {nearest(variable, columns)}")
-        if column in self._fields["gold"]:
-            raise InputError(f"{self._name}: the task's template shows {column!r}, which is the gold")
         return column
 
     def _guessed_question(self) -> list[str]:

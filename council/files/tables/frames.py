@@ -12,6 +12,7 @@ from council.files.tables.spelling import cell_text
 from council.files.text import AnyPath
 
 _ROWS_AT_ONCE = 1000
+_PANDAS_INDEX = "__index_level_0__"
 
 
 class Frame(Protocol):
@@ -70,7 +71,9 @@ def parquet_table(path: AnyPath) -> Table:
                 for batch in file.iter_batches(_ROWS_AT_ONCE):
                     for cells in batch.to_pylist(maps_as_pydicts="lossy"):
                         number += 1
-                        cells.pop("__index_level_0__", None)
+                        # A pandas index with no name, which in a CSV would be a first column with none.
+                        if _PANDAS_INDEX in cells:
+                            cells = {"": cells.pop(_PANDAS_INDEX), **cells}
                         yield Row(f"{path}, row", number, cells)
         except (arrow.ArrowException, OSError, ValueError) as error:
             raise InputError(f"{path} is not a Parquet file that can be read: {error}") from None

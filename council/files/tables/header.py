@@ -72,10 +72,12 @@ def find_header(top: Grid, known: Collection[str], given: Sequence[str] | None, 
     first_full = _first_full(top)
     place = max(range(len(top)), key=lambda row: names_known(top[row], known))
     count = names_known(top[place], known)
-    # One familiar word may well be a value, such as the language "id", if a whole row of names stands above it.
-    if not count or (count == 1 and first_full < place and _filled(top[first_full]) >= 3):
+    # Familiar words may well be values, such as the language "id", if a whole row of names stands above them.
+    is_outranked = _filled(top[first_full]) >= 3 and (count == 1 or names_known(top[first_full], known))
+    is_a_value = count == 1 and _looks_like_data(top[place], top[place + 1 :])
+    if not count or (first_full < place and (is_outranked or is_a_value)):
         place = first_full
-        if _looks_like_data(top[place], top[place + 1 :]):
+        if not names_known(top[place], known) and _looks_like_data(top[place], top[place + 1 :]):
             raise InputError(f"{name}: found no header; {header_advice(top[place])}")
     return _checked([_text(cell) for cell in top[place]], top, place + 1, name)
 

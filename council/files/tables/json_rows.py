@@ -66,7 +66,9 @@ def _records_in(document: dict[str, Any], known: Collection[str], sheet: str | N
         return _split(document["columns"], document["data"], name)
     keys_are_columns = any(column_key(key) in known for key in document)
     if values and all(isinstance(value, dict) for value in values):
-        if not keys_are_columns:
+        # pandas numbers the rows within each column.
+        numbers_its_rows = all(map(str.isdecimal, values[0])) and not all(map(str.isdecimal, document))
+        if not (keys_are_columns or numbers_its_rows):
             return [_with_key(key, record) for key, record in document.items()]
         if all(value.keys() == values[0].keys() for value in values):
             return [{column: cells[row] for column, cells in document.items()} for row in values[0]]

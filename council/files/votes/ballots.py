@@ -49,7 +49,12 @@ class BallotReader:
 
     def read(self, table: HeldTable) -> Ballots:
         if not (table.is_text and self._columns and not self._nested):
-            return Ballots(*numbered([self._ballot(table, row) for row in range(len(table))]))
+            ballots = Ballots(*numbered([self._ballot(table, row) for row in range(len(table))]))
+            if self._keeps_all and not any(map(any, ballots.distinct)):
+                raise InputError(
+                    f"{table.place_of(0)}: there are no votes: expected `rounds`, or a column for each seat"
+                )
+            return ballots
         numbers: dict[tuple[str, ...], int] = {}
         of_row = [numbers.setdefault(votes, len(numbers)) for votes in table.rows_of(self._columns)]
         require_few_seats(self._columns)
@@ -71,8 +76,6 @@ class BallotReader:
     def _ballot(self, table: HeldTable, row: int) -> Ballot:
         rounds = self.rounds_in(table, row)
         try:
-            if self._keeps_all and not any(rounds):
-                raise ValueError("there are no votes: expected `rounds`, or a column for each seat")
             return tuple(map(self._round, rounds))
         except ValueError as error:
             raise InputError(f"{table.place_of(row)}: {error}") from None

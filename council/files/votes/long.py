@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from council.base.cells import present
 from council.base.errors import InputError
+from council.base.notices import Notice
 from council.files.layout import FIELDS, ID_NAMES, SEAT_NAMES, Fields, Layout
 from council.files.tables.held import HeldTable, numbered
 from council.files.tables.spelling import cell_text
@@ -28,6 +30,7 @@ class Widened(NamedTuple):
     table: HeldTable
     layout: Layout
     seats: list[str]
+    notices: list[Notice]
 
 
 class _Coded(NamedTuple):
@@ -39,18 +42,10 @@ class _Coded(NamedTuple):
 
 def widened(fields: Fields, table: HeldTable) -> Widened | None:
     """None if each row is a question already."""
-    seat = fields.one("seat") or next(iter(fields.named((*SEAT_NAMES, "model"))), None)
-    vote = fields.one("vote") or next(iter(fields.named(_VOTE_NAMES)), None)
-    task = fields["id"] or fields.named(ID_NAMES)[:1] or fields["question"]
-    was_asked_for = fields.is_mapped("seat") or fields.is_mapped("vote")
-    if not (seat and vote and task):
-        if was_asked_for:
-            flags = "--column id=NAME --column seat=NAME --column vote=NAME"
-            raise InputError(f"{table.name}: votes with a row each need {flags} {fields.listing()}")
+    roles = _roles(fields, table)
+    if roles is None:
         return None
-    tasks = _together([_coded(table, path, id_key) for path in task])
-    if len(tasks.names) + np.count_nonzero(tasks.codes == _EMPTY) == len(table) and not was_asked_for:
-        return None
+    task, tasks, seat, vote = roles
     round_column = fields.one("round") or next(iter(fields.named(["round"])), None)
     seats = _coded(table, seat, label_key)
     rounds = _coded(table, round_column, id_key) if round_column else _Coded([""], np.zeros(len(table), np.intp))
@@ -72,9 +67,69 @@ def widened(fields: Fields, table: HeldTable) -> Widened | None:
         values["rounds"] = _rounds_column(table.column(vote), rows, tasks, seats, rounds)
     wide = HeldTable(table.name, values, lambda row: table.place_of(int(first_rows[row])), table.is_text and in_columns)
     mapped = {field: paths for field, paths in fields.layout.mapped.items() if field in FIELDS} | {"id": task}
-    if task is fields["question"]:
+    if task == fields["question"]:
         mapped["question"] = task
-    return Widened(wide, Layout(mapped, missing=fields.layout.missing), seats.names if in_columns else [])
+    ignored = fields.columns_of(fields["ignore"])
+    mapped["ignore"] = [column for column in ignored if column in values]
+    layout = Layout(mapped, missing=fields.layout.missing, gold_as=fields.layout.gold_as)
+    notices = []
+    if dropped := [column for column in others if column and column not in values and column not in ignored]:
+        message = (
+            f"{', '.join(dropped):.200} differ between one question's votes, and are left out; "
+            "if one tells questions apart, give --column id= for it as well"
+        )
+        notices.append(Notice(code="columns_dropped", message=message))
+    return Widened(wide, layout, seats.names if in_columns else [], notices)
+
+
+def _roles(fields: Fields, table: HeldTable) -> tuple[list[str], _Coded, str, str] | None:
+    """The columns that name a question, and their values; the seat's column; and the vote's."""
+    seat = fields.one("seat") or next(iter(fields.named((*SEAT_NAMES, "model"))), None)
+    votes = fields["vote"] or fields.named(_VOTE_NAMES)
+    # An `id` may number the votes themselves, beside a `task`.
+    names = [fields["id"], *([] if fields.is_mapped("id") else ([column] for column in fields.named(ID_NAMES)))]
+    choices = list(filter(None, names)) or list(filter(None, [fields["question"]]))
+    was_asked_for = fields.is_mapped("seat") or fields.is_mapped("vote")
+    if not (seat and votes and choices):
+        if was_asked_for:
+            flags = "--column id=NAME --column seat=NAME --column vote=NAME"
+            raise InputError(f"{table.name}: votes with a row each need {flags} {fields.listing()}")
+        return None
+    for task in choices:
+        tasks = _together([_coded(table, path, id_key) for path in task])
+        if len(tasks.names) + np.count_nonzero(tasks.codes == _EMPTY) < len(table):
+            break
+    else:
+        if not was_asked_for:
+            return None
+    if fields.is_mapped("vote"):
+        return task, tasks, seat, votes[0]
+    # Seats named `judge` and `verdict` give the same kind of answer. Workers may be numbered as the classes are.
+    said = [{label_key(cell_text(value)) for value in table.column(path)[:100]} for path in (seat, votes[0])]
+    if not was_asked_for and any(name and not name.isdecimal() for name in said[0] & said[1]):
+        return None
+    vote = next((column for column in votes if _varies(table, column, tasks)), None)
+    known = (seat, *votes, *task, *fields.named(["round"]))
+    others = (column for column in fields.free() if column and column not in known and _is_of_classes(table, column))
+    if vote is None and (other := next((column for column in others if _varies(table, column, tasks)), None)):
+        raise InputError(
+            f"{table.name}: {votes[0]!r} is the same on all of a question's rows, so it may be the gold; "
+            f"name the votes, as in --column vote={other} or --column vote={votes[0]}"
+        )
+    return task, tasks, seat, vote or votes[0]
+
+
+def _is_of_classes(table: HeldTable, column: str) -> bool:
+    """Its values come again and again, as votes do, and as timings and token counts don't."""
+    values = list(map(cell_text, table.column(column)[:1000]))
+    return len(set(values)) <= max(2, len(values) / 5)
+
+
+def _varies(table: HeldTable, column: str, tasks: _Coded) -> bool:
+    """Whether any question has two values in it."""
+    first: dict[int, Any] = {}
+    pairs = zip(tasks.codes.tolist(), table.column(column), strict=True)
+    return any(first.setdefault(task, value) != value for task, value in pairs if present(value) is not None)
 
 
 def _coded(table: HeldTable, path: str, key: Callable[[str], str]) -> _Coded:
@@ -120,7 +175,7 @@ def _question_columns(
     fields: Fields, table: HeldTable, columns: Sequence[str], ids: Sequence[str], tasks: _Coded, first_rows: Ints
 ) -> dict[str, Sequence[Any]]:
     """Each column that has one value for a question, with those values. The rest are about single votes."""
-    ours = fields.columns_of(path for field in FIELDS for path in fields[field])
+    ours = fields.columns_of(path for field in FIELDS if field != "id" for path in fields[field])
     kept: dict[str, Sequence[Any]] = {}
     for column in columns:
         values = table.column(column)

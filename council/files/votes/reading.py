@@ -6,6 +6,7 @@ from typing import Any
 
 from council.base.cells import column_key, present, structured
 from council.base.errors import InputError
+from council.base.frozen import digest
 from council.base.notices import Notice
 from council.base.settings import nearest
 from council.files.layout import ID_NAMES, QUESTION_NAMES, SURE_GOLD_NAMES, Fields, Layout, one_value_needed
@@ -26,7 +27,7 @@ from council.protocols.text import encodable
 from council.protocols.trace import Trace
 
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "accuracy")
-_MAYBE_THE_GOLD = ("label", "answer", "target", "correct")
+_MAYBE_THE_GOLD = ("label", "answer", "target", "correct", "reference", "human")
 
 
 class VoteTable:
@@ -43,7 +44,7 @@ class VoteTable:
         self._fields = fields
         self._name = table.name
         self._gold_as = layout.gold_as
-        self._notices: list[Notice] = []
+        self._notices = list(wide.notices) if wide else []
         fields.claim(*seat_columns or ())
         self._system = fields.named(["system"])
         fields.claim(*self._system, "")
@@ -108,11 +109,11 @@ class VoteTable:
             patterns=patterns,
             pattern_of=pattern_of,
             ids=ids,
+            questions=self._questions(ids, texts, answers),
             golds=self._golds(written, patterns, pattern_of, infers),
             groups=groups,
             texts=texts,
             gold_column=fields.one("gold"),
-            vote_columns=self.vote_columns or [name for name in self.columns if name.strip() in answers],
             inferred=candidates if infers else (),
             notices=self._notices,
         )
@@ -136,11 +137,11 @@ class VoteTable:
             fields.assign("gold", column)
             message = f"the column {column!r} is taken as the gold; if it is not, say --column ignore={column}"
             self._notices.append(Notice(code="gold_guessed", message=message))
-        may_be_a_seat = seats is None and self.vote_columns is None
+        may_be_a_seat = seats is None and (self._seat_columns is not None or not self._nested)
         if not fields["gold"] and may_be_a_seat and (column := first_of(_MAYBE_THE_GOLD)):
             raise InputError(
                 f"{self._name}: the column {column!r} may be the gold, a seat or neither; "
-                f"say --column gold={column}, or name the seats with --seats"
+                f"say --column gold={column} or --column ignore={column}, or name the seats with --seats"
             )
 
     def _spelled_as_here(self, seats: Collection[str]) -> list[str]:
@@ -157,6 +158,16 @@ class VoteTable:
                 f"{self.table.place_of(len(ids) - 1)}: the row {ids[-1]!r} seems to sum up the others; remove it"
             )
         return ids
+
+    def _questions(
+        self, ids: list[str], texts: Mapping[str, Sequence[str | None]], seats: Collection[str]
+    ) -> list[str]:
+        """With no ids, rows are of one question if all that they say of it is the same."""
+        has_ids = any(present(cell) is not None for path in self._fields["id"] for cell in self.table.column(path))
+        if has_ids or len(set(texts.get("question", ()))) < 2:
+            return ids
+        about_the_answers = {*self._fields.columns_of(self._fields["gold"]), *(self.vote_columns or seats), ""}
+        return list(map(digest, self.table.rows_of([name for name in self.columns if name not in about_the_answers])))
 
     def _labels(self, field: str, convert: Callable[[Any], str | None]) -> list[str | None]:
         """A field on every row. Several columns make one value."""
@@ -202,7 +213,11 @@ class VoteTable:
             key = repr(value)
             if key not in read:
                 with self._blaming(row, "candidates"):
-                    read[key] = clean_candidates(options_in(value, True).options) if present(value) else None
+                    read[key] = (
+                        clean_candidates(options_in(value, as_written=True, may_be_scored=False).options)
+                        if present(value)
+                        else None
+                    )
             own.append(read[key])
         return own
 
@@ -216,7 +231,8 @@ class VoteTable:
             others = ",".join(seat for seat in answers if seat not in found)
             raise InputError(
                 f"{self.table.place_of(0)}: column {min(found)!r} doesn't look like a seat's answers; "
-                f"remove it, or name the seats, as in --seats {others or 'NAME,NAME':.300}"
+                f"remove it, or name the seats, as in --seats {others or 'NAME,NAME':.300}; if each row is one vote, "
+                "say --column id=NAME --column seat=NAME --column vote=NAME"
             )
 
     def _inferred(self, ballots: Ballots, golds: Sequence[str | None], seats: Collection[str] | None) -> list[str]:
@@ -266,7 +282,7 @@ class VoteTable:
         if inferred and trace.find(gold) is None:
             raise ValueError(
                 f"gold {gold!r:.80} is not among the answers that the seats gave, {list(trace.labels)!r:.200}; "
-                "if it is a real class, name the candidates with --candidates"
+                "if it is a real class, name the candidates with --candidates; if it is a place, say --gold-as"
             )
         return trace.gold_label(gold)
 

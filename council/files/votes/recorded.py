@@ -17,13 +17,13 @@ class Recorded:
     patterns: list[Trace]
     pattern_of: list[int]
     ids: list[str]
+    #: The same for rows that ask the same: the id or, where there is none, the text.
+    questions: list[str]
     golds: list[str | None]
     groups: list[str | None]
     #: `question` and `context`, if the table has them, and the `gold_text` of open answers.
     texts: dict[str, list[str | None]] = field(default_factory=dict)
     gold_column: str | None = None
-    #: The columns that hold the votes.
-    vote_columns: Sequence[str] = ()
     #: The candidates, if they are only the answers that the seats gave.
     inferred: Sequence[str] = ()
     notices: Sequence[Notice] = ()
@@ -47,6 +47,19 @@ class Recorded:
                 )
         return list(first.values())
 
+    def answered_rows(self) -> list[int]:
+        has_moves = [bool(trace.moves) for trace in self.patterns]
+        return [row for row, pattern in enumerate(self.pattern_of) if has_moves[pattern]]
+
+    def labelled_rows(self) -> list[int]:
+        """Those with a gold and a vote. A question that is listed twice and answered alike is one label."""
+        rows = [row for row in self.answered_rows() if self.golds[row] is not None]
+        if len({self.questions[row] for row in rows}) == len(rows):
+            return rows
+        return sorted(
+            {(self.questions[row], self.pattern_of[row], self.golds[row]): row for row in rows[::-1]}.values()
+        )
+
     def fold_keys(self) -> list[str]:
-        """What each row is kept with in cross-fitting: its group, or else its id."""
-        return [group or name for group, name in zip(self.groups, self.ids, strict=True)]
+        """What each row is kept with in cross-fitting: its group, or else its question."""
+        return [group or question for group, question in zip(self.groups, self.questions, strict=True)]

@@ -13,7 +13,7 @@ from council.protocols.trace import Trace
 
 # In fewer rows, a real seat may agree with no one by chance.
 _ENOUGH_TO_TELL = 3
-_ENOUGH_WITHOUT_GOLDS = 20
+_ENOUGH_WITHOUT_GOLDS = 8
 # Few real seats are right this many times in a row.
 _TOO_GOOD = 50
 _ENOUGH_TO_SEE_A_COPY = 10
@@ -47,9 +47,12 @@ def by_their_values(answers: Mapping[str, set[str]], golds: Collection[str], row
     core = set(golds) or max(answers.values(), key=lambda keys: (max(columns_with[key] for key in keys), -len(keys)))
     core = core.union(*(keys for seat, keys in answers.items() if keys & core and seat not in alone))
     strangers = alone | {seat for seat, keys in answers.items() if not keys & core}
-    if not golds and rows < _ENOUGH_WITHOUT_GOLDS:
-        strangers = {seat for seat in strangers if len(answers[seat]) >= _ENOUGH_TO_TELL}
-    return strangers if len(strangers) < len(answers) else set()
+    varied = {seat for seat in strangers if len(answers[seat]) >= _ENOUGH_TO_TELL}
+    if len(strangers) == len(answers):
+        # No column has a value in common with another, as when each row is one worker's vote.
+        return varied if len(answers) > 1 and not golds else set()
+    # A seat that always says "no" beside others that always say "yes" is a seat.
+    return strangers if golds or (rows >= _ENOUGH_WITHOUT_GOLDS and len(core) > 1) else varied
 
 
 def seats_that_know_the_gold(labelled: Sequence[Trace]) -> list[Notice]:

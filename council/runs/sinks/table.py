@@ -1,24 +1,30 @@
 """The sink of `decide`: a trace for each of a table's distinct questions, found again by what the seats were shown."""
 
-import sys
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from council.files.tables.spool import Spool
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
+from council.models.policy import POLICIES
 from council.protocols.question import Question
 from council.protocols.records import Failure, NoAnswerError, Setup
 from council.protocols.trace import Trace
 from council.runs.driver import Sink
 from council.runs.jobs import Job
+from council.runs.playing import Terms
 from council.runs.resume import discard_journal, is_current, journal_path, relabelled, settle_journal
-from council.runs.shelves import bring_forward, holder_of
+from council.runs.shelves import bring_forward, earlier_games, holder_of
 
-# The failures of a game that any new one is to replace.
-_WORSE_THAN_ANY = sys.maxsize
+
+class _Kept(NamedTuple):
+    """Where a game is among the spooled traces, and how many of its turns failed: all, if no seat answered."""
+
+    place: int
+    failures: float
 
 
 class TableSink(Sink[Trace]):
@@ -26,18 +32,20 @@ class TableSink(Sink[Trace]):
 
     durable = True
 
-    def __init__(self, path: Path | None, setup: Setup, plan: str | None, retry_failed: bool) -> None:
+    def __init__(
+        self, path: Path | None, setup: Setup, plan: str | None, seed: int, terms: Terms, retry_failed: bool
+    ) -> None:
         super().__init__()
-        #: For each job's place, why no seat answered it.
-        self.unanswered: dict[int, tuple[Failure, ...]] = {}
         self._log = TraceLog(path, flush_every=5) if path else None
         self._setup = setup
         self._plan = plan
+        self._seed = seed
+        self._terms = terms
         self._retry_failed = retry_failed
         self._traces: Spool[Trace] = Spool()
-        #: By fingerprint: where in `_traces` it is, and how many of its turns failed.
-        self._kept: dict[str, tuple[int, int]] = {}
-        self._stale: set[str] = set()
+        #: By fingerprint.
+        self._kept: dict[str, _Kept] = {}
+        self._unanswered: dict[str, tuple[Failure, ...]] = {}
         self.index.journal = journal_path(self._log.path) if self._log else None
 
     @contextmanager
@@ -47,32 +55,28 @@ class TableSink(Sink[Trace]):
             if self._log:
                 if not self._log.path.exists():  # Removing the traces starts the table afresh.
                     discard_journal(journal_path(self._log.path))
+                    earlier_games(self._log, self._setup, self._plan).path.unlink(missing_ok=True)
                 bring_forward(self._log, self._setup, self._plan)
                 self._log.create()
             yield
 
-    def read(self, replies_since: float, repair: bool) -> None:
-        """Traces with an answer from before `replies_since` are played again. To `repair` a torn line, be `writing`."""
-        log = holder_of(self._log, self._setup, self._plan) if self._log else None
-        for trace in log.recover(repair) if log else ():
-            content = trace.as_question().content()
-            self._add(content, trace)
-            if not is_current(self._traces[self._kept[content][0]], replies_since):
-                self._stale.add(content)
-                self._kept[content] = (self._kept[content][0], _WORSE_THAN_ANY)
-            self.index.working.update(call.seat for call in trace.calls)
+    def read(self, repair: bool) -> None:
+        """To `repair` a torn line, be `writing`."""
+        if self._log is None or not self._log.path.exists():
+            return
+        for trace in earlier_games(self._log, self._setup, self._plan).recover(repair):
+            self._take_up(trace)
+        for trace in holder_of(self._log, self._setup, self._plan).recover(repair):
+            self._take_up(trace)
             self.index.spent += sum(call.cost or 0 for call in trace.calls if not call.cached)
 
     def needs(self, job: Job) -> bool:
-        content = job.question.id
-        if content not in self._kept or content in self._stale:
-            return True
-        place, failures = self._kept[content]
+        kept = self._kept.get(job.question.id)
         # An adversary that knew another gold played another game.
-        if self._plan and self._traces[place].as_question().gold != job.question.gold:
-            self._kept[content] = (place, _WORSE_THAN_ANY)
+        if kept and self._plan and self._traces[kept.place].as_question().gold != job.question.gold:
+            del self._kept[job.question.id]
             return True
-        return self._retry_failed and failures > 0
+        return kept is None or (self._retry_failed and kept.failures > 0)
 
     def trace_of(self, result: Trace) -> Trace:
         return result
@@ -83,39 +87,60 @@ class TableSink(Sink[Trace]):
         self._add(job.question.id, result)
 
     def fail(self, job: Job, error: Exception) -> None:
+        """If every seat replied, with a refusal or with no move, that was paid for, and is kept as a game."""
         super().fail(job, error)
-        if isinstance(error, NoAnswerError):
-            self.unanswered[job.place] = error.failures
+        if not isinstance(error, NoAnswerError):
+            return
+        self._unanswered[job.question.id] = error.failures
+        all_replied = all(POLICIES[failure.kind].is_a_response for failure in error.failures)
+        if all_replied and job.question.candidates and not self._plan:
+            record = {"seats": tuple(self._setup.seats), "failures": error.failures, "calls": error.calls}
+            self.keep(job, Trace(**dict(job.question), **record, seed=job.seed, setup=self._setup))
 
-    def has(self, content: str) -> bool:
-        return content in self._kept and content not in self._stale
+    def is_answered(self, content: str) -> bool:
+        return content in self._kept and self._kept[content].failures < math.inf
+
+    def why_unanswered(self, content: str) -> tuple[Failure, ...] | None:
+        """None if it was never played."""
+        if content in self._unanswered or content not in self._kept:
+            return self._unanswered.get(content)
+        return self._traces[self._kept[content].place].failures
 
     def trace_for(self, content: str, question: Question) -> Trace:
         """Under the question's present id, gold and group."""
-        return relabelled(self._traces[self._kept[content][0]], question).model_copy(update={"id": question.id})
+        return relabelled(self._traces[self._kept[content].place], question).model_copy(update={"id": question.id})
 
-    def finish(self, questions: Iterable[tuple[str, Question]], is_whole: bool) -> None:
-        """Rewrite the file in the table's order, with its ids and golds. The games of rows that are gone follow."""
+    def finish(self, questions: Iterable[tuple[str, Question]], contents: set[str], is_whole: bool) -> None:
+        """Rewrite the file with just the table's games, in its order and under its ids and golds.
+
+        Those of other questions or seeds were paid for too, and are moved to a file of their own.
+        """
         if self._log is None:
             return
-        others = dict(self._kept)
-
-        def ours() -> Iterator[Trace]:
-            for content, question in questions:
-                if others.pop(content, None):
-                    yield self.trace_for(content, question)
-
-        def theirs() -> Iterator[Trace]:
-            for content, (place, _) in others.items():
-                yield self._traces[place].model_copy(update={"id": content})
-
-        write_traces(self._log.path, chain(ours(), theirs()))
+        earlier = earlier_games(self._log, self._setup, self._plan)
+        for trace in self._log.recover():
+            if not self._serves(trace) or trace.as_question().content() not in contents:
+                earlier.append(trace)
+        earlier.flush()
+        ours = (self.trace_for(content, question) for content, question in questions if content in self._kept)
+        write_traces(self._log.path, ours)
         if is_whole:
             settle_journal(journal_path(self._log.path))
 
+    def _take_up(self, trace: Trace) -> None:
+        if self._serves(trace):
+            self._add(trace.as_question().content(), trace)
+            self.index.working.update(call.seat for call in trace.calls)
+
+    def _serves(self, trace: Trace) -> bool:
+        """A game that ended at the openings, under a fit from votes, doesn't serve where the debate counts."""
+        was_cut_short = bool(trace.moves) and trace.rounds == 1 and self._setup.protocol.get("rounds", 1) != 1
+        is_whole = self._terms.openings_only or not (was_cut_short and self._setup.protocol.get("name") == "prakken")
+        return is_whole and trace.seed == self._seed and is_current(trace, self._terms.replies_since)
+
     def _add(self, content: str, trace: Trace) -> None:
         """A later game replaces an earlier one, unless it failed more."""
-        if content not in self._kept or len(trace.failures) <= self._kept[content][1]:
-            self._kept[content] = (len(self._traces), len(trace.failures))
+        failures = len(trace.failures) if trace.moves else math.inf
+        if content not in self._kept or failures <= self._kept[content].failures:
+            self._kept[content] = _Kept(len(self._traces), failures)
             self._traces.append(trace)
-            self._stale.discard(content)
