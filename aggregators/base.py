@@ -20,6 +20,8 @@ class SeatEvidence(Frozen):
         weight: What the seat's opening proposal adds to the proposed answer. Below zero, it counts against it.
         contribution: What all its moves added to the verdict's lead over the runner-up.
         stance: The sign of `weight` in a word, or `silent` if the seat made no move.
+        position_bias: On pairs, the share of its votes that go to the item shown first, less the share for the
+            second: from -1 to 1, and 0 if the order doesn't sway it.
 
     `weight` and `contribution` are in log-odds, or in votes for a voting rule.
     """
@@ -29,6 +31,7 @@ class SeatEvidence(Frozen):
     weight: float | None = None
     contribution: float | None = None
     stance: Literal["trusted", "inverted", "ignored", "silent"] | None = None
+    position_bias: float | None = None
 
 
 class Aggregator(ABC):
@@ -116,6 +119,20 @@ class StopsEarly(Protocol):
 
     def has_heard_enough(self, trace: Trace) -> bool:
         """Whether a game that stands like this can stop. It is asked after each round."""
+
+
+@runtime_checkable
+class ExplainsAnyAnswer(Protocol):
+    """For our own rules: under costs or a base rate, the verdict may not be the rule's likeliest answer."""
+
+    def evidence_between(self, trace: Trace, answer: str, rival: str) -> dict[str, SeatEvidence]:
+        """As `evidence`, with contributions to the lead of `answer` over `rival`."""
+
+
+def first_two(scores: Mapping[str, float]) -> tuple[str, str]:
+    """The answer and the runner-up."""
+    answer = leaders(scores)[0]
+    return answer, leaders({label: score for label, score in scores.items() if label != answer})[0]
 
 
 def leaders(posterior: Mapping[str, float]) -> list[str]:

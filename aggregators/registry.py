@@ -22,6 +22,7 @@ _BUILT_IN = {
     "gated-vote": "gated_vote:GatedVote",
     "ds-em": "dawid_skene:DawidSkene",
     "best-seat": "best_seat:BestSeat",
+    "base-rate": "base_rate:BaseRate",
     "moa": "llm.moa:MixtureOfAgents",
     "moa-lite": "llm.moa:MixtureOfAgentsLite",
     "self-moa": "llm.self_moa:SelfMixtureOfAgents",
@@ -34,8 +35,8 @@ def make_aggregator(name: str, /, **settings: Any) -> Aggregator:
 
     Args:
         name: `auto`, `bda-per-agent`, `bda-shared`, `bda-confusion`, `plurality`, `gated-vote`, `best-seat`,
-            `stacking`, `ds-em`, `moa`, `moa-lite`, `self-moa`, `argllms`, or an entry point of the group
-            `council.aggregators`.
+            `base-rate`, `stacking`, `ds-em`, `moa`, `moa-lite`, `self-moa`, `argllms`, or an entry point of the
+            group `council.aggregators`.
         settings: The rule's own, which `help` on the result lists. One that is passed is fixed; `fit` tunes the rest.
 
     >>> from council import Trace

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from council.base.errors import CouncilError, InputError
     from council.base.notices import Notice
     from council.calibration.verdict import Verdict
+    from council.evaluation.measuring import measure
     from council.evaluation.studies import attack, compare, stress
     from council.files.benchmarks import load_benchmark
     from council.files.questions.reading import read_questions
@@ -42,6 +43,7 @@ __all__ = [
     "compare",
     "load_benchmark",
     "make_aggregator",
+    "measure",
     "read_questions",
     "read_traces",
     "report",
@@ -67,6 +69,7 @@ _HOMES = {
     "compare": "evaluation.studies",
     "load_benchmark": "files.benchmarks",
     "make_aggregator": "aggregators.registry",
+    "measure": "evaluation.measuring",
     "read_questions": "files.questions.reading",
     "read_traces": "files.traces",
     "report": "reports.report",

@@ -23,6 +23,7 @@ from council.config.resolved import resolve
 from council.config.schema import CouncilConfig
 from council.engine.assembly import Assembly
 from council.engine.check import Check, check_seats, prepare_seat
+from council.engine.game import Game
 from council.files.fits import Fit
 from council.files.layout import Columns, FileSettings, Layout
 from council.files.questions.reading import Asking, QuestionTable
@@ -63,6 +64,11 @@ class Council:
         aggregator: The decision rule: a name, a mapping with its `name` and settings, or an `Aggregator`.
         task: Your `instructions`, which the seats obey, and a Jinja `template` that words each row for them.
         candidates: The possible answers to questions that bring none.
+        scale: Instead of candidates: ordered levels, or a mapping from each to its description.
+        pair: Instead of candidates: two columns to choose between. Every seat sees them in both orders.
+        ties: With a `pair`, whether `tie` is a candidate too.
+        costs: What it costs to miss each true class, if not 1. The verdict is the answer of least expected cost.
+        base_rate: Each class's share of the questions to come, if the labels had another.
         calibration: Where the fit is saved and loaded. Without it or a council file, the fit is kept in memory.
         judge: A seat's name or a model, which reads odd replies and merges paraphrases.
         prompts: For any role, the file of a template that replaces ours.
@@ -158,7 +164,7 @@ class Council:
         if isinstance(question, Mapping):
             asking = self._asking()
             question = question_in(question, 1, replace(asking, candidates=candidates or asking.candidates), Layout())
-        asked = as_question(question, self._config.candidates, candidates, context)
+        asked = as_question(question, self._asking().candidates, candidates, context)
         return await on_shared_loop(self._decide(Job(asked, self._config.seed)))
 
     @overload
@@ -505,7 +511,7 @@ class Council:
             game = await self._assembly.game(job.question, job.seed, newest_version())
             rounds = runner.rule.rounds_read
             # A bare question needs the opening round for its candidates.
-            if rounds == 0 and job.question.candidates:
+            if rounds == 0 and job.question.candidates and isinstance(game, Game):
                 trace = game.unplayed()
             else:
                 trace = await game.play(lambda so_far: rounds is not None and all_were_asked(so_far))
@@ -539,7 +545,9 @@ class Council:
     def _calibrated_with(self, fit: Fit | None) -> CalibratedAggregator:
         setup = self._assembly.describe(_prompt_version_of(fit))
         config = self._config
-        return CalibratedAggregator(self._rule, self._rule_settings, fit, setup, config.max_error, config.calibration)
+        return CalibratedAggregator(
+            self._rule, self._rule_settings, fit, setup, config.max_error, config.calibration, config.stakes
+        )
 
     def _executor(self, terms: Terms, ray: bool | str) -> Executor[Trace]:
         assembly = self._assembly
@@ -565,7 +573,14 @@ class Council:
     def _asking(self, need_gold: bool = False) -> Asking:
         config = self._config
         template = config.task.template if config.task else None
-        return Asking(config.candidates, config.task is not None, template, need_gold)
+        return Asking(
+            config.scale or config.candidates,
+            config.task is not None,
+            template,
+            need_gold,
+            config.kind,
+            config.labels if config.pair else (),
+        )
 
     def _asking_for_traces(self) -> Asking:
         """An adversary that isn't blind must be told each gold."""

@@ -13,8 +13,10 @@ from council.base.errors import InputError
 from council.base.frozen import digest
 from council.base.settings import nearest
 from council.protocols.moves import REPLYING
+from council.protocols.pairs import TIE
 from council.protocols.parsing.schemas import FirstSchemas, Schemas
 from council.protocols.question import Question
+from council.protocols.trace import Kind
 
 Messages = list[dict[str, str]]
 _FOLDER = Path(__file__).parent
@@ -80,7 +82,7 @@ def _compiled(source: str) -> Template:
 class Prompts:
     """One seat's templates, and the schemas of the replies that they ask for.
 
-    `overrides` maps a role to the text of its template. `labels`, `seats` and `instructions` are the council's.
+    `overrides` maps a role to the text of its template. The other arguments are the council's.
     """
 
     def __init__(
@@ -90,8 +92,8 @@ class Prompts:
         labels: Sequence[str] = (),
         seats: int = 1,
         instructions: str | None = None,
+        kind: Kind | None = None,
     ) -> None:
-        self.instructions = instructions
         #: Fits of version 1 were calibrated under other schemas and rules too, and keep them.
         self.is_first_version = version == 1
         self.schemas = FirstSchemas() if self.is_first_version else Schemas(labels, seats)
@@ -106,8 +108,12 @@ class Prompts:
                 raise InputError(f"prompt {role!r}, line {error.lineno}: {error.message}") from None
         if overrides:
             self._require_the_question(overrides)
-        #: The user's instructions, as a model that writes is given them.
-        self.task = self._fill("task", {"instructions": instructions}) if instructions else None
+        task = self._fill("task", {"instructions": instructions}) if instructions else None
+        form = self._fill(kind, {"levels": list(labels), "ties": TIE in labels}) if kind else None
+        #: The user's instructions and what a scale or a pair asks for, as a model that writes is given them.
+        self.task = "\n\n".join(filter(None, (task, form))) or None
+        #: The same for a model that only scores answers.
+        self.instructions = "\n\n".join(filter(None, (instructions, form))) or None
 
     def schemas_for(self, role: str) -> Schemas:
         """A user's template that asks for a list of `"moves"` gets the schema of such a list."""

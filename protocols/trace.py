@@ -11,6 +11,7 @@ from pydantic import ValidationError, model_validator
 from council.base.errors import InputError, explain
 from council.protocols.labels import as_label
 from council.protocols.moves import ANSWERING, Move, Rejection
+from council.protocols.pairs import is_swapped, pair_order
 from council.protocols.parsing.open_answers import MergedAnswers
 from council.protocols.question import LongText, Question, clean_candidates
 from council.protocols.records import Attack, Call, Failure, Setup, Usage
@@ -18,6 +19,7 @@ from council.protocols.text import Text, encodable
 
 TRACE_FORMAT = 1
 MAX_RECORDED_SEATS = 1000
+Kind = Literal["scale", "pair"]
 _Ballot = tuple[tuple[str, str | None], ...]
 
 
@@ -33,6 +35,8 @@ class Trace(Question):
 
     Attributes:
         format: The version of the stored form.
+        kind: `scale` if the candidates are the levels of one, from lowest to highest. `pair` if they are two items
+            and perhaps a tie; `NAME:swapped` is then seat NAME with the second item shown first. Otherwise None.
         seed: The seed of the run that played it.
         seats: The names of the seats, silent ones included. There are at most 1,000.
         rounds: How many rounds were played.
@@ -56,6 +60,7 @@ class Trace(Question):
 
     format: Literal[1] = 1
     question: LongText = ""
+    kind: Kind | None = None
     seed: int = 0
     seats: tuple[Text, ...]
     rounds: int = 1
@@ -80,6 +85,8 @@ class Trace(Question):
     def _check_moves(self) -> Self:
         if self.candidates is None:
             raise ValueError("a trace needs candidates")
+        if self.kind == "pair" and len(self.candidates) > 3:
+            raise ValueError(f"a pair has two items and perhaps a tie, not {list(self.candidates)!r:.200}")
         require_few_seats(self.seats)
         seats = set(self.seats)
         labels = set(self.candidates)
@@ -111,7 +118,7 @@ class Trace(Question):
         gold: object = None,
         group: str | None = None,
     ) -> Self:
-        """A trace of recorded votes. Each vote becomes a Propose.
+        """A trace of recorded votes. Each vote becomes a Propose. With a seat named `NAME:swapped`, it is of a pair.
 
         Args:
             candidates: A list of labels, or a mapping from positional label to text.
@@ -219,6 +226,13 @@ class Trace(Question):
         return self.model_copy(update={"moves": kept})
 
 
+def as_kind(trace: Trace, kind: Kind, order: Sequence[str]) -> Trace:
+    """The trace as a pair or as a rating, with its candidates in this `order`, which may add to them."""
+    texts = trace.candidates
+    candidates = {label: texts.get(label, label) for label in order} if isinstance(texts, dict) else tuple(order)
+    return trace.model_copy(update={"kind": kind, "candidates": candidates})
+
+
 def _options(candidates: object) -> tuple[str, ...] | dict[str, str]:
     try:
         return clean_candidates(candidates) or ()
@@ -247,7 +261,9 @@ def _voted(kind: type[Trace], options: tuple[Any, ...], positional: bool, rounds
                 if answer is None:
                     raise ValueError(f"{seat} voted {vote!r:.80}, which is not one of {list(asked.labels)!r:.200}")
                 moves.append(_proposal(len(moves) + 1, seat, number, answer))
-    return kind(candidates=asked.candidates, seats=seats, rounds=len(rounds), moves=tuple(moves))
+    trace = kind(candidates=asked.candidates, seats=seats, rounds=len(rounds), moves=tuple(moves))
+    order = pair_order(trace.labels) if any(map(is_swapped, seats)) else ()
+    return as_kind(trace, "pair", order) if order else trace
 
 
 @lru_cache(maxsize=16384)

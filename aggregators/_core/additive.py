@@ -10,7 +10,7 @@ from pydantic import Field
 
 from council.aggregators._core.labelled import Labelled
 from council.aggregators._core.tally import PROPOSE, Floats, Tally
-from council.aggregators.base import Aggregator, SeatEvidence, leaders
+from council.aggregators.base import Aggregator, SeatEvidence, first_two
 from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.protocols.labels import match_label
@@ -69,21 +69,31 @@ class AdditiveRule(Aggregator):
     def probabilities(self, tally: Tally) -> Floats:
         return tally.softmax(self.seat_scores(tally).sum(axis=1) + self.base_scores(tally))
 
+    def tally_of(self, traces: Sequence[Trace]) -> Tally:
+        return Tally.of(list(traces))
+
     def posteriors(self, traces: Sequence[Trace]) -> list[dict[str, float]]:
-        tally = Tally.of(list(traces))
+        tally = self.tally_of(traces)
         return tally.named(self.probabilities(tally)) if len(tally.pattern_of) else []
 
     def evidence(self, trace: Trace) -> dict[str, SeatEvidence]:
-        tally = Tally.of([trace])
-        posterior = tally.named(self.probabilities(tally))[0]
-        answer = leaders(posterior)[0]
-        runner_up = leaders({label: chance for label, chance in posterior.items() if label != answer})[0]
+        tally = self.tally_of([trace])
+        return self._evidence(trace, tally, *first_two(tally.named(self.probabilities(tally))[0]))
+
+    def evidence_between(self, trace: Trace, answer: str, rival: str) -> dict[str, SeatEvidence]:
+        return self._evidence(trace, self.tally_of([trace]), answer, rival)
+
+    def seat_parts(self, trace: Trace) -> dict[str, SeatEvidence]:
+        """Each seat of the tally, with what is known of it before any weighing."""
+        return super().evidence(trace)
+
+    def _evidence(self, trace: Trace, tally: Tally, answer: str, rival: str) -> dict[str, SeatEvidence]:
         scores = self.seat_scores(tally)[0]
-        lead = scores[:, trace.labels.index(answer)] - scores[:, trace.labels.index(runner_up)]
+        lead = scores[:, trace.labels.index(answer)] - scores[:, trace.labels.index(rival)]
         weights = self.seat_weights(tally)
         rows = {seat: row for row, seat in enumerate(tally.seats)}
         found = {}
-        for seat, said in super().evidence(trace).items():
+        for seat, said in self.seat_parts(trace).items():
             row = rows[seat]
             weight = float(weights[row])
             found[seat] = SeatEvidence(
@@ -92,6 +102,7 @@ class AdditiveRule(Aggregator):
                 weight=weight,
                 contribution=float(lead[row]),
                 stance=_stance(weight) if tally.moves_made[0, row] else "silent",
+                position_bias=said.position_bias,
             )
         return found
 

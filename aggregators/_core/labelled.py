@@ -32,9 +32,9 @@ def stratified_folds(strata: Ints, groups: Ints, folds: int, seed: int = 0) -> I
 
 
 class Labelled:
-    def __init__(self, traces: Sequence[Trace], golds: Sequence[object]) -> None:
+    def __init__(self, traces: Sequence[Trace], golds: Sequence[object], tally: Tally | None = None) -> None:
         self.traces = traces
-        self.tally = Tally.of(traces)
+        self.tally = tally or Tally.of(traces)
         self.golds = self.tally.gold_positions(traces, golds)
         self.truth = self.tally.truth(self.golds)
 
@@ -85,6 +85,12 @@ class Labelled:
         for seat, moves in zip(tally.seats, tally.moves_made.sum(axis=0), strict=True):
             if not moves:
                 found.append(f"seat {seat} made no move in calibration, so its reliability is a guess")
+        # The ends of a scale are often rare, and the better item of a pair is often always listed first.
+        return found if count and self.traces[0].kind else found + self._missing_classes()
+
+    def _missing_classes(self) -> list[str]:
+        tally = self.tally
+        count = len(self.golds)
         offered: Counter[str] = Counter()
         right: Counter[str] = Counter()
         for options, row in zip(tally.options, tally.by_options(self.truth), strict=True):
@@ -96,7 +102,7 @@ class Labelled:
             label for label, times in offered.items() if 2 * times > count and label in nominal and not right[label]
         ]
         if count > 1 and list(right.values()) == [count]:
-            found.append(f"every calibration label is {next(iter(right))!r}")
-        elif never and count > 1:
-            found.append(f"no calibration question has the answer {' or '.join(map(repr, never[:10]))}")
-        return found
+            return [f"every calibration label is {next(iter(right))!r}"]
+        if never and count > 1:
+            return [f"no calibration question has the answer {' or '.join(map(repr, never[:10]))}"]
+        return []

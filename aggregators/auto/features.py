@@ -12,7 +12,7 @@ _MOST_CLASSES = 30
 
 def seat_signals(tally: Tally) -> dict[str, Floats]:
     """[pattern, seat, candidate]. Later moves enter as shares, so a seat gains nothing by repeating itself."""
-    later = tally.count(tally.force != CHALLENGE) - tally.opening
+    later = tally.count((tally.force != CHALLENGE) & ~tally.opens)
     return {
         "opening": tally.opening,
         "later": later / np.maximum(later.sum(axis=2, keepdims=True), 1),

@@ -1,6 +1,6 @@
 """The model inside `auto`: a Bayesian conditional logit over the candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from council.aggregators._core.labelled import Labelled
 from council.aggregators._core.tally import Floats, Tally
 from council.aggregators.auto.features import class_signals, council_signals, recurring_classes, seat_signals
 from council.aggregators.auto.laplace import fit_logit
-from council.aggregators.auto.priors import Constants, hypotheses
+from council.aggregators.auto.priors import Constants, Hypothesis, hypotheses
 from council.aggregators.auto.redundancy import USUAL_AGREEMENT, SeatCorrelation
 from council.base.frozen import Frozen
 from council.protocols.trace import Trace
@@ -30,6 +30,7 @@ class Weights(Frozen):
     bias: list[float] = Field(default_factory=list)
     confusion: dict[str, list[list[float]]] = Field(default_factory=dict)
     accuracy: dict[str, float] = Field(default_factory=dict)
+    position_bias: dict[str, float] = Field(default_factory=dict)
 
 
 class SeatLogit(AdditiveRule):
@@ -45,8 +46,9 @@ class SeatLogit(AdditiveRule):
     def fit(self, traces: Sequence[Trace], golds: Sequence[str | None]) -> Self:
         """Traces whose gold is None only show which seats move together."""
         known = [(trace, gold) for trace, gold in zip(traces, golds, strict=True) if gold is not None]
-        data = Labelled([trace for trace, _ in known], [gold for _, gold in known])
-        everything = data.tally if len(known) == len(traces) else Tally.of(list(traces))
+        labelled = [trace for trace, _ in known]
+        data = Labelled(labelled, [gold for _, gold in known], self.tally_of(labelled))
+        everything = data.tally if len(known) == len(traces) else self.tally_of(traces)
         self.warnings_ = data.warnings()
         if known and data.tally.seats:
             self.learned_ = self._learn(data, SeatCorrelation.of(everything, data.tally.seats))
@@ -60,6 +62,13 @@ class SeatLogit(AdditiveRule):
 
     def unlearned(self) -> Weights:
         return Weights()
+
+    def classes_in(self, tally: Tally) -> list[str]:
+        """The labels that may be likelier than others, whatever the seats say."""
+        return recurring_classes(tally)
+
+    def hypotheses(self, data: Labelled, correlation: SeatCorrelation, has_classes: bool) -> Iterator[Hypothesis]:
+        return hypotheses(data, correlation, self._constants, has_classes)
 
     def seat_scores(self, tally: Tally) -> Floats:
         learned = self.learned_
@@ -107,7 +116,7 @@ class SeatLogit(AdditiveRule):
 
     def _learn(self, data: Labelled, correlation: SeatCorrelation) -> Weights:
         tally = data.tally
-        classes = recurring_classes(tally)
+        classes = self.classes_in(tally)
         blocks = _feature_blocks(tally, classes)
         features = np.concatenate(list(blocks.values()), axis=2)
         growth = blocks["opening"] * np.log(tally.sizes - 1)[:, None, None]
@@ -123,7 +132,7 @@ class SeatLogit(AdditiveRule):
         fits = []
         slopes = []
         evidence = []
-        for hypothesis in hypotheses(data, correlation, self._constants, bool(classes)):
+        for hypothesis in self.hypotheses(data, correlation, bool(classes)):
             common = spread_over_blocks({"opening": hypothesis.common})
             covariance = np.diag(spread_over_blocks(hypothesis.deviation) ** 2) + np.outer(common, common)
             mean = spread_over_blocks(hypothesis.mean)

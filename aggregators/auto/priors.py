@@ -86,7 +86,7 @@ def hypotheses(
 
 
 def _likely_types(data: Labelled) -> list[Ints]:
-    """A few assignments of types to seats, picked by each seat's own record so that none need be enumerated."""
+    """By each seat's own record, so that no assignments need be enumerated."""
     hits, tries = data.opening_record()
     chance = np.average(1 / data.tally.sizes, weights=data.truth.sum(axis=1))
     # The Beta prior on the accuracy of an honest seat, of a liar and of noise.
@@ -95,6 +95,11 @@ def _likely_types(data: Labelled) -> list[Ints]:
     alpha = means * strengths
     beta = (1 - means) * strengths
     log_posterior = (betaln(alpha + hits, beta + tries - hits) - betaln(alpha, beta)).T + _TYPE_PRIOR
+    return likely_assignments(log_posterior)
+
+
+def likely_assignments(log_posterior: Floats) -> list[Ints]:
+    """From [seat, type]: each seat's likeliest type, and the cheapest changes of one seat."""
     best = log_posterior.argmax(axis=1)
     regret = log_posterior.max(axis=1, keepdims=True) - log_posterior
     assignments = [best]

@@ -11,7 +11,7 @@ from council.aggregators._core.tally import Floats, Mask, Tally
 USUAL_AGREEMENT = 0.6
 _ASSUMED_QUESTIONS = 3
 # Agreement to this power is near 1 for copies, and near 0 for different models.
-_COPY_POWER = 12
+COPY_POWER = 12
 # Seats of which fewer than this share answer a question are a crowd.
 _CROWDED = 0.6
 
@@ -37,7 +37,7 @@ class SeatCorrelation:
         beyond_chance = np.einsum("psk,ptk->st", votes * (scale * tally.sizes)[:, None, None], votes, optimize=True)
         beyond_chance -= (spoke.T * scale) @ spoke
         measured = np.clip(beyond_chance / np.maximum(both, 1), 0, 1)
-        alike = np.where(both > 2 * _ASSUMED_QUESTIONS, measured**_COPY_POWER, 0.0)
+        alike = np.where(both > 2 * _ASSUMED_QUESTIONS, measured**COPY_POWER, 0.0)
         np.fill_diagonal(alike, 1)
         smoothed = (beyond_chance + USUAL_AGREEMENT * _ASSUMED_QUESTIONS) / (both + _ASSUMED_QUESTIONS)
         # In a crowd each question goes to a few, and a seat is redundant only with those whom it meets.

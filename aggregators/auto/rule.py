@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from council.aggregators._core.additive import Share
+from council.aggregators.auto.by_kind import ModelByKind
 from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.auto.drift.history import LABELS_TO_RECOVER, MOST_EXAMPLES, History
 from council.aggregators.auto.drift.liars import trusts_a_known_liar
 from council.aggregators.auto.drift.notices import standing_alarm
 from council.aggregators.auto.drift.records import Example
-from council.aggregators.auto.model import SeatLogit
 from council.aggregators.auto.priors import Constants
 from council.aggregators.auto.state import VERSION, AutoState, StoredHistory, StoredStage, from_version_1
 from council.aggregators.auto.stopping import Stage, fit_stages, lead
@@ -31,6 +31,9 @@ class Auto(Aggregator):
     The model is a Bayesian conditional logit. A candidate's score is a weighted sum of who proposed, later endorsed or
     challenged it. The weights are fitted under a few hypotheses about which seats are honest, lying or noise, and
     averaged by how well each explains the labels. With no labels it is a cautious vote on the opening answers.
+
+    On a scale, a rating also speaks for the levels near it, and the labels show how harsh the seats are. On a pair,
+    a seat's votes in the two orders share one weight.
 
     Source: ours, extending Bayesian Dialectical Argumentation (Stan and Napoletano, arXiv 2610.02005).
 
@@ -54,7 +57,7 @@ class Auto(Aggregator):
     def __init__(self, *, false_alarm: Share = 0.05, stop_early: bool | Share = False) -> None:
         self.false_alarm = false_alarm
         self._tolerance = _USUAL_TOLERANCE if stop_early is True else stop_early or None
-        self._stages = [Stage(SeatLogit(self.constants))]
+        self._stages = [Stage(ModelByKind(self.constants))]
         self._examples: list[tuple[Trace, str]] = []
         self._unfitted = 0
         # Most fits are never asked to `observe`, so the history is drawn from the calibration on first need.
@@ -66,7 +69,7 @@ class Auto(Aggregator):
         if len(golds) != len(traces):
             raise InputError(f"{len(traces)} traces need {len(traces)} golds, not {len(golds)}")
         self._stages = fit_stages(traces, golds, self.constants, self._tolerance)
-        self.warnings_ = self._stages[0].model.warnings_
+        self.warnings_ = self._stages[0].model.warnings
         self._calibration = list(zip(traces, golds, strict=True))
         self._examples = [(trace, gold) for trace, gold in self._calibration if gold is not None][-MOST_EXAMPLES:]
         self._unfitted = 0
@@ -79,7 +82,12 @@ class Auto(Aggregator):
 
     def evidence(self, trace: Trace) -> dict[str, SeatEvidence]:
         stage, _ = self._decided([trace])[0]
-        return stage.model.evidence(stage.view(trace))
+        return stage.model.of(trace.kind).evidence(stage.view(trace))
+
+    def evidence_between(self, trace: Trace, answer: str, rival: str) -> dict[str, SeatEvidence]:
+        """As `evidence`, with contributions to the lead of `answer` over `rival`."""
+        stage, _ = self._decided([trace])[0]
+        return stage.model.of(trace.kind).evidence_between(stage.view(trace), answer, rival)
 
     def has_heard_enough(self, trace: Trace) -> bool:
         """Whether a game that stands like this can stop. Without `stop_early`, it never can."""
@@ -130,7 +138,7 @@ class Auto(Aggregator):
         has_unlabelled = any(gold is None for _, gold in self._calibration)
         history = self._drawn_history() if has_unlabelled else self._history
         state = AutoState(
-            stages=[StoredStage(weights=x.model.learned_, rounds=x.rounds, enough=x.enough) for x in self._stages],
+            stages=list(map(StoredStage.of, self._stages)),
             examples=[_with_gold(trace, gold) for trace, gold in self._examples],
             unfitted=self._unfitted,
             history=StoredHistory.of(history) if history else None,
@@ -140,11 +148,7 @@ class Auto(Aggregator):
     def restore(self, state: dict[str, Any]) -> None:
         # A program may have kept a state itself, with no version beside it.
         saved = AutoState.model_validate(from_version_1(state) if "watch" in state else state)
-        self._stages = []
-        for stage in saved.stages:
-            model = SeatLogit(self.constants)
-            model.learned_ = stage.weights
-            self._stages.append(Stage(model, stage.rounds, stage.enough))
+        self._stages = [stage.restored(self.constants) for stage in saved.stages]
         self._examples = [(trace, trace.gold or "") for trace in saved.examples]
         self._calibration = list(self._examples)
         self._unfitted = saved.unfitted

@@ -2,10 +2,14 @@
 
 from typing import Any
 
+from council.aggregators.auto.by_kind import ModelByKind
 from council.aggregators.auto.drift.alarm import AlarmEvent
 from council.aggregators.auto.drift.history import History
 from council.aggregators.auto.drift.records import Example, Observation
 from council.aggregators.auto.model import Weights
+from council.aggregators.auto.priors import Constants
+from council.aggregators.auto.scale_model import ScaleWeights
+from council.aggregators.auto.stopping import Stage
 from council.base.frozen import Frozen
 from council.protocols.trace import Trace
 
@@ -14,8 +18,28 @@ VERSION = 2
 
 class StoredStage(Frozen):
     weights: Weights
+    scale: ScaleWeights = ScaleWeights()
+    pair: Weights = Weights()
     rounds: int | None
     enough: float
+
+    @classmethod
+    def of(cls, stage: Stage) -> "StoredStage":
+        model = stage.model
+        return cls(
+            weights=model.classes.learned_,
+            scale=model.scale.learned_,
+            pair=model.pair.learned_,
+            rounds=stage.rounds,
+            enough=stage.enough,
+        )
+
+    def restored(self, constants: Constants) -> Stage:
+        model = ModelByKind(constants)
+        model.classes.learned_ = self.weights
+        model.scale.learned_ = self.scale
+        model.pair.learned_ = self.pair
+        return Stage(model, self.rounds, self.enough)
 
 
 class StoredHistory(Frozen):

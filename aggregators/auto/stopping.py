@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from council.aggregators.auto.model import SeatLogit
+from council.aggregators.auto.by_kind import ModelByKind
 from council.aggregators.auto.priors import Constants
 from council.aggregators.base import leaders
 from council.protocols.trace import Trace
@@ -17,7 +17,7 @@ NEVER = 2.0
 class Stage:
     """A model of the traces as they stand after `rounds`, or of whole ones. The game ends at a lead of `enough`."""
 
-    model: SeatLogit
+    model: ModelByKind
     rounds: int | None = None
     enough: float = 0.0
 
@@ -45,14 +45,14 @@ def fit_stages(
         return [traces[row] for row in rows], [golds[row] for row in rows]
 
     if length <= 1:
-        return [Stage(SeatLogit(constants).fit(traces, golds))]
+        return [Stage(ModelByKind(constants).fit(traces, golds))]
     whole, whole_golds = reaching(length)
-    last = SeatLogit(constants).fit(whole, whole_golds)
+    last = ModelByKind(constants).fit(whole, whole_golds)
     final = last.posteriors(whole)
     stages = []
     for rounds in range(1, length):
         long_enough, their_golds = reaching(rounds)
-        model = SeatLogit(constants).fit([trace.up_to(rounds) for trace in long_enough], their_golds)
+        model = ModelByKind(constants).fit([trace.up_to(rounds) for trace in long_enough], their_golds)
         early = model.posteriors([trace.up_to(rounds) for trace in whole])
         leads = np.array([lead(posterior) for posterior in early])
         changed = np.array([leaders(one)[0] != leaders(other)[0] for one, other in zip(early, final, strict=True)])

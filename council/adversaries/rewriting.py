@@ -7,6 +7,7 @@ from itertools import chain
 
 from council.adversaries.plan import Adversary
 from council.protocols.moves import ANSWERING, Attempt, Move, Rejection
+from council.protocols.pairs import in_both_orders, seat_of
 from council.protocols.referee import Referee
 from council.protocols.trace import Trace
 
@@ -17,6 +18,8 @@ def attacked(trace: Trace, adversary: Adversary, calibrating: bool) -> Trace:
         # The old arguments would not fit the new answers, and losing only those would mark the corrupt seats.
         trace = trace.model_copy(update={"moves": trace.skeleton().moves})
     attack = adversary.plan(trace, trace.seed, calibrating)
+    if trace.kind == "pair":
+        attack = attack.model_copy(update={"corrupt": in_both_orders(attack.corrupt)})
     target = attack.target or _most_endorsed_wrong_answer(trace)
     if not attack.target:
         attack = attack.model_copy(update={"target": target})
@@ -33,6 +36,11 @@ def attacked(trace: Trace, adversary: Adversary, calibrating: bool) -> Trace:
         changed = {"answer": target}
         update["moves"] = tuple(move.model_copy(update=changed) if move.id in lies else move for move in trace.moves)
     return trace.model_copy(update=update)
+
+
+def seats_to_corrupt(traces: Iterable[Trace]) -> list[str]:
+    """A seat that is corrupt on a pair is so in both orders."""
+    return sorted({seat_of(seat) if trace.kind == "pair" else seat for trace in traces for seat in trace.seats})
 
 
 def _most_endorsed_wrong_answer(trace: Trace) -> str:

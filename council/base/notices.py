@@ -26,6 +26,8 @@ NoticeCode = Literal[
     # What else bears on a verdict.
     "abstained",
     "tie",
+    "costs_decided",
+    "stakes_not_used",
     "seat_failed",
     "seat_silent",
     "seat_down",
@@ -51,6 +53,7 @@ NoticeCode = Literal[
     "column_not_shown",
     "suspect_seat",
     "open_answers",
+    "not_a_pair",
     "golds_conflict",
     "golds_not_used",
     "kept_aside",
@@ -58,6 +61,9 @@ NoticeCode = Literal[
     "labels_in_a_block",
     "labels_unlike_rows",
     "no_answer",
+    # About a rate.
+    "no_interval",
+    "labels_not_random",
     # About a study or a report.
     "no_gold",
     "stray_candidate",

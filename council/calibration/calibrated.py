@@ -16,6 +16,7 @@ from council.base.errors import InputError
 from council.base.forking import renew_after_fork
 from council.base.notices import Notice
 from council.calibration.coverage import FitCoverage, lasting_notices
+from council.calibration.decision import Decision
 from council.calibration.fitting import RuleSettings, restored
 from council.calibration.in_force import InForce
 from council.calibration.invariant import why_not_calibrated
@@ -25,7 +26,9 @@ from council.calibration.status import Status, alarm_statuses, moment, seat_stat
 from council.calibration.trace_notices import trace_notices
 from council.calibration.verdict import Verdict, new_verdict_id
 from council.calibration.watch import SeatWatch
+from council.config.stakes import Stakes
 from council.files.fits import Fit, beside_fit
+from council.protocols.pairs import in_both_orders
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
@@ -41,9 +44,11 @@ class CalibratedAggregator:
         settings: RuleSettings,
         fit: Fit | None,
         setup: Setup,
-        max_error: float | None = None,
-        fit_path: Path | None = None,
+        max_error: float | None,
+        fit_path: Path | None,
+        stakes: Stakes,
     ) -> None:
+        self._stakes = stakes
         self.fit = fit
         #: Set while the file holds another fit, which can't be read.
         self.unreadable_fit: list[Notice] = []
@@ -91,8 +96,10 @@ class CalibratedAggregator:
         """It takes no lock, since it is asked on the event loop."""
         if self.fit and self.fit.openings_only:
             return all_were_asked(trace)
-        rule, _, risk, _ = self._whole
-        rules = [rule, risk.rule] if risk and risk.rule and risk.threshold is not None else [rule]
+        decision, _, risk, _ = self._whole
+        rules = [decision.rule]
+        if risk and risk.decision and risk.threshold is not None:
+            rules.append(risk.decision.rule)
         blind = self.as_the_fit_reads(trace).blinded()
         return self._may_stop and all(isinstance(x, StopsEarly) and x.has_heard_enough(blind) for x in rules)
 
@@ -179,7 +186,7 @@ class CalibratedAggregator:
         seen = None
         # Another task's questions would pass for drift, and their labels would spoil the fit.
         if in_force.coverage and not in_force.coverage.task.mismatch(trace):
-            posterior = in_force.rule.posteriors([self._without_strangers(in_force, trace).blinded()])[0]
+            posterior = in_force.decision.posterior(self._without_strangers(in_force, trace).blinded())
             seen = self.watch.history.observation_of(trace, question)
             seen = seen.decided(posterior, calibrated=not self._gaps(in_force, trace))
         self.watch.store.add_verdict(verdict_id, question, trace.blinded(), seen)
@@ -221,8 +228,9 @@ class CalibratedAggregator:
         rule = self._blank
         coverage = None
         labels: list[Trace] = []
+        examples: list[Trace] = []
         if self.watch:
-            silence |= {(seat, None) for seat in ignored}
+            silence |= {(voter, None) for voter in in_both_orders(ignored)}
             rule = self.watch.online.rule
             examples = [example.trace for example in self.watch.online.examples]
             labels = [example.trace for example in self.watch.history.examples[-MOST_EXAMPLES:]]
@@ -232,8 +240,12 @@ class CalibratedAggregator:
                 if rule.supervised and any(trace.moves for trace in examples):
                     rule = fitted(self._blank, examples)
             coverage = FitCoverage(rule, examples, silence, self.fit, self._setup)
-        risk = RiskController(partial(fitted, self._blank), labels, self._max_error) if self._max_error else None
-        return InForce(rule, coverage, risk, ignored)
+        risk = (
+            RiskController(partial(fitted, self._blank), labels, self._max_error, self._stakes)
+            if self._max_error
+            else None
+        )
+        return InForce(Decision(self._stakes, rule, examples), coverage, risk, ignored)
 
     def _without_strangers(self, in_force: InForce, trace: Trace) -> Trace:
         """A liar that was down while the council recovered from an alarm would otherwise be taken for honest."""

@@ -47,7 +47,8 @@ class FitCoverage:
         enough = min(FEWEST_LABELS, len(examples) / 2)
         #: The seats that the labels say enough about.
         self.heard = {seat for seat, count in answered.items() if count >= enough} | {seat for seat, _ in silence}
-        golds = {label_key(trace.gold or "") for trace in examples if not trace.bare}
+        # Which item of a pair is listed first teaches nothing, so it may always be the better one.
+        golds = {label_key(trace.gold or "") for trace in examples if not trace.bare and trace.kind != "pair"}
         self._only_gold = golds.pop() if len(golds) == 1 else None
         of_the_task = fit.examples if fit else examples
         self.task = Task(of_the_task)

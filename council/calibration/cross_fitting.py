@@ -10,6 +10,7 @@ from council.aggregators.base import Aggregator, fitted
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.calibration.coverage import FEWEST_LABELS, FitCoverage
+from council.calibration.decision import Decision, at_the_base_rate
 from council.calibration.folds import UNLABELLED, Folds
 from council.calibration.in_force import InForce, Ruling
 from council.calibration.invariant import why_not_calibrated
@@ -17,6 +18,7 @@ from council.calibration.label_checks import changed_seat, in_one_block, unlike_
 from council.calibration.risk import RiskController
 from council.calibration.silence import Silence, silence_in, silenced
 from council.calibration.trace_notices import trace_notices
+from council.config.stakes import Stakes
 from council.files.fits import Fit
 from council.protocols.trace import Trace
 
@@ -45,10 +47,12 @@ class CrossFit:
         groups: Sequence[str],
         answered: Sequence[int],
         labelled: Sequence[int],
+        stakes: Stakes,
         max_error: float | None = None,
         earlier: Earlier | None = None,
     ) -> None:
         self._blank = blank
+        self._stakes = stakes
         self._max_error = max_error
         self._example = cache(lambda row: _without_calls(trace_at(row)))
         self._folds = Folds(groups, labelled)
@@ -68,7 +72,7 @@ class CrossFit:
         labels = self._labels_for(UNLABELLED)
         known = set(labelled)
         others = _some([row for row in answered if row not in known], _ROWS_COMPARED) if labels else []
-        self._unlike = unlike_the_rest(labels[:_ROWS_COMPARED], map(trace_at, others))
+        self._unlike = unlike_the_rest(at_the_base_rate(labels, stakes)[:_ROWS_COMPARED], map(trace_at, others))
         whole = self._fitted(UNLABELLED, frozenset())
         #: Reasons to doubt the fit on all the labels.
         self.notices = [Notice(code="weak_fit", message=text) for text in whole.rule.warnings_] if labels else []
@@ -113,9 +117,15 @@ class CrossFit:
                 labels = silenced(labels[:_LABELS_IN_A_REFIT], silence)
             rule = self._rule_for(labels) or (self._fitted(fold, frozenset()).rule if silence else self._unfitted())
             coverage = FitCoverage(rule, labels, silence, self._earlier.fit if self._earlier else None)
-            risk = RiskController(partial(fitted, self._blank), labels, self._max_error) if self._max_error else None
+            risk = (
+                RiskController(partial(fitted, self._blank), labels, self._max_error, self._stakes)
+                if self._max_error
+                else None
+            )
             has_labels = bool(labels) or fold != UNLABELLED
-            self._in_force[fold, silence] = InForce(rule, coverage if has_labels else None, risk)
+            self._in_force[fold, silence] = InForce(
+                Decision(self._stakes, rule, labels), coverage if has_labels else None, risk
+            )
             if not silence:
                 self._gaps_seen[fold] = _GapsSeen(silence_in(trace, coverage.heard) for trace in labels)
         return self._in_force[fold, silence]

@@ -1,9 +1,10 @@
 """Why a verdict is what it is, in a seat's own words."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from council.aggregators.base import SeatEvidence
 from council.protocols.moves import Move
+from council.protocols.pairs import POSITIONS, is_swapped, seat_of
 from council.protocols.trace import Trace
 
 LONGEST_QUOTE = 2000
@@ -13,18 +14,39 @@ _MOST_SEATS_NAMED = 10
 def reason_for(answer: str, trace: Trace, evidence: Callable[[], Mapping[str, SeatEvidence]]) -> str:
     """An argument for the answer, by the seat that is trusted most. `evidence` is costly, and asked for if needed."""
     withdrawn = {move.target for move in trace.moves if move.force == "retract"}
-    standing = (move for move in trace.moves if move.force not in ("challenge", "retract") and move.id not in withdrawn)
+    standing = [move for move in trace.moves if move.force not in ("challenge", "retract") and move.id not in withdrawn]
     backing = [move for move in standing if trace.answer_of(move) == answer]
     if argued := [move for move in backing if move.argument.strip()]:
-        seats = evidence()
-        best = max(argued, key=lambda move: _standing(move, answer, seats.get(move.seat)))
-        quote = best.argument.strip()
-        return f'{best.seat}: "{quote[:LONGEST_QUOTE]}{"…" if len(quote) > LONGEST_QUOTE else ""}"'
+        return _best_argument(argued, trace, evidence())
     if backing:
         return f"no seat gave an argument; it was the answer of {_listed(move.seat for move in backing)}"
+    if trace.kind == "scale":
+        return _nearest_rating(answer, standing, trace, evidence())
     if liars := [seat for seat, part in evidence().items() if _is_worse_than_chance(part, len(trace.labels))]:
         return f"no seat argued for it; the labels show that {_listed(liars)} should be read in reverse"
     return "no seat argued for it"
+
+
+def _best_argument(moves: Sequence[Move], trace: Trace, seats: Mapping[str, SeatEvidence]) -> str:
+    best = max(moves, key=lambda x: _standing(x, trace.answer_of(x), seats.get(x.seat) or seats.get(seat_of(x.seat))))
+    speaker = best.seat
+    if trace.kind == "pair":
+        speaker = f"{seat_of(best.seat)}, which saw {trace.labels[is_swapped(best.seat)]:.60} as {POSITIONS[0]}"
+    quote = best.argument.strip()
+    return f'{speaker}: "{quote[:LONGEST_QUOTE]}{"…" if len(quote) > LONGEST_QUOTE else ""}"'
+
+
+def _nearest_rating(answer: str, moves: Sequence[Move], trace: Trace, seats: Mapping[str, SeatEvidence]) -> str:
+    """Seats that are harsher than the labels may never give the level that they are found to mean."""
+    moves = [move for move in moves if move.seat not in seats or seats[move.seat].stance != "inverted"]
+    if not moves:
+        return "no seat argued for it"
+    place = trace.labels.index
+    nearest = min(map(trace.answer_of, moves), key=lambda level: abs(place(level) - place(answer)))
+    moves = [move for move in moves if trace.answer_of(move) == nearest]
+    argued = [move for move in moves if move.argument.strip()]
+    source = _best_argument(argued, trace, seats) if argued else _listed(move.seat for move in moves)
+    return f"no seat argued for it; the nearest rating was {nearest}, by {source}"
 
 
 def _is_worse_than_chance(seat: SeatEvidence, candidates: int) -> bool:

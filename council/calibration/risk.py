@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import betaincinv
 
-from council.aggregators.base import Aggregator, leaders
+from council.aggregators.base import Aggregator
 from council.base.frozen import digest
+from council.calibration.decision import Decision, at_the_base_rate
+from council.config.stakes import Stakes
 from council.protocols.trace import Trace
 
 #: The chance, over the draw of the labels, that the bound is wrong.
@@ -27,34 +29,40 @@ def _error_bound(errors: float, answered: float) -> float:
 
 
 class RiskController:
-    """Fits `rule` on part of the labels, and tests a few confidence thresholds on the rest.
+    """Fits a rule on part of the labels, and tests a few confidence thresholds on the rest.
 
     The bound holds for that rule only, since one fitted on every label would have nothing left to be tested on.
     """
 
     def __init__(
-        self, fitted: Callable[[Sequence[Trace]], Aggregator], examples: Sequence[Trace], max_error: float
+        self,
+        fitted: Callable[[Sequence[Trace]], Aggregator],
+        examples: Sequence[Trace],
+        max_error: float,
+        stakes: Stakes,
     ) -> None:
         self.max_error = max_error
         # The bound needs independent questions: one of each group, in an order that owes nothing to the gold.
         independent = {trace.group or f"#{row}": trace for row, trace in enumerate(examples)}
         ordered = [independent[key] for key in sorted(independent, key=digest)]
         fit = ordered[: _to_fit(len(ordered))]
-        held = ordered[len(fit) :]
-        self.rule = fitted(fit) if fit else None
+        held = at_the_base_rate(ordered[len(fit) :], stakes)
+        self.decision = decision = Decision(stakes, fitted(fit), fit) if fit else None
         self.threshold: float | None = None
         self._set_floor = 0.0
         self._labels = len(ordered)
+        #: Under a base rate, only some of the labels that are held out can be tested on.
+        self._share_tested = max(len(held), 1) / max(len(ordered) - len(fit), 1)
         #: The errors made, and the questions answered, at each threshold.
         self._trials: list[tuple[int, int]] = []
-        if self.rule is None:
+        if decision is None:
             return
-        posteriors = self.rule.posteriors([trace.blinded() for trace in ordered])
+        posteriors = list(map(decision.corrected, decision.rule.posteriors([x.blinded() for x in (*fit, *held)])))
         own = posteriors[: len(fit)]
         tested = posteriors[len(fit) :]
-        confidence = np.array([max(posterior.values()) for posterior in tested])
-        wrong = np.array([leaders(p)[0] != trace.gold for p, trace in zip(tested, held, strict=True)])
-        for threshold in np.quantile([max(p.values()) for p in own], _QUANTILES, method="lower")[::-1] - 1e-9:
+        confidence = np.array([p[decision.answer(p)] for p in tested])
+        wrong = np.array([decision.answer(p) != trace.gold for p, trace in zip(tested, held, strict=True)])
+        for threshold in np.quantile([p[decision.answer(p)] for p in own], _QUANTILES, method="lower")[::-1] - 1e-9:
             errors = int(wrong[confidence >= threshold].sum())
             answered = int((confidence >= threshold).sum())
             self._trials.append((errors, answered))
@@ -65,15 +73,16 @@ class RiskController:
             self._set_floor = chances[misses - 1]
 
     def certifies(self, trace: Trace) -> bool:
-        if self.rule is None or self.threshold is None:
+        if self.decision is None or self.threshold is None:
             return False
-        return max(self.rule.posteriors([trace])[0].values()) >= self.threshold
+        posterior = self.decision.posterior(trace)
+        return posterior[self.decision.answer(posterior)] >= self.threshold
 
     def answer_set(self, trace: Trace) -> list[str]:
         """Holds the right answer on at least 1 - `max_error` of all questions. Likeliest first, and never empty."""
-        if self.rule is None:
+        if self.decision is None:
             return list(trace.labels)
-        posterior = self.rule.posteriors([trace])[0]
+        posterior = self.decision.posterior(trace)
         best, *rest = sorted(posterior, key=posterior.__getitem__, reverse=True)
         return [best, *(label for label in rest if posterior[label] >= self._set_floor - 1e-9)]
 
@@ -82,14 +91,14 @@ class RiskController:
 
         Until there are enough even for a flawless record, it is the number that a flawless record would take.
         """
-        held = self._labels - _to_fit(self._labels)
+        held = (self._labels - _to_fit(self._labels)) * self._share_tested
         flawless = _error_bound(0, held) > self.max_error
         rates = [(self._hopeful(errors, answered) / held, answered / held) for errors, answered in self._trials]
         trials = [(0.0, 1.0)] if flawless else rates
         labels = self._labels
         while labels < _MOST_LABELS_FORESEEN:
             labels += 1 + labels // 200
-            rest = labels - _to_fit(labels)
+            rest = (labels - _to_fit(labels)) * self._share_tested
             if any(_error_bound(errors * rest, answered * rest) <= self.max_error for errors, answered in trials):
                 return labels - self._labels
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from council.protocols.pairs import in_both_orders, seat_of
 from council.protocols.trace import Trace
 
 #: A seat, and a round of which it was silent; or None for all of them.
@@ -19,6 +20,9 @@ def silence_in(trace: Trace, heard: Collection[str]) -> Silence:
         if seat in last_move and (seat, failure.round) not in moved:
             gone = last_move[seat] < failure.round
             silence |= {(seat, number) for number in range(failure.round, trace.rounds if gone else failure.round + 1)}
+    if trace.kind == "pair":
+        # A seat that answered in one order is not silent, and the verdict must not hang on which order that was.
+        silence = {(x, n) for x, n in silence if all((voter, n) in silence for voter in in_both_orders([seat_of(x)]))}
     return frozenset(turn for turn in silence if turn[0] in heard)
 
 

@@ -22,6 +22,7 @@ class SeatStatus(Frozen):
     accuracy: float
     reliability: float | None
     weight: float | None
+    position_bias: float | None = None
 
 
 class AlarmStatus(Alarm):
@@ -88,6 +89,7 @@ def seat_statuses(
             accuracy=right / len(examples),
             reliability=part.reliability if part else None,
             weight=part.weight if part else None,
+            position_bias=part.position_bias if part else None,
         )
     return found
 

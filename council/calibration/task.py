@@ -7,6 +7,7 @@ from council.protocols.labels import label_key
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.trace import Trace
 
+_IN_WORDS = {"scale": "rating on a scale", "pair": "pair", None: "question but ratings or pairs"}
 # If this share of calibration's questions brought options of their own, any options are of its task.
 _MANY = 0.2
 # Candidates made only of these are a judgement's labels, and not one question's options.
@@ -32,6 +33,7 @@ _JUDGEMENTS = frozenset(
 
 class Task:
     def __init__(self, examples: Sequence[Trace]) -> None:
+        self._kinds = {trace.kind for trace in examples}
         offering = [trace for trace in examples if not trace.bare]
         self._has_bare = len(offering) < len(examples)
         self._has_candidates = bool(offering)
@@ -41,6 +43,10 @@ class Task:
 
     def mismatch(self, trace: Trace) -> str | None:
         """How the question differs in kind from all that calibration saw."""
+        if trace.kind not in self._kinds:
+            return f"the fit saw no {_IN_WORDS[trace.kind]}; calibrate on such questions"
+        if trace.kind == "pair":
+            return None
         if trace.bare:
             return None if self._has_bare else "the fit saw no question without candidates"
         if not self._has_candidates:
@@ -76,6 +82,8 @@ def _nominal_labels(trace: Trace) -> frozenset[str]:
     """Empty if the labels only stand for positions: those of a mapping, or recorded votes for A, B, C."""
     labels = frozenset(map(label_key, trace.labels))
     letters = {chr(ord("a") + place) for place in range(len(labels))}
+    if trace.kind == "scale":
+        return labels
     if labels == letters or (isinstance(trace.candidates, dict) and not labels <= _JUDGEMENTS):
         return frozenset()
     return labels

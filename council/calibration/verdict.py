@@ -21,9 +21,10 @@ class Verdict(WithNotices):
 
     Attributes:
         id: Names this verdict to `Council.feedback`.
-        answer: The likeliest candidate. A tie goes to the first listed.
+        answer: The likeliest candidate or, under `costs`, the least costly. A tie goes to the first listed.
         confidence: The posterior of `answer`. None under a rule that gives no probability.
         posterior: Every candidate's. Empty under a rule that gives no probability.
+        score: On a scale, the posterior mean. Levels that are words count as 1, 2, 3 and so on. Otherwise None.
         calibrated: Whether the confidence can be read as a probability. If not, a notice says why.
         abstained: Under `max_error`, whether a human should decide. `answer` is then only a best guess.
         answer_set: Under `max_error`, the answers that can't be ruled out.
@@ -45,6 +46,7 @@ class Verdict(WithNotices):
     answer: str
     confidence: float | None
     posterior: dict[str, float]
+    score: float | None = None
     calibrated: bool
     abstained: bool = False
     answer_set: list[str] | None = None

@@ -27,6 +27,7 @@ for command in (
     grading.decide,
     grading.aggregate,
     grading.sample,
+    grading.measure,
     deliberation.calibrate,
     operating.feedback,
     operating.status,

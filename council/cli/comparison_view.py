@@ -5,20 +5,23 @@ from statistics import mean
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from council.cli.terminal import cell, figure, ranged, ruled_table
+from council.cli.terminal import cell, figure, position_biases, ranged, ruled_table
 from council.evaluation.results import Comparison, Difference
 
 _WIDEST_MATRIX = 12
 
 
 def comparison_view(comparison: Comparison) -> RenderableType:
-    arms = ruled_table("Arm", "Accuracy", "Brier", "Top Brier", "ECE", "ECE (mass)", "Parsed", "Calls", "$")
+    is_a_scale = any(row.rps is not None for row in comparison.arms)
+    arms = ruled_table(
+        "Arm", "Accuracy", "Brier", "RPS" if is_a_scale else "Top Brier", "ECE", "ECE (mass)", "Parsed", "Calls", "$"
+    )
     for row in comparison.arms:
         arms.add_row(
             cell(row.arm, "bold" if row.arm == comparison.recommended else ""),
             ranged(row.accuracy, row.accuracy_interval),
             ranged(row.brier, row.brier_interval),
-            *map(figure, (row.top_brier, row.ece, row.ece_equal_mass, row.parse_rate)),
+            *map(figure, (row.rps if is_a_scale else row.top_brier, row.ece, row.ece_equal_mass, row.parse_rate)),
             f"{row.calls:.1f}",
             "n/a" if row.dollars is None else f"{row.dollars:.5f}",
         )
@@ -58,4 +61,6 @@ def _seats(comparison: Comparison) -> list[RenderableType]:
     known = [value for seat in seats for value in seat.error_correlation.values() if value is not None]
     if known:
         title += f", and the correlation of their errors (mean {mean(known):.2f})"
-    return [Text(title, "bold"), table]
+    biases = {seat.seat: seat.position_bias for seat in seats if seat.position_bias is not None}
+    parts: list[RenderableType] = [Text(title, "bold"), table]
+    return [*parts, cell(position_biases(biases)), ""] if biases else parts

@@ -1,4 +1,4 @@
-"""The commands that turn a table into verdicts."""
+"""The commands that turn a table into verdicts, and those into a rate."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,16 +13,21 @@ from council.cli.options import (
     DryRun,
     GoldAs,
     Golds,
+    GroupBy,
     Header,
     Missing,
     Output,
+    RateOf,
     RetryFailed,
+    ScaleLevels,
     Seats,
     Seed,
     SheetName,
     VoteCandidates,
     arm_specs,
+    class_values,
     layout_of,
+    levels_of,
     listed,
 )
 
@@ -69,6 +74,13 @@ def aggregate(
     golds: Golds = None,
     seats: Seats = None,
     candidates: VoteCandidates = None,
+    scale: ScaleLevels = None,
+    costs: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS=N", help="What missing a true CLASS costs; others cost 1.")
+    ] = None,
+    base_rate: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS=N", help="Its share of the rows, if the labels have another.")
+    ] = None,
     columns: ColumnNames = None,
     header: Header = None,
     sheet: SheetName = None,
@@ -85,7 +97,16 @@ def aggregate(
         raise typer.BadParameter("give one rule; `council compare` scores several", param_hint="--rule")
     layout = layout_of(columns, header, sheet, missing, gold_as)
     verdicts = aggregating.aggregate(
-        votes, output, rule=rules[0], golds=golds, seats=listed(seats), candidates=listed(candidates), **layout
+        votes,
+        output,
+        rule=rules[0],
+        golds=golds,
+        seats=listed(seats),
+        candidates=listed(candidates),
+        scale=levels_of(scale),
+        costs=class_values(costs, "--costs"),
+        base_rate=class_values(base_rate, "--base-rate"),
+        **layout,
     )
     show_summary(verdicts.summary, output, as_json)
 
@@ -110,4 +131,46 @@ def sample(
     sampled = write_sample(source, output, size, seed, Layout(**layout_of(columns, header, sheet)), listed(seats))
     hidden = f", without the votes in {', '.join(sampled.hidden):.200}" if sampled.hidden else ""
     print(plain(f"Wrote {sampled.drawn:,} of {sampled.of:,} rows to {output}{hidden}."))
-    print(plain(f"Fill in its column `gold`, and add --golds {output} to `council decide` or `council aggregate`."))
+    print(plain(f"Fill in its column `gold`, and add --golds {output} to `council decide`, `aggregate` or `measure`."))
+
+
+def measure(
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A verdict table, recorded votes or traces.")],
+    of: RateOf = None,
+    by: GroupBy = None,
+    scale: ScaleLevels = None,
+    golds: Golds = None,
+    width: Annotated[
+        float | None, typer.Option(help="The width of interval that you want, end to end, such as 0.05.")
+    ] = None,
+    at_least: Annotated[
+        float | None, typer.Option(help="Exit with 1 unless the whole interval, of every group, is at least this.")
+    ] = None,
+    seats: Seats = None,
+    candidates: VoteCandidates = None,
+    columns: ColumnNames = None,
+    header: Header = None,
+    sheet: SheetName = None,
+    missing: Missing = None,
+    gold_as: GoldAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Estimate a rate or a mean score with its 95% interval, from a random few labels. Calls no model."""
+    from council.cli.measurement_view import measurement_view, require_at_least
+    from council.cli.terminal import show
+    from council.evaluation import measuring
+
+    result = measuring.measure(
+        source,
+        of=of,
+        by=by,
+        scale=levels_of(scale),
+        golds=golds,
+        width=width,
+        seats=listed(seats),
+        candidates=listed(candidates),
+        **layout_of(columns, header, sheet, missing, gold_as),
+    )
+    show(result, measurement_view, as_json)
+    if at_least is not None:
+        require_at_least(result, at_least)

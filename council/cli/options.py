@@ -10,6 +10,8 @@ N = TypeVar("N", int, float)
 
 # A colon that `key=` follows: the first in "moa:model=ollama/qwen3:8b", but not the second.
 _BEFORE_A_SETTING = re.compile(r":(?=\w+=)")
+# "1..5" or "1-5", with its ends as its groups.
+_RANGE = re.compile(r"\s*(-?\d{1,4})\s*(?:\.\.|-)\s*(-?\d{1,4})\s*")
 
 Config = Annotated[Path, typer.Argument(metavar="CONFIG", help="The council's YAML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
@@ -28,6 +30,9 @@ Seats = Annotated[str | None, typer.Option(help="Comma-separated seats to keep. 
 Labels = Annotated[int | None, typer.Option(min=1, help="Fit on this many and test on the rest. Default: 5-fold.")]
 Draws = Annotated[int, typer.Option(min=1, help="How many times the labels are drawn.")]
 VoteCandidates = Annotated[str | None, typer.Option(help="For votes that list none. Default: every answer given.")]
+ScaleLevels = Annotated[
+    str | None, typer.Option("--scale", help="The levels that votes are ratings on, lowest first: bad,ok,good or 1..5.")
+]
 ColumnNames = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="FIELD=NAME", help="Read a field from a column of another name. Repeatable."),
@@ -41,6 +46,8 @@ Missing = Annotated[
     list[str] | None, typer.Option(help="Comma-separated values that stand for no vote or no gold, such as -1.")
 ]
 Golds = Annotated[Path | None, typer.Option(help="A labelled sheet from `council sample`, or a table of id and gold.")]
+RateOf = Annotated[list[str] | None, typer.Option("--of", help="The verdict whose rate is wanted. Repeatable.")]
+GroupBy = Annotated[str | None, typer.Option("--by", help="A column, such as system, whose groups are compared.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Play again the questions on which a seat failed.")]
 
 
@@ -66,6 +73,20 @@ def listed(text: str | None) -> list[str] | None:
     if text is None:
         return None
     return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def levels_of(text: str | None) -> list[str] | None:
+    if ends := _RANGE.fullmatch(text or ""):
+        return list(map(str, range(int(ends[1]), int(ends[2]) + 1)))
+    return listed(text)
+
+
+def class_values(pairs: list[str] | None, option: str) -> dict[str, float] | None:
+    """`fail=20,spam=2` as it would stand in a council file."""
+    try:
+        return {name: float(value) for name, value in (x.rsplit("=", 1) for x in listed(",".join(pairs or ())) or ())}
+    except ValueError:
+        raise typer.BadParameter("write each as CLASS=NUMBER", param_hint=option) from None
 
 
 def arm_specs(text: str | None) -> list[dict[str, str]] | None:

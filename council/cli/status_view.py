@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from council.calibration.status import AlarmStatus, Status
-from council.cli.terminal import cell
+from council.cli.terminal import cell, position_biases
 
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 
@@ -27,7 +27,7 @@ def status_view(status: Status) -> RenderableType:
     return Group(headline, facts, "", _seats(status), "", *alarms)
 
 
-def _seats(status: Status) -> Table:
+def _seats(status: Status) -> RenderableType:
     table = Table("Seat", box=None, padding=(0, 2, 0, 0))
     for heading in ("Right alone", "Reliability", "Weight"):
         table.add_column(heading, justify="right")
@@ -38,7 +38,8 @@ def _seats(status: Status) -> Table:
             "-" if seat.reliability is None else f"{seat.reliability:.2f}",
             "-" if seat.weight is None else f"{seat.weight:+.2f}",
         )
-    return table
+    biases = {name: seat.position_bias for name, seat in status.seats.items() if seat.position_bias is not None}
+    return Group(table, cell(position_biases(biases))) if biases else table
 
 
 def _alarm(alarm: AlarmStatus) -> RenderableType:

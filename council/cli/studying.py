@@ -11,10 +11,13 @@ from council.cli.options import (
     AsJson,
     ColumnNames,
     Draws,
+    GroupBy,
     Header,
     Labels,
     Missing,
     Output,
+    RateOf,
+    ScaleLevels,
     Seats,
     Seed,
     SheetName,
@@ -22,6 +25,7 @@ from council.cli.options import (
     VoteCandidates,
     arm_specs,
     layout_of,
+    levels_of,
     listed,
     numbers,
 )
@@ -30,10 +34,12 @@ if TYPE_CHECKING:
     from council.protocols.trace import Trace
 
 
-def _read(path: Path, candidates: str | None, seats: str | None, layout: dict[str, Any]) -> "list[Trace]":
+def _read(
+    path: Path, candidates: str | None, scale: str | None, seats: str | None, layout: dict[str, Any]
+) -> "list[Trace]":
     from council.files.traces import read_traces
 
-    return read_traces(path, candidates=listed(candidates), seats=listed(seats), **layout)
+    return read_traces(path, candidates=listed(candidates), scale=levels_of(scale), seats=listed(seats), **layout)
 
 
 def compare(
@@ -52,6 +58,7 @@ def compare(
     ] = None,
     config: Annotated[Path | None, typer.Option(help="A council, whose models serve the arms that call one.")] = None,
     candidates: VoteCandidates = None,
+    scale: ScaleLevels = None,
     columns: ColumnNames = None,
     header: Header = None,
     sheet: SheetName = None,
@@ -67,7 +74,7 @@ def compare(
     from council.evaluation import studies
 
     comparison = studies.compare(
-        _read(traces, candidates, seats, layout_of(columns, header, sheet, missing)),
+        _read(traces, candidates, scale, seats, layout_of(columns, header, sheet, missing)),
         labels=labels,
         arms=arm_specs(arms),
         draws=draws,
@@ -101,6 +108,7 @@ def stress(
     ] = "0,0.25,0.5",
     draws: Draws = 5,
     candidates: VoteCandidates = None,
+    scale: ScaleLevels = None,
     columns: ColumnNames = None,
     header: Header = None,
     sheet: SheetName = None,
@@ -115,7 +123,7 @@ def stress(
     from council.evaluation import studies
 
     result = studies.stress(
-        _read(traces, candidates, seats, layout_of(columns, header, sheet, missing)),
+        _read(traces, candidates, scale, seats, layout_of(columns, header, sheet, missing)),
         labels=labels,
         arms=arm_specs(arms),
         k=None if k is None else numbers(k, int, "--k"),
@@ -137,8 +145,11 @@ def report(
     arms: Arms = None,
     seats: Seats = None,
     stress: Annotated[Path | None, typer.Option(help="The output of `council stress --json`.")] = None,
+    of: RateOf = None,
+    by: GroupBy = None,
     title: Annotated[str | None, typer.Option(help="Default: the file's name.")] = None,
     candidates: VoteCandidates = None,
+    scale: ScaleLevels = None,
     columns: ColumnNames = None,
     header: Header = None,
     sheet: SheetName = None,
@@ -150,12 +161,19 @@ def report(
     from council.evaluation.stress import Stress
     from council.files.documents import read_document
     from council.reports import report as reporting
+    from council.reports.sources import games_of, usual_measurement
 
     if output.resolve() == traces.resolve():
         raise InputError(f"the report would overwrite {traces}")
     rule_specs = arm_specs(rule)
+    layout = layout_of(columns, header, sheet, missing)
+    if by:
+        layout["columns"]["system"] = [by]
+    played = _read(games_of(traces), candidates, scale, seats, layout)
+    reading = {"seats": listed(seats), "candidates": listed(candidates), "scale": levels_of(scale), **layout}
     result = reporting.report(
-        _read(traces, candidates, seats, layout_of(columns, header, sheet, missing)),
+        played,
+        measurement=usual_measurement(traces, played, of=of, by=by, **reading),
         rule=rule_specs[0] if rule_specs else rule,
         labels=labels,
         arms=arm_specs(arms),

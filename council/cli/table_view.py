@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from council.base.errors import CouncilError
-from council.cli.terminal import dollars, plain, print_json, warn
+from council.cli.terminal import dollars, plain, position_biases, print_json, warn
 from council.grading.outcome import TableSummary
 
 _MOST_ANSWERS = 8
@@ -23,7 +23,8 @@ def show_summary(summary: TableSummary, output: Path | None, as_json: bool) -> N
 
 
 def _lines(summary: TableSummary, output: Path | None) -> Iterator[str]:
-    counts = [f"{rows:,} {answer:.40}" for answer, rows in list(summary.answers.items())[:_MOST_ANSWERS]]
+    times = " \u00d7" if any(answer[-1].isdigit() for answer in summary.answers) else ""
+    counts = [f"{rows:,}{times} {answer:.40}" for answer, rows in list(summary.answers.items())[:_MOST_ANSWERS]]
     if others := sum(list(summary.answers.values())[_MOST_ANSWERS:]):
         counts.append(f"{others:,} others")
     if summary.failed:
@@ -34,6 +35,8 @@ def _lines(summary: TableSummary, output: Path | None) -> Iterator[str]:
     yield f"Calibrated: {summary.calibrated:,} of {decided:,} verdicts." if summary.calibrated else "Not calibrated."
     if summary.accuracy is not None:
         yield f"Right on {summary.accuracy:.0%} of the {summary.labels:,} labelled rows, each decided without its gold."
+    if summary.position_bias:
+        yield position_biases(summary.position_bias)
     if summary.abstained:
         yield f"{summary.abstained:,} rows are for a human to decide."
     if summary.traces:

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from rich import box
@@ -62,6 +62,11 @@ def ranged(value: float | None, interval: tuple[float, float] | None, sign: str 
         return "n/a"
     low, high = interval
     return f"{figure(value, sign)} [{figure(low, sign)}, {figure(high, sign)}]"
+
+
+def position_biases(by_seat: Mapping[str, float]) -> str:
+    listed = ", ".join(f"{seat} {bias:+z.2f}" for seat, bias in by_seat.items())
+    return f"Position bias, from -1 (always the item shown second) to +1 (always the first): {listed:.1000}."
 
 
 def ruled_table(first: str, *numeric: str) -> Table:

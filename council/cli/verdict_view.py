@@ -8,7 +8,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from council.calibration.verdict import Verdict, percent
-from council.cli.terminal import cell, dollars, plain
+from council.cli.terminal import cell, dollars, plain, position_biases
 from council.protocols.moves import Move
 from council.protocols.trace import Trace
 
@@ -34,19 +34,22 @@ def verdict_view(verdict: Verdict) -> RenderableType:
         (answer_text(trace, verdict.answer), "bold"),
     )
     headline.append(f"  {percent(verdict.confidence)} ({state}, {verdict.aggregator})")
+    if verdict.score is not None:
+        headline.append(f"\nScore: {verdict.score:.2f}")
     if verdict.abstained and verdict.answer_set:
         headline.append(f"\nNot ruled out: {', '.join(answer_text(trace, label) for label in verdict.answer_set)}")
     spent = f"{usage.calls} calls, {usage.prompt_tokens + usage.completion_tokens:,} tokens, {dollars(usage.cost)}"
     tables = [table for table in (_dialogue(trace), _bars(verdict), _seats(verdict)) if table.rows]
     parts: list[RenderableType] = [cell(trace.question, "bold")]
-    for section in [*tables, *_reasons(verdict), headline]:
+    for section in [*tables, *_biases(verdict), *_reasons(verdict), headline]:
         parts += ["", section]
     parts.append(Text(f"{spent}; verdict {verdict.id}", "dim"))
     return Group(*parts)
 
 
 def answer_text(trace: Trace, label: str) -> str:
-    return plain(f"{label} ({trace.text_of(label)})" if isinstance(trace.candidates, dict) else label)
+    has_a_text = isinstance(trace.candidates, dict) and trace.kind != "pair"
+    return plain(f"{label} ({trace.text_of(label)})" if has_a_text else label)
 
 
 def _dialogue(trace: Trace) -> Table:
@@ -82,8 +85,9 @@ def _move_text(trace: Trace, move: Move, author: dict[str, str]) -> Text:
 
 def _bars(verdict: Verdict) -> Table:
     table = Table.grid(padding=(0, 2))
-    ranked = sorted(verdict.posterior.items(), key=lambda item: item[1], reverse=True)
-    for label, chance in ranked[:_MOST_BARS]:
+    shown = sorted(verdict.posterior, key=verdict.posterior.__getitem__, reverse=True)[:_MOST_BARS]
+    for label in sorted(shown, key=verdict.trace.labels.index) if verdict.score is not None else shown:
+        chance = verdict.posterior[label]
         filled = round(chance * _BAR)
         bar = Text.assemble(("█" * filled, "cyan"), ("·" * (_BAR - filled), "dim"))
         table.add_row(bar, percent(chance).rjust(6), Text(answer_text(verdict.trace, label)))
@@ -105,6 +109,11 @@ def _seats(verdict: Verdict) -> Table:
             Text(part.stance or "", _STANCE_STYLES.get(part.stance or "", "dim")),
         )
     return table
+
+
+def _biases(verdict: Verdict) -> list[RenderableType]:
+    biases = {seat: part.position_bias for seat, part in verdict.evidence.items() if part.position_bias is not None}
+    return [cell(position_biases(biases))] if biases else []
 
 
 def _reasons(verdict: Verdict) -> list[RenderableType]:

@@ -22,6 +22,11 @@ class CouncilSettings(TypedDict, total=False):
     aggregator: Named | Rule | None
     task: str | Mapping[str, str] | None
     candidates: Sequence[object] | Mapping[str, str] | None
+    scale: Sequence[object] | Mapping[Any, str] | None
+    pair: Sequence[str] | None
+    ties: bool | None
+    costs: Mapping[Any, float] | None
+    base_rate: Mapping[Any, float] | None
     calibration: str | os.PathLike[str] | None
     judge: Named | None
     prompts: Mapping[str, str | os.PathLike[str]] | None

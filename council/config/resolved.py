@@ -12,6 +12,7 @@ from council.base.errors import InputError
 from council.config.loader import Source
 from council.config.protocols import make_protocol
 from council.config.schema import Choice, CouncilConfig, ProtocolChoice
+from council.config.stakes import Stakes
 from council.protocols.protocol import Protocol
 from council.protocols.trace import Trace
 
@@ -38,9 +39,12 @@ def resolve(source: Source) -> Resolved:
             raise InputError("a protocol is a name, or an instance of a subclass of council.protocols.Protocol")
     with source.blaming("aggregator"):
         rule = adopt(objects.get("aggregator") or make_aggregator(config.aggregator.name, **config.aggregator.settings))
-    with source.blaming("max_error"):
-        if config.max_error and isinstance(rule, LLMAggregator):
-            raise InputError(f"`max_error` needs a rule that is fitted on labels, and {rule.name} is not")
+    for key in ("max_error", "pair", "costs", "base_rate"):
+        with source.blaming(key):
+            if getattr(config, key) and isinstance(rule, LLMAggregator):
+                raise InputError(f"`{key}` needs a rule that is fitted on labels, and {rule.name} is not")
+            if key in Stakes.model_fields and config.labels:
+                Stakes(**{key: getattr(config, key)}).require_among(config.labels)
     if "aggregator" in objects and rule.needs_fit and not rule.fitted_:
         rule.fitted_ = _can_decide(rule, config)
     settings = None if rule is objects.get("aggregator") else config.aggregator.settings
@@ -57,7 +61,7 @@ def resolve(source: Source) -> Resolved:
 
 def _can_decide(rule: Aggregator, config: CouncilConfig) -> bool:
     """A user's rule needn't say whether it has been fitted, so it is tried."""
-    candidates = list(config.candidates or ("yes", "no"))
+    candidates = list(config.labels or ("yes", "no"))
     trace = Trace.from_votes(candidates, [{seat.name: candidates[0] for seat in config.seats}])
     try:
         rule.posteriors([trace])

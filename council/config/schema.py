@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -20,9 +21,14 @@ from pydantic import (
 from council.aggregators.registry import DEFAULT
 from council.config.adversary import AdversaryConfig
 from council.config.section import Section
+from council.config.stakes import BaseRate, Costs, Stakes
 from council.prompts.row_template import RowTemplate
+from council.protocols.labels import label_key
+from council.protocols.pairs import TIE, is_a_tie, is_swapped
 from council.protocols.question import Candidates, Label
+from council.protocols.scales import Scale, clean_scale
 from council.protocols.text import encodable
+from council.protocols.trace import Kind
 
 LOCAL = "local/"
 MAX_SEATS = 100
@@ -170,6 +176,11 @@ class CouncilConfig(Section):
     aggregator: Choice = Choice(name=DEFAULT)
     task: TaskConfig | None = None
     candidates: Candidates = None
+    scale: Annotated[Scale | None, BeforeValidator(clean_scale)] = None
+    pair: tuple[Label, ...] | None = None
+    ties: bool = False
+    costs: Costs | None = None
+    base_rate: BaseRate | None = None
     calibration: RelativePath | None = None
     judge: SeatConfig | None = None
     prompts: dict[str, RelativePath] = Field(default_factory=dict)
@@ -202,6 +213,46 @@ class CouncilConfig(Section):
                 taken[name] += 1
             named.append(seat.model_copy(update={"name": name}))
         return tuple(named)
+
+    @field_validator("scale", "pair")
+    @classmethod
+    def _instead_of_candidates(cls, value: Any, info: ValidationInfo) -> Any:
+        if value is not None and (other := next((x for x in ("candidates", "scale") if info.data.get(x)), None)):
+            raise ValueError(f"it takes the place of `{other}`; give only one of them")
+        return value
+
+    @field_validator("pair")
+    @classmethod
+    def _two_columns(cls, pair: tuple[str, ...] | None, info: ValidationInfo) -> tuple[str, ...] | None:
+        if pair is None:
+            return None
+        if len(pair) != 2 or len({label_key(column) for column in pair if column and not is_a_tie(column)}) != 2:
+            raise ValueError(f"name two different columns, not {list(pair)!r:.200}; `ties: true` allows a tie")
+        if taken := [seat.name for seat in info.data.get("seats", ()) if is_swapped(seat.name)]:
+            raise ValueError(f"every seat sees both orders, so none may be named {taken[0]!r}")
+        return pair
+
+    @field_validator("ties")
+    @classmethod
+    def _of_a_pair(cls, ties: bool, info: ValidationInfo) -> bool:
+        if ties and not info.data.get("pair"):
+            raise ValueError("it needs a `pair`; otherwise list `tie` among the candidates")
+        return ties
+
+    @property
+    def kind(self) -> Kind | None:
+        return "scale" if self.scale else "pair" if self.pair else None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Those of every question that brings none: the candidates, the levels or the pair."""
+        if self.pair:
+            return (*self.pair, TIE) if self.ties else self.pair
+        return tuple(self.scale or self.candidates or ())
+
+    @property
+    def stakes(self) -> Stakes:
+        return Stakes(costs=self.costs, base_rate=self.base_rate)
 
     def seat_like(self, seat: SeatConfig, name: str) -> SeatConfig:
         """A helper model's settings: those of the seat that it names, else its own."""

@@ -16,6 +16,7 @@ from council.config.schema import CouncilConfig, SeatConfig
 from council.engine import judge as judging
 from council.engine.game import Game, GameSetup
 from council.engine.llm_runner import LLMAggregatorRunner
+from council.engine.pair_game import PairGame, new_game
 from council.engine.player import ModelPlayer
 from council.engine.replay import replaying
 from council.files.text import opened
@@ -26,6 +27,7 @@ from council.models.local.gateway import LocalGateway
 from council.models.optional_cache import OptionalCache
 from council.models.scheduler import CallScheduler, LimitBook
 from council.prompts.loader import Prompts, newest_version
+from council.protocols.pairs import POSITIONS
 from council.protocols.protocol import Protocol
 from council.protocols.question import Question
 from council.protocols.records import Setup
@@ -73,7 +75,13 @@ class Assembly:
                 for seat in config.seats
             }
             self._games[prompt_version] = GameSetup(
-                players, self._protocol, judge, self._adversary, first_version=prompt_version == 1
+                players,
+                self._protocol,
+                judge,
+                self._adversary,
+                first_version=prompt_version == 1,
+                kind=config.kind,
+                ties=config.ties,
             )
         return self._games[prompt_version]
 
@@ -85,10 +93,7 @@ class Assembly:
             if game.judge:
                 judge = f"{game.judge.client.seat.model} (prompts {game.judge.prompts.fingerprint(judging.ROLES)})"
             seats = {name: player.setup() for name, player in game.players.items()}
-            task = None
-            if self._config.task:
-                worded = [player.prompts.task for player in game.players.values() if isinstance(player, ModelPlayer)]
-                task = digest([sorted(set(filter(None, worded))), self._config.task.template])
+            task = self._task_fingerprint(game)
             self._setups[prompt_version] = Setup(seats=seats, protocol=game.protocol.settings(), judge=judge, task=task)
         return self._setups[prompt_version]
 
@@ -99,11 +104,13 @@ class Assembly:
         prompt_version: int,
         calibrating: bool = False,
         earlier: Sequence[Trace] = (),
-    ) -> Game:
+    ) -> Game | PairGame:
         """A seat is not asked again what it answered in one of the `earlier` traces."""
+        if self._config.scale:
+            question = self._on_the_scale(question)
         setup = self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
         game = self.game_setup(prompt_version)
-        return Game(replaying(game, setup, earlier) if earlier else game, question, seed, setup, calibrating)
+        return new_game(replaying(game, setup, earlier) if earlier else game, question, seed, setup, calibrating)
 
     def llm_runner(self, rule: LLMAggregator) -> LLMAggregatorRunner:
         """`model` defaults to the judge, else the first seat; `writer` defaults to `model`."""
@@ -132,6 +139,22 @@ class Assembly:
                     f"a budget needs prices, and {client.seat.model} has none; give seat {client.seat.name} a `price`"
                 )
 
+    def _task_fingerprint(self, game: GameSetup) -> str | None:
+        """A pair's columns are no part of it: the seats never see their names, and see them in both orders."""
+        config = self._config
+        if not (config.task or config.kind):
+            return None
+        worded = [player.prompts.task for player in game.players.values() if isinstance(player, ModelPlayer)]
+        template = config.task.template if config.task else None
+        return digest([sorted(set(filter(None, worded))), template, *filter(None, [config.scale])])
+
+    def _on_the_scale(self, question: Question) -> Question:
+        levels = self._config.labels
+        if set(question.labels) != set(levels):
+            asked = list(question.labels)
+            raise InputError(f"this council rates on the scale {list(levels)!r:.200}, and not among {asked!r:.200}")
+        return question.model_copy(update={"candidates": self._config.scale})
+
     def _client(self, seat: SeatConfig) -> Client:
         key = seat.model_dump_json()
         if key not in self._clients:
@@ -147,16 +170,17 @@ class Assembly:
         return self._clients[key]
 
     def _prompts(self, seat: SeatConfig | None, version: int) -> Prompts:
-        labels = tuple(self._config.candidates or ())
-        seats = len(self._config.seats)
-        instructions = self._config.task.instructions if self._config.task else None
+        config = self._config
+        labels = (*POSITIONS, *config.labels[2:]) if config.pair else config.labels
+        seats = len(config.seats)
+        instructions = config.task.instructions if config.task else None
         with self._source.blaming("prompts"):
-            shared = _read(self._config.prompts)
-            prompts = Prompts(shared, version, labels, seats, instructions)
+            shared = _read(config.prompts)
+            prompts = Prompts(shared, version, labels, seats, instructions, config.kind)
         if seat is None or not seat.prompts:
             return prompts
         with self._source.blaming(*self._place(seat), "prompts"):
-            return Prompts(shared | _read(seat.prompts), version, labels, seats, instructions)
+            return Prompts(shared | _read(seat.prompts), version, labels, seats, instructions, config.kind)
 
     def _place(self, seat: SeatConfig) -> tuple[str | int, ...]:
         return ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)

@@ -15,9 +15,9 @@ from council.protocols.moves import ANSWERING, Attempt
 from council.protocols.parsing.open_answers import MergedAnswers, candidates_from
 from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
 from council.protocols.question import Question
-from council.protocols.records import NoAnswerError, Setup
+from council.protocols.records import Attack, NoAnswerError, Setup
 from council.protocols.referee import Referee
-from council.protocols.trace import Trace
+from council.protocols.trace import Kind, Trace
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class GameSetup:
     adversary: Adversary | None = None
     #: Fits of the first prompts keep the games that they were calibrated on, in which every legal move counted.
     first_version: bool = False
+    kind: Kind | None = None
+    ties: bool = False
 
 
 class Game:
@@ -40,8 +42,10 @@ class Game:
         seed: int,
         setup: Setup | None = None,
         calibrating: bool = False,
+        attack: Attack | None = None,
     ) -> None:
-        """`setup` is the description of `game_setup` that the trace records."""
+        """`setup` is the description of `game_setup` that the trace records. `attack` replaces the adversary's plan."""
+        self._kind = game_setup.kind if game_setup.kind == "scale" else None
         self._players = game_setup.players
         self._protocol = game_setup.protocol
         self._judge = game_setup.judge
@@ -58,23 +62,30 @@ class Game:
         self._log = Outcome()
         self._gone: set[str] = set()
         self._forced: set[str] = set()
-        self._attack = self._adversary.plan(question, seed, calibrating) if self._adversary else None
+        self._attack = attack or (self._adversary.plan(question, seed, calibrating) if self._adversary else None)
 
     async def play(self, enough: Callable[[Trace], bool] | None = None) -> Trace:
         """Play until the protocol ends the game, or the trace so far is `enough`."""
-        while cues := self._protocol.cues(self._referee):
-            self._check(cues)
-            await self._play_round([cue for cue in cues if cue.seat not in self._gone])
-            if not self._referee.moves or (enough and enough(self._trace())):
+        while await self.play_round():
+            if enough and enough(self.trace()):
                 break
         if not self._referee.moves:
             raise NoAnswerError(self._log.failures, self._log.calls)
         gold = self._question.gold
         if gold is not None and self._merged is not None:
             gold = await bare.match_gold(gold, self._merged, self._shown, self._judge, self._log)
-        return self._trace(gold)
+        return self.trace(gold)
 
-    async def _play_round(self, cues: Sequence[Cue]) -> None:
+    async def play_round(self) -> bool:
+        """Whether there was a round to play, and the game can go on. It can't if no seat has moved."""
+        referee = self._referee
+        cues = self._protocol.cues(referee) if referee.moves or not referee.round else ()
+        if cues:
+            self._check(cues)
+            await self._play_turns([cue for cue in cues if cue.seat not in self._gone])
+        return bool(cues and referee.moves)
+
+    async def _play_turns(self, cues: Sequence[Cue]) -> None:
         referee = self._referee
         cues = sorted(cues, key=lambda cue: place(self._seed, referee.round, cue.seat))
         temperature = self._protocol.temperature
@@ -140,7 +151,7 @@ class Game:
 
     def unplayed(self) -> Trace:
         """A trace with no moves, for a rule that doesn't read the council."""
-        return self._trace(self._question.gold).model_copy(update={"seats": ()})
+        return self.trace(self._question.gold).model_copy(update={"seats": ()})
 
     def _check(self, cues: Sequence[Cue]) -> None:
         name = self._protocol.name
@@ -150,7 +161,7 @@ class Game:
         if len(set(seats)) < len(seats) or not set(seats) <= set(self._referee.seats):
             raise CouncilError(f"protocol {name} cued {seats}; each must be a seat, and come once a round")
 
-    def _trace(self, gold: str | None = None) -> Trace:
+    def trace(self, gold: str | None = None) -> Trace:
         question = self._question
         referee = self._referee
         attack = self._attack
@@ -164,6 +175,7 @@ class Game:
             gold=gold,
             gold_text=question.gold if self._merged else None,
             group=question.group,
+            kind=self._kind,
             seed=self._run_seed,
             seats=referee.seats,
             rounds=referee.round,

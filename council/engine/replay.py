@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from council.engine.game import GameSetup
+from council.engine.pair_game import in_each_order
 from council.engine.player import Player
 from council.engine.turn import Outcome, Turn, seed_of
 from council.protocols.moves import Attempt
@@ -16,7 +17,8 @@ from council.protocols.trace import Trace
 def replaying(game: GameSetup, setup: Setup, earlier: Sequence[Trace]) -> GameSetup:
     """`earlier` are traces of the same question, by councils that may have had other seats."""
     stored: dict[str, list[tuple[Turn, Outcome]]] = {seat: [] for seat in game.players}
-    for trace in earlier:
+    games = (half for trace in earlier for half in (in_each_order(trace) if trace.kind == "pair" else [trace]))
+    for trace in games:
         theirs = trace.setup
         if theirs and _rules_of(theirs) == _rules_of(setup) and not trace.attack:
             for seat, turn, outcome in _turns_of(trace, game):

@@ -29,6 +29,7 @@ FREE_ARMS = (
     "bda-per-agent",
     "bda-confusion",
     "auto",
+    "base-rate",
 )
 
 #: A name, a mapping as in a council file, or a rule.
@@ -92,6 +93,7 @@ class Predictor:
         else:
             self._blind = [trace.blinded() for trace in self.traces]
         self._golds = [trace.gold or "" for trace in self.traces]
+        self._is_a_scale = all(trace.kind == "scale" for trace in self.traces)
         self._tested_games: list[tuple[int, int]] = []
 
     @property
@@ -135,7 +137,7 @@ class Predictor:
 
     def score(self, split: Split) -> Scores:
         posteriors, answers = self.predict(split)
-        return Scores.of(posteriors, [self._golds[row] for row in split.test], answers)
+        return Scores.of(posteriors, [self._golds[row] for row in split.test], answers, self._is_a_scale)
 
     @cached_property
     def _unsupervised(self) -> list[_Prediction]:

@@ -17,7 +17,7 @@ from council.base.notices import Notice
 from council.base.progress import progress_bar
 from council.base.settings import nearest
 from council.evaluation.ablations import ablated
-from council.evaluation.advice import advise
+from council.evaluation.advice import YARDSTICKS, advise
 from council.evaluation.arms import FREE_ARMS, Arm, ArmSpec, Predictor, make_arms
 from council.evaluation.bootstrap_scores import BootstrapScores
 from council.evaluation.effort import effort
@@ -48,7 +48,7 @@ def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[Notice]]:
         notices.append(Notice(code="no_gold", message=f"{left_out} questions have no gold, and were left out"))
     always_offered = set.intersection(*(set(trace.labels) for trace in scorable))
     golds = {trace.gold or "" for trace in scorable}
-    if strays := sorted(always_offered - golds - {NONE_OF_THESE}):
+    if not scorable[0].kind and (strays := sorted(always_offered - golds - {NONE_OF_THESE})):
         message = f"{strays!r:.200} count as candidates but are never the gold; --missing names any that is no vote"
         notices.append(Notice(code="stray_candidate", message=message))
     return scorable, notices + seats_that_know_the_gold(scorable[:MOST_EXAMPLES])
@@ -104,7 +104,9 @@ def run_comparison(
         for predictor in predictors:
             scores[predictor.arm.name] = [predictor.score(split) for split in splits]
             advance(predictor.arm.name)
-    bootstrap = BootstrapScores(scores, splits, clusters, seed)
+    yardsticks = [Predictor(arm, scorable, blinded) for arm in make_arms(YARDSTICKS) if arm.name not in scores]
+    all_scores = scores | {predictor.arm.name: list(map(predictor.score, splits)) for predictor in yardsticks}
+    bootstrap = BootstrapScores(all_scores, splits, clusters, seed)
     seats = seat_results(scorable)
     recommended, recommendation = advise(bootstrap, names, seats)
     cluster_count = clusters.max() + 1
@@ -158,6 +160,7 @@ def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
     arm = predictor.arm.name
     has_probability = bootstrap.has_probability(arm)
     draws = bootstrap.draws(arm)
+    rps = bootstrap.pooled[arm].rps.mean()
     parse_rate, calls, dollars = effort(predictor)
     return ArmResult(
         arm=arm,
@@ -166,6 +169,7 @@ def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
         brier=bootstrap.mean(arm, "brier") if has_probability else None,
         brier_interval=bootstrap.interval(arm, "brier") if has_probability else None,
         top_brier=bootstrap.pooled[arm].top_brier.mean() if has_probability else None,
+        rps=None if np.isnan(rps) else rps,
         ece=np.mean([scores.ece() for scores in draws]) if has_probability else None,
         ece_equal_mass=np.mean([scores.ece_equal_mass() for scores in draws]) if has_probability else None,
         parse_rate=parse_rate,

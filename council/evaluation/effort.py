@@ -48,7 +48,7 @@ def effort(predictor: Predictor) -> Effort:
         parsed = sum(decision.answer is not None for decision in predictor.decisions)
     costs = [usage.cost for usage in usages if usage.cost is not None]
     return Effort(
-        parse_rate=parsed / max(turns, 1),
+        parse_rate=parsed / turns if turns else 1.0,
         calls=sum(usage.calls for usage in usages) / questions,
         dollars=sum(costs) / questions if len(costs) == len(usages) else None,
     )
@@ -58,7 +58,7 @@ def _rounds_read(rule: Aggregator) -> int | None:
     """How many of the council's rounds the rule reads; None for all."""
     if isinstance(rule, LLMAggregator):
         return rule.rounds_read
-    return 1 if rule.name == "best-seat" else None
+    return {"best-seat": 1, "base-rate": 0}.get(rule.name)
 
 
 def _turns_asked(trace: Trace, rounds: int) -> set[tuple[str, int]]:

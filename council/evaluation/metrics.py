@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -12,11 +13,15 @@ from council.aggregators.base import leaders
 
 @dataclass(frozen=True)
 class Scores:
-    """One value for each prediction. `confidence` and `brier` are NaN where the arm gave no probability."""
+    """One value for each prediction. `confidence` and `brier` are NaN where the arm gave no probability.
+
+    `rps`, the ranked probability score, is NaN there too, and wherever the candidates have no order.
+    """
 
     right: Floats
     confidence: Floats
     brier: Floats
+    rps: Floats
 
     @classmethod
     def of(
@@ -24,6 +29,7 @@ class Scores:
         posteriors: Sequence[Mapping[str, float]],
         golds: Sequence[str],
         answers: Sequence[str | None] | None = None,
+        ordered: bool = False,
     ) -> Self:
         if answers is None:
             answers = [leaders(posterior)[0] for posterior in posteriors]
@@ -35,8 +41,9 @@ class Scores:
                 brier = sum(chance * chance for chance in posterior.values()) - 2 * posterior[gold] + 1
             else:
                 confidence = brier = np.nan
-            rows.append((answer == gold, confidence, brier))
-        columns = np.array(rows, dtype=np.float64).reshape(-1, 3).T
+            rps = _ranked_probability_score(posterior, gold) if ordered and posterior else np.nan
+            rows.append((answer == gold, confidence, brier, rps))
+        columns = np.array(rows, dtype=np.float64).reshape(-1, 4).T
         return cls(*columns)
 
     @classmethod
@@ -45,6 +52,7 @@ class Scores:
             right=np.concatenate([part.right for part in parts]),
             confidence=np.concatenate([part.confidence for part in parts]),
             brier=np.concatenate([part.brier for part in parts]),
+            rps=np.concatenate([part.rps for part in parts]),
         )
 
     @property
@@ -66,3 +74,9 @@ class Scores:
 
     def _ece(self, bin_of: Ints) -> float:
         return float(np.abs(np.bincount(bin_of, self.confidence - self.right)).sum() / len(bin_of))
+
+
+def _ranked_probability_score(posterior: Mapping[str, float], gold: str) -> float:
+    """The mean Brier score of "at most this level", over every level but the last (Epstein 1969)."""
+    errors = accumulate(chance - (level == gold) for level, chance in posterior.items())
+    return sum(error**2 for error in errors) / (len(posterior) - 1)

@@ -25,6 +25,7 @@ class ArmResult(Frozen):
         brier: The mean squared error of the posterior, summed over the candidates: 0 to 2.
         brier_interval: Its 95% bootstrap interval.
         top_brier: The mean squared error of the answer's confidence alone: 0 to 1.
+        rps: On a scale, the ranked probability score, which counts a near miss for less than a far one: 0 to 1.
         ece: The expected calibration error in 10 bins of equal width, averaged over the draws.
         ece_equal_mass: The same in 15 bins of equal count.
         parse_rate: The share of turns that yielded a move or, for a rule that calls a model, of questions answered.
@@ -38,6 +39,7 @@ class ArmResult(Frozen):
     brier: float | None
     brier_interval: Interval | None
     top_brier: float | None
+    rps: float | None = None
     ece: float | None
     ece_equal_mass: float | None
     parse_rate: float
@@ -61,13 +63,17 @@ class HeadToHead(Frozen):
 
 
 class SeatResult(Frozen):
-    """`accuracy` is of the opening answer, with a missing answer counted wrong."""
+    """`accuracy` is of the opening answer, with a missing answer counted wrong.
+
+    On pairs, `position_bias` is the share of its votes for the item shown first, less the share for the second.
+    """
 
     seat: str
     accuracy: float
     final_accuracy: float
     answered: float
     error_correlation: dict[str, float | None]
+    position_bias: float | None = None
 
 
 class Comparison(WithNotices):

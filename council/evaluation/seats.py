@@ -6,6 +6,7 @@ import numpy as np
 
 from council.aggregators._core.labelled import Labelled
 from council.evaluation.results import SeatResult
+from council.files.votes.pairs import order_effects
 from council.protocols.trace import Trace
 
 
@@ -24,6 +25,7 @@ def seat_results(traces: Sequence[Trace]) -> list[SeatResult]:
             return None
         return float(np.corrcoef(pair.T)[0, 1])
 
+    bias = order_effects(traces, range(len(traces))).position_bias()
     listed = dict.fromkeys(seat for trace in traces for seat in trace.seats)
     column = {seat: tally.seats.index(seat) for seat in listed}
     return [
@@ -33,6 +35,7 @@ def seat_results(traces: Sequence[Trace]) -> list[SeatResult]:
             final_accuracy=finally_right[:, own].mean(),
             answered=answered[:, own].mean(),
             error_correlation={name: correlation(own, other) for name, other in column.items() if other != own},
+            position_bias=bias.get(seat),
         )
         for seat, own in column.items()
     ]

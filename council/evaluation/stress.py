@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from council.adversaries.plan import Adversary
-from council.adversaries.rewriting import attacked
+from council.adversaries.rewriting import attacked, seats_to_corrupt
 from council.aggregators._core.labelled import group_numbers
 from council.aggregators.llm.base import LLMAggregator
 from council.base.errors import InputError
@@ -137,7 +137,7 @@ def run_stress(
     seed: int,
     progress: bool,
 ) -> list[StressRow]:
-    seats = sorted({seat for trace in traces for seat in trace.seats})
+    seats = seats_to_corrupt(traces)
     for arm in arms:
         if isinstance(arm.rule, LLMAggregator):
             raise InputError(f"{arm.name} reads prose, which a count-level attack doesn't write; attack it live")

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal, Unpack
 
 from council.adversaries.plan import Adversary
-from council.adversaries.rewriting import attacked
+from council.adversaries.rewriting import attacked, seats_to_corrupt
 from council.api import Council, run_llm_aggregator
 from council.base.notices import Notice
 from council.config.adversary import AdversaryConfig
@@ -25,6 +25,7 @@ def compare(
     labels: int | None = None,
     arms: Iterable[ArmSpec] | None = None,
     seats: Collection[str] | None = None,
+    scale: Sequence[object] | None = None,
     draws: int = 10,
     seed: int = 0,
     baseline: str | None = None,
@@ -38,6 +39,7 @@ def compare(
 
     Every rule is fitted on the same labels and tested on the same other questions. Questions of one group are never
     on both sides. A rule that stops early is scored, and charged, only for the rounds that it would have heard.
+    The advice also holds the leading rule against the base rate and against the best single seat.
 
     Args:
         traces: Traces, or the path of a file of traces or recorded votes. Those without a gold are left out.
@@ -46,6 +48,7 @@ def compare(
         arms: The rules to compare. Each is a name, a mapping such as `{"name": "bda-shared", "s": 8}`, or an
             `Aggregator`. By default, every built-in rule that calls no model.
         seats: The seats to keep. By default, all.
+        scale: The levels that the answers are ratings on, from lowest to highest.
         draws: How many times the `labels` are drawn.
         seed: Seeds the splits and the bootstrap.
         baseline: The arm that the others are set against. By default `plurality`, or else the first.
@@ -70,7 +73,7 @@ def compare(
     (3.0, 1.0)
     """
     comparison, _ = run_comparison(
-        loaded(traces, seats),
+        loaded(traces, seats, scale),
         labels=labels,
         arms=arms,
         draws=draws,
@@ -120,7 +123,7 @@ def attack(traces: Traces, *, window: int = 0, **adversary: Unpack[AdversarySett
     False
     """
     traces = loaded(traces, None)
-    seats = sorted({seat for trace in traces for seat in trace.seats})
+    seats = seats_to_corrupt(traces)
     attacker = Adversary(validated(AdversaryConfig, adversary), seats, default_policy="random")
     return [attacked(trace, attacker, calibrating=row < window) for row, trace in enumerate(traces)]
 
@@ -131,6 +134,7 @@ def stress(
     labels: int = 25,
     arms: Iterable[ArmSpec] | None = None,
     seats: Collection[str] | None = None,
+    scale: Sequence[object] | None = None,
     k: Iterable[int] | None = None,
     doses: Sequence[float] = (0.25, 0.5, 0.75, 1.0),
     schedules: Sequence[str] = SCHEDULES,
@@ -151,6 +155,7 @@ def stress(
         arms: The rules to attack: names, mappings or `Aggregator`s, none of which may call a model. By default,
             `plurality`, the three BDA rules and `auto`.
         seats: The seats to keep. By default, all.
+        scale: The levels that the answers are ratings on, from lowest to highest.
         k: The numbers of corrupt seats to try. By default, one and the smallest majority.
         doses: The chances to try that a corrupt seat's endorsement is rewritten. Sleepers and shifts take only the
             highest.
@@ -171,9 +176,9 @@ def stress(
     >>> print(result.findings[0])
     plurality (...% clean) falls to 0% under k=2 persistent. It first breaks under: k=2 persistent...
     """
-    scorable, notices = with_gold(loaded(traces, seats))
+    scorable, notices = with_gold(loaded(traces, seats, scale))
     if k is None:
-        seat_count = len({seat for trace in scorable for seat in trace.seats})
+        seat_count = len(seats_to_corrupt(scorable))
         k = (1, seat_count // 2 + 1)
     sweep = list(conditions(k, doses, schedules, fractions))
     rows = run_stress(scorable, make_arms(STRESS_ARMS if arms is None else arms), sweep, labels, draws, seed, progress)

@@ -17,7 +17,7 @@ GoldAs = Literal["text", "letter", "index", "from-1"]
 
 FIELDS = ("id", "question", "context", "candidates", "gold", "group", "rounds")
 #: `seat`, `vote` and `round` are of votes that have a row each. `ignore` names columns that mean nothing to us.
-_MAPPABLE = (*FIELDS, "seat", "vote", "round", "ignore")
+_MAPPABLE = (*FIELDS, "system", "seat", "vote", "round", "ignore")
 _REPEATABLE = ("id", "question", "context", "candidates", "ignore")
 _CROWDSOURCING_TERMS = {"task": "id", "worker": "seat", "label": "vote"}
 
@@ -99,7 +99,7 @@ class Fields:
         self.claimed: set[str] = set()
         self._paths: dict[str, list[str]] = {}
         for field, paths in layout.mapped.items():
-            self._paths[field] = [self._checked(path) for path in paths]
+            self._paths[field] = [self.checked(path) for path in paths]
             self.claim(*self._paths[field])
         for field in FIELDS:
             own = [column for column in self.free() if column.strip().casefold() == field]
@@ -148,7 +148,7 @@ class Fields:
     def listing(self) -> str:
         return f"(the columns are {', '.join(self.table.columns):.200})"
 
-    def _checked(self, path: str) -> str:
+    def checked(self, path: str) -> str:
         columns = self.table.columns
         column = column_of(path, columns)
         if column is None:

@@ -1,6 +1,7 @@
 """Answers that were given earlier, from votes and from traces alike."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from council.files.layout import Layout
@@ -9,9 +10,21 @@ from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.traces import holds_traces, loaded, stored_traces
 from council.files.votes.reading import VoteTable
 from council.files.votes.recorded import Recorded
+from council.protocols.scales import Scale, on_scale
 from council.protocols.trace import Trace
 
 RecordedSource = TableSource | Iterable[Trace]
+
+
+def read_recorded(
+    source: RecordedSource, layout: Layout, seats: Collection[str] | None, candidates: Any, scale: Scale | None
+) -> Recorded:
+    opened = open_recorded(source, layout, seats)
+    if isinstance(opened, Recorded):
+        return replace(opened, patterns=[on_scale(trace, scale) for trace in opened.patterns]) if scale else opened
+    recorded = opened.read(candidates, seats, scale)
+    recorded.distinct_rows()
+    return recorded
 
 
 def open_recorded(source: RecordedSource, layout: Layout, seats: Collection[str] | None) -> VoteTable | Recorded:

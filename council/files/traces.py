@@ -15,6 +15,8 @@ from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.tables.rows import Row, Table
 from council.files.text import AnyPath, replacing
 from council.files.votes.reading import VoteTable
+from council.protocols.pairs import in_both_orders
+from council.protocols.scales import checked_scale, on_scale
 from council.protocols.trace import TRACE_FORMAT, Trace, require_few_seats
 
 logger = logging.getLogger(__name__)
@@ -36,13 +38,14 @@ def read_traces(
     columns: Columns | None = None,
     candidates: Sequence[object] | None = None,
     seats: Collection[str] | None = None,
+    scale: Sequence[object] | None = None,
     **settings: Unpack[FileSettings],
 ) -> list[Trace]:
     """Read a file of traces, or a table of recorded votes.
 
     Votes have a row for each question, with a column for each seat or a list of `rounds`; or a row for each vote, as
     task, worker and label. The fields `id`, `question`, `context`, `candidates`, `gold`, `group` and `system` are not
-    seats.
+    seats. On a pair, `NAME:swapped` is seat NAME's vote with the second item shown first.
 
     Args:
         path: JSONL that `write_traces` or a run wrote; or votes in a CSV, TSV, JSON, JSONL, Parquet or xlsx file, a
@@ -51,6 +54,7 @@ def read_traces(
             also have a `seat` and a `vote`.
         candidates: The candidates of votes that list none. By default, every answer that a seat gave.
         seats: Keep only these seats' moves. By default, all.
+        scale: The levels that the votes are ratings on, from lowest to highest.
         missing: Values that stand for no vote, such as `-1` or `"error"`. An empty cell and NaN always do.
         header: The columns' names, for a file that has no header.
         sheet: Which sheet to read, of a workbook that has several.
@@ -70,8 +74,8 @@ def read_traces(
     layout = Layout(columns, **settings)
     table = layout.open(path, seats or ())
     if holds_traces(table):
-        return stored_traces(table, seats)
-    recorded = VoteTable(table, layout).read(candidates, seats, prefer_classes=True)
+        return loaded(stored_traces(table, seats), None, scale)
+    recorded = VoteTable(table, layout).read(candidates, seats, checked_scale(scale), prefer_classes=True)
     for notice in recorded.notices:
         logger.warning("%s", notice)
     return [recorded.trace(row) for row in recorded.distinct_rows()]
@@ -105,11 +109,13 @@ def _seeds_grouped(traces: list[Trace]) -> list[Trace]:
     return grouped
 
 
-def loaded(traces: Traces, seats: Collection[str] | None) -> list[Trace]:
+def loaded(traces: Traces, seats: Collection[str] | None, scale: object = None) -> list[Trace]:
     given: Any = traces
+    levels = checked_scale(scale)
     if is_a_path_or_frame(given):
-        return read_traces(given, seats=seats)
-    return with_seats(_seeds_grouped(list(given)), seats)
+        return read_traces(given, seats=seats, scale=list(levels) if levels else None)
+    kept = with_seats(_seeds_grouped(list(given)), seats)
+    return [on_scale(trace, levels) for trace in kept] if levels else kept
 
 
 def _stored(row: Row) -> Trace:
@@ -127,7 +133,7 @@ def with_seats(traces: Iterable[Trace], seats: Collection[str] | None) -> list[T
     for seat in seats or [""]:
         if seat not in known:
             raise InputError(f"there is no seat {seat!r}; {nearest(seat, known)}")
-    seats = set(seats)
+    seats = set(in_both_orders(seats))
     narrowed = []
     for trace in traces:
         kept = trace.keeping(move for move in trace.moves if move.seat in seats)

@@ -8,6 +8,7 @@ from council.files.tables.spelling import restored
 
 BEFORE_POSTERIOR = ("verdict", "confidence", "calibrated")
 AFTER_POSTERIOR = ("reason", "warnings")
+_OPTIONAL = ("posterior", "score", "abstained")
 #: Names a row of a sheet for labelling.
 ROW_KEY = "row_key"
 _MOVED_ASIDE = "input_"
@@ -20,7 +21,7 @@ def added_columns(columns: Sequence[str]) -> list[str]:
     if not set(ours) <= set(keys):
         return []
     between = columns[keys.index(BEFORE_POSTERIOR[-1]) : keys.index(AFTER_POSTERIOR[0])]
-    optional = [name for name in between if name.casefold().startswith("p_") or name in ("posterior", "abstained")]
+    optional = [name for name in between if name.casefold().startswith("p_") or name in _OPTIONAL]
     return [column for column, key in zip(columns, keys, strict=True) if key in ours or column in optional]
 
 
@@ -54,4 +55,5 @@ def as_it_was_given(table: Table) -> Table:
 def _clashes(column: str, added: Collection[str]) -> bool:
     while column.startswith(_MOVED_ASIDE):
         column = column.removeprefix(_MOVED_ASIDE)
-    return column in added or (bool(added) and column_key(column) in (*BEFORE_POSTERIOR, *AFTER_POSTERIOR))
+    # Our own names are their own keys. `p_A` and `p_a` may be two candidates.
+    return column in added or column_key(column) in added

@@ -17,6 +17,7 @@ from council.files.fits import beside_fit
 from council.files.questions.reading import QuestionTable
 from council.files.sheets import Sheet
 from council.files.trace_log import TraceLog
+from council.files.verdict_tables import traces_beside
 from council.grading.asked_rows import AskedRows
 from council.grading.outcome import summarised
 from council.grading.output import is_same_file, keep_aside
@@ -98,6 +99,7 @@ class TableRun:
             outcome_of,
             golds,
             notices,
+            position_bias=played.order_effects.position_bias(),
             played=run.written + run.unanswered,
             usage=run.usage,
             stopped=run.stopped,
@@ -111,14 +113,12 @@ class TableRun:
         return verdicts
 
     def _traces_path(self) -> Path | None:
-        """graded.csv has graded.traces.jsonl beside it, and so has graded.xlsx."""
         if self._output is None:
             return None
-        stem = Path(self._output.name.removesuffix(".gz")).stem
-        path = self._output.with_name(f"{stem}.traces.jsonl")
+        path = traces_beside(self._output)
         fit = self._grader.config.calibration
         if fit and path.resolve() == beside_fit(fit, "traces.jsonl").resolve():
-            path = self._output.with_name(f"{stem}.table.traces.jsonl")
+            path = path.with_name(path.name.removesuffix("traces.jsonl") + "table.traces.jsonl")
         if is_same_file(path, self.table.table.name):
             raise InputError(f"the games for {self._output} would be kept in {path}, the input; give another output")
         return path

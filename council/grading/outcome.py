@@ -23,11 +23,18 @@ class RowResult(NamedTuple):
     abstained: bool
     reason: str
     notices: list[Notice]
+    score: float | None = None
 
     @classmethod
     def of(cls, decided: Ruling | Verdict) -> "RowResult":
         return cls(
-            decided.answer, decided.posterior, decided.calibrated, decided.abstained, decided.reason, decided.notices
+            decided.answer,
+            decided.posterior,
+            decided.calibrated,
+            decided.abstained,
+            decided.reason,
+            decided.notices,
+            decided.score,
         )
 
 
@@ -59,6 +66,7 @@ class TableSummary(WithNotices):
         failed: The rows that have no verdict.
         labels: The rows that have both a gold and a verdict.
         accuracy: The share of those whose verdict, made without their gold, is right. None if there are none.
+        position_bias: On pairs: the share of each seat's votes for the item shown first, less that for the second.
         played: The games played now. Repeated rows, and rows that were played before, take none.
         usage: Their calls, tokens and dollars.
         stopped: Why the run ended before every row was played, if it did.
@@ -73,6 +81,7 @@ class TableSummary(WithNotices):
     failed: int = 0
     labels: int = 0
     accuracy: float | None = None
+    position_bias: dict[str, float] = Field(default_factory=dict)
     played: int = 0
     usage: Usage = Usage()
     stopped: str | None = None

@@ -19,6 +19,7 @@ from council.files.tables.spool import Spool
 from council.files.trace_log import TraceLog
 from council.grading.asked_rows import AskedRows
 from council.grading.outcome import RowResult, no_verdict
+from council.protocols.pairs import OrderEffects
 from council.protocols.records import NoAnswerError
 from council.protocols.trace import Trace
 from council.runs.sinks.table import TableSink
@@ -39,6 +40,7 @@ class PlayedRows:
         self.golds: dict[int, str | None] = {}
         #: About the labels as a whole.
         self.notices: list[Notice] = []
+        self.order_effects = OrderEffects()
         self._rows = rows
         self._sink = sink
         self._rule = rule
@@ -68,6 +70,8 @@ class PlayedRows:
         self.place_of[number] = len(self.verdicts)
         self.verdicts.append(verdict)
         self.outcomes.append(RowResult.of(verdict))
+        if verdict.trace.kind == "pair":
+            self.order_effects.add(verdict.trace.labels, verdict.trace.moves)
         if number in self._rows.golds:
             self.golds[number] = verdict.trace.gold
 
@@ -94,6 +98,7 @@ class PlayedRows:
             self._rows.groups,
             self._answered,
             self._labelled,
+            self._config.stakes,
             self._config.max_error,
             earlier,
         )

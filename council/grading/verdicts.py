@@ -14,9 +14,10 @@ from council.files.tables.writing import Joined, by_column, write_table
 from council.files.text import AnyPath
 from council.files.verdict_columns import AFTER_POSTERIOR, BEFORE_POSTERIOR, moved_aside
 from council.grading.outcome import RowResult, TableSummary
+from council.protocols.scales import MAX_LEVELS
 
 # With more, as when each question has answers of its own, the posterior is one column of JSON.
-MOST_POSTERIOR_COLUMNS = 100
+MOST_POSTERIOR_COLUMNS = MAX_LEVELS
 
 
 @dataclass(frozen=True)
@@ -114,13 +115,15 @@ class Verdicts(Sequence[Verdict]):
 
     def _table(self) -> tuple[list[str], Joined]:
         labels: dict[str, float] = {}
+        has_scores = False
         for outcome in self._outcomes:
+            has_scores = has_scores or outcome.score is not None
             if len(labels) <= MOST_POSTERIOR_COLUMNS:
                 labels |= outcome.posterior
         in_columns = len(labels) <= MOST_POSTERIOR_COLUMNS
         posterior = [f"p_{label}" for label in labels] if in_columns else ["posterior"]
-        may_abstain = self._may_abstain
-        added = [*BEFORE_POSTERIOR, *posterior, *(["abstained"] if may_abstain else []), *AFTER_POSTERIOR]
+        optional = [name for name, applies in (("score", has_scores), ("abstained", self._may_abstain)) if applies]
+        added = [*BEFORE_POSTERIOR, *posterior, *optional, *AFTER_POSTERIOR]
 
         def cells_of(outcome: RowResult) -> list[Any]:
             chances = list(map(outcome.posterior.get, labels)) if in_columns else [outcome.posterior or None]
@@ -129,10 +132,16 @@ class Verdicts(Sequence[Verdict]):
                 outcome.posterior.get(outcome.answer),
                 outcome.calibrated,
                 *chances,
-                *([outcome.abstained] if may_abstain else []),
+                *(getattr(outcome, name) for name in optional),
                 outcome.reason,
                 " | ".join(notice.message for notice in outcome.notices),
             ]
 
         rows = Joined(self._rows, self._outcome_of, lambda number: cells_of(self._outcomes[number]))
         return [*moved_aside(self._rows.header, added), *added], rows
+
+
+def rows_of(verdicts: Verdicts) -> list[dict[str, Any]]:
+    """The rows of the table that `save` writes."""
+    columns = by_column(*verdicts._table())
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]

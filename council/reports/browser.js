@@ -42,7 +42,9 @@ function outcome(row) {
 function posteriorBars(row, chances) {
   const final = row.history.at(-1);
   const order = row.labels.map((_, index) => index).sort((a, b) => final[b] - final[a]);
-  const cells = order.slice(0, MOST_BARS).flatMap((index) => [
+  const shown = order.slice(0, MOST_BARS);
+  if (row.score !== null) shown.sort((a, b) => a - b);
+  const cells = shown.flatMap((index) => [
     make("span", "", spelled(row, row.labels[index])),
     track(0, chances[index], ""),
     make("span", "", percent(chances[index])),
@@ -77,7 +79,8 @@ function contributions(row) {
 
 function showDetail(row) {
   const overruled = row.overruled === null ? "" : ` · the majority said ${spelled(row, row.overruled)}`;
-  const verdict = ["Verdict: ", make("b", "", spelled(row, row.answer)), ` at ${percent(row.confidence)} `, outcome(row)];
+  const score = row.score === null ? "" : `· score ${row.score.toFixed(2)} `;
+  const verdict = ["Verdict: ", make("b", "", spelled(row, row.answer)), ` at ${percent(row.confidence)} `, score, outcome(row)];
   const rounds = row.history.flatMap((chances, round) => {
     const moves = row.moves.filter((move) => move[0] === round).map((move) => moveView(row, move));
     return [

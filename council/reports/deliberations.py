@@ -12,6 +12,7 @@ from council.aggregators.plurality import Plurality
 from council.calibration.coverage import FitCoverage
 from council.calibration.invariant import why_not_calibrated
 from council.calibration.trace_notices import trace_notices
+from council.protocols.scales import mean_score
 from council.protocols.trace import Trace
 
 _LONGEST_TEXT = 3000
@@ -69,6 +70,7 @@ def _row(trace: Trace, history: list[dict[str, float]], majority: list[str]) -> 
         "gold": trace.gold,
         "answer": answer,
         "confidence": round(history[-1][answer], 4),
+        "score": mean_score(trace, history[-1]),
         "overruled": None if answer in majority else majority[0],
         "degraded": bool(trace.failures or trace.rejected or has_gaps),
         "warnings": warnings,

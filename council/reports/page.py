@@ -16,14 +16,17 @@ from matplotlib.figure import Figure
 
 from council.aggregators.base import Aggregator
 from council.base.notices import Notice
+from council.evaluation import measurement_text
 from council.evaluation.bootstrap_scores import BootstrapScores
+from council.evaluation.measurement import Measurement
 from council.evaluation.results import Comparison
 from council.evaluation.stress import Stress
 from council.files.text import AnyPath, replacing
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
-from council.reports import plots
+from council.reports import grading_plots, plots
 from council.reports.deliberations import deliberations
+from council.reports.seat_habits import PairJudge, ScaleUse, pair_judges, scale_use
 from council.reports.seat_records import SeatRecord, seat_records
 
 MOST_DELIBERATIONS = 20_000
@@ -37,7 +40,8 @@ class Report:
     Attributes:
         html: The whole page, which needs no other file.
         figures: Its matplotlib figures, by name: `drift`; `comparison`, `reliability` and `coverage` if rules were
-            compared; and `dose_response` if a stress test swept the dose.
+            compared; `dose_response` if a stress test swept the dose; and `rates`, `differences`, `scale` and `pairs`
+            where they apply.
         notices: The notes at the top of the page, each with a stable code.
     """
 
@@ -57,6 +61,7 @@ def build_report(
     title: str,
     compared: tuple[Comparison, BootstrapScores] | None,
     stress: Stress | None,
+    measurement: Measurement | None,
     notices: Sequence[Notice],
 ) -> Report:
     rows = deliberations(traces[:MOST_DELIBERATIONS], rule)
@@ -68,8 +73,11 @@ def build_report(
         notices.append(Notice(code="report_truncated", message=message))
     if comparison:
         notices += comparison.notices
+    scale = scale_use(traces)
+    judges = pair_judges(traces)
     with rc_context(plots.STYLE):
         figures = _figures(seats, compared, stress, favourite=comparison.recommended if comparison else rule.name)
+        figures |= _grading_figures(measurement, scale, judges)
         images = {name: _image(figure) for name, figure in figures.items()}
 
     gaps = Counter(row["gaps"][0] for row in rows if row["gaps"])
@@ -79,6 +87,7 @@ def build_report(
     environment.filters |= {
         "percent": _formatter("{:.1%}"),
         "score": _formatter("{:.3f}"),
+        "signed": _formatter("{:+z.2f}"),
         "dollars": _formatter("${:,.4f}"),
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
@@ -91,6 +100,11 @@ def build_report(
         comparison=comparison,
         alone={seat.seat: seat for seat in comparison.seats} if comparison else {},
         stress=stress,
+        measurement=measurement,
+        text=measurement_text,
+        scale=scale,
+        pair_judges=judges,
+        seat_count=len(judges or seats),
         seats=seats,
         usage=Usage.of(call for trace in traces for call in trace.calls),
         notices=notices,
@@ -116,12 +130,27 @@ def _figures(
     if compared:
         comparison, bootstrap = compared
         figures["comparison"] = plots.comparison(comparison)
-        scores = {arm: pooled for arm, pooled in bootstrap.pooled.items() if bootstrap.has_probability(arm)}
+        scores = {x.arm: bootstrap.pooled[x.arm] for x in comparison.arms if x.brier is not None}
         if scores:
             figures["reliability"] = plots.reliability(scores, favourite)
             figures["coverage"] = plots.coverage(scores, favourite)
     if stress and (curves := plots.dose_response(stress, favourite)):
         figures["dose_response"] = curves
+    return figures
+
+
+def _grading_figures(
+    measurement: Measurement | None, scale: ScaleUse | None, judges: Sequence[PairJudge]
+) -> dict[str, Figure]:
+    figures = {}
+    if measurement:
+        figures["rates"] = grading_plots.rates(measurement)
+    if measurement and measurement.differences:
+        figures["differences"] = grading_plots.differences(measurement)
+    if scale:
+        figures["scale"] = grading_plots.scale(scale)
+    if judges:
+        figures["pairs"] = grading_plots.pairs(judges)
     return figures
 
 

@@ -37,12 +37,12 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def _panels(rows: int, columns: int, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
+def panels_of(rows: int, columns: int, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
     figure = Figure((WIDTH, height), layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
 
 
-def _colours(names: Sequence[str], favourite: str | None = None) -> dict[str, Any]:
+def colours_for(names: Sequence[str], favourite: str | None = None) -> dict[str, Any]:
     colours: dict[str, Any] = {}
     for number, name in enumerate(names):
         if name == favourite:
@@ -54,13 +54,13 @@ def _colours(names: Sequence[str], favourite: str | None = None) -> dict[str, An
     return colours
 
 
-def _as_percent(axes: Axes, which: str = "xy") -> None:
+def as_percent(axes: Axes, which: str = "xy") -> None:
     for name in which:
         getattr(axes, f"{name}axis").set_major_formatter(PercentFormatter(1, decimals=0))
 
 
 def comparison(result: Comparison) -> Figure:
-    figure, (left, right) = _panels(1, 2, 0.9 + 0.3 * len(result.arms), sharey=True)
+    figure, (left, right) = panels_of(1, 2, 0.9 + 0.3 * len(result.arms), sharey=True)
     for place, arm in enumerate(result.arms):
         colour = ACCENT if arm.arm == result.recommended else MUTED
         for axes, value, interval in [
@@ -74,7 +74,7 @@ def comparison(result: Comparison) -> Figure:
     left.invert_yaxis()
     left.set_title("Accuracy (higher is better)")
     right.set_title("Brier score (lower is better)")
-    _as_percent(left, "x")
+    as_percent(left, "x")
     return figure
 
 
@@ -82,7 +82,7 @@ def reliability(scores: Mapping[str, Scores], favourite: str) -> Figure:
     """A dot's area is its share of the verdicts."""
     columns = min(len(scores), 5)
     rows = math.ceil(len(scores) / columns)
-    figure, panels = _panels(rows, columns, 0.5 + 2.1 * rows, sharex=True, sharey=True)
+    figure, panels = panels_of(rows, columns, 0.5 + 2.1 * rows, sharex=True, sharey=True)
     for axes, (name, arm) in zip(panels, scores.items(), strict=False):
         colour = ACCENT if name == favourite else MUTED
         bins = arm.bins()
@@ -95,7 +95,7 @@ def reliability(scores: Mapping[str, Scores], favourite: str) -> Figure:
         axes.plot(confidence, accuracy, color=colour, linewidth=1)
         axes.scatter(confidence, accuracy, 6 + 260 * sizes / sizes.sum(), color=colour, zorder=3, clip_on=False)
         axes.set(title=name, xticks=[0, 0.5, 1], yticks=[0, 0.5, 1], xlim=(0, 1.04), ylim=(0, 1.04))
-        _as_percent(axes)
+        as_percent(axes)
     for axes in panels[len(scores) :]:
         axes.set_visible(False)
     figure.supxlabel("Confidence", size=10)
@@ -104,8 +104,8 @@ def reliability(scores: Mapping[str, Scores], favourite: str) -> Figure:
 
 
 def coverage(scores: Mapping[str, Scores], favourite: str) -> Figure:
-    figure, (axes,) = _panels(1, 1, 3.6)
-    colours = _colours(list(scores), favourite)
+    figure, (axes,) = panels_of(1, 1, 3.6)
+    colours = colours_for(list(scores), favourite)
     for name, arm in scores.items():
         # A threshold can't part verdicts of equal confidence.
         _, level, sizes = np.unique(-arm.confidence.round(9), return_inverse=True, return_counts=True)
@@ -124,7 +124,7 @@ def coverage(scores: Mapping[str, Scores], favourite: str) -> Figure:
     axes.set(
         xlabel="Share of questions answered, surest first", ylabel="Error among them", xlim=(0, 1.01), ylim=(0, None)
     )
-    _as_percent(axes)
+    as_percent(axes)
     figure.legend(loc="outside right upper")
     return figure
 
@@ -133,8 +133,8 @@ def drift(seats: Sequence[SeatRecord]) -> Figure:
     records = {"Sides with the others": [seat.sides for seat in seats]}
     if any(value is not None for seat in seats for value in seat.right):
         records["Is right"] = [seat.right for seat in seats]
-    figure, panels = _panels(1, len(records), 3.2, sharey=True)
-    colours = _colours([seat.name for seat in seats])
+    figure, panels = panels_of(1, len(records), 3.2, sharey=True)
+    colours = colours_for([seat.name for seat in seats])
     count = len(seats[0].sides)
     window = min(count, max(10, count // 8))
     step = max(1, count // 400)
@@ -149,7 +149,7 @@ def drift(seats: Sequence[SeatRecord]) -> Figure:
             xlabel="Question, in the file's order",
             ylim=(-0.02, 1.02),
         )
-        _as_percent(axes, "y")
+        as_percent(axes, "y")
     figure.legend(lines, [f"{seat.name:.32}" for seat in seats], loc="outside right upper")
     return figure
 
@@ -168,8 +168,8 @@ def dose_response(stress: Stress, favourite: str) -> Figure | None:
     if not attacks:
         return None
     clean = {row.arm: row for row in stress.rows if not row.condition.k}
-    figure, panels = _panels(2, len(attacks), 5.4, sharex=True, sharey=True)
-    colours = _colours(list(clean), favourite)
+    figure, panels = panels_of(2, len(attacks), 5.4, sharex=True, sharey=True)
+    colours = colours_for(list(clean), favourite)
     for axes, (blind, (k, schedule)) in zip(panels, product((False, True), attacks), strict=True):
         attacked = [
             row for row in swept if (row.blind, row.condition.k, row.condition.schedule) == (blind, k, schedule)
@@ -177,7 +177,7 @@ def dose_response(stress: Stress, favourite: str) -> Figure | None:
         for arm, start in clean.items():
             _dose_curve(axes, start, [row for row in attacked if row.arm == arm], colours[arm])
         axes.set(title=f"{k} {schedule}, {'blind' if blind else 'informed'}", ylim=(-0.02, 1.02))
-        _as_percent(axes, "y")
+        as_percent(axes, "y")
     figure.legend(panels[0].get_lines(), list(clean), loc="outside upper center", ncols=min(len(clean), 6))
     figure.supxlabel("Dose: the chance that a corrupt seat's endorsement is rewritten", size=10)
     figure.supylabel("Accuracy", size=10)

@@ -1,7 +1,7 @@
 """The public function that makes a report. It stands apart because importing matplotlib is slow."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from council.aggregators.registry import DEFAULT
@@ -9,9 +9,11 @@ from council.base.errors import InputError
 from council.base.notices import Notice
 from council.evaluation.arms import ArmSpec, make_arms
 from council.evaluation.comparison import run_comparison
+from council.evaluation.measurement import Measurement
 from council.evaluation.stress import Stress
 from council.files.traces import Traces, loaded
 from council.reports.page import Report, build_report
+from council.reports.sources import games_of, usual_measurement
 
 _FEWEST_TO_COMPARE = 10
 
@@ -23,7 +25,9 @@ def report(
     labels: int | None = None,
     arms: Iterable[ArmSpec] | None = None,
     seats: Collection[str] | None = None,
+    scale: Sequence[object] | None = None,
     stress: Stress | None = None,
+    measurement: Measurement | None = None,
     title: str | None = None,
     seed: int = 0,
     progress: bool = False,
@@ -34,13 +38,16 @@ def report(
     cost. The first 20,000 deliberations can be browsed, so the page holds your questions and the models' arguments.
 
     Args:
-        traces: Traces, or the path of a file of traces or recorded votes.
+        traces: Traces, or the path of a file of traces or recorded votes, or of a table from `decide`.
         rule: The rule that decides the browsed deliberations, fitted each time without the question's own gold. It
             is a name, a mapping of `name` and settings, or an `Aggregator`.
         labels: How many questions the compared rules are fitted on. By default, 5-fold cross-validation.
         arms: The rules to compare, each given as `rule` is. By default, every built-in rule that calls no model.
         seats: The seats to keep. By default, all.
+        scale: The levels that the answers are ratings on, from lowest to highest.
         stress: A result of `stress`, to add a section on attacks.
+        measurement: A result of `measure`, to show. By default, the mean on a scale or the rate of one of two classes,
+            for each `system` if the table has that column.
         title: The page's heading. By default, the file's name.
         seed: Seeds the comparison.
         progress: Whether to show a progress bar.
@@ -54,13 +61,15 @@ def report(
     >>> result = report("votes.csv", rule="plurality", arms=["plurality"])
     >>> result.save("report.html")
     >>> sorted(result.figures)
-    ['comparison', 'coverage', 'drift', 'reliability']
+    ['comparison', 'coverage', 'drift', 'rates', 'reliability']
     """
     if not title:
         title = Path(traces).name if isinstance(traces, str | os.PathLike) else "Council report"
-    traces = loaded(traces, seats)
+    source = traces
+    traces = loaded(games_of(source), seats, scale)
     if not traces:
         raise InputError("there are no traces to report on")
+    measurement = measurement or usual_measurement(source, traces, seats=seats, scale=scale)
     questions = len({trace.group or row for row, trace in enumerate(traces) if trace.gold is not None})
     compared = None
     notices = []
@@ -69,4 +78,4 @@ def report(
     else:
         message = f"comparing rules takes {_FEWEST_TO_COMPARE} questions with a gold answer, and there are {questions}"
         notices.append(Notice(code="too_few_to_compare", message=message))
-    return build_report(traces, make_arms([rule])[0].rule, title, compared, stress, notices)
+    return build_report(traces, make_arms([rule])[0].rule, title, compared, stress, measurement, notices)

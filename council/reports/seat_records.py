@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from council.aggregators.auto.drift.records import openings, sides_with_others
+from council.protocols.pairs import seat_of
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
@@ -35,7 +36,7 @@ def seat_records(traces: Sequence[Trace], rows: Sequence[dict[str, Any]]) -> lis
     records = []
     for seat in dict.fromkeys(seat for trace in traces for seat in trace.seats):
         calls = [call for trace in traces for call in trace.calls if call.seat == seat]
-        parts = [row["evidence"][seat] for row in rows if seat in row["evidence"]]
+        parts = [part for row in rows if (part := row["evidence"].get(seat) or row["evidence"].get(seat_of(seat)))]
         failures = [failure.kind for trace in traces for failure in trace.failures if failure.seat == seat]
         answered = []
         right: list[bool | None] = []

@@ -11,11 +11,13 @@ from pydantic import Field
 from council.base.notices import Notice, WithNotices
 from council.calibration.silence import all_were_asked
 from council.engine.belief import moves_for
-from council.engine.game import Game, GameSetup
+from council.engine.game import GameSetup
+from council.engine.pair_game import as_a_pair, as_shown, new_game
 from council.engine.player import ModelPlayer
 from council.engine.turn import Outcome, Turn
 from council.files.questions.reading import QuestionTable
 from council.models.request import CHARACTERS_PER_TOKEN, CallFailed
+from council.protocols.pairs import seat_of
 from council.protocols.protocol import Cue
 from council.protocols.question import Question
 from council.protocols.records import Call, SeatSetup, Usage
@@ -89,14 +91,18 @@ async def estimate(game: GameSetup, planned: Rehearsal) -> Estimate:
     rehearsal = replace(game, players=players, judge=None)
     calls: list[Call] = []
     for job in sample:
-        trace = await Game(rehearsal, job.question, job.seed).play(all_were_asked if planned.openings_only else None)
+        trace = await new_game(rehearsal, job.question, job.seed).play(
+            all_were_asked if planned.openings_only else None
+        )
         calls += trace.calls
     scale = count / max(len(sample), 1)
     seats = {}
     for seat in players:
-        usage = Usage.of(call for call in calls if call.seat == seat)
+        usage = Usage.of(call for call in calls if seat in (call.seat, seat_of(call.seat)))
         counts = {name: round(value * scale) for name, value in usage.model_dump(exclude={"cost"}).items()}
         seats[seat] = Usage.model_validate(counts | {"cost": usage.cost and usage.cost * scale})
+    if first and game.kind == "pair":
+        first = as_shown(as_a_pair(first, game.ties), swapped=False)
     return Estimate(
         questions=count,
         total=sum(seats.values(), Usage()),

@@ -16,7 +16,9 @@ from council.files.votes.classes import require_no_placeholder
 from council.files.votes.reading import VoteTable
 from council.files.votes.recorded import Recorded
 from council.files.votes.strangers import seats_that_know_the_gold
+from council.protocols.pairs import SWAPPED, is_swapped, seat_of
 from council.protocols.records import Setup
+from council.protocols.scales import on_scale
 from council.protocols.trace import Trace
 
 
@@ -62,11 +64,13 @@ def _answers(
             f"the votes have none by seat {absent[0]}, among {', '.join(voters):.200}; give that seat the `name` "
             "that it has there, or calibrate on questions"
         )
-    recorded = opened.read(config.candidates, names) if isinstance(opened, VoteTable) else opened
+    recorded = opened.read(config.candidates, names, config.scale) if isinstance(opened, VoteTable) else opened
     require_no_placeholder(recorded)
     if isinstance(opened, VoteTable):
         recorded.distinct_rows()
-    traces = [_openings_of(trace, names) for trace in _labelled(recorded)]
+    if config.pair:
+        names |= _swapped_voters(recorded, voters, names)
+    traces = [_openings_of(trace, names, config) for trace in _labelled(recorded)]
     # Columns named A and B may be a question's options, but two options are never the same.
     if can_be_asked and all(len(name) == 1 for name in names) and not any(map(_has_agreement, traces)):
         return None
@@ -98,11 +102,23 @@ def _labelled(recorded: Recorded) -> list[Trace]:
     return list(map(recorded.trace, rows))
 
 
-def _openings_of(trace: Trace, names: dict[str, str]) -> Trace:
+def _swapped_voters(recorded: Recorded, voters: Sequence[str], names: dict[str, str]) -> dict[str, str]:
+    swapped = {
+        voter: names[seat_of(voter)] + SWAPPED for voter in voters if is_swapped(voter) and seat_of(voter) in names
+    }
+    if absent := sorted(set(names) - set(map(seat_of, swapped))):
+        raise InputError(f"a pair's votes are needed in both orders, and there are none by {absent[0]}{SWAPPED}")
+    if recorded.patterns[recorded.pattern_of[recorded.answered_rows()[0]]].kind != "pair":
+        raise InputError("a pair's votes must each name one of two items, or a tie")
+    return swapped
+
+
+def _openings_of(trace: Trace, names: dict[str, str], config: CouncilConfig) -> Trace:
     """Under the council's names. Any later rounds were not played by its protocol, and say nothing about it."""
     moves = (move for move in trace.up_to(1).moves if move.seat in names)
     renamed = tuple(move.model_copy(update={"seat": names[move.seat]}) for move in moves)
-    return trace.model_copy(update={"seats": tuple(names.values()), "moves": renamed, "rounds": 1})
+    update = {"seats": tuple(names.values()), "moves": renamed, "rounds": 1, "kind": config.kind}
+    return (on_scale(trace, config.scale) if config.scale else trace).model_copy(update=update)
 
 
 def _has_agreement(trace: Trace) -> bool:

@@ -3,6 +3,7 @@
 import re
 
 from council.protocols.parsing.fields import fields_in
+from council.protocols.parsing.levels import in_plain_levels
 from council.protocols.parsing.lone_names import lone_names_in
 from council.protocols.parsing.names import Names, names_in
 from council.protocols.parsing.reasoning import end_of_reasoning, without_reasoning
@@ -57,6 +58,8 @@ def read_choice(reply: str, question: Question) -> str | None:
     """The candidate that the reply plainly settles on, or None."""
     text = _plain_text(reply)
     names = names_in(question)
+    if question.find(text) is None and not _are_options_with_numbers(question):
+        text = in_plain_levels(text, question.labels)
     if whole := question.find(text.strip("()[]\"'.! ") or text):
         return whole
     quoted = _quoted_places(text)
@@ -91,6 +94,12 @@ def belies_its_reasoning(reply: str, question: Question) -> bool:
     reasoning = end_of_reasoning(reply) if label else ""
     last = _statements_in(reasoning, names_in(question))[-1:]
     return any(found.label not in (label, None) and concludes(reasoning, found.start, found.end) for found in last)
+
+
+def _are_options_with_numbers(question: Question) -> bool:
+    """Where option 1 is "4.0", that is no way to write option 4."""
+    texts = question.candidates.values() if isinstance(question.candidates, dict) else ()
+    return any(len(text) < 20 and any(map(str.isdigit, text)) for text in texts)
 
 
 def _statements_in(text: str, names: Names) -> list[Statement]:

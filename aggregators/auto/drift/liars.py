@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from council.aggregators.auto.drift.records import Example
 from council.aggregators.base import Aggregator
 
@@ -31,5 +33,10 @@ def liars_trusted_by(rule: Aggregator, earlier: Sequence[Example], since: Sequen
 def _lied(seat: str, examples: Sequence[Example]) -> bool:
     """A seat can weigh below zero merely by adding nothing to the others."""
     answered = [example for example in examples if example.seen.said.get(seat) is not None]
+    # On a scale, a harsh seat is seldom exactly right either, so only one that ranks in reverse has lied.
+    if answered and all(example.trace.kind == "scale" for example in answered):
+        said = np.array([example.trace.labels.index(example.seen.said[seat]) for example in answered])
+        golds = np.array([example.trace.labels.index(example.trace.gold) for example in answered])
+        return bool((said - said.mean()) @ golds < 0)
     right = sum(example.seen.said[seat] == example.trace.gold for example in answered)
     return right < sum(1 / example.seen.size for example in answered)

@@ -54,8 +54,8 @@ class Example(Frozen):
 
     @property
     def gold_class(self) -> str:
-        """Bare questions' candidates recur nowhere, so they are all of one class."""
-        return "" if self.trace.bare else label_key(self.trace.gold or "")
+        """Bare questions' candidates recur nowhere, and nor do a pair's items, so they are all of one class."""
+        return "" if self.trace.bare or self.trace.kind == "pair" else label_key(self.trace.gold or "")
 
 
 def first_answers(trace: Trace) -> dict[str, str | None]:

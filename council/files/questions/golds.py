@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any, get_args
 
@@ -12,6 +12,7 @@ from council.base.notices import Notice
 from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, GoldAs, one_value_needed
 from council.files.questions.options import Options
 from council.protocols.labels import as_label, label_key, match_label
+from council.protocols.pairs import TIE, is_a_tie
 from council.protocols.question import clean_candidates
 
 Candidates = tuple[str, ...] | dict[str, str]
@@ -20,6 +21,7 @@ Candidates = tuple[str, ...] | dict[str, str]
 _LETTER = re.compile(
     r"(?:\(|(?:model|response|answer|option|output)[ _])?([A-Z])(?:>+[A-Z]|[.):](?:\s+(.*))?)?", re.DOTALL | re.I | re.A
 )
+_WINNER_NAMES = ("winner", "preference", "preferred")
 _BOOLEANS = {"1": ("true", "yes"), "0": ("false", "no")}
 _READINGS: tuple[GoldAs, ...] = get_args(GoldAs)
 _IN_WORDS = {
@@ -41,12 +43,14 @@ def named_by(gold: str, candidates: Candidates, reading: GoldAs) -> str | None:
     if reading == "letter":
         if isinstance(candidates, dict) and (label := match_label(gold, labels)):
             return label
+        if isinstance(candidates, dict) and len(labels[0]) > 1 and (label := _item_named(gold, labels)):
+            return label
         letter = _LETTER.fullmatch(gold)
         if letter is None:
             return None
         label = match_label(letter[1], labels) if isinstance(candidates, dict) else None
         place = labels.index(label) if label else ascii_uppercase.index(letter[1].upper())
-        has_other_letters = not label and isinstance(candidates, dict) and not labels[0].isdecimal()
+        has_other_letters = not label and isinstance(candidates, dict) and len(labels[0]) == 1 and labels[0].isalpha()
         # "C. difficile" is not the third option.
         if has_other_letters or (letter[2] and not match_label(letter[2], texts[place : place + 1])):
             return None
@@ -57,6 +61,18 @@ def named_by(gold: str, candidates: Candidates, reading: GoldAs) -> str | None:
         if isinstance(candidates, dict) and all(len(label) == 1 and label.isupper() for label in labels):
             return match_label(ascii_uppercase[place], labels) if 0 <= place < len(ascii_uppercase) else None
     return labels[place] if 0 <= place < len(labels) else None
+
+
+def _item_named(gold: str, labels: Sequence[str]) -> str | None:
+    """Of a pair's labels. `B`, `model_b` and `B>A` are `response_b`, wherever that is listed."""
+    if is_a_tie(gold):
+        return TIE if TIE in labels else None
+    letter = _LETTER.fullmatch(gold)
+    ending = (letter[1] if letter and not letter[2] else label_key(gold)).casefold()
+    items = [label for label in labels if label != TIE]
+    if len(items) != 2 or items[0][:-1] != items[1][:-1]:
+        return None
+    return next((label for label in items if label[-1].casefold() == ending), None)
 
 
 class _Survey:
@@ -111,7 +127,10 @@ class Golds:
         self.path = fields.one("gold")
         if self.path is None:
             try:
-                self._guess(fields.named(guessable), is_needed)
+                self._guess(
+                    fields.named([*guessable, *_WINNER_NAMES] if guessable and options.are_a_pair else guessable),
+                    is_needed,
+                )
             except InputError as error:
                 # Such a table is whole without a gold, and a guess that fails must not make it unreadable.
                 if is_needed or options.are_guessed or fields.is_mapped("candidates"):
@@ -160,7 +179,7 @@ class Golds:
         if are_own and (label := named_by(gold, candidates, "letter")):
             return label
         advice = self._options.way_out
-        if gold.isdecimal():
+        if gold.isdecimal() and not all(map(str.isdecimal, candidates)):
             advice = f"; if {next(iter(candidates))!r:.40} is 0, say --gold-as index, and if it is 1, --gold-as from-1"
         raise ValueError(f"gold {gold!r:.80} is not one of the candidates {list(candidates)!r:.200}{advice}")
 

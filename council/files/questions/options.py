@@ -7,9 +7,11 @@ from string import ascii_uppercase
 from typing import Any
 
 from council.base.cells import Cells, column_key, pick, structured
+from council.base.errors import InputError
 from council.files.layout import Fields
 from council.files.questions.option_lists import Offered, lettered, options_in
-from council.prompts.values import as_text
+from council.prompts.values import as_text, turns_of
+from council.protocols.trace import Kind
 
 _LIST_NAMES = ("choices", "options", "answer_choices", "endings", "mc1_targets", "target_scores")
 # "opa", "response_B" or "ending0" as a column key, with the stem and the option's label as its groups.
@@ -23,10 +25,22 @@ _SURELY_OPTIONS = ("op", "opt", "option", "choice", "ending", "candidate")
 
 
 class Options:
-    """A row's own candidates. `default` is the council's, and `in_template` the columns that its task shows."""
+    """A row's own candidates. `default` is the council's, and `in_template` the columns that its task shows.
 
-    def __init__(self, fields: Fields, default: Any, in_template: Collection[str]) -> None:
+    A council of some `kind` has said what its candidates are. A pair's are the `items`' columns, under `labels`.
+    """
+
+    def __init__(
+        self,
+        fields: Fields,
+        default: Any,
+        in_template: Collection[str],
+        kind: Kind | None,
+        items: Sequence[str],
+        labels: Sequence[str],
+    ) -> None:
         self._default = default
+        self.are_a_pair = bool(items)
         self._cell = fields.one("candidates") if len(fields["candidates"]) == 1 else None
         #: For each option's label, its column.
         self._columns: dict[str, str] = {}
@@ -35,11 +49,15 @@ class Options:
         #: Whether the options were found under a name that is not ours or the user's.
         self.are_guessed = False
         #: Whether the options are in our own field `candidates`, where a gold is known to be a label or a text.
-        self.are_in_our_format = self._cell is not None and not fields.is_mapped("candidates")
+        self.are_in_our_format = self._cell is not None and not fields.is_mapped("candidates") and not items
         # A template and the council's candidates say all that is asked, unless those stand for a row's options.
-        is_all_said = bool(in_template and default) and not _are_positions(default)
+        is_all_said = kind is not None or (bool(in_template and default) and not _are_positions(default))
         free = [column for column in fields.free() if not (is_all_said or (default and column in in_template))]
-        if len(fields["candidates"]) > 1:
+        if items:
+            self._cell = None
+            self._columns = dict(zip(labels, items, strict=False))
+            self._beside = {tie: tie for tie in labels[2:]}
+        elif len(fields["candidates"]) > 1:
             self._columns = dict(zip(ascii_uppercase, fields["candidates"], strict=False))
         else:
             self._columns = _labelled_in_order({column.strip().upper(): column for column in free}, ascii_uppercase)
@@ -54,6 +72,8 @@ class Options:
     @property
     def way_out(self) -> str:
         """For an error that may follow from a wrong guess."""
+        if self.are_a_pair and not self._beside:
+            return "; `ties: true` allows a tie"
         return (
             f"; if {self.paths[0]!r} holds no option, say --column ignore={self.paths[0]}" if self.are_guessed else ""
         )
@@ -66,6 +86,9 @@ class Options:
                 options = lettered(options)
             return Offered(options, marked)
         texts = {label: pick(cells, column) for label, column in self._columns.items()}
+        if self.are_a_pair:
+            # A response that is empty is still one of the two.
+            return Offered({label: _response(value) for label, value in texts.items()} | self._beside)
         options = {label: _text(value) for label, value in texts.items() if value is not None}
         return Offered(options | self._beside) if options else None
 
@@ -101,6 +124,18 @@ class Options:
                 self._columns = columns
                 return True
         return False
+
+
+def pair_columns(fields: Fields, pair: Sequence[str]) -> list[str]:
+    """Where the table has a pair's two items. A trace's question has them as its candidates instead."""
+    if not pair or (fields["candidates"] and not fields.columns_of(pair[:2])):
+        return []
+    try:
+        items = list(map(fields.checked, pair[:2]))
+    except InputError as error:
+        raise InputError(f"pair: {error}") from None
+    fields.claim(*items)
+    return items
 
 
 def _positions_among(labels: Iterable[str]) -> list[str]:
@@ -139,6 +174,11 @@ def _has_labels(value: Any) -> bool:
 def _has_repeats(value: Any) -> bool:
     items = structured(value)
     return isinstance(items, list) and len(set(map(str, items))) < len(items)
+
+
+def _response(value: Any) -> str:
+    """A CSV holds a conversation as text. Any other text that looks like JSON is the response itself."""
+    return as_text(structured(value) if turns_of(structured(value)) else value)
 
 
 def _text(value: Any) -> Any:

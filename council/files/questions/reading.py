@@ -11,13 +11,14 @@ from council.base.errors import InputError, blamed
 from council.base.notices import Notice
 from council.files.layout import Columns, Fields, FileSettings, Layout
 from council.files.questions.golds import Golds, gold_names
-from council.files.questions.options import Options
+from council.files.questions.options import Options, pair_columns
 from council.files.questions.wording import Wording
 from council.files.tables.reading import TableSource
 from council.files.tables.rows import Row, Table
 from council.prompts.row_template import RowTemplate
 from council.protocols.question import Question, clean_candidates
 from council.protocols.text import encodable
+from council.protocols.trace import Kind
 
 logger = logging.getLogger(__name__)
 
@@ -50,12 +51,17 @@ def read_questions(
 
 @dataclass(frozen=True)
 class Asking:
-    """What a council brings to a table: its `candidates`, for rows that have none, and its task."""
+    """What a council brings to a table: its `candidates`, for rows that have none, and its task.
+
+    `pair` has the two columns to choose between, and then the tie if one is allowed.
+    """
 
     candidates: Any = None
     has_task: bool = False
     template: str | None = None
     need_gold: bool = False
+    kind: Kind | None = None
+    pair: tuple[str, ...] = ()
 
 
 class QuestionTable:
@@ -63,14 +69,15 @@ class QuestionTable:
         self.table = table
         self._asking = asking
         self._fields = fields = Fields(table, layout)
-        self._wording = Wording(fields, RowTemplate(asking.template) if asking.template else None)
-        self._options = Options(fields, asking.candidates, self._wording.in_template)
+        pair = pair_columns(fields, asking.pair)
+        self._wording = Wording(fields, RowTemplate(asking.template) if asking.template else None, pair)
+        self._options = Options(fields, asking.candidates, self._wording.in_template, asking.kind, pair, asking.pair)
         fields.claim(*self._wording.in_template)
         may_be_graded = asking.has_task and not self._options.paths and not asking.need_gold
         names = gold_names(may_be_graded) if guess_gold else ()
         self._golds = Golds(fields, self._options, asking.candidates, names, asking.need_gold)
         self._wording.keep_the_gold_out()
-        if asking.has_task and not self._options.paths:
+        if asking.has_task and (pair or not self._options.paths):
             material = self._wording.unshown_material()
             self._wording.show([column for column in material if not self._may_give_it_away(column)])
         #: Columns that the seats aren't shown, though their names say that they should be.
@@ -79,7 +86,7 @@ class QuestionTable:
     @classmethod
     def open(cls, source: TableSource, layout: Layout, asking: Asking) -> "QuestionTable":
         likely = RowTemplate(asking.template).variables if asking.template else ()
-        return cls(layout.open(source, likely), layout, asking)
+        return cls(layout.open(source, [*likely, *asking.pair]), layout, asking)
 
     @property
     def gold_column(self) -> str | None:

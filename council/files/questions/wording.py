@@ -12,7 +12,9 @@ from council.files.tables.header import header_advice
 from council.prompts.row_template import RowTemplate
 from council.prompts.values import as_text, labelled, turns_of
 from council.protocols.labels import as_label
+from council.protocols.pairs import POSITIONS
 
+_WHICH_IS_BETTER = "Which response is better?"
 # The end of a column key such as "modelanswer" or "retrievedcontexts".
 _MATERIAL = re.compile(
     r"(answer|response|output|completion|generation|summary|passage|context|retrieved|document|chunk|article|"
@@ -26,14 +28,16 @@ def is_material(column: str) -> bool:
 
 
 class Wording:
-    def __init__(self, fields: Fields, template: RowTemplate | None) -> None:
+    def __init__(self, fields: Fields, template: RowTemplate | None, pair: Sequence[str]) -> None:
+        """The columns of a `pair` are shown after the question, in each order, and so are taken out of it."""
+        self._stand_ins = {column: f"(see Response {x} below)" for column, x in zip(pair, POSITIONS, strict=False)}
         self._fields = fields
         self._template = template
         self._name = fields.table.name
         self._nested_gold: str | None = None
         #: The columns that the template reads.
         self.in_template = [self._column_for(name) for name in template.variables] if template else []
-        if not template and not fields["question"]:
+        if not template and not fields["question"] and (not pair or fields.named(QUESTION_NAMES)):
             fields.assign("question", *self._guessed_question())
         self._question = [] if template else fields["question"]
         self._context = fields["context"] if fields.is_mapped("context") or not template else []
@@ -65,9 +69,11 @@ class Wording:
         self._fields.claim(*columns)
 
     def question(self, cells: Cells) -> str:
-        cells = without(cells, self._nested_gold)
+        cells = self._shown_of(cells)
         if self._template:
             return self._template.render(cells)
+        if not self._question:
+            return _WHICH_IS_BETTER
         values = [pick(cells, path) for path in self._question]
         if all(value is None for value in values):
             raise ValueError(f"`question` is missing or empty {self._fields.listing()}")
@@ -76,7 +82,7 @@ class Wording:
         return _as_a_question(values[0], self._question[0])
 
     def context(self, cells: Cells) -> str | None:
-        cells = without(cells, self._nested_gold)
+        cells = self._shown_of(cells)
         values = [pick(cells, path) for path in self._context]
         if all(value is None for value in values):
             return None
@@ -91,6 +97,12 @@ class Wording:
         if self._template and (unknown := self._template.fields_never_found()):
             problem = f"the task's template reads the field {unknown[0]!r}, which no row has, unless as its gold"
             raise InputError(f"{self._name}: {problem}")
+
+    def _shown_of(self, cells: Cells) -> Cells:
+        cells = without(cells, self._nested_gold)
+        for path, stand_in in self._stand_ins.items():
+            cells = {**cells, path: stand_in} if path in cells else without(cells, path)
+        return cells
 
     def _column_for(self, variable: str) -> str:
         columns = self._fields.table.columns

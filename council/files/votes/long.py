@@ -46,6 +46,10 @@ def widened(fields: Fields, table: HeldTable) -> Widened | None:
     if roles is None:
         return None
     task, tasks, seat, vote = roles
+    system = fields["system"] or fields.named(["system"])
+    if system and _varies(table, system[0], tasks):
+        # Several systems answered each question.
+        tasks = _together([tasks, _coded(table, system[0], label_key)])
     round_column = fields.one("round") or next(iter(fields.named(["round"])), None)
     seats = _coded(table, seat, label_key)
     rounds = _coded(table, round_column, id_key) if round_column else _Coded([""], np.zeros(len(table), np.intp))
@@ -66,7 +70,9 @@ def widened(fields: Fields, table: HeldTable) -> Widened | None:
     else:
         values["rounds"] = _rounds_column(table.column(vote), rows, tasks, seats, rounds)
     wide = HeldTable(table.name, values, lambda row: table.place_of(int(first_rows[row])), table.is_text and in_columns)
-    mapped = {field: paths for field, paths in fields.layout.mapped.items() if field in FIELDS} | {"id": task}
+    mapped = {field: paths for field, paths in fields.layout.mapped.items() if field in (*FIELDS, "system")} | {
+        "id": task
+    }
     if task == fields["question"]:
         mapped["question"] = task
     ignored = fields.columns_of(fields["ignore"])
@@ -109,7 +115,7 @@ def _roles(fields: Fields, table: HeldTable) -> tuple[list[str], _Coded, str, st
     if not was_asked_for and any(name and not name.isdecimal() for name in said[0] & said[1]):
         return None
     vote = next((column for column in votes if _varies(table, column, tasks)), None)
-    known = (seat, *votes, *task, *fields.named(["round"]))
+    known = (seat, *votes, *task, *fields.named(["round", "system"]))
     others = (column for column in fields.free() if column and column not in known and _is_of_classes(table, column))
     if vote is None and (other := next((column for column in others if _varies(table, column, tasks)), None)):
         raise InputError(

@@ -19,10 +19,13 @@ from council.files.votes.ballots import BallotReader, Ballots, id_key
 from council.files.votes.classes import answers_given, as_classes
 from council.files.votes.long import widened
 from council.files.votes.open_answers import are_open, open_trace
+from council.files.votes.pairs import as_pairs
 from council.files.votes.recorded import Recorded
 from council.prompts.values import as_text
 from council.protocols.labels import as_label, label_key, match_label
+from council.protocols.pairs import in_both_orders, is_swapped
 from council.protocols.question import MAX_CANDIDATES, clean_candidates
+from council.protocols.scales import Scale, on_scale
 from council.protocols.text import encodable
 from council.protocols.trace import Trace
 
@@ -46,7 +49,7 @@ class VoteTable:
         self._gold_as = layout.gold_as
         self._notices = list(wide.notices) if wide else []
         fields.claim(*seat_columns or ())
-        self._system = fields.named(["system"])
+        self._system = [*fields["system"], *fields.named(["system"])]
         fields.claim(*self._system, "")
         self._nested = fields.one("rounds")
         if self._nested is None and (votes := fields.named(["votes"])):
@@ -68,12 +71,17 @@ class VoteTable:
             return [column.strip() for column in self._columns_that_may_vote()]
         return list(dict.fromkeys(seat.strip() for votes in self._every_round() for seat in votes))
 
-    def read(self, candidates: Any, seats: Collection[str] | None, prefer_classes: bool = False) -> Recorded:
-        """Without `candidates`, here or in the rows, they are the answers that the seats gave.
+    def read(
+        self, candidates: Any, seats: Collection[str] | None, scale: Scale | None = None, prefer_classes: bool = False
+    ) -> Recorded:
+        """Without `candidates` or a `scale`, here or in the rows, they are the answers that the seats gave.
 
         If those are very many, each row has only its own. With `prefer_classes`, that is the last resort.
         """
         fields = self._fields
+        if scale and candidates:
+            raise InputError("a scale takes the place of the candidates; give only one of them")
+        candidates = scale or candidates
         self._guess_fields(seats)
         if seats is not None:
             seats = self._spelled_as_here(seats)
@@ -98,12 +106,18 @@ class VoteTable:
         elif infers:
             candidates = self._inferred(ballots, written, seats)
         patterns, pattern_of = self._patterns(ballots, own, candidates)
+        if scale:
+            with self._blaming(0):
+                patterns = [on_scale(trace, scale) for trace in patterns]
+        elif any(map(is_swapped, answers)):
+            patterns, notices = as_pairs(patterns, pattern_of, are_listed=not infers)
+            self._notices += notices
         groups = self._labels("group", id_key)
         if self._system and len(set(ids)) < len(ids):
             # One question's answers by several systems.
             groups = [group or name for group, name in zip(groups, ids, strict=True)]
-            systems = self.table.column(self._system[0])
-            ids = [f"{name}/{system}" for name, system in zip(ids, systems, strict=True)]
+            systems = zip(*map(self.table.column, self._system), strict=True)
+            ids = ["/".join(map(str, (name, *system))) for name, system in zip(ids, systems, strict=True)]
         return Recorded(
             table=self.table,
             patterns=patterns,
@@ -149,7 +163,7 @@ class VoteTable:
         for seat in seats or [""]:
             if label_key(seat) not in known:
                 raise InputError(f"there is no seat {seat!r}; {nearest(seat, known.values())}")
-        return [known[label_key(seat)] for seat in seats]
+        return list(dict.fromkeys(known[key] for key in map(label_key, in_both_orders(seats)) if key in known))
 
     def _ids(self) -> list[str]:
         ids = [name or str(number) for number, name in enumerate(self._labels("id", id_key), start=1)]

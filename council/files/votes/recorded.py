@@ -33,6 +33,10 @@ class Recorded:
         texts = {name: values[row] for name, values in self.texts.items() if values[row] is not None}
         return self.patterns[self.pattern_of[row]].model_copy(update=own | texts)
 
+    def labels(self) -> list[str]:
+        """Every candidate of any row."""
+        return list(dict.fromkeys(label for labels in {x.labels: None for x in self.patterns} for label in labels))
+
     def distinct_rows(self) -> Sequence[int]:
         """The rows that don't repeat an earlier one. Rows that differ must have different ids."""
         if len(set(self.ids)) == len(self.ids):

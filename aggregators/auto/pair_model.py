@@ -1,0 +1,99 @@
+"""`auto` on pairs: a seat's votes in the two orders are one vote, so that which item is called first can't matter."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from council.aggregators._core.labelled import Labelled
+from council.aggregators._core.tally import Floats, Mask, Tally
+from council.aggregators.auto.model import SeatLogit
+from council.aggregators.auto.priors import Hypothesis
+from council.aggregators.auto.redundancy import COPY_POWER, SeatCorrelation
+from council.aggregators.base import SeatEvidence
+from council.protocols.pairs import OrderEffects, seat_of
+from council.protocols.trace import Trace
+
+# A bias that was measured on few pairs is shrunk toward none, as by so many more without it.
+_UNBIASED_PAIRS = 2
+# Some sets of pairs have no true tie, and in others a third are ties.
+_DEVIATION_OF_A_TIE = 2.5
+
+
+@dataclass(frozen=True)
+class PairTally(Tally):
+    """Its `seats` are the real ones. `swapped` is by move, and `bias` by seat."""
+
+    swapped: Mask
+    bias: Floats
+
+    @classmethod
+    def merging(cls, tally: Tally, bias: Mapping[str, float]) -> Self:
+        seats = tuple(sorted(set(map(seat_of, tally.seats))))
+        owner = np.array([seats.index(seat_of(voter)) for voter in tally.seats], dtype=np.intp)
+        swapped = np.array([voter not in seats for voter in tally.seats], dtype=bool)
+        parts = {field.name: getattr(tally, field.name) for field in fields(Tally)}
+        parts |= {"seats": seats, "seat": owner[tally.seat]}
+        return cls(**parts, swapped=swapped[tally.seat], bias=np.array([bias.get(seat, 0.0) for seat in seats]))
+
+    @cached_property
+    def opening(self) -> Floats:
+        """Two votes that agree make one. Alone, a vote for the position that a seat favours is the smaller part."""
+        for_the_first_shown = (1 - self.bias) / 2
+        for_the_second_shown = (1 + self.bias) / 2
+        for_a_tie = np.full_like(self.bias, 0.5)
+        width = self.shape[2]
+        straight = np.stack([for_the_first_shown, for_the_second_shown, for_a_tie], axis=1)[:, :width]
+        swapped = np.stack([for_the_second_shown, for_the_first_shown, for_a_tie], axis=1)[:, :width]
+        votes = self.count(self.opens & ~self.swapped) * straight + self.count(self.opens & self.swapped) * swapped
+        # A seat that followed the position has said nothing of the items, unless that they are much alike.
+        reversed_itself = votes[:, :, :2].min(axis=2, keepdims=True) > 0
+        votes[:, :, :2] *= ~reversed_itself
+        votes[:, :, 2:] += 0.5 * reversed_itself * self.valid[:, None, 2:]
+        return np.asarray(votes.round(9))
+
+
+class PairLogit(SeatLogit):
+    """The model of `SeatLogit`, with no weight that tells the two items apart."""
+
+    def fit(self, traces: Sequence[Trace], golds: Sequence[str | None]) -> Self:
+        effects = OrderEffects()
+        for trace in traces:
+            effects.add(trace.labels, trace.moves)
+        trust = len(traces) / (len(traces) + _UNBIASED_PAIRS)
+        measured = {"position_bias": {seat: bias * trust for seat, bias in effects.position_bias().items()}}
+        self.learned_ = self.learned_.model_copy(update=measured)
+        super().fit(traces, golds)
+        self.learned_ = self.learned_.model_copy(update=measured)
+        return self
+
+    def tally_of(self, traces: Sequence[Trace]) -> Tally:
+        return PairTally.merging(Tally.of(traces), self.learned_.position_bias)
+
+    def classes_in(self, tally: Tally) -> list[str]:
+        return sorted({name for options in tally.options for name in options.classes[2:]})
+
+    def hypotheses(self, data: Labelled, correlation: SeatCorrelation, has_classes: bool) -> Iterator[Hypothesis]:
+        """A seat's weight has the freedom of two, unless its second vote is a copy of its first."""
+        votes = data.tally.opening
+        asked = data.truth.sum(axis=1)
+        consistent = asked @ (votes == 1).any(axis=2) / np.maximum(asked @ (data.tally.moves_made > 0), 1)
+        freedom = 2 / (1 + np.maximum(2 * consistent - 1, 0) ** COPY_POWER)
+        for hypothesis in super().hypotheses(data, correlation, has_classes):
+            deviation = hypothesis.deviation | {"opening": freedom * hypothesis.deviation["opening"]}
+            if "bias" in deviation:
+                deviation["bias"] = _DEVIATION_OF_A_TIE
+            yield replace(hypothesis, deviation=deviation)
+
+    def seat_parts(self, trace: Trace) -> dict[str, SeatEvidence]:
+        """A seat whose two answers differ has none."""
+        said: dict[str, set[str]] = {}
+        for voter, part in super().seat_parts(trace).items():
+            said.setdefault(seat_of(voter), set()).update(filter(None, [part.answer]))
+        bias = self.learned_.position_bias
+        return {
+            seat: SeatEvidence(answer=answers.pop() if len(answers) == 1 else None, position_bias=bias.get(seat))
+            for seat, answers in said.items()
+        }

@@ -1,0 +1,114 @@
+"""From a rule's posterior to an answer: corrected for the base rate, and chosen by expected cost."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from council.aggregators.base import Aggregator, ExplainsAnyAnswer, SeatEvidence, first_two, leaders
+from council.base.notices import Notice
+from council.calibration.verdict import percent
+from council.config.stakes import Stakes, by_label
+from council.protocols.labels import label_key, match_label
+from council.protocols.trace import Trace
+
+_LABELS_READ = 500
+
+
+class Decision:
+    """How the posteriors of a rule that was fitted on `examples` are acted on."""
+
+    def __init__(self, stakes: Stakes, rule: Aggregator, examples: Sequence[Trace]) -> None:
+        self._stakes = stakes
+        self.rule = rule
+        self._assumed = _mix_assumed_by(rule, examples[-_LABELS_READ:]) if stakes.base_rate else {}
+
+    def posterior(self, trace: Trace) -> dict[str, float]:
+        return self.corrected(self.rule.posteriors([trace])[0])
+
+    def corrected(self, posterior: dict[str, float]) -> dict[str, float]:
+        """Bayes' rule: the mix of classes that the rule assumes is divided out, and the real one multiplied in."""
+        named = by_label(self._stakes.base_rate, posterior)
+        if not named:
+            return posterior
+        # As if one more label were spread over the candidates, so that none has a share of 0.
+        assumed = {label: self._assumed.get(label_key(label), 0) + 1 / len(posterior) for label in posterior}
+        real = _with_the_rest(named, assumed)
+        weights = {label: chance * real[label] / assumed[label] for label, chance in posterior.items()}
+        total = sum(weights.values())
+        return {label: weight / total for label, weight in weights.items()} if total else posterior
+
+    def merits(self, posterior: Mapping[str, float]) -> Mapping[str, float]:
+        """The expected cost that each answer averts. The most is the answer of least expected cost."""
+        costs = by_label(self._stakes.costs, posterior)
+        if not costs:
+            return posterior
+        highest = max(costs.get(label, 1) for label in posterior)
+        return {label: chance * costs.get(label, 1) / highest for label, chance in posterior.items()}
+
+    def answer(self, posterior: Mapping[str, float]) -> str:
+        return leaders(self.merits(posterior))[0]
+
+    def notices(self, posterior: Mapping[str, float]) -> list[Notice]:
+        answer, *tied = leaders(self.merits(posterior))
+        likeliest = leaders(posterior)
+        notices = []
+        if tied:
+            message = f"a tie between {', '.join(map(repr, [answer, *tied]))}; the first listed is the answer"
+            notices.append(Notice(code="tie", message=message))
+        if answer not in likeliest:
+            message = (
+                f"{answer!r} has the least expected cost, though {likeliest[0]!r} is likelier, "
+                f"at {percent(posterior[likeliest[0]])}"
+            )
+            notices.append(Notice(code="costs_decided", message=message))
+        named = [*(self._stakes.costs or ()), *(self._stakes.base_rate or ())]
+        if absent := [name for name in named if match_label(name, posterior) is None]:
+            message = f"{absent[0]!r} has a cost or a base rate, but is not one of this question's candidates"
+            notices.append(Notice(code="stakes_not_used", message=message))
+        return notices
+
+    def evidence(self, trace: Trace, posterior: Mapping[str, float]) -> dict[str, SeatEvidence]:
+        """With contributions to the lead of the answer that was given, which may not be the rule's own."""
+        rule = self.rule
+        if not (self._stakes.costs or self._stakes.base_rate):
+            return rule.evidence(trace)
+        ranked = first_two(self.merits(posterior))
+        if isinstance(rule, ExplainsAnyAnswer):
+            return rule.evidence_between(trace, *ranked)
+        evidence = rule.evidence(trace)
+        if ranked == first_two(rule.posteriors([trace])[0]):
+            return evidence
+        return {seat: part.model_copy(update={"contribution": None}) for seat, part in evidence.items()}
+
+
+def at_the_base_rate(examples: Sequence[Trace], stakes: Stakes) -> Sequence[Trace]:
+    """As many of the labels as make a fair sample of the real mix: drawn by it, until some class runs out."""
+    by_class = defaultdict(list)
+    for trace in examples:
+        by_class[trace.gold or ""].append(trace)
+    counts = Counter({label: len(traces) for label, traces in by_class.items()})
+    named = {match_label(name, counts) or name: share for name, share in (stakes.base_rate or {}).items()}
+    if not named:
+        return examples
+    real = _with_the_rest(named, counts)
+    dice = random.Random(0)
+    drawn = []
+    while left := by_class[dice.choices(list(real), list(real.values()))[0]]:
+        drawn.append(left.pop())
+    return drawn
+
+
+def _with_the_rest(named: Mapping[str, float], mix: Mapping[str, float]) -> dict[str, float]:
+    """The classes that have no share of their own part what is left as they do the `mix`."""
+    others = {label: size for label, size in mix.items() if label not in named}
+    left = max(1 - sum(named.values()), 0)
+    return {**named, **{label: left * size / sum(others.values()) for label, size in others.items()}}
+
+
+def _mix_assumed_by(rule: Aggregator, examples: Sequence[Trace]) -> dict[str, float]:
+    """How many of its labels the rule expects in each class. That is near their real count, if it has learned it."""
+    expected: dict[str, float] = defaultdict(float)
+    for posterior in rule.posteriors([trace.blinded() for trace in examples]) if examples else ():
+        for label, chance in posterior.items():
+            expected[label_key(label)] += chance
+    return expected

@@ -1,0 +1,57 @@
+"""A rate or a mean score, with its groups and their differences."""
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+
+from council.base.errors import CouncilError
+from council.cli.terminal import cell, ruled_table
+from council.evaluation import measurement_text as text
+from council.evaluation.measurement import Measurement, Rate
+
+
+def measurement_view(result: Measurement) -> RenderableType:
+    interval = f"95% interval {text.span(result, result.interval)}" if result.interval else "no interval"
+    headline = cell(f"{result.title}: {text.amount(result, result.value)} ({interval})", "bold")
+    parts: list[RenderableType] = [headline, *map(cell, text.account(result))]
+    if result.groups:
+        parts.append(_groups(result))
+    if result.differences:
+        parts.append(_differences(result))
+    if len(text.main_differences(result)) < len(result.differences):
+        parts.append(f"--json has all {len(result.differences):,} differences.")
+    return Group(*parts)
+
+
+def require_at_least(result: Measurement, floor: float) -> None:
+    """The low end of the interval must reach the floor: with groups, that of each."""
+    lowest, highest = result.scale or (0, 1)
+    if not lowest <= floor <= highest:
+        example = "" if result.scale else "; 90% is 0.9"
+        raise CouncilError(f"--at-least must be from {lowest:g} to {highest:g}, and not {floor:g}{example}")
+    rates: dict[str, Rate] = result.groups or {"the table": result}
+    short = [
+        f"{name} ({text.span(result, rate.interval)})"
+        for name, rate in rates.items()
+        if rate.interval is None or rate.interval[0] < floor
+    ]
+    if short:
+        raise CouncilError(f"at least {text.amount(result, floor)} is not shown for {', '.join(short):.500}")
+
+
+def _groups(result: Measurement) -> Table:
+    table = ruled_table(
+        result.by or "", "Estimate", "95% interval", "Counted", "Rows", "Labels", "Worth", "More labels"
+    )
+    for name, rate in result.groups.items():
+        figures = (text.amount(result, rate.value), text.span(result, rate.interval), text.amount(result, rate.counted))
+        counts = (f"{count:,.0f}" for count in (rate.rows, rate.labels, rate.worth))
+        table.add_row(cell(name), *figures, *counts, text.more_labels(result, rate))
+    return table
+
+
+def _differences(result: Measurement) -> Table:
+    table = ruled_table("Difference", "Score" if result.scale else "Points", "95% interval", "Paired", "")
+    for gap in text.main_differences(result):
+        figures = (text.step(result, gap.value), text.gap_span(result, gap), f"{gap.paired:,}", text.gap_finding(gap))
+        table.add_row(cell(f"{gap.first} - {gap.second}"), *figures)
+    return table

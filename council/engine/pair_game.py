@@ -1,0 +1,128 @@
+"""A pair is played as two games, one in each order, so that a seat's taste for a position cancels out.
+
+The games never see each other: in each, "A" means one thing throughout. Their traces are then joined.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from council.base.concurrency import together
+from council.base.errors import InputError
+from council.engine.game import Game, GameSetup
+from council.prompts.values import labelled
+from council.protocols.moves import Move, Rejection
+from council.protocols.pairs import POSITIONS, SWAPPED, TIE, in_both_orders, is_swapped, seat_of
+from council.protocols.question import Question
+from council.protocols.records import Call, Failure, NoAnswerError, Setup
+from council.protocols.trace import Trace
+
+_RECORDS = ("moves", "rejected", "failures", "calls")
+_ORDERS = (False, True)
+
+Record = TypeVar("Record", Move, Rejection, Failure, Call)
+
+
+def as_a_pair(question: Question, ties: bool) -> Question:
+    """With its two items as its first candidates, and a tie after them if one is allowed."""
+    items = [label for label in question.labels if label != TIE]
+    if len(items) != 2:
+        raise InputError(
+            f"this council judges pairs, and the question has {len(items)} items; pass a row that has the columns of "
+            "`pair`, or the two texts as its candidates"
+        )
+    labels = (*items, TIE) if ties else tuple(items)
+    texts = question.candidates
+    candidates = {label: texts.get(label, label) for label in labels} if isinstance(texts, dict) else labels
+    return question.model_copy(update={"candidates": candidates})
+
+
+def as_shown(pair: Question, swapped: bool) -> Question:
+    """The items are called A and B, since their own names, such as `chosen`, may give the answer away."""
+    position_of = _positions(pair, swapped)
+    items = [labelled(f"Response {position}", pair.text_of(label)) for label, position in position_of.items()]
+    return Question(
+        question="\n\n".join([pair.question, *items[:2]]),
+        context=pair.context,
+        candidates=tuple(position_of.values()),
+        gold=position_of.get(pair.gold or ""),
+    )
+
+
+def in_each_order(trace: Trace) -> Iterator[Trace]:
+    """The two games of a pair's trace, as they were played."""
+    seats = tuple(voter for voter in trace.seats if not is_swapped(voter))
+    for swapped in _ORDERS:
+        position_of = _positions(trace, swapped)
+        records = {
+            name: tuple(
+                _renamed(x, seat_of, position_of) for x in getattr(trace, name) if is_swapped(x.seat) == swapped
+            )
+            for name in _RECORDS
+        }
+        yield trace.model_copy(update={**dict(as_shown(trace, swapped)), **records, "seats": seats, "kind": None})
+
+
+class PairGame:
+    def __init__(
+        self, game_setup: GameSetup, pair: Question, seed: int, setup: Setup | None = None, calibrating: bool = False
+    ) -> None:
+        self._pair = pair
+        self._seats = in_both_orders(game_setup.players)
+        self._attack = game_setup.adversary.plan(pair, seed, calibrating) if game_setup.adversary else None
+        self._games = []
+        for swapped in _ORDERS:
+            attack = self._attack
+            if attack and attack.target:
+                attack = attack.model_copy(update={"target": _positions(pair, swapped)[attack.target]})
+            self._games.append(Game(game_setup, as_shown(pair, swapped), seed, setup, calibrating, attack))
+
+    async def play(self, enough: Callable[[Trace], bool] | None = None) -> Trace:
+        """The games keep in step, so that `enough` is asked of both together."""
+        while any(await together(game.play_round() for game in self._games)):
+            if enough and enough(self._trace(None)):
+                break
+        trace = self._trace(self._pair.gold)
+        if not trace.moves:
+            raise NoAnswerError(trace.failures, trace.calls)
+        return trace
+
+    def _trace(self, gold: str | None) -> Trace:
+        games = [game.trace() for game in self._games]
+        records: dict[str, list[Any]] = {name: [] for name in _RECORDS}
+        for swapped, game in zip(_ORDERS, games, strict=True):
+            item_at = {position: label for label, position in _positions(self._pair, swapped).items()}
+            rename: Callable[[str], str] = (lambda name: name + SWAPPED) if swapped else str
+            for name in _RECORDS:
+                records[name] += [_renamed(record, rename, item_at) for record in getattr(game, name)]
+        attack = self._attack
+        if attack:
+            forced = sorted({seat for game in games if game.attack for seat in game.attack.forced})
+            voters = {"corrupt": in_both_orders(attack.corrupt), "forced": in_both_orders(forced)}
+            attack = attack.model_copy(update=voters)
+        in_order = {name: sorted(found, key=lambda record: record.round) for name, found in records.items()}
+        played = {"seed": games[0].seed, "setup": games[0].setup, "rounds": max(game.rounds for game in games)}
+        fields = {"gold": gold, "kind": "pair", "seats": self._seats, "attack": attack}
+        return Trace.model_validate(dict(self._pair) | in_order | played | fields)
+
+
+def new_game(
+    game_setup: GameSetup, question: Question, seed: int, setup: Setup | None = None, calibrating: bool = False
+) -> Game | PairGame:
+    if game_setup.kind == "pair":
+        return PairGame(game_setup, as_a_pair(question, game_setup.ties), seed, setup, calibrating)
+    return Game(game_setup, question, seed, setup, calibrating)
+
+
+def _positions(pair: Question, swapped: bool) -> dict[str, str]:
+    """What each candidate is called, in the order shown."""
+    first, second, *tie = pair.labels
+    in_order = (second, first, *tie) if swapped else pair.labels
+    return dict(zip(in_order, (*POSITIONS, TIE), strict=False))
+
+
+def _renamed(record: Record, rename: Callable[[str], str], answers: Mapping[str, str]) -> Record:
+    """The swapped game's moves have the same ending on their ids as its seats have on their names."""
+    update = {name: rename(value) for name in ("seat", "id", "target") if (value := getattr(record, name, None))}
+    if answer := getattr(record, "answer", None):
+        update["answer"] = answers.get(answer, answer)
+    return record.model_copy(update=update)

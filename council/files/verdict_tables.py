@@ -1,0 +1,133 @@
+"""Reading back a table that `decide` or `aggregate` wrote: its posteriors, and the golds in it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from council.base.cells import Cells, column_key, present, structured
+from council.base.errors import InputError, blamed
+from council.base.notices import Notice
+from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, Layout
+from council.files.questions.golds import named_by
+from council.files.sheets import Sheet, golds_overruled
+from council.files.tables.held import HeldTable
+from council.files.tables.reading import TableSource, read_table
+from council.files.tables.rows import Table
+from council.files.tables.spelling import cell_text
+from council.files.verdict_columns import BEFORE_POSTERIOR, added_columns, as_it_was_given
+from council.protocols.labels import label_key, match_label
+
+
+class VerdictTable(NamedTuple):
+    """`table` has only the input's columns. `ids` is set if one question has a row for each of several seeds."""
+
+    table: HeldTable
+    posteriors: list[dict[str, float]]
+    golds: list[str | None]
+    ids: list[str] | None
+    has_scores: bool
+    notices: list[Notice]
+
+
+def traces_beside(table: Path) -> Path:
+    """graded.csv has graded.traces.jsonl beside it, and so has graded.xlsx."""
+    return table.with_name(f"{Path(table.name.removesuffix('.gz')).stem}.traces.jsonl")
+
+
+def open_verdict_table(source: TableSource, layout: Layout) -> Table | None:
+    """None for any other table. If that can't be read at all, its own reader will say why."""
+    with suppress(InputError):
+        table = read_table(source, BEFORE_POSTERIOR, layout.header, layout.sheet)
+        if added_columns(list(table.first.cells)):
+            return table
+    return None
+
+
+def read_verdict_table(written: Table, layout: Layout, sheet: Sheet | None) -> VerdictTable:
+    added = added_columns(list(written.first.cells))
+    posteriors = []
+    for row in written:
+        with blamed(row.place):
+            posteriors.append(_posterior_in(row.cells, added))
+    given = as_it_was_given(written)
+    table = HeldTable.of(given)
+    fields = Fields(given, layout)
+    labels = list(dict.fromkeys(label for posterior in posteriors for label in posterior))
+    notices = _find_the_gold(fields, table, labels)
+    gold_column = fields.one("gold")
+
+    def label_of(gold: str, row: int) -> str:
+        return _label(gold, list(posteriors[row]) or labels, layout, is_open="none of these" in posteriors[row])
+
+    golds: list[str | None] = [None] * len(table)
+    for number, cell in enumerate(table.column(gold_column) if gold_column else ()):
+        if present(cell) is not None and not layout.is_missing(cell_text(cell)):
+            with blamed(table.place_of(number)):
+                golds[number] = label_of(cell_text(cell).strip(), number)
+    if sheet:
+        from_the_sheet, unused = sheet.golds_for(table, table.columns, gold_column)
+        overruled = []
+        for number, (gold, place) in from_the_sheet.items():
+            with blamed(place):
+                label = label_of(gold, number)
+            if golds[number] not in (None, label):
+                overruled.append(place)
+            golds[number] = label
+        notices += unused + golds_overruled(overruled)
+    has_seeds = "seed" in table.columns and "id" in table.columns
+    ids = list(map(cell_text, table.column("id"))) if has_seeds else None
+    return VerdictTable(table, posteriors, golds, ids, "score" in added, notices)
+
+
+def _posterior_in(cells: Cells, added: Sequence[str]) -> dict[str, float]:
+    chances: Any = {name[2:]: cells.get(name) for name in added if name.casefold().startswith("p_")}
+    if "posterior" in added:
+        chances = structured(present(cells.get("posterior"))) or {}
+        if not isinstance(chances, Mapping):
+            raise ValueError(f"`posterior` holds {chances!r:.60}, which is not a mapping in JSON")
+    return {label: _probability(label, cell) for label, cell in chances.items() if present(cell) is not None}
+
+
+def _probability(label: str, cell: object) -> float:
+    """A spreadsheet may have saved it with a decimal comma, or as a percentage."""
+    text = cell_text(cell).strip().replace(",", ".")
+    with suppress(ValueError):
+        chance = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if 0 <= chance <= 1:
+            return chance
+    raise ValueError(f"p_{label} is {cell!r:.40}, which is not a probability")
+
+
+def _find_the_gold(fields: Fields, table: HeldTable, labels: Sequence[str]) -> list[Notice]:
+    if fields["gold"]:
+        return []
+    if sure := fields.named(SURE_GOLD_NAMES):
+        fields.assign("gold", sure[0])
+        message = f"the column {sure[0]!r} is taken as the gold; if it is not, say --column ignore={sure[0]}"
+        return [Notice(code="gold_guessed", message=message)]
+    for column in fields.named((*LIKELY_GOLD_NAMES, "winner")):
+        values = {cell_text(cell) for cell in table.column(column) if present(cell) is not None}
+        if values and (column_key(column) == "winner" or all(named_by(x, tuple(labels), "text") for x in values)):
+            raise InputError(
+                f"{table.name}: the column {column!r} may be the gold; say --column gold={column} or "
+                f"--column ignore={column}"
+            )
+    return []
+
+
+def _label(gold: str, labels: Sequence[str], layout: Layout, is_open: bool) -> str:
+    # The texts of a row's options are not read again, so a gold must name one by its label or its place.
+    options = dict(zip(labels, labels, strict=True))
+    if layout.gold_as and (label := named_by(gold, options, layout.gold_as)):
+        return label
+    if label := match_label(gold, labels) or named_by(gold, options, "text"):
+        return label
+    if is_open:
+        return gold
+    # As a pair's `model_b` names `response_b`. A lone letter says nothing of classes such as `pass` and `fail`.
+    label = named_by(gold, options, "letter")
+    if label and (label_key(label)[-1] in label_key(gold) or label_key(label) in label_key(gold)):
+        return label
+    advice = "; if it is a place among them, say --gold-as index or --gold-as from-1" if gold.isdecimal() else ""
+    raise ValueError(f"gold {gold!r:.80} is not one of the candidates {list(labels)!r:.200}{advice}")

@@ -1,0 +1,81 @@
+"""Cross-fitted rulings on answers that were given earlier."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from council.aggregators.auto.drift.history import MOST_EXAMPLES
+from council.aggregators.base import Aggregator
+from council.base.errors import blamed
+from council.base.notices import Notice
+from council.calibration.cross_fitting import CrossFit
+from council.calibration.in_force import Ruling
+from council.config.stakes import Stakes
+from council.files.sheets import Given, Sheet, golds_overruled
+from council.files.votes.classes import require_no_placeholder
+from council.files.votes.recorded import Recorded
+from council.files.votes.strangers import seats_that_know_the_gold
+
+# A rule's arrays have a cell for each seat and candidate of each trace in a batch.
+_CELLS_AT_ONCE = 2_000_000
+
+
+class RecordedRulings(NamedTuple):
+    """Row `n` has `rulings[ruling_of[n]]`, which is None if it has no votes. `given` are the golds from a sheet."""
+
+    recorded: Recorded
+    given: dict[int, Given]
+    rulings: list[Ruling | None]
+    ruling_of: list[int]
+    notices: list[Notice]
+
+
+def rule_on(recorded: Recorded, sheet: Sheet | None, blank: Aggregator, stakes: Stakes) -> RecordedRulings:
+    table = recorded.table
+    notices = list(recorded.notices)
+    given: dict[int, Given] = {}
+    if sheet:
+        given, unused = sheet.golds_for(table, table.columns, recorded.gold_column)
+        recorded, overruled = _with_golds(recorded, given)
+        notices += unused + overruled
+    require_no_placeholder(recorded)
+    stakes.require_among(recorded.labels())
+    labelled = recorded.labelled_rows()
+    notices += seats_that_know_the_gold([recorded.trace(row) for row in labelled[:MOST_EXAMPLES]])
+    fit = CrossFit(blank, recorded.trace, recorded.fold_keys(), recorded.answered_rows(), labelled, stakes)
+    return RecordedRulings(recorded, given, *_rulings(fit, recorded), notices + fit.table_notices)
+
+
+def _with_golds(recorded: Recorded, given: Mapping[int, Given]) -> tuple[Recorded, list[Notice]]:
+    golds = list(recorded.golds)
+    texts = {name: list(values) for name, values in recorded.texts.items()}
+    overruled = []
+    for row, (gold, place) in given.items():
+        if "gold_text" in texts:
+            texts["gold_text"][row] = gold
+        with blamed(place):
+            golds[row] = recorded.patterns[recorded.pattern_of[row]].gold_label(gold)
+        if recorded.golds[row] not in (None, golds[row]):
+            overruled.append(place)
+    return replace(recorded, golds=golds, texts=texts), golds_overruled(overruled)
+
+
+def _rulings(fit: CrossFit, recorded: Recorded) -> tuple[list[Ruling | None], list[int]]:
+    """A ruling for each pattern of votes in each fold, and each row's place among them. With no votes, it is None."""
+    numbers: dict[tuple[int, int], int] = {}
+    cases = zip(fit.fold_of_row, recorded.pattern_of, strict=True)
+    ruling_of = [numbers.setdefault(case, len(numbers)) for case in cases]
+    patterns_in = defaultdict(list)
+    for fold, pattern in numbers:
+        if recorded.patterns[pattern].moves:
+            patterns_in[fold].append(pattern)
+    seats = len({seat for roster in {trace.seats for trace in recorded.patterns} for seat in roster})
+    size = max(1, _CELLS_AT_ONCE // (max(seats, 1) * max(len(trace.labels) for trace in recorded.patterns)))
+    rulings: list[Ruling | None] = [None] * len(numbers)
+    for fold, patterns in patterns_in.items():
+        for start in range(0, len(patterns), size):
+            batch = patterns[start : start + size]
+            for pattern, ruling in zip(batch, fit.rulings([recorded.patterns[x] for x in batch], fold), strict=True):
+                rulings[numbers[fold, pattern]] = ruling
+    return rulings, ruling_of
