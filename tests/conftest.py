@@ -9,7 +9,7 @@ from hypothesis import settings
 from council.cli import main
 from council.models import client
 from tests.provider import Provider, honest, numbered, propose
-from tests.traces import voters
+from tests.traces import ratings, two_systems, voters
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -58,6 +58,9 @@ def users_folder(provider, write):
     write("answers.csv", "query,passages,answer\nWhen?,At noon.,Noon.\nWhere?,In Rome.,Oslo.\n")
     rows = [[trace.id, trace.gold, *(move.answer for move in trace.moves)] for trace in voters([0.8, 0.7, 0.6], 40)]
     write("votes.csv", "\n".join(map(",".join, [["id", "gold", "a", "b", "c"], *rows])))
+    for name, table in [("systems.csv", two_systems(200, 100)), ("ratings.csv", ratings(60))]:
+        lines = [table[0], *(row.values() for row in table)]
+        write(name, "\n".join(",".join(str(cell or "") for cell in line) for line in lines))
 
 
 @dataclass

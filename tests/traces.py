@@ -58,3 +58,40 @@ def assert_legal(trace):
     for move in trace.moves:
         referee.round = move.round
         assert referee.play(move.seat, Attempt(move.force, move.answer, move.target, move.argument)) == move
+
+
+def two_systems(questions, labels, seed=0):
+    """`old` passes half of the questions, and `new` those and a quarter more. The judges are too kind to `old`."""
+    rng = np.random.default_rng(seed)
+    labelled = set(rng.permutation(2 * questions)[:labels])
+    rows = []
+    for number, difficulty in enumerate(rng.random(questions)):
+        for system, skill, kindness in [("old", 0.5, 0.25), ("new", 0.75, 0)]:
+            gold = "pass" if difficulty < skill else "fail"
+            seen = difficulty < skill or rng.random() < kindness
+            votes = {seat: "pass" if seen != (rng.random() < 0.05) else "fail" for seat in "abc"}
+            rows.append({"id": f"q{number}", "system": system, "gold": gold if len(rows) in labelled else None} | votes)
+    return rows
+
+
+def ratings(count, shift=0, seed=0):
+    """Rows from 1 to 5, whose seats a, b and c are `shift` levels above the gold, give or take half a level."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for number, gold in enumerate(rng.integers(1, 6, count).tolist()):
+        votes = np.clip((gold + shift + rng.normal(0, 0.6, 3)).round(), 1, 5).astype(int).tolist()
+        rows.append({"id": f"q{number}", "gold": gold, **dict(zip("abc", votes, strict=True))})
+    return rows
+
+
+def pair_votes(count, seed=0):
+    """Seat `fair` is right on 80% in each order. `swayed` takes the item shown first on half of its votes."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for number, gold in enumerate(rng.integers(1, 3, count).tolist()):
+        row = {"id": f"q{number}", "gold": gold}
+        for ending, first in [("", 1), (":swapped", 2)]:
+            row[f"fair{ending}"] = gold if rng.random() < 0.8 else 3 - gold
+            row[f"swayed{ending}"] = first if rng.random() < 0.5 else gold
+        rows.append(row)
+    return rows

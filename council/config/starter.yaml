@@ -32,5 +32,8 @@ protocol:
 # aggregator: auto                 # the decision rule
 # max_error: 0.05                  # abstain unless this error rate is supported
 # candidates: [yes, no, maybe]     # for questions that bring none
+# scale: [1, 2, 3, 4, 5]           # instead: ordered levels
+# pair: [response_a, response_b]   # instead: two columns to choose between
+# costs: {fail: 20}                # missing a true `fail` costs 20 times any other mistake
 # judge: gpt                       # a seat or a model that reads odd replies and merges paraphrases
 # calibration: council.fit.json    # where `council calibrate` saves; by default, named after this file
