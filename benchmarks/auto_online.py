@@ -16,6 +16,7 @@ from council.aggregators import base
 from council.aggregators.auto.rule import Auto
 from council.aggregators.base import Aggregator, leaders
 from council.calibration.risk import RiskController
+from council.config.stakes import Stakes
 from council.files.traces import with_seats
 
 LABELS, CLEAN, FEEDBACK = 25, 200, 50
@@ -117,9 +118,9 @@ def abstain(data: Path) -> None:
             answered, wrong, over, held, sizes, total = 0, 0, 0, 0, 0, 0
             for seed in range(10):
                 traces = random.Random(seed).sample(panel, len(panel))
-                risk = RiskController(partial(fitted, "auto"), traces[:labels], limit)
+                risk = RiskController(partial(fitted, "auto"), traces[:labels], limit, Stakes())
                 test = traces[labels:][:300]
-                posteriors = risk.rule.posteriors(test)
+                posteriors = risk.decision.rule.posteriors(test)
                 floor = risk.threshold or 2
                 misses = [
                     leaders(p)[0] != t.gold for p, t in zip(posteriors, test, strict=True) if max(p.values()) >= floor

@@ -11,7 +11,7 @@ from pydantic import ValidationError, model_validator
 from council.base.errors import InputError, explain
 from council.protocols.labels import as_label
 from council.protocols.moves import ANSWERING, Move, Rejection
-from council.protocols.pairs import is_swapped, pair_order
+from council.protocols.pairs import is_swapped, item_named, pair_order
 from council.protocols.parsing.open_answers import MergedAnswers
 from council.protocols.question import LongText, Question, clean_candidates
 from council.protocols.records import Attack, Call, Failure, Setup, Usage
@@ -166,11 +166,14 @@ class Trace(Question):
     def gold_label(self, gold: object) -> str:
         """The label of the candidate that a right answer stands for.
 
-        On a bare question, an answer that no seat gave stands for "none of these".
+        On a bare question, an answer that no seat gave stands for "none of these". On a pair, an item may also be
+        named by its letter or its number.
 
         Raises:
             InputError: If the question came with candidates, and the answer names none of them.
         """
+        if self.kind == "pair" and (item := item_named(as_label(gold), self.labels)):
+            return item
         if self.merged is None:
             return super().gold_label(gold)
         text = encodable(as_label(gold), field="gold")

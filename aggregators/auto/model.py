@@ -63,6 +63,10 @@ class SeatLogit(AdditiveRule):
     def unlearned(self) -> Weights:
         return Weights()
 
+    def signals(self, tally: Tally) -> dict[str, Floats]:
+        """[pattern, seat, candidate] for each signal that has a weight for each seat."""
+        return seat_signals(tally)
+
     def classes_in(self, tally: Tally) -> list[str]:
         """The labels that may be likelier than others, whatever the seats say."""
         return recurring_classes(tally)
@@ -78,7 +82,7 @@ class SeatLogit(AdditiveRule):
         strangers = np.outer(usual, [seat not in learned.slope for seat in tally.seats])
         growth = np.log(tally.sizes - 1)[:, None] * (tally.by_seat(learned.slope, 0) + strangers)
         scores = tally.opening * (growth + strangers)[:, :, None]
-        for name, signal in seat_signals(tally).items():
+        for name, signal in self.signals(tally).items():
             scores += signal * tally.by_seat(learned.seats.get(name, {}), 0)[:, None]
         if learned.confusion:
             classes = class_signals(tally, learned.classes)
@@ -117,7 +121,8 @@ class SeatLogit(AdditiveRule):
     def _learn(self, data: Labelled, correlation: SeatCorrelation) -> Weights:
         tally = data.tally
         classes = self.classes_in(tally)
-        blocks = _feature_blocks(tally, classes)
+        signals = self.signals(tally)
+        blocks = _feature_blocks(tally, signals, classes)
         features = np.concatenate(list(blocks.values()), axis=2)
         growth = blocks["opening"] * np.log(tally.sizes - 1)[:, None, None]
 
@@ -150,7 +155,7 @@ class SeatLogit(AdditiveRule):
             habits = found["confusion"].reshape(len(tally.seats), len(classes), -1)
             confusion = dict(zip(tally.seats, habits.tolist(), strict=True))
         return Weights(
-            seats={name: data.by_name(found[name]) for name in ("opening", "later", "challenged") if name in found},
+            seats={name: data.by_name(found[name]) for name in signals if name in found},
             slope=data.by_name(belief @ np.array(slopes)),
             council={name: float(found[name][0]) for name in ("lone", "unanimous", "none_of_these")},
             classes=classes,
@@ -160,9 +165,9 @@ class SeatLogit(AdditiveRule):
         )
 
 
-def _feature_blocks(tally: Tally, classes: list[str]) -> dict[str, Floats]:
+def _feature_blocks(tally: Tally, signals: dict[str, Floats], classes: list[str]) -> dict[str, Floats]:
     """Each block is [pattern, candidate, weight]."""
-    signals = {name: signal for name, signal in seat_signals(tally).items() if name == "opening" or signal.any()}
+    signals = {name: signal for name, signal in signals.items() if name == "opening" or signal.any()}
     blocks = {name: signal.transpose(0, 2, 1) for name, signal in signals.items()}
     blocks |= {name: signal[:, :, None] for name, signal in council_signals(tally).items()}
     blocks["bias"] = class_signals(tally, classes)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -48,11 +48,12 @@ class PairTally(Tally):
         straight = np.stack([for_the_first_shown, for_the_second_shown, for_a_tie], axis=1)[:, :width]
         swapped = np.stack([for_the_second_shown, for_the_first_shown, for_a_tie], axis=1)[:, :width]
         votes = self.count(self.opens & ~self.swapped) * straight + self.count(self.opens & self.swapped) * swapped
-        # A seat that followed the position has said nothing of the items, unless that they are much alike.
-        reversed_itself = votes[:, :, :2].min(axis=2, keepdims=True) > 0
-        votes[:, :, :2] *= ~reversed_itself
-        votes[:, :, 2:] += 0.5 * reversed_itself * self.valid[:, None, 2:]
-        return np.asarray(votes.round(9))
+        return np.asarray(votes.round(9) * ~self.reverses[:, :, None])
+
+    @cached_property
+    def reverses(self) -> Mask:
+        """[pattern, seat]: it chose each item once, and so has said nothing of which is better."""
+        return np.asarray(self.count(self.opens)[:, :, :2].all(axis=2))
 
 
 class PairLogit(SeatLogit):
@@ -72,6 +73,12 @@ class PairLogit(SeatLogit):
     def tally_of(self, traces: Sequence[Trace]) -> Tally:
         return PairTally.merging(Tally.of(traces), self.learned_.position_bias)
 
+    def signals(self, tally: Tally) -> dict[str, Floats]:
+        """Votes for a tie may be worth more or less than others. A reversal may mean a close pair, or only bias."""
+        is_the_tie = tally.valid[:, None, :] & (np.arange(tally.shape[2]) == 2)
+        reverses = cast(PairTally, tally).reverses[:, :, None]
+        return super().signals(tally) | {"tied": tally.opening * is_the_tie, "reversed": 1.0 * (reverses & is_the_tie)}
+
     def classes_in(self, tally: Tally) -> list[str]:
         return sorted({name for options in tally.options for name in options.classes[2:]})
 
@@ -85,6 +92,7 @@ class PairLogit(SeatLogit):
             deviation = hypothesis.deviation | {"opening": freedom * hypothesis.deviation["opening"]}
             if "bias" in deviation:
                 deviation["bias"] = _DEVIATION_OF_A_TIE
+                deviation["tied"] = deviation["reversed"] = deviation["opening"]
             yield replace(hypothesis, deviation=deviation)
 
     def seat_parts(self, trace: Trace) -> dict[str, SeatEvidence]:

@@ -87,8 +87,10 @@ class ScaleLogit(AdditiveRule):
         speakers = np.maximum(tally.opening.sum(axis=(1, 2)), 1)
         is_a_stranger = [seat not in learned.get("near", {}) for seat in tally.seats]
         shares = np.outer(1 / (1 + USUAL_AGREEMENT * (speakers - 1)), is_a_stranger)
+        # Whoever asks for finer levels expects ratings to be somewhat finer.
+        usual = AT_ITS_WORD | {"near": AT_ITS_WORD["near"] * max(1, (tally.shape[2] - 1) / 4) ** 0.75}
         return {
-            name: tally.by_seat(learned.get(name, {}), 0) + AT_ITS_WORD.get(name, 0) * shares
+            name: tally.by_seat(learned.get(name, {}), 0) + usual.get(name, 0) * shares
             for name in ("near", "same", "reversed", "later", "challenged")
         }
 

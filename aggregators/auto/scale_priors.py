@@ -20,6 +20,8 @@ _TYPE_PRIOR = np.log([0.8, 0.05, 0.05, 0.1])
 # For each type, the mean and the deviation of Fisher's z of its correlation with the gold.
 _CORRELATION = np.array([[0.7, -0.7, -0.2, 0.0], [0.5, 0.5, 0.2, 0.05]])
 _LIARS_WEIGHT = -3.5
+# Whether ratings mean what they say or only rank; how many times as precise as usual they are; and the prior.
+_READINGS = ((True, 1, 0.4), (False, 1, 0.45), (True, 5, 0.07), (False, 5, 0.05), (True, 40, 0.03))
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def positions(size: int) -> Floats:
 
 
 def scale_hypotheses(data: Labelled, correlation: SeatCorrelation) -> Iterator[ScaleHypothesis]:
-    """Each likely assignment of types comes twice: with ratings that mean what they say, and that only rank."""
+    """Each likely assignment of types comes under each reading of the ratings."""
     # Seats that seldom give the very same level still rise and fall together.
     correlation = replace(correlation, agreement=np.maximum(correlation.agreement, USUAL_AGREEMENT))
     room = np.sqrt(min(1, 3 / correlation.distinct_seats) / correlation.copies)
@@ -48,24 +50,24 @@ def scale_hypotheses(data: Labelled, correlation: SeatCorrelation) -> Iterator[S
         honest = shares * (types == HONEST)
         reversing = shares * (types == REVERSED)
         lying = shares * (types == LIAR)
-        for literal in (True, False):
+        for literal, sharpness, prior in _READINGS:
             mean = {
-                "near": AT_ITS_WORD["near"] * honest,
-                "reversed": AT_ITS_WORD["near"] * reversing,
+                "near": sharpness * AT_ITS_WORD["near"] * honest,
+                "reversed": sharpness * AT_ITS_WORD["near"] * reversing,
                 "same": AT_ITS_WORD["same"] * honest * literal + _LIARS_WEIGHT * lying,
             }
             covariance = {
-                "near": _covariance(room * np.where(types == HONEST, 0.2, 0.05), 0.6 * honest),
-                "reversed": _covariance(room * 0.2 * (types == REVERSED), 0.6 * reversing),
+                "near": sharpness**2 * _covariance(room * np.where(types == HONEST, 0.2, 0.05), 0.6 * honest),
+                "reversed": sharpness**2 * _covariance(room * 0.2 * (types == REVERSED), 0.6 * reversing),
                 "same": _covariance(room * np.where(types == LIAR, 1, 0.5 * literal), 0.7 * honest * literal),
-                "later": _covariance(0.5 * room),
+                "later": sharpness**2 * _covariance(0.5 * room),
                 "challenged": _covariance(room),
                 # The levels' own scores undo a harsh or a lenient council (`place`), and a timid one (`bend`).
                 "bias": _covariance(np.full(len(place), 0.4), 0.2 * place)
                 if literal
-                else _covariance(np.ones(len(place)), place, 0.3 * bend),
+                else _covariance(np.ones(len(place)), sharpness * place, 0.3 * sharpness * bend),
             }
-            yield ScaleHypothesis(_TYPE_PRIOR[types].sum(), mean, covariance)
+            yield ScaleHypothesis(_TYPE_PRIOR[types].sum() + np.log(prior), mean, covariance)
 
 
 def _covariance(own: Floats, *shared: Floats) -> Floats:

@@ -77,7 +77,8 @@ def listed(text: str | None) -> list[str] | None:
 
 def levels_of(text: str | None) -> list[str] | None:
     if ends := _RANGE.fullmatch(text or ""):
-        return list(map(str, range(int(ends[1]), int(ends[2]) + 1)))
+        low, high = sorted(map(int, ends.groups()))
+        return list(map(str, range(low, high + 1)))
     return listed(text)
 
 

@@ -147,6 +147,7 @@ def report(
     stress: Annotated[Path | None, typer.Option(help="The output of `council stress --json`.")] = None,
     of: RateOf = None,
     by: GroupBy = None,
+    golds: Annotated[Path | None, typer.Option(help="More labels for the rate, as for `council measure`.")] = None,
     title: Annotated[str | None, typer.Option(help="Default: the file's name.")] = None,
     candidates: VoteCandidates = None,
     scale: ScaleLevels = None,
@@ -173,7 +174,7 @@ def report(
     reading = {"seats": listed(seats), "candidates": listed(candidates), "scale": levels_of(scale), **layout}
     result = reporting.report(
         played,
-        measurement=usual_measurement(traces, played, of=of, by=by, **reading),
+        measurement=usual_measurement(traces, played, of=of, by=by, golds=golds, **reading),
         rule=rule_specs[0] if rule_specs else rule,
         labels=labels,
         arms=arm_specs(arms),

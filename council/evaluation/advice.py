@@ -2,27 +2,32 @@
 
 from collections.abc import Sequence
 
+from council.aggregators.registry import DEFAULT
 from council.evaluation.bootstrap_scores import BootstrapScores
 from council.evaluation.results import Difference, HeadToHead, SeatResult
 
 #: The arms that every recommendation is held against, whether they were asked for or not.
 YARDSTICKS = BASE_RATE, BEST_SEAT = ("base-rate", "best-seat")
 _REFERENCES = {"plurality": "a plain vote", BEST_SEAT: "the best single seat, chosen on the same labels"}
-# Gains below these are not worth a council's calls.
+# Gains below these are not worth a council's calls. The second is a share of the yardstick's Brier score.
 _SLIGHT_ACCURACY = 0.03
-_SLIGHT_BRIER = 0.03
+_SLIGHT_BRIER = 0.1
+# A yardstick that made fewer mistakes than this left too little to gain for any gain to show.
+_FEWEST_MISTAKES = 10
 
 
-def advise(bootstrap: BootstrapScores, arms: Sequence[str], seats: Sequence[SeatResult]) -> tuple[str, str]:
+def advise(
+    bootstrap: BootstrapScores, arms: Sequence[str], seats: Sequence[SeatResult], questions: int
+) -> tuple[str, str]:
     """The leading arm, by Brier score if any arm has one, and the advice. `bootstrap` also has the `YARDSTICKS`."""
     best = _leader(bootstrap, arms)
     rules = [arm for arm in arms if arm != BASE_RATE]
     councils = [arm for arm in rules if arm != BEST_SEAT]
-    doubt = _against_the_base_rate(bootstrap, _leader(bootstrap, rules)) if rules else None
+    doubt = _against_the_base_rate(bootstrap, rules, questions) if rules else None
     top = max(seats, key=lambda seat: seat.accuracy)
     one_seat = None
     if councils and len(seats) > 1 and not doubt:
-        one_seat = _against_one_seat(bootstrap.head_to_head(_leader(bootstrap, councils), BEST_SEAT), top.seat)
+        one_seat = _against_one_seat(bootstrap, _leader(bootstrap, councils), top.seat, questions)
     may_recommend = not doubt and (best == BEST_SEAT or not (one_seat or "").startswith("One seat"))
     words = [*filter(None, (doubt, one_seat)), _ranking(bootstrap, arms, best, may_recommend)]
     for arm in rules:
@@ -34,7 +39,7 @@ def advise(bootstrap: BootstrapScores, arms: Sequence[str], seats: Sequence[Seat
             words.append(f"It is {'more' if gap.mean > 0 else 'less'} accurate than {name} ({_points(gap)}).")
         elif arm in _REFERENCES:
             words.append(f"Its accuracy can't be told from that of {name} ({_points(gap)}).")
-    if top.accuracy > bootstrap.interval(best, "right")[1]:
+    if top.accuracy > max(bootstrap.interval(best, "right")[1], bootstrap.mean(BASE_RATE, "right")):
         words.append(
             f"With hindsight, {top.seat} alone is more accurate ({top.accuracy:.1%}); more labels may find that."
         )
@@ -62,42 +67,53 @@ def _ranking(bootstrap: BootstrapScores, arms: Sequence[str], best: str, may_rec
     return f"Use {best}: it has the {measure}, by a margin that the 95% intervals support."
 
 
-def _against_the_base_rate(bootstrap: BootstrapScores, arm: str) -> str | None:
-    """None if the arm plainly beats it."""
-    duel = bootstrap.head_to_head(arm, BASE_RATE)
-    least, most, slight = _gain(duel)
-    if least > 0:
+def _against_the_base_rate(bootstrap: BootstrapScores, rules: Sequence[str], questions: int) -> str | None:
+    """None if the leading rule plainly beats it."""
+    duel = bootstrap.head_to_head(_leader(bootstrap, rules), BASE_RATE)
+    if _is_better(duel):
         return None
-    figures = f"{arm} against it: {_figures(duel)}"
-    if most <= slight:
-        return f"No rule beats ignoring the seats and predicting the base rate, so they are of no use here ({figures})."
-    return (
-        "No rule is shown to beat ignoring the seats and predicting the base rate, but the labels are too few to "
-        f"tell ({figures})."
-    )
+    figures = f"{duel.arm} against it: {_figures(duel)}"
+    if not (_can_tell(bootstrap, duel, questions) and _is_slight(bootstrap, duel)):
+        return (
+            "No rule is shown to beat ignoring the seats and predicting the base rate, but the labels are too few to "
+            f"tell ({figures})."
+        )
+    lesson = "so they are of little use here" if DEFAULT in rules else f"of those that were run; try {DEFAULT}"
+    return f"No rule beats ignoring the seats and predicting the base rate, {lesson} ({figures})."
 
 
-def _against_one_seat(duel: HeadToHead, top: str) -> str | None:
+def _against_one_seat(bootstrap: BootstrapScores, arm: str, top: str, questions: int) -> str | None:
     """None if the council is plainly the more accurate."""
+    duel = bootstrap.head_to_head(arm, BEST_SEAT)
     least, most = duel.accuracy.interval
-    least_gain, most_gain, slight = _gain(duel)
-    figures = f"{duel.arm} against the best seat: {_figures(duel)}"
+    figures = f"{arm} against the best seat: {_figures(duel)}"
     if least > 0:
         return None
-    if most <= _SLIGHT_ACCURACY and (most_gain <= slight or least_gain <= 0):
+    is_as_accurate = most <= _SLIGHT_ACCURACY and _can_tell(bootstrap, duel, questions)
+    if is_as_accurate and (_is_slight(bootstrap, duel) or not _is_better(duel)):
         return f"One seat is as good as the council, for fewer calls ({figures}). Here that is {top}."
-    if most <= _SLIGHT_ACCURACY:
+    if is_as_accurate:
         return f"One seat is as accurate as the council, which adds only better probabilities ({figures})."
-    if least_gain > 0:
+    if _is_better(duel):
         return f"The council's probabilities beat one seat's; the labels are too few to tell on accuracy ({figures})."
     return f"One seat may be as good as the council: the labels are too few to tell ({figures})."
 
 
-def _gain(duel: HeadToHead) -> tuple[float, float, float]:
-    """The least and the most that the arm may gain, in Brier score if it has one, and what counts as slight."""
+def _is_better(duel: HeadToHead) -> bool:
+    return duel.brier.interval[1] < 0 if duel.brier else duel.accuracy.interval[0] > 0
+
+
+def _is_slight(bootstrap: BootstrapScores, duel: HeadToHead) -> bool:
+    """Whether even the largest gain that the interval allows is."""
     if duel.brier:
-        return -duel.brier.interval[1], -duel.brier.interval[0], _SLIGHT_BRIER
-    return *duel.accuracy.interval, _SLIGHT_ACCURACY
+        return -duel.brier.interval[0] <= _SLIGHT_BRIER * bootstrap.mean(duel.baseline, "brier")
+    return duel.accuracy.interval[1] <= _SLIGHT_ACCURACY
+
+
+def _can_tell(bootstrap: BootstrapScores, duel: HeadToHead, questions: int) -> bool:
+    """Where two arms never differ, the bootstrap's interval is a point. They may still differ on 3 in so many."""
+    mistakes = questions * (1 - bootstrap.mean(duel.baseline, "right"))
+    return 3 / questions <= _SLIGHT_ACCURACY and (mistakes >= _FEWEST_MISTAKES or questions >= 100 * _FEWEST_MISTAKES)
 
 
 def _figures(duel: HeadToHead) -> str:

@@ -108,7 +108,7 @@ def run_comparison(
     all_scores = scores | {predictor.arm.name: list(map(predictor.score, splits)) for predictor in yardsticks}
     bootstrap = BootstrapScores(all_scores, splits, clusters, seed)
     seats = seat_results(scorable)
-    recommended, recommendation = advise(bootstrap, names, seats)
+    recommended, recommendation = advise(bootstrap, names, seats, len(scorable))
     cluster_count = clusters.max() + 1
     if cluster_count < _FEWEST_CLUSTERS:
         message = f"with only {cluster_count} {cluster}s, the intervals are too narrow"

@@ -27,8 +27,6 @@ class JudgedRows:
     posteriors: Sequence[Mapping[str, float]]
     posterior_of: Sequence[int]
     golds: Sequence[str | None]
-    #: Rows with the same id are one question that was answered again. None if every row stands for itself.
-    ids: Sequence[str] | None
     is_a_scale: bool
     notices: Sequence[Notice]
 
@@ -49,9 +47,9 @@ def judged_rows(
     are_traces = isinstance(source, list) and bool(source) and isinstance(source[0], Trace)
     # To name some seats is to ask for their votes, which a table from `aggregate` still has.
     if not are_traces and seats is None and (table := open_verdict_table(source, layout)):
-        read = read_verdict_table(table, layout, sheet)
+        read = read_verdict_table(table, layout, sheet, scale or candidates or ())
         return JudgedRows(
-            read.table, read.posteriors, range(len(read.golds)), read.golds, read.ids, read.has_scores, read.notices
+            read.table, read.posteriors, range(len(read.golds)), read.golds, read.has_scores, read.notices
         )
     recorded = read_recorded(source, layout, seats, candidates, scale)
     recorded, _, rulings, ruling_of, notices = rule_on(recorded, sheet, make_aggregator(DEFAULT), Stakes())
@@ -64,7 +62,6 @@ def judged_rows(
         posteriors=[ruling.posterior if ruling else {} for ruling in rulings],
         posterior_of=ruling_of,
         golds=recorded.golds,
-        ids=recorded.ids if len(set(recorded.ids)) < len(recorded.ids) else None,
         is_a_scale=all(trace.kind == "scale" for trace in recorded.patterns if trace.moves),
         notices=[notice for notice in notices if notice.code != "labels_in_a_block"],
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from council.base.cells import column_named
 from council.base.errors import InputError
 from council.base.settings import nearest
 from council.evaluation.judged_rows import JudgedRows
+from council.evaluation.prediction_powered import Sample
 from council.evaluation.results import Interval
 from council.files.layout import ID_NAMES, QUESTION_NAMES
 from council.files.questions.golds import named_by
@@ -67,16 +68,21 @@ class Quantity:
         return (self.scale[0] if self.scale else 0.0) + share * self.span
 
 
+class Grouping(NamedTuple):
+    names: list[str]
+    of_row: Ints
+
+    def rows(self) -> dict[str, Ints]:
+        return {name: np.flatnonzero(self.of_row == number) for number, name in enumerate(self.names)}
+
+
 @dataclass(frozen=True)
 class MeasuredValues:
-    """One entry for each row, a repeated one counted once. `golds` is NaN where there is none, as `counted` may be."""
+    """`counted` is each row's verdict, or NaN. The `groups` are those asked for, or else the systems, or else one."""
 
-    predicted: Floats
+    sample: Sample
     counted: Floats
-    golds: Floats
-    question_of: Ints
-    group_of: Ints
-    groups: list[str]
+    groups: Grouping
 
     @classmethod
     def of(cls, rows: JudgedRows, quantity: Quantity, by: str | None) -> Self:
@@ -87,48 +93,46 @@ class MeasuredValues:
         ]
         verdicts = [value.get(leaders(posterior)[0], 0) if posterior else np.nan for posterior in rows.posteriors]
         posterior_of = np.array(rows.posterior_of)
+        predicted = np.array(expected)[posterior_of]
+        # Any guess will do for a row with no verdict, since the labels correct it like every other.
+        predicted = np.nan_to_num(predicted, nan=float(np.nanmean(predicted)))
         golds = np.array([np.nan if gold is None else value.get(gold, 0) for gold in rows.golds])
-        groups, group_of = _groups(rows.table, by)
-        keys = list(zip(rows.ids, group_of.tolist(), strict=True)) if rows.ids else range(len(golds))
-        _, first, unit_of = np.unique(numbered(keys)[1], return_index=True, return_inverse=True)
-        predicted = _means(np.array(expected)[posterior_of], unit_of)
-        return cls(
-            # Any guess will do for a row with no verdict, since the labels correct it like every other.
-            predicted=np.nan_to_num(predicted, nan=float(np.nanmean(predicted))),
-            counted=_means(np.array(verdicts)[posterior_of], unit_of),
-            golds=_means(golds, unit_of),
-            question_of=_questions(rows.table, by)[first],
-            group_of=group_of[first],
-            groups=groups,
-        )
+        systems = _grouped(rows.table, column_named("system", rows.table.columns))
+        groups = _grouped(rows.table, by) if by else systems
+        if len(groups.names) > MAX_GROUPS:
+            if by:
+                raise InputError(
+                    f"{by!r} has {len(groups.names):,} values, and there may be at most {MAX_GROUPS} groups"
+                )
+            groups = _grouped(rows.table, None)
+        questions = _questions(rows.table, by)
+        _, answers = np.unique([questions, systems.of_row, groups.of_row], axis=1, return_inverse=True)
+        return cls(Sample(predicted, golds, questions, answers.ravel()), np.array(verdicts)[posterior_of], groups)
+
+    def of_rows(self, rows: Ints) -> Sample:
+        predicted, golds, questions, answers = self.sample
+        return Sample(predicted[rows], golds[rows], questions[rows], answers[rows])
 
 
 def _candidate(name: object, labels: Sequence[str]) -> str:
     label = match_label(name, labels) or named_by(as_label(name), tuple(labels), "text")
     if label is None:
         raise InputError(
-            f"of: {as_label(name)!r:.80} is not a candidate; {nearest(as_label(name), labels)}; if it is a class "
-            "that no seat gave, name it in --candidates"
+            f"of: {as_label(name)!r:.80} is not a candidate (a class that no seat gave must be in --candidates); "
+            f"{nearest(as_label(name), labels)}"
         )
     return label
 
 
-def _means(values: Floats, unit_of: Ints) -> Floats:
-    """Of each unit's values that are not NaN."""
-    known = np.bincount(unit_of, ~np.isnan(values))
-    return np.asarray(np.bincount(unit_of, np.nan_to_num(values)) / np.where(known > 0, known, np.nan))
-
-
-def _groups(table: HeldTable, by: str | None) -> tuple[list[str], Ints]:
+def _grouped(table: HeldTable, column: str | None) -> Grouping:
     """Names that differ only in letter case or spacing are one group."""
-    if by is None:
-        return [""], np.zeros(len(table), np.intp)
-    spellings, spelling_of = numbered(list(map(cell_text, table.column(by))))
+    if column is None:
+        return Grouping([""], np.zeros(len(table), np.intp))
+    spellings, spelling_of = numbered(list(map(cell_text, table.column(column))))
     keys, key_of = numbered(list(map(label_key, spellings)))
-    if len(keys) > MAX_GROUPS:
-        raise InputError(f"{by!r} has {len(keys):,} values, and there may be at most {MAX_GROUPS} groups")
-    names = [id_key(spellings[key_of.index(place)]) or _NO_GROUP for place in range(len(keys))]
-    return names, np.array(key_of, np.intp)[spelling_of]
+    first_spelling = dict(zip(reversed(key_of), reversed(spellings), strict=True))
+    names = [id_key(first_spelling[place]) or _NO_GROUP for place in range(len(keys))]
+    return Grouping(names, np.array(key_of, np.intp)[spelling_of])
 
 
 def _questions(table: HeldTable, by: str | None) -> Ints:

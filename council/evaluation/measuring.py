@@ -9,13 +9,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from council.aggregators._core.tally import Floats, Ints
+from council.base.cells import column_named
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.evaluation.judged_rows import JudgedRows, judged_rows
-from council.evaluation.label_sample import not_random
+from council.evaluation.label_sample import favoured_group, not_random
 from council.evaluation.measured_values import MeasuredValues, Quantity
 from council.evaluation.measurement import Gap, Measurement, Rate
-from council.evaluation.prediction_powered import Mean, difference_interval, estimate_mean
+from council.evaluation.prediction_powered import Mean, difference_interval, estimate_mean, weighted_mean
 from council.files.layout import Columns, Fields, FileSettings, Layout
 from council.files.recorded import RecordedSource
 from council.files.sheets import GoldSource, Sheet
@@ -72,6 +73,8 @@ def measure(
     levels = checked_scale(scale)
     layout = Layout(columns, **settings)
     if by is not None:
+        if column_named(by, ["gold", "verdict", *layout.mapped.get("gold", ())]):
+            raise InputError(f"the rows can't be grouped by {by!r}, which is what is being measured")
         layout.mapped["system"] = [by]
     sheet = None if golds is None else Sheet(golds, layout)
     rows = judged_rows(source, layout, sheet, seats, candidates, levels)
@@ -81,12 +84,16 @@ def measure(
 
 
 def measured(rows: JudgedRows, quantity: Quantity, by: str | None, width: float | None) -> Measurement:
+    if width is not None and width > quantity.span:
+        raise InputError(f"`width` is {width:g}, which is more than the whole range; 5 points are 0.05")
     values = MeasuredValues.of(rows, quantity, by)
-    everything = np.arange(len(values.golds))
+    everything = np.arange(len(values.counted))
     whole = _mean(values, everything, quantity)
-    members = {name: np.flatnonzero(values.group_of == number) for number, name in enumerate(values.groups) if by}
+    members = values.groups.rows()
     means = {name: _mean(values, its_rows, quantity) for name, its_rows in members.items()}
-    rates = {name: _rate(values, members[name], means[name], quantity, width) for name in members}
+    if whole and all(means.values()) and favoured_group(values) is not None:
+        whole = weighted_mean(whole, list(filter(None, means.values())))
+    rates = {name: _rate(values, members[name], means[name], quantity, width) for name in members if by}
     groups = dict(sorted(rates.items(), key=lambda item: -item[1].value))
     return Measurement(
         **dict(_rate(values, everything, whole, quantity, width)),
@@ -100,14 +107,12 @@ def measured(rows: JudgedRows, quantity: Quantity, by: str | None, width: float 
 
 
 def _mean(values: MeasuredValues, rows: Ints, quantity: Quantity) -> Mean | None:
-    golds = values.golds[rows]
-    if np.isnan(golds).all():
-        return None
-    return estimate_mean(values.predicted[rows], golds, values.question_of[rows], quantity.scale is None)
+    sample = values.of_rows(rows)
+    return None if np.isnan(sample.golds).all() else estimate_mean(sample, quantity.scale is None)
 
 
 def _rate(values: MeasuredValues, rows: Ints, mean: Mean | None, quantity: Quantity, width: float | None) -> Rate:
-    guess = float(values.predicted[rows].mean())
+    guess = float(values.sample.predicted[rows].mean())
     verdicts = values.counted[rows][~np.isnan(values.counted[rows])]
     counted = quantity.shown(float(verdicts.mean()) if len(verdicts) else guess)
     if mean is None:
@@ -148,18 +153,19 @@ def _differences(
 ) -> list[Gap]:
     if len(members) < 2:
         return []
-    influence = np.zeros(len(values.golds))
-    group_of = np.zeros(len(values.golds), np.intp)
+    questions = values.sample.questions
+    influence = np.zeros(len(questions))
+    group_of = np.zeros(len(questions), np.intp)
     for number, (name, rows) in enumerate(members.items()):
         mean = means[name]
         influence[rows] = mean.influence if mean else 0
         group_of[rows] = number
     # Only a question that a group has once is paired: more rows than that are of a topic.
-    _, cell_of, sizes = np.unique(values.question_of * len(members) + group_of, return_inverse=True, return_counts=True)
+    _, cell_of, sizes = np.unique(questions * len(members) + group_of, return_inverse=True, return_counts=True)
     is_single = sizes[cell_of] == 1
 
     def over_shared_questions(by_row: Floats) -> Floats:
-        table = csr_array((by_row * is_single, (group_of, values.question_of)))
+        table = csr_array((by_row * is_single, (group_of, questions)))
         return np.asarray((table @ table.T).toarray())
 
     correlation = over_shared_questions(influence)
@@ -177,7 +183,7 @@ def _differences(
 
 
 def _notices(values: MeasuredValues, groups: dict[str, Rate]) -> list[Notice]:
-    is_labelled = ~np.isnan(values.golds)
+    is_labelled = ~np.isnan(values.sample.golds)
     notices = []
     advice = "so the figure is only the judges' word, with no interval; label rows from `council sample`"
     if not is_labelled.any():
@@ -189,4 +195,4 @@ def _notices(values: MeasuredValues, groups: dict[str, Rate]) -> list[Notice]:
     if failed := int(np.isnan(values.counted).sum()):
         message = f"{failed:,} rows have no verdict; they count all the same, and only the labels speak for them"
         notices.append(Notice(code="no_answer", message=message))
-    return notices + not_random(values.predicted, is_labelled, values.group_of, values.groups)
+    return notices + not_random(values)

@@ -6,19 +6,31 @@ labels, and the interval is Wilson's for that many, as Korn and Graubard (1998) 
 """
 
 import math
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from council.aggregators._core.tally import Floats, Ints, Mask
 
 _Z = 1.959964
 # Judges that are too timid need a slope above 1. A far larger one would only magnify noise.
 _STEEPEST = 2.0
-# The squared error of one mistake that the labels happened not to show.
-_UNSEEN_MISTAKE = 1.0
-_UNSEEN_MISRATING = 0.5
+# The squared error of mistakes that the labels happened not to show: one each way, as in Bonett and Price's interval
+# for paired proportions, or one rating that is off by the whole scale.
+_UNSEEN_MISTAKES = 2.0
+_UNSEEN_MISRATING = 1.0
+
+
+class Sample(NamedTuple):
+    """`golds` is NaN where a row has none. Rows of one question share a number, as do one system's answers to it."""
+
+    predicted: Floats
+    golds: Floats
+    questions: Ints
+    answers: Ints
 
 
 @dataclass(frozen=True)
@@ -26,8 +38,9 @@ class Mean:
     """An estimate from `labels` of so many `rows`.
 
     Attributes:
-        unexplained: The share of the labels' variance that the judges leave, times any penalty for labels in clusters.
-        dispersion: That variance, over the most that values between 0 and 1 with this mean can have. A rate's is 1.
+        unexplained: The share of the labels' variance that the judges leave. Labels in clusters may make it over 1.
+        repetition: How many rows tell as much as one independent row would.
+        dispersion: The golds' variance, over the most that values between 0 and 1 with this mean can have.
         influence: Each row's part in the estimate's error, scaled so that their squares sum to just under 1.
     """
 
@@ -35,53 +48,66 @@ class Mean:
     rows: int
     labels: int
     unexplained: float
+    repetition: float
     dispersion: float
     influence: Floats
 
     def worth(self, labels: int) -> float:
-        """How many labels alone would be as good as so many with the judges. It is never more than the rows."""
+        """How many independent labels alone would be as good as so many with the judges."""
         labelled = labels / self.rows
-        return labels / (labelled + (1 - labelled) * self.unexplained)
+        return labels / (labelled * self.repetition + (1 - labelled) * self.unexplained)
 
     def interval(self, labels: int | None = None) -> tuple[float, float]:
         return wilson(self.value, self.worth(labels or self.labels) / self.dispersion)
 
     def labels_for(self, width: float) -> int | None:
         """How many in all would narrow the interval to this. None if labelling every row would not."""
-        low, high = self.labels, self.rows + 1
-        while low < high:
-            middle = (low + high) // 2
-            start, end = self.interval(middle)
-            low, high = (low, middle) if end - start <= width else (middle + 1, high)
-        return low if low <= self.rows else None
+        counts = range(self.labels, self.rows + 1)
+        place = bisect_left(counts, True, key=lambda labels: np.diff(self.interval(labels))[0] <= width)
+        return counts[place] if place < len(counts) else None
 
 
-def estimate_mean(predicted: Floats, golds: Floats, questions: Ints, is_a_rate: bool) -> Mean:
-    """`golds` is NaN where a row has none, and at least one row has. Rows of one question share a number."""
+def estimate_mean(sample: Sample, is_a_rate: bool) -> Mean:
+    """At least one row must have a gold."""
+    predicted, golds, _, answers = sample
     is_labelled = ~np.isnan(golds)
     labels = int(is_labelled.sum())
-    gold = golds[is_labelled] - golds[is_labelled].mean()
+    alone = float(golds[is_labelled].mean())
+    gold = golds[is_labelled] - alone
     guess = predicted[is_labelled] - predicted[is_labelled].mean()
     # A few labels may hardly differ in what was predicted, so that spread is taken from all the rows too.
     spread = (guess @ guess + labels * predicted.var()) / 2
     slope = float(np.clip(gold @ guess / (spread + 1e-12), 0, _STEEPEST))
     residual = gold - slope * guess
-    value = golds[is_labelled].mean() + slope * (predicted.mean() - predicted[is_labelled].mean())
+    explained = slope * (predicted - predicted.mean())
 
-    unseen = _UNSEEN_MISTAKE if is_a_rate else _UNSEEN_MISRATING
-    left = residual @ residual * (labels - 1) / max(labels - 2, 1)
-    unexplained = min(1, (left + unseen) / (gold @ gold + unseen))
-    dispersion = 1 if is_a_rate else min(1, (gold @ gold + unseen) / (labels * _most_variance(golds) + unseen))
-    influence = slope * (predicted - predicted.mean()) / len(predicted)
+    unseen = _UNSEEN_MISTAKES if is_a_rate else _UNSEEN_MISRATING
+    variation = float(gold @ gold)
+    best_guess = explained.copy()
+    best_guess[is_labelled] = gold
+    shared = _squared_totals(best_guess, answers) - float(best_guess @ best_guess)
+    influence = explained / len(predicted)
     influence[is_labelled] += residual / labels
     return Mean(
-        value=float(np.clip(value, 0, 1)),
+        value=float(np.clip(alone - explained[is_labelled].mean(), 0, 1)),
         rows=len(predicted),
         labels=labels,
-        unexplained=float(unexplained * _design_effect(residual, questions, is_labelled)),
-        dispersion=float(dispersion),
-        influence=influence / math.sqrt(influence @ influence + unseen / labels**2),
+        unexplained=_unexplained(variation, residual, _clusters(sample, is_labelled), unseen),
+        repetition=1 + max(shared, 0) / (len(predicted) * (variation + 1e-9) / labels),
+        dispersion=1 if is_a_rate else min(1, (variation + unseen) / (labels * alone * (1 - alone) + unseen)),
+        influence=influence / math.sqrt(influence @ influence + unseen / 2 / labels**2),
     )
+
+
+def weighted_mean(whole: Mean, parts: Sequence[Mean]) -> Mean:
+    """In place of the `whole`, where its parts were labelled at different rates: each counts by its rows."""
+    shares = np.array([part.rows / whole.rows for part in parts])
+    value = float(shares @ [part.value for part in parts])
+    margins = np.array([np.diff(part.interval())[0] / 2 for part in parts])
+    worth = max(value * (1 - value), 0.01) * whole.dispersion * _Z**2 / ((shares * margins) ** 2).sum()
+    labelled = whole.labels / whole.rows
+    unexplained = max(whole.labels / worth - labelled * whole.repetition, 0) / (1 - labelled)
+    return replace(whole, value=value, unexplained=max(unexplained, whole.unexplained))
 
 
 def wilson(rate: float, trials: float) -> tuple[float, float]:
@@ -106,25 +132,23 @@ def difference_interval(first: Mean, second: Mean, correlation: float) -> tuple[
     return gap - below, gap + above
 
 
-def _most_variance(golds: Floats) -> float:
-    mean = float(np.nanmean(golds))
-    return mean * (1 - mean)
+def _squared_totals(values: Floats, clusters: Ints) -> float:
+    totals = np.bincount(clusters, values)
+    return float(totals @ totals)
 
 
-def _design_effect(residual: Floats, questions: Ints, is_labelled: Mask) -> float:
-    """Labels of whole questions err together. Only those that share one more often than by chance count against it."""
-    share = is_labelled.mean()
-    sizes = np.bincount(questions)
-    labelled = np.bincount(questions[is_labelled])
-    by_chance = sizes @ (sizes - 1) * share**2
-    together = labelled @ (labelled - 1)
-    if together <= 1.5 * by_chance + 2 or not residual.any():
-        return 1.0
-    totals = np.bincount(questions[is_labelled], residual)
-    clusters = np.count_nonzero(labelled)
-    if clusters < 2:
-        return float(labelled.max())
-    # Few clusters tell little of their own variance, which Student's t allows for.
-    for_few = clusters / (clusters - 1) * (stdtrit(clusters - 1, 0.975) / _Z) ** 2
-    inflation = min(for_few * max(totals @ totals / (residual @ residual), 1), labelled.max())
-    return float(1 + (inflation - 1) * (1 - by_chance / together))
+def _clusters(sample: Sample, is_labelled: Mask) -> Ints:
+    """The labels that may err together: those of one question, if they share one more often than by chance."""
+    sizes = np.bincount(sample.questions)
+    labelled = np.bincount(sample.questions[is_labelled])
+    by_chance = sizes @ (sizes - 1) * is_labelled.mean() ** 2
+    by_question = labelled @ (labelled - 1) > 1.5 * by_chance + 0.5 * is_labelled.sum()
+    return (sample.questions if by_question else sample.answers)[is_labelled]
+
+
+def _unexplained(variation: float, residual: Floats, clusters: Ints, unseen: float) -> float:
+    count = len(np.unique(clusters))
+    size = len(residual) / count
+    left = max(_squared_totals(residual, clusters), float(residual @ residual)) * (count - 1) / max(count - 2, 1)
+    # A mistake that was not seen is of a whole cluster. At worst, each cluster is one label.
+    return min(size, (left + unseen * size**2) / (variation + unseen * size))

@@ -18,9 +18,10 @@ def added_columns(columns: Sequence[str]) -> list[str]:
     """Those of a verdict table's columns that are ours. Any other table has none."""
     keys = [column_key(column) for column in columns]
     ours = (*BEFORE_POSTERIOR, *AFTER_POSTERIOR)
-    if not set(ours) <= set(keys):
+    if not set(BEFORE_POSTERIOR) <= set(keys):
         return []
-    between = columns[keys.index(BEFORE_POSTERIOR[-1]) : keys.index(AFTER_POSTERIOR[0])]
+    # A user may have deleted the last two.
+    between = columns[keys.index(BEFORE_POSTERIOR[-1]) : [*keys, AFTER_POSTERIOR[0]].index(AFTER_POSTERIOR[0])]
     optional = [name for name in between if name.casefold().startswith("p_") or name in _OPTIONAL]
     return [column for column, key in zip(columns, keys, strict=True) if key in ours or column in optional]
 

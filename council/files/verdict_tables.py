@@ -1,31 +1,36 @@
 """Reading back a table that `decide` or `aggregate` wrote: its posteriors, and the golds in it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from council.base.cells import Cells, column_key, present, structured
+from council.base.cells import Cells, column_key, pick, present, structured
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice
 from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, Layout
-from council.files.questions.golds import named_by
+from council.files.questions.golds import Namer, item_named_by, named_by
 from council.files.sheets import Sheet, golds_overruled
 from council.files.tables.held import HeldTable
 from council.files.tables.reading import TableSource, read_table
 from council.files.tables.rows import Table
 from council.files.tables.spelling import cell_text
 from council.files.verdict_columns import BEFORE_POSTERIOR, added_columns, as_it_was_given
-from council.protocols.labels import label_key, match_label
+from council.protocols.labels import as_label, match_label
+from council.protocols.pairs import are_marked, item_named, pair_order
+from council.protocols.scales import level_values
+
+# A spreadsheet may have saved only the digits that it showed.
+_ROUNDING = 0.05
 
 
 class VerdictTable(NamedTuple):
-    """`table` has only the input's columns. `ids` is set if one question has a row for each of several seeds."""
+    """`table` has only the input's columns. With `has_scores`, each posterior lists a scale's levels in order."""
 
     table: HeldTable
     posteriors: list[dict[str, float]]
     golds: list[str | None]
-    ids: list[str] | None
     has_scores: bool
     notices: list[Notice]
 
@@ -44,12 +49,19 @@ def open_verdict_table(source: TableSource, layout: Layout) -> Table | None:
     return None
 
 
-def read_verdict_table(written: Table, layout: Layout, sheet: Sheet | None) -> VerdictTable:
+def read_verdict_table(
+    written: Table, layout: Layout, sheet: Sheet | None, candidates: Iterable[object]
+) -> VerdictTable:
+    """Any of the `candidates` that the table has no column for is one that no seat gave."""
     added = added_columns(list(written.first.cells))
+    unseen = [as_label(name) for name in candidates if not match_label(f"p_{as_label(name)}", added)]
     posteriors = []
+    has_scores = "score" in added
     for row in written:
         with blamed(row.place):
-            posteriors.append(_posterior_in(row.cells, added))
+            posterior = _posterior_in(row.cells, added)
+        has_scores = has_scores and _gives_its_score(posterior, row.cells.get("score"))
+        posteriors.append(posterior and dict.fromkeys(unseen, 0.0) | posterior)
     given = as_it_was_given(written)
     table = HeldTable.of(given)
     fields = Fields(given, layout)
@@ -75,9 +87,7 @@ def read_verdict_table(written: Table, layout: Layout, sheet: Sheet | None) -> V
                 overruled.append(place)
             golds[number] = label
         notices += unused + golds_overruled(overruled)
-    has_seeds = "seed" in table.columns and "id" in table.columns
-    ids = list(map(cell_text, table.column("id"))) if has_seeds else None
-    return VerdictTable(table, posteriors, golds, ids, "score" in added, notices)
+    return VerdictTable(table, posteriors, golds, has_scores, notices)
 
 
 def _posterior_in(cells: Cells, added: Sequence[str]) -> dict[str, float]:
@@ -86,7 +96,22 @@ def _posterior_in(cells: Cells, added: Sequence[str]) -> dict[str, float]:
         chances = structured(present(cells.get("posterior"))) or {}
         if not isinstance(chances, Mapping):
             raise ValueError(f"`posterior` holds {chances!r:.60}, which is not a mapping in JSON")
-    return {label: _probability(label, cell) for label, cell in chances.items() if present(cell) is not None}
+    posterior = {label: _probability(label, cell) for label, cell in chances.items() if present(cell) is not None}
+    has_a_verdict = pick(cells, "verdict") is not None
+    if has_a_verdict and abs(sum(posterior.values()) - 1) > _ROUNDING:
+        raise ValueError(
+            f"the probabilities add up to {sum(posterior.values()):.2f}; every column p_LABEL must stand between "
+            "`calibrated` and `reason`"
+        )
+    return posterior
+
+
+def _gives_its_score(posterior: Mapping[str, float], score: object) -> bool:
+    """It doesn't if the levels are words, and their columns were put in another order."""
+    mean = sum(posterior[level] * value for level, value in level_values(posterior).items())
+    with suppress(ValueError):
+        return abs(float(cell_text(score).replace(",", ".")) - mean) <= _ROUNDING * max(1, abs(mean))
+    return not posterior
 
 
 def _probability(label: str, cell: object) -> float:
@@ -119,15 +144,16 @@ def _find_the_gold(fields: Fields, table: HeldTable, labels: Sequence[str]) -> l
 def _label(gold: str, labels: Sequence[str], layout: Layout, is_open: bool) -> str:
     # The texts of a row's options are not read again, so a gold must name one by its label or its place.
     options = dict(zip(labels, labels, strict=True))
-    if layout.gold_as and (label := named_by(gold, options, layout.gold_as)):
+    pair = pair_order(labels) if len(labels) == 3 or are_marked(labels) else ()
+    namer: Namer = partial(item_named_by, was_said=True) if pair else named_by
+    if layout.gold_as and (label := namer(gold, options, layout.gold_as)):
         return label
     if label := match_label(gold, labels) or named_by(gold, options, "text"):
         return label
     if is_open:
         return gold
-    # As a pair's `model_b` names `response_b`. A lone letter says nothing of classes such as `pass` and `fail`.
-    label = named_by(gold, options, "letter")
-    if label and (label_key(label)[-1] in label_key(gold) or label_key(label) in label_key(gold)):
+    # A letter names an item of a pair, and says nothing of classes such as `pass` and `fail`.
+    if pair and (label := item_named(gold, pair)):
         return label
     advice = "; if it is a place among them, say --gold-as index or --gold-as from-1" if gold.isdecimal() else ""
     raise ValueError(f"gold {gold!r:.80} is not one of the candidates {list(labels)!r:.200}{advice}")

@@ -29,13 +29,13 @@ def usual_measurement(
 ) -> Measurement | None:
     """The mean of a scale, or the rate of one of two classes; by `system`, if there is such a column.
 
-    The keywords are those of `measure`. If `of` or `by` is given, a failure is an error; otherwise there is no rate.
+    The keywords are those of `measure`. With `of`, `by` or `golds`, a failure is an error; otherwise there is no rate.
     """
     if not is_a_path_or_frame(source):
         source = traces
     elif settings.get("seats") and games_of(source) is not source:
         source = games_of(source)
-    was_asked_for = of or by
+    was_asked_for = of or by or settings.get("golds")
     played = [trace for trace in traces if trace.moves] or traces
     first = played[0]
     has_two_classes = len(first.labels) == 2 and not first.bare and not isinstance(first.candidates, dict)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from council.aggregators.auto.drift.history import MOST_EXAMPLES
@@ -19,7 +20,7 @@ from council.files.votes.strangers import seats_that_know_the_gold
 from council.protocols.pairs import SWAPPED, is_swapped, seat_of
 from council.protocols.records import Setup
 from council.protocols.scales import on_scale
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, as_kind
 
 
 class RecordedAnswers(NamedTuple):
@@ -65,6 +66,10 @@ def _answers(
             "that it has there, or calibrate on questions"
         )
     recorded = opened.read(config.candidates, names, config.scale) if isinstance(opened, VoteTable) else opened
+    if config.pair and set(recorded.labels()[:2]) == set(config.pair):
+        # The council's own order says which item the plain columns showed first.
+        pairs = [as_kind(trace, "pair", (*config.pair, *trace.labels[2:])) for trace in recorded.patterns]
+        recorded = replace(recorded, patterns=pairs)
     require_no_placeholder(recorded)
     if isinstance(opened, VoteTable):
         recorded.distinct_rows()

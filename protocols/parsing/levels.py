@@ -3,6 +3,9 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
+
+from council.protocols.parsing.stance import REVISING
 
 _NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 # "4.0", "+1", "-2" or ".5", but no part of "1-5", "v1.0" or "1,000".
@@ -13,31 +16,29 @@ _NUMBER_WORD = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 # Four full stars, and perhaps an empty one.
-_STARS = re.compile("((?:[\u2605\u2b50]\ufe0f?){1,10})\u2606{0,10}")
+_STARS = re.compile("(?<![\u2605\u2b50])((?:[\u2605\u2b50]\ufe0f?){1,5}+)(?![\u2605\u2b50])\u2606{0,4}")
 # The noun of "4 stars" or "Level 4".
 _NOUN = re.compile(r"(?<=\d) stars?\b|\blevel (?=-?\d)", re.IGNORECASE)
 # A whole reply such as "4 (good)" or "4 - good, with one flaw", with the number as its group.
-_GLOSSED = re.compile(r"(-?[\d.]{1,9}) (?:\([^\d()\n]{1,200}\)\.?|[-\u2013\u2014] [^\W\d][^\n]{0,400})")
+_GLOSSED = re.compile(r"(-?[\d.]{1,9}) (?:\([^\d()\n]{1,200}\)\.?|[-\u2013\u2014] [^\d\n]{1,400})")
 # The "this is a " of "So this is a 4."
 _IS_A = re.compile(r"\b(?:this|it|that)(?: is|'s| deserves| earns) an? (?=-?[\d.]{1,9}\.?$)", re.IGNORECASE)
 
 
 def in_plain_levels(text: str, labels: Sequence[str]) -> str:
-    """The text with each rating spelled as its candidate is. If the candidates are not numbers, it is unchanged."""
+    """The text with each rating spelled as its candidate is. If the candidates are no scale, it is unchanged."""
     levels = {}
     with suppress(ValueError):
         levels = {float(label): label for label in labels}
-    # Two numbers name two things, such as the responses of a pair.
-    if len(levels) < max(3, len(labels)):
+    # Two numbers name two things, and uneven ones, such as versions, are no scale.
+    steps = {round(high - low, 6) for low, high in pairwise(sorted(levels))}
+    if len(levels) < max(3, len(labels)) or len(steps) > 1:
         return text
-    text = _STARS.sub(lambda stars: str(len(stars[1].replace("\ufe0f", ""))), text.replace("\u2212", "-"))
+    text = text.replace("\u2212", "-")
+    if max(levels) == 5:
+        text = _STARS.sub(lambda stars: str(len(stars[1].replace("\ufe0f", ""))), text)
     text = _NUMBER_WORD.sub(lambda word: str(_NUMBER_WORDS.index(word[1].casefold())), text)
     text = _NUMBER.sub(lambda number: levels.get(float(number[0]), number[0]), _NOUN.sub("", text))
     text = _IS_A.sub("\nRating: ", text)
     glossed = _GLOSSED.fullmatch(text)
-    return glossed[1] if glossed and not _has_a_verdict_of_its_own(text) else text
-
-
-def _has_a_verdict_of_its_own(text: str) -> bool:
-    """As "1 - too short. Final score: 3" has, or "3 - or maybe 4"."""
-    return bool(re.search(r"[:.] ?-?\d|\d(?:\W*$|/)", text[text.index(" ") :]))
+    return glossed[1] if glossed and not REVISING.search(text) else text

@@ -99,7 +99,7 @@ def belies_its_reasoning(reply: str, question: Question) -> bool:
 def _are_options_with_numbers(question: Question) -> bool:
     """Where option 1 is "4.0", that is no way to write option 4."""
     texts = question.candidates.values() if isinstance(question.candidates, dict) else ()
-    return any(len(text) < 20 and any(map(str.isdigit, text)) for text in texts)
+    return any(text.lstrip("$-+.")[:1].isdigit() for text in texts)
 
 
 def _statements_in(text: str, names: Names) -> list[Statement]:

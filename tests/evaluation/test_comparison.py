@@ -162,3 +162,30 @@ def test_a_stray_vote_that_became_a_candidate_is_pointed_out(write):
 def test_seeds_of_one_question_are_grouped_in_a_list_too():
     twice = [trace.model_copy(update={"group": None, "id": trace.group}) for trace in repeated(voters([0.7], 30), 2)]
     assert compare(twice, arms=["plurality"]).arms == compare(repeated(voters([0.7], 30), 2), arms=["plurality"]).arms
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "count", "advice"),
+    [
+        ([0.5, 0.5, 0.5], 1500, "No rule beats ignoring the seats"),
+        (
+            [0.65, 0.6, 0.6],
+            40,
+            "No rule is shown to beat ignoring the seats and predicting the base rate, but the labels",
+        ),
+        ([0.95, 0.55, 0.55], 1000, "One seat is as good as the council"),
+        ([0.9, 0.9, 0.9], 40, "the labels are too few to tell"),
+    ],
+)
+def test_the_advice_holds_every_rule_against_the_base_rate_and_one_seat(accuracies, count, advice):
+    result = compare(voters(accuracies, count), arms=["plurality", "auto"])
+    assert advice in result.recommendation
+    assert "Use " not in result.recommendation or advice.startswith("the labels")
+    assert [arm.arm for arm in result.arms] == ["plurality", "auto"]
+
+
+def test_the_base_rate_is_an_arm_that_costs_nothing():
+    traces = [trace for n, trace in enumerate(voters([0.8], 400)) if trace.gold == "c0" or n % 4 == 0]
+    share = sum(trace.gold == "c0" for trace in traces) / len(traces)
+    arm = compare(traces)["base-rate"]
+    assert (arm.accuracy, arm.brier, arm.calls) == pytest.approx((share, 2 * share * (1 - share), 0), abs=0.01)

@@ -4,12 +4,13 @@ import pytest
 from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 
-from council import Council, Simulator, Trace, report, stress, write_traces
+from council import Council, Simulator, Trace, aggregate, measure, report, stress, write_traces
 from council.aggregators import make_aggregator
 from council.aggregators.plugin import adopt
 from council.reports.deliberations import deliberations
-from tests.provider import propose
-from tests.traces import voters
+from tests.grading.conftest import write_csv
+from tests.provider import honest, numbered, propose
+from tests.traces import pair_votes, ratings, two_systems, voters
 
 HOSTILE = '</script><img src=x onerror="window.hacked=1"><b id=injected>$x^$ {{ 7*7 }}'
 
@@ -42,6 +43,34 @@ def test_the_command_and_the_figures(cli, tmp_path):
     assert set(figures) == {"comparison", "reliability", "coverage", "drift", "dose_response"}
     assert all(isinstance(figure, Figure) for figure in figures.values())
     assert "overwrite" in cli("report", "t.jsonl", "-o", "t.jsonl").err
+
+
+def test_rates_and_differences_are_shown_with_their_names_as_text(cli, tmp_path):
+    rows = [row | {"system": HOSTILE if row["system"] == "new" else "old"} for row in two_systems(100, 80)]
+    result = report(write_csv(tmp_path / "v.csv", rows), arms=["auto"])
+    rate = measure(rows, of="pass", by="system")
+    assert {"rates", "differences"} <= set(result.figures)
+    assert f"Rate of pass: {rate.value:.1%}" in result.html
+    assert f"{100 * rate.differences[0].value:+.1f}" in result.html
+    assert "<b id=injected>" not in result.html
+    write_csv(tmp_path / "m.csv", [{key.replace("system", "model"): x for key, x in row.items()} for row in rows])
+    assert cli("report", "m.csv", "--arms", "auto", "--of", "fail", "--by", "model").code == 0
+    assert f"Rate of fail: {1 - rate.value:.1%}" in (tmp_path / "report.html").read_text()
+
+
+def test_scales_and_pairs_have_sections_of_their_own(tmp_path):
+    rated = report(write_csv(tmp_path / "r.csv", ratings(60, -1)), scale=range(1, 6), arms=["auto"])
+    assert ("scale" in rated.figures, "Mean score" in rated.html, "Ranked probability" in rated.html) == (True,) * 3
+    paired = report(write_csv(tmp_path / "p.csv", pair_votes(60)), arms=["auto"])
+    bias = aggregate(tmp_path / "p.csv").summary.position_bias["swayed"]
+    assert ("pairs" in paired.figures, f"<td>swayed</td><td>{bias:+.2f}" in paired.html) == (True, True)
+
+
+def test_a_table_from_decide_is_reported_with_its_games(provider, tmp_path):
+    council = Council(seats=[provider.seat("a", honest)], protocol={"rounds": 1})
+    council.decide([row | {"system": "xy"[n % 3 == 0]} for n, row in enumerate(numbered(12))], tmp_path / "out.csv")
+    result = report(tmp_path / "out.csv", arms=["auto"])
+    assert ("differences" in result.figures, "Question number 11?" in result.html) == (True, True)
 
 
 def test_traces_without_gold_are_marked_uncalibrated():

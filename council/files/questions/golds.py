@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from string import ascii_uppercase
 from typing import Any, get_args
 
@@ -12,10 +13,11 @@ from council.base.notices import Notice
 from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, GoldAs, one_value_needed
 from council.files.questions.options import Options
 from council.protocols.labels import as_label, label_key, match_label
-from council.protocols.pairs import TIE, is_a_tie
+from council.protocols.pairs import item_named
 from council.protocols.question import clean_candidates
 
 Candidates = tuple[str, ...] | dict[str, str]
+Namer = Callable[[str, Candidates, GoldAs], str | None]
 
 # "B", "(b)", "B. Iron", "model_b" or "B>A", with the letter and any text after it as its groups.
 _LETTER = re.compile(
@@ -43,14 +45,12 @@ def named_by(gold: str, candidates: Candidates, reading: GoldAs) -> str | None:
     if reading == "letter":
         if isinstance(candidates, dict) and (label := match_label(gold, labels)):
             return label
-        if isinstance(candidates, dict) and len(labels[0]) > 1 and (label := _item_named(gold, labels)):
-            return label
         letter = _LETTER.fullmatch(gold)
         if letter is None:
             return None
         label = match_label(letter[1], labels) if isinstance(candidates, dict) else None
         place = labels.index(label) if label else ascii_uppercase.index(letter[1].upper())
-        has_other_letters = not label and isinstance(candidates, dict) and len(labels[0]) == 1 and labels[0].isalpha()
+        has_other_letters = not label and isinstance(candidates, dict) and not labels[0].isdecimal()
         # "C. difficile" is not the third option.
         if has_other_letters or (letter[2] and not match_label(letter[2], texts[place : place + 1])):
             return None
@@ -63,22 +63,21 @@ def named_by(gold: str, candidates: Candidates, reading: GoldAs) -> str | None:
     return labels[place] if 0 <= place < len(labels) else None
 
 
-def _item_named(gold: str, labels: Sequence[str]) -> str | None:
-    """Of a pair's labels. `B`, `model_b` and `B>A` are `response_b`, wherever that is listed."""
-    if is_a_tie(gold):
-        return TIE if TIE in labels else None
-    letter = _LETTER.fullmatch(gold)
-    ending = (letter[1] if letter and not letter[2] else label_key(gold)).casefold()
-    items = [label for label in labels if label != TIE]
-    if len(items) != 2 or items[0][:-1] != items[1][:-1]:
-        return None
-    return next((label for label in items if label[-1].casefold() == ending), None)
+def item_named_by(gold: str, candidates: Candidates, reading: GoldAs, was_said: bool = False) -> str | None:
+    """As `named_by`, for a pair. A number stands for the tie only if the user has said how the items are numbered."""
+    labels = list(candidates)
+    if reading in ("text", "letter"):
+        return None if gold.isdecimal() else item_named(gold, labels) or named_by(gold, candidates, "text")
+    if was_said and len(labels) > 2 and label_key(gold) == ("2" if reading == "index" else "0"):
+        return labels[2]
+    return item_named(gold, labels, first_number=int(reading == "from-1"))
 
 
 class _Survey:
     """How one column's values fit their rows' candidates under each reading."""
 
-    def __init__(self) -> None:
+    def __init__(self, namer: Namer) -> None:
+        self._named_by = namer
         self.values = 0
         self.bare = 0
         #: The first gold that fits under no reading, with its place.
@@ -92,7 +91,7 @@ class _Survey:
         if candidates is None:
             self.bare += 1
             return
-        found = {reading: label for reading in readings if (label := named_by(gold, candidates, reading))}
+        found = {reading: label for reading in readings if (label := self._named_by(gold, candidates, reading))}
         self.fits.update(found.keys())
         if not found:
             self.misfit = self.misfit or f"{place}: gold {gold!r:.80}"
@@ -123,6 +122,7 @@ class Golds:
         self._options = options
         self._default = default
         self._reading = fields.layout.gold_as
+        self._named_by: Namer = partial(item_named_by, was_said=bool(self._reading)) if options.are_a_pair else named_by
         self.notices: list[Notice] = []
         self.path = fields.one("gold")
         if self.path is None:
@@ -133,7 +133,7 @@ class Golds:
                 )
             except InputError as error:
                 # Such a table is whole without a gold, and a guess that fails must not make it unreadable.
-                if is_needed or options.are_guessed or fields.is_mapped("candidates"):
+                if is_needed or options.are_guessed or options.are_a_pair or fields.is_mapped("candidates"):
                     raise
                 self.notices.append(Notice(code="golds_not_used", message=f"no gold is read, since {error}"))
         elif options.paths and not (self._reading or options.are_in_our_format):
@@ -154,6 +154,7 @@ class Golds:
         reading = self._reading or self._only_reading(path, surveys[path])
         if misfit := surveys[path].misfit:
             way_out = f"if {path!r} is not the gold, say --column ignore={path}"
+            way_out += self._options.way_out if self._options.are_a_pair else ""
             raise InputError(f"{misfit} is not one of the candidates; correct it, or name it with --missing; {way_out}")
         self.path = path
         self._reading = reading
@@ -169,8 +170,10 @@ class Golds:
         if candidates is None:
             return gold
         reading = self._reading if are_own else self._fields.layout.gold_as
-        if reading and (label := named_by(gold, candidates, reading)):
+        if reading and (label := self._named_by(gold, candidates, reading)):
             return label
+        if self._options.are_a_pair:
+            return self._item(gold, candidates)
         if reading in ("index", "from-1") and label_key(gold).lstrip("-").isdecimal():
             advice = "if it stands for no gold, name it with --missing"
             raise ValueError(f"gold {gold!r} is not {_IN_WORDS[reading]} among {len(candidates)} options; {advice}")
@@ -183,6 +186,16 @@ class Golds:
             advice = f"; if {next(iter(candidates))!r:.40} is 0, say --gold-as index, and if it is 1, --gold-as from-1"
         raise ValueError(f"gold {gold!r:.80} is not one of the candidates {list(candidates)!r:.200}{advice}")
 
+    def _item(self, gold: str, pair: Candidates) -> str:
+        """A gold that is not written as the file's others are, or that comes from a sheet."""
+        is_a_number = label_key(gold).isdecimal()
+        if label := item_named_by(gold, pair, "from-1" if is_a_number and not self._reading else "text"):
+            return label
+        advice = self._options.way_out
+        if is_a_number:
+            advice = "; --gold-as index reads 0, 1 and 2 as the items and a tie, and --gold-as from-1 reads 1, 2 and 0"
+        raise ValueError(f"gold {gold!r:.80} is not one of the candidates {list(pair)!r:.200}{advice}")
+
     def _written(self, cells: Cells, path: str) -> str | None:
         value = pick(cells, path)
         if isinstance(value, list) and len(value) <= 1:
@@ -194,7 +207,7 @@ class Golds:
         return as_label(value)
 
     def _surveyed(self, paths: Collection[str]) -> dict[str, _Survey]:
-        surveys = {path: _Survey() for path in paths}
+        surveys = {path: _Survey(self._named_by) for path in paths}
         for row in self._fields.table.readable_rows() if paths else ():
             for path, survey in surveys.items():
                 try:
@@ -235,7 +248,7 @@ class Golds:
             except ValueError:
                 continue
             meanings = [
-                {named_by(gold, candidates, reading) for reading in surveys[path].fits} if candidates else {gold}
+                {self._named_by(gold, candidates, reading) for reading in surveys[path].fits} if candidates else {gold}
                 for path, gold in golds.items()
             ]
             known = [labels - {None} for labels in meanings if labels - {None}]

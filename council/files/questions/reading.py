@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 # The start of a column key such as "expectedoutput" or "longanswer".
 _A_REFERENCE = re.compile(r"expected|reference|true|correct|gold|ideal|long|best|target|human")
+_A_RESPONSE = re.compile(r"answer|response|output|completion|generation|summary")
 
 
 def read_questions(
@@ -143,6 +144,9 @@ class QuestionTable:
 
     def _may_give_it_away(self, column: str) -> bool:
         key = column_key(column)
+        # Beside a pair, another response may be a copy of the better one, or its name.
+        if self._options.are_a_pair and _A_RESPONSE.search(key):
+            return True
         return bool(_A_REFERENCE.match(key)) or (key == "answer" and self._golds.could_be_in(column))
 
     def _question(self, cells: Cells) -> Question:

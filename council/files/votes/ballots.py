@@ -8,6 +8,7 @@ from council.base.cells import pick, present, structured
 from council.base.errors import InputError
 from council.files.tables.held import HeldTable, numbered
 from council.protocols.labels import as_label, label_key
+from council.protocols.pairs import SWAPPED, seat_of
 from council.protocols.trace import require_few_seats
 
 #: For each round, each seat with its answer or None.
@@ -87,7 +88,10 @@ class BallotReader:
             if key not in self._names:
                 if not self._keeps_all:
                     continue
-                self._names[key] = seat.strip()
+                name = seat_of(seat.strip())
+                self._names.setdefault(label_key(name), name)
+                if name != seat.strip():
+                    self._names[key] = self._names[label_key(name)] + SWAPPED
                 require_few_seats(self._names)
             if isinstance(vote, list | Mapping):
                 raise ValueError(f"{seat!r} holds {vote!r:.60}, which is not a vote; name the seats with --seats")
