@@ -14,7 +14,7 @@ RULES = ["auto", "plurality", "bda-per-agent", "bda-confusion", "ds-em", "stacki
 def test_a_weight_is_the_mean_lead_of_a_lone_proposal(name):
     traces = voters([0.8, 0.5, 0.1], 40, size=4)
     rule = make_aggregator(name).fit(traces, golds(traces))
-    model = rule._stages[0].model if name == "auto" else rule
+    model = rule._stages[0].model.classes if name == "auto" else rule
     labels = ["c2", "unheard of", "c0", "c3"]
     evidence = rule.evidence(Trace.from_votes(labels, [{"s0": "c0", "s1": "c2", "s2": None, "new": "c3"}]))
     for seat, part in evidence.items():

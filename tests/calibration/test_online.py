@@ -7,6 +7,7 @@ import pytest
 from council import Council, InputError, make_aggregator
 from council.aggregators.base import fitted
 from council.calibration.risk import RiskController
+from council.config.stakes import Stakes
 from tests.provider import gold_of, honest, liar, numbered
 from tests.traces import voters
 
@@ -111,15 +112,16 @@ def test_the_error_bound_and_the_answer_set_hold():
     fit_auto = partial(fitted, make_aggregator("auto"))
     test = voters([0.8] * 3, 600, 3, seed=99)
     for seed in range(3):
-        certificate = RiskController(fit_auto, voters([0.8] * 3, 600, 3, seed=seed), 0.05)
+        certificate = RiskController(fit_auto, voters([0.8] * 3, 600, 3, seed=seed), 0.05, Stakes())
         answered = [trace for trace in test if certificate.certifies(trace)]
         wrong = [
-            max(p, key=p.get) != t.gold for p, t in zip(certificate.rule.posteriors(answered), answered, strict=True)
+            max(p, key=p.get) != t.gold
+            for p, t in zip(certificate.decision.rule.posteriors(answered), answered, strict=True)
         ]
         assert 100 < len(answered) < len(test)
         assert np.mean(wrong) <= 0.05
         assert np.mean([trace.gold in certificate.answer_set(trace) for trace in test]) > 0.92
-    assert "won't help" in RiskController(fit_auto, voters([0.6], 400), 0.05).shortfall()
+    assert "won't help" in RiskController(fit_auto, voters([0.6], 400), 0.05, Stakes()).shortfall()
 
 
 def test_a_live_game_stops_early(provider, write):
