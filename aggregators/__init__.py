@@ -1,12 +1,20 @@
 """Decision rules: each turns traces into a probability for every candidate."""
 
 from council.aggregators.auto.drift.alarm import Alarm
-from council.aggregators.base import Aggregator, LearnsFromFeedback, LearnsFromUnlabelled, SeatEvidence, StopsEarly
+from council.aggregators.base import (
+    Aggregator,
+    Escalates,
+    LearnsFromFeedback,
+    LearnsFromUnlabelled,
+    SeatEvidence,
+    StopsEarly,
+)
 from council.aggregators.registry import make_aggregator
 
 __all__ = [
     "Aggregator",
     "Alarm",
+    "Escalates",
     "LearnsFromFeedback",
     "LearnsFromUnlabelled",
     "SeatEvidence",

@@ -1,4 +1,4 @@
-"""The interface of a decision rule, and the three abilities that a rule may add to it."""
+"""The interface of a decision rule, and the abilities that a rule may add to it."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -19,7 +19,7 @@ class SeatEvidence(Frozen):
         reliability: How often the rule expects the seat to be right.
         weight: What the seat's opening proposal adds to the proposed answer. Below zero, it counts against it.
         contribution: What all its moves added to the verdict's lead over the runner-up.
-        stance: The sign of `weight` in a word, or `silent` if the seat made no move.
+        stance: The sign of `weight` in a word, `silent` if the seat made no move, or `not asked`.
         position_bias: On pairs, the share of its votes that go to the item shown first, less the share for the
             second: from -1 to 1, and 0 if the order doesn't sway it.
 
@@ -30,7 +30,7 @@ class SeatEvidence(Frozen):
     reliability: float | None = None
     weight: float | None = None
     contribution: float | None = None
-    stance: Literal["trusted", "inverted", "ignored", "silent"] | None = None
+    stance: Literal["trusted", "inverted", "ignored", "silent", "not asked"] | None = None
     position_bias: float | None = None
 
 
@@ -38,7 +38,7 @@ class Aggregator(ABC):
     """A decision rule: it turns traces into a probability for each candidate.
 
     Implement `posteriors`, and `fit` if the rule learns from labels. A rule that also has the method of
-    `LearnsFromFeedback`, `LearnsFromUnlabelled` or `StopsEarly` gains that ability in a council.
+    `LearnsFromFeedback`, `LearnsFromUnlabelled`, `StopsEarly` or `Escalates` gains that ability in a council.
 
     >>> class FirstSpeaker(Aggregator):
     ...     def posteriors(self, traces):
@@ -56,6 +56,8 @@ class Aggregator(ABC):
     needs_fit: bool = False
     #: The most that a drift alarm may fire by chance in 1,000 questions, in a council that uses this rule.
     false_alarm: float = 0.05
+    #: If the rule escalates: the share of questions that go to every seat all the same, for the drift alarm.
+    audit: float = 0.05
     #: Raise it whenever `state` changes its shape, and handle the old shape in `migrate_state`.
     state_version: int = 1
     #: Whether this very object has been fitted. The built-in rules set it.
@@ -119,6 +121,22 @@ class StopsEarly(Protocol):
 
     def has_heard_enough(self, trace: Trace) -> bool:
         """Whether a game that stands like this can stop. It is asked after each round."""
+
+
+@runtime_checkable
+class Escalates(StopsEarly, Protocol):
+    """A rule whose seats are asked one at a time. `has_heard_enough` is then asked after each opening too.
+
+    Those traces list the seats that are yet to come in `not_asked`, and `posteriors` must allow for that.
+    """
+
+    def seats_in_order(self, prices: Mapping[str, float], costs: Mapping[str, float]) -> Sequence[str]:
+        """The order of asking; empty to ask all at once. It is called whenever the rule has learned something.
+
+        Args:
+            prices: The dollars that each seat's opening costs, where that is known.
+            costs: For any candidate, in lower case, how much its chance counts toward the verdict, if not 1.
+        """
 
 
 @runtime_checkable

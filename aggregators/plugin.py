@@ -9,7 +9,7 @@ from council.base.errors import CouncilError, InputError
 from council.protocols.trace import Trace
 
 # `isinstance` looks for an interface's methods on the object itself, and from Python 3.12 not through `__getattr__`.
-_ABILITIES = ("learn_from_feedback", "learn_from_unlabelled", "has_heard_enough")
+_ABILITIES = ("learn_from_feedback", "learn_from_unlabelled", "has_heard_enough", "seats_in_order")
 
 
 def adopt(rule: object, name: str | None = None) -> Aggregator:
@@ -37,6 +37,7 @@ class _Plugin(Aggregator):
         self.needs_fit = self.supervised
         self.calibrates = self.supervised and getattr(rule, "calibrates", True)
         self.false_alarm = getattr(rule, "false_alarm", Aggregator.false_alarm)
+        self.audit = getattr(rule, "audit", Aggregator.audit)
         self.state_version = getattr(rule, "state_version", Aggregator.state_version)
         for ability in _ABILITIES:
             if hasattr(rule, ability):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from council.base.notices import Notice
     from council.calibration.verdict import Verdict
     from council.evaluation.measuring import measure
+    from council.evaluation.selecting import select
     from council.evaluation.studies import attack, compare, stress
     from council.files.benchmarks import load_benchmark
     from council.files.questions.reading import read_questions
@@ -47,6 +48,7 @@ __all__ = [
     "read_questions",
     "read_traces",
     "report",
+    "select",
     "stress",
     "write_traces",
 ]
@@ -73,6 +75,7 @@ _HOMES = {
     "read_questions": "files.questions.reading",
     "read_traces": "files.traces",
     "report": "reports.report",
+    "select": "evaluation.selecting",
     "stress": "evaluation.studies",
     "write_traces": "files.traces",
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, Unpack, overload
 
 from council.aggregators.auto.drift.alarm import Alarm
+from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import Decision, LLMAggregator
 from council.base.errors import InputError
 from council.calibration.calibrated import CalibratedAggregator
@@ -488,7 +489,9 @@ class Council:
         if command == "decide":
             run = self._table_run(questions, output, golds, layout, retry_failed)
             terms = run.terms
-            rehearsal = Rehearsal(run.jobs_to_play(), run.table, run.notices, terms.openings_only)
+            rehearsal = Rehearsal(
+                run.jobs_to_play(), run.table, run.notices, terms.openings_only, escalates(self._rule)
+            )
             return wait_for(estimate(self._assembly.game_setup(terms.prompt_version), rehearsal))
         if command == "calibrate":
             labels = self._calibrator().read(questions, self._asking(need_gold=True), layout, fresh)
@@ -520,9 +523,10 @@ class Council:
         aggregator = await asyncio.to_thread(self._fit_slot.aggregator)
         if aggregator.fit is None and self._rule.needs_fit and not self._rule.fitted_:
             raise InputError(f"{self._rule.name} can't decide until the council is calibrated")
-        game = await self._assembly.game(job.question, job.seed, _prompt_version_of(aggregator.fit))
+        escalator = await asyncio.to_thread(aggregator.escalator, job.question) if escalates(self._rule) else None
+        version = _prompt_version_of(aggregator.fit)
         with replies_since(await asyncio.to_thread(aggregator.replies_since) if self._config.cache else 0):
-            trace = await game.play(aggregator.has_heard_enough)
+            trace = await self._assembly.play(job.question, job.seed, version, aggregator.has_heard_enough, escalator)
         return await asyncio.to_thread(aggregator.verdict, trace)
 
     def _calibrator(self) -> Calibrator:
@@ -545,8 +549,9 @@ class Council:
     def _calibrated_with(self, fit: Fit | None) -> CalibratedAggregator:
         setup = self._assembly.describe(_prompt_version_of(fit))
         config = self._config
+        prices = self._assembly.prices(fit.openings if fit else {}) if escalates(self._rule) else None
         return CalibratedAggregator(
-            self._rule, self._rule_settings, fit, setup, config.max_error, config.calibration, config.stakes
+            self._rule, self._rule_settings, fit, setup, config.max_error, config.calibration, config.stakes, prices
         )
 
     def _executor(self, terms: Terms, ray: bool | str) -> Executor[Trace]:

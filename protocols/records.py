@@ -1,6 +1,6 @@
 """What a trace records beside its moves: calls, failures, and the council that made it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
 from pydantic import JsonValue, SerializerFunctionWrapHandler, model_serializer
@@ -117,6 +117,12 @@ class Usage(Frozen):
             cost=None if None in prices else sum(filter(None, prices)),
         )
 
+    @classmethod
+    def mean(cls, usages: Sequence["Usage"]) -> Self:
+        total = sum(usages, Usage())
+        counts = {name: round(count / len(usages)) for name, count in total.model_dump(exclude={"cost"}).items()}
+        return cls.model_validate(counts | {"cost": total.cost and total.cost / len(usages)})
+
 
 class Attack(Frozen):
     """Who was corrupt on one question. For analysis only: it is withheld from seats and aggregators.
@@ -132,6 +138,23 @@ class Attack(Frozen):
     target: str | None = None
     forced: tuple[str, ...] = ()
     phase: Literal["calibration", "deployment"] | None = None
+
+
+#: Why a council that escalates asked the seats that it did.
+Why = Literal["sure_enough", "in_doubt", "audit", "no_fit", "alarm", "suspicion", "open_question", "protocol"]
+
+
+class Escalation(Frozen):
+    """Who was `asked`, in that order, and who was not.
+
+    `why` is `sure_enough` if the rest were not asked, and `in_doubt` if all were, one after another. Otherwise all
+    were asked at once: as an `audit`; with `no_fit` for the question; under an `alarm`, or on a `suspicion` of one; on
+    an `open_question`; or under a `protocol` in which they don't all open in the first round.
+    """
+
+    why: Why
+    asked: tuple[str, ...]
+    not_asked: tuple[str, ...] = ()
 
 
 class SeatSetup(Frozen):

@@ -11,10 +11,10 @@ from pydantic import ValidationError, model_validator
 from council.base.errors import InputError, explain
 from council.protocols.labels import as_label
 from council.protocols.moves import ANSWERING, Move, Rejection
-from council.protocols.pairs import is_swapped, item_named, pair_order
+from council.protocols.pairs import is_swapped, item_named, pair_order, seat_of
 from council.protocols.parsing.open_answers import MergedAnswers
 from council.protocols.question import LongText, Question, clean_candidates
-from council.protocols.records import Attack, Call, Failure, Setup, Usage
+from council.protocols.records import Attack, Call, Escalation, Failure, Setup, Usage
 from council.protocols.text import Text, encodable
 
 TRACE_FORMAT = 1
@@ -48,6 +48,7 @@ class Trace(Question):
         gold_text: For a bare question, the right answer as the user wrote it. `gold` is then its candidate.
         setup: The seats, protocol and judge of the council that played it.
         attack: Which seats an adversary corrupted, if there was one.
+        escalation: Under a rule that escalates: who was `asked` and `not_asked`, and `why`.
 
     Example:
         >>> from council import Council
@@ -72,6 +73,7 @@ class Trace(Question):
     gold_text: Text | None = None
     setup: Setup | None = None
     attack: Attack | None = None
+    escalation: Escalation | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -162,6 +164,34 @@ class Trace(Question):
     def usage(self) -> Usage:
         """The number of `calls`, their `prompt_tokens` and `completion_tokens`, and their `cost` in dollars."""
         return Usage.of(self.calls)
+
+    @property
+    def real_seats(self) -> tuple[str, ...]:
+        """The `seats`, with the two orders of a pair as one."""
+        return tuple(dict.fromkeys(map(seat_of, self.seats))) if self.kind == "pair" else self.seats
+
+    @property
+    def seats_that_moved(self) -> set[str]:
+        """Those of the `real_seats` that made a move."""
+        return {seat_of(move.seat) if self.kind == "pair" else move.seat for move in self.moves}
+
+    @property
+    def not_asked(self) -> tuple[str, ...]:
+        """The seats that escalation left out. They did not fail."""
+        return self.escalation.not_asked if self.escalation else ()
+
+    @property
+    def voters_asked(self) -> tuple[str, ...]:
+        """The `seats`, less any that was `not_asked`."""
+        left_out = self.not_asked
+        if not left_out:
+            return self.seats
+        return tuple(voter for voter in self.seats if voter not in left_out and seat_of(voter) not in left_out)
+
+    @property
+    def was_asked_in_turn(self) -> bool:
+        """Whether who was asked depended on the answers. Such games are no fair sample of how the seats agree."""
+        return self.escalation is not None and self.escalation.why in ("sure_enough", "in_doubt")
 
     def gold_label(self, gold: object) -> str:
         """The label of the candidate that a right answer stands for.
@@ -272,3 +302,20 @@ def _voted(kind: type[Trace], options: tuple[Any, ...], positional: bool, rounds
 @lru_cache(maxsize=16384)
 def _proposal(number: int, seat: str, round: int, answer: str) -> Move:
     return Move(id=f"m{number}", seat=seat, round=round, force="propose", answer=answer)
+
+
+def mean_openings(traces: Iterable[Trace]) -> dict[str, Usage]:
+    """What each seat's opening took on average, had none been cached. On a pair, that is both orders."""
+    totals: dict[str, list[Usage]] = {}
+    for trace in traces:
+        calls: dict[str, list[Call]] = {}
+        for call in trace.calls:
+            if call.round == 0 and call.seat in trace.seats:
+                calls.setdefault(seat_of(call.seat) if trace.kind == "pair" else call.seat, []).append(call)
+        for seat, its_calls in calls.items():
+            totals.setdefault(seat, []).append(Usage.of(its_calls, as_if_uncached=True))
+    return {seat: Usage.mean(usages) for seat, usages in totals.items()}
+
+
+def opening_prices(traces: Iterable[Trace]) -> dict[str, float]:
+    return {seat: usage.cost for seat, usage in mean_openings(traces).items() if usage.cost is not None}

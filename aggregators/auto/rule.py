@@ -1,11 +1,15 @@
-"""The default rule: BDA extended with seat types, redundancy, online learning and early stopping."""
+"""The default rule: BDA extended with seat types, redundancy, online learning, early stopping and escalation."""
 
 import copy
 import operator
-from collections.abc import Sequence
-from typing import Any, Self
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import Field
 
 from council.aggregators._core.additive import Share
+from council.aggregators.auto.asking_plan import AskingPlan, tilted
 from council.aggregators.auto.by_kind import ModelByKind
 from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.auto.drift.history import LABELS_TO_RECOVER, MOST_EXAMPLES, History
@@ -13,6 +17,7 @@ from council.aggregators.auto.drift.liars import trusts_a_known_liar
 from council.aggregators.auto.drift.notices import standing_alarm
 from council.aggregators.auto.drift.records import Example
 from council.aggregators.auto.priors import Constants
+from council.aggregators.auto.smaller_councils import SmallerCouncils
 from council.aggregators.auto.state import VERSION, AutoState, StoredHistory, StoredStage, from_version_1
 from council.aggregators.auto.stopping import Stage, fit_stages, lead
 from council.aggregators.base import Aggregator, SeatEvidence
@@ -41,6 +46,8 @@ class Auto(Aggregator):
         false_alarm: The most that a drift alarm may fire by chance in 1,000 questions.
         stop_early: Skip the rounds that are unlikely to change the verdict. A number is the share of stopped games
             whose verdict may differ from the full game's; True means 0.02.
+        escalate: Ask the seats one at a time, only while more answers are worth their price, and stop early too.
+        audit: With `escalate`, the share of questions that go to every seat all the same, for the drift alarm.
 
     >>> from council import Simulator, make_aggregator
     >>> traces = Simulator([0.9, 0.1, 0.1], rounds=1).traces(30)
@@ -54,8 +61,18 @@ class Auto(Aggregator):
     constants = Constants()
 
     @checked
-    def __init__(self, *, false_alarm: Share = 0.05, stop_early: bool | Share = False) -> None:
+    def __init__(
+        self,
+        *,
+        false_alarm: Share = 0.05,
+        stop_early: bool | Share = False,
+        escalate: bool = False,
+        audit: Annotated[float, Field(ge=0, le=1)] = 0.05,
+    ) -> None:
         self.false_alarm = false_alarm
+        self.escalate = escalate
+        self.audit = audit
+        stop_early = stop_early or escalate
         self._tolerance = _USUAL_TOLERANCE if stop_early is True else stop_early or None
         self._stages = [Stage(ModelByKind(self.constants))]
         self._examples: list[tuple[Trace, str]] = []
@@ -63,6 +80,10 @@ class Auto(Aggregator):
         # Most fits are never asked to `observe`, so the history is drawn from the calibration on first need.
         self._calibration: list[tuple[Trace, str | None]] = []
         self._history: History | None = None
+        self._smaller = SmallerCouncils([], self.constants)
+        self._plan: AskingPlan | None = None
+        self._plan_is_current = False
+        self._costs: Mapping[str, float] = {}
 
     def fit(self, traces: Sequence[Trace], golds: Sequence[str | None]) -> Self:
         """A gold may be None: such traces show which seats move together, and what is usual."""
@@ -74,6 +95,7 @@ class Auto(Aggregator):
         self._examples = [(trace, gold) for trace, gold in self._calibration if gold is not None][-MOST_EXAMPLES:]
         self._unfitted = 0
         self._history = None
+        self._fitted_on(self._examples)
         self.fitted_ = True
         return self
 
@@ -90,9 +112,21 @@ class Auto(Aggregator):
         return stage.model.of(trace.kind).evidence_between(stage.view(trace), answer, rival)
 
     def has_heard_enough(self, trace: Trace) -> bool:
-        """Whether a game that stands like this can stop. Without `stop_early`, it never can."""
+        """Whether a game that stands like this can stop. Without `stop_early` or `escalate`, it never can."""
+        if trace.not_asked:
+            return self._plan is not None and self._plan.is_enough(trace)
         stages = (stage for stage in self._stages if stage.rounds is not None and stage.rounds <= trace.rounds)
-        return any(lead(stage.model.posteriors([stage.view(trace)])[0]) >= stage.enough for stage in stages)
+        return any(self._is_sure(stage, stage.model.posteriors([stage.view(trace)])[0]) for stage in stages)
+
+    def seats_in_order(self, prices: Mapping[str, float], costs: Mapping[str, float]) -> Sequence[str]:
+        """With `escalate`: first the seat that tells most for its price. Empty without it, or with under 10 labels."""
+        if not self.escalate:
+            return ()
+        if self._plan is None or not self._plan_is_current or self._plan.terms != (prices, costs):
+            self._costs = costs
+            self._plan = AskingPlan(self._smaller, self._stages[0].model, self.posteriors, prices, costs)
+            self._plan_is_current = True
+        return self._plan.order
 
     def learn_from_feedback(self, traces: Sequence[Trace], golds: Sequence[str]) -> None:
         """Add labels, and refit if they have grown by 4% since the last fit."""
@@ -152,6 +186,7 @@ class Auto(Aggregator):
         self._examples = [(trace, trace.gold or "") for trace in saved.examples]
         self._calibration = list(self._examples)
         self._unfitted = saved.unfitted
+        self._fitted_on(self._examples[: len(self._examples) - saved.unfitted])
         self.fitted_ = True
         self._history = saved.history.restored() if saved.history else None
 
@@ -172,6 +207,7 @@ class Auto(Aggregator):
         self._refit(self._examples)
         if history.recovering and trusts_a_known_liar(self, old, history.examples_before_the_alarm()):
             self._stages = old._stages
+            self._smaller = old._smaller
 
     def _drawn_history(self) -> History:
         if self._history is None:
@@ -180,18 +216,40 @@ class Auto(Aggregator):
 
     def _decided(self, traces: Sequence[Trace]) -> list[tuple[Stage, dict[str, float]]]:
         """Each trace is decided by the first stage that is sure enough, or at which its game ended."""
-        found: dict[int, tuple[Stage, dict[str, float]]] = {}
+        found = self._decided_by_fewer(traces)
         for stage in self._stages:
             rows = [row for row in range(len(traces)) if row not in found]
             posteriors = stage.model.posteriors([stage.view(traces[row]) for row in rows])
             for row, posterior in zip(rows, posteriors, strict=True):
-                if stage.rounds is None or traces[row].rounds <= stage.rounds or lead(posterior) >= stage.enough:
+                if stage.rounds is None or traces[row].rounds <= stage.rounds or self._is_sure(stage, posterior):
                     found[row] = (stage, posterior)
         return [found[row] for row in range(len(traces))]
+
+    def _decided_by_fewer(self, traces: Sequence[Trace]) -> dict[int, tuple[Stage, dict[str, float]]]:
+        """By row, the traces in which some seats were not asked."""
+        rows_by_seats = defaultdict(list)
+        for row, trace in enumerate(traces):
+            if trace.not_asked:
+                rows_by_seats[frozenset(trace.seats_that_moved)].append(row)
+        found = {}
+        for seats, rows in rows_by_seats.items():
+            stage = Stage(self._smaller.of(seats))
+            posteriors = stage.model.posteriors([traces[row] for row in rows])
+            found.update({row: (stage, posterior) for row, posterior in zip(rows, posteriors, strict=True)})
+        return found
+
+    def _is_sure(self, stage: Stage, posterior: dict[str, float]) -> bool:
+        """Under costs, a verdict may be in doubt though one answer is far the likeliest."""
+        return min(lead(posterior), lead(tilted(posterior, self._costs))) >= stage.enough
+
+    def _fitted_on(self, examples: Sequence[tuple[Trace, str]]) -> None:
+        self._smaller = SmallerCouncils(examples, self.constants)
+        self._plan_is_current = False
 
     def _refit(self, examples: Sequence[tuple[Trace, str]]) -> None:
         traces = [trace for trace, _ in examples]
         self._stages = fit_stages(traces, [gold for _, gold in examples], self.constants, self._tolerance)
+        self._fitted_on(examples)
 
 
 def _with_gold(trace: Trace, gold: str | None) -> Trace:

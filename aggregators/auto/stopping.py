@@ -41,7 +41,7 @@ def fit_stages(
     length = max((trace.rounds for trace in traces), default=1) if tolerance else 1
 
     def reaching(rounds: int) -> tuple[list[Trace], list[str | None]]:
-        rows = [row for row, trace in enumerate(traces) if trace.rounds >= rounds]
+        rows = [row for row, trace in enumerate(traces) if trace.rounds >= rounds and not trace.not_asked]
         return [traces[row] for row in rows], [golds[row] for row in rows]
 
     if length <= 1:

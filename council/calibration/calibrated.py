@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from council.aggregators.auto.drift.history import MOST_EXAMPLES
 from council.aggregators.auto.drift.notices import past_alarm, picked_feedback, sorted_feedback
 from council.aggregators.auto.drift.records import Example
 from council.aggregators.base import Aggregator, StopsEarly, fitted
+from council.aggregators.escalation import Escalator
 from council.base.errors import InputError
 from council.base.forking import renew_after_fork
 from council.base.notices import Notice
@@ -29,6 +31,7 @@ from council.calibration.watch import SeatWatch
 from council.config.stakes import Stakes
 from council.files.fits import Fit, beside_fit
 from council.protocols.pairs import in_both_orders
+from council.protocols.question import Question
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
@@ -47,7 +50,11 @@ class CalibratedAggregator:
         max_error: float | None,
         fit_path: Path | None,
         stakes: Stakes,
+        prices: Mapping[str, float] | None,
     ) -> None:
+        """`prices` is None unless the rule escalates."""
+        self._prices = prices
+        self._planned: tuple[InForce, Escalator] | None = None
         self._stakes = stakes
         self.fit = fit
         #: Set while the file holds another fit, which can't be read.
@@ -91,6 +98,21 @@ class CalibratedAggregator:
             raised = self.watch.history.raised
             # An alarm of format 1 has no time, and nor have the replies from before it.
             return max(self.fit.replies_since, raised.at or 1.0) if raised else self.fit.replies_since
+
+    def escalator(self, question: Question | None = None) -> Escalator | None:
+        """How to ask the seats now. None if the rule doesn't escalate."""
+        if self._prices is None:
+            return None
+        with self.current():
+            in_force = self._in_force()
+            gaps = {gap.code for gap in self._gaps(in_force)} - {"no_probability"}
+            if self.fit is None or self.watch is None or gaps or not _covers(in_force, question):
+                return Escalator(everyone="alarm" if "drift_alarm" in gaps else "no_fit")
+            if self.watch.history.is_suspicious():
+                return Escalator(everyone="suspicion")
+            if self._planned is None or self._planned[0] is not in_force:
+                self._planned = (in_force, replace(in_force.escalator(self._prices), salt=self.fit.id))
+            return self._planned[1]
 
     def has_heard_enough(self, trace: Trace) -> bool:
         """It takes no lock, since it is asked on the event loop."""
@@ -241,7 +263,7 @@ class CalibratedAggregator:
                     rule = fitted(self._blank, examples)
             coverage = FitCoverage(rule, examples, silence, self.fit, self._setup)
         risk = (
-            RiskController(partial(fitted, self._blank), labels, self._max_error, self._stakes)
+            RiskController(partial(fitted, self._blank), labels, self._max_error, self._stakes, self._prices)
             if self._max_error
             else None
         )
@@ -261,3 +283,11 @@ class CalibratedAggregator:
         if self._knows_late_openings or not any(move.unseen for move in trace.moves):
             return trace
         return trace.model_copy(update={"moves": tuple(x.model_copy(update={"unseen": None}) for x in trace.moves)})
+
+
+def _covers(in_force: InForce, question: Question | None) -> bool:
+    """As far as its candidates tell. A pair's or a scale's are always those of the fit."""
+    task = in_force.coverage.task if in_force.coverage else None
+    if task is None or question is None or not question.candidates or None not in task.kinds:
+        return True
+    return task.mismatch(Trace(**dict(question), seats=())) is None

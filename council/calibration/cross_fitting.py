@@ -2,11 +2,12 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
-from council.aggregators.base import Aggregator, fitted
+from council.aggregators.base import Aggregator, Escalates, fitted
+from council.aggregators.escalation import Escalator
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.calibration.coverage import FEWEST_LABELS, FitCoverage
@@ -38,7 +39,10 @@ class Earlier(NamedTuple):
 
 
 class CrossFit:
-    """`trace_at` gives a row's trace with its gold. `answered` are the rows on which any seat moved."""
+    """`trace_at` gives a row's trace with its gold. `answered` are the rows on which any seat moved.
+
+    `prices` is None unless the rule escalates.
+    """
 
     def __init__(
         self,
@@ -50,7 +54,9 @@ class CrossFit:
         stakes: Stakes,
         max_error: float | None = None,
         earlier: Earlier | None = None,
+        prices: Mapping[str, float] | None = None,
     ) -> None:
+        self._prices = prices
         self._blank = blank
         self._stakes = stakes
         self._max_error = max_error
@@ -81,12 +87,21 @@ class CrossFit:
     def fold_of_row(self) -> list[int]:
         return self._folds.of_row
 
+    def escalator(self) -> Escalator:
+        """For the rows that have no label."""
+        in_force = self._fitted(UNLABELLED, frozenset())
+        if in_force.coverage is None or in_force.coverage.gaps:
+            return Escalator(everyone="no_fit")
+        return in_force.escalator(self._prices or {})
+
     def rulings(self, traces: Sequence[Trace], fold: int) -> list[Ruling]:
         """For traces of rows in one fold."""
         whole = self._fitted(fold, frozenset())
         places_by_silence: dict[Silence, list[int]] = defaultdict(list)
         for place, trace in enumerate(traces):
             silence = silence_in(trace, whole.coverage.heard) if whole.coverage else frozenset()
+            if trace.not_asked and not isinstance(self._blank, Escalates):
+                silence |= {(voter, None) for voter in set(trace.seats) - set(trace.voters_asked)}
             places_by_silence[silence].append(place)
         rulings: dict[int, Ruling] = {}
         for silence, places in places_by_silence.items():
@@ -118,7 +133,7 @@ class CrossFit:
             rule = self._rule_for(labels) or (self._fitted(fold, frozenset()).rule if silence else self._unfitted())
             coverage = FitCoverage(rule, labels, silence, self._earlier.fit if self._earlier else None)
             risk = (
-                RiskController(partial(fitted, self._blank), labels, self._max_error, self._stakes)
+                RiskController(partial(fitted, self._blank), labels, self._max_error, self._stakes, self._prices)
                 if self._max_error
                 else None
             )

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from council.aggregators.base import Aggregator, ExplainsAnyAnswer, SeatEvidence, first_two, leaders
+from council.aggregators.escalation import Escalator
 from council.base.notices import Notice
 from council.calibration.verdict import percent
 from council.config.stakes import Stakes, by_label
@@ -44,6 +45,12 @@ class Decision:
             return posterior
         highest = max(costs.get(label, 1) for label in posterior)
         return {label: chance * costs.get(label, 1) / highest for label, chance in posterior.items()}
+
+    def escalator(self, prices: Mapping[str, float]) -> Escalator:
+        """The rule is told how the stakes weigh each class, so that it knows where a verdict is in doubt."""
+        classes = list(dict.fromkeys([*self._assumed, *map(label_key, self._stakes.costs or ())]))
+        weights = self.merits(self.corrected(dict.fromkeys(classes, 1.0))) if self._assumed else self._stakes.costs
+        return Escalator.of(self.rule, prices, {label_key(label): x for label, x in (weights or {}).items()})
 
     def answer(self, posterior: Mapping[str, float]) -> str:
         return leaders(self.merits(posterior))[0]

@@ -16,7 +16,7 @@ from council.calibration.coverage import MOST_UNMATCHED
 from council.calibration.task import unmatched_golds
 from council.files.fits import Fit
 from council.protocols.records import Setup
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, mean_openings
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +58,7 @@ def make_fit(
         created=time.time(),
         answered=min((call.time or 0 for call in calls), default=0),
         served_by={seat: tuple(name for owner, name in served if owner == seat) for seat, _ in served},
+        openings=mean_openings(played),
         notices=(*notices, *(Notice(code="weak_fit", message=text) for text in rule.warnings_)),
         state=state,
         state_version=rule.state_version,

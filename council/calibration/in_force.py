@@ -1,17 +1,25 @@
 """A fitted rule with what it can vouch for, and its decision on one trace."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from council.aggregators.base import Aggregator
+from council.aggregators.base import Aggregator, SeatEvidence
+from council.aggregators.escalation import Escalator
 from council.base.notices import Notice
 from council.calibration.coverage import FitCoverage
 from council.calibration.decision import Decision
 from council.calibration.reason import reason_for
 from council.calibration.risk import RiskController
 from council.calibration.verdict import Verdict, not_calibrated
+from council.protocols.pairs import seat_of
 from council.protocols.scales import mean_score
 from council.protocols.trace import Trace
+
+
+def shown(evidence: dict[str, SeatEvidence], trace: Trace) -> dict[str, SeatEvidence]:
+    """A rule needn't tell a seat that was not asked from one that was silent."""
+    left_out = [seat for seat in evidence if seat_of(seat) in trace.not_asked]
+    return evidence | dict.fromkeys(left_out, SeatEvidence(answer=None, stance="not asked"))
 
 
 class Ruling(NamedTuple):
@@ -48,7 +56,8 @@ class Ruling(NamedTuple):
             reason=reason_for(self.answer, self.blind, lambda: evidence),
             notices=self.notices,
             aggregator=self.decision.rule.name,
-            evidence=evidence,
+            evidence=shown(evidence, trace),
+            not_asked=dict.fromkeys(trace.not_asked, "its answer was unlikely to change the verdict or its confidence"),
             usage=trace.usage,
             trace=trace,
         )
@@ -65,6 +74,12 @@ class InForce(NamedTuple):
     @property
     def rule(self) -> Aggregator:
         return self.decision.rule
+
+    def escalator(self, prices: Mapping[str, float]) -> Escalator:
+        """Under `max_error`, it is the one whose verdicts were tested, if any passed."""
+        if self.risk:
+            return self.risk.escalator or Escalator(everyone="no_fit")
+        return self.decision.escalator(prices)
 
     def ruling(
         self, blind: Trace, gaps: Sequence[Notice], others: Sequence[Notice], posterior: dict[str, float] | None = None

@@ -51,6 +51,8 @@ def unlike_the_rest(labels: Iterable[Trace], others: Iterable[Trace]) -> list[No
 def _by_seat(traces: Iterable[Trace], test: Callable[[Trace], dict[str, bool]]) -> dict[str, list[bool]]:
     hits = defaultdict(list)
     for trace in traces:
+        if trace.was_asked_in_turn:
+            continue
         for seat, hit in test(trace).items():
             hits[seat].append(hit)
     return hits

@@ -1,12 +1,14 @@
 """When a verdict may be acted on: a finite-sample bound on the error rate, and a conformal set of answers."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import betaincinv
 
 from council.aggregators.base import Aggregator
+from council.aggregators.escalation import Escalator
 from council.base.frozen import digest
 from council.calibration.decision import Decision, at_the_base_rate
 from council.config.stakes import Stakes
@@ -28,6 +30,16 @@ def _error_bound(errors: float, answered: float) -> float:
     return float(betaincinv(errors + 1, answered - errors, 1 - RISK / len(_QUANTILES))) if answered > errors else 1.0
 
 
+def _until_sure(escalator: Escalator, decision: Decision, threshold: float) -> Escalator:
+    """It never stops at a verdict that would have to abstain."""
+
+    def is_enough(trace: Trace) -> bool:
+        posterior = decision.posterior(trace)
+        return posterior[decision.answer(posterior)] >= threshold and escalator.is_enough(trace)
+
+    return replace(escalator, is_enough=is_enough)
+
+
 class RiskController:
     """Fits a rule on part of the labels, and tests a few confidence thresholds on the rest.
 
@@ -40,7 +52,11 @@ class RiskController:
         examples: Sequence[Trace],
         max_error: float,
         stakes: Stakes,
+        prices: Mapping[str, float] | None = None,
     ) -> None:
+        """`prices` is None unless the seats are to be asked in turn. Each threshold is then tested as it would ask."""
+        if prices is not None:
+            examples = [trace for trace in examples if not trace.was_asked_in_turn]
         self.max_error = max_error
         # The bound needs independent questions: one of each group, in an order that owes nothing to the gold.
         independent = {trace.group or f"#{row}": trace for row, trace in enumerate(examples)}
@@ -49,6 +65,8 @@ class RiskController:
         held = at_the_base_rate(ordered[len(fit) :], stakes)
         self.decision = decision = Decision(stakes, fitted(fit), fit) if fit else None
         self.threshold: float | None = None
+        #: How to ask in turn, if there is a `threshold`.
+        self.escalator: Escalator | None = None
         self._set_floor = 0.0
         self._labels = len(ordered)
         #: Under a base rate, only some of the labels that are held out can be tested on.
@@ -57,18 +75,26 @@ class RiskController:
         self._trials: list[tuple[int, int]] = []
         if decision is None:
             return
-        posteriors = list(map(decision.corrected, decision.rule.posteriors([x.blinded() for x in (*fit, *held)])))
-        own = posteriors[: len(fit)]
-        tested = posteriors[len(fit) :]
-        confidence = np.array([p[decision.answer(p)] for p in tested])
-        wrong = np.array([decision.answer(p) != trace.gold for p, trace in zip(tested, held, strict=True)])
-        for threshold in np.quantile([p[decision.answer(p)] for p in own], _QUANTILES, method="lower")[::-1] - 1e-9:
-            errors = int(wrong[confidence >= threshold].sum())
-            answered = int((confidence >= threshold).sum())
-            self._trials.append((errors, answered))
-            if _error_bound(errors, answered) <= max_error:
+        usual = None if prices is None else decision.escalator(prices)
+
+        def posteriors(traces: Sequence[Trace], escalator: Escalator | None) -> list[dict[str, float]]:
+            blind = [trace.blinded() for trace in traces]
+            heard = escalator.replayed(blind) if escalator else blind
+            return list(map(decision.corrected, decision.rule.posteriors(heard)))
+
+        own = [p[decision.answer(p)] for p in posteriors(fit, None)]
+        in_force = tested = posteriors(held, None)
+        for threshold in np.quantile(own, _QUANTILES, method="lower")[::-1] - 1e-9:
+            escalator = usual and _until_sure(usual, decision, float(threshold))
+            tested = posteriors(held, escalator) if escalator else tested
+            answers = [(decision.answer(p), p, trace.gold) for p, trace in zip(tested, held, strict=True)]
+            wrong = [answer != gold for answer, p, gold in answers if p[answer] >= threshold]
+            self._trials.append((sum(wrong), len(wrong)))
+            if _error_bound(sum(wrong), len(wrong)) <= max_error:
                 self.threshold = float(threshold)
-        chances = sorted(p[trace.gold or ""] for p, trace in zip(tested, held, strict=True))
+                self.escalator = escalator
+                in_force = tested
+        chances = sorted(p[trace.gold or ""] for p, trace in zip(in_force, held, strict=True))
         if misses := math.floor(max_error * (len(held) + 1)):
             self._set_floor = chances[misses - 1]
 

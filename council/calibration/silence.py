@@ -13,7 +13,8 @@ def silence_in(trace: Trace, heard: Collection[str]) -> Silence:
     """Of the seats that were `heard` in calibration. A seat that the protocol chose not to ask is not silent."""
     last_move = {move.seat: move.round for move in trace.moves}
     moved = {(move.seat, move.round) for move in trace.moves}
-    asked = {record.seat for record in trace.calls} | {record.seat for record in trace.failures} or set(trace.seats)
+    called = {record.seat for record in trace.calls} | {record.seat for record in trace.failures}
+    asked = called or set(trace.voters_asked)
     silence: set[tuple[str, int | None]] = {(seat, None) for seat in asked if seat not in last_move}
     for failure in trace.failures:
         seat = failure.seat

@@ -79,14 +79,14 @@ def seat_statuses(
     if not examples:
         return {}
     said = list(map(first_answers, examples))
-    usual = examples[0].blinded()
+    usual = examples[0].blinded().model_copy(update={"escalation": None})
     evidence = rule.evidence(usual.model_copy(update={"seats": tuple(dict.fromkeys((*seats, *usual.seats)))}))
     found = {}
     for seat in seats:
         right = sum(answers.get(seat) == trace.gold for answers, trace in zip(said, examples, strict=True))
         part = None if seat in ignored else evidence.get(seat)
         found[seat] = SeatStatus(
-            accuracy=right / len(examples),
+            accuracy=right / max(sum(seat not in trace.not_asked for trace in examples), 1),
             reliability=part.reliability if part else None,
             weight=part.weight if part else None,
             position_bias=part.position_bias if part else None,

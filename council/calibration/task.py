@@ -33,7 +33,7 @@ _JUDGEMENTS = frozenset(
 
 class Task:
     def __init__(self, examples: Sequence[Trace]) -> None:
-        self._kinds = {trace.kind for trace in examples}
+        self.kinds = {trace.kind for trace in examples}
         offering = [trace for trace in examples if not trace.bare]
         self._has_bare = len(offering) < len(examples)
         self._has_candidates = bool(offering)
@@ -43,7 +43,7 @@ class Task:
 
     def mismatch(self, trace: Trace) -> str | None:
         """How the question differs in kind from all that calibration saw."""
-        if trace.kind not in self._kinds:
+        if trace.kind not in self.kinds:
             return f"the fit saw no {_IN_WORDS[trace.kind]}; calibrate on such questions"
         if trace.kind == "pair":
             return None

@@ -11,7 +11,9 @@ def trace_notices(trace: Trace) -> list[Notice]:
     notices = [Notice(code="seat_failed", message=str(failure)) for failure in trace.failures]
     heard = {move.seat for move in trace.moves} | {failure.seat for failure in trace.failures}
     notices += [
-        Notice(code="seat_silent", message=f"seat {seat} was silent") for seat in trace.seats if seat not in heard
+        Notice(code="seat_silent", message=f"seat {seat} was silent")
+        for seat in trace.voters_asked
+        if seat not in heard
     ]
     if trace.attack and trace.attack.corrupt:
         message = f"this council has an `adversary` block, which corrupted {', '.join(trace.attack.corrupt)}"

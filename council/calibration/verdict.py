@@ -32,6 +32,7 @@ class Verdict(WithNotices):
         notices: All that a reader should know, each with a stable code. `warnings` is their text.
         aggregator: The rule's name.
         evidence: Each seat's part in the decision.
+        not_asked: Under escalation, each seat that was not asked, with why.
         details: What only some rules have, such as an argument tree.
         usage: Calls, tokens and dollars.
         trace: Every move, raw reply and failure.
@@ -53,6 +54,7 @@ class Verdict(WithNotices):
     reason: str = ""
     aggregator: str
     evidence: dict[str, SeatEvidence]
+    not_asked: dict[str, str] = Field(default_factory=dict)
     details: dict[str, Any] = Field(default_factory=dict, repr=False)
     usage: Usage
     trace: Trace = Field(repr=False)

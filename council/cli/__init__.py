@@ -35,6 +35,7 @@ for command in (
     running.run,
     datasets.dataset,
     studying.compare,
+    studying.select,
     studying.stress,
     studying.simulate,
     studying.report,

@@ -22,7 +22,7 @@ def comparison_view(comparison: Comparison) -> RenderableType:
             ranged(row.accuracy, row.accuracy_interval),
             ranged(row.brier, row.brier_interval),
             *map(figure, (row.rps if is_a_scale else row.top_brier, row.ece, row.ece_equal_mass, row.parse_rate)),
-            f"{row.calls:.1f}",
+            f"{row.calls:.2f}",
             "n/a" if row.dollars is None else f"{row.dollars:.5f}",
         )
     parts: list[RenderableType] = [

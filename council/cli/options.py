@@ -48,6 +48,10 @@ Missing = Annotated[
 Golds = Annotated[Path | None, typer.Option(help="A labelled sheet from `council sample`, or a table of id and gold.")]
 RateOf = Annotated[list[str] | None, typer.Option("--of", help="The verdict whose rate is wanted. Repeatable.")]
 GroupBy = Annotated[str | None, typer.Option("--by", help="A column, such as system, whose groups are compared.")]
+SeatPrices = Annotated[
+    list[str] | None,
+    typer.Option("--price", metavar="SEAT=N", help="Dollars a call, or IN/OUT for a million tokens. Repeatable."),
+]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Play again the questions on which a seat failed.")]
 
 
@@ -88,6 +92,18 @@ def class_values(pairs: list[str] | None, option: str) -> dict[str, float] | Non
         return {name: float(value) for name, value in (x.rsplit("=", 1) for x in listed(",".join(pairs or ())) or ())}
     except ValueError:
         raise typer.BadParameter("write each as CLASS=NUMBER", param_hint=option) from None
+
+
+def prices_of(pairs: list[str] | None) -> dict[str, Any]:
+    """`gpt=0.002` or `gpt=2.5/10`."""
+    prices: dict[str, Any] = {}
+    try:
+        for seat, price in (pair.rsplit("=", 1) for pair in listed(",".join(pairs or ())) or ()):
+            parts = tuple(float(part.strip().removeprefix("$")) for part in price.split("/"))
+            prices[seat] = parts if len(parts) > 1 else parts[0]
+    except ValueError:
+        raise typer.BadParameter("write each as SEAT=DOLLARS or SEAT=INPUT/OUTPUT", param_hint="--price") from None
+    return prices
 
 
 def arm_specs(text: str | None) -> list[dict[str, str]] | None:

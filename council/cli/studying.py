@@ -18,6 +18,7 @@ from council.cli.options import (
     Output,
     RateOf,
     ScaleLevels,
+    SeatPrices,
     Seats,
     Seed,
     SheetName,
@@ -28,6 +29,7 @@ from council.cli.options import (
     levels_of,
     listed,
     numbers,
+    prices_of,
 )
 
 if TYPE_CHECKING:
@@ -56,6 +58,7 @@ def compare(
     ablate: Annotated[
         str | None, typer.Option(help="Any of rounds,proposals,forces,labels,temperature,permuted; or all.")
     ] = None,
+    price: SeatPrices = None,
     config: Annotated[Path | None, typer.Option(help="A council, whose models serve the arms that call one.")] = None,
     candidates: VoteCandidates = None,
     scale: ScaleLevels = None,
@@ -83,10 +86,33 @@ def compare(
         cluster=cluster,
         isotonic=isotonic,
         ablations=listed(ablate) or (),
+        prices=prices_of(price),
         council=Council.from_yaml(config) if config else None,
         progress=True,
     )
     show(comparison, comparison_view, as_json, as_csv)
+
+
+def select(
+    votes: Annotated[Path, typer.Argument(metavar="VOTES", help="Recorded votes or traces, with golds.")],
+    price: SeatPrices = None,
+    labels: Annotated[int | None, typer.Option(min=1, help="How many to fit each council on. Default: 100.")] = None,
+    seats: Seats = None,
+    candidates: VoteCandidates = None,
+    scale: ScaleLevels = None,
+    columns: ColumnNames = None,
+    header: Header = None,
+    sheet: SheetName = None,
+    missing: Missing = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Say which seats are worth their price, and recommend a council."""
+    from council.cli.selection_view import show_selection
+    from council.evaluation import selecting
+
+    traces = _read(votes, candidates, scale, seats, layout_of(columns, header, sheet, missing))
+    show_selection(selecting.select(traces, prices=prices_of(price), labels=labels, seed=seed), as_json)
 
 
 def stress(
@@ -148,6 +174,7 @@ def report(
     of: RateOf = None,
     by: GroupBy = None,
     golds: Annotated[Path | None, typer.Option(help="More labels for the rate, as for `council measure`.")] = None,
+    price: SeatPrices = None,
     title: Annotated[str | None, typer.Option(help="Default: the file's name.")] = None,
     candidates: VoteCandidates = None,
     scale: ScaleLevels = None,
@@ -179,6 +206,7 @@ def report(
         labels=labels,
         arms=arm_specs(arms),
         stress=read_document(stress, Stress.model_validate) if stress else None,
+        prices=prices_of(price),
         title=title or traces.name,
         seed=seed,
         progress=True,

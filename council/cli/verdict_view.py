@@ -34,6 +34,8 @@ def verdict_view(verdict: Verdict) -> RenderableType:
         (answer_text(trace, verdict.answer), "bold"),
     )
     headline.append(f"  {percent(verdict.confidence)} ({state}, {verdict.aggregator})")
+    if verdict.not_asked:
+        headline.append(f"\nNot asked: {plain(', '.join(verdict.not_asked))}, since the verdict was sure enough")
     if verdict.score is not None:
         headline.append(f"\nScore: {verdict.score:.2f}")
     if verdict.abstained and verdict.answer_set:

@@ -1,12 +1,13 @@
 """From a council's settings to the players of its games."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from council.adversaries.plan import Adversary
+from council.aggregators.escalation import Escalator
 from council.aggregators.llm.base import LLMAggregator, ModelSpec
 from council.base.errors import InputError, explain
 from council.base.frozen import digest
@@ -15,12 +16,14 @@ from council.config.loader import Source
 from council.config.schema import CouncilConfig, SeatConfig
 from council.engine import judge as judging
 from council.engine.game import Game, GameSetup
+from council.engine.in_turn import play_in_turn
 from council.engine.llm_runner import LLMAggregatorRunner
 from council.engine.pair_game import PairGame, new_game
 from council.engine.player import ModelPlayer
 from council.engine.replay import replaying
 from council.files.text import opened
 from council.models.cache import ReplyStore
+from council.models.catalogue import USUAL_TOKENS
 from council.models.client import Client
 from council.models.gateway import Gateway
 from council.models.local.gateway import LocalGateway
@@ -30,7 +33,7 @@ from council.prompts.loader import Prompts, newest_version
 from council.protocols.pairs import POSITIONS
 from council.protocols.protocol import Protocol
 from council.protocols.question import Question
-from council.protocols.records import Setup
+from council.protocols.records import Setup, Usage
 from council.protocols.trace import Trace
 
 
@@ -111,6 +114,32 @@ class Assembly:
         setup = self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
         game = self.game_setup(prompt_version)
         return new_game(replaying(game, setup, earlier) if earlier else game, question, seed, setup, calibrating)
+
+    async def play(
+        self,
+        question: Question,
+        seed: int,
+        prompt_version: int,
+        enough: Callable[[Trace], bool] | None,
+        escalator: Escalator | None,
+    ) -> Trace:
+        """With an `escalator`, the seats are asked in turn."""
+        if escalator is None:
+            return await (await self.game(question, seed, prompt_version)).play(enough)
+        setup = self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
+        question = self._on_the_scale(question) if self._config.scale else question
+        return await play_in_turn(self.game_setup(prompt_version), question, seed, setup, escalator, enough)
+
+    def prices(self, openings: Mapping[str, Usage]) -> dict[str, float]:
+        """Dollars for each seat's opening, at the size that it had in `openings`, or else at the usual one."""
+        prices = {}
+        for seat in self._config.seats:
+            seen = openings.get(seat.name, Usage(cost=None))
+            tokens = (seen.prompt_tokens, seen.completion_tokens) if seen.prompt_tokens else USUAL_TOKENS
+            price = self._client(seat).gateway.price(*tokens)
+            if (price := seen.cost if price is None else price) is not None:
+                prices[seat.name] = price
+        return prices
 
     def llm_runner(self, rule: LLMAggregator) -> LLMAggregatorRunner:
         """`model` defaults to the judge, else the first seat; `writer` defaults to `model`."""

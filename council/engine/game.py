@@ -32,6 +32,7 @@ class GameSetup:
     first_version: bool = False
     kind: Kind | None = None
     ties: bool = False
+    not_asked: frozenset[str] = frozenset()
 
 
 class Game:
@@ -60,7 +61,7 @@ class Game:
         self._merged: dict[str, str] | None = None
         self._answers: MergedAnswers | None = None
         self._log = Outcome()
-        self._gone: set[str] = set()
+        self._gone = set(game_setup.not_asked)
         self._forced: set[str] = set()
         self._attack = attack or (self._adversary.plan(question, seed, calibrating) if self._adversary else None)
 

@@ -26,9 +26,10 @@ def advise(
     doubt = _against_the_base_rate(bootstrap, rules, questions) if rules else None
     top = max(seats, key=lambda seat: seat.accuracy)
     one_seat = None
+    one_may_do = False
     if councils and len(seats) > 1 and not doubt:
-        one_seat = _against_one_seat(bootstrap, _leader(bootstrap, councils), top.seat, questions)
-    may_recommend = not doubt and (best == BEST_SEAT or not (one_seat or "").startswith("One seat"))
+        one_seat, one_may_do = _against_one_seat(bootstrap, _leader(bootstrap, councils), top.seat, questions)
+    may_recommend = not doubt and (best == BEST_SEAT or not one_may_do)
     words = [*filter(None, (doubt, one_seat)), _ranking(bootstrap, arms, best, may_recommend)]
     for arm in rules:
         gap = bootstrap.head_to_head(best, arm).accuracy
@@ -82,21 +83,22 @@ def _against_the_base_rate(bootstrap: BootstrapScores, rules: Sequence[str], que
     return f"No rule beats ignoring the seats and predicting the base rate, {lesson} ({figures})."
 
 
-def _against_one_seat(bootstrap: BootstrapScores, arm: str, top: str, questions: int) -> str | None:
-    """None if the council is plainly the more accurate."""
+def _against_one_seat(bootstrap: BootstrapScores, arm: str, top: str, questions: int) -> tuple[str | None, bool]:
+    """What to say, unless the council is plainly the more accurate; and whether one seat may do in its place."""
     duel = bootstrap.head_to_head(arm, BEST_SEAT)
     least, most = duel.accuracy.interval
     figures = f"{arm} against the best seat: {_figures(duel)}"
     if least > 0:
-        return None
+        return None, False
     is_as_accurate = most <= _SLIGHT_ACCURACY and _can_tell(bootstrap, duel, questions)
     if is_as_accurate and (_is_slight(bootstrap, duel) or not _is_better(duel)):
-        return f"One seat is as good as the council, for fewer calls ({figures}). Here that is {top}."
+        return f"One seat is as good as the council, for fewer calls ({figures}). Here that is {top}.", True
     if is_as_accurate:
-        return f"One seat is as accurate as the council, which adds only better probabilities ({figures})."
+        return f"One seat is as accurate as the council, which adds only better probabilities ({figures}).", True
     if _is_better(duel):
-        return f"The council's probabilities beat one seat's; the labels are too few to tell on accuracy ({figures})."
-    return f"One seat may be as good as the council: the labels are too few to tell ({figures})."
+        gain = "The council's probabilities beat one seat's"
+        return f"{gain}; the labels are too few to tell on accuracy ({figures}).", False
+    return f"One seat may be as good as the council: the labels are too few to tell ({figures}).", True
 
 
 def _is_better(duel: HeadToHead) -> bool:

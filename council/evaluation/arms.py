@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from council.aggregators.base import Aggregator, leaders
+from council.aggregators.best_seat import BestSeat
+from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import Decision
 from council.aggregators.plugin import adopt
 from council.aggregators.registry import make_aggregator
@@ -17,7 +19,7 @@ from council.evaluation.metrics import Scores
 from council.evaluation.splits import Split
 from council.evaluation.stopping import as_stopped
 from council.protocols.records import Usage
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, opening_prices
 
 FREE_ARMS = (
     "plurality",
@@ -63,16 +65,26 @@ def _make_arm(spec: ArmSpec) -> Arm:
     if isinstance(spec, Mapping):
         name = str(spec.get("name"))
         settings = {key: value for key, value in spec.items() if key != "name"}
-        shown = [f"{key}={value}" for key, value in settings.items() if not isinstance(value, dict)]
+        shown = [
+            f"{key}={str(value).lower() if key == 'escalate' else value}"
+            for key, value in settings.items()
+            if not isinstance(value, dict)
+        ]
         return Arm(":".join([name, *shown]), make_aggregator(name, **settings))
     rule = adopt(spec)
     return Arm(rule.name, rule)
 
 
+class Heard(NamedTuple):
+    """How much of a game a rule took: so many rounds, without these seats."""
+
+    rounds: int
+    not_asked: tuple[str, ...] = ()
+
+
 class _Prediction(NamedTuple):
     posterior: dict[str, float]
-    #: How many rounds the rule heard.
-    rounds: int
+    heard: Heard
 
 
 @dataclass
@@ -85,6 +97,8 @@ class Predictor:
     #: For a rule that calls a model: its decision on each trace, and what that cost.
     decisions: Sequence[Decision] | None = None
     spent: Sequence[Usage] = field(default_factory=list)
+    #: For a rule that escalates. By default, those of the traces' calls.
+    prices: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         self.traces = list(map(self.arm.view, self.source)) if self.arm.view else self.source
@@ -92,22 +106,25 @@ class Predictor:
             self._blind = self.blinded
         else:
             self._blind = [trace.blinded() for trace in self.traces]
+        if self.prices is None and escalates(self.arm.rule):
+            self.prices = opening_prices(self.source)
         self._golds = [trace.gold or "" for trace in self.traces]
         self._is_a_scale = all(trace.kind == "scale" for trace in self.traces)
-        self._tested_games: list[tuple[int, int]] = []
+        self._tested_games: list[tuple[int, Heard]] = []
 
     @property
     def gives_probability(self) -> bool:
         return self.decisions is None or any(decision.posterior for decision in self.decisions)
 
-    def games(self) -> list[tuple[int, int]]:
-        """The games that the arm pays for, each as a row and the rounds played.
+    def games(self) -> list[tuple[int, Heard]]:
+        """The games that the arm pays for, each as a row and what was played of it.
 
         Where a rule stops depends on its fit, so one that has stopped a game pays for each test of each split.
         """
-        if any(rounds < self.traces[row].rounds for row, rounds in self._tested_games):
+        whole = [Heard(trace.rounds, trace.not_asked) for trace in self.traces]
+        if any(heard != whole[row] for row, heard in self._tested_games):
             return self._tested_games
-        return [(row, trace.rounds) for row, trace in enumerate(self.traces)]
+        return list(enumerate(whole))
 
     def predict(self, split: Split) -> tuple[list[dict[str, float]], list[str | None]]:
         """The posterior and the answer for each test row."""
@@ -117,10 +134,10 @@ class Predictor:
         train_golds = [self._golds[row] for row in train]
         if self.arm.rule.supervised:
             rule = copy.deepcopy(self.arm.rule).fit(train_traces, train_golds)
-            predictions = _predictions(rule, [self._blind[row] for row in test])
+            predictions = self._predictions(rule, [self._blind[row] for row in test])
         else:
             predictions = [self._unsupervised[row] for row in test]
-        self._tested_games += [(row, prediction.rounds) for row, prediction in zip(test, predictions, strict=True)]
+        self._tested_games += [(row, prediction.heard) for row, prediction in zip(test, predictions, strict=True)]
         posteriors = [prediction.posterior for prediction in predictions]
 
         if self.decisions:
@@ -144,7 +161,7 @@ class Predictor:
         """A prediction for every row, which serves all splits since no label goes into it."""
         if self.decisions is None:
             rule = copy.deepcopy(self.arm.rule).fit(self._blind, [""] * len(self._blind))
-            return _predictions(rule, self._blind)
+            return self._predictions(rule, self._blind)
         gives_probability = self.gives_probability
         predictions = []
         for decision, trace in zip(self.decisions, self.traces, strict=True):
@@ -152,11 +169,13 @@ class Predictor:
             # A question that the model failed on counts as wrong, and as no opinion where the arm has probabilities.
             if gives_probability and not posterior:
                 posterior = dict.fromkeys(trace.labels, 1 / len(trace.labels))
-            predictions.append(_Prediction(posterior, trace.rounds))
+            predictions.append(_Prediction(posterior, Heard(trace.rounds, trace.not_asked)))
         return predictions
 
-
-def _predictions(rule: Aggregator, traces: Sequence[Trace]) -> list[_Prediction]:
-    heard = as_stopped(rule, traces)
-    posteriors = rule.posteriors(heard)
-    return [_Prediction(posterior, trace.rounds) for posterior, trace in zip(posteriors, heard, strict=True)]
+    def _predictions(self, rule: Aggregator, traces: Sequence[Trace]) -> list[_Prediction]:
+        stopped = as_stopped(rule, traces, self.prices or {})
+        heard = [Heard(trace.rounds, trace.not_asked) for trace in stopped]
+        if isinstance(rule, BestSeat) and rule.learned_:
+            best = rule.learned_.best
+            heard = [Heard(trace.rounds, tuple(seat for seat in trace.seats if seat != best)) for trace in stopped]
+        return list(map(_Prediction, rule.posteriors(stopped), heard))

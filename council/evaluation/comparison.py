@@ -21,6 +21,7 @@ from council.evaluation.advice import YARDSTICKS, advise
 from council.evaluation.arms import FREE_ARMS, Arm, ArmSpec, Predictor, make_arms
 from council.evaluation.bootstrap_scores import BootstrapScores
 from council.evaluation.effort import effort
+from council.evaluation.prices import Prices, priced
 from council.evaluation.results import ArmResult, Comparison
 from council.evaluation.seats import seat_results
 from council.evaluation.splits import Split, label_draws, outer_folds, recorded_window
@@ -46,6 +47,12 @@ def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[Notice]]:
     notices = []
     if left_out := len(traces) - len(scorable):
         notices.append(Notice(code="no_gold", message=f"{left_out} questions have no gold, and were left out"))
+    if cut := sum(trace.was_asked_in_turn for trace in scorable):
+        message = (
+            f"on {cut} questions the seats were asked in turn, so every rule has only the answers that were asked for, "
+            "and later seats are scored on the harder questions; `council run` asks them all"
+        )
+        notices.append(Notice(code="escalated_traces", message=message))
     always_offered = set.intersection(*(set(trace.labels) for trace in scorable))
     golds = {trace.gold or "" for trace in scorable}
     if not scorable[0].kind and (strays := sorted(always_offered - golds - {NONE_OF_THESE})):
@@ -74,10 +81,13 @@ def run_comparison(
     cluster: Literal["group", "seed"] = "group",
     isotonic: bool = False,
     ablations: Collection[str] = (),
+    prices: Prices | None = None,
     run_llm_aggregator: RunLLMAggregator | None = None,
     progress: bool = False,
 ) -> tuple[Comparison, BootstrapScores]:
     scorable, notices = with_gold(traces)
+    scorable, assumed = priced(scorable, prices)
+    notices += assumed
     splits, design = make_splits(scorable, labels, draws, seed)
     phases = {trace.attack.phase for trace in scorable if trace.attack and trace.attack.phase}
     if len(phases) == 1:

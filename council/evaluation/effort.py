@@ -1,12 +1,16 @@
 """What an arm spends on a question, and how much of that yields a move."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from council.aggregators.base import Aggregator
 from council.aggregators.llm.base import LLMAggregator
 from council.evaluation.arms import Predictor
+from council.protocols.pairs import in_both_orders
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
+
+_RECORDS = ("moves", "failures", "calls")
 
 
 class Effort(NamedTuple):
@@ -23,8 +27,8 @@ def effort(predictor: Predictor) -> Effort:
     most_rounds = _rounds_read(rule)
     turns = parsed = questions = 0
     usages = []
-    for row, rounds in predictor.games():
-        trace = predictor.source[row]
+    for row, (rounds, not_asked) in predictor.games():
+        trace = _without(predictor.source[row], not_asked, in_both=rule.name != "best-seat")
         played = rounds if most_rounds is None else min(rounds, most_rounds)
         # A rule that reads round 0 reads it for the openings, which may come later.
         late_openings = {
@@ -40,8 +44,7 @@ def effort(predictor: Predictor) -> Effort:
             votes = played * len(trace.seats)
             turns += votes
             usages.append(Usage(calls=votes, cost=None))
-        # The best seat differs from draw to draw, so it is charged the mean seat's opening call.
-        questions += len(trace.seats) if rule.name == "best-seat" else 1
+        questions += 1
     usages += predictor.spent
     if predictor.decisions:
         turns = len(predictor.decisions)
@@ -52,6 +55,15 @@ def effort(predictor: Predictor) -> Effort:
         calls=sum(usage.calls for usage in usages) / questions,
         dollars=sum(costs) / questions if len(costs) == len(usages) else None,
     )
+
+
+def _without(trace: Trace, seats: Collection[str], in_both: bool) -> Trace:
+    """On a pair, a seat is left out `in_both` orders, unless the rule takes each for a seat of its own."""
+    if not seats:
+        return trace
+    left_out = set(in_both_orders(seats) if in_both else seats)
+    kept = {name: tuple(x for x in getattr(trace, name) if x.seat not in left_out) for name in _RECORDS}
+    return trace.model_copy(update=kept | {"seats": tuple(seat for seat in trace.seats if seat not in left_out)})
 
 
 def _rounds_read(rule: Aggregator) -> int | None:

@@ -23,7 +23,7 @@ def held_out_posteriors(blank: Aggregator, traces: Sequence[Trace], golds: Seque
         train = np.flatnonzero(fold != number).tolist()
         test = np.flatnonzero(fold == number).tolist()
         rule = copy.deepcopy(blank).fit([traces[row] for row in train], [golds[row] for row in train])
-        heard = as_stopped(rule, [traces[row] for row in test])
+        heard = as_stopped(rule, [traces[row] for row in test], prices={})
         found |= zip(test, rule.posteriors(heard), strict=True)
     return [found[row] for row in range(len(traces))]
 

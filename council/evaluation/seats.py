@@ -1,6 +1,7 @@
 """How each seat does alone, and how far the seats err together."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,12 @@ def seat_results(traces: Sequence[Trace]) -> list[SeatResult]:
     finally_right = tally.final[tally.pattern_of, :, data.golds]
     answered = tally.opening[tally.pattern_of].sum(axis=2) > 0
 
+    # A seat that was not asked did not fail.
+    asked = np.array([[seat in voters for seat in tally.seats] for voters in (x.voters_asked for x in traces)])
+
+    def share(cells: Any, own: int) -> float:
+        return float(cells[:, own].sum() / max(asked[:, own].sum(), 1))
+
     def correlation(one: int, other: int) -> float | None:
         both_answered = answered[:, one] & answered[:, other]
         pair = right[both_answered][:, [one, other]]
@@ -31,9 +38,9 @@ def seat_results(traces: Sequence[Trace]) -> list[SeatResult]:
     return [
         SeatResult(
             seat=seat,
-            accuracy=right[:, own].mean(),
-            final_accuracy=finally_right[:, own].mean(),
-            answered=answered[:, own].mean(),
+            accuracy=share(right, own),
+            final_accuracy=share(finally_right, own),
+            answered=share(answered, own),
             error_correlation={name: correlation(own, other) for name, other in column.items() if other != own},
             position_bias=bias.get(seat),
         )

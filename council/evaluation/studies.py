@@ -13,6 +13,7 @@ from council.config.adversary_settings import AdversarySettings
 from council.config.section import validated
 from council.evaluation.arms import ArmSpec, make_arms
 from council.evaluation.comparison import run_comparison, with_gold
+from council.evaluation.prices import Prices
 from council.evaluation.results import Comparison
 from council.evaluation.stress import SCHEDULES, STRESS_ARMS, Stress, conditions, findings, run_stress
 from council.files.traces import Traces, loaded
@@ -32,13 +33,14 @@ def compare(
     cluster: Literal["group", "seed"] = "group",
     isotonic: bool = False,
     ablations: Collection[str] = (),
+    prices: Prices | None = None,
     council: Council | None = None,
     progress: bool = False,
 ) -> Comparison:
     """Score decision rules side by side on the same traces, and recommend one.
 
     Every rule is fitted on the same labels and tested on the same other questions. Questions of one group are never
-    on both sides. A rule that stops early is scored, and charged, only for the rounds that it would have heard.
+    on both sides. A rule that stops early or escalates is scored on, and charged for, only what it would have heard.
     The advice also holds the leading rule against the base rate and against the best single seat.
 
     Args:
@@ -57,6 +59,8 @@ def compare(
         ablations: Variants to add: `rounds` (only the first rounds), `proposals` (no replies), `forces` (a
             reliability for each kind of move), `labels` (fewer of them), `temperature` (shared BDA with a tuned
             one), `permuted` (labels shuffled for each question), or `all`.
+        prices: For any seat, its dollars a call, or for a million tokens as `(input, output)`. Otherwise a cost is as
+            recorded, or by litellm's list where tokens were counted.
         council: Lends its models to the arms that call one, such as `moa`. No other arm costs a call.
         progress: Whether to show a progress bar.
 
@@ -82,6 +86,7 @@ def compare(
         cluster=cluster,
         isotonic=isotonic,
         ablations=ablations,
+        prices=prices,
         run_llm_aggregator=partial(run_llm_aggregator, council, progress=progress) if council else None,
         progress=progress,
     )

@@ -9,7 +9,7 @@ from council.base.frozen import Frozen
 from council.base.notices import Notice
 from council.files.documents import of_known_format, read_document
 from council.files.text import replacing
-from council.protocols.records import Setup
+from council.protocols.records import Setup, Usage
 from council.protocols.trace import Trace
 
 FIT_FORMAT = 2
@@ -29,6 +29,7 @@ class Fit(Frozen):
         setup: The seats and the protocol that played the examples.
         prompt_version: The version of the built-in prompts that they played under. The council goes on using it.
         served_by: For each seat, the names under which its server answered.
+        openings: What each seat's opening took on average, in tokens and dollars.
         notices: What went wrong in calibration. `warnings` is their text.
         state: What the rule learned, in the shape of `state_version`.
         examples: The labelled traces, kept so that another rule can be fitted without a model call.
@@ -47,6 +48,7 @@ class Fit(Frozen):
     # The defaults of the two versions are those of format 1, which recorded neither.
     prompt_version: int = Field(1, ge=1)
     served_by: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    openings: dict[str, Usage] = Field(default_factory=dict, repr=False)
     notices: tuple[Notice, ...] = Field((), repr=False)
     warnings: tuple[str, ...] = ()
     state_version: int = Field(1, ge=1)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -21,7 +21,7 @@ from council.protocols.trace import TRACE_FORMAT, Trace, require_few_seats
 
 logger = logging.getLogger(__name__)
 
-Traces = AnyPath | Frame | Iterable[Trace]
+Traces = AnyPath | Frame | Iterable[Trace] | Iterable[Mapping[str, Any]]
 
 
 def stored_trace(fields: Any) -> Trace:
@@ -112,9 +112,11 @@ def _seeds_grouped(traces: list[Trace]) -> list[Trace]:
 def loaded(traces: Traces, seats: Collection[str] | None, scale: object = None) -> list[Trace]:
     given: Any = traces
     levels = checked_scale(scale)
-    if is_a_path_or_frame(given):
+    if not is_a_path_or_frame(given):
+        given = list(given)
+    if not isinstance(given, list) or not all(isinstance(trace, Trace) for trace in given):
         return read_traces(given, seats=seats, scale=list(levels) if levels else None)
-    kept = with_seats(_seeds_grouped(list(given)), seats)
+    kept = with_seats(_seeds_grouped(given), seats)
     return [on_scale(trace, levels) for trace in kept] if levels else kept
 
 

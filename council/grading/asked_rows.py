@@ -42,8 +42,9 @@ class AskedRows:
         name = self.contents[number] if number in self._namesakes else question.id
         return question.model_copy(update={"id": name, "gold": self.golds.get(number)})
 
-    def jobs(self, seed: int) -> "_Jobs":
-        return _Jobs(self, seed)
+    def jobs(self, seed: int, labelled: bool | None = None) -> "_Jobs":
+        """All of them, or only those that are `labelled`, or only those that are not."""
+        return _Jobs(self, seed, labelled)
 
     def _read(self, table: QuestionTable) -> dict[int, str]:
         numbers: dict[str, int] = {}
@@ -99,7 +100,9 @@ class _Jobs:
 
     rows: AskedRows
     seed: int
+    labelled: bool | None
 
     def __iter__(self) -> Iterator[Job]:
         for number, content in enumerate(self.rows.contents):
-            yield Job(self.rows.question(number).model_copy(update={"id": content}), self.seed, number)
+            if self.labelled in (None, number in self.rows.golds):
+                yield Job(self.rows.question(number).model_copy(update={"id": content}), self.seed, number)

@@ -8,6 +8,7 @@ from typing import Any
 
 from council.aggregators.auto.drift.history import LABELS_TO_RECOVER
 from council.aggregators.base import Aggregator
+from council.aggregators.escalation import Escalator, escalates
 from council.base.errors import InputError
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.cross_fitting import require_no_fit
@@ -60,7 +61,15 @@ class TableRun:
         self._traces = self._traces_path()
         self.terms = self._terms()
         setup = grader.assembly.describe(self.terms.prompt_version)
-        self._sink = TableSink(self._traces, setup, grader.assembly.plan, grader.config.seed, self.terms, retry_failed)
+        self._sink = TableSink(
+            self._traces,
+            setup,
+            grader.assembly.plan,
+            grader.config.seed,
+            self.terms,
+            retry_failed,
+            escalates(grader.rule),
+        )
 
     def require_all_shown(self) -> None:
         """An answer that the seats never see may be the very thing that they were to grade."""
@@ -73,21 +82,50 @@ class TableRun:
         return filter(self._sink.needs, self._rows.jobs(self._grader.config.seed))
 
     async def decide(self, source: Any, budget: float | None, progress: bool) -> Verdicts:
-        assembly = self._grader.assembly
         rows = self._rows
         with self._sink.writing():
             await asyncio.to_thread(self._sink.read, repair=True)
-            executor = local_executor(self.terms.on(assembly), assembly.scheduler, assembly.width)
-            jobs = rows.jobs(self._grader.config.seed)
-            run = await drive(jobs, executor, self._sink, budget=budget, progress=progress)
+            run = await self._play(budget, progress)
             questions = ((content, rows.question(number)) for number, content in enumerate(rows.contents))
             await asyncio.to_thread(self._sink.finish, questions, set(rows.contents), is_whole=not run.stopped)
         return await asyncio.to_thread(self._verdicts, source, run, progress)
 
+    async def _play(self, budget: float | None, progress: bool) -> RunSummary:
+        """Under escalation the labelled rows come first, with every seat, since they show how to ask the rest."""
+        assembly = self._grader.assembly
+        seed = self._grader.config.seed
+
+        async def play(jobs: Iterable[Job], terms: Terms) -> RunSummary:
+            executor = local_executor(terms.on(assembly), assembly.scheduler, assembly.width)
+            return await drive(jobs, executor, self._sink, budget=budget, progress=progress)
+
+        if not escalates(self._grader.rule):
+            return await play(self._rows.jobs(seed), self.terms)
+        first = await play(self._rows.jobs(seed, labelled=True), self.terms)
+        if first.stopped:
+            return first
+        self._sink.index.spent += first.usage.cost or 0
+        terms = replace(self.terms, escalator=await asyncio.to_thread(self._escalator))
+        rest = await play(self._rows.jobs(seed, labelled=False), terms)
+        counts = {name: getattr(first, name) + getattr(rest, name) for name in ("written", "unanswered", "usage")}
+        return rest.model_copy(update=counts)
+
+    def _escalator(self) -> Escalator | None:
+        stored = self._grader.stored
+        if self._uses_fit:
+            return stored.escalator(self._rows.question(0))
+        if len(self._rows.golds) < LABELS_TO_RECOVER:
+            return Escalator(everyone="no_fit")
+        return self._played(None).escalator(stored)
+
+    def _played(self, stopped: str | None) -> PlayedRows:
+        grader = self._grader
+        return PlayedRows(self._rows, self._sink, grader.rule, grader.config, grader.assembly.prices, stopped)
+
     def _verdicts(self, source: Any, run: RunSummary, progress: bool) -> Verdicts:
         grader = self._grader
         rows = self._rows
-        played = PlayedRows(rows, self._sink, grader.rule, grader.config, run.stopped)
+        played = self._played(run.stopped)
         played.decide(grader.stored, self._uses_fit, progress)
         given = InputRows(self.table.table.columns, rows.cells, self.table.gold_column, rows.given, source)
         notices = [*rows.notices, *played.notices, *(keep_aside(self._output, given) if self._output else ())]

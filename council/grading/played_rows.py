@@ -1,10 +1,11 @@
 """From the games of a table's questions to their verdicts."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from council.aggregators.base import Aggregator
+from council.aggregators.escalation import Escalator, escalates
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.base.progress import progress_bar
@@ -20,8 +21,8 @@ from council.files.trace_log import TraceLog
 from council.grading.asked_rows import AskedRows
 from council.grading.outcome import RowResult, no_verdict
 from council.protocols.pairs import OrderEffects
-from council.protocols.records import NoAnswerError
-from council.protocols.trace import Trace
+from council.protocols.records import NoAnswerError, Usage
+from council.protocols.trace import Trace, mean_openings
 from council.runs.sinks.table import TableSink
 
 _TRACES_AT_ONCE = 100
@@ -31,7 +32,13 @@ class PlayedRows:
     """Question `n` has its verdict and its outcome at `place_of[n]`. `stopped` is why some were never played."""
 
     def __init__(
-        self, rows: AskedRows, sink: TableSink, rule: Aggregator, config: CouncilConfig, stopped: str | None
+        self,
+        rows: AskedRows,
+        sink: TableSink,
+        rule: Aggregator,
+        config: CouncilConfig,
+        prices: Callable[[Mapping[str, Usage]], dict[str, float]],
+        stopped: str | None,
     ) -> None:
         self.verdicts: Spool[Verdict] = Spool()
         self.outcomes: Spool[RowResult] = Spool()
@@ -45,6 +52,7 @@ class PlayedRows:
         self._sink = sink
         self._rule = rule
         self._config = config
+        self._prices = prices
         self._stopped = stopped
         self._answered = [number for number, content in enumerate(rows.contents) if sink.is_answered(content)]
         self._labelled = [number for number in self._answered if number in rows.golds]
@@ -62,6 +70,10 @@ class PlayedRows:
         for number, content in enumerate(self._rows.contents):
             if not self._sink.is_answered(content):
                 self._keep(number, self._failed(number))
+
+    def escalator(self, stored: CalibratedAggregator) -> Escalator:
+        """How the table's own labels would have its other rows asked."""
+        return self._cross_fit(stored, None, self._labelled).escalator()
 
     def _trace(self, number: int) -> Trace:
         return self._sink.trace_for(self._rows.contents[number], self._rows.question(number))
@@ -86,22 +98,24 @@ class PlayedRows:
         for number, verdict in zip(order, verdicts, strict=True):
             yield number, _under_alarm(verdict, alarms[0]) if alarms and verdict.calibrated else verdict
 
-    def _cross_fitted(self, stored: CalibratedAggregator, earlier: Earlier | None) -> Iterator[tuple[int, Verdict]]:
-        reads_as_the_fit = earlier is not None or bool(stored.fit and stored.fit.openings_only)
-
-        def as_read(trace: Trace) -> Trace:
-            return stored.as_the_fit_reads(trace) if reads_as_the_fit else trace
-
-        fit = CrossFit(
+    def _cross_fit(self, stored: CalibratedAggregator, earlier: Earlier | None, rows: Sequence[int]) -> CrossFit:
+        prices = None
+        if escalates(self._rule):
+            prices = self._prices(mean_openings(map(self._trace, self._labelled[:_TRACES_AT_ONCE])))
+        return CrossFit(
             self._rule,
-            lambda number: as_read(self._trace(number)),
+            lambda number: _as_read(self._trace(number), stored, earlier),
             self._rows.groups,
-            self._answered,
+            rows,
             self._labelled,
             self._config.stakes,
             self._config.max_error,
             earlier,
+            prices,
         )
+
+    def _cross_fitted(self, stored: CalibratedAggregator, earlier: Earlier | None) -> Iterator[tuple[int, Verdict]]:
+        fit = self._cross_fit(stored, earlier, self._answered)
         self.notices += fit.table_notices
         numbers_in = defaultdict(list)
         for number in self._answered:
@@ -110,7 +124,7 @@ class PlayedRows:
             for start in range(0, len(numbers), _TRACES_AT_ONCE):
                 batch = numbers[start : start + _TRACES_AT_ONCE]
                 traces = list(map(self._trace, batch))
-                rulings = fit.rulings(list(map(as_read, traces)), fold)
+                rulings = fit.rulings([_as_read(trace, stored, earlier) for trace in traces], fold)
                 for number, trace, ruling in zip(batch, traces, rulings, strict=True):
                     yield number, ruling.verdict(new_verdict_id(), trace)
 
@@ -136,6 +150,11 @@ class PlayedRows:
         # A question that brings no candidates has none until a seat answers, and so can't make a valid trace.
         trace = Trace.model_construct(**dict(self._rows.question(number)), seats=seats, failures=failures or ())
         return no_verdict(new_verdict_id(), trace, self._rule.name, cause)
+
+
+def _as_read(trace: Trace, stored: CalibratedAggregator, earlier: Earlier | None) -> Trace:
+    reads_as_the_fit = earlier is not None or bool(stored.fit and stored.fit.openings_only)
+    return stored.as_the_fit_reads(trace) if reads_as_the_fit else trace
 
 
 def _under_alarm(verdict: Verdict, alarm: Notice) -> Verdict:

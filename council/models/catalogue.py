@@ -3,12 +3,16 @@
 import re
 from collections.abc import Mapping
 from datetime import date, timedelta
+from functools import cache
+from statistics import median
 from typing import Any
 
 from council.base.notices import Notice
 from council.config.schema import SeatConfig
 from council.models.isolation import load_litellm
 
+#: The tokens of a prompt and of its reply, where nothing says how many they are.
+USUAL_TOKENS = (500, 150)
 NOTICE_PERIOD = timedelta(days=90)
 # Google advises against a temperature below 1 from Gemini 3 on: it can make the model loop.
 _LATER_GEMINI = re.compile(r"gemini-(?:[3-9]|\d\d|(?:flash|pro)(?:-lite)?-latest)")
@@ -18,6 +22,25 @@ def listing(seat: SeatConfig) -> Mapping[str, Any]:
     models: dict[str, dict[str, Any]] = load_litellm().model_cost
     _, _, without_provider = seat.model.partition("/")
     return models.get(seat.model) or models.get(without_provider) or {}
+
+
+@cache
+def listed_price(name: str) -> tuple[float, float] | None:
+    """Dollars for a million tokens in and out. For a name that several providers serve, their median."""
+    models = {key.casefold(): entry for key, entry in load_litellm().model_cost.items()}
+    name = name.casefold()
+    short = name.rsplit("/", 1)[-1]
+    served = [key for key in models if key.endswith(f"/{short}")]
+    # Some providers put the maker's name before the model's. A short name would match by chance.
+    under_a_maker = [key for key in models if len(short) > 10 and key.endswith(f"-{short}")]
+    for keys in ([name], [short], served, under_a_maker):
+        entries = [models[key] for key in keys if models.get(key, {}).get("input_cost_per_token")]
+        if entries:
+            prompt, reply = (
+                median(x.get(f"{side}_cost_per_token", 0) for x in entries) for side in ("input", "output")
+            )
+            return round(prompt * 1e6, 6), round(reply * 1e6, 6)
+    return None
 
 
 def ending_notice(seat: SeatConfig) -> Notice | None:

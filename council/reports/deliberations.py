@@ -10,6 +10,7 @@ from council.aggregators._core.labelled import FOLDS, group_numbers, stratified_
 from council.aggregators.base import Aggregator, fitted, leaders
 from council.aggregators.plurality import Plurality
 from council.calibration.coverage import FitCoverage
+from council.calibration.in_force import shown
 from council.calibration.invariant import why_not_calibrated
 from council.calibration.trace_notices import trace_notices
 from council.protocols.scales import mean_score
@@ -31,7 +32,9 @@ def deliberations(traces: Sequence[Trace], blank: Aggregator) -> list[dict[str, 
         for place, (row, blind) in enumerate(zip(members, blinded, strict=True)):
             key = id(blind.moves) if blind.moves else id(blind)
             if key not in evidence:
-                evidence[key] = {seat: _rounded(part.model_dump()) for seat, part in rule.evidence(blind).items()}
+                evidence[key] = {
+                    seat: _rounded(part.model_dump()) for seat, part in shown(rule.evidence(blind), blind).items()
+                }
             history = [posteriors[place] for posteriors in by_round[: max(blind.rounds, 1)]]
             gaps = [gap.message for gap in why_not_calibrated(rule, coverage, traces[row])]
             rows[row] = _row(traces[row], history, leaders(votes[row])) | {"evidence": evidence[key], "gaps": gaps}
@@ -54,7 +57,7 @@ def _held_out_rules(traces: Sequence[Trace], blank: Aggregator) -> Iterator[tupl
 def _row(trace: Trace, history: list[dict[str, float]], majority: list[str]) -> dict[str, Any]:
     answer = leaders(history[-1])[0]
     moved = {(move.seat, move.round) for move in trace.moves}
-    has_gaps = not trace.calls and len(moved) < len(trace.seats) * trace.rounds
+    has_gaps = not trace.calls and len(moved) < len(trace.voters_asked) * trace.rounds
     warnings = [notice.message for notice in trace_notices(trace)]
     if has_gaps and not warnings:
         warnings = ["a seat has no move in some round"]

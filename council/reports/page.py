@@ -20,6 +20,7 @@ from council.evaluation import measurement_text
 from council.evaluation.bootstrap_scores import BootstrapScores
 from council.evaluation.measurement import Measurement
 from council.evaluation.results import Comparison
+from council.evaluation.selection import Selection
 from council.evaluation.stress import Stress
 from council.files.text import AnyPath, replacing
 from council.protocols.records import Usage
@@ -40,8 +41,8 @@ class Report:
     Attributes:
         html: The whole page, which needs no other file.
         figures: Its matplotlib figures, by name: `drift`; `comparison`, `reliability` and `coverage` if rules were
-            compared; `dose_response` if a stress test swept the dose; and `rates`, `differences`, `scale` and `pairs`
-            where they apply.
+            compared; `dose_response` if a stress test swept the dose; and `rates`, `differences`, `scale`, `pairs`
+            and `frontier` where they apply.
         notices: The notes at the top of the page, each with a stable code.
     """
 
@@ -62,6 +63,7 @@ def build_report(
     compared: tuple[Comparison, BootstrapScores] | None,
     stress: Stress | None,
     measurement: Measurement | None,
+    selection: Selection | None,
     notices: Sequence[Notice],
 ) -> Report:
     rows = deliberations(traces[:MOST_DELIBERATIONS], rule)
@@ -78,6 +80,8 @@ def build_report(
     with rc_context(plots.STYLE):
         figures = _figures(seats, compared, stress, favourite=comparison.recommended if comparison else rule.name)
         figures |= _grading_figures(measurement, scale, judges)
+        if selection:
+            figures["frontier"] = plots.frontier(selection)
         images = {name: _image(figure) for name, figure in figures.items()}
 
     gaps = Counter(row["gaps"][0] for row in rows if row["gaps"])
@@ -88,7 +92,7 @@ def build_report(
         "percent": _formatter("{:.1%}"),
         "score": _formatter("{:.3f}"),
         "signed": _formatter("{:+z.2f}"),
-        "dollars": _formatter("${:,.4f}"),
+        "dollars": _formatter("${:,.5f}"),
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     html = environment.get_template("page.html.jinja").render(
@@ -100,6 +104,7 @@ def build_report(
         comparison=comparison,
         alone={seat.seat: seat for seat in comparison.seats} if comparison else {},
         stress=stress,
+        selection=selection,
         measurement=measurement,
         text=measurement_text,
         scale=scale,

@@ -14,6 +14,7 @@ from matplotlib.ticker import PercentFormatter
 from council.aggregators._core.tally import Floats
 from council.evaluation.metrics import Scores
 from council.evaluation.results import Comparison
+from council.evaluation.selection import Selection
 from council.evaluation.stress import Stress, StressRow
 from council.reports.seat_records import SeatRecord
 
@@ -125,6 +126,27 @@ def coverage(scores: Mapping[str, Scores], favourite: str) -> Figure:
         xlabel="Share of questions answered, surest first", ylabel="Error among them", xlim=(0, 1.01), ylim=(0, None)
     )
     as_percent(axes)
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def frontier(selection: Selection) -> Figure:
+    figure, (axes,) = panels_of(1, 1, 3.8)
+    in_dollars = selection.whole.dollars is not None
+    unit = 1000 if in_dollars else 1
+    for escalate, name, colour in [(False, "Asked at once", MUTED), (True, "Asked in turn", ACCENT)]:
+        options = [option for option in selection.frontier if option.escalate == escalate]
+        costs = [unit * option.cost for option in options]
+        axes.plot(costs, [option.brier for option in options], "o-", color=colour, linewidth=1.2, label=name)
+        low, high = ([option.brier_interval[end] for option in options] for end in (0, 1))
+        axes.vlines(costs, low, high, colour, alpha=0.3)
+    for option, name, marker in [(selection.whole, "Every seat", "s"), (selection.recommended, "Recommended", "*")]:
+        axes.plot(unit * option.cost, option.brier, marker, color=INK, markersize=14, fillstyle="none", label=name)
+    if in_dollars and all(option.cost for option in selection.frontier):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("${x:g}")
+        axes.xaxis.set_minor_formatter("")
+    axes.set(xlabel="Dollars for 1,000 questions" if in_dollars else "Calls a question", ylabel="Brier score")
     figure.legend(loc="outside right upper")
     return figure
 

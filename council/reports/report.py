@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from council.aggregators.registry import DEFAULT
@@ -10,12 +11,15 @@ from council.base.notices import Notice
 from council.evaluation.arms import ArmSpec, make_arms
 from council.evaluation.comparison import run_comparison
 from council.evaluation.measurement import Measurement
+from council.evaluation.prices import Prices
+from council.evaluation.selecting import selected
 from council.evaluation.stress import Stress
 from council.files.traces import Traces, loaded
 from council.reports.page import Report, build_report
 from council.reports.sources import games_of, usual_measurement
 
 _FEWEST_TO_COMPARE = 10
+_MOST_SEATS_TO_SELECT = 30
 
 
 def report(
@@ -28,6 +32,7 @@ def report(
     scale: Sequence[object] | None = None,
     stress: Stress | None = None,
     measurement: Measurement | None = None,
+    prices: Prices | None = None,
     title: str | None = None,
     seed: int = 0,
     progress: bool = False,
@@ -48,6 +53,7 @@ def report(
         stress: A result of `stress`, to add a section on attacks.
         measurement: A result of `measure`, to show. By default, the mean on a scale or the rate of one of two classes,
             for each `system` if the table has that column.
+        prices: As for `select`, whose frontier is shown if there are 40 labelled questions and 2 to 30 seats.
         title: The page's heading. By default, the file's name.
         seed: Seeds the comparison.
         progress: Whether to show a progress bar.
@@ -61,7 +67,7 @@ def report(
     >>> result = report("votes.csv", rule="plurality", arms=["plurality"])
     >>> result.save("report.html")
     >>> sorted(result.figures)
-    ['comparison', 'coverage', 'drift', 'rates', 'reliability']
+    ['comparison', 'coverage', 'drift', 'frontier', 'rates', 'reliability']
     """
     if not title:
         title = Path(traces).name if isinstance(traces, str | os.PathLike) else "Council report"
@@ -74,8 +80,12 @@ def report(
     compared = None
     notices = []
     if questions >= _FEWEST_TO_COMPARE:
-        compared = run_comparison(traces, labels=labels, arms=arms, seed=seed, progress=progress)
+        compared = run_comparison(traces, labels=labels, arms=arms, seed=seed, prices=prices, progress=progress)
     else:
         message = f"comparing rules takes {_FEWEST_TO_COMPARE} questions with a gold answer, and there are {questions}"
         notices.append(Notice(code="too_few_to_compare", message=message))
-    return build_report(traces, make_arms([rule])[0].rule, title, compared, stress, measurement, notices)
+    selection = None
+    if len({seat for trace in traces for seat in trace.real_seats}) <= _MOST_SEATS_TO_SELECT:
+        with suppress(InputError):  # There are too few questions or seats to choose by.
+            selection = selected(traces, prices, None, seed, by_name=False)
+    return build_report(traces, make_arms([rule])[0].rule, title, compared, stress, measurement, selection, notices)

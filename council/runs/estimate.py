@@ -25,6 +25,7 @@ from council.protocols.referee import Referee
 from council.runs.jobs import Job
 
 ASSUMED_REPLY_TOKENS = 150
+_ASSUMES = f"replies of {ASSUMED_REPLY_TOKENS} tokens, and no hidden reasoning, repair, judge or cache"
 _SAMPLE = 100
 
 
@@ -43,7 +44,7 @@ class Estimate(WithNotices):
     questions: int
     total: Usage
     seats: dict[str, Usage]
-    assumes: str = f"replies of {ASSUMED_REPLY_TOKENS} tokens, and no hidden reasoning, repair, judge or cache"
+    assumes: str = _ASSUMES
     prompt: list[dict[str, str]] = Field(default_factory=list, repr=False)
     left_out: list[str] = Field(default_factory=list)
 
@@ -55,6 +56,7 @@ class Rehearsal(NamedTuple):
     table: QuestionTable | None
     notices: Sequence[Notice]
     openings_only: bool = False
+    escalates: bool = False
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,7 @@ async def estimate(game: GameSetup, planned: Rehearsal) -> Estimate:
         questions=count,
         total=sum(seats.values(), Usage()),
         seats=seats,
+        assumes=f"{_ASSUMES}; and that escalation saves nothing" if planned.escalates else _ASSUMES,
         prompt=await _opening_prompt([stand_in.player for stand_in in players.values()], first) if first else [],
         left_out=planned.table.left_out if planned.table else [],
         notices=list(planned.notices),

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
+from council.aggregators.escalation import Escalator
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.silence import all_were_asked
 from council.config.loader import Source
@@ -36,6 +37,7 @@ class Terms:
     calibrating: bool = False
     earlier: Mapping[str, Sequence[Trace]] = field(default_factory=dict)
     openings_only: bool = False
+    escalator: Escalator | None = None
 
     @classmethod
     def under(cls, aggregator: CalibratedAggregator | None) -> "Terms":
@@ -53,6 +55,10 @@ class Terms:
 
     async def _play(self, assembly: Assembly, job: Job) -> Trace:
         earlier = self.earlier.get(job.question.id, ())
-        game = await assembly.game(job.question, job.seed, self.prompt_version, self.calibrating, earlier)
+        enough = all_were_asked if self.openings_only else None
         with replies_since(self.replies_since):
-            return await game.play(all_were_asked if self.openings_only else None)
+            if escalator := self.escalator:
+                enough = enough or (None if escalator.everyone else escalator.ends_a_debate)
+                return await assembly.play(job.question, job.seed, self.prompt_version, enough, escalator)
+            game = await assembly.game(job.question, job.seed, self.prompt_version, self.calibrating, earlier)
+            return await game.play(enough)

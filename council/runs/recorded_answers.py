@@ -122,7 +122,8 @@ def _openings_of(trace: Trace, names: dict[str, str], config: CouncilConfig) -> 
     """Under the council's names. Any later rounds were not played by its protocol, and say nothing about it."""
     moves = (move for move in trace.up_to(1).moves if move.seat in names)
     renamed = tuple(move.model_copy(update={"seat": names[move.seat]}) for move in moves)
-    update = {"seats": tuple(names.values()), "moves": renamed, "rounds": 1, "kind": config.kind}
+    calls = tuple(call.model_copy(update={"seat": names[call.seat]}) for call in trace.calls if call.seat in names)
+    update = {"seats": tuple(names.values()), "moves": renamed, "calls": calls, "rounds": 1, "kind": config.kind}
     return (on_scale(trace, config.scale) if config.scale else trace).model_copy(update=update)
 
 

@@ -34,7 +34,7 @@ def test_any_rule_is_scored_and_charged_where_it_first_stops(supervised):
     predictor = Predictor(Arm("stops", rule), games("no no no", "yes yes no", "no yes no", "no no no"))
     scores = predictor.score(Split(np.array([0]), np.array([1, 2, 3]), 0))
     assert scores.right.tolist() == [1, 1, 0]
-    assert predictor.games() == [(1, 1), (2, 2), (3, 3)]
+    assert [(row, heard.rounds) for row, heard in predictor.games()] == [(1, 1), (2, 2), (3, 3)]
 
 
 def test_recalibration_learns_from_the_stopped_games():

@@ -104,7 +104,7 @@ def hits(examples: Sequence[Example], seat: str) -> list[bool]:
 
 
 def _hit(example: Example, seat: str) -> bool | None:
-    answer = example.seen.said.get(seat)
+    answer = example.seen.fair_answer(seat)
     return None if answer is None else answer == example.trace.gold
 
 

@@ -14,13 +14,15 @@ import numpy as np
 
 from council.aggregators._core.tally import Floats, Mask
 from council.aggregators.auto.drift.alarm import Alarm
-from council.aggregators.auto.drift.evidence import change_in, threshold
+from council.aggregators.auto.drift.evidence import Change, change_in, threshold
 from council.aggregators.auto.drift.records import Observation
 
 # In a large council a few seats are missing from most questions.
 _LEAST_SHARE_HEARD = 0.9
 # Fewer questions can show that something has changed, but not what.
 _FEWEST_TO_TELL = 12
+# The logarithm of odds of about 250, where an alarm takes about 30,000.
+_SUSPICIOUS = 5.5
 # Changes in a pair's share of agreement, each beyond one standard error.
 _BROKEN_BY = 0.2
 _COLLAPSED_BY = 0.4
@@ -51,15 +53,7 @@ def agreement_alarm(
 
     So a seat that is down changes nothing: the others are set against their own past.
     """
-    seats = sorted(seat for seat, answer in observations[-1].said.items() if answer is not None)
-    if len(seats) < 2:
-        return None
-    observations, rows = _heard(observations, seats)
-    earliest = next((row for row, seen in enumerate(observations) if seen.time >= tested_from), len(rows))
-    # One other seat is always of one mind.
-    kinds = 4 if len(seats) > 2 else 2
-    at_once = any(seen.time == tested_from for seen in observations[earliest : earliest + 1])
-    change = change_in(np.array([_standings(row) for row in rows]), kinds, earliest, at_once)
+    seats, observations, rows, change = _likeliest_change(observations, tested_from)
     if change is None or change.log_evidence < threshold("agreement", false_alarm):
         return None
     if len(rows) - change.start < _FEWEST_TO_TELL:
@@ -90,6 +84,26 @@ def agreement_alarm(
             "agreement_since": after.agreement[pair],
         },
     )
+
+
+def looks_changed(observations: Sequence[Observation], tested_from: int) -> bool:
+    """Whether there is evidence enough to ask every seat, until an alarm is raised or the evidence fades."""
+    *_, change = _likeliest_change(observations, tested_from)
+    return change is not None and change.log_evidence >= _SUSPICIOUS
+
+
+def _likeliest_change(
+    observations: Sequence[Observation], tested_from: int
+) -> tuple[list[str], list[Observation], list[Answers], Change | None]:
+    seats = sorted(seat for seat, answer in observations[-1].said.items() if answer is not None)
+    if len(seats) < 2:
+        return seats, [], [], None
+    heard, rows = _heard(observations, seats)
+    earliest = next((row for row, seen in enumerate(heard) if seen.time >= tested_from), len(rows))
+    # One other seat is always of one mind.
+    kinds = 4 if len(seats) > 2 else 2
+    at_once = any(seen.time == tested_from for seen in heard[earliest : earliest + 1])
+    return seats, heard, rows, change_in(np.array([_standings(row) for row in rows]), kinds, earliest, at_once)
 
 
 def _heard(observations: Sequence[Observation], seats: Sequence[str]) -> tuple[list[Observation], list[Answers]]:

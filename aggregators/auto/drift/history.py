@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from council.aggregators.auto.drift.accuracy import accuracy_alarm, overconfidence_alarm, with_turned_seats
-from council.aggregators.auto.drift.agreement import agreement_alarm
+from council.aggregators.auto.drift.agreement import agreement_alarm, looks_changed
 from council.aggregators.auto.drift.alarm import Alarm, AlarmEvent, undismissed
 from council.aggregators.auto.drift.evidence import WINDOW
 from council.aggregators.auto.drift.fairness import IN_A_ROW, Sample, screen, stretches
@@ -41,6 +41,8 @@ class History:
         self.feedback: list[Example] = []
         self.events: list[AlarmEvent] = []
         self.recent = Recent()
+        # Under escalation these are few, and would be crowded out of `recent`.
+        self._all_asked = Recent()
         self.time = self._serial = self._start
         self._latest: deque[Observation] = deque(maxlen=DOWN_AFTER)
         self._screened: tuple[list[Example], Sample, list[Example]] | None = None
@@ -61,6 +63,8 @@ class History:
 
     def add_observation(self, seen: Observation) -> None:
         self.recent.add(seen, self._watched_from)
+        if seen.first_asked is None:
+            self._all_asked.add(seen, self._watched_from)
         self._latest.append(seen)
         self.time = max(self.time, seen.time + 1)
         self._serial = max(self._serial, seen.serial + 1)
@@ -150,16 +154,23 @@ class History:
 
     def test_answers(self, false_alarm: float) -> Alarm | None:
         """What the answers so far show without labels. A change of `questions` is advice, and not to be raised."""
-        observations = self.recent.since(self._watched_from)
-        if not observations:
-            return None
-        if not self.events:
-            observations = self.baseline + observations
-        reference = [example.seen for example in self._reference()]
-        alarm = agreement_alarm(observations, self._tested_from, reference, false_alarm)
+        observations = self._to_compare()
+        reference = [example.seen for example in self._reference() if example.seen.first_asked is None]
+        alarm = agreement_alarm(observations, self._tested_from, reference, false_alarm) if observations else None
         if alarm and alarm.cause == "turned":
             return alarm
         return self.recent.repeats_alarm(self._watched_from, self._tested_from, false_alarm) or alarm
+
+    def is_suspicious(self) -> bool:
+        observations = self._to_compare()
+        return bool(observations) and looks_changed(observations, self._tested_from)
+
+    def _to_compare(self) -> list[Observation]:
+        """The askings that show how the seats' answers fall together; none until there is one since calibration."""
+        observations = self._all_asked.since(self._watched_from)
+        if self.events or not observations:
+            return observations
+        return [seen for seen in self.baseline if seen.first_asked is None] + observations
 
     def test_labels(self, false_alarm: float) -> list[AlarmEvent]:
         """A new alarm, or the standing one with more seats named."""
@@ -185,7 +196,7 @@ class History:
         """It lasts only as long as the seats are silent."""
         if len(self._latest) < DOWN_AFTER:
             return None
-        silent = [seat for seat in self._latest[-1].said if all(seen.said.get(seat) is None for seen in self._latest)]
+        silent = [seat for seat in self._latest[-1].said if all(x.said.get(seat, "") is None for x in self._latest)]
         if not silent:
             return None
         message = f"down: {', '.join(silent)} answered none of the last {DOWN_AFTER} questions"

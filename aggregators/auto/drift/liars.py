@@ -6,13 +6,14 @@ import numpy as np
 
 from council.aggregators.auto.drift.records import Example
 from council.aggregators.base import Aggregator
+from council.protocols.trace import Trace
 
 
 def trusts_a_known_liar(new: Aggregator, old: Aggregator, earlier: Sequence[Example]) -> bool:
     """Whether `new` counts for a seat that `old` inverted, on the `earlier` labels."""
     if not earlier:
         return False
-    trace = earlier[-1].trace.blinded()
+    trace = _with_every_seat(earlier[-1])
     before = old.evidence(trace)
     now = new.evidence(trace)
     return any((before[seat].weight or 0) < 0 < (now[seat].weight or 0) and _lied(seat, earlier) for seat in now)
@@ -25,14 +26,19 @@ def liars_trusted_by(rule: Aggregator, earlier: Sequence[Example], since: Sequen
     """
     if not earlier:
         return frozenset()
-    evidence = rule.evidence(earlier[-1].trace.blinded())
+    evidence = rule.evidence(_with_every_seat(earlier[-1]))
     trusted = (seat for seat in evidence if (evidence[seat].weight or 0) > 0)
     return frozenset(seat for seat in trusted if _lied(seat, earlier) and _lied(seat, since))
 
 
+def _with_every_seat(example: Example) -> Trace:
+    """So that its evidence has the whole council's weights."""
+    return example.trace.blinded().model_copy(update={"escalation": None})
+
+
 def _lied(seat: str, examples: Sequence[Example]) -> bool:
     """A seat can weigh below zero merely by adding nothing to the others."""
-    answered = [example for example in examples if example.seen.said.get(seat) is not None]
+    answered = [example for example in examples if example.seen.fair_answer(seat) is not None]
     # On a scale, a harsh seat is seldom exactly right either, so only one that ranks in reverse has lied.
     if answered and all(example.trace.kind == "scale" for example in answered):
         said = np.array([example.trace.labels.index(example.seen.said[seat]) for example in answered])

@@ -16,7 +16,8 @@ class Observation(Frozen):
         time: Its place among all askings, those of calibration included.
         serial: Its place among those that told something new. A repeat with the same answers keeps the earlier one's.
         question: A fingerprint, by which a repeat is known. With none, it is taken for a new question.
-        said: Each seat's first answer, or None if it gave none.
+        said: Each seat's first answer, or None if it gave none. A seat that was not asked is left out.
+        first_asked: If who was asked depended on the answers, the one seat that was sure to be.
         size: The number of candidates.
         answer: The verdict, and `confidence` its confidence, if they were recorded.
         calibrated: Whether that confidence was given as a probability.
@@ -26,6 +27,7 @@ class Observation(Frozen):
     serial: int
     question: str | None = None
     said: dict[str, str | None]
+    first_asked: str | None = None
     size: int
     answer: str | None = None
     confidence: float | None = None
@@ -33,7 +35,13 @@ class Observation(Frozen):
 
     @classmethod
     def of(cls, trace: Trace, time: int, question: str | None = None) -> "Observation":
-        return cls(time=time, serial=time, question=question, said=first_answers(trace), size=len(trace.labels))
+        first = trace.escalation.asked[0] if trace.escalation and trace.was_asked_in_turn else None
+        said = first_answers(trace)
+        return cls(time=time, serial=time, question=question, said=said, first_asked=first, size=len(trace.labels))
+
+    def fair_answer(self, seat: str) -> str | None:
+        """None too if the seat was asked only because the question was hard."""
+        return self.said.get(seat) if self.first_asked in (None, seat) else None
 
     def decided(self, posterior: Mapping[str, float], calibrated: bool) -> "Observation":
         answer = leaders(posterior)[0]
@@ -59,7 +67,7 @@ class Example(Frozen):
 
 
 def first_answers(trace: Trace) -> dict[str, str | None]:
-    said: dict[str, str | None] = dict.fromkeys(trace.seats)
+    said: dict[str, str | None] = dict.fromkeys(trace.voters_asked)
     for move in reversed(trace.moves):
         if move.answer is not None:
             said[move.seat] = move.answer

@@ -21,6 +21,7 @@ from council.files.votes.long import widened
 from council.files.votes.open_answers import are_open, open_trace
 from council.files.votes.pairs import as_pairs
 from council.files.votes.recorded import Recorded
+from council.files.votes.usage import USAGE_NAMES
 from council.prompts.values import as_text
 from council.protocols.labels import as_label, label_key, match_label
 from council.protocols.pairs import in_both_orders, is_swapped
@@ -130,6 +131,7 @@ class VoteTable:
             gold_column=fields.one("gold"),
             inferred=candidates if infers else (),
             notices=self._notices,
+            usage_column=next(iter(fields.named(USAGE_NAMES)), None) if self._nested else None,
         )
 
     def _columns_that_may_vote(self) -> list[str]:

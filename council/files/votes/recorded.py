@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.files.tables.held import HeldTable
+from council.files.votes.usage import calls_in
 from council.protocols.trace import Trace
 
 
@@ -27,11 +28,17 @@ class Recorded:
     #: The candidates, if they are only the answers that the seats gave.
     inferred: Sequence[str] = ()
     notices: Sequence[Notice] = ()
+    #: The column that says what each row's votes cost.
+    usage_column: str | None = None
 
     def trace(self, row: int) -> Trace:
         own = {"id": self.ids[row], "gold": self.golds[row], "group": self.groups[row]}
         texts = {name: values[row] for name, values in self.texts.items() if values[row] is not None}
-        return self.patterns[self.pattern_of[row]].model_copy(update=own | texts)
+        pattern = self.patterns[self.pattern_of[row]]
+        calls = {}
+        if self.usage_column and pattern.rounds == 1:
+            calls["calls"] = calls_in(self.table[row].get(self.usage_column), pattern.seats)
+        return pattern.model_copy(update=own | texts | calls)
 
     def labels(self) -> list[str]:
         """Every candidate of any row."""

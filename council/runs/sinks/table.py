@@ -33,7 +33,14 @@ class TableSink(Sink[Trace]):
     durable = True
 
     def __init__(
-        self, path: Path | None, setup: Setup, plan: str | None, seed: int, terms: Terms, retry_failed: bool
+        self,
+        path: Path | None,
+        setup: Setup,
+        plan: str | None,
+        seed: int,
+        terms: Terms,
+        retry_failed: bool,
+        escalates: bool,
     ) -> None:
         super().__init__()
         self._log = TraceLog(path, flush_every=5) if path else None
@@ -42,6 +49,7 @@ class TableSink(Sink[Trace]):
         self._seed = seed
         self._terms = terms
         self._retry_failed = retry_failed
+        self._escalates = escalates
         self._traces: Spool[Trace] = Spool()
         #: By fingerprint.
         self._kept: dict[str, _Kept] = {}
@@ -133,9 +141,10 @@ class TableSink(Sink[Trace]):
             self.index.working.update(call.seat for call in trace.calls)
 
     def _serves(self, trace: Trace) -> bool:
-        """A game that ended at the openings, under a fit from votes, doesn't serve where the debate counts."""
+        """A game that was cut short, by escalation or under a fit from votes, doesn't serve where all of it counts."""
         was_cut_short = bool(trace.moves) and trace.rounds == 1 and self._setup.protocol.get("rounds", 1) != 1
         is_whole = self._terms.openings_only or not (was_cut_short and self._setup.protocol.get("name") == "prakken")
+        is_whole = (is_whole and not trace.not_asked) or (self._escalates and trace.escalation is not None)
         return is_whole and trace.seed == self._seed and is_current(trace, self._terms.replies_since)
 
     def _add(self, content: str, trace: Trace) -> None:

@@ -1,0 +1,143 @@
+"""In which order `auto` asks its seats, and when it stops.
+
+Both come from the labelled games in which every seat was asked. On each, stopping after some seats loses the distance
+from their posterior to the whole council's, and going on costs calls. The stops are found from the last seat back.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from council.aggregators._core.tally import Floats
+from council.aggregators.auto.by_kind import ModelByKind
+from council.aggregators.auto.smaller_councils import SmallerCouncils
+from council.aggregators.auto.stopping import NEVER, lead
+from council.aggregators.escalation import openings_of
+from council.protocols.labels import label_key
+from council.protocols.trace import Trace
+
+Posterior = dict[str, float]
+
+FEWEST_GAMES = 10
+# The Brier score that a call to the dearest seat is worth. In a larger council, more calls may follow from it.
+_WORTH_OF_A_CALL = 0.043
+# Beside the distance: what is lost by giving another answer than the whole council would.
+_WEIGHT_OF_A_CHANGED_VERDICT = 0.5
+# Even a free call takes time, and a cheap seat is often weaker than a few labels show.
+_PRICE_OF_A_FREE_CALL = 0.5
+# Each place to stop takes a fit, so a large council has fewer of them.
+_STOPS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 36, 54)
+
+
+def tilted(posterior: Posterior, costs: Mapping[str, float]) -> Posterior:
+    """Each chance times the cost of missing it. The answer of least expected cost is then the likeliest."""
+    if not costs:
+        return posterior
+    weights = {label: chance * costs.get(label_key(label), 1) for label, chance in posterior.items()}
+    total = sum(weights.values())
+    return {label: weight / total for label, weight in weights.items()}
+
+
+class AskingPlan:
+    """`opening_model` reads the whole council's openings, and `whole` gives its last word. `costs` are by label key."""
+
+    def __init__(
+        self,
+        smaller: SmallerCouncils,
+        opening_model: ModelByKind,
+        whole: Callable[[Sequence[Trace]], list[Posterior]],
+        prices: Mapping[str, float],
+        costs: Mapping[str, float],
+    ) -> None:
+        self.terms = (dict(prices), dict(costs))
+        self._smaller = smaller
+        self._costs = costs
+        self._thresholds: dict[tuple[str, ...], dict[int, float]] = {}
+        self._games, golds = _whole_games(smaller)
+        self.order: tuple[str, ...] = ()
+        if len(self._games) < FEWEST_GAMES:
+            return
+        self._last_word = self._as_array(whole(self._games))
+        model = opening_model.of(self._games[0].kind)
+        tally = model.tally_of([trace.up_to(1) for trace in self._games])
+        self._prices = _relative(prices, tally.seats)
+        truth = np.eye(self._last_word.shape[1])[tally.gold_positions(self._games, golds)]
+        scores = model.seat_scores(tally)[tally.pattern_of]
+        places = _by_news_for_the_price(scores, self._last_word + truth, np.array(list(self._prices.values())))
+        self.order = tuple(tally.seats[place] for place in places)
+
+    def is_enough(self, trace: Trace) -> bool:
+        """A seat that was asked and failed is passed over, and the stops are worked out again without it."""
+        spoke = trace.seats_that_moved
+        order = tuple(seat for seat in self.order if seat in spoke or seat in trace.not_asked)
+        if set(order[: len(spoke)]) != spoke or len(spoke) not in _STOPS:
+            return False
+        if order not in self._thresholds:
+            self._thresholds[order] = self._best_thresholds(order)
+        [posterior] = self._smaller.of(spoke).posteriors([trace])
+        return lead(tilted(posterior, self._costs)) >= self._thresholds[order].get(len(spoke), NEVER)
+
+    def _best_thresholds(self, order: Sequence[str]) -> dict[int, float]:
+        """For each number of seats, the least lead at which to stop."""
+        thresholds = {}
+        call = _WORTH_OF_A_CALL / np.sqrt(len(self.order))
+        rows = np.arange(len(self._games))
+        still_to_lose = np.zeros(len(rows))
+        for count in reversed(range(1, len(order))):
+            still_to_lose = still_to_lose + call * self._prices[order[count]]
+            if count not in _STOPS:
+                continue
+            seats = order[:count]
+            so_far = self._as_array(self._smaller.of(seats).posteriors([openings_of(x, seats) for x in self._games]))
+            regret = self._last_word.max(axis=1) - self._last_word[rows, so_far.argmax(axis=1)]
+            lost = ((so_far - self._last_word) ** 2).sum(axis=1) + _WEIGHT_OF_A_CHANGED_VERDICT * regret
+            ranked = np.sort(so_far, axis=1)
+            leads = (ranked[:, -1] - ranked[:, -2]).round(9)
+            choices = [0.0, *np.unique(leads)[1:], NEVER]
+            best = min(choices, key=lambda least: np.where(leads >= least, lost, still_to_lose).sum())
+            thresholds[count] = float(best) - 1e-8
+            still_to_lose = np.where(leads >= best, lost, still_to_lose)
+        return thresholds
+
+    def _as_array(self, posteriors: Sequence[Posterior]) -> Floats:
+        array = np.zeros((len(posteriors), max(map(len, posteriors))))
+        for row, posterior in zip(array, posteriors, strict=True):
+            row[: len(posterior)] = list(tilted(posterior, self._costs).values())
+        return array
+
+
+def _whole_games(smaller: SmallerCouncils) -> tuple[list[Trace], list[str]]:
+    """Those of the commonest kind that stand for all questions. A game that went on for being hard doesn't."""
+
+    def kind_of(trace: Trace) -> object:
+        return trace.labels if trace.kind == "scale" else trace.kind
+
+    rows = [row for row, x in enumerate(smaller.traces) if x.moves and not x.was_asked_in_turn and not x.bare]
+    kinds = Counter(kind_of(smaller.traces[row]) for row in rows)
+    rows = [row for row in rows if kinds[kind_of(smaller.traces[row])] > len(rows) / 2]
+    return [smaller.traces[row] for row in rows], [smaller.golds[row] for row in rows]
+
+
+def _relative(prices: Mapping[str, float], seats: Sequence[str]) -> dict[str, float]:
+    """1 for the dearest seat. Unless all the prices are known, they are taken to be the same."""
+    known = [prices[seat] for seat in seats if seat in prices]
+    if len(known) < len(seats) or not any(known):
+        return dict.fromkeys(seats, 1.0)
+    return {seat: _PRICE_OF_A_FREE_CALL + (1 - _PRICE_OF_A_FREE_CALL) * prices[seat] / max(known) for seat in seats}
+
+
+def _by_news_for_the_price(scores: Floats, target: Floats, prices: Floats) -> list[int]:
+    """Forward selection: next is the seat whose `scores` [game, seat, candidate] best explain what is left."""
+    scores = scores - scores.mean(axis=2, keepdims=True)
+    left = (target - target.mean(axis=0)).ravel()
+    columns = (scores - scores.mean(axis=0)).transpose(0, 2, 1).reshape(len(left), -1)
+    order: list[int] = []
+    while len(order) < len(prices):
+        news = (left @ columns) ** 2 / ((columns**2).sum(axis=0) + 1e-9) / prices
+        news[order] = -1
+        order.append(int(news.round(9).argmax()))
+        told = columns[:, order[-1]] / np.sqrt((columns[:, order[-1]] ** 2).sum() + 1e-9)
+        left = left - told * (told @ left)
+        columns = columns - np.outer(told, told @ columns)
+    return order

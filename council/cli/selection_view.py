@@ -1,0 +1,34 @@
+"""The frontier as a table, and the recommended council as YAML."""
+
+from council.cli.terminal import cell, console, figure, plain_lines, print_json, ranged, ruled_table, warn
+from council.evaluation.selection import Selection
+
+
+def show_selection(selection: Selection, as_json: bool) -> None:
+    if as_json:
+        print_json(selection.model_dump(mode="json"))
+    else:
+        _print(selection)
+    warn(selection.warnings)
+
+
+def _print(selection: Selection) -> None:
+    table = ruled_table("Seats", "Escalate", "Calls", "$ a 1,000", "Accuracy", "Brier", "Less the whole council's")
+    options = [option for option in selection.frontier if option != selection.whole]
+    for option in (*options, selection.whole):
+        is_chosen = option == selection.recommended
+        has_all = option.seats == selection.whole.seats
+        names = f"all {len(option.seats)}" if has_all else ", ".join(option.seats)
+        table.add_row(
+            cell(f"* {names}" if is_chosen else names, "bold" if is_chosen else ""),
+            "yes" if option.escalate else "",
+            f"{option.calls:.2f}",
+            "n/a" if option.dollars is None else f"{1000 * option.dollars:,.2f}",
+            figure(option.accuracy),
+            figure(option.brier),
+            ranged(option.brier_gap.mean, option.brier_gap.interval, "+"),
+        )
+    console().print(cell(f"Cost against Brier score: {selection.design}; 95% intervals", "bold"), table)
+    share = selection.recommended.cost / (selection.whole.cost or 1)
+    print(f"* The cheapest that was about as good as the best, at {share:.0%} of the whole council's cost:\n")
+    print(plain_lines(selection.yaml))

@@ -1,0 +1,82 @@
+"""What each seat's calls cost: as the traces say, as the user says, or by litellm's list."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from council.base.errors import InputError
+from council.base.notices import Notice
+from council.base.settings import nearest
+from council.models.catalogue import USUAL_TOKENS, listed_price
+from council.protocols.labels import match_label
+from council.protocols.pairs import seat_of
+from council.protocols.records import Call
+from council.protocols.trace import Trace
+
+#: For a seat: dollars a call, or dollars for a million tokens of input and of output.
+Prices = Mapping[str, float | tuple[float, float]]
+
+
+def priced(traces: Sequence[Trace], prices: Prices | None, by_name: bool = False) -> tuple[list[Trace], list[Notice]]:
+    """The traces with a cost on every call that can have one.
+
+    A recorded vote with no count of tokens becomes a call of the usual size, if there are `prices`, or if seats are
+    to be looked up in the list `by_name`.
+    """
+    given = _checked(prices or {}, {seat for roster in {x.real_seats for x in traces} for seat in roster})
+    listed: dict[str, tuple[float, float]] = {}
+    assumed: set[str] = set()
+
+    def with_its_cost(call: Call) -> Call:
+        seat = seat_of(call.seat)
+        price = given.get(seat)
+        if price is None and call.cost is None and (call.prompt_tokens or call.completion_tokens):
+            price = listed_price(seat_of(call.model))
+            listed.update({seat: price} if price else {})
+        if isinstance(price, tuple):
+            price = (call.prompt_tokens * price[0] + call.completion_tokens * price[1]) / 1e6
+        return call if price is None else call.model_copy(update={"cost": price})
+
+    @cache
+    def usual_calls(voters: tuple[str, ...], rounds: int) -> tuple[Call, ...]:
+        assumed.update(map(seat_of, voters))
+        tokens = dict(zip(("prompt_tokens", "completion_tokens"), USUAL_TOKENS, strict=True))
+        turns = ({"seat": voter, "model": voter, "round": number} for number in range(rounds) for voter in voters)
+        return tuple(with_its_cost(Call.model_validate(turn | tokens)) for turn in turns)
+
+    found = []
+    for trace in traces:
+        if trace.calls and (given or any(call.cost is None for call in trace.calls)):
+            trace = trace.model_copy(update={"calls": tuple(map(with_its_cost, trace.calls))})
+        elif not trace.calls and (given or by_name):
+            trace = trace.model_copy(update={"calls": usual_calls(trace.voters_asked, trace.rounds)})
+        found.append(trace)
+    by_tokens = {*listed, *(seat for seat, price in given.items() if isinstance(price, tuple))}
+    return found, _assumptions(listed, bool(assumed & by_tokens))
+
+
+def _checked(prices: Prices, seats: set[str]) -> dict[str, float | tuple[float, float]]:
+    checked: dict[str, float | tuple[float, float]] = {}
+    for name, price in prices.items():
+        seat = match_label(name, seats)
+        if seat is None:
+            raise InputError(f"there is no seat {name!r} to give a price; {nearest(name, seats)}")
+        parts = list(price) if isinstance(price, tuple | list) else [price]
+        if len(parts) not in (1, 2) or not all(isinstance(x, int | float) and 0 <= x < math.inf for x in parts):
+            raise InputError(
+                f"the price of {name} is {price!r:.60}; give dollars a call, or those for input and output"
+            )
+        checked[seat] = (parts[0], parts[1]) if len(parts) == 2 else parts[0]
+    return checked
+
+
+def _assumptions(listed: Mapping[str, tuple[float, float]], tokens_are_assumed: bool) -> list[Notice]:
+    messages = []
+    if listed:
+        taken = ", ".join(f"{seat} {price[0]:g}/{price[1]:g}" for seat, price in listed.items())
+        messages.append(f"by litellm's list, a million tokens in/out cost: {taken:.1000}; --price corrects any")
+    if tokens_are_assumed:
+        messages.append(
+            "the votes have no counts of tokens, so each is taken as {} in and {} out".format(*USUAL_TOKENS)
+        )
+    return [Notice(code="prices_assumed", message=message) for message in messages]

@@ -1,0 +1,117 @@
+"""Escalation replayed on recorded votes, prices, and the choice of seats."""
+
+import pytest
+
+from council import Council, InputError, compare, read_traces, report, select
+from tests.traces import pair_votes, voters
+from tests.world import codes
+
+IN_TURN = {"name": "auto", "escalate": True}
+PRICES = {"s0": 0.02, "s1": 0.001, "s2": 0.001, "s3": 0.01}
+
+
+def rows_of(traces, **more):
+    return [{"id": x.id, "gold": x.gold, **{move.seat: move.answer for move in x.moves}, **more} for x in traces]
+
+
+def test_every_arm_reports_its_calls_and_dollars(cli, write):
+    write("votes.jsonl", rows_of(voters([0.95, 0.7, 0.7], 400)))
+    arms = "auto,auto:escalate=true,best-seat"
+    ran = cli("compare", "votes.jsonl", "--arms", arms, "--labels", 50, "--price", "s0=.02,s1=0.01,s2=$0.01", "--json")
+    whole, in_turn, best = ran.json["arms"]
+    assert in_turn["arm"] == "auto:escalate=true"
+    assert (whole["calls"], whole["dollars"], best["calls"], best["dollars"]) == pytest.approx((3, 0.04, 1, 0.02))
+    assert 1 < in_turn["calls"] < 2
+    assert 0.02 < in_turn["dollars"] < 0.03
+    assert in_turn["brier"] == pytest.approx(whole["brier"], abs=0.02)
+
+
+def test_audits_are_counted_in_the_calls():
+    arms = [IN_TURN | {"audit": audit} for audit in (0, 0.5, 1)]
+    none, half, every = compare(voters([1, 0.7, 0.7], 400), arms=arms, labels=50, draws=1).arms
+    assert (none.calls, half.calls, every.calls, none.dollars) == (1, pytest.approx(2, abs=0.15), 3, None)
+
+
+def test_a_pair_costs_two_calls_a_seat():
+    whole, in_turn = compare(pair_votes(200), arms=["auto", IN_TURN], labels=50, draws=2).arms
+    assert 2 < in_turn.calls < whole.calls == 4
+
+
+@pytest.mark.parametrize(
+    ("cost", "prices", "dollars"),
+    [
+        ({"s0": 0.5, "S1": 0.25}, None, 0.75),
+        ({"s0": [1000, 100, 2.5], "s1": [1000, 0]}, {"s0": (1, 10), "s1": 0.5}, 0.502),
+        ({"s0": [1000, 100], "s1": [1000, 0]}, None, None),
+        ({"s0": 0.5, "s1": -1}, None, None),
+        ("cheap", None, None),
+    ],
+)
+def test_votes_may_say_what_they_cost(cost, prices, dollars):
+    rows = [{"gold": x.pop("gold"), "rounds": [x], "cost": cost} for x in rows_of(voters([0.9, 0.8], 20))]
+    for row in rows:
+        row["id"] = row["rounds"][0].pop("id")
+    [arm] = compare(read_traces(rows), arms=["plurality"], prices=prices).arms
+    assert arm.dollars == (dollars and pytest.approx(dollars))
+
+
+@pytest.fixture(scope="module")
+def selection():
+    return select(voters([0.9, 0.85, 0.85, 0.5], 600), prices=PRICES)
+
+
+def test_select_leaves_out_the_seat_that_tells_nothing(selection):
+    assert "s3" not in selection.recommended.seats
+    assert selection.recommended.dollars < selection.whole.dollars == pytest.approx(0.032)
+    assert selection.recommended.brier < selection.whole.brier + 0.03
+    assert selection.frontier[0].seats in (["s1"], ["s2"])
+    assert {option.escalate for option in selection.frontier} == {False, True}
+
+
+def test_the_recommended_council_is_a_council_file(selection, write):
+    council = Council.from_yaml(write("c.yaml", selection.yaml.replace('model: "', 'model: "openai/')))
+    assert [seat.name for seat in council.config.seats] == selection.recommended.seats
+
+
+def test_the_choice_does_not_flatter_the_score():
+    """Among seats that all guess, some do well on the rows that choose."""
+    chosen = [select(voters([0.5] * 6, 120, seed=seed), seed=seed).recommended for seed in range(4)]
+    assert sum(option.brier for option in chosen) / 4 > 0.49
+
+
+def test_with_no_prices_it_counts_calls(cli, write):
+    write("votes.jsonl", rows_of(voters([0.95, 0.6], 100)))
+    result = cli("select", "votes.jsonl", "--json").json
+    assert (result["recommended"]["seats"], result["whole"]["calls"], result["whole"]["dollars"]) == (["s0"], 2, None)
+    ran = cli("select", "votes.jsonl")
+    assert 'name: "s0"' in ran.out
+    assert "have no price" in ran.err
+
+
+def test_a_seat_named_as_a_model_has_its_listed_price():
+    rows = [{"gold": x["gold"], "gpt-4o": x["s0"], "gpt-4o-mini": x["s1"]} for x in rows_of(voters([0.9, 0.8], 80))]
+    result = select(rows)
+    assert result.prices["gpt-4o"] > 10 * result.prices["gpt-4o-mini"] > 0
+    assert set(codes(result)) == {"prices_assumed"}
+
+
+@pytest.mark.parametrize(
+    ("count", "settings", "cause"),
+    [
+        (30, {}, "takes 40 questions with a gold, and there are 30"),
+        (60, {"seats": ["s0"]}, "takes 2 to 100 seats"),
+        (60, {"labels": 30}, "leave nothing to choose by"),
+        (60, {"prices": {"s9": 1}}, "no seat 's9'"),
+        (60, {"prices": {"s0": -1}}, "the price of s0"),
+        (60, {"prices": {"s0": float("nan")}}, "the price of s0"),
+    ],
+)
+def test_what_select_refuses(count, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        select(voters([0.9, 0.8], count), **settings)
+
+
+def test_the_report_plots_the_frontier():
+    result = report(voters([0.9, 0.85, 0.85, 0.5], 100), arms=["auto"], prices=PRICES)
+    assert result.figures["frontier"].axes[0].get_xlabel() == "Dollars for 1,000 questions"
+    assert "Which seats are worth their price?" in result.html

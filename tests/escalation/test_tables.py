@@ -1,0 +1,71 @@
+"""Tables that are decided under escalation, and what their traces serve afterwards."""
+
+import pytest
+
+from council import aggregate, compare, measure, read_traces, report
+from tests.grading.conftest import read_csv
+from tests.provider import gold_of
+from tests.world import codes
+
+
+def table(count, labelled):
+    return [
+        {"id": f"r{n}", "question": f"Question number {n}?", "gold": gold_of(n) if labelled(n) else None}
+        for n in range(count)
+    ]
+
+
+@pytest.fixture
+def decided(escalating, cli):
+    return escalating().decide(table(120, lambda n: n % 3 == 0), "out.csv")
+
+
+def test_the_labelled_rows_are_asked_of_everyone_and_the_rest_in_turn(decided, provider):
+    assert {verdict.usage.calls for verdict in list(decided)[::3]} == {3}
+    assert decided.summary.usage.calls == len(provider.requests) < 120 + 80 * 2
+    assert {(row["calibrated"], row["warnings"]) for row in read_csv("out.csv")} == {("true", "")}
+    assert sum(verdict.answer == gold_of(n) for n, verdict in enumerate(decided)) > 110
+
+
+def test_more_labels_cost_no_call(decided, escalating, provider):
+    provider.requests.clear()
+    again = escalating().decide(table(120, lambda n: n % 3 < 2), "out.csv")
+    assert not provider.requests
+    assert all(verdict.calibrated for verdict in again)
+
+
+def test_without_escalation_the_games_that_were_cut_short_are_played_whole(decided, escalating):
+    again = escalating({"aggregator": "auto"}).decide(table(120, lambda n: n % 3 == 0), "out.csv")
+    assert {len(verdict.trace.moves) for verdict in again} == {3}
+
+
+def test_a_budget_stops_it_and_the_next_run_pays_only_for_the_rest(escalating, provider, cli):
+    rows = table(90, lambda n: n % 3 == 0)
+    escalating().decide(rows, "out.csv", budget=0.005)
+    verdicts = escalating().decide(rows, "out.csv")
+    assert len({(request.model, request.number) for request in provider.requests}) == len(provider.requests) < 270
+    assert all(verdict.calibrated for verdict in verdicts)
+
+
+def test_with_few_labels_everyone_is_asked(escalating, provider):
+    escalating().decide(table(20, lambda n: n < 5))
+    assert len(provider.requests) == 60
+
+
+def test_the_stored_traces_serve_every_reader(decided):
+    again = aggregate("out.traces.jsonl")
+    by_id = {verdict.trace.id: verdict for verdict in again}
+    assert [by_id[x.trace.id].answer for x in decided] == [verdict.answer for verdict in decided]
+    assert all(verdict.calibrated and not verdict.notices for verdict in again)
+    low, high = measure("out.traces.jsonl", of="yes").interval
+    assert low < 0.5 < high < low + 0.3
+    page = report("out.csv", arms=["auto"]).html
+    assert '"stance":"not asked"' in page
+    assert "was silent" not in page
+
+
+def test_a_comparison_of_escalated_games_says_so(decided):
+    traces = [x.model_copy(update={"gold": gold_of(int(x.id[1:]))}) for x in read_traces("out.traces.jsonl")]
+    result = compare(traces, arms=["auto"])
+    assert "escalated_traces" in codes(result)
+    assert {seat.answered for seat in result.seats} == {1}
