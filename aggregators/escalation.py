@@ -36,7 +36,7 @@ class Escalator:
         order = tuple(dict.fromkeys(rule.seats_in_order(prices, costs)))
         if not 0 <= rule.audit <= 1:
             raise CouncilError(f"{rule.name}'s `audit` is a share of the questions, and not {rule.audit}")
-        return cls(order, rule.has_heard_enough, rule.audit, salt, None if order else "no_fit")
+        return cls(order, rule.has_heard_enough, rule.audit, salt, None if order else "too_few_labels")
 
     def why_everyone(self, question: Question, seed: int) -> Why | None:
         if self.everyone:
@@ -44,7 +44,8 @@ class Escalator:
         # A question's candidates may be the seats' own answers, and so depend on who is asked.
         if not question.candidates or (isinstance(question, Trace) and question.bare):
             return "open_question"
-        return "audit" if random.Random(f"{self.salt}/{seed}/{question.id}").random() < self.audit else None
+        dice = random.Random(f"{self.salt}/{seed}/{question.id}/{question.question}/{question.context}")
+        return "audit" if dice.random() < self.audit else None
 
     def ends_a_debate(self, trace: Trace) -> bool:
         return self.is_enough(trace.blinded())

@@ -6,6 +6,7 @@ No figure uses an unlabelled trace: the order and the stops come from the labels
 import random
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, median
@@ -105,7 +106,7 @@ def alarm(data: Path, healthy: int = 200, horizon: int = 1000) -> None:
     """Three seats. After 200 questions, the one that is asked first gives only wrong answers."""
     panels = [(path.stem, read_traces(path)) for path in sorted(data.glob("panels/*.csv"))]
     for audit in (0.05, 0.2, 1):
-        delays, wrong, calls, false_alarms = [], [], [], 0
+        delays, wrong, calls, missed, false_alarms = [], [], [], Counter(), 0
         for (name, panel), seed in ((panel, seed) for panel in panels for seed in range(6)):
             dice = random.Random(f"{name}/{seed}")
             drawn = with_seats(dice.choices(panel, k=25 + healthy + horizon), dice.sample(panel[0].seats, 3))
@@ -123,12 +124,15 @@ def alarm(data: Path, healthy: int = 200, horizon: int = 1000) -> None:
                     delay = number
                     break
             false_alarms += delay <= 0
-            delays += [delay] * (delay > 0)
-            wrong += [mistakes] * (delay > 0)
+            if delay == horizon:
+                missed[name] += 1
+            elif delay > 0:
+                delays.append(delay)
+                wrong.append(mistakes)
         print(
             f"audit {audit}: {fmean(calls):.2f} calls while healthy, {false_alarms} false alarms in 30; median alarm "
             f"after {median(delays):.0f} questions, {median(wrong):.0f} of them wrong; 90% by "
-            f"{np.quantile(delays, 0.9):.0f}; none within {horizon}: {delays.count(horizon)}",
+            f"{np.quantile(delays, 0.9):.0f}; none within {horizon}: {dict(missed)}",
             flush=True,
         )
 

@@ -26,9 +26,9 @@ CASES = {
     "realmistake": ("panels/realmistake.csv", "error"),
     # These played no part in choosing the interval.
     "llmbar_pairs": ("pairs/llmbar.csv", "1"),
-    "mmlu_pro": ("panels/mmlu_pro.csv", "C"),
-    "consistency": ("ratings/summeval_consistency.csv", None),
 }
+# Slow, and run only by name.
+FURTHER = {"mmlu_pro": ("panels/mmlu_pro.csv", "C"), "consistency": ("ratings/summeval_consistency.csv", None)}
 Interval = tuple[float, float]
 
 
@@ -91,6 +91,6 @@ def run(path: Path, of: str | None, labels: int, draws: int) -> str:
 if __name__ == "__main__":
     draws = int(sys.argv[2]) if len(sys.argv) > 2 else 300
     for case in sys.argv[3:] or CASES:
-        file, wanted = CASES[case]
+        file, wanted = (CASES | FURTHER)[case]
         for count in LABELS:
             print(f"{case}, {count} labels: {run(Path(sys.argv[1]) / file, wanted, count, draws)}", flush=True)

@@ -117,8 +117,14 @@ class Usage(Frozen):
             cost=None if None in prices else sum(filter(None, prices)),
         )
 
+
+class MeanUsage(Usage):
+    """A file leaves out a cost that is unknown, which must not come back as 0."""
+
+    cost: float | None = None
+
     @classmethod
-    def mean(cls, usages: Sequence["Usage"]) -> Self:
+    def among(cls, usages: Sequence[Usage]) -> Self:
         total = sum(usages, Usage())
         counts = {name: round(count / len(usages)) for name, count in total.model_dump(exclude={"cost"}).items()}
         return cls.model_validate(counts | {"cost": total.cost and total.cost / len(usages)})
@@ -141,15 +147,17 @@ class Attack(Frozen):
 
 
 #: Why a council that escalates asked the seats that it did.
-Why = Literal["sure_enough", "in_doubt", "audit", "no_fit", "alarm", "suspicion", "open_question", "protocol"]
+Why = Literal[
+    "sure_enough", "in_doubt", "audit", "no_fit", "too_few_labels", "alarm", "suspicion", "open_question", "protocol"
+]
 
 
 class Escalation(Frozen):
     """Who was `asked`, in that order, and who was not.
 
     `why` is `sure_enough` if the rest were not asked, and `in_doubt` if all were, one after another. Otherwise all
-    were asked at once: as an `audit`; with `no_fit` for the question; under an `alarm`, or on a `suspicion` of one; on
-    an `open_question`; or under a `protocol` in which they don't all open in the first round.
+    were asked at once: as an `audit`; with `no_fit` for the question, or `too_few_labels` to plan by; under an `alarm`,
+    or on a `suspicion` of one; on an `open_question`; or under a `protocol` in which they don't all open at first.
     """
 
     why: Why

@@ -14,7 +14,7 @@ from council.protocols.moves import ANSWERING, Move, Rejection
 from council.protocols.pairs import is_swapped, item_named, pair_order, seat_of
 from council.protocols.parsing.open_answers import MergedAnswers
 from council.protocols.question import LongText, Question, clean_candidates
-from council.protocols.records import Attack, Call, Escalation, Failure, Setup, Usage
+from council.protocols.records import Attack, Call, Escalation, Failure, MeanUsage, Setup, Usage
 from council.protocols.text import Text, encodable
 
 TRACE_FORMAT = 1
@@ -304,7 +304,7 @@ def _proposal(number: int, seat: str, round: int, answer: str) -> Move:
     return Move(id=f"m{number}", seat=seat, round=round, force="propose", answer=answer)
 
 
-def mean_openings(traces: Iterable[Trace]) -> dict[str, Usage]:
+def mean_openings(traces: Iterable[Trace]) -> dict[str, MeanUsage]:
     """What each seat's opening took on average, had none been cached. On a pair, that is both orders."""
     totals: dict[str, list[Usage]] = {}
     for trace in traces:
@@ -314,7 +314,7 @@ def mean_openings(traces: Iterable[Trace]) -> dict[str, Usage]:
                 calls.setdefault(seat_of(call.seat) if trace.kind == "pair" else call.seat, []).append(call)
         for seat, its_calls in calls.items():
             totals.setdefault(seat, []).append(Usage.of(its_calls, as_if_uncached=True))
-    return {seat: Usage.mean(usages) for seat, usages in totals.items()}
+    return {seat: MeanUsage.among(usages) for seat, usages in totals.items()}
 
 
 def opening_prices(traces: Iterable[Trace]) -> dict[str, float]:

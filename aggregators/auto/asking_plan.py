@@ -12,14 +12,13 @@ import numpy as np
 from council.aggregators._core.tally import Floats
 from council.aggregators.auto.by_kind import ModelByKind
 from council.aggregators.auto.smaller_councils import SmallerCouncils
-from council.aggregators.auto.stopping import NEVER, lead
+from council.aggregators.auto.stopping import FEWEST_GAMES, NEVER, lead
 from council.aggregators.escalation import openings_of
 from council.protocols.labels import label_key
 from council.protocols.trace import Trace
 
 Posterior = dict[str, float]
 
-FEWEST_GAMES = 10
 # The Brier score that a call to the dearest seat is worth. In a larger council, more calls may follow from it.
 _WORTH_OF_A_CALL = 0.043
 # Beside the distance: what is lost by giving another answer than the whole council would.

@@ -1,7 +1,6 @@
 """A conditional logit with a Gaussian prior: its most probable weights, and its evidence by Laplace's approximation."""
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from council.aggregators._core.tally import Floats, Tally
 
@@ -31,8 +30,9 @@ def fit_logit(
         expected = (asked * chances).ravel()
         centres = np.einsum("pk,pkd->pd", chances, rows)
         gradient = (truth.ravel() - expected) @ flat - precision @ shift
-        curvature = cho_factor((flat.T * expected) @ flat - (centres * asked).T @ centres + precision)
-        step = cho_solve(curvature, gradient)
+        curvature = (flat.T * expected) @ flat - (centres * asked).T @ centres + precision
+        # SciPy's solvers have a thread pool of their own, which would fight NumPy's for the cores.
+        step = np.linalg.solve(curvature, gradient)
         if gradient @ step < _SETTLED:
             break
         # Newton's step overshoots when the labels contradict a confident prior.
@@ -44,5 +44,5 @@ def fit_logit(
         value = new_value
     weights = mean.copy()
     weights[free] += shift
-    log_evidence = value + np.linalg.slogdet(precision)[1] / 2 - np.log(curvature[0].diagonal()).sum()
+    log_evidence = value + (np.linalg.slogdet(precision)[1] - np.linalg.slogdet(curvature)[1]) / 2
     return weights, float(log_evidence)

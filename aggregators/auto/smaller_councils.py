@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from council.aggregators.auto.by_kind import ModelByKind
 from council.aggregators.auto.priors import Constants
+from council.aggregators.auto.stopping import where_asked
 from council.aggregators.escalation import openings_of
 from council.protocols.trace import Trace
 
@@ -24,7 +25,8 @@ class SmallerCouncils:
         seats = frozenset(seats)
         model = self._models.get(seats)
         if model is None:
-            model = ModelByKind(self._constants).fit([openings_of(trace, seats) for trace in self.traces], self.golds)
+            traces, golds = where_asked(self.traces, self.golds, seats)
+            model = ModelByKind(self._constants).fit([openings_of(trace, seats) for trace in traces], golds)
             # Replaced whole, since other threads may be reading it.
             self._models = {**(self._models if len(self._models) < _MOST_KEPT else {}), seats: model}
         return model

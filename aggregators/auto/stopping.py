@@ -1,6 +1,6 @@
 """Skipping the rounds that are unlikely to change the verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from council.aggregators.auto.priors import Constants
 from council.aggregators.base import leaders
 from council.protocols.trace import Trace
 
+FEWEST_GAMES = 10
 NEVER = 2.0
 
 
@@ -30,6 +31,16 @@ def lead(posterior: dict[str, float]) -> float:
     return first - second
 
 
+def where_asked(
+    traces: Sequence[Trace], golds: Sequence[str | None], seats: Collection[str] | None = None
+) -> tuple[Sequence[Trace], Sequence[str | None]]:
+    """The games in which these seats, or all, were asked, if they are enough. Not being asked is not silence."""
+    rows = [row for row, x in enumerate(traces) if not any(seats is None or seat in seats for seat in x.not_asked)]
+    if sum(golds[row] is not None for row in rows) < FEWEST_GAMES:
+        return traces, golds
+    return [traces[row] for row in rows], [golds[row] for row in rows]
+
+
 def fit_stages(
     traces: Sequence[Trace], golds: Sequence[str | None], constants: Constants, tolerance: float | None
 ) -> list[Stage]:
@@ -45,7 +56,7 @@ def fit_stages(
         return [traces[row] for row in rows], [golds[row] for row in rows]
 
     if length <= 1:
-        return [Stage(ModelByKind(constants).fit(traces, golds))]
+        return [Stage(ModelByKind(constants).fit(*where_asked(traces, golds)))]
     whole, whole_golds = reaching(length)
     last = ModelByKind(constants).fit(whole, whole_golds)
     final = last.posteriors(whole)

@@ -69,6 +69,7 @@ NoticeCode = Literal[
     "stray_candidate",
     "few_clusters",
     "escalated_traces",
+    "not_escalating",
     "prices_assumed",
     "prices_unknown",
     "missing_phase",

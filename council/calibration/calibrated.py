@@ -182,6 +182,9 @@ class CalibratedAggregator:
             advice = self.watch.advice()
             examples = [example.trace for example in self.watch.online.examples]
             notices = [*gaps, *self.watch.store.file.not_saved, *self.watch.passing_notices(advice)]
+            if (escalator := self.escalator()) and escalator.everyone == "too_few_labels":
+                message = "every seat is asked: escalation takes 10 labels that all answered, or more under `max_error`"
+                notices.append(Notice(code="not_escalating", message=message))
             created = self.fit.created or (self._fit_path.stat().st_mtime if self._fit_path else 0)
             return Status(
                 **status.model_dump(include={"calibrated", "aggregator", "path"}),

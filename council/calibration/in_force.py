@@ -78,7 +78,7 @@ class InForce(NamedTuple):
     def escalator(self, prices: Mapping[str, float]) -> Escalator:
         """Under `max_error`, it is the one whose verdicts were tested, if any passed."""
         if self.risk:
-            return self.risk.escalator or Escalator(everyone="no_fit")
+            return self.risk.escalator or Escalator(everyone="too_few_labels")
         return self.decision.escalator(prices)
 
     def ruling(

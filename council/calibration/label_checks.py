@@ -42,7 +42,7 @@ def unlike_the_rest(labels: Iterable[Trace], others: Iterable[Trace]) -> list[No
         if abs(here - there) >= _LARGE_DIFFERENCE and rates_differ(on_labels[seat], on_others[seat], odds):
             message = (
                 f"seat {seat} sides with the others on {here:.0%} of the labelled rows and {there:.0%} of the rest, "
-                "so the labels don't stand for the rest; label a random sample of them"
+                "so it has changed, or the labels don't stand for the rest; label a random sample of them"
             )
             return [Notice(code="labels_unlike_rows", message=message)]
     return []

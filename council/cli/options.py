@@ -97,10 +97,12 @@ def class_values(pairs: list[str] | None, option: str) -> dict[str, float] | Non
 def prices_of(pairs: list[str] | None) -> dict[str, Any]:
     """`gpt=0.002` or `gpt=2.5/10`."""
     prices: dict[str, Any] = {}
+    # A lone seat's name may have a comma in it.
+    separate = [pair for text in pairs or () for pair in (text.split(",") if text.count("=") > 1 else [text])]
     try:
-        for seat, price in (pair.rsplit("=", 1) for pair in listed(",".join(pairs or ())) or ()):
+        for seat, price in (pair.rsplit("=", 1) for pair in separate):
             parts = tuple(float(part.strip().removeprefix("$")) for part in price.split("/"))
-            prices[seat] = parts if len(parts) > 1 else parts[0]
+            prices[seat.strip()] = parts if len(parts) > 1 else parts[0]
     except ValueError:
         raise typer.BadParameter("write each as SEAT=DOLLARS or SEAT=INPUT/OUTPUT", param_hint="--price") from None
     return prices

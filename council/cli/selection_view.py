@@ -30,5 +30,6 @@ def _print(selection: Selection) -> None:
         )
     console().print(cell(f"Cost against Brier score: {selection.design}; 95% intervals", "bold"), table)
     share = selection.recommended.cost / (selection.whole.cost or 1)
-    print(f"* The cheapest that was about as good as the best, at {share:.0%} of the whole council's cost:\n")
+    print("* On the questions that chose, the cheapest that was about as good as the best.")
+    print(f"  It costs {share:.0%} of what the whole council does:\n")
     print(plain_lines(selection.yaml))

@@ -108,11 +108,15 @@ def select(
     as_json: AsJson = False,
 ) -> None:
     """Say which seats are worth their price, and recommend a council."""
+    from rich.console import Console
+
     from council.cli.selection_view import show_selection
     from council.evaluation import selecting
 
     traces = _read(votes, candidates, scale, seats, layout_of(columns, header, sheet, missing))
-    show_selection(selecting.select(traces, prices=prices_of(price), labels=labels, seed=seed), as_json)
+    with Console(stderr=True).status("trying councils"):
+        selection = selecting.select(traces, prices=prices_of(price), labels=labels, seed=seed)
+    show_selection(selection, as_json)
 
 
 def stress(

@@ -29,7 +29,7 @@ protocol:
 #     Passages: {{ passages }}
 #     Answer: {{ answer }}
 
-# aggregator: auto                 # the decision rule
+# aggregator: {name: auto, escalate: true}   # once calibrated, ask only as many seats as a question needs
 # max_error: 0.05                  # abstain unless this error rate is supported
 # candidates: [yes, no, maybe]     # for questions that bring none
 # scale: [1, 2, 3, 4, 5]           # instead: ordered levels

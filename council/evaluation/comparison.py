@@ -10,6 +10,8 @@ from council.adversaries.impact import impact
 from council.aggregators._core.labelled import FOLDS, group_numbers
 from council.aggregators._core.tally import Ints
 from council.aggregators.auto.drift.history import MOST_EXAMPLES
+from council.aggregators.auto.stopping import FEWEST_GAMES
+from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import Decision, LLMAggregator
 from council.aggregators.registry import DEFAULT
 from council.base.errors import InputError
@@ -99,6 +101,9 @@ def run_comparison(
         baseline = "plurality" if "plurality" in names else names[0]
     if baseline not in names:
         raise InputError(f"the baseline {baseline!r} is not an arm; {nearest(baseline, names)}")
+    if len(splits[0].train) < FEWEST_GAMES and any(escalates(arm.rule) for arm in main):
+        message = f"with under {FEWEST_GAMES} labels, `auto` doesn't escalate, and asks every seat"
+        notices.append(Notice(code="not_escalating", message=message))
     clusters = _clusters(scorable, cluster)
     to_ablate = [arm for arm in main if not isinstance(arm.rule, LLMAggregator)]
     if arms is None:

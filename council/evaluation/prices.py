@@ -52,7 +52,12 @@ def priced(traces: Sequence[Trace], prices: Prices | None, by_name: bool = False
             trace = trace.model_copy(update={"calls": usual_calls(trace.voters_asked, trace.rounds)})
         found.append(trace)
     by_tokens = {*listed, *(seat for seat, price in given.items() if isinstance(price, tuple))}
-    return found, _assumptions(listed, bool(assumed & by_tokens))
+    notices = _assumptions(listed, bool(assumed & by_tokens))
+    unpriced = sorted({seat_of(call.seat) for trace in found for call in trace.calls if call.cost is None})
+    if unpriced and (given or by_name):
+        message = f"no price is known for {', '.join(unpriced):.300}, so cost is counted in calls; --price gives one"
+        notices = [Notice(code="prices_unknown", message=message)]
+    return found, notices
 
 
 def _checked(prices: Prices, seats: set[str]) -> dict[str, float | tuple[float, float]]:

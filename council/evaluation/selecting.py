@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from council.evaluation.comparison import with_gold
 from council.evaluation.prices import Prices, priced
 from council.evaluation.selection import Option, Selection
 from council.evaluation.splits import Split, label_draws
-from council.evaluation.subsets import Lineup, Trials, search
+from council.evaluation.subsets import Lineup, Trial, Trials, search
 from council.files.traces import Traces, loaded
 from council.protocols.trace import Trace, opening_prices
 
@@ -61,22 +62,27 @@ def select(
 
 
 def selected(given: Sequence[Trace], prices: Prices | None, labels: int | None, seed: int, by_name: bool) -> Selection:
-    traces, notices = with_gold([trace for trace in given if not trace.was_asked_in_turn] or given)
+    whole_games = [trace for trace in given if not trace.was_asked_in_turn]
+    in_turn = sum(trace.was_asked_in_turn and trace.gold is not None for trace in given)
+    left_out = f"{in_turn} questions were left out, since not every seat was sure to be asked; `council run` asks all"
+    if in_turn and sum(trace.gold is not None for trace in whole_games) < FEWEST_QUESTIONS:
+        raise InputError(f"choosing seats takes {FEWEST_QUESTIONS} questions with a gold, and {left_out}")
+    traces, notices = with_gold(whole_games)
+    if in_turn:
+        notices.append(Notice(code="escalated_traces", message=left_out))
     seats = list(dict.fromkeys(seat for trace in traces for seat in trace.real_seats))
     _require_enough(traces, seats)
     traces, assumed = priced(traces, prices, by_name)
     dollars = opening_prices(traces)
     calls = dict.fromkeys(seats, 2.0 if traces[0].kind == "pair" else 1.0)
-    if unpriced := [seat for seat in seats if seat not in dollars]:
-        message = f"{', '.join(unpriced):.300} have no price, so cost is counted in calls; --price gives one"
-        assumed = [Notice(code="prices_unknown", message=message)]
-    unit = calls if unpriced else {seat: dollars[seat] for seat in seats}
+    has_prices = set(seats) <= set(dollars) and any(dollars.values())
+    unit = {seat: dollars[seat] for seat in seats} if has_prices else calls
 
     choosing, scoring, design = _splits(traces, labels, seed)
     choice = Trials(traces, choosing, unit)
     frontier = sorted(search(choice), key=choice.cost)
-    best = min(choice[lineup].brier for lineup in frontier)
-    recommended = next(lineup for lineup in frontier if choice[lineup].brier <= best + _ABOUT_AS_GOOD)
+    best = min((choice[lineup] for lineup in frontier), key=lambda trial: trial.brier)
+    recommended = next(lineup for lineup in frontier if _is_about_as_good(choice[lineup], best))
 
     check = Trials(traces, scoring, unit)
     whole = Lineup(tuple(seats))
@@ -90,7 +96,7 @@ def selected(given: Sequence[Trace], prices: Prices | None, labels: int | None, 
                 "seats": lineup.seats,
                 "escalate": lineup.escalate,
                 "calls": check[lineup].cost(calls),
-                "dollars": None if unpriced else round(check.cost(lineup), 12),
+                "dollars": round(check.cost(lineup), 12) if has_prices else None,
                 "accuracy": bootstrap.mean(name, "right"),
                 "brier": bootstrap.mean(name, "brier"),
                 "brier_interval": bootstrap.interval(name, "brier"),
@@ -109,10 +115,14 @@ def selected(given: Sequence[Trace], prices: Prices | None, labels: int | None, 
     )
 
 
+def _is_about_as_good(trial: Trial, best: Trial) -> bool:
+    """Or within one standard error, since the best of many owes some of its lead to luck."""
+    gaps = trial.scores[0].brier - best.scores[0].brier
+    return bool(trial.brier - best.brier <= max(_ABOUT_AS_GOOD, gaps.std() / np.sqrt(len(gaps))))
+
+
 def _require_enough(traces: Sequence[Trace], seats: Sequence[str]) -> None:
     questions = int(group_numbers(traces).max()) + 1
-    if traces[0].was_asked_in_turn:
-        raise InputError("these seats were asked in turn, and choosing among them takes all their answers; use `run`")
     if questions < FEWEST_QUESTIONS:
         raise InputError(f"choosing seats takes {FEWEST_QUESTIONS} questions with a gold, and there are {questions}")
     if not 2 <= len(seats) <= MOST_SEATS:
@@ -145,10 +155,14 @@ def _as_yaml(lineup: Lineup, traces: Sequence[Trace]) -> str:
     first = traces[0]
     models: Mapping[str, str] = {seat: x.model for seat, x in first.setup.seats.items()} if first.setup else {}
     lines = ["seats:" if models else "seats:  # give each model as litellm names it, such as openai/gpt-6-luna"]
-    lines += [f"  - {{name: {json.dumps(seat)}, model: {json.dumps(models.get(seat, seat))}}}" for seat in lineup.seats]
+    quoted = partial(json.dumps, ensure_ascii=False)
+    lines += [f"  - {{name: {quoted(seat)}, model: {quoted(models.get(seat, seat))}}}" for seat in lineup.seats]
     lines.append("protocol: {rounds: 1}")
     if lineup.escalate:
         lines.append("aggregator: {name: auto, escalate: true}")
     if first.kind == "scale":
-        lines.append(f"scale: {json.dumps(first.labels)}")
+        lines.append(f"scale: {quoted(first.labels)}")
+    if first.kind == "pair":
+        lines.append(f"pair: {quoted(first.labels[:2])}  # the two columns to choose between")
+        lines.append(f"ties: {quoted(len(first.labels) > 2)}")
     return "\n".join(lines) + "\n"

@@ -9,7 +9,7 @@ from council.base.frozen import Frozen
 from council.base.notices import Notice
 from council.files.documents import of_known_format, read_document
 from council.files.text import replacing
-from council.protocols.records import Setup, Usage
+from council.protocols.records import MeanUsage, Setup
 from council.protocols.trace import Trace
 
 FIT_FORMAT = 2
@@ -48,7 +48,7 @@ class Fit(Frozen):
     # The defaults of the two versions are those of format 1, which recorded neither.
     prompt_version: int = Field(1, ge=1)
     served_by: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    openings: dict[str, Usage] = Field(default_factory=dict, repr=False)
+    openings: dict[str, MeanUsage] = Field(default_factory=dict, repr=False)
     notices: tuple[Notice, ...] = Field((), repr=False)
     warnings: tuple[str, ...] = ()
     state_version: int = Field(1, ge=1)

@@ -32,6 +32,9 @@ from council.runs.playing import Terms
 from council.runs.shelves import first_trace
 from council.runs.sinks.table import TableSink
 
+# The labelled rows are played first, so only audits can show a seat that turns after them.
+_FEWEST_AUDITS = 20
+
 
 @dataclass(frozen=True)
 class Grader:
@@ -105,7 +108,11 @@ class TableRun:
         if first.stopped:
             return first
         self._sink.index.spent += first.usage.cost or 0
-        terms = replace(self.terms, escalator=await asyncio.to_thread(self._escalator))
+        escalator = await asyncio.to_thread(self._escalator)
+        if escalator and escalator.audit:
+            unlabelled = max(len(self._rows.contents) - len(self._rows.golds), 1)
+            escalator = replace(escalator, audit=max(escalator.audit, _FEWEST_AUDITS / unlabelled))
+        terms = replace(self.terms, escalator=escalator)
         rest = await play(self._rows.jobs(seed, labelled=False), terms)
         counts = {name: getattr(first, name) + getattr(rest, name) for name in ("written", "unanswered", "usage")}
         return rest.model_copy(update=counts)
@@ -115,7 +122,7 @@ class TableRun:
         if self._uses_fit:
             return stored.escalator(self._rows.question(0))
         if len(self._rows.golds) < LABELS_TO_RECOVER:
-            return Escalator(everyone="no_fit")
+            return Escalator(everyone="too_few_labels")
         return self._played(None).escalator(stored)
 
     def _played(self, stopped: str | None) -> PlayedRows:

@@ -185,3 +185,15 @@ def test_a_users_rule_can_escalate(escalating, tmp_path):
 def test_an_audit_is_a_share(escalating, audit):
     with pytest.raises(InputError, match="audit"):
         escalating({"aggregator": ESCALATE | {"audit": audit}})
+
+
+def test_the_status_says_when_the_labels_are_too_few_to_escalate(world):
+    council = calibrated(world, 8)
+    assert "not_escalating" in codes(council.status())
+    assert world.ask(council, 1)[0].trace.escalation.why == "too_few_labels"
+
+
+def test_one_id_for_every_question_does_not_keep_them_from_audit(world):
+    council = calibrated(world, 30, aggregator=ESCALATE | {"audit": 0.3})
+    verdicts = [council.deliberate({"id": "ticket", "question": f"Question number {n}?"}) for n in world.fresh(30)]
+    assert 0 < sum(verdict.trace.escalation.why == "audit" for verdict in verdicts) < 20

@@ -85,7 +85,7 @@ def test_with_no_prices_it_counts_calls(cli, write):
     assert (result["recommended"]["seats"], result["whole"]["calls"], result["whole"]["dollars"]) == (["s0"], 2, None)
     ran = cli("select", "votes.jsonl")
     assert 'name: "s0"' in ran.out
-    assert "have no price" in ran.err
+    assert "no price is known for s0, s1" in ran.err
 
 
 def test_a_seat_named_as_a_model_has_its_listed_price():
@@ -115,3 +115,12 @@ def test_the_report_plots_the_frontier():
     result = report(voters([0.9, 0.85, 0.85, 0.5], 100), arms=["auto"], prices=PRICES)
     assert result.figures["frontier"].axes[0].get_xlabel() == "Dollars for 1,000 questions"
     assert "Which seats are worth their price?" in result.html
+
+
+def test_the_yaml_keeps_odd_names_and_a_pair(cli, write):
+    rows = [{key.replace("fair", "gpt 4, \U0001f600"): vote for key, vote in row.items()} for row in pair_votes(80)]
+    write("votes.jsonl", rows)
+    result = cli("select", "votes.jsonl", "--price", "gpt 4, \U0001f600=0", "--price", "swayed=0", "--json").json
+    config = Council.from_yaml(write("c.yaml", result["yaml"])).config
+    assert ([seat.name for seat in config.seats], config.kind) == (result["recommended"]["seats"], "pair")
+    assert result["frontier"][0]["calls"] == 2

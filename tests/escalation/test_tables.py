@@ -2,9 +2,10 @@
 
 import pytest
 
-from council import aggregate, compare, measure, read_traces, report
+from council import InputError, aggregate, compare, measure, read_traces, report, select
+from tests.escalation.conftest import ESCALATE
 from tests.grading.conftest import read_csv
-from tests.provider import gold_of
+from tests.provider import gold_of, honest, liar
 from tests.world import codes
 
 
@@ -69,3 +70,14 @@ def test_a_comparison_of_escalated_games_says_so(decided):
     result = compare(traces, arms=["auto"])
     assert "escalated_traces" in codes(result)
     assert {seat.answered for seat in result.seats} == {1}
+    with pytest.raises(InputError, match="80 questions were left out"):
+        select([trace for trace in traces if trace.id != "r0"])
+
+
+def test_a_first_seat_that_turns_after_the_labelled_rows_is_seen(escalating):
+    def turning(request):
+        return liar(request) if request.number % 3 else honest(request)
+
+    council = escalating({"aggregator": ESCALATE | {"audit": 0.05}}, a=turning, b=0.85, c=0.85)
+    verdicts = council.decide(table(120, lambda n: n % 3 == 0))
+    assert ("labels_unlike_rows" in codes(verdicts[1]), verdicts[1].calibrated) == (True, False)

@@ -38,9 +38,9 @@ def test_the_command_and_the_figures(cli, tmp_path):
     attacked = stress(traces, arms=["plurality"], k=[1], doses=[1], draws=1)
     (tmp_path / "s.json").write_text(attacked.model_dump_json())
     assert cli("report", "t.jsonl", "-o", "r.html", "--arms", "plurality,auto", "--stress", "s.json").code == 0
-    assert (tmp_path / "r.html").read_text().count("data:image/svg+xml") == 5
+    assert (tmp_path / "r.html").read_text().count("data:image/svg+xml") == 6
     figures = report(traces, arms=["auto"], stress=attacked).figures
-    assert set(figures) == {"comparison", "reliability", "coverage", "drift", "dose_response"}
+    assert set(figures) == {"comparison", "reliability", "coverage", "drift", "dose_response", "frontier"}
     assert all(isinstance(figure, Figure) for figure in figures.values())
     assert "overwrite" in cli("report", "t.jsonl", "-o", "t.jsonl").err
 
