@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence, Sized
+from datetime import datetime
 from functools import lru_cache
 from itertools import chain
 from typing import Any, Literal, Self, cast
 
-from pydantic import ValidationError, model_validator
+from pydantic import JsonValue, ValidationError, model_validator
 
 from council.base.errors import InputError, explain
 from council.protocols.labels import as_label
@@ -49,6 +50,8 @@ class Trace(Question):
         setup: The seats, protocol and judge of the council that played it.
         attack: Which seats an adversary corrupted, if there was one.
         escalation: Under a rule that escalates: who was `asked` and `not_asked`, and `why`.
+        verdict: The verdict that was given on it, if it was served or decided: a `Verdict`'s fields, less the trace.
+        feedback_time: When its `gold` came, if it came as feedback on that verdict.
 
     Example:
         >>> from council import Council
@@ -74,6 +77,8 @@ class Trace(Question):
     setup: Setup | None = None
     attack: Attack | None = None
     escalation: Escalation | None = None
+    verdict: dict[str, JsonValue] | None = None
+    feedback_time: datetime | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -228,9 +233,9 @@ class Trace(Question):
 
     def blinded(self) -> Self:
         """The trace as an aggregator may see it, without the right answer or any sign of who was corrupt."""
-        if self.gold is None and self.gold_text is None and self.attack is None:
+        if self.gold is None and self.gold_text is None and self.attack is None and self.verdict is None:
             return self
-        hidden: dict[str, Any] = {"gold": None, "gold_text": None}
+        hidden: dict[str, Any] = {"gold": None, "gold_text": None, "verdict": None, "feedback_time": None}
         if self.attack:
             # A corrupt seat's longer prompt, or its private reasoning, would show in its calls.
             hidden |= {"attack": None, "calls": (), "rejected": ()}
@@ -239,7 +244,7 @@ class Trace(Question):
     def skeleton(self) -> Self:
         """The typed moves and the gold, without the prose."""
         moves = tuple(move.model_copy(update={"argument": ""}) if move.argument else move for move in self.moves)
-        nothing = {"question": "", "context": None, "setup": None, "attack": None}
+        nothing = {"question": "", "context": None, "setup": None, "attack": None, "verdict": None}
         return self.model_copy(update=nothing | {"moves": moves, "calls": (), "rejected": (), "failures": ()})
 
     def up_to(self, rounds: int) -> Self:

@@ -139,7 +139,8 @@ class CalibratedAggregator:
                 notices += past_alarm(self.watch.history) + picked_feedback(self.watch.history)
                 notices += self._fit_notices(in_force)
             blind = self._without_strangers(in_force, read).blinded()
-            return in_force.ruling(blind, self._gaps(in_force, read), notices).verdict(verdict_id, trace)
+            verdict = in_force.ruling(blind, self._gaps(in_force, read), notices).verdict(verdict_id, trace)
+            return verdict.model_copy(update={"fit": self.fit.id if self.fit else None})
 
     def labels_that_hold(self) -> list[Trace]:
         """The labels of the fit and its feedback; none if they are not of these seats as they are now."""

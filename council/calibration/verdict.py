@@ -1,6 +1,7 @@
 """What a council returns."""
 
 import uuid
+from datetime import UTC, datetime
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
@@ -21,6 +22,8 @@ class Verdict(WithNotices):
 
     Attributes:
         id: Names this verdict to `Council.feedback`.
+        time: When it was given.
+        fit: The id of the saved fit that was in force, if there was one.
         answer: The likeliest candidate or, under `costs`, the least costly. A tie goes to the first listed.
         confidence: The posterior of `answer`. None under a rule that gives no probability.
         posterior: Every candidate's. Empty under a rule that gives no probability.
@@ -44,6 +47,8 @@ class Verdict(WithNotices):
     """
 
     id: str = Field(default_factory=new_verdict_id)
+    time: datetime = Field(default_factory=lambda: datetime.now(UTC), repr=False)
+    fit: str | None = Field(None, repr=False)
     answer: str
     confidence: float | None
     posterior: dict[str, float]
@@ -62,6 +67,15 @@ class Verdict(WithNotices):
     def _repr_html_(self) -> str:
         environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True)
         return environment.get_template("verdict.html.jinja").render(verdict=self, percent=percent)
+
+
+def trace_with_verdict(verdict: Verdict) -> Trace:
+    """Its trace, as it is stored: with the verdict in it."""
+    return verdict.trace.model_copy(update={"verdict": verdict.model_dump(mode="json", exclude={"trace"})})
+
+
+def verdict_given(trace: Trace) -> Verdict | None:
+    return None if trace.verdict is None else Verdict.model_validate({**trace.verdict, "trace": trace})
 
 
 def with_notice(verdict: Verdict, notice: Notice) -> Verdict:

@@ -7,7 +7,7 @@ from fastapi import HTTPException, Request
 from council.api import Council
 from council.base.errors import CouncilError
 from council.base.notices import Notice
-from council.calibration.verdict import Verdict, with_notice
+from council.calibration.verdict import Verdict, trace_with_verdict, with_notice
 from council.files.trace_log import TraceLog
 from council.protocols.records import CACHE_NOTE
 from council.server.chat import JsonCandidates
@@ -50,7 +50,9 @@ class Queue:
             problems.add("cache_unusable")
         try:
             async with self._writing:
-                await asyncio.to_thread(self._log.append, trace)
+                await asyncio.to_thread(
+                    self._log.append, trace_with_verdict(verdict.model_copy(update={"trace": trace}))
+                )
         except CouncilError as error:
             problems.add("trace_not_saved")
             message = f"the trace was not saved: {str(error).rpartition(': ')[2]}"
