@@ -76,6 +76,8 @@ NoticeCode = Literal[
     "no_policy_shift",
     "too_few_to_compare",
     "report_truncated",
+    "verdicts_redone",
+    "stress_unchecked",
     # Stored as text alone, before warnings had codes.
     "other",
 ]
