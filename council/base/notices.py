@@ -18,6 +18,7 @@ NoticeCode = Literal[
     "seat_not_in_fit",
     "served_model_changed",
     "question_outside_fit",
+    "instructions_outside_fit",
     "seats_missing",
     "rule_caution",
     "drift_alarm",
@@ -77,6 +78,7 @@ NoticeCode = Literal[
     "too_few_to_compare",
     "report_truncated",
     "verdicts_redone",
+    "verdicts_unexplained",
     "stress_unchecked",
     # Stored as text alone, before warnings had codes.
     "other",
