@@ -35,6 +35,7 @@ from council.grading.output import require_writable
 from council.grading.verdicts import Verdicts
 from council.models.catalogue import ending_notice
 from council.models.loop import on_shared_loop, wait_for
+from council.models.scheduler import CallScheduler
 from council.prompts.loader import newest_version
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
@@ -144,7 +145,14 @@ class Council:
         endings = [ending_notice(client.seat) for client in self._assembly.clients() if not client.seat.is_local]
         return Check(seats=seats, calibrated=status.calibrated, notices=[*status.notices, *filter(None, endings)])
 
-    def deliberate(self, question: Asked, candidates: GivenCandidates = None, *, context: str | None = None) -> Verdict:
+    def deliberate(
+        self,
+        question: Asked,
+        candidates: GivenCandidates = None,
+        *,
+        context: str | None = None,
+        instructions: str | None = None,
+    ) -> Verdict:
         """Play the game on one question, and decide.
 
         Args:
@@ -152,21 +160,32 @@ class Council:
             candidates: The possible answers, as labels or as a mapping from label to text. With none here or in the
                 council's settings, the seats' own answers are the candidates.
             context: Background that the seats should read.
+            instructions: For this question, in place of the task's. Under others than its fit saw, the verdict is
+                not calibrated, and its `details` hold them.
 
         Raises:
             NoAnswerError: No seat answered.
         """
-        return wait_for(self.adeliberate(question, candidates, context=context))
+        return wait_for(self.adeliberate(question, candidates, context=context, instructions=instructions))
 
     async def adeliberate(
-        self, question: Asked, candidates: GivenCandidates = None, *, context: str | None = None
+        self,
+        question: Asked,
+        candidates: GivenCandidates = None,
+        *,
+        context: str | None = None,
+        instructions: str | None = None,
     ) -> Verdict:
         """`deliberate`, to await in any event loop."""
         if isinstance(question, Mapping):
             asking = self._asking()
             question = question_in(question, 1, replace(asking, candidates=candidates or asking.candidates), Layout())
         asked = as_question(question, self._asking().candidates, candidates, context)
-        return await on_shared_loop(self._decide(Job(asked, self._config.seed)))
+        assembly = self._assembly.under(instructions)
+        verdict = await on_shared_loop(self._decide(assembly, Job(asked, self._config.seed)))
+        if assembly is self._assembly:
+            return verdict
+        return verdict.model_copy(update={"details": verdict.details | {"instructions": instructions}})
 
     @overload
     def deliberate_many(
@@ -509,9 +528,11 @@ class Council:
             version = sink.prompt_version
         return wait_for(estimate(self._assembly.game_setup(version), Rehearsal(jobs, source.table, source.notices)))
 
-    async def _decide(self, job: Job) -> Verdict:
+    async def _decide(self, assembly: Assembly, job: Job) -> Verdict:
+        is_its_own_task = assembly is self._assembly
         if runner := self._llm_runner:
-            game = await self._assembly.game(job.question, job.seed, newest_version())
+            runner = runner if is_its_own_task else assembly.llm_runner(runner.rule)
+            game = await assembly.game(job.question, job.seed, newest_version())
             rounds = runner.rule.rounds_read
             # A bare question needs the opening round for its candidates.
             if rounds == 0 and job.question.candidates and isinstance(game, Game):
@@ -523,10 +544,13 @@ class Council:
         aggregator = await asyncio.to_thread(self._fit_slot.aggregator)
         if aggregator.fit is None and self._rule.needs_fit and not self._rule.fitted_:
             raise InputError(f"{self._rule.name} can't decide until the council is calibrated")
-        escalator = await asyncio.to_thread(aggregator.escalator, job.question) if escalates(self._rule) else None
+        escalator = None
+        if escalates(self._rule):
+            escalator = await asyncio.to_thread(aggregator.escalator, job.question, is_its_own_task)
+        enough = aggregator.has_heard_enough
         version = _prompt_version_of(aggregator.fit)
         with replies_since(await asyncio.to_thread(aggregator.replies_since) if self._config.cache else 0):
-            trace = await self._assembly.play(job.question, job.seed, version, aggregator.has_heard_enough, escalator)
+            trace = await assembly.play(job.question, job.seed, version, enough, escalator)
         return await asyncio.to_thread(aggregator.verdict, trace)
 
     def _calibrator(self) -> Calibrator:
@@ -572,7 +596,7 @@ class Council:
         def job_for(item: Any, place: int) -> Job:
             return Job(source.question(item, place), self._config.seed, place)
 
-        executor = local_executor(self._decide, self._assembly.scheduler, self._assembly.width)
+        executor = local_executor(partial(self._decide, self._assembly), self._assembly.scheduler, self._assembly.width)
         return VerdictSink(executor, job_for, self._assembly.width, return_exceptions)
 
     def _asking(self, need_gold: bool = False) -> Asking:
@@ -617,6 +641,13 @@ def run_llm_aggregator(
     sink = DecisionSink()
     wait_for(drive(jobs, executor, sink, title=rule.name, progress=progress))
     return sink.finish()
+
+
+def scheduler_under(council: Council, budget: float) -> CallScheduler:
+    """For a service: one that keeps to the council's limits and cache, and to a budget of its own."""
+    assembly = council._assembly
+    assembly.require_prices(budget)
+    return CallScheduler(assembly.scheduler.limits, assembly.scheduler.cache, budget=budget)
 
 
 def _prompt_version_of(fit: Fit | None) -> int:

@@ -99,14 +99,14 @@ class CalibratedAggregator:
             # An alarm of format 1 has no time, and nor have the replies from before it.
             return max(self.fit.replies_since, raised.at or 1.0) if raised else self.fit.replies_since
 
-    def escalator(self, question: Question | None = None) -> Escalator | None:
+    def escalator(self, question: Question | None = None, is_its_own_task: bool = True) -> Escalator | None:
         """How to ask the seats now. None if the rule doesn't escalate."""
         if self._prices is None:
             return None
         with self.current():
             in_force = self._in_force()
             gaps = {gap.code for gap in self._gaps(in_force)} - {"no_probability"}
-            if self.fit is None or self.watch is None or gaps or not _covers(in_force, question):
+            if self.fit is None or self.watch is None or gaps or not (is_its_own_task and _covers(in_force, question)):
                 return Escalator(everyone="alarm" if "drift_alarm" in gaps else "no_fit")
             if self.watch.history.is_suspicious():
                 return Escalator(everyone="suspicion")
@@ -118,7 +118,9 @@ class CalibratedAggregator:
         """It takes no lock, since it is asked on the event loop."""
         if self.fit and self.fit.openings_only:
             return all_were_asked(trace)
-        decision, _, risk, _ = self._whole
+        decision, coverage, risk, _ = self._whole
+        if coverage and coverage.has_other_instructions(trace):
+            return False
         rules = [decision.rule]
         if risk and risk.decision and risk.threshold is not None:
             rules.append(risk.decision.rule)
@@ -211,7 +213,7 @@ class CalibratedAggregator:
         question = trace.as_question().content()
         seen = None
         # Another task's questions would pass for drift, and their labels would spoil the fit.
-        if in_force.coverage and not in_force.coverage.task.mismatch(trace):
+        if in_force.coverage and not in_force.coverage.other_task(trace):
             posterior = in_force.decision.posterior(self._without_strangers(in_force, trace).blinded())
             seen = self.watch.history.observation_of(trace, question)
             seen = seen.decided(posterior, calibrated=not self._gaps(in_force, trace))

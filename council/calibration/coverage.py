@@ -41,6 +41,7 @@ class FitCoverage:
         setup: Setup | None = None,
     ) -> None:
         self._silence = silence
+        self._setup = setup
         self._served_by = fit.served_by if fit else {}
         self._listed = {seat for trace in examples for seat in trace.seats}
         answered = Counter(seat for trace in examples for seat in {move.seat for move in trace.moves})
@@ -69,8 +70,8 @@ class FitCoverage:
             if name not in known:
                 message = f"seat {seat} is now served by {name}, and was by {known[0]}; calibrate with --fresh"
                 gaps.append(Notice(code="served_model_changed", message=message))
-        if self._listed and (mismatch := self.task.mismatch(trace)):
-            gaps.append(Notice(code="question_outside_fit", message=mismatch))
+        if self._listed and (other := self.other_task(trace)):
+            gaps.append(other)
         if self._only_gold and not trace.bare and not _mostly_says(trace, self._only_gold):
             message = f"every label was {self._only_gold!r}, so the fit can't weigh other answers; label some of those"
             gaps.append(Notice(code="too_few_labels", message=message))
@@ -78,6 +79,20 @@ class FitCoverage:
             names = ", ".join(sorted({seat for seat, _ in missing}))
             gaps.append(Notice(code="seats_missing", message=f"the fit counts on {names}, which gave no answer here"))
         return gaps
+
+    def other_task(self, trace: Trace) -> Notice | None:
+        """How the question's task differs from the fit's, by its instructions or its candidates."""
+        if self.has_other_instructions(trace):
+            message = (
+                "the seats were given other instructions than the fit saw; "
+                "put the verdict's `details.instructions` under `task` in the council file, and calibrate"
+            )
+            return Notice(code="instructions_outside_fit", message=message)
+        mismatch = self.task.mismatch(trace)
+        return Notice(code="question_outside_fit", message=mismatch) if mismatch else None
+
+    def has_other_instructions(self, trace: Trace) -> bool:
+        return self._setup is not None and trace.setup is not None and trace.setup.task != self._setup.task
 
     def strangers_in(self, trace: Trace) -> list[str]:
         """The seats that move here, but hardly did among the labels."""

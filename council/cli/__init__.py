@@ -40,6 +40,7 @@ for command in (
     studying.simulate,
     studying.report,
     serving.serve,
+    serving.mcp,
 ):
     app.command()(with_verbose(command))
 

@@ -28,11 +28,14 @@ def feedback(
     """Give the right answer to a past verdict."""
     from council.api import Council
     from council.cli.terminal import print_json, warn
+    from council.files.audit_log import AuditLog, audit_log_of
 
     council = Council.from_yaml(config)
     alarms = council.feedback(verdict, gold)
     after = council.status()
     _require_saved(after)
+    if audit_log_of(config).exists():
+        AuditLog(audit_log_of(config)).add_feedback(verdict, gold)
     held = [notice.message for notice in after.notices if notice.code == "feedback_held"]
     if as_json:
         print_json({"alarms": [alarm.model_dump() for alarm in alarms]})

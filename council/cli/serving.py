@@ -1,16 +1,24 @@
-"""`council serve`."""
+"""`council serve` and `council mcp`."""
 
 import os
-from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from council.cli.options import Config
 
+if TYPE_CHECKING:
+    from council.server.service import Service
+
 TOKEN_VARIABLE = "COUNCIL_TOKEN"
+
+AuditLogFile = Annotated[Path | None, typer.Option(help="The audit log. Default: NAME.served.jsonl.")]
+Cap = Annotated[
+    float | None,
+    typer.Option(min=0, help="Refuse once this many dollars are spent, over restarts and all servers on that log."),
+]
 
 
 def serve(
@@ -19,21 +27,18 @@ def serve(
     host: Annotated[
         str, typer.Option(help=f"Any address but loopback needs a token in ${TOKEN_VARIABLE}.")
     ] = "127.0.0.1",
-    traces: Annotated[Path | None, typer.Option(help="Where traces are appended. Default: NAME.served.jsonl.")] = None,
+    traces: AuditLogFile = None,
+    budget: Cap = None,
     max_body: Annotated[int, typer.Option(min=1, help="The largest request, in bytes.")] = 1_000_000,
     max_queue: Annotated[int, typer.Option(min=1, help="The most deliberations under way at once.")] = 256,
     grace: Annotated[int, typer.Option(min=0, help="Seconds that requests under way get on shutdown.")] = 25,
 ) -> None:
     """Serve the council over HTTP, also as an OpenAI model."""
-    from council.base.errors import CouncilError
-
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise CouncilError("serving needs the `serve` extra: pip install 'bda-council[serve]'")
+    _require_extra("serve", "fastapi", "fastapi_offline", "prometheus_client", "uvicorn")
     import socket
 
-    from council.api import Council
+    from council.base.errors import CouncilError
     from council.cli.terminal import warn
-    from council.files.trace_log import TraceLog
     from council.server.app import create_app
     from council.server.connections import http_server
     from council.server.gate import is_loopback
@@ -41,20 +46,44 @@ def serve(
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
     if not token and not is_loopback(host):
         raise CouncilError(f"serving on {host} needs a bearer token: set {TOKEN_VARIABLE}")
-    council = Council.from_yaml(config)
-    with ExitStack() as stack:
-        try:
-            log = stack.enter_context(TraceLog(traces or config.with_suffix(".served.jsonl")))
-            log.create()
-        except CouncilError as error:
-            raise CouncilError(f"the server can't keep its traces: {error}; name another file with --traces") from None
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = stack.enter_context(socket.create_server((host, port), family=family))
-        earlier = sum(1 for _ in log.recover())
-        check = council.check(call=False)
+    service, held = _service(config, traces, budget, max_queue)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, port), family=family) as listener:
+        check = service.council.check(call=False)
         warn(check.warnings if check.calibrated else [f"not calibrated: {'; '.join(check.warnings)}"])
         warn(f"seat {seat.seat}: {seat.detail}" for seat in check.seats if not seat.ok)
         address = f"[{host}]" if ":" in host else host
-        print(f"Serving http://{address}:{listener.getsockname()[1]}; {log.path} holds {earlier:,} traces.", flush=True)
-        app = create_app(council, log, token, max_body, max_queue)
-        http_server(app, grace).run([listener])
+        print(f"Serving http://{address}:{listener.getsockname()[1]}; {held}", flush=True)
+        http_server(create_app(service, token, max_body), grace).run([listener])
+
+
+def mcp(config: Config, traces: AuditLogFile = None, budget: Cap = None) -> None:
+    """Offer the council as MCP tools, over stdin and stdout."""
+    _require_extra("mcp", "mcp")
+    from council.server.mcp_tools import mcp_server
+
+    service, _ = _service(config, traces, budget, max_queue=256)
+    mcp_server(service).run("stdio")
+
+
+def _require_extra(extra: str, *modules: str) -> None:
+    from council.base.errors import CouncilError
+
+    if not all(map(find_spec, modules)):
+        raise CouncilError(f"this needs the `{extra}` extra: pip install 'bda-council[{extra}]'")
+
+
+def _service(config: Path, traces: Path | None, budget: float | None, max_queue: int) -> tuple["Service", str]:
+    """With a sentence on what its log holds."""
+    from council.api import Council
+    from council.base.errors import CouncilError
+    from council.files.audit_log import AuditLog, audit_log_of
+    from council.server.service import Service
+
+    council = Council.from_yaml(config)
+    log = AuditLog(traces or audit_log_of(config))
+    try:
+        earlier = log.open()
+    except (CouncilError, OSError) as error:
+        raise CouncilError(f"the server can't keep its traces: {error}; name another file with --traces") from None
+    return Service(council, log, max_queue, budget), f"{log.path} holds {earlier:,} traces."

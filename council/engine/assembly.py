@@ -1,8 +1,10 @@
 """From a council's settings to the players of its games."""
 
 import asyncio
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 from pydantic import ValidationError
 
@@ -13,7 +15,7 @@ from council.base.errors import InputError, explain
 from council.base.frozen import digest
 from council.base.settings import nearest
 from council.config.loader import Source
-from council.config.schema import CouncilConfig, SeatConfig
+from council.config.schema import CouncilConfig, SeatConfig, TaskConfig
 from council.engine import judge as judging
 from council.engine.game import Game, GameSetup
 from council.engine.in_turn import play_in_turn
@@ -34,6 +36,7 @@ from council.protocols.pairs import POSITIONS
 from council.protocols.protocol import Protocol
 from council.protocols.question import Question
 from council.protocols.records import Setup, Usage
+from council.protocols.text import encodable
 from council.protocols.trace import Trace
 
 
@@ -62,6 +65,25 @@ class Assembly:
         #: A fingerprint of the adversary, if there is one.
         self.plan = self._adversary.fingerprint if self._adversary else None
         self.game_setup(newest_version())  # So that a bad template or account is found on loading.
+
+    def under(self, instructions: str | None) -> Self:
+        """The same clients, for seats that are given these instructions in place of the task's."""
+        if not (instructions and instructions.strip()):
+            return self
+        own = self._config.task
+        try:
+            task = TaskConfig(
+                instructions=encodable(instructions, field="instructions"), template=own.template if own else None
+            )
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+        if own and task.instructions == own.instructions:
+            return self
+        other = copy.copy(self)
+        other._config = self._config.model_copy(update={"task": task})
+        other._games = {}
+        other._setups = {}
+        return other
 
     def clients(self) -> list[Client]:
         return list(self._clients.values())

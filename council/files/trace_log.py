@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from council.base.errors import CouncilError, InputError, blamed
 from council.files.documents import parse_json
-from council.files.traces import stored_trace, trace_line
+from council.files.traces import is_feedback, stored_trace, trace_line
 from council.protocols.trace import Trace
 
 _LINE_START = b'{"id":'
@@ -25,7 +25,8 @@ class TraceLog:
         self.path = path.resolve()
         self._flush_every = flush_every
         self._flushed = 0.0
-        self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), timeout=0, thread_local=False)
+        self.lock_path = self.path.with_name(f".{self.path.name}.lock")
+        self._lock = FileLock(self.lock_path, timeout=0, thread_local=False)
 
     def __enter__(self) -> Self:
         try:
@@ -58,7 +59,7 @@ class TraceLog:
                 try:
                     trace = self._parse(line, number) if line.strip() else None
                 except InputError:
-                    if not _is_torn(line):
+                    if not is_torn(line):
                         raise
                     if repair:
                         file.truncate(whole)
@@ -70,10 +71,13 @@ class TraceLog:
                     yield trace
 
     def append(self, trace: Trace) -> None:
+        self.append_line(trace_line(trace))
+
+    def append_line(self, text: str) -> None:
         """Add a whole line, or leave the file as it was."""
         with self._opened_to_append() as file:
             size = file.tell()
-            line = memoryview(trace_line(trace).encode())
+            line = memoryview(text.encode())
             try:
                 while line:
                     written = file.write(line)
@@ -98,13 +102,13 @@ class TraceLog:
         except OSError as error:
             raise CouncilError(f"can't write {self.path}: {error.strerror}") from None
 
-    def _parse(self, line: bytes, number: int) -> Trace:
+    def _parse(self, line: bytes, number: int) -> Trace | None:
         fields = parse_json(line.decode(errors="replace").strip(), self.path, number)
         with blamed(f"{self.path}, line {number}"):
-            return stored_trace(fields)
+            return None if is_feedback(fields) else stored_trace(fields)
 
 
-def _is_torn(line: bytes) -> bool:
+def is_torn(line: bytes) -> bool:
     """Whether this is the beginning of a trace, without its end. A power cut may leave zeros after it."""
     start = line.rstrip(b"\0")[: len(_LINE_START)]
     return not line.endswith(b"\n") and _LINE_START.startswith(start) and not _is_json(line)

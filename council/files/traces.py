@@ -3,10 +3,14 @@
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Unpack
 
+from pydantic import Field
+
 from council.base.errors import InputError, blamed
+from council.base.frozen import Frozen
 from council.base.settings import nearest
 from council.files.documents import of_known_format
 from council.files.layout import Columns, FileSettings, Layout
@@ -15,6 +19,7 @@ from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.tables.rows import Row, Table
 from council.files.text import AnyPath, replacing
 from council.files.votes.reading import VoteTable
+from council.protocols.labels import as_label
 from council.protocols.pairs import in_both_orders
 from council.protocols.scales import checked_scale, on_scale
 from council.protocols.trace import TRACE_FORMAT, Trace, require_few_seats
@@ -22,6 +27,19 @@ from council.protocols.trace import TRACE_FORMAT, Trace, require_few_seats
 logger = logging.getLogger(__name__)
 
 Traces = AnyPath | Frame | Iterable[Trace] | Iterable[Mapping[str, Any]]
+
+
+class StoredFeedback(Frozen):
+    """A line of an audit log: the gold of the earlier trace that has this `id`."""
+
+    id: str
+    format: int = TRACE_FORMAT
+    gold: str | bool | int | float
+    feedback_time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+def is_feedback(fields: Any) -> bool:
+    return isinstance(fields, Mapping) and "feedback_time" in fields and "seats" not in fields
 
 
 def stored_trace(fields: Any) -> Trace:
@@ -88,13 +106,25 @@ def holds_traces(table: Table) -> bool:
 
 def stored_traces(table: Table, seats: Collection[str] | None) -> list[Trace]:
     traces: dict[tuple[str, int], Trace] = {}
+    feedback: dict[str, Row] = {}
     for row in table:
+        if is_feedback(row.cells):
+            feedback.setdefault(str(row.cells.get("id")), row)
+            continue
         trace = _stored(row)
         key = (trace.id, trace.seed)
         if key in traces:
             raise InputError(f"{row.place}: the id {trace.id!r} is used twice")
         traces[key] = trace
-    return loaded(traces.values(), seats)
+    return loaded((_with_feedback(x, feedback[x.id]) if x.id in feedback else x for x in traces.values()), seats)
+
+
+def _with_feedback(trace: Trace, row: Row) -> Trace:
+    with blamed(row.place):
+        given = StoredFeedback.model_validate(row.cells)
+        gold_text = as_label(given.gold) if trace.bare else None
+        update = {"gold": trace.gold_label(given.gold), "gold_text": gold_text, "feedback_time": given.feedback_time}
+    return trace.model_copy(update=update)
 
 
 def _seeds_grouped(traces: list[Trace]) -> list[Trace]:

@@ -65,6 +65,8 @@ class CallScheduler:
         self.limits = limits
         self.cache = cache
         self.spent = max(spent, journal.spent) if journal else spent
+        #: By other processes that share the budget.
+        self.spent_by_others = 0.0
         self._journal = journal
         self._budget = budget
         self._unpriced: str | None = None
@@ -74,6 +76,10 @@ class CallScheduler:
 
     def renew(self) -> None:
         self._in_flight = {}
+
+    @property
+    def total(self) -> float:
+        return self.spent + self.spent_by_others
 
     async def recall(self, key: str) -> Call | None:
         if self._journal and (call := self._journal.get(key)):
@@ -112,7 +118,7 @@ class CallScheduler:
             return note
 
     async def _require_funds(self) -> None:
-        if self._budget is None or (self.spent < self._budget and self._unpriced is None):
+        if self._budget is None or (self.total < self._budget and self._unpriced is None):
             return
         # The error cancels other calls, so those already paid for must be safe first.
         while self._in_flight:

@@ -1,1 +1,1 @@
-"""The HTTP server."""
+"""A service that knows no transport, and HTTP and MCP over it."""

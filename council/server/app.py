@@ -1,37 +1,43 @@
-"""The routes."""
+"""The service over HTTP."""
 
+import asyncio
 import time
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Depends, FastAPI, HTTPException, Request
-from fastapi.responses import JSONResponse, Response, StreamingResponse
+from fastapi import Depends, FastAPI, HTTPException, Path, Request
+from fastapi.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel, ConfigDict
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel, ConfigDict, Field
 
 from council.aggregators.auto.drift.alarm import Alarm
-from council.api import Council
 from council.calibration.verdict import Verdict
-from council.files.trace_log import TraceLog
-from council.server.body import Body
-from council.server.chat import MODEL, ChatRequest, Form, JsonCandidates, completion, events
-from council.server.errors import handle_errors
-from council.server.gate import Gate
-from council.server.health import Health, health_of
-from council.server.queue import Queue
+from council.protocols.records import NoAnswerError
+from council.server.body import Body, JsonCandidates
+from council.server.chat_request import MODEL, ChatRequest
+from council.server.completion import completion, events
+from council.server.description import describe, errors
+from council.server.errors import handle_errors, status_of
+from council.server.gate import DOCS_FILES, Gate
+from council.server.health import Health
+from council.server.metrics import Metrics
+from council.server.service import Service
 
 
 class Asking(Body):
+    """`instructions` replace those of the council's task. Under others than its fit saw, nothing is calibrated."""
+
     model_config = ConfigDict(extra="forbid")
     question: str
     candidates: JsonCandidates = None
     context: str | None = None
+    instructions: str | None = None
 
 
 class Feedback(Body):
-    """`id` is a verdict's, or a chat completion's."""
-
     model_config = ConfigDict(extra="forbid")
-    id: str
+    id: str = Field(description="Copy it from a verdict or a chat completion. The council must be calibrated.")
     gold: str | bool | int | float
 
 
@@ -39,14 +45,19 @@ class Learned(BaseModel):
     alarms: list[Alarm]
 
 
-def create_app(council: Council, log: TraceLog, token: str | None, max_body: int, max_queue: int) -> FastAPI:
-    app = FastAPI(title="council", summary="A calibrated verdict from several LLMs.", version="1", redoc_url=None)
+def create_app(service: Service, token: str | None, max_body: int) -> FastAPI:
+    summary = "A calibrated verdict from several LLMs."
+    app = FastAPIOffline(title="council", summary=summary, version="1", redoc_url=None, static_url=DOCS_FILES)
     app.add_middleware(Gate, token=token, max_body=max_body)
     handle_errors(app)
-    queue = Queue(council, log, max_queue)
+    config = service.council.config
+    metrics = Metrics()
     card = {"id": MODEL, "object": "model", "created": int(time.time()), "owned_by": "council"}
-    # The gate checks the token. This only tells the OpenAPI page that there is one.
-    guarded = [Depends(HTTPBearer(auto_error=False))] if token else []
+
+    def guarded(*statuses: int) -> dict[str, Any]:
+        """The gate checks the token. This only tells the description that there is one, and what can go wrong."""
+        bearer = [Depends(HTTPBearer(auto_error=False))] if token else []
+        return {"dependencies": bearer, "responses": errors(*sorted([401 if token else 403, *statuses]))}
 
     def require_ours(model: str) -> None:
         if model != MODEL:
@@ -54,38 +65,72 @@ def create_app(council: Council, log: TraceLog, token: str | None, max_body: int
 
     @app.get("/health")
     async def health() -> Health:
-        return await health_of(council, queue)
+        """The disk, the seats and any alarm. It needs no token, and always answers 200."""
+        return await service.health()
 
-    @app.post("/v1/deliberate", dependencies=guarded)
+    @app.get("/metrics", response_class=PlainTextResponse, **guarded())
+    async def prometheus_metrics() -> Response:
+        """This process's counts, in Prometheus's text format."""
+        return Response(metrics.text(await service.health(), service.cap), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.post("/v1/deliberate", **guarded(400, 408, 413, 429, 502, 503))
     async def deliberate(body: Asking, request: Request) -> Verdict:
-        return await queue.deliberate(request, body.question, body.candidates, body.context)
+        """Play the game on one question, and decide."""
+        return await _deliberate(service, metrics, request, body)
 
-    @app.post("/v1/feedback", dependencies=guarded)
+    @app.post("/v1/feedback", **guarded(400, 404, 408, 413))
     async def feedback(body: Feedback) -> Learned:
-        return Learned(alarms=await council.afeedback(body.id.removeprefix("chatcmpl-"), body.gold))
+        """Give the right answer to a past verdict."""
+        alarms = await service.feedback(body.id.removeprefix("chatcmpl-"), body.gold)
+        metrics.feedback.inc()
+        return Learned(alarms=alarms)
 
-    @app.get("/v1/models", dependencies=guarded)
+    @app.get("/v1/models", **guarded())
     async def models() -> dict[str, Any]:
         return {"object": "list", "data": [card]}
 
-    @app.get("/v1/models/{name}", dependencies=guarded)
-    async def model(name: str) -> dict[str, Any]:
+    @app.get("/v1/models/{name}", **guarded(404))
+    async def model(name: Annotated[str, Path(openapi_examples={MODEL: {"value": MODEL}})]) -> dict[str, Any]:
         require_ours(name)
         return card
 
-    @app.post("/v1/chat/completions", dependencies=guarded)
+    @app.post("/v1/chat/completions", **guarded(400, 404, 408, 413, 429, 502, 503))
     async def chat_completions(body: ChatRequest, request: Request) -> Response:
+        """The council as an OpenAI model. The reply's extra field `council` holds the verdict."""
         require_ours(body.model)
-        form = Form.of(body.response_format)
+        form = body.form(config)
         question, context = body.question_and_context()
-        candidates: JsonCandidates = list(form.choices) if form.choices else body.candidates
-        verdict = await queue.deliberate(request, question, candidates, context)
-        whole = completion(verdict, form)
+        candidates: JsonCandidates = list(form.shape.choices) if form.shape and form.shape.choices else body.candidates
+        instructions = body.instructions(form, config)
+        asked = Asking(question=question, candidates=candidates, context=context, instructions=instructions)
+        whole = completion(await _deliberate(service, metrics, request, asked), form)
         # The stream starts only now, so that a failure can still have its status code.
-        return (
-            StreamingResponse(events(whole, body.stream_options), media_type="text/event-stream")
-            if body.stream
-            else JSONResponse(whole)
-        )
+        if body.stream:
+            return StreamingResponse(events(whole, body.stream_options), media_type="text/event-stream")
+        return JSONResponse(whole)
 
+    describe(app, config)
     return app
+
+
+async def _deliberate(service: Service, metrics: Metrics, request: Request, asked: Asking) -> Verdict:
+    """It ends when nobody waits for it."""
+    started = time.monotonic()
+    work = asyncio.create_task(service.deliberate(asked.question, asked.candidates, asked.context, asked.instructions))
+    # The body has been read, so the only message left to come is that the client has gone.
+    hang_up = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([work, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        if not work.done():
+            raise HTTPException(499, "the client hung up")
+        verdict = work.result()
+    except Exception as error:
+        metrics.errors.labels(status_of(error)).inc()
+        if isinstance(error, NoAnswerError):
+            metrics.count_turns(error.calls, error.failures)
+        raise
+    finally:
+        work.cancel()
+        hang_up.cancel()
+    metrics.count_verdict(verdict, time.monotonic() - started)
+    return verdict

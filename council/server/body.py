@@ -5,6 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, field_validator
 
+JsonCandidates = list[str | bool | int | float] | dict[str, str] | None
+
 
 class Body(BaseModel):
     @field_validator("*", mode="before")

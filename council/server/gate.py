@@ -12,6 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from council.server.errors import error_response
 
 SECONDS_FOR_BODY = 15.0
+#: The script and the style of /docs.
+DOCS_FILES = "/docs-files"
 _OPEN_PATHS = ("/health", "/docs", "/openapi.json")
 
 
@@ -40,7 +42,7 @@ class Gate:
             await send(message)
 
         try:
-            if scope["path"] not in _OPEN_PATHS:
+            if scope["path"] not in _OPEN_PATHS and not scope["path"].startswith(f"{DOCS_FILES}/"):
                 self._admit(Headers(scope=scope))
             await self._app(scope, self._limited(receive), watched)
         except HTTPException as refusal:

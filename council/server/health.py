@@ -1,40 +1,96 @@
-"""How the server is doing. Anyone may ask, so it is told in codes, with no paths or texts."""
+"""How the service is doing. Anyone may ask, so it is told in codes and the seats' names, with no paths or texts."""
 
-import asyncio
 import logging
+import shutil
+from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
+from council.aggregators.auto.drift.history import DOWN_AFTER
 from council.api import Council
-from council.server.queue import Queue
 
 logger = logging.getLogger(__name__)
 
-_PROBLEMS = {"state_not_saved", "state_unreadable", "fit_unreadable", "drift_alarm", "seat_down"}
+LOW_DISK = 100_000_000
+_OF_THE_DISK = {"state_not_saved", "state_unreadable", "trace_not_saved", "cache_unusable"}
+_OF_THE_COUNCIL = {"state_not_saved", "state_unreadable", "fit_unreadable", "drift_alarm", "seat_down"}
+
+SeatState = Literal["untried", "ok", "failing", "down"]
 
 
 class Health(BaseModel):
+    """`status` is `degraded` if there are `problems`. `alarm` is the cause of a drift alarm that stands."""
+
     status: Literal["ok", "degraded"]
     under_way: int
     calibrated: bool
+    disk: Literal["ok", "low", "failing"]
+    seats: dict[str, SeatState]
+    alarm: str | None
     problems: list[str]
 
 
-async def health_of(council: Council, queue: Queue) -> Health:
+class Symptoms:
+    """What this process's latest questions have shown."""
+
+    def __init__(self, seats: Iterable[str]) -> None:
+        #: The codes of what could not be stored of the last verdict.
+        self.unsaved: set[str] = set()
+        self._failures_in_a_row: dict[str, int | None] = dict.fromkeys(seats)
+
+    def after_a_question(self, moved: Collection[str], failed: Collection[str]) -> None:
+        for seat, count in self._failures_in_a_row.items():
+            if seat in moved:
+                self._failures_in_a_row[seat] = 0
+            elif seat in failed:
+                self._failures_in_a_row[seat] = (count or 0) + 1
+
+    def seats(self) -> dict[str, SeatState]:
+        return {seat: _state(count) for seat, count in self._failures_in_a_row.items()}
+
+
+def health_of(council: Council, symptoms: Symptoms, folder: Path, under_way: int, is_spent: bool) -> Health:
+    """It blocks. `folder` is where the audit log is."""
+    seats = symptoms.seats()
+    problems = set(symptoms.unsaved)
+    calibrated = False
+    alarm = None
     try:
-        status = await asyncio.to_thread(council.status)
+        status = council.status()
     except Exception as error:  # Whatever the cause, a monitor needs its answer.
         logger.info("the council has no status: %s", error)
-        calibrated = False
-        problems = {"fit_unreadable"}
+        problems.add("fit_unreadable")
     else:
         calibrated = status.calibrated
-        problems = _PROBLEMS & {notice.code for notice in status.notices}
-    problems |= queue.problems
+        problems |= _OF_THE_COUNCIL & {notice.code for notice in status.notices}
+        alarm = next((alarm.cause for alarm in status.alarms if alarm.state == "standing"), None)
+        seats |= {seat: "down" for alarm in status.alarms if alarm.cause == "down" for seat in alarm.seats}
+    disk = "failing" if problems & _OF_THE_DISK else _room_in(folder)
+    also = {"seat_down": "down" in seats.values(), "disk_low": disk == "low", "budget_spent": is_spent}
+    problems.update(code for code, holds in also.items() if holds)
     return Health(
-        status="degraded" if problems else "ok",
-        under_way=queue.under_way,
+        status="degraded" if problems or disk != "ok" else "ok",
+        under_way=under_way,
         calibrated=calibrated,
+        disk=disk,
+        seats=seats,
+        alarm=alarm,
         problems=sorted(problems),
     )
+
+
+def _state(failures_in_a_row: int | None) -> SeatState:
+    if failures_in_a_row is None:
+        return "untried"
+    if failures_in_a_row >= DOWN_AFTER:
+        return "down"
+    return "failing" if failures_in_a_row else "ok"
+
+
+def _room_in(folder: Path) -> Literal["ok", "low", "failing"]:
+    try:
+        return "low" if shutil.disk_usage(folder).free < LOW_DISK else "ok"
+    except OSError:
+        return "failing"

@@ -9,8 +9,9 @@ import typer
 
 from council import Council, Simulator, compare, make_aggregator, report, stress
 from council.cli import app
-from council.files.trace_log import TraceLog
+from council.files.audit_log import AuditLog
 from council.server.app import create_app
+from council.server.service import Service
 
 MODULES = ("council", "council.protocols", "council.aggregators")
 RULES = (
@@ -82,7 +83,9 @@ def commands():
 
 
 def routes(folder):
-    server = create_app(Council(seats=["openai/unused"]), TraceLog(folder / "served.jsonl"), None, 1000, 1)
+    server = create_app(
+        Service(Council(seats=["openai/unused"]), AuditLog(folder / "served.jsonl"), 1, None), None, 1000
+    )
     description = server.openapi()
     schemas = description["components"]["schemas"]
     return {

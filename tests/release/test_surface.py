@@ -29,7 +29,9 @@ def breaks(released, current, path=()):
 
 
 def test_every_name_argument_field_flag_and_route_is_still_there(tmp_path):
-    assert breaks(RELEASED, surface(tmp_path)) == []
+    # That release described a 422, which it never sent.
+    never_sent = [("bodies", name, "is gone") for name in ("HTTPValidationError", "ValidationError")]
+    assert breaks(RELEASED, surface(tmp_path)) == never_sent
 
 
 def test_the_comparison_notices_a_break():

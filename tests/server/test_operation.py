@@ -107,10 +107,19 @@ def test_health_tells_of_a_log_and_a_cache_until_they_work(serve, tmp_path):
     assert client.post("/v1/deliberate", json=QUESTION).json()["answer"] == "yes"
     health = client.get("/health").raise_for_status().json()
     assert (health["status"], health["problems"]) == ("degraded", ["cache_unusable", "trace_not_saved"])
+    assert health["disk"] == "failing"
     for path in blocked:
         path.rmdir()
     client.post("/v1/deliberate", json=QUESTION)
-    assert client.get("/health").json() == {"status": "ok", "under_way": 0, "calibrated": False, "problems": []}
+    assert client.get("/health").json() == {
+        "status": "ok",
+        "under_way": 0,
+        "calibrated": False,
+        "disk": "ok",
+        "seats": {"a": "ok"},
+        "alarm": None,
+        "problems": [],
+    }
 
 
 def test_health_tells_of_the_councils_troubles(serve, write, monkeypatch):
@@ -118,7 +127,7 @@ def test_health_tells_of_the_councils_troubles(serve, write, monkeypatch):
     health = client.get("/health").raise_for_status().json()
     assert (health["status"], health["calibrated"], health["problems"]) == ("degraded", False, ["fit_unreadable"])
     notices = [SimpleNamespace(code=code) for code in ("weak_fit", "seat_down")]
-    monkeypatch.setattr(council, "status", lambda: SimpleNamespace(calibrated=True, notices=notices))
+    monkeypatch.setattr(council, "status", lambda: SimpleNamespace(calibrated=True, notices=notices, alarms=[]))
     health = client.get("/health").json()
     assert (health["status"], health["calibrated"], health["problems"]) == ("degraded", True, ["seat_down"])
 

@@ -70,7 +70,7 @@ def test_the_openai_client(serve, provider):
     reply = api.chat.completions.create(model="council", messages=messages, extra_body={"candidates": YES_NO})
     assert (reply.choices[0].message.content, reply.usage.total_tokens) == ("yes", 220)
     assert reply.council["confidence"] == reply.council["posterior"]["yes"] > 0.5
-    assert "> system: Be a botanist." in provider.requests[-1].text
+    assert "\nBe a botanist.\n" in provider.requests[-1].body["messages"][0]["content"]
     assert list(api.chat.completions.create(model="council", messages=ONE).council["posterior"]) == [
         "yes",
         "none of these",
@@ -211,7 +211,8 @@ def test_a_hundred_clients_each_get_their_own_reply(serve, tmp_path):
     assert {trace.id for trace in read_traces(tmp_path / "served.jsonl")} == {verdict["id"] for verdict in verdicts}
 
 
-def test_a_trace_that_cannot_be_saved_is_a_warning(serve):
+def test_a_trace_that_cannot_be_saved_is_a_warning(serve, write):
+    write("no", "A file, where a folder would have to be.")
     assert "not saved" in ask(serve(log="no/such/folder.jsonl")).json()["warnings"][-1]
 
 

@@ -1,0 +1,70 @@
+"""What a service has answered: each trace with its verdict, and later any feedback. Processes can share it."""
+
+import mmap
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from council.base.errors import CouncilError
+from council.files.trace_log import TraceLog, is_torn
+from council.files.traces import StoredFeedback, trace_line
+from council.protocols.trace import Trace
+
+_SECONDS_FOR_THE_LOCK = 10
+
+
+def audit_log_of(config: Path) -> Path:
+    return config.with_suffix(".served.jsonl")
+
+
+class AuditLog:
+    """It is locked for one line at a time, and opened anew for each, so it may be moved away while a server runs."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = TraceLog(path)
+        self.path = self._file.path
+
+    def open(self) -> int:
+        """Find out now whether it can be written, and holds only our lines. Returns how many verdicts it has."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self._locked():
+            self._file.create()
+        return sum(1 for _ in self._file.recover(repair=False))
+
+    def add_verdict(self, trace: Trace) -> None:
+        self._append(trace_line(trace))
+
+    def add_feedback(self, verdict: str, gold: object) -> None:
+        self._append(StoredFeedback.model_validate({"id": verdict, "gold": gold}).model_dump_json() + "\n")
+
+    def _append(self, line: str) -> None:
+        with self._locked():
+            self._file.create()
+            self._end_the_last_line()
+            self._file.append_line(line)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            with FileLock(self._file.lock_path, timeout=_SECONDS_FOR_THE_LOCK):
+                yield
+        except Timeout:
+            raise CouncilError(f"can't write {self.path}: another program keeps it locked") from None
+        except OSError as error:
+            raise CouncilError(f"can't write {self.path}: {error.strerror}") from None
+
+    def _end_the_last_line(self) -> None:
+        """Another server may have been killed in the middle of one, whose verdict it then never gave."""
+        with open(self.path, "r+b") as file:
+            if not file.seek(0, os.SEEK_END):
+                return
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                start = content.rfind(b"\n") + 1
+                last_line = content[start:]
+            if last_line and is_torn(last_line):
+                file.truncate(start)
+            elif last_line:
+                file.write(b"\n")

@@ -1,0 +1,138 @@
+"""A chat completion request, as a question, the caller's instructions and the form of the reply."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from council.base.errors import InputError
+from council.config.schema import CouncilConfig
+from council.server.body import Body, JsonCandidates
+from council.server.shapes import SERVED, Shape, shape_of
+
+MODEL = "council"
+# promptfoo's rubric graders send no schema, and describe their shape in the system message instead.
+_PROMPTFOO = "{reason: string, pass: boolean, score: number}"
+_PROMPTFOO_SCHEMA = {
+    "properties": {"reason": {"type": "string"}, "pass": {"type": "boolean"}, "score": {"type": "number"}}
+}
+# What instructor and pydantic-ai write for a class with no docstring. It says nothing of the task.
+_FILLER_DESCRIPTION = re.compile("Correctly extracted `.*` with all the required|The final response which ends")
+
+
+class Part(BaseModel):
+    type: str
+    text: str = ""
+
+
+class ChatMessage(BaseModel):
+    role: str
+    content: str | list[Part] | None = None
+
+    @property
+    def text(self) -> str:
+        if not isinstance(self.content, list):
+            return self.content or ""
+        if any(part.type != "text" for part in self.content):
+            raise InputError("messages: a council reads only text")
+        return "\n".join(part.text for part in self.content)
+
+    @property
+    def instructs(self) -> bool:
+        return self.role in ("system", "developer")
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool = False
+
+
+class Function(BaseModel):
+    name: str
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+
+
+class Tool(BaseModel):
+    type: str = "function"
+    function: Function | None = None
+
+
+@dataclass(frozen=True)
+class Form:
+    """The reply is plain text if there is no `shape`; else JSON, as the content or in a call to the `tool`."""
+
+    shape: Shape | None = None
+    tool: str | None = None
+    description: str | None = None
+
+
+class ChatRequest(Body):
+    """Other fields, such as `temperature`, are ignored: only the council's file says how its seats are called."""
+
+    model: str = MODEL
+    messages: list[ChatMessage] = Field(min_length=1)
+    candidates: JsonCandidates = None
+    response_format: dict[str, Any] | None = None
+    tools: list[Tool] | None = None
+    tool_choice: Literal["none", "auto", "required"] | Tool | None = None
+    stream: bool | None = False
+    stream_options: StreamOptions | None = None
+    n: int | None = Field(1, ge=1, le=1)
+
+    def question_and_context(self) -> tuple[str, str | None]:
+        dialogue = [message for message in self.messages if not message.instructs]
+        if not dialogue or dialogue[-1].role != "user":
+            raise InputError("messages: the last message must be the user's question")
+        context = "\n\n".join(f"{message.role}: {message.text}" for message in dialogue[:-1])
+        return dialogue[-1].text, context or None
+
+    def form(self, config: CouncilConfig) -> Form:
+        if function := self._function():
+            shape = shape_of(function.parameters, config, f"tools: {function.name:.60}")
+            return Form(shape, function.name, function.description)
+        wanted = self.response_format or {}
+        kind = wanted.get("type", "text")
+        if kind not in ("text", "json_object"):
+            named = wanted.get("json_schema")
+            schema = named.get("schema") if isinstance(named, dict) else None
+            shape = shape_of(schema, config, "response_format")
+            return Form(shape, description=str((schema or {}).get("description") or ""))
+        if _PROMPTFOO in self._system_message():
+            return Form(shape_of(_PROMPTFOO_SCHEMA, config, "messages"))
+        return Form(Shape("answer") if kind == "json_object" else None)
+
+    def instructions(self, form: Form, config: CouncilConfig) -> str | None:
+        """The system message, or else the council's own; and then the descriptions. None if that adds nothing."""
+        own = (config.task.instructions if config.task else None) or ""
+        system = self._system_message()
+        descriptions = [form.description or "", *(form.shape.descriptions if form.shape else ())]
+        descriptions = [text.strip() for text in descriptions if text.strip() and not _FILLER_DESCRIPTION.match(text)]
+        base = own if _is_part_of(system, own) else system
+        added = [text for text in dict.fromkeys(descriptions) if not _is_part_of(text, base)]
+        return None if base is own and not added else "\n\n".join(filter(None, [base, *added]))
+
+    def _system_message(self) -> str:
+        return "\n\n".join(message.text.strip() for message in self.messages if message.instructs).strip()
+
+    def _function(self) -> Function | None:
+        """A council always answers, so a lone tool is called even if that is not forced."""
+        if not self.tools or self.tool_choice == "none":
+            return None
+        functions = [tool.function for tool in self.tools if tool.function]
+        if isinstance(self.tool_choice, Tool) and self.tool_choice.function:
+            functions = [function for function in functions if function.name == self.tool_choice.function.name]
+        if len(functions) != 1:
+            raise InputError(f"tools: give one function, or name one of them in `tool_choice`; in it, {SERVED}")
+        return functions[0]
+
+
+def _is_part_of(text: str, whole: str) -> bool:
+    return set(_paragraphs(text)) <= set(_paragraphs(whole))
+
+
+def _paragraphs(text: str) -> Iterator[str]:
+    """However their lines are broken or indented."""
+    lines = "\n".join(line.strip() for line in text.splitlines())
+    return filter(None, (" ".join(paragraph.split()) for paragraph in lines.split("\n\n")))

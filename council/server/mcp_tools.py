@@ -1,0 +1,69 @@
+"""The service as MCP tools."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from council import __version__
+from council.base.errors import CouncilError
+from council.server.body import JsonCandidates
+from council.server.service import Service
+
+_ABOUT = (
+    "Several language models debate a question, and their moves are weighed by their record. A verdict's confidence "
+    "is a probability only if `calibrated` is true. If `abstained` is true, a person should decide."
+)
+
+
+def mcp_server(service: Service) -> MCPServer:
+    server = MCPServer("council", instructions=_ABOUT, version=__version__, log_level="WARNING")
+    config = service.council.config
+    usual = f"its own: {', '.join(config.labels):.500}" if config.labels else "the models' own answers"
+    if config.pair:
+        usual = "nothing: it must be given the two texts to choose between"
+    about_candidates = f"The possible answers. Without them, the council takes {usual}."
+
+    @server.tool(annotations=ToolAnnotations(destructive_hint=False))
+    async def deliberate(
+        question: Annotated[str, Field(description="The question, or the case to judge.")],
+        candidates: Annotated[JsonCandidates, Field(description=about_candidates)] = None,
+        context: Annotated[str, Field(description="Background that the models should read.")] = "",
+    ) -> dict[str, Any]:
+        """Ask the council. Returns its answer, confidence, reason, warnings, and an id for feedback. It costs calls."""
+        with _as_tool_errors():
+            verdict = await service.deliberate(question, candidates, context or None, instructions=None)
+        return verdict.model_dump(mode="json", exclude={"trace"})
+
+    @server.tool(annotations=ToolAnnotations(destructive_hint=False, idempotent_hint=True))
+    async def feedback(
+        id: Annotated[str, Field(description="The id of a verdict.")],
+        gold: Annotated[str | bool | int | float, Field(description="The right answer, as a person confirmed it.")],
+    ) -> dict[str, Any]:
+        """Give the right answer to a past verdict. The council learns from it, so never send a guess."""
+        with _as_tool_errors():
+            alarms = await service.feedback(id, gold)
+        return {"alarms": [alarm.model_dump(mode="json") for alarm in alarms]}
+
+    @server.tool(annotations=ToolAnnotations(read_only_hint=True))
+    async def status() -> dict[str, Any]:
+        """Whether the council is calibrated: its fit, each seat's weight, and any alarm. It calls no model."""
+        with _as_tool_errors():
+            found = await asyncio.to_thread(service.council.status)
+        return found.model_dump(mode="json")
+
+    return server
+
+
+@contextmanager
+def _as_tool_errors() -> Iterator[None]:
+    """The SDK hides the message of any other kind of error."""
+    try:
+        yield
+    except CouncilError as error:
+        raise ToolError(str(error)) from None
