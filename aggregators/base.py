@@ -3,12 +3,14 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Protocol, Self, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 from council.base.frozen import Frozen
 from council.protocols.trace import Trace
 
 _TIE = 1e-9
+
+Unit = Literal["log-odds", "votes"]
 
 
 class SeatEvidence(Frozen):
@@ -139,12 +141,21 @@ class Escalates(StopsEarly, Protocol):
         """
 
 
+class Lead(NamedTuple):
+    """The parts of one answer's lead over another. `terms` are those that are no one seat's."""
+
+    evidence: dict[str, SeatEvidence]
+    terms: dict[str, float]
+    later_weights: dict[str, float]
+    unit: Unit
+
+
 @runtime_checkable
 class ExplainsAnyAnswer(Protocol):
     """For our own rules: under costs or a base rate, the verdict may not be the rule's likeliest answer."""
 
-    def evidence_between(self, trace: Trace, answer: str, rival: str) -> dict[str, SeatEvidence]:
-        """As `evidence`, with contributions to the lead of `answer` over `rival`."""
+    def lead_between(self, trace: Trace, answer: str, rival: str) -> Lead:
+        """What the lead of `answer` over `rival` is made of."""
 
 
 def first_two(scores: Mapping[str, float]) -> tuple[str, str]:

@@ -23,6 +23,7 @@ class Plurality(AdditiveRule):
     name = "plurality"
     calibrates = False
     supervised = False
+    unit = "votes"
 
     def seat_scores(self, tally: Tally) -> Floats:
         return tally.final

@@ -251,7 +251,7 @@ class Trace(Question):
         """The trace as it stood after so many rounds."""
         if rounds >= self.rounds:
             return self
-        update: dict[str, Any] = {"rounds": rounds}
+        update: dict[str, Any] = {"rounds": rounds, "verdict": None}
         for name in ("moves", "rejected", "failures", "calls"):
             update[name] = tuple(record for record in getattr(self, name) if record.round < rounds)
         return self.model_copy(update=update)
@@ -261,7 +261,8 @@ class Trace(Question):
         moves = list(moves)
         ids = {move.id for move in moves}
         kept = tuple(move for move in moves if not move.target or move.target in ids)
-        return self.model_copy(update={"moves": kept})
+        # A verdict that was given on more moves is not this trace's.
+        return self.model_copy(update={"moves": kept, "verdict": self.verdict if kept == self.moves else None})
 
 
 def as_kind(trace: Trace, kind: Kind, order: Sequence[str]) -> Trace:

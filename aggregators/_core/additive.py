@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from council.aggregators._core.labelled import Labelled
-from council.aggregators._core.tally import PROPOSE, Floats, Tally
-from council.aggregators.base import Aggregator, SeatEvidence, first_two
+from council.aggregators._core.tally import CHALLENGE, PROPOSE, Floats, Tally
+from council.aggregators.base import Aggregator, Lead, SeatEvidence, Unit, first_two
 from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.protocols.labels import match_label
@@ -21,7 +21,7 @@ Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Prior = Mapping[Label, Positive]
 
-_NEGLIGIBLE_WEIGHT = 0.05
+NEGLIGIBLE_WEIGHT = 0.05
 
 
 class AdditiveRule(Aggregator):
@@ -30,6 +30,7 @@ class AdditiveRule(Aggregator):
     learned_: Any = None
     prior: Prior | None = None
     state_type: ClassVar[type[Frozen] | None] = None
+    unit: ClassVar[Unit] = "log-odds"
 
     def fit(self, traces: Sequence[Trace], golds: Sequence[str]) -> Self:
         self.fitted_ = True
@@ -66,6 +67,10 @@ class AdditiveRule(Aggregator):
                 row[: len(options.labels)] = _log_prior(self.prior, options.labels)
         return scores[tally.options_of]
 
+    def base_terms(self, tally: Tally) -> dict[str, Floats]:
+        """The parts of `base_scores`, by their names in an explanation."""
+        return {"base_rate": self.base_scores(tally)}
+
     def probabilities(self, tally: Tally) -> Floats:
         return tally.softmax(self.seat_scores(tally).sum(axis=1) + self.base_scores(tally))
 
@@ -78,17 +83,23 @@ class AdditiveRule(Aggregator):
 
     def evidence(self, trace: Trace) -> dict[str, SeatEvidence]:
         tally = self.tally_of([trace])
-        return self._evidence(trace, tally, *first_two(tally.named(self.probabilities(tally))[0]))
+        ranked = first_two(tally.named(self.probabilities(tally))[0])
+        return self._evidence(trace, tally, self.seat_scores(tally)[0], *ranked)
 
-    def evidence_between(self, trace: Trace, answer: str, rival: str) -> dict[str, SeatEvidence]:
-        return self._evidence(trace, self.tally_of([trace]), answer, rival)
+    def lead_between(self, trace: Trace, answer: str, rival: str) -> Lead:
+        tally = self.tally_of([trace])
+        scores = self.seat_scores(tally)[0]
+        first = trace.labels.index(answer)
+        second = trace.labels.index(rival)
+        terms = {name: float(term[0, first] - term[0, second]) for name, term in self.base_terms(tally).items()}
+        evidence = self._evidence(trace, tally, scores, answer, rival)
+        return Lead(evidence, terms, self._later_weights(trace, tally, scores), self.unit)
 
     def seat_parts(self, trace: Trace) -> dict[str, SeatEvidence]:
         """Each seat of the tally, with what is known of it before any weighing."""
         return super().evidence(trace)
 
-    def _evidence(self, trace: Trace, tally: Tally, answer: str, rival: str) -> dict[str, SeatEvidence]:
-        scores = self.seat_scores(tally)[0]
+    def _evidence(self, trace: Trace, tally: Tally, scores: Floats, answer: str, rival: str) -> dict[str, SeatEvidence]:
         lead = scores[:, trace.labels.index(answer)] - scores[:, trace.labels.index(rival)]
         weights = self.seat_weights(tally)
         rows = {seat: row for row, seat in enumerate(tally.seats)}
@@ -105,6 +116,17 @@ class AdditiveRule(Aggregator):
                 position_bias=said.position_bias,
             )
         return found
+
+    def _later_weights(self, trace: Trace, tally: Tally, scores: Floats) -> dict[str, float]:
+        """The lead over the mean rival that a seat's later moves gave the answer that it ended on."""
+        endorsed_later = tally.count((tally.force != CHALLENGE) & ~tally.opens)[0].any(axis=1)
+        if not endorsed_later.any():
+            return {}
+        openings = self.tally_of([trace.keeping(move for move in trace.moves if move.opens)])
+        added = scores - self.seat_scores(openings)[0]
+        to_its_own = (added * tally.final[0]).sum(axis=1)
+        leads = to_its_own - (added.sum(axis=1) - to_its_own) / (len(trace.labels) - 1)
+        return {seat: float(leads[row]) for row, seat in enumerate(tally.seats) if endorsed_later[row]}
 
     def seat_weights(self, tally: Tally) -> Floats:
         """Each seat's weight on one question: the mean lead that its lone proposal would give an answer.
@@ -151,6 +173,6 @@ def _log_prior(prior: Prior, labels: Sequence[str]) -> Floats:
 
 
 def _stance(weight: float) -> Literal["trusted", "inverted", "ignored"]:
-    if abs(weight) < _NEGLIGIBLE_WEIGHT:
+    if abs(weight) < NEGLIGIBLE_WEIGHT:
         return "ignored"
     return "trusted" if weight > 0 else "inverted"

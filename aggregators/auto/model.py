@@ -108,11 +108,14 @@ class SeatLogit(AdditiveRule):
         habits = [self.learned_.confusion.get(seat, np.zeros((size, size))) for seat in tally.seats]
         return np.array(habits).reshape(-1, size, size)
 
-    def base_scores(self, tally: Tally) -> Floats:
-        scores = class_signals(tally, self.learned_.classes) @ np.array(self.learned_.bias)
+    def base_terms(self, tally: Tally) -> dict[str, Floats]:
+        terms = {"base_rate": class_signals(tally, self.learned_.classes) @ np.array(self.learned_.bias)}
         for name, signal in council_signals(tally).items():
-            scores += self.learned_.council.get(name, 0) * signal
-        return np.asarray(scores)
+            terms[name] = self.learned_.council.get(name, 0) * signal
+        return terms
+
+    def base_scores(self, tally: Tally) -> Floats:
+        return np.asarray(sum(self.base_terms(tally).values()))
 
     def reliability(self, seat: str, trace: Trace) -> float | None:
         """The seat's opening accuracy, by Laplace's rule."""

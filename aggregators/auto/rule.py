@@ -20,7 +20,7 @@ from council.aggregators.auto.priors import Constants
 from council.aggregators.auto.smaller_councils import SmallerCouncils
 from council.aggregators.auto.state import VERSION, AutoState, StoredHistory, StoredStage, from_version_1
 from council.aggregators.auto.stopping import Stage, fit_stages, lead
-from council.aggregators.base import Aggregator, SeatEvidence
+from council.aggregators.base import Aggregator, Lead, SeatEvidence
 from council.base.errors import InputError
 from council.base.settings import checked
 from council.protocols.trace import Trace
@@ -106,10 +106,10 @@ class Auto(Aggregator):
         stage, _ = self._decided([trace])[0]
         return stage.model.of(trace.kind).evidence(stage.view(trace))
 
-    def evidence_between(self, trace: Trace, answer: str, rival: str) -> dict[str, SeatEvidence]:
-        """As `evidence`, with contributions to the lead of `answer` over `rival`."""
+    def lead_between(self, trace: Trace, answer: str, rival: str) -> Lead:
+        """What the lead of `answer` over `rival` is made of."""
         stage, _ = self._decided([trace])[0]
-        return stage.model.of(trace.kind).evidence_between(stage.view(trace), answer, rival)
+        return stage.model.of(trace.kind).lead_between(stage.view(trace), answer, rival)
 
     def has_heard_enough(self, trace: Trace) -> bool:
         """Whether a game that stands like this can stop. Without `stop_early` or `escalate`, it never can."""

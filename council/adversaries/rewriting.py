@@ -28,7 +28,7 @@ def attacked(trace: Trace, adversary: Adversary, calibrating: bool) -> Trace:
         corrupt_endorsement = move.seat in attack.corrupt and move.force not in ("challenge", "retract")
         if corrupt_endorsement and adversary.lies_now(trace.id, trace.seed, move.seat, move.id):
             lies[move.id] = target
-    update: dict[str, object] = {"attack": attack}
+    update: dict[str, object] = {"attack": attack, "verdict": None}
     if lies and any(move.target for move in trace.moves):
         referee = _replayed(trace, lies)
         update |= {"moves": tuple(referee.moves), "rejected": (*trace.rejected, *referee.rejected)}

@@ -1,18 +1,24 @@
 """From a rule's posterior to an answer: corrected for the base rate, and chosen by expected cost."""
 
+import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from council.aggregators.base import Aggregator, ExplainsAnyAnswer, SeatEvidence, first_two, leaders
+from council.aggregators.base import Aggregator, ExplainsAnyAnswer, Lead, SeatEvidence, first_two, leaders
 from council.aggregators.escalation import Escalator
 from council.base.notices import Notice
+from council.calibration.explanation import Explanation, Standing
 from council.calibration.verdict import percent
 from council.config.stakes import Stakes, by_label
 from council.protocols.labels import label_key, match_label
 from council.protocols.trace import Trace
 
 _LABELS_READ = 500
+_ROUNDING = 1e-6
+# A smaller probability has lost digits, or all of them.
+_SMALLEST_EXACT = 1e-300
 
 
 class Decision:
@@ -28,15 +34,21 @@ class Decision:
 
     def corrected(self, posterior: dict[str, float]) -> dict[str, float]:
         """Bayes' rule: the mix of classes that the rule assumes is divided out, and the real one multiplied in."""
+        factors = self._base_rate_factors(posterior)
+        if not factors:
+            return posterior
+        weights = {label: chance * factors[label] for label, chance in posterior.items()}
+        total = sum(weights.values())
+        return {label: weight / total for label, weight in weights.items()} if total else posterior
+
+    def _base_rate_factors(self, posterior: Mapping[str, float]) -> dict[str, float]:
         named = by_label(self._stakes.base_rate, posterior)
         if not named:
-            return posterior
+            return {}
         # As if one more label were spread over the candidates, so that none has a share of 0.
         assumed = {label: self._assumed.get(label_key(label), 0) + 1 / len(posterior) for label in posterior}
         real = _with_the_rest(named, assumed)
-        weights = {label: chance * real[label] / assumed[label] for label, chance in posterior.items()}
-        total = sum(weights.values())
-        return {label: weight / total for label, weight in weights.items()} if total else posterior
+        return {label: real[label] / assumed[label] for label in posterior}
 
     def merits(self, posterior: Mapping[str, float]) -> Mapping[str, float]:
         """The expected cost that each answer averts. The most is the answer of least expected cost."""
@@ -81,11 +93,59 @@ class Decision:
             return rule.evidence(trace)
         ranked = first_two(self.merits(posterior))
         if isinstance(rule, ExplainsAnyAnswer):
-            return rule.evidence_between(trace, *ranked)
+            return rule.lead_between(trace, *ranked).evidence
         evidence = rule.evidence(trace)
         if ranked == first_two(rule.posteriors([trace])[0]):
             return evidence
         return {seat: part.model_copy(update={"contribution": None}) for seat, part in evidence.items()}
+
+    def explained(
+        self, trace: Trace, posterior: Mapping[str, float]
+    ) -> tuple[dict[str, SeatEvidence], Explanation | None]:
+        """The evidence, and what makes it add up. A user's own rule need not be a sum, and has no explanation."""
+        # A subclass of ours may have evidence of its own.
+        if not (isinstance(self.rule, ExplainsAnyAnswer) and self.rule.evidence.__module__.startswith("council.")):
+            return self.evidence(trace, posterior), None
+        merits = self.merits(posterior)
+        answer, rival = first_two(merits)
+        lead = self.rule.lead_between(trace, answer, rival)
+        factors = {"correction": self._base_rate_factors(posterior), "costs": by_label(self._stakes.costs, posterior)}
+        if not all(factor.get(label, 1) for factor in factors.values() for label in (answer, rival)):
+            return lead.evidence, None  # The stakes rule the rival out, so the lead is infinite.
+        ratios = {name: factor.get(answer, 1) / factor.get(rival, 1) for name, factor in factors.items()}
+        terms: dict[Any, float] = lead.terms | _stakes_as_terms(lead, ratios)
+        total = sum(part.contribution or 0 for part in lead.evidence.values()) + sum(terms.values())
+        if lead.unit == "log-odds" and merits[rival] > _SMALLEST_EXACT:
+            log_odds = math.log(merits[answer] / merits[rival])
+            terms["other"] = log_odds - total
+            total = log_odds
+        always_shown = "base_rate" if lead.unit == "log-odds" else None
+        return lead.evidence, Explanation(
+            runner_up=rival,
+            total=total,
+            unit=lead.unit,
+            terms={name: term for name, term in terms.items() if abs(term) > _ROUNDING or name == always_shown},
+            later_weights=lead.later_weights,
+            earlier=self.earlier(trace),
+        )
+
+    def earlier(self, trace: Trace) -> list[Standing]:
+        """How the verdict stood after each round but the last."""
+        shorter = [trace.up_to(rounds) for rounds in range(1, trace.rounds)]
+        posteriors = map(self.corrected, self.rule.posteriors(shorter) if shorter else ())
+        return [Standing(answer=self.answer(posterior), posterior=posterior) for posterior in posteriors]
+
+
+def _stakes_as_terms(lead: Lead, ratios: Mapping[str, float]) -> dict[str, float]:
+    """Each ratio multiplies the answer's odds over its rival. In a vote, it multiplies the votes for the answer."""
+    if lead.unit == "log-odds":
+        return {name: math.log(ratio) for name, ratio in ratios.items()}
+    votes = sum(max(part.contribution or 0, 0) for part in lead.evidence.values())
+    terms = {}
+    for name, ratio in ratios.items():
+        terms[name] = votes * (ratio - 1)
+        votes *= ratio
+    return terms
 
 
 def at_the_base_rate(examples: Sequence[Trace], stakes: Stakes) -> Sequence[Trace]:

@@ -16,7 +16,7 @@ from council.protocols.scales import mean_score
 from council.protocols.trace import Trace
 
 
-def shown(evidence: dict[str, SeatEvidence], trace: Trace) -> dict[str, SeatEvidence]:
+def _marking_the_unasked(evidence: dict[str, SeatEvidence], trace: Trace) -> dict[str, SeatEvidence]:
     """A rule needn't tell a seat that was not asked from one that was silent."""
     left_out = [seat for seat in evidence if seat_of(seat) in trace.not_asked]
     return evidence | dict.fromkeys(left_out, SeatEvidence(answer=None, stance="not asked"))
@@ -43,7 +43,7 @@ class Ruling(NamedTuple):
         return mean_score(self.blind, self.posterior)
 
     def verdict(self, verdict_id: str, trace: Trace) -> Verdict:
-        evidence = self.decision.evidence(self.blind, self.posterior)
+        evidence, explanation = self.decision.explained(self.blind, self.posterior)
         return Verdict(
             id=verdict_id,
             answer=self.answer,
@@ -56,7 +56,8 @@ class Ruling(NamedTuple):
             reason=reason_for(self.answer, self.blind, lambda: evidence),
             notices=self.notices,
             aggregator=self.decision.rule.name,
-            evidence=shown(evidence, trace),
+            evidence=_marking_the_unasked(evidence, trace),
+            explanation=explanation,
             not_asked=dict.fromkeys(trace.not_asked, "its answer was unlikely to change the verdict or its confidence"),
             usage=trace.usage,
             trace=trace,

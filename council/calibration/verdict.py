@@ -5,12 +5,17 @@ from datetime import UTC, datetime
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
-from pydantic import Field
+from pydantic import Field, ValidationError
 
-from council.aggregators.base import SeatEvidence
+from council.aggregators._core.additive import NEGLIGIBLE_WEIGHT
+from council.aggregators.base import SeatEvidence, leaders
+from council.base.errors import InputError, explain
 from council.base.notices import Notice, WithNotices
+from council.calibration.explanation import TERM_NAMES, Explanation
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
+
+_ROUNDING = 1e-9
 
 
 def new_verdict_id() -> str:
@@ -35,6 +40,9 @@ class Verdict(WithNotices):
         notices: All that a reader should know, each with a stable code. `warnings` is their text.
         aggregator: The rule's name.
         evidence: Each seat's part in the decision.
+        explanation: The `terms`, such as the base rate, that add up with the seats' contributions to the `total` lead
+            over the `runner_up`; and what the later rounds did. None under a rule of your own, or one that calls a
+            model.
         not_asked: Under escalation, each seat that was not asked, with why.
         details: What only some rules have, such as an argument tree.
         usage: Calls, tokens and dollars.
@@ -59,6 +67,7 @@ class Verdict(WithNotices):
     reason: str = ""
     aggregator: str
     evidence: dict[str, SeatEvidence]
+    explanation: Explanation | None = Field(None, repr=False)
     not_asked: dict[str, str] = Field(default_factory=dict)
     details: dict[str, Any] = Field(default_factory=dict, repr=False)
     usage: Usage
@@ -66,7 +75,9 @@ class Verdict(WithNotices):
 
     def _repr_html_(self) -> str:
         environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True)
-        return environment.get_template("verdict.html.jinja").render(verdict=self, percent=percent)
+        return environment.get_template("verdict.html.jinja").render(
+            verdict=self, percent=percent, tied=tied_answers(self), stance_of=stance_of, term_names=TERM_NAMES
+        )
 
 
 def trace_with_verdict(verdict: Verdict) -> Trace:
@@ -75,7 +86,52 @@ def trace_with_verdict(verdict: Verdict) -> Trace:
 
 
 def verdict_given(trace: Trace) -> Verdict | None:
-    return None if trace.verdict is None else Verdict.model_validate({**trace.verdict, "trace": trace})
+    if trace.verdict is None:
+        return None
+    damaged = f"the verdict stored with question {trace.id!r:.80} is damaged"
+    # The defaults of these two would make them up.
+    if missing := {"id", "time"} - trace.verdict.keys():
+        raise InputError(f"{damaged}: it has no `{min(missing)}`")
+    # A later release may have stored more.
+    known = {name: value for name, value in trace.verdict.items() if name in Verdict.model_fields}
+    try:
+        verdict = Verdict.model_validate({**known, "trace": trace})
+    except ValidationError as error:
+        raise InputError(f"{damaged}: {explain(error)}") from None
+    if flaw := _flaw_in(verdict):
+        raise InputError(f"{damaged}: {flaw}")
+    return verdict
+
+
+def _flaw_in(verdict: Verdict) -> str | None:
+    named = [verdict.answer, *verdict.posterior] if verdict.answer else []
+    if verdict.explanation:
+        named += [verdict.explanation.runner_up, *(standing.answer for standing in verdict.explanation.earlier)]
+    if strangers := set(named) - set(verdict.trace.labels):
+        return f"{min(strangers)!r:.80} is not one of the candidates"
+    if not all(0 <= chance <= 1 + _ROUNDING for chance in [verdict.confidence or 0, *verdict.posterior.values()]):
+        return "a probability is not between 0 and 1"
+    return None
+
+
+def tied_answers(verdict: Verdict) -> list[str]:
+    """The answers that share the first place, if several do."""
+    explanation = verdict.explanation
+    if not verdict.posterior or (explanation and explanation.total > _ROUNDING):
+        return []
+    likeliest = leaders(verdict.posterior)
+    if verdict.answer in likeliest and len(likeliest) > 1:
+        return likeliest
+    return [verdict.answer, explanation.runner_up] if explanation else []  # Costs made them equal.
+
+
+def stance_of(verdict: Verdict, seat: str) -> str:
+    """A seat may open honestly and lie in the debate, which its opening's weight doesn't show."""
+    stance = verdict.evidence[seat].stance or ""
+    later = verdict.explanation.later_weights.get(seat, 0) if verdict.explanation else 0
+    if later <= -NEGLIGIBLE_WEIGHT and stance != "inverted":
+        return f"opening {stance}, later moves inverted"
+    return stance
 
 
 def with_notice(verdict: Verdict, notice: Notice) -> Verdict:

@@ -170,7 +170,7 @@ def stress(
 def report(
     traces: TracesFile,
     output: Output = Path("report.html"),
-    rule: Annotated[str, typer.Option(help="The rule whose verdicts can be browsed.")] = "auto",
+    rule: Annotated[str, typer.Option(help="The rule for traces that hold no verdict.")] = "auto",
     labels: Labels = None,
     arms: Arms = None,
     seats: Seats = None,
@@ -190,32 +190,36 @@ def report(
 ) -> None:
     """Write one HTML file that works offline."""
     from council.base.errors import InputError
+    from council.cli.terminal import warn
+    from council.evaluation.arms import make_arms
     from council.evaluation.stress import Stress
     from council.files.documents import read_document
-    from council.reports import report as reporting
-    from council.reports.sources import games_of, usual_measurement
+    from council.reports.contents import contents_of
+    from council.reports.page import build_report
+    from council.reports.shown_verdicts import ShownVerdicts
+    from council.reports.sources import read_source
+    from council.reports.usual_rate import usual_measurement
 
     if output.resolve() == traces.resolve():
         raise InputError(f"the report would overwrite {traces}")
-    rule_specs = arm_specs(rule)
     layout = layout_of(columns, header, sheet, missing)
     if by:
         layout["columns"]["system"] = [by]
-    played = _read(games_of(traces), candidates, scale, seats, layout)
-    reading = {"seats": listed(seats), "candidates": listed(candidates), "scale": levels_of(scale), **layout}
-    result = reporting.report(
-        played,
-        measurement=usual_measurement(traces, played, of=of, by=by, golds=golds, **reading),
-        rule=rule_specs[0] if rule_specs else rule,
+    reading: dict[str, Any] = {"seats": listed(seats), "candidates": listed(candidates), "scale": levels_of(scale)}
+    source = read_source(traces, **reading, **layout)
+    verdicts = ShownVerdicts(source, make_arms(arm_specs(rule) or [rule])[0].rule)
+    contents = contents_of(
+        verdicts,
         labels=labels,
         arms=arm_specs(arms),
         stress=read_document(stress, Stress.model_validate) if stress else None,
+        measurement=usual_measurement(traces, source, verdicts, of=of, by=by, golds=golds, **reading, **layout),
         prices=prices_of(price),
-        title=title or traces.name,
         seed=seed,
         progress=True,
     )
-    result.save(output)
+    build_report(contents, title or traces.name).save(output)
+    warn(notice.message for notice in verdicts.notices)
     print(f"Wrote {output}.")
 
 

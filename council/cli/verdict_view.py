@@ -7,7 +7,8 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
-from council.calibration.verdict import Verdict, percent
+from council.calibration.explanation import TERM_NAMES
+from council.calibration.verdict import Verdict, percent, stance_of, tied_answers
 from council.cli.terminal import cell, dollars, plain, position_biases
 from council.protocols.moves import Move
 from council.protocols.trace import Trace
@@ -19,7 +20,6 @@ _VERBS = {
     "retract": ("retracts", "yellow"),
     "vote": ("votes", "cyan"),
 }
-_STANCE_STYLES = {"trusted": "green", "inverted": "red"}
 _SIDES = {"supporters": "+", "attackers": "-"}
 _BAR = 30
 _MOST_BARS = 12
@@ -34,6 +34,10 @@ def verdict_view(verdict: Verdict) -> RenderableType:
         (answer_text(trace, verdict.answer), "bold"),
     )
     headline.append(f"  {percent(verdict.confidence)} ({state}, {verdict.aggregator})")
+    if tied := tied_answers(verdict):
+        headline.append(f"\nA tie between {', '.join(answer_text(trace, x) for x in tied)}; the first listed is given")
+    if verdict.explanation and (earlier := verdict.explanation.earlier) and earlier[0].answer != verdict.answer:
+        headline.append(f"\nAfter round 0 it was {answer_text(trace, earlier[0].answer)}")
     if verdict.not_asked:
         headline.append(f"\nNot asked: {plain(', '.join(verdict.not_asked))}, since the verdict was sure enough")
     if verdict.score is not None:
@@ -102,14 +106,20 @@ def _seats(verdict: Verdict) -> Table:
         table.add_column(heading, justify="right")
     table.add_column()
     for seat, part in verdict.evidence.items():
+        stance = stance_of(verdict, seat)
         table.add_row(
             cell(seat),
             Text(answer_text(verdict.trace, part.answer) if part.answer else "-"),
             "-" if part.reliability is None else f"{part.reliability:.2f}",
             "-" if part.weight is None else f"{part.weight:+.2f}",
-            "-" if part.contribution is None else f"{part.contribution:+.2f}",
-            Text(part.stance or "", _STANCE_STYLES.get(part.stance or "", "dim")),
+            "-" if part.contribution is None else f"{part.contribution:+z.2f}",
+            Text(stance, "red" if stance.endswith("inverted") else "green" if stance == "trusted" else "dim"),
         )
+    if explanation := verdict.explanation:
+        for name, term in explanation.terms.items():
+            table.add_row(TERM_NAMES[name], "", "", "", f"{term:+z.2f}")
+        lead = cell(f"{explanation.unit} for {verdict.answer} over {explanation.runner_up}")
+        table.add_row("Total", "", "", "", f"{explanation.total:+z.2f}", lead, style="bold")
     return table
 
 

@@ -11,7 +11,7 @@ from council.adversaries.rewriting import attacked, seats_to_corrupt
 from council.aggregators._core.labelled import group_numbers
 from council.aggregators.llm.base import LLMAggregator
 from council.base.errors import InputError
-from council.base.frozen import Frozen
+from council.base.frozen import Frozen, digest
 from council.base.notices import WithNotices
 from council.base.progress import progress_bar
 from council.base.settings import nearest
@@ -76,6 +76,7 @@ class Stress(WithNotices):
 
     Attributes:
         questions: How many traces had a gold, and so were used.
+        data: A fingerprint of those traces, by which a report knows them. Release 0.1.0 didn't record it.
         design: How they were split between fitting and testing, in words.
         rows: The scores of each `arm` under each `condition`, `blind` or not, and whether it is `broken` there. The
             rows with no attack come first.
@@ -85,6 +86,7 @@ class Stress(WithNotices):
     """
 
     questions: int
+    data: str | None = None
     design: str
     rows: list[StressRow]
     findings: list[str]
@@ -92,6 +94,15 @@ class Stress(WithNotices):
     def to_csv(self) -> str:
         """The `rows` as CSV text."""
         return as_csv(row.model_dump() for row in self.rows)
+
+
+def fingerprint(scorable: Iterable[Trace]) -> str:
+    """Of the golds and of who said what, so that neither the rows' order nor the file's format matters."""
+    games = (
+        [trace.gold, sorted((move.round, move.seat, move.force, trace.answer_of(move)) for move in trace.moves)]
+        for trace in scorable
+    )
+    return digest(sorted(map(digest, games)))
 
 
 def conditions(

@@ -15,7 +15,7 @@ from council.evaluation.arms import ArmSpec, make_arms
 from council.evaluation.comparison import run_comparison, with_gold
 from council.evaluation.prices import Prices
 from council.evaluation.results import Comparison
-from council.evaluation.stress import SCHEDULES, STRESS_ARMS, Stress, conditions, findings, run_stress
+from council.evaluation.stress import SCHEDULES, STRESS_ARMS, Stress, conditions, findings, fingerprint, run_stress
 from council.files.traces import Traces, loaded
 from council.protocols.trace import Trace
 
@@ -191,4 +191,11 @@ def stress(
         message = "with two candidates there is one wrong answer, so only blind colluders can shift their policy"
         notices.append(Notice(code="no_policy_shift", message=message))
     design = f"{labels} labels, {draws} draws"
-    return Stress(questions=len(scorable), design=design, rows=rows, findings=findings(rows), notices=notices)
+    return Stress(
+        questions=len(scorable),
+        data=fingerprint(scorable),
+        design=design,
+        rows=rows,
+        findings=findings(rows),
+        notices=notices,
+    )

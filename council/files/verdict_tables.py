@@ -59,7 +59,7 @@ def read_verdict_table(
     has_scores = "score" in added
     for row in written:
         with blamed(row.place):
-            posterior = _posterior_in(row.cells, added)
+            posterior = posterior_in(row.cells, added)
         has_scores = has_scores and _gives_its_score(posterior, row.cells.get("score"))
         posteriors.append(posterior and dict.fromkeys(unseen, 0.0) | posterior)
     given = as_it_was_given(written)
@@ -90,7 +90,7 @@ def read_verdict_table(
     return VerdictTable(table, posteriors, golds, has_scores, notices)
 
 
-def _posterior_in(cells: Cells, added: Sequence[str]) -> dict[str, float]:
+def posterior_in(cells: Cells, added: Sequence[str]) -> dict[str, float]:
     chances: Any = {name[2:]: cells.get(name) for name in added if name.casefold().startswith("p_")}
     if "posterior" in added:
         chances = structured(present(cells.get("posterior"))) or {}

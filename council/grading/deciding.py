@@ -91,7 +91,7 @@ class TableRun:
             run = await self._play(budget, progress)
             questions = ((content, rows.question(number)) for number, content in enumerate(rows.contents))
             await asyncio.to_thread(self._sink.finish, questions, set(rows.contents), is_whole=not run.stopped)
-        return await asyncio.to_thread(self._verdicts, source, run, progress)
+            return await asyncio.to_thread(self._verdicts, source, run, progress)
 
     async def _play(self, budget: float | None, progress: bool) -> RunSummary:
         """Under escalation the labelled rows come first, with every seat, since they show how to ask the rest."""
@@ -155,6 +155,10 @@ class TableRun:
         verdicts = Verdicts(given, played.outcomes, outcome_of, lambda row: kept[outcome_of[row]], summary, may_abstain)
         if self._output:
             verdicts.save(self._output)
+        self._sink.keep_verdicts(
+            (content, rows.question(number), kept[played.place_of[number]])
+            for number, content in enumerate(rows.contents)
+        )
         return verdicts
 
     def _traces_path(self) -> Path | None:

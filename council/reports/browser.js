@@ -1,148 +1,131 @@
-"use strict";
-// Users' and models' text only ever becomes text nodes.
+// The list of deliberations, with its filters. Only the items in view exist, so its length costs nothing.
 
-const PAGE = 60;
-const MOST_BARS = 6;
-const rows = JSON.parse(document.getElementById("data").textContent);
-const [filters, search, list, detail] = ["filters", "search", "list", "detail"].map((id) => document.getElementById(id));
-const threshold = Number(filters.dataset.uncertainBelow);
-
-const isWrong = (row) => row.gold !== null && row.answer !== row.gold;
+const ITEM_HEIGHT = 56;
+const ITEMS_DRAWN = 40;
+const UNCERTAIN_BELOW = 0.7;
 const FILTERS = {
-  Wrong: isWrong,
-  [`Uncertain (under ${Math.round(100 * threshold)}%)`]: (row) => row.confidence < threshold,
-  "Overruled the majority": (row) => row.overruled !== null,
-  Degraded: (row) => row.degraded,
+  wrong: ["Wrong", isWrong],
+  uncertain: [`Under ${100 * UNCERTAIN_BELOW}% sure`, (row) => row.confidence < UNCERTAIN_BELOW],
+  uncalibrated: ["Not calibrated", (row) => row.answer && !row.calibrated],
+  abstained: ["Left to a human", (row) => row.abstained],
+  tied: ["Tied", (row) => row.tied],
+  overruled: ["Overruled the vote", overruledTheVote],
+  overturned: ["Changed in debate", wasOverturned],
+  deserted: ["A seat left the right answer", (row) => row.leftFirst],
+  degraded: ["Degraded", (row) => row.degraded],
 };
-const VERBS = { propose: "proposes", challenge: "challenges", concede: "concedes to", retract: "retracts", vote: "votes" };
-const active = new Set();
 
-function make(tag, className, ...children) {
-  const element = document.createElement(tag);
-  if (className) element.className = className;
-  element.append(...children.filter((child) => child !== null && child !== ""));
+const byId = (id) => document.getElementById(id);
+const rows = JSON.parse(byId("data").textContent);
+const [filters, search, list, items, place, detail] = ["filters", "search", "list", "items", "place", "detail"].map(byId);
+const active = new Set();
+let matches = [];
+let chosen = 0;
+let searchable = null;
+
+// The id is not enough: a question may be played under several seeds, or served twice.
+const keyOf = (row) => row.verdict ?? (row.seed ? `${row.id}/${row.seed}` : row.id);
+
+function item(row, index) {
+  const sure = row.confidence === undefined ? "" : ` · ${percent(row.confidence)}`;
+  const said = row.tied ? "a tie" : named(row.answer ?? "no verdict");
+  const summary = make("small", "", said, sure, " ", outcome(row, (_, label) => named(label)));
+  const element = make("div", "item", passage("span", "", (row.question ?? row.id).slice(0, 200)), summary);
+  Object.assign(element, { id: `item-${index}`, role: "option", ariaSelected: String(index === chosen) });
+  Object.assign(element, { ariaPosInSet: String(index + 1), ariaSetSize: String(matches.length) });
+  Object.assign(element.style, { top: `${index * ITEM_HEIGHT}px`, height: `${ITEM_HEIGHT}px` });
+  element.addEventListener("click", () => choose(index));
   return element;
 }
 
-const percent = (chance) => (chance > 0.9995 ? ">99.9%" : `${(100 * chance).toFixed(1)}%`);
-const signed = (value) => (value === null ? "n/a" : (value < 0 ? "−" : "+") + Math.abs(value).toFixed(2));
-const spelled = (row, label) => (row.texts ? `${label} (${row.texts[row.labels.indexOf(label)]})` : label);
-
-function track(start, length, className) {
-  const fill = make("i", className);
-  Object.assign(fill.style, { left: `${100 * start}%`, width: `${100 * length}%` });
-  return make("span", "track", fill);
+function drawItems() {
+  const start = Math.max(0, Math.floor(list.scrollTop / ITEM_HEIGHT) - 5);
+  const inView = matches.slice(start, start + ITEMS_DRAWN).map((row, offset) => item(row, start + offset));
+  items.replaceChildren(...(matches.length ? inView : [make("p", "muted", "No deliberation matches.")]));
 }
 
-function outcome(row) {
-  if (row.gold === null) return "";
-  return isWrong(row) ? make("span", "bad", `✗ should be ${spelled(row, row.gold)}`) : make("span", "good", "✓ right");
-}
-
-function posteriorBars(row, chances) {
-  const final = row.history.at(-1);
-  const order = row.labels.map((_, index) => index).sort((a, b) => final[b] - final[a]);
-  const shown = order.slice(0, MOST_BARS);
-  if (row.score !== null) shown.sort((a, b) => a - b);
-  const cells = shown.flatMap((index) => [
-    make("span", "", spelled(row, row.labels[index])),
-    track(0, chances[index], ""),
-    make("span", "", percent(chances[index])),
-  ]);
-  return make("div", "bars", ...cells);
-}
-
-function moveView(row, [, seat, force, answer, author, argument]) {
-  const whom = author !== null && author !== seat ? [make("b", "", author), " on "] : [];
-  const said = [make("b", "", seat), " ", make("em", "", VERBS[force]), " ", ...whom, spelled(row, answer)];
-  return make("div", `move ${force}`, ...said, argument && make("p", "", argument));
-}
-
-function contributions(row) {
-  const parts = Object.entries(row.evidence);
-  const widest = Math.max(0.01, ...parts.map(([, part]) => Math.abs(part.contribution)));
-  const lines = parts.map(([seat, part]) => {
-    const share = part.contribution / widest / 2;
-    const cells = [
-      seat,
-      part.answer ?? "–",
-      make("span", part.stance === "inverted" ? "bad" : "", part.stance ?? ""),
-      signed(part.weight),
-      signed(part.contribution),
-      track(0.5 + Math.min(share, 0), Math.abs(share), share < 0 ? "bad" : "good"),
-    ];
-    return make("tr", "", ...cells.map((cell) => make("td", "", cell)));
-  });
-  const headings = ["Seat", "Last said", "", "Weight", "To the lead", ""].map((text) => make("th", "", text));
-  return make("table", "", make("tr", "", ...headings), ...lines);
-}
-
-function showDetail(row) {
-  const overruled = row.overruled === null ? "" : ` · the majority said ${spelled(row, row.overruled)}`;
-  const score = row.score === null ? "" : `· score ${row.score.toFixed(2)} `;
-  const verdict = ["Verdict: ", make("b", "", spelled(row, row.answer)), ` at ${percent(row.confidence)} `, score, outcome(row)];
-  const rounds = row.history.flatMap((chances, round) => {
-    const moves = row.moves.filter((move) => move[0] === round).map((move) => moveView(row, move));
-    return [
-      make("h4", "", `Round ${round}, and the posterior after it`),
-      make("div", "round", make("div", "", ...moves), posteriorBars(row, chances)),
-    ];
-  });
-  detail.replaceChildren(
-    make("h3", "", row.question || row.id),
-    make("p", "", ...verdict, overruled),
-    row.context && make("details", "muted", make("summary", "", "Context"), row.context),
-    ...row.gaps.map((gap) => make("p", "note", `not calibrated: ${gap}`)),
-    ...row.warnings.map((warning) => make("p", "note", warning)),
-    ...rounds,
-    make("h4", "", "Each seat's contribution"),
-    contributions(row),
-  );
+function show(index) {
+  chosen = Math.max(0, Math.min(index, matches.length - 1));
+  const top = chosen * ITEM_HEIGHT;
+  list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + ITEM_HEIGHT - list.clientHeight));
+  drawItems();
+  list.setAttribute("aria-activedescendant", `item-${chosen}`);
+  place.textContent = matches.length ? `${(chosen + 1).toLocaleString()} of ${matches.length.toLocaleString()}` : "None";
+  detail.replaceChildren(matches.length ? detailView(matches[chosen]) : "");
   detail.scrollTop = 0;
 }
 
-function item(row) {
-  const summary = make("small", "", `${row.answer} · ${percent(row.confidence)} `, outcome(row));
-  const button = make("button", "item", make("span", "", row.question || row.id), summary);
-  button.addEventListener("click", () => {
-    list.querySelector("[aria-current]")?.removeAttribute("aria-current");
-    button.setAttribute("aria-current", "true");
-    showDetail(row);
-  });
-  return button;
+function choose(index) {
+  show(index);
+  remember();
 }
 
-function appendPage(matches, start) {
-  list.append(...matches.slice(start, start + PAGE).map(item));
-  if (matches.length <= start + PAGE) return;
-  const more = make("button", "more", `Show more of ${matches.length.toLocaleString()}`);
-  more.addEventListener("click", () => {
-    more.remove();
-    appendPage(matches, start + PAGE);
-  });
-  list.append(more);
-}
-
-function refresh() {
+// Finds the matches again, and returns the place among them of the row with this key.
+function filter(key) {
   const words = search.value.trim().toLowerCase();
-  const tests = [...active, (row) => `${row.id} ${row.question}`.toLowerCase().includes(words)];
-  const matches = rows.filter((row) => tests.every((test) => test(row)));
-  list.replaceChildren(matches.length ? "" : make("p", "muted", "No deliberation matches."));
-  detail.replaceChildren();
-  appendPage(matches, 0);
-  list.scrollTop = 0;
-  list.querySelector(".item")?.click();
+  const textOf = (row) => [row.id, row.verdict, row.fit, row.time, row.question, row.notices].join(" ").toLowerCase();
+  if (words) searchable ??= rows.map(textOf);
+  const passes = (row) => [...active].every((name) => FILTERS[name][1](row));
+  matches = rows.filter((row, index) => passes(row) && (!words || searchable[index].includes(words)));
+  items.style.height = `${matches.length * ITEM_HEIGHT}px`;
+  for (const button of filters.children) button.ariaPressed = String(active.has(button.name));
+  return matches.findIndex((row) => keyOf(row) === key);
 }
 
-for (const [name, test] of Object.entries(FILTERS)) {
-  const button = make("button", "", `${name} · ${rows.filter(test).length.toLocaleString()}`);
-  button.setAttribute("aria-pressed", "false");
+const refresh = () => choose(filter(matches[chosen] && keyOf(matches[chosen])));
+
+// The state is in the address, to be sent to others. It is in the history too, as a link to a section replaces that.
+function remember(inTheAddress = true) {
+  const state = { row: matches[chosen] && keyOf(matches[chosen]), show: [...active].join(), search: search.value };
+  const query = new URLSearchParams(Object.entries(state).filter(([, value]) => value)).toString();
+  try {
+    history.replaceState(query, "", inTheAddress ? `#deliberations?${query}` : undefined);
+  } catch {
+    // A sandboxed frame has no history, and Safari limits how often it may change.
+  }
+}
+
+function restore() {
+  const linked = location.hash.split("?")[1];
+  const state = new URLSearchParams(linked ?? history.state ?? "");
+  const offered = [...filters.children].map((button) => button.name);
+  active.clear();
+  for (const name of (state.get("show") ?? "").split(",")) if (offered.includes(name)) active.add(name);
+  search.value = state.get("search") ?? "";
+  show(filter(state.get("row")));
+  if (linked !== undefined && history.state === null) byId("deliberations").scrollIntoView();
+}
+
+for (const [name, [label, test]] of Object.entries(FILTERS)) {
+  const count = rows.filter(test).length;
+  if (!count) continue;
+  const button = make("button", "", `${label} · ${count.toLocaleString()}`);
+  Object.assign(button, { name, tabIndex: filters.children.length ? -1 : 0 });
   button.addEventListener("click", () => {
-    if (!active.delete(test)) active.add(test);
-    button.setAttribute("aria-pressed", String(active.has(test)));
+    if (!active.delete(name)) active.add(name);
     refresh();
   });
   filters.append(button);
 }
+
+// The filters are one Tab stop, and so is the list. The arrow keys move within them.
+filters.addEventListener("focusin", (event) => {
+  for (const button of filters.children) button.tabIndex = button === event.target ? 0 : -1;
+});
+filters.addEventListener("keydown", (event) => {
+  const next = { ArrowRight: event.target.nextElementSibling, ArrowLeft: event.target.previousElementSibling }[event.key];
+  if (!next || event.altKey) return;
+  event.preventDefault();
+  next.focus();
+});
+list.addEventListener("keydown", (event) => {
+  const page = Math.floor(list.clientHeight / ITEM_HEIGHT);
+  const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: rows.length, Home: -rows.length }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  choose(chosen + step);
+});
+list.addEventListener("scroll", drawItems);
 search.addEventListener("input", refresh);
-refresh();
+addEventListener("hashchange", () => (location.hash.includes("?") ? restore() : remember(false)));
+restore();

@@ -1,89 +1,96 @@
-"""What the report's browser shows of each trace."""
+"""What the report's browser shows of each trace. A key is left out where it has nothing to say."""
 
-import copy
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
-
-from council.aggregators._core.labelled import FOLDS, group_numbers, stratified_folds
-from council.aggregators.base import Aggregator, fitted, leaders
-from council.aggregators.plurality import Plurality
-from council.calibration.coverage import FitCoverage
-from council.calibration.in_force import shown
-from council.calibration.invariant import why_not_calibrated
-from council.calibration.trace_notices import trace_notices
-from council.protocols.scales import mean_score
+from council.aggregators.base import leaders
+from council.calibration.explanation import TERM_NAMES
+from council.calibration.verdict import Verdict, stance_of, tied_answers
 from council.protocols.trace import Trace
+from council.reports.mind_changes import answers_by_round, changes_in, desertions
+from council.reports.shown_verdicts import Shown
 
 _LONGEST_TEXT = 3000
 
 
-def deliberations(traces: Sequence[Trace], blank: Aggregator) -> list[dict[str, Any]]:
-    rows: dict[int, dict[str, Any]] = {}
-    votes = Plurality().posteriors(traces)
-    for rule, examples, members in _held_out_rules(traces, blank):
-        coverage = FitCoverage(rule, examples) if examples else None
-        blinded = [traces[row].blinded() for row in members]
-        rounds = range(1, max(trace.rounds for trace in blinded) + 1)
-        by_round = [rule.posteriors([trace.up_to(count) for trace in blinded]) for count in rounds]
-        # Traces of equal votes share one tuple of moves, and so their evidence.
-        evidence: dict[int, dict[str, Any]] = {}
-        for place, (row, blind) in enumerate(zip(members, blinded, strict=True)):
-            key = id(blind.moves) if blind.moves else id(blind)
-            if key not in evidence:
-                evidence[key] = {
-                    seat: _rounded(part.model_dump()) for seat, part in shown(rule.evidence(blind), blind).items()
-                }
-            history = [posteriors[place] for posteriors in by_round[: max(blind.rounds, 1)]]
-            gaps = [gap.message for gap in why_not_calibrated(rule, coverage, traces[row])]
-            rows[row] = _row(traces[row], history, leaders(votes[row])) | {"evidence": evidence[key], "gaps": gaps}
-    return [rows[row] for row in range(len(traces))]
-
-
-def _held_out_rules(traces: Sequence[Trace], blank: Aggregator) -> Iterator[tuple[Aggregator, list[Trace], list[int]]]:
-    """Each trace is decided by a rule that never saw the gold of its group. Yields it, its labels and its rows."""
-    if not blank.supervised:
-        rule = copy.deepcopy(blank).fit([trace.blinded() for trace in traces], [""] * len(traces))
-        yield rule, [trace for trace in traces if trace.gold is not None], list(range(len(traces)))
-        return
-    _, strata = np.unique([trace.gold or "" for trace in traces], return_inverse=True)
-    folds = stratified_folds(strata, group_numbers(traces), FOLDS)
-    for fold in np.unique(folds):
-        others = [trace for trace, own in zip(traces, folds, strict=True) if own != fold and trace.gold is not None]
-        yield fitted(blank, others) if others else blank, others, np.flatnonzero(folds == fold).tolist()
-
-
-def _row(trace: Trace, history: list[dict[str, float]], majority: list[str]) -> dict[str, Any]:
-    answer = leaders(history[-1])[0]
+def deliberation(shown: Shown) -> dict[str, Any]:
+    trace, verdict, origin, earlier = shown
+    # A table may list candidates that no seat gave.
+    labels = list(dict.fromkeys([*trace.labels, *verdict.posterior]))
     moved = {(move.seat, move.round) for move in trace.moves}
     has_gaps = not trace.calls and len(moved) < len(trace.voters_asked) * trace.rounds
-    warnings = [notice.message for notice in trace_notices(trace)]
-    if has_gaps and not warnings:
-        warnings = ["a seat has no move in some round"]
-    texts = None
-    if isinstance(trace.candidates, dict):
-        texts = [_clipped(trace.text_of(label)) for label in trace.labels]
-    return {
+    has_texts = isinstance(trace.candidates, dict)
+    row = {
         "id": trace.id,
+        "seed": trace.seed or None,
+        "origin": origin,
         "question": _clipped(trace.question),
         "context": _clipped(trace.context or ""),
-        "labels": trace.labels,
-        "texts": texts,
+        "labels": labels,
+        "texts": [_clipped(trace.text_of(x) if x in trace.labels else x) for x in labels] if has_texts else None,
         "gold": trace.gold,
-        "answer": answer,
-        "confidence": round(history[-1][answer], 4),
-        "score": mean_score(trace, history[-1]),
-        "overruled": None if answer in majority else majority[0],
-        "degraded": bool(trace.failures or trace.rejected or has_gaps),
-        "warnings": warnings,
-        "history": [[round(posterior[label], 4) for label in trace.labels] for posterior in history],
+        "answer": verdict.answer,
+        "tied": tied_answers(verdict),
+        "confidence": _rounded(verdict.confidence),
+        "posterior": _chances(verdict.posterior, labels),
+        "score": verdict.score,
+        "calibrated": verdict.calibrated or None,
+        "abstained": verdict.abstained or None,
+        "answerSet": verdict.answer_set,
+        "rule": verdict.aggregator,
+        "notices": [[notice.code, notice.message] for notice in verdict.notices],
+        "degraded": bool(trace.failures or trace.rejected or has_gaps) or None,
+        "earlier": [[standing.answer, _chances(standing.posterior, labels)] for standing in earlier],
         "moves": _moves(trace),
+        **_vote(trace),
+        **_debate(trace),
+        **_weights(verdict),
     }
+    if origin == "stored":
+        row |= {"verdict": verdict.id, "time": moment(verdict.time), "fit": verdict.fit}
+        row["feedbackTime"] = moment(trace.feedback_time) if trace.feedback_time else None
+    return {key: value for key, value in row.items() if value not in (None, "", [])}
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _vote(trace: Trace) -> dict[str, Any]:
+    """The last answers that had the most seats, how many each had, and of how many."""
+    votes = Counter(answers_by_round(trace)[-1].values()) if trace.moves else None
+    if not votes:
+        return {}
+    return {"vote": [sorted(leaders(votes), key=trace.labels.index), max(votes.values()), votes.total()]}
+
+
+def _debate(trace: Trace) -> dict[str, Any]:
+    changes = changes_in(trace) if trace.rounds > 1 else []
+    first, later = desertions(changes, trace.gold)
+    return {"changes": changes, "leftFirst": [x.seat for x in first], "leftLater": [x.seat for x in later]}
+
+
+def _weights(verdict: Verdict) -> dict[str, Any]:
+    seats = [
+        {
+            "seat": seat,
+            "said": part.answer,
+            "stance": stance_of(verdict, seat),
+            "weight": _rounded(part.weight),
+            "adds": _rounded(part.contribution),
+        }
+        for seat, part in verdict.evidence.items()
+    ]
+    if (lead := verdict.explanation) is None:
+        return {"seats": seats}
+    terms = [[TERM_NAMES[name], _rounded(term)] for name, term in lead.terms.items()]
+    return {"seats": seats, "terms": terms, "lead": [lead.runner_up, _rounded(lead.total), lead.unit]}
 
 
 def _moves(trace: Trace) -> list[list[Any]]:
-    """Lists rather than mappings keep the page small. `moveView` in browser.js reads them in this order."""
+    """Lists rather than mappings keep the page small. `moveView` in detail.js reads them in this order."""
     author = {move.id: move.seat for move in trace.moves}
     moves = []
     for move in trace.moves:
@@ -92,9 +99,13 @@ def _moves(trace: Trace) -> list[list[Any]]:
     return moves
 
 
+def _chances(posterior: Mapping[str, float], labels: Sequence[str]) -> list[float]:
+    return [round(posterior.get(label, 0), 4) for label in labels] if posterior else []
+
+
 def _clipped(text: str) -> str:
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
 
-def _rounded(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: round(value, 3) if isinstance(value, float) else value for key, value in values.items()}
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 4)

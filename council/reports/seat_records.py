@@ -1,12 +1,12 @@
 """Each seat's record over a file of traces."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 from council.aggregators.auto.drift.records import openings, sides_with_others
+from council.calibration.verdict import Verdict
 from council.protocols.pairs import seat_of
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
@@ -16,27 +16,42 @@ MOST_CONFUSION_LABELS = 12
 
 @dataclass(frozen=True)
 class SeatRecord:
-    """`right` and `sides` hold, for each question in the file's order, its opening record; None where unknown."""
+    """`right`, `sides` and `weights` are of its opening on each question in the file's order; None where unknown."""
 
     name: str
     model: str | None
     reliability: float | None
     weight: float | None
+    latest_weight: float | None
+    accuracy: float | None
+    answered: float | None
     failures: dict[str, int]
     usage: Usage
     latency: float | None
     confusion: dict[str, dict[str, float]]
     right: list[bool | None]
     sides: list[bool | None]
+    weights: list[float | None]
 
 
-def seat_records(traces: Sequence[Trace], rows: Sequence[dict[str, Any]]) -> list[SeatRecord]:
+def seat_records(traces: Sequence[Trace], verdicts: Mapping[int, Verdict]) -> list[SeatRecord]:
+    """`verdicts` are by the trace's place, and may be of only some."""
     said = list(map(openings, traces))
+    siding = list(map(sides_with_others, said))
     labels = list(dict.fromkeys(label for trace in traces for label in trace.labels))
     records = []
     for seat in dict.fromkeys(seat for trace in traces for seat in trace.seats):
         calls = [call for trace in traces for call in trace.calls if call.seat == seat]
-        parts = [part for row in rows if (part := row["evidence"].get(seat) or row["evidence"].get(seat_of(seat)))]
+        parts = {
+            row: part
+            for row, verdict in verdicts.items()
+            if (part := verdict.evidence.get(seat) or verdict.evidence.get(seat_of(seat)))
+        }
+        # A seat that was down is left out of its verdict's fit, and the weight that it shows is a stranger's.
+        weights = {
+            row: part.weight for row, part in parts.items() if part.weight is not None and part.stance != "silent"
+        }
+        spoke = [seat in answers for trace, answers in zip(traces, said, strict=True) if seat in trace.voters_asked]
         failures = [failure.kind for trace in traces for failure in trace.failures if failure.seat == seat]
         answered = []
         right: list[bool | None] = []
@@ -50,14 +65,18 @@ def seat_records(traces: Sequence[Trace], rows: Sequence[dict[str, Any]]) -> lis
             SeatRecord(
                 name=seat,
                 model=calls[0].model if calls else None,
-                reliability=_mean([part["reliability"] for part in parts]),
-                weight=_mean([part["weight"] for part in parts]),
+                reliability=_mean([part.reliability for part in parts.values()]),
+                weight=_mean(list(weights.values())),
+                latest_weight=weights[max(weights)] if weights else None,
+                accuracy=_mean(right),
+                answered=_mean(spoke),
                 failures=dict(Counter(failures)),
                 usage=Usage.of(calls),
                 latency=_mean([call.latency for call in calls]),
                 confusion=_confusion(answered, labels),
                 right=right,
-                sides=[sides_with_others(answers).get(seat) for answers in said],
+                sides=[sides.get(seat) for sides in siding],
+                weights=list(map(weights.get, range(len(traces)))),
             )
         )
     return records
@@ -76,6 +95,6 @@ def _confusion(answered: Sequence[tuple[str, str | None]], labels: Sequence[str]
     return confusion
 
 
-def _mean(values: list[float | None]) -> float | None:
+def _mean(values: Sequence[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None

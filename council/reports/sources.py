@@ -1,56 +1,54 @@
-"""What a report is made from when it is given only a source: its traces, and the rate that it most likely wants."""
+"""What a report is made from: games, and whatever tells of the verdicts that were given on them."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from council.base.errors import InputError
-from council.evaluation.measurement import Measurement
-from council.evaluation.measuring import measure
+from council.files.fits import Fit, read_fit
 from council.files.layout import Layout
 from council.files.tables.reading import is_a_path_or_frame
-from council.files.verdict_tables import open_verdict_table, traces_beside
-from council.protocols.labels import match_label
+from council.files.traces import loaded, read_traces
+from council.files.verdict_tables import open_verdict_table
+from council.grading.outcome import RowResult
 from council.protocols.trace import Trace
+from council.reports.table_games import games_of_table
 
-_FAVOURABLE = ("pass", "yes", "true", "correct", "1")
-
-
-def games_of(source: Any) -> Any:
-    """A table from `decide` has no votes in it. Its games are in the file beside it."""
-    is_decided = isinstance(source, str | os.PathLike) and traces_beside(Path(source)).exists()
-    return traces_beside(Path(source)) if is_decided and open_verdict_table(source, Layout()) else source
+_SERVED = ".served.jsonl"
 
 
-def usual_measurement(
-    source: Any, traces: Sequence[Trace], of: object = None, by: str | None = None, **settings: Any
-) -> Measurement | None:
-    """The mean of a scale, or the rate of one of two classes; by `system`, if there is such a column.
+@dataclass(frozen=True)
+class Source:
+    """`held` has a verdict table's row for each trace, if it is the table and not the traces that holds the verdicts.
 
-    The keywords are those of `measure`. With `of`, `by` or `golds`, a failure is an error; otherwise there is no rate.
+    `fit` is the one beside a server's log, if any of its verdicts is not stored.
     """
-    if not is_a_path_or_frame(source):
-        source = traces
-    elif settings.get("seats") and games_of(source) is not source:
-        source = games_of(source)
-    was_asked_for = of or by or settings.get("golds")
-    played = [trace for trace in traces if trace.moves] or traces
-    first = played[0]
-    has_two_classes = len(first.labels) == 2 and not first.bare and not isinstance(first.candidates, dict)
-    is_one_task = all((trace.labels, trace.kind) == (first.labels, first.kind) for trace in played)
-    if not (was_asked_for or (is_one_task and (first.kind or has_two_classes))):
-        return None
-    if not of and (first.kind == "pair" or (has_two_classes and not first.kind)):
-        favourable = (match_label(word, first.labels) for word in _FAVOURABLE)
-        of = next(filter(None, favourable), first.labels[0])
-    if not by:
-        with suppress(InputError):
-            return measure(source, of=of, by="system", **settings)
-    try:
-        return measure(source, of=of, by=by, **settings)
-    except InputError:
-        if was_asked_for:
-            raise
-        return None
+
+    traces: list[Trace]
+    is_a_table: bool = False
+    is_served: bool = False
+    held: list[RowResult] | None = None
+    fit: Fit | None = None
+
+
+def read_source(
+    given: Any,
+    seats: Collection[str] | None = None,
+    scale: Sequence[object] | None = None,
+    candidates: Sequence[object] | None = None,
+    **layout: Any,
+) -> Source:
+    """The keywords are those of `read_traces`."""
+    if not is_a_path_or_frame(given):
+        return Source(loaded(given, seats, scale))
+    path = Path(given) if isinstance(given, str | os.PathLike) else None
+    if table := open_verdict_table(given, Layout(**layout)):
+        traces, held = games_of_table(table, path, Layout(**layout), seats, candidates, scale)
+        return Source(traces, is_a_table=True, held=held)
+    traces = read_traces(given, seats=seats, scale=scale, candidates=candidates, **layout)
+    if path is None or not path.name.endswith(_SERVED):
+        return Source(traces)
+    fit = path.with_name(path.name.removesuffix(_SERVED) + ".fit.json")
+    is_needed = any(trace.verdict is None for trace in traces)
+    return Source(traces, is_served=True, fit=read_fit(fit) if is_needed and fit.exists() else None)

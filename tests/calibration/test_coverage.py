@@ -93,8 +93,9 @@ def test_a_rule_that_comes_fitted_is_said_to_be(provider, rule):
 def test_the_report_asks_the_same_question():
     traces = voters([0.8] * 3, 40)
     two_golds = [*traces[:2], *(trace.blinded() for trace in traces[2:])]
-    assert "These confidences are not calibrated: a fit needs at least 5" in report(two_golds).html
-    assert "confidences are not calibrated" not in report(traces, arms=["auto"]).html
+    html = report(two_golds).html
+    assert ("They are not calibrated" in html, "a fit needs at least 5" in html) == (True, True)
+    assert "are not calibrated" not in report(traces, arms=["auto"]).html
 
 
 def test_a_fit_that_saw_one_class_does_not_vouch_against_the_seats(world):

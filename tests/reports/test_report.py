@@ -1,35 +1,12 @@
-import shutil
-
 import pytest
+from markupsafe import escape
 from matplotlib.figure import Figure
-from playwright.sync_api import sync_playwright
 
-from council import Council, Simulator, Trace, aggregate, measure, report, stress, write_traces
-from council.aggregators import make_aggregator
-from council.aggregators.plugin import adopt
-from council.reports.deliberations import deliberations
+from council import Council, InputError, Trace, aggregate, measure, report, stress, write_traces
 from tests.grading.conftest import write_csv
 from tests.provider import honest, numbered, propose
+from tests.reports.conftest import HOSTILE, rows_in
 from tests.traces import pair_votes, ratings, two_systems, voters
-
-HOSTILE = '</script><img src=x onerror="window.hacked=1"><b id=injected>$x^$ {{ 7*7 }}'
-
-
-def hostile_traces():
-    traces = Simulator([0.85, 0.8, 0.8]).traces(80, adversary={"seats": ["s1", "s2"]})
-    renamed = {"s0": HOSTILE, "s1": "s1", "s2": "s2"}
-    return [
-        trace.model_copy(
-            update={
-                "question": f"{trace.question} {HOSTILE}",
-                "seats": tuple(renamed.values()),
-                "moves": tuple(
-                    move.model_copy(update={"seat": renamed[move.seat], "argument": HOSTILE}) for move in trace.moves
-                ),
-            }
-        )
-        for trace in traces
-    ]
 
 
 def test_the_command_and_the_figures(cli, tmp_path):
@@ -38,7 +15,7 @@ def test_the_command_and_the_figures(cli, tmp_path):
     attacked = stress(traces, arms=["plurality"], k=[1], doses=[1], draws=1)
     (tmp_path / "s.json").write_text(attacked.model_dump_json())
     assert cli("report", "t.jsonl", "-o", "r.html", "--arms", "plurality,auto", "--stress", "s.json").code == 0
-    assert (tmp_path / "r.html").read_text().count("data:image/svg+xml") == 6
+    assert (tmp_path / "r.html").read_text().count("<figure") == 6
     figures = report(traces, arms=["auto"], stress=attacked).figures
     assert set(figures) == {"comparison", "reliability", "coverage", "drift", "dose_response", "frontier"}
     assert all(isinstance(figure, Figure) for figure in figures.values())
@@ -63,7 +40,7 @@ def test_scales_and_pairs_have_sections_of_their_own(tmp_path):
     assert ("scale" in rated.figures, "Mean score" in rated.html, "Ranked probability" in rated.html) == (True,) * 3
     paired = report(write_csv(tmp_path / "p.csv", pair_votes(60)), arms=["auto"])
     bias = aggregate(tmp_path / "p.csv").summary.position_bias["swayed"]
-    assert ("pairs" in paired.figures, f"<td>swayed</td><td>{bias:+.2f}" in paired.html) == (True, True)
+    assert ("pairs" in paired.figures, f"<bdi>swayed</bdi></td><td>{bias:+.2f}" in paired.html) == (True, True)
 
 
 def test_a_table_from_decide_is_reported_with_its_games(provider, tmp_path):
@@ -80,12 +57,12 @@ def test_traces_without_gold_are_marked_uncalibrated():
 
 
 def test_the_notes_have_codes(monkeypatch):
-    monkeypatch.setattr("council.reports.page.MOST_DELIBERATIONS", 12)
+    monkeypatch.setattr("council.reports.contents.MOST_DELIBERATIONS", 12)
     few = report(voters([0.8], 9), rule="plurality")
     assert [notice.code for notice in few.notices] == ["too_few_to_compare"]
     many = report(voters([0.8], 15), rule="plurality", arms=["plurality"])
     assert [notice.code for notice in many.notices] == ["report_truncated", "few_clusters"]
-    assert "Note: only the first 12 deliberations can be browsed." in many.html
+    assert "Note: only the first 12 deliberations can be browsed" in many.html
 
 
 def test_a_browsed_verdict_has_not_seen_its_own_gold():
@@ -96,49 +73,50 @@ def test_a_browsed_verdict_has_not_seen_its_own_gold():
         def posteriors(self, traces):
             return [{"c1" if trace.id in self.seen else "c0": 1} for trace in traces]
 
-    assert {row["answer"] for row in deliberations(voters([0.8], 20), adopt(Memoriser()))} == {"c0"}
-    assert len(deliberations(voters([0.8], 2, rounds=3), make_aggregator("plurality"))[0]["history"]) == 3
+    rows = rows_in(report(voters([0.8], 20), rule=Memoriser(), arms=["plurality"]))
+    assert {row["answer"] for row in rows} == {"c0"}
+
+
+def test_a_stress_test_is_shown_only_with_its_own_data():
+    traces = voters([0.8, 0.7, 0.7], 50)
+    attacked = stress(traces, arms=["plurality"], k=[2], doses=[1], draws=1)
+    html = report(traces[::-1], arms=["plurality"], stress=attacked).html
+    assert attacked.notices
+    assert all(str(escape(notice.message)) in html for notice in attacked.notices)
+    assert all(f"<td>{row.condition}" in html for row in attacked.rows if row.condition.schedule == "sleeper")
+    assert {"sleeper", "shift"} <= {row.condition.schedule for row in attacked.rows}
+    for others in (traces[1:], voters([0.8, 0.7, 0.7], 50, seed=1)):
+        with pytest.raises(InputError, match="the stress test is of other data"):
+            report(others, arms=["plurality"], stress=attacked)
+    older = report(traces, arms=["plurality"], stress=attacked.model_copy(update={"data": None}))
+    assert "stress_unchecked" in [notice.code for notice in older.notices]
+
+
+def test_a_debate_shows_who_left_the_right_answer_first():
+    def debate(number):
+        right, wrong = ("A", "B") if number % 2 else ("B", "A")
+        rounds = [(right, right, right), (right, wrong, right), (right, wrong, wrong)]
+        votes = [dict(zip(("honest", "leader", "follower"), answers, strict=True)) for answers in rounds]
+        return Trace.from_votes(["A", "B"], votes, id=f"q{number}", gold=right)
+
+    result = report(list(map(debate, range(30))), rule="plurality", arms=["plurality"])
+    row = rows_in(result)[1]
+    assert row["changes"] == [[1, "leader", "A", "B", []], [2, "follower", "A", "B", ["leader"]]]
+    assert (row["leftFirst"], row["leftLater"]) == (["leader"], ["follower"])
+    assert ([answer for answer, _ in row["earlier"]], row["answer"]) == (["A", "A"], "B")
+    assert "changed the verdict in 30 of 30 debates: they mended 0 and spoiled 30" in result.html
 
 
 def test_a_verdict_in_a_notebook(provider):
     html = (
         Council(seats=[provider.seat("a", propose("yes", HOSTILE))]).deliberate(HOSTILE, ["yes", HOSTILE])._repr_html_()
     )
-    assert "<b>yes</b>" in html
+    assert "<b><bdi>yes</bdi></b>" in html
     assert "not calibrated" in html
     assert "<img" not in html
 
 
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield browser.new_page()
-        browser.close()
-
-
-@pytest.mark.browser
-def test_the_page_in_a_browser(page, tmp_path):
-    traces, problems, fetched = hostile_traces(), [], []
-    report(traces, arms=["plurality", "auto"], title=HOSTILE).save(tmp_path / "r.html")
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("request", lambda request: fetched.append(request.url.split(":")[0]))
-    page.goto((tmp_path / "r.html").as_uri())
-    assert page.inner_text("h1") == HOSTILE
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    assert page.locator(".item").count() == 60
-    page.click(".more")
-    assert page.locator(".item").count() == 80
-
-    page.click("text=Overruled the majority")
-    page.fill("#search", next(t.question[:22] for t in traces[10:] if any(m.force == "challenge" for m in t.moves)))
-    dialogue = page.inner_text("#detail")
-    assert all(part in dialogue for part in ("the majority said", "challenges", "inverted", HOSTILE))
-    assert page.locator("#detail .bars").count() == 3
-    page.fill("#search", "question 77")
-    assert page.locator(".item").count() == 1
-    page.click("text=Degraded")
-    assert "No deliberation matches" in page.inner_text("#list")
-    assert (problems, set(fetched) - {"data"}) == ([], {"file"})
-    assert page.evaluate("[window.hacked, document.getElementById('injected')]") == [None, None]
+def test_equal_curves_dont_hide_each_other():
+    result = report(voters([0.8], 40), arms=["plurality", "gated-vote", "best-seat", "bda-shared"])
+    lines = result.figures["coverage"].axes[0].lines
+    assert len({(line.get_marker(), line.get_markersize(), str(line.get_markevery())) for line in lines}) == len(lines)

@@ -6,6 +6,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
+from council.calibration.verdict import Verdict, trace_with_verdict
 from council.files.tables.spool import Spool
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
@@ -135,9 +136,22 @@ class TableSink(Sink[Trace]):
         if is_whole:
             settle_journal(journal_path(self._log.path))
 
+    def keep_verdicts(self, decided: Iterable[tuple[str, Question, Verdict]]) -> None:
+        """Rewrite the finished file with each game's verdict in it."""
+        if self._log is None:
+            return
+        # A row that failed has a stand-in for its trace, without the calls that were paid for.
+        verdicts = (
+            verdict if verdict.answer else verdict.model_copy(update={"trace": self.trace_for(content, question)})
+            for content, question, verdict in decided
+            if content in self._kept
+        )
+        write_traces(self._log.path, map(trace_with_verdict, verdicts))
+
     def _take_up(self, trace: Trace) -> None:
         if self._serves(trace):
-            self._add(trace.as_question().content(), trace)
+            # The table is to be decided again.
+            self._add(trace.as_question().content(), trace.model_copy(update={"verdict": None}))
             self.index.working.update(call.seat for call in trace.calls)
 
     def _serves(self, trace: Trace) -> bool:

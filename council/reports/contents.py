@@ -1,0 +1,102 @@
+"""Everything that a report says, before it is drawn."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from council.base.errors import InputError
+from council.base.notices import Notice
+from council.evaluation.arms import ArmSpec
+from council.evaluation.comparison import run_comparison
+from council.evaluation.measurement import Measurement
+from council.evaluation.metrics import Scores
+from council.evaluation.prices import Prices
+from council.evaluation.results import Comparison
+from council.evaluation.selecting import selected
+from council.evaluation.selection import Selection
+from council.evaluation.stress import Stress
+from council.reports.attacks import check_stress
+from council.reports.debate_records import DebateRecords, debate_records
+from council.reports.seat_habits import PairJudge, ScaleUse, pair_judges, scale_use
+from council.reports.seat_records import SeatRecord, seat_records
+from council.reports.shown_verdicts import Shown, ShownVerdicts
+from council.reports.verdict_records import VerdictRecords, verdict_records
+
+MOST_DELIBERATIONS = 20_000
+_FEWEST_TO_COMPARE = 10
+_MOST_SEATS_TO_SELECT = 30
+
+
+@dataclass(frozen=True)
+class Contents:
+    """`browsed` are the deliberations that the page holds. `scores` are those of the rules that give a probability."""
+
+    verdicts: ShownVerdicts
+    browsed: list[Shown]
+    given: VerdictRecords
+    seats: list[SeatRecord]
+    debates: DebateRecords | None
+    comparison: Comparison | None
+    scores: dict[str, Scores]
+    selection: Selection | None
+    stress: Stress | None
+    measurement: Measurement | None
+    scale: ScaleUse | None
+    pair_judges: list[PairJudge]
+    notices: list[Notice]
+
+
+def contents_of(
+    verdicts: ShownVerdicts,
+    *,
+    labels: int | None,
+    arms: Iterable[ArmSpec] | None,
+    stress: Stress | None,
+    measurement: Measurement | None,
+    prices: Prices | None,
+    seed: int,
+    progress: bool,
+) -> Contents:
+    traces = verdicts.traces
+    notices = list(verdicts.notices)
+    if stress:
+        notices += check_stress(stress, traces)
+    rows = range(len(traces))
+    # Of a server's log, it is the latest that matter.
+    end = "last" if verdicts.is_served else "first"
+    rows = rows[-MOST_DELIBERATIONS:] if verdicts.is_served else rows[:MOST_DELIBERATIONS]
+    if len(rows) < len(traces):
+        message = f"only the {end} {len(rows):,} deliberations can be browsed, and give the weights and debates"
+        notices.append(Notice(code="report_truncated", message=message))
+    questions = len({trace.group or row for row, trace in enumerate(traces) if trace.gold is not None})
+    comparison = None
+    scores = {}
+    if questions >= _FEWEST_TO_COMPARE:
+        comparison, bootstrap = run_comparison(
+            traces, labels=labels, arms=arms, seed=seed, prices=prices, progress=progress
+        )
+        scores = {arm.arm: bootstrap.pooled[arm.arm] for arm in comparison.arms if arm.brier is not None}
+        notices += comparison.notices
+    else:
+        message = f"comparing rules takes {_FEWEST_TO_COMPARE} questions with a gold answer, and there are {questions}"
+        notices.append(Notice(code="too_few_to_compare", message=message))
+    selection = None
+    if len({seat for trace in traces for seat in trace.real_seats}) <= _MOST_SEATS_TO_SELECT:
+        with suppress(InputError):  # There are too few questions or seats to choose by.
+            selection = selected(traces, prices, None, seed, by_name=False)
+    browsed = {row: verdicts.at(row) for row in rows}
+    return Contents(
+        verdicts=verdicts,
+        browsed=list(browsed.values()),
+        given=verdict_records(verdicts),
+        seats=seat_records(traces, {row: shown.verdict for row, shown in browsed.items()}),
+        debates=debate_records(list(browsed.values())),
+        comparison=comparison,
+        scores=scores,
+        selection=selection,
+        stress=stress,
+        measurement=measurement,
+        scale=scale_use(traces),
+        pair_judges=pair_judges(traces),
+        notices=notices,
+    )

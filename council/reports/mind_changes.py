@@ -1,0 +1,59 @@
+"""Who changed their answer in one debate, and after whom."""
+
+from typing import NamedTuple
+
+from council.protocols.pairs import is_swapped
+from council.protocols.trace import Trace
+
+
+class Change(NamedTuple):
+    """`after` are the seats that it conceded to, or else those that held the new answer a round before."""
+
+    round: int
+    seat: str
+    old: str
+    new: str
+    after: list[str]
+
+
+def answers_by_round(trace: Trace) -> list[dict[str, str]]:
+    """What each seat had endorsed last by the end of each round. A seat that is silent keeps its answer."""
+    endorsed: list[dict[str, str]] = [{} for _ in range(trace.rounds)]
+    for move in trace.moves:
+        if move.force not in ("challenge", "retract"):
+            endorsed[move.round][move.seat] = trace.answer_of(move)
+    held: dict[str, str] = {}
+    return [held := held | in_the_round for in_the_round in endorsed]
+
+
+def changes_in(trace: Trace) -> list[Change]:
+    author = {move.id: move.seat for move in trace.moves}
+    conceded_to = {
+        (move.round, move.seat, trace.answer_of(move)): author[move.target or ""]
+        for move in trace.moves
+        if move.force == "concede"
+    }
+    held = answers_by_round(trace)
+    changes = []
+    for number in range(1, trace.rounds):
+        before = held[number - 1]
+        for seat, new in held[number].items():
+            if before.get(seat, new) == new:
+                continue
+            if (number, seat, new) in conceded_to:
+                after = [conceded_to[number, seat, new]]
+            else:
+                # The two orders of a pair are two games, which don't see each other.
+                after = [x for x, answer in before.items() if answer == new and is_swapped(x) == is_swapped(seat)]
+            changes.append(Change(number, seat, before[seat], new, after))
+    return changes
+
+
+def desertions(changes: list[Change], gold: str | None) -> tuple[list[Change], list[Change]]:
+    """Of the seats that left the right answer: those that did so in the earliest round, and the others."""
+    first_by_seat: dict[str, Change] = {}
+    for change in changes:
+        if change.old == gold:
+            first_by_seat.setdefault(change.seat, change)
+    left = list(first_by_seat.values())
+    return [x for x in left if x.round == left[0].round], [x for x in left if x.round > left[0].round]

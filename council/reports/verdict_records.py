@@ -1,0 +1,86 @@
+"""The verdicts of a file, summed up: their answers, their notices, and the fits that gave them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from statistics import fmean
+from typing import NamedTuple
+
+from council.base.notices import Notice
+from council.calibration.verdict import Verdict
+from council.reports.shown_verdicts import Outcome, ShownVerdicts
+
+_MOST_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Counts:
+    """`accuracy` and `confidence` are of the `labelled` verdicts, so that they can be set side by side."""
+
+    verdicts: int
+    calibrated: int
+    abstained: int
+    failed: int
+    labelled: int
+    accuracy: float | None
+    confidence: float | None
+
+
+class FitRecord(NamedTuple):
+    fit: str | None
+    rule: str
+    first: datetime
+    last: datetime
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class VerdictRecords:
+    """`answers` and `notices` have the commonest, each with how many verdicts it is on."""
+
+    counts: Counts
+    answers: list[tuple[str, int]]
+    notices: list[tuple[Notice, int]]
+    fits: list[FitRecord]
+
+
+def verdict_records(verdicts: ShownVerdicts) -> VerdictRecords:
+    outcomes = verdicts.outcomes
+    times: Counter[str] = Counter()
+    first_of_its_kind: dict[str, Notice] = {}
+    for outcome in outcomes:
+        # A table's warnings have lost their codes.
+        kinds = {notice.message if notice.code == "other" else notice.code: notice for notice in outcome.notices}
+        times.update(kinds.keys())
+        for kind, notice in kinds.items():
+            first_of_its_kind.setdefault(kind, notice)
+    by_fit: dict[tuple[str | None, str], list[Verdict]] = defaultdict(list)
+    for verdict in verdicts.stored.values():
+        by_fit[verdict.fit, verdict.aggregator].append(verdict)
+    fits = []
+    for (fit, rule), given in by_fit.items():
+        moments = sorted((verdict.time for verdict in given), key=datetime.timestamp)
+        fits.append(FitRecord(fit, rule, moments[0], moments[-1], _counts((x, x.trace.gold) for x in given)))
+    return VerdictRecords(
+        counts=_counts(zip(outcomes, (trace.gold for trace in verdicts.traces), strict=True)),
+        answers=Counter(outcome.answer for outcome in outcomes if outcome.answer).most_common(_MOST_LISTED),
+        notices=[(first_of_its_kind[kind], count) for kind, count in times.most_common(_MOST_LISTED)],
+        fits=fits,
+    )
+
+
+def _counts(with_golds: Iterable[tuple[Outcome, str | None]]) -> Counts:
+    everything = list(with_golds)
+    decided = [(outcome, gold) for outcome, gold in everything if outcome.answer]
+    labelled = [(outcome, gold) for outcome, gold in decided if gold is not None]
+    claimed = [outcome.posterior[outcome.answer] for outcome, _ in labelled if outcome.answer in outcome.posterior]
+    return Counts(
+        verdicts=len(decided),
+        calibrated=sum(outcome.calibrated for outcome, _ in decided),
+        abstained=sum(outcome.abstained for outcome, _ in decided),
+        failed=len(everything) - len(decided),
+        labelled=len(labelled),
+        accuracy=fmean(outcome.answer == gold for outcome, gold in labelled) if labelled else None,
+        confidence=fmean(claimed) if claimed else None,
+    )
