@@ -1,4 +1,4 @@
-"""`council demo`: calibrate three tiny models, then ask them new questions."""
+"""`council demo`: three tiny models debate, are calibrated, and are then corrupted."""
 
 import shutil
 import tempfile
@@ -24,7 +24,7 @@ Three tiny models (135M to 360M parameters) run on this machine; the first run d
 can't write an argument, so each moves by scoring the answers. They show the mechanism, not what strong models can do.
 """
 _CORRUPTION = """\
-Two seats are now forced to pick a wrong answer. The rule is not told which: it only sees their moves in calibration.
+The seats now only vote, and two are forced to pick a wrong answer. The rule is not told which, and is calibrated again.
 Liars that know the answer give it away once they are found out; `council stress` also tries blind ones.
 """
 _CLOSING = """
@@ -42,18 +42,19 @@ def tour() -> None:
         folder = Path(shutil.copytree(str(files("council.demo")), Path(scratch, "demo")))
         questions = list(read_questions(folder / "new.jsonl"))
         council = Council.from_yaml(folder / "council.yaml")
-        screen.rule("1. Calibrate on questions with known answers")
+        screen.rule("1. A debate")
+        screen.print(verdict_view(council.deliberate(questions[0])), "")
+        screen.rule("2. Learn whom to trust, from questions with known answers")
         warn(council.calibrate(folder / "labelled.jsonl", progress=True).warnings)
         screen.print(fit_view(council.status()), "")
-        screen.rule("2. Deliberate on new questions")
-        verdicts = _deliberate(council, questions)
-        _scoreboard(screen, verdicts)
-        screen.print("The one they argued over most:\n")
-        screen.print(verdict_view(max(verdicts, key=lambda verdict: len({move.force for move in verdict.trace.moves}))))
-        screen.print()
-        screen.rule("3. Corrupt two of the three seats")
+        screen.rule("3. Deliberate on new questions")
+        _scoreboard(screen, _deliberate(council, questions))
+        screen.rule("4. Corrupt two of the three seats")
         screen.print(_CORRUPTION)
-        council = Council.from_yaml(folder / "council.yaml", adversary={"seats": ["smol-135m", "flan-t5"]})
+        # The openings are in the cache, so this runs no model.
+        council = Council.from_yaml(
+            folder / "council.yaml", adversary={"seats": ["smol-135m", "flan-t5"]}, protocol={"rounds": 1}
+        )
         warn(council.calibrate(folder / "labelled.jsonl", progress=True).warnings)
         screen.print(fit_view(council.status()), "")
         _show_rescue(screen, _deliberate(council, questions))
