@@ -1,7 +1,11 @@
+import csv
 import json
+import re
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -13,6 +17,14 @@ from tests.traces import ratings, two_systems, voters
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+EXAMPLE = Path(__file__).parent.parent / "examples" / "grade_rag"
+# The rows of that example that each real model failed. It passed the rest.
+FAILED_BY = {
+    "local/google/flan-t5-large": "r02 r09 r12 r16 r18 r20 r26 r28 r37 r43 r45 r51 r52",
+    "local/google/flan-t5-base": "r02 r16 r18 r26 r28 r37 r43 r46",
+    "local/HuggingFaceTB/SmolLM2-360M-Instruct": "r13 r14 r24 r32 r42 r50",
+}
 
 
 @pytest.fixture
@@ -39,8 +51,31 @@ def write(tmp_path):
 
 
 @pytest.fixture
-def users_folder(provider, write):
+def with_scripted_seats(provider):
+    """Rewrite the example's YAML, so that `local/NAME` is the scripted `openai/local/NAME`, and votes as NAME did."""
+    rows = list(csv.DictReader((EXAMPLE / "answers.csv").read_text().splitlines()))
+
+    def scripted(match):
+        def vote(request):
+            for row in rows:
+                if row["query"] in request.text and f"Answer: {row['answer']}" in request.text:
+                    return propose("fail" if row["id"] in FAILED_BY.get(match[1], "") else "pass")
+            return propose("an elephant")  # What `council check` asks for.
+
+        provider.scripts[match[1]] = [vote]
+        return f"model: openai/{match[1]}, api_base: '{provider.url}', price: {{input: 0, output: 0}}"
+
+    return lambda text: re.sub(r"model: (local/[\w./-]+)", scripted, text)
+
+
+@pytest.fixture
+def users_folder(provider, write, with_scripted_seats, tmp_path):
     """The files that the manual and the docstrings speak of."""
+    example = tmp_path / "examples" / "grade_rag"
+    example.mkdir(parents=True)
+    for name in ("answers.csv", "labelled.csv", "answer_key.csv"):
+        shutil.copy(EXAMPLE / name, example)
+    (example / "council.yaml").write_text(with_scripted_seats((EXAMPLE / "council.yaml").read_text()))
 
     def script(request):
         return honest(request) if "number" in request.text else propose("yes")
