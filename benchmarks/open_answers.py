@@ -1,6 +1,6 @@
 """Questions with no candidates, on models' answers as they wrote them: python benchmarks/open_answers.py DATA
 
-Merges are checked against Math-Verify's pairwise `verify` (pip install math-verify), with and without the words
+Merges are checked against Math-Verify's pairwise `verify` (in the `benchmarks` extra), with and without the words
 after a number. It shares our parser of LaTeX. A verdict is right if either takes it for the gold.
 `--pairs` lists the pairs of answers on which the two differ.
 """
