@@ -76,7 +76,12 @@ class Verdict(WithNotices):
     def _repr_html_(self) -> str:
         environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True)
         return environment.get_template("verdict.html.jinja").render(
-            verdict=self, percent=percent, tied=tied_answers(self), stance_of=stance_of, term_names=TERM_NAMES
+            verdict=self,
+            percent=percent,
+            tied=tied_answers(self),
+            answers_of=answers_of,
+            stance_of=stance_of,
+            term_names=TERM_NAMES,
         )
 
 
@@ -132,6 +137,16 @@ def stance_of(verdict: Verdict, seat: str) -> str:
     if later <= -NEGLIGIBLE_WEIGHT and stance != "inverted":
         return f"opening {stance}, later moves inverted"
     return stance
+
+
+def answers_of(verdict: Verdict, seat: str) -> list[str]:
+    """A seat's last answer, after its opening if that was another. Most of its contribution is its opening's."""
+    trace = verdict.trace
+    last = verdict.evidence[seat].answer
+    if last is None:
+        return []
+    opening = next((trace.answer_of(move) for move in trace.moves if move.seat == seat and move.opens), last)
+    return [opening, last] if trace.rounds > 1 and opening != last else [last]
 
 
 def with_notice(verdict: Verdict, notice: Notice) -> Verdict:

@@ -8,7 +8,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from council.calibration.explanation import TERM_NAMES
-from council.calibration.verdict import Verdict, percent, stance_of, tied_answers
+from council.calibration.verdict import Verdict, answers_of, percent, stance_of, tied_answers
 from council.cli.terminal import cell, dollars, plain, position_biases
 from council.protocols.moves import Move
 from council.protocols.trace import Trace
@@ -101,7 +101,7 @@ def _bars(verdict: Verdict) -> Table:
 
 
 def _seats(verdict: Verdict) -> Table:
-    table = Table("Seat", "Last said", box=None, padding=(0, 2, 0, 0))
+    table = Table("Seat", "Said", box=None, padding=(0, 2, 0, 0))
     for heading in ("Reliability", "Weight", "Contribution"):
         table.add_column(heading, justify="right")
     table.add_column()
@@ -109,7 +109,7 @@ def _seats(verdict: Verdict) -> Table:
         stance = stance_of(verdict, seat)
         table.add_row(
             cell(seat),
-            Text(answer_text(verdict.trace, part.answer) if part.answer else "-"),
+            Text(", then ".join(answer_text(verdict.trace, x) for x in answers_of(verdict, seat)) or "-"),
             "-" if part.reliability is None else f"{part.reliability:.2f}",
             "-" if part.weight is None else f"{part.weight:+.2f}",
             "-" if part.contribution is None else f"{part.contribution:+z.2f}",

@@ -7,7 +7,7 @@ from typing import Any
 
 from council.aggregators.base import leaders
 from council.calibration.explanation import TERM_NAMES
-from council.calibration.verdict import Verdict, stance_of, tied_answers
+from council.calibration.verdict import Verdict, answers_of, stance_of, tied_answers
 from council.protocols.trace import Trace
 from council.reports.mind_changes import answers_by_round, changes_in, desertions
 from council.reports.shown_verdicts import Shown
@@ -76,7 +76,7 @@ def _weights(verdict: Verdict) -> dict[str, Any]:
     seats = [
         {
             "seat": seat,
-            "said": part.answer,
+            "said": answers_of(verdict, seat),
             "stance": stance_of(verdict, seat),
             "weight": _rounded(part.weight),
             "adds": _rounded(part.contribution),

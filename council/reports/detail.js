@@ -147,7 +147,9 @@ function contributions(row) {
   const seatLine = (part) => {
     const weight = part.weight === null ? "" : `weight ${signed(part.weight)}`;
     const stance = part.stance && make("span", part.stance.endsWith("inverted") ? "bad" : "", part.stance);
-    const about = [part.said && ["said ", named(part.said)], stance, weight].filter(Boolean);
+    const [first, last] = part.said;
+    const said = first !== undefined && ["said ", named(first), last === undefined ? [] : [" and then ", named(last)]];
+    const about = [said, stance, weight].filter(Boolean);
     return line("", [seatName(part.seat), " ", make("small", "", joined(about, ", "))], part.adds);
   };
   const lead = row.lead && [`Total: ${unit} for `, named(row.answer), " over ", named(rival)];

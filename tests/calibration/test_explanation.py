@@ -5,7 +5,7 @@ import math
 import pytest
 
 from council import Council, Simulator, Trace, aggregate
-from council.calibration.verdict import stance_of, tied_answers
+from council.calibration.verdict import answers_of, stance_of, tied_answers
 from tests.provider import honest, numbered, propose
 from tests.traces import pair_votes, ratings, voters
 
@@ -70,3 +70,6 @@ def test_a_seat_that_lies_only_in_the_debate():
     verdicts = aggregate(list(map(debate, voters([0.7, 0.75], 100))))
     assert all(verdict.explanation.later_weights["s1"] < 0 for verdict in verdicts)
     assert all(stance_of(verdict, "s1").endswith("inverted") for verdict in verdicts)
+    turned = next(verdict for verdict in verdicts if verdict.trace.moves[1].answer == verdict.trace.gold == "c0")
+    assert answers_of(turned, "s1") == ["c0", "c1"]
+    assert len(answers_of(turned, "s0")) == 1
