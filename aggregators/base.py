@@ -77,8 +77,7 @@ class Aggregator(ABC):
 
     def evidence(self, trace: Trace) -> dict[str, SeatEvidence]:
         """Each seat's part in the decision on one trace."""
-        said = {move.seat: trace.answer_of(move) for move in trace.moves if move.force not in ("challenge", "retract")}
-        return {seat: SeatEvidence(answer=said.get(seat)) for seat in trace.seats}
+        return {seat: SeatEvidence(answer=answer) for seat, answer in trace.last_answers().items()}
 
     def cautions(self, trace: Trace) -> list[str]:
         """Reasons why the fit may not hold for this trace. With any, the verdict is not calibrated."""

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from council.aggregators.base import Aggregator, Escalates
@@ -10,7 +10,7 @@ from council.base.errors import CouncilError
 from council.protocols.pairs import in_both_orders
 from council.protocols.question import Question
 from council.protocols.records import Escalation, Why
-from council.protocols.trace import Trace
+from council.protocols.trace import RECORDS, Trace
 
 
 def escalates(rule: Aggregator) -> bool:
@@ -25,18 +25,18 @@ class Escalator:
     """
 
     order: tuple[str, ...] = ()
-    is_enough: Callable[[Trace], bool] = bool
+    is_enough: Callable[[Trace], bool] = field(default=lambda trace: True)
     audit: float = 0.0
     salt: str = ""
     everyone: Why | None = None
 
     @classmethod
-    def of(cls, rule: Any, prices: Mapping[str, float], costs: Mapping[str, float], salt: str = "") -> Self:
+    def of(cls, rule: Any, prices: Mapping[str, float], costs: Mapping[str, float]) -> Self:
         """For a fitted rule that escalates."""
         order = tuple(dict.fromkeys(rule.seats_in_order(prices, costs)))
         if not 0 <= rule.audit <= 1:
             raise CouncilError(f"{rule.name}'s `audit` is a share of the questions, and not {rule.audit}")
-        return cls(order, rule.has_heard_enough, rule.audit, salt, None if order else "too_few_labels")
+        return cls(order, rule.has_heard_enough, rule.audit, everyone=None if order else "too_few_labels")
 
     def why_everyone(self, question: Question, seed: int) -> Why | None:
         if self.everyone:
@@ -86,9 +86,6 @@ def with_only(trace: Trace, order: Sequence[str], count: int) -> Trace:
 def openings_of(trace: Trace, kept: Collection[str], **update: object) -> Trace:
     """The first round of these seats, as if no other were in the council. `update` replaces any of its fields."""
     voters = set(in_both_orders(kept) if trace.kind == "pair" else kept)
-    records = {
-        name: tuple(x for x in getattr(trace, name) if x.round == 0 and x.seat in voters)
-        for name in ("moves", "rejected", "failures", "calls")
-    }
+    records = {name: tuple(x for x in getattr(trace, name) if x.round == 0 and x.seat in voters) for name in RECORDS}
     council = {"seats": tuple(seat for seat in trace.seats if seat in voters), "rounds": 1, "escalation": None}
     return trace.model_copy(update=records | council | update)

@@ -1,5 +1,6 @@
 """Decision rules by name."""
 
+from collections.abc import Mapping
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any
@@ -10,6 +11,9 @@ from council.base.errors import InputError
 from council.base.settings import build, nearest
 
 DEFAULT = "auto"
+
+#: A name, a mapping as in a council file, or a rule.
+RuleSpec = str | Mapping[str, Any] | Aggregator
 
 # Named by path, so that a rule's libraries are imported only when it is used.
 _BUILT_IN = {
@@ -51,3 +55,12 @@ def make_aggregator(name: str, /, **settings: Any) -> Aggregator:
     if name not in installed.names:
         raise InputError(f"unknown aggregator {name!r}; {nearest(name, [*_BUILT_IN, *installed.names])}")
     return adopt(build(name, installed[name].load(), settings), name)
+
+
+def rule_from(spec: RuleSpec) -> Aggregator:
+    if isinstance(spec, str):
+        return make_aggregator(spec)
+    if isinstance(spec, Mapping):
+        settings = dict(spec)
+        return make_aggregator(str(settings.pop("name", DEFAULT)), **settings)
+    return adopt(spec)

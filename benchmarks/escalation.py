@@ -8,6 +8,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
 
@@ -24,7 +25,7 @@ from council.evaluation.effort import effort
 from council.evaluation.prices import priced
 from council.evaluation.splits import Split
 from council.files.traces import with_seats
-from council.protocols.trace import opening_prices
+from council.protocols.openings import opening_prices
 
 ARMS = make_arms(["auto", {"name": "auto", "escalate": True}, "best-seat"])
 Draws = Sequence[Sequence[list[Trace]]]
@@ -88,7 +89,7 @@ def attacks(data: Path) -> None:
 def stream(labels: list[Trace], later: list[Trace], audit: float) -> Iterator[tuple[Trace, bool, bool]]:
     """As a live council asks: each game as played, whether its verdict was right, and whether an alarm is raised."""
     rule = fitted(make_aggregator("auto", escalate=True, audit=audit), labels)
-    escalator = Escalator.of(rule, {}, {}, salt=labels[0].id)
+    escalator = replace(Escalator.of(rule, {}, {}), salt=labels[0].id)
     history = History.of_calibration(labels, rule)
     for trace in later:
         played = trace.blinded()

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, Unpack, overload
 
 from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.escalation import escalates
-from council.aggregators.llm.base import Decision, LLMAggregator
+from council.aggregators.llm.base import LLMAggregator, LLMDecision
 from council.base.errors import InputError
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.fit_slot import FitSlot
@@ -626,7 +626,7 @@ class Council:
 
 def run_llm_aggregator(
     council: Council, rule: LLMAggregator, traces: Sequence[Trace], progress: bool
-) -> list[tuple[Decision, Usage]]:
+) -> list[tuple[LLMDecision, Usage]]:
     """For a study: the rule's decision on each trace, made with the council's models and under its limits."""
     assembly = council._assembly
     runner = assembly.llm_runner(rule)

@@ -9,6 +9,8 @@ from council.base.frozen import Frozen
 
 Force = Literal["propose", "challenge", "concede", "retract", "vote"]
 ANSWERING: tuple[Force, ...] = ("propose", "vote")
+#: The moves that back an answer.
+ENDORSING: tuple[Force, ...] = ("propose", "concede", "vote")
 REPLYING: tuple[Force, ...] = ("challenge", "concede", "retract")
 
 

@@ -11,14 +11,16 @@ from pydantic import JsonValue, ValidationError, model_validator
 
 from council.base.errors import InputError, explain
 from council.protocols.labels import as_label
-from council.protocols.moves import ANSWERING, Move, Rejection
+from council.protocols.moves import ANSWERING, ENDORSING, Move, Rejection
 from council.protocols.pairs import is_swapped, item_named, pair_order, seat_of
 from council.protocols.parsing.open_answers import MergedAnswers
 from council.protocols.question import LongText, Question, clean_candidates
-from council.protocols.records import Attack, Call, Escalation, Failure, MeanUsage, Setup, Usage
+from council.protocols.records import Attack, Call, Escalation, Failure, Setup, Usage
 from council.protocols.text import Text, encodable
 
 TRACE_FORMAT = 1
+#: The fields of a trace that list what happened, each item with its `seat` and `round`.
+RECORDS = ("moves", "rejected", "failures", "calls")
 MAX_RECORDED_SEATS = 1000
 Kind = Literal["scale", "pair"]
 _Ballot = tuple[tuple[str, str | None], ...]
@@ -247,12 +249,17 @@ class Trace(Question):
         nothing = {"question": "", "context": None, "setup": None, "attack": None, "verdict": None}
         return self.model_copy(update=nothing | {"moves": moves, "calls": (), "rejected": (), "failures": ()})
 
+    def last_answers(self) -> dict[str, str | None]:
+        """What each seat backed last, or None if it backed nothing."""
+        said = {move.seat: self.answer_of(move) for move in self.moves if move.force in ENDORSING}
+        return {seat: said.get(seat) for seat in self.seats}
+
     def up_to(self, rounds: int) -> Self:
         """The trace as it stood after so many rounds."""
         if rounds >= self.rounds:
             return self
         update: dict[str, Any] = {"rounds": rounds, "verdict": None}
-        for name in ("moves", "rejected", "failures", "calls"):
+        for name in RECORDS:
             update[name] = tuple(record for record in getattr(self, name) if record.round < rounds)
         return self.model_copy(update=update)
 
@@ -305,23 +312,11 @@ def _voted(kind: type[Trace], options: tuple[Any, ...], positional: bool, rounds
     return as_kind(trace, "pair", order) if order else trace
 
 
+def real_seats_in(traces: Iterable[Trace]) -> list[str]:
+    """In the order in which they first appear. A seat's two orders of a pair are one seat."""
+    return list(dict.fromkeys(seat for trace in traces for seat in trace.real_seats))
+
+
 @lru_cache(maxsize=16384)
 def _proposal(number: int, seat: str, round: int, answer: str) -> Move:
     return Move(id=f"m{number}", seat=seat, round=round, force="propose", answer=answer)
-
-
-def mean_openings(traces: Iterable[Trace]) -> dict[str, MeanUsage]:
-    """What each seat's opening took on average, had none been cached. On a pair, that is both orders."""
-    totals: dict[str, list[Usage]] = {}
-    for trace in traces:
-        calls: dict[str, list[Call]] = {}
-        for call in trace.calls:
-            if call.round == 0 and call.seat in trace.seats:
-                calls.setdefault(seat_of(call.seat) if trace.kind == "pair" else call.seat, []).append(call)
-        for seat, its_calls in calls.items():
-            totals.setdefault(seat, []).append(Usage.of(its_calls, as_if_uncached=True))
-    return {seat: MeanUsage.among(usages) for seat, usages in totals.items()}
-
-
-def opening_prices(traces: Iterable[Trace]) -> dict[str, float]:
-    return {seat: usage.cost for seat, usage in mean_openings(traces).items() if usage.cost is not None}

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from council.aggregators.base import leaders
-from council.aggregators.llm.base import Completer, Decision, LLMAggregator, ModelSpec
+from council.aggregators.llm.base import Completer, LLMAggregator, LLMDecision, ModelSpec
 from council.aggregators.llm.semantics import SEMANTICS
 from council.base.concurrency import together
 from council.base.settings import checked
 from council.protocols.labels import label_key
-from council.protocols.parsing.json_text import as_text, fields_in
+from council.protocols.parsing.json_text import encodable_text, json_fields
 from council.protocols.parsing.reasoning import without_reasoning
 from council.protocols.parsing.schemas import answer_schema
 from council.protocols.trace import Trace
@@ -85,7 +85,7 @@ class ArgLLMs(LLMAggregator):
         self._strength = SEMANTICS[semantics]
         self._temperature = temperature
 
-    async def decide(self, trace: Trace, complete: Completer) -> Decision:
+    async def decide(self, trace: Trace, complete: Completer) -> LLMDecision:
         claims = list(trace.labels)
         if len(claims) == 2:
             affirmative = [label for label in claims if label_key(label) in _AFFIRMATIVE]
@@ -94,7 +94,7 @@ class ArgLLMs(LLMAggregator):
         trees = dict(zip(claims, grown, strict=True))
         details = {"trees": trees}
         if all(child.get("failed") for tree in grown for child in tree["supporters"] + tree["attackers"]):
-            return Decision(None, details=details)
+            return LLMDecision(None, details=details)
         strengths = {label: float(tree["strength"]) for label, tree in trees.items()}
         if len(claims) == 1:
             claim = claims[0]
@@ -102,10 +102,10 @@ class ArgLLMs(LLMAggregator):
             strength = strengths[claim]
             posterior = {label: strength if label == claim else 1 - strength for label in trace.labels}
             answer = claim if strength > 0.5 else rival
-            return Decision(answer, posterior, details)
+            return LLMDecision(answer, posterior, details)
         total = sum(strengths.values())
         posterior = {label: strength / total if total else 1 / len(claims) for label, strength in strengths.items()}
-        return Decision(leaders(posterior)[0], posterior, details)
+        return LLMDecision(leaders(posterior)[0], posterior, details)
 
     async def _tree(self, trace: Trace, label: str, complete: Completer) -> Node:
         claim = f"The right answer is: {trace.text_of(label)}"
@@ -138,7 +138,7 @@ class ArgLLMs(LLMAggregator):
         reply = await complete("writer", "argue", path, schema, self._temperature, statement=parent, side=side)
         text = ""
         if reply:
-            text = as_text(str(_field(reply[0], "argument") or ""))
+            text = encodable_text(str(_field(reply[0], "argument") or ""))
             if text.lower().rstrip(".") in _DECLINED or str(_field(reply[0], "answer")).lower() in ("no", "false"):
                 return await self._grown(complete, path, "", base=0.0, depth=0)
             base = await _score(complete, path, text, parent, side)
@@ -150,7 +150,7 @@ class ArgLLMs(LLMAggregator):
 
 def _field(reply: str, *keys: str) -> Any:
     """The first of these fields in the reply's JSON, or the whole reply if it is prose."""
-    found = fields_in(reply, *keys)
+    found = json_fields(reply, *keys)
     return found[0] if found else without_reasoning(reply)
 
 

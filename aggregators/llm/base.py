@@ -31,7 +31,7 @@ class Completer(Protocol):
 
 
 @dataclass(frozen=True)
-class Decision:
+class LLMDecision:
     """`answer` is None if the model gave none. `posterior` is empty for a rule that gives no probability."""
 
     answer: str | None
@@ -50,7 +50,7 @@ class LLMAggregator(Aggregator):
     writer: ModelSpec = None
 
     @abstractmethod
-    async def decide(self, trace: Trace, complete: Completer) -> Decision: ...
+    async def decide(self, trace: Trace, complete: Completer) -> LLMDecision: ...
 
     def posteriors(self, traces: Sequence[Trace]) -> list[dict[str, float]]:
         raise InputError(f"{self.name} calls a model: make it a council's aggregator, or pass a council to `compare`")

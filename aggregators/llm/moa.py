@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from council.aggregators.llm.base import Completer, Decision, LLMAggregator, ModelSpec, ask_for_answer
+from council.aggregators.llm.base import Completer, LLMAggregator, LLMDecision, ModelSpec, ask_for_answer
 from council.base.settings import checked
 from council.protocols.trace import Trace
 
@@ -35,7 +35,7 @@ class MixtureOfAgents(LLMAggregator):
     def __init__(self, *, model: ModelSpec = None) -> None:
         self.model = model
 
-    async def decide(self, trace: Trace, complete: Completer) -> Decision:
+    async def decide(self, trace: Trace, complete: Completer) -> LLMDecision:
         speakers = dict.fromkeys(move.seat for move in trace.moves)
         alias = {seat: f"Member {number}" for number, seat in enumerate(speakers, start=1)}
         moves = [
@@ -75,11 +75,11 @@ class MixtureOfAgentsLite(MixtureOfAgents):
     rounds_read = 1
 
 
-async def synthesise(trace: Trace, moves: list[dict[str, Any]], complete: Completer) -> Decision:
+async def synthesise(trace: Trace, moves: list[dict[str, Any]], complete: Completer) -> LLMDecision:
     if not moves:
-        return Decision(None)
+        return LLMDecision(None)
     found = await ask_for_answer(trace, complete, "model", "synthesise", sample="", temperature=0, moves=moves)
     if found is None:
-        return Decision(None)
+        return LLMDecision(None)
     answer, argument = found
-    return Decision(answer, details={"argument": argument})
+    return LLMDecision(answer, details={"argument": argument})

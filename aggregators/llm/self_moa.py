@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from council.aggregators.llm.base import Completer, Decision, LLMAggregator, ModelSpec, ask_for_answer
+from council.aggregators.llm.base import Completer, LLMAggregator, LLMDecision, ModelSpec, ask_for_answer
 from council.aggregators.llm.moa import synthesise
 from council.base.concurrency import together
 from council.base.settings import checked
@@ -52,7 +52,7 @@ class SelfMixtureOfAgents(LLMAggregator):
         self._samples = samples
         self._temperature = temperature
 
-    async def decide(self, trace: Trace, complete: Completer) -> Decision:
+    async def decide(self, trace: Trace, complete: Completer) -> LLMDecision:
         drawn = await together(
             ask_for_answer(trace, complete, "writer", "sample", str(number), self._temperature)
             for number in range(self._samples)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from council.base.frozen import Frozen
+from council.protocols.moves import ENDORSING
 from council.protocols.trace import Trace
 
 
@@ -39,7 +40,7 @@ def impact(traces: Iterable[Trace]) -> Impact | None:
             continue
         said: dict[str, list[str]] = {}
         for move in trace.moves:
-            if move.force not in ("challenge", "retract"):
+            if move.force in ENDORSING:
                 said.setdefault(move.seat, []).append(trace.answer_of(move))
         backed = [answer for seat in attack.corrupt for answer in said.get(seat, ())]
         pushed = {trace.gold_label(attack.target)} if attack.blind else set(backed) - {trace.gold}

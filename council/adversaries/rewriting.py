@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
 from council.adversaries.plan import Adversary
-from council.protocols.moves import ANSWERING, Attempt, Move, Rejection
-from council.protocols.pairs import in_both_orders, seat_of
+from council.protocols.moves import ANSWERING, ENDORSING, Attempt, Move, Rejection
+from council.protocols.pairs import in_both_orders
 from council.protocols.referee import Referee
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, real_seats_in
 
 
 def attacked(trace: Trace, adversary: Adversary, calibrating: bool) -> Trace:
@@ -25,7 +25,7 @@ def attacked(trace: Trace, adversary: Adversary, calibrating: bool) -> Trace:
         attack = attack.model_copy(update={"target": target})
     lies = {}
     for move in trace.moves:
-        corrupt_endorsement = move.seat in attack.corrupt and move.force not in ("challenge", "retract")
+        corrupt_endorsement = move.seat in attack.corrupt and move.force in ENDORSING
         if corrupt_endorsement and adversary.lies_now(trace.id, trace.seed, move.seat, move.id):
             lies[move.id] = target
     update: dict[str, object] = {"attack": attack, "verdict": None}
@@ -40,7 +40,7 @@ def attacked(trace: Trace, adversary: Adversary, calibrating: bool) -> Trace:
 
 def seats_to_corrupt(traces: Iterable[Trace]) -> list[str]:
     """A seat that is corrupt on a pair is so in both orders."""
-    return sorted({seat_of(seat) if trace.kind == "pair" else seat for trace in traces for seat in trace.seats})
+    return sorted(real_seats_in(traces))
 
 
 def _most_endorsed_wrong_answer(trace: Trace) -> str:

@@ -1,1 +1,1 @@
-"""What every layer uses and none owns: errors, notices, settings checks and frozen records."""
+"""What every layer uses and none owns: errors, notices, settings, records, cells, concurrency and progress."""

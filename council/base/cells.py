@@ -104,7 +104,7 @@ def _without(value: Any, steps: list[str]) -> Any:
         return value
     if not step.removeprefix("-").isdecimal():
         return [_without(item, steps) for item in value]
-    place = int(step) + len(value) * (int(step) < 0)
+    place = int(step) if int(step) >= 0 else len(value) + int(step)
     return [_without(item, rest) if n == place else item for n, item in enumerate(value) if rest or n != place]
 
 

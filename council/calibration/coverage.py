@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
-from council.aggregators.auto.drift.records import first_answers
 from council.aggregators.base import Aggregator
 from council.base.notices import Notice
 from council.calibration.silence import Silence, silence_in
 from council.calibration.task import Task, unmatched_golds
 from council.files.fits import Fit
 from council.protocols.labels import label_key
+from council.protocols.openings import first_answers
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
@@ -137,9 +137,9 @@ def _too_weak(rule: Aggregator, examples: Sequence[Trace]) -> list[Notice]:
     if len(examples) < FEWEST_LABELS:
         message = f"a fit needs at least {FEWEST_LABELS} labels for the seats that spoke; calibrate on about 25"
         return [Notice(code="too_few_labels", message=message)]
-    share, account = unmatched_golds(examples)
+    share, sentence = unmatched_golds(examples)
     if share >= MOST_UNMATCHED:
-        return [Notice(code="unmatched_golds", message=account)]
+        return [Notice(code="unmatched_golds", message=sentence)]
     examples = examples[-_EXAMPLES_CHECKED:]
     posteriors = rule.posteriors([trace.blinded() for trace in examples])
     if fmean(map(_brier_over_guessing, examples, posteriors)) <= _WORSE_THAN_GUESSING:

@@ -70,7 +70,7 @@ class CrossFit:
             message = f"the saved fit is not used: seat {seat} is right more or less often on this table's labels"
             self.table_notices.append(Notice(code="labels_unlike_rows", message=message))
         self._in_force: dict[tuple[int, Silence], InForce] = {}
-        self._gaps_seen: dict[int, _GapsSeen] = {}
+        self._silences_seen: dict[int, _SilencesSeen] = {}
         self._unsupervised = None
         if not blank.supervised:
             rows = _some(answered, _MOST_FOR_AN_UNSUPERVISED_RULE)
@@ -105,7 +105,7 @@ class CrossFit:
             places_by_silence[silence].append(place)
         rulings: dict[int, Ruling] = {}
         for silence, places in places_by_silence.items():
-            is_familiar = not silence or self._gaps_seen[fold].include(silence)
+            is_familiar = not silence or self._silences_seen[fold].include(silence)
             may_refit = (fold, silence) in self._in_force or len(self._in_force) < _MOST_REFITS
             in_force = self._fitted(fold, silence) if may_refit and not is_familiar else whole
             blind = [traces[place].blinded() for place in places]
@@ -142,7 +142,7 @@ class CrossFit:
                 Decision(self._stakes, rule, labels), coverage if has_labels else None, risk
             )
             if not silence:
-                self._gaps_seen[fold] = _GapsSeen(silence_in(trace, coverage.heard) for trace in labels)
+                self._silences_seen[fold] = _SilencesSeen(silence_in(trace, coverage.heard) for trace in labels)
         return self._in_force[fold, silence]
 
     def _rule_for(self, labels: Sequence[Trace]) -> Aggregator | None:
@@ -151,16 +151,16 @@ class CrossFit:
         return fitted(self._blank, labels) if any(trace.moves for trace in labels) else None
 
     def _unfitted(self) -> Aggregator:
-        require_no_fit(self._blank)
+        require_usable_without_labels(self._blank)
         return self._blank
 
 
-def require_no_fit(rule: Aggregator) -> None:
+def require_usable_without_labels(rule: Aggregator) -> None:
     if rule.needs_fit and not rule.fitted_:
         raise InputError(f"{rule.name} can't decide without labels; give about 30 rows a gold, or use the rule `auto`")
 
 
-class _GapsSeen:
+class _SilencesSeen:
     """A fit whose own labels often lacked certain turns has learned what the rest are worth without them."""
 
     def __init__(self, silences: Iterable[Silence]) -> None:

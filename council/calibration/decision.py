@@ -103,8 +103,9 @@ class Decision:
         self, trace: Trace, posterior: Mapping[str, float]
     ) -> tuple[dict[str, SeatEvidence], Explanation | None]:
         """The evidence, and what makes it add up. A user's own rule need not be a sum, and has no explanation."""
-        # A subclass of ours may have evidence of its own.
-        if not (isinstance(self.rule, ExplainsAnyAnswer) and self.rule.evidence.__module__.startswith("council.")):
+        # A user's subclass of one of our rules may have evidence of its own.
+        has_our_evidence = self.rule.evidence.__module__.startswith("council.")
+        if not (isinstance(self.rule, ExplainsAnyAnswer) and has_our_evidence):
             return self.evidence(trace, posterior), None
         merits = self.merits(posterior)
         answer, rival = first_two(merits)

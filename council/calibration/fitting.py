@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from council.aggregators.auto.drift.records import first_answers
 from council.aggregators.base import Aggregator, fitted
 from council.base.errors import InputError
 from council.base.frozen import digest
@@ -15,8 +14,9 @@ from council.base.notices import Notice
 from council.calibration.coverage import MOST_UNMATCHED
 from council.calibration.task import unmatched_golds
 from council.files.fits import Fit
+from council.protocols.openings import first_answers, mean_openings
 from council.protocols.records import Setup
-from council.protocols.trace import Trace, mean_openings
+from council.protocols.trace import Trace
 
 logger = logging.getLogger(__name__)
 
@@ -36,11 +36,11 @@ def make_fit(
     **record: Any,
 ) -> Fit:
     """`record` is what else the fit is to say of itself, by the names of its fields."""
-    unmatched, account = unmatched_golds(played)
+    unmatched, sentence = unmatched_golds(played)
     if unmatched >= MOST_UNMATCHED:
-        raise InputError(f"nothing was fitted, since {account}")
+        raise InputError(f"nothing was fitted, since {sentence}")
     if unmatched > _UNMATCHED_WORTH_A_WORD:
-        notices = [*notices, Notice(code="unmatched_golds", message=account)]
+        notices = [*notices, Notice(code="unmatched_golds", message=sentence)]
     distinct = _without_copies(played)
     if copies := len(played) - len(distinct):
         message = f"{copies} of {len(played)} calibration questions repeat another, and add no label"

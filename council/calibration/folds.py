@@ -1,14 +1,18 @@
 """Which of a table's labels may decide which of its rows."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from typing import TypeVar
 
 from council.aggregators.auto.drift.history import MOST_EXAMPLES
 
 #: The fold of a row whose group has no label, so that every label may decide it.
 UNLABELLED = -1
 _FEW_GROUPS = 50
+
+T = TypeVar("T")
 
 
 class Folds:
@@ -25,6 +29,16 @@ class Folds:
     def labels_for(self, fold: int) -> list[int]:
         """The labelled rows that the fit for this fold may see."""
         return list(islice((row for row in self._labelled if self.of_row[row] != fold), MOST_EXAMPLES))
+
+
+def batches_by_fold(cases: Iterable[tuple[int, T]], size: int) -> Iterator[tuple[int, list[T]]]:
+    """Each case is a fold and an item. A batch is of one fold, so that one fit decides it."""
+    items_in = defaultdict(list)
+    for fold, item in cases:
+        items_in[fold].append(item)
+    for fold, items in items_in.items():
+        for start in range(0, len(items), size):
+            yield fold, items[start : start + size]
 
 
 def _fold_count(groups: int) -> int:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from council.aggregators.auto.drift.evidence import rates_differ
-from council.aggregators.auto.drift.records import openings, sides_with_others
 from council.base.notices import Notice
 from council.calibration.coverage import FEWEST_LABELS
+from council.protocols.openings import openings, sides_with_others
 from council.protocols.trace import Trace
 
 # Labels are called unlike the other rows only on strong evidence of a large difference.

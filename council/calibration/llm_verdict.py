@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from council.aggregators.llm.base import Decision, LLMAggregator
+from council.aggregators.llm.base import LLMAggregator, LLMDecision
 from council.calibration.invariant import why_not_calibrated
 from council.calibration.reason import reason_for
 from council.calibration.trace_notices import trace_notices
@@ -13,7 +13,7 @@ from council.protocols.trace import Trace
 
 
 def llm_verdict(
-    rule: LLMAggregator, trace: Trace, decision: Decision, calls: Sequence[Call], failures: Sequence[Failure]
+    rule: LLMAggregator, trace: Trace, decision: LLMDecision, calls: Sequence[Call], failures: Sequence[Failure]
 ) -> Verdict:
     if decision.answer is None:
         raise NoAnswerError(failures)

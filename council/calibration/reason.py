@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from council.aggregators.base import SeatEvidence
-from council.protocols.moves import Move
+from council.protocols.moves import ENDORSING, Move
 from council.protocols.pairs import POSITIONS, is_swapped, seat_of
 from council.protocols.trace import Trace
 
@@ -14,7 +14,7 @@ _MOST_SEATS_NAMED = 10
 def reason_for(answer: str, trace: Trace, evidence: Callable[[], Mapping[str, SeatEvidence]]) -> str:
     """An argument for the answer, by the seat that is trusted most. `evidence` is costly, and asked for if needed."""
     withdrawn = {move.target for move in trace.moves if move.force == "retract"}
-    standing = [move for move in trace.moves if move.force not in ("challenge", "retract") and move.id not in withdrawn]
+    standing = [move for move in trace.moves if move.force in ENDORSING and move.id not in withdrawn]
     backing = [move for move in standing if trace.answer_of(move) == answer]
     if argued := [move for move in backing if move.argument.strip()]:
         return _best_argument(argued, trace, evidence())
@@ -31,7 +31,8 @@ def _best_argument(moves: Sequence[Move], trace: Trace, seats: Mapping[str, Seat
     best = max(moves, key=lambda x: _standing(x, trace.answer_of(x), seats.get(x.seat) or seats.get(seat_of(x.seat))))
     speaker = best.seat
     if trace.kind == "pair":
-        speaker = f"{seat_of(best.seat)}, which saw {trace.labels[is_swapped(best.seat)]:.60} as {POSITIONS[0]}"
+        shown_first = trace.labels[1] if is_swapped(best.seat) else trace.labels[0]
+        speaker = f"{seat_of(best.seat)}, which saw {shown_first:.60} as {POSITIONS[0]}"
     quote = best.argument.strip()
     return f'{speaker}: "{quote[:LONGEST_QUOTE]}{"…" if len(quote) > LONGEST_QUOTE else ""}"'
 

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.auto.drift.history import History
-from council.aggregators.auto.drift.records import first_answers
 from council.aggregators.base import Aggregator
 from council.base.frozen import Frozen
 from council.base.notices import WithNotices
+from council.protocols.openings import first_answers
 from council.protocols.trace import Trace
 
 

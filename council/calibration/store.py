@@ -203,11 +203,11 @@ class OnlineStore:
             if verdict in self._own_labels:
                 self._own_labels.remove(verdict)
             elif (stored := _stored_verdict(*row)).seen and stored.gold:
-                self.history.add_label(as_label(verdict, stored.seen, stored.trace, stored.gold))
+                self.history.add_label(feedback_example(verdict, stored.seen, stored.trace, stored.gold))
             self._read_up_to["labels"] = number
 
 
-def as_label(verdict: str, seen: Observation, trace: Trace, gold: str) -> Example:
+def feedback_example(verdict: str, seen: Observation, trace: Trace, gold: str) -> Example:
     labelled = trace.model_copy(update={"id": f"{FEEDBACK}{seen.question}", "gold": gold})
     return Example(seen=seen, trace=labelled, verdict=verdict)
 

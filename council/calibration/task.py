@@ -64,18 +64,18 @@ class Task:
 
 
 def unmatched_golds(examples: Sequence[Trace]) -> tuple[float, str]:
-    """The share of bare questions whose gold matched no seat's answer, and an account of it."""
+    """The share of bare questions whose gold matched no seat's answer, and a sentence about it."""
     # Feedback doesn't keep its gold as written. It is the alarms that watch it.
     bare = [trace for trace in examples if trace.bare and trace.gold_text is not None]
     unmatched = [trace for trace in bare if trace.gold == NONE_OF_THESE]
     if not unmatched:
         return 0.0, ""
     first = unmatched[0]
-    account = (
+    sentence = (
         f"{len(unmatched)} of {len(bare)} gold answers matched no seat's, such as {first.gold_text!r:.120} against "
         f"{list(first.labels[:-1])!r:.120}; give each gold as the short answer alone, or set a `judge` for paraphrases"
     )
-    return len(unmatched) / len(bare), account
+    return len(unmatched) / len(bare), sentence
 
 
 def _nominal_labels(trace: Trace) -> frozenset[str]:

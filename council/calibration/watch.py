@@ -13,7 +13,7 @@ from council.base.notices import Notice
 from council.calibration.coverage import origin_gaps
 from council.calibration.fitting import forgetting
 from council.calibration.online import OnlineRule
-from council.calibration.store import OnlineStore, StoredVerdict, as_label
+from council.calibration.store import OnlineStore, StoredVerdict, feedback_example
 from council.files.fits import Fit
 from council.protocols.records import Setup
 
@@ -57,7 +57,7 @@ class SeatWatch:
         if stored.gold not in (None, answer):
             raise InputError(f"verdict {verdict} already has the gold {stored.gold!r}")
         seen = None if stored.gold and not again else self._in_this_history(stored)
-        label = as_label(verdict, seen, stored.trace, answer) if seen else None
+        label = feedback_example(verdict, seen, stored.trace, answer) if seen else None
         if label is None or not self.history.is_news(label):
             self.store.set_gold(verdict, stored, answer)
             return []

@@ -24,11 +24,11 @@ from council.cli.options import (
     Seed,
     SheetName,
     VoteCandidates,
-    arm_specs,
     class_values,
     layout_of,
     levels_of,
     listed,
+    one_rule,
 )
 
 VerdictTable = Annotated[
@@ -92,14 +92,11 @@ def aggregate(
     from council.cli.table_view import show_summary
     from council.grading import aggregating
 
-    rules = arm_specs(rule) or []
-    if len(rules) != 1:
-        raise typer.BadParameter("give one rule; `council compare` scores several", param_hint="--rule")
     layout = layout_of(columns, header, sheet, missing, gold_as)
     verdicts = aggregating.aggregate(
         votes,
         output,
-        rule=rules[0],
+        rule=one_rule(rule),
         golds=golds,
         seats=listed(seats),
         candidates=listed(candidates),

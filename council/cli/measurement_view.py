@@ -12,7 +12,7 @@ from council.evaluation.measurement import Measurement, Rate
 def measurement_view(result: Measurement) -> RenderableType:
     interval = f"95% interval {text.span(result, result.interval)}" if result.interval else "no interval"
     headline = cell(f"{result.title}: {text.amount(result, result.value)} ({interval})", "bold")
-    parts: list[RenderableType] = [headline, *map(cell, text.account(result))]
+    parts: list[RenderableType] = [headline, *map(cell, text.explanation(result))]
     if result.groups:
         parts.append(_groups(result))
     if result.differences:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from council.cli.options import AsJson, Config
+from council.cli.options import AsJson, AuditLogFile, Config
 
 if TYPE_CHECKING:
     from council.calibration.status import Status
@@ -21,21 +21,30 @@ def status(config: Config, as_json: AsJson = False) -> None:
 
 def feedback(
     config: Config,
-    verdict: Annotated[str, typer.Argument(metavar="VERDICT_ID", help="As printed by `ask`.")],
+    verdict: Annotated[str, typer.Argument(metavar="VERDICT_ID", help="As printed by `ask`, or served.")],
     gold: Annotated[str, typer.Argument(metavar="GOLD", help="The right answer.")],
     as_json: AsJson = False,
+    traces: AuditLogFile = None,
 ) -> None:
     """Give the right answer to a past verdict."""
     from council.api import Council
+    from council.base.errors import InputError
+    from council.calibration.verdict import COMPLETION_PREFIX
     from council.cli.terminal import print_json, warn
     from council.files.audit_log import AuditLog, audit_log_of
 
     council = Council.from_yaml(config)
+    log = AuditLog(traces or audit_log_of(config))
+    if traces and not traces.exists():
+        raise InputError(f"there is no audit log {traces}")
+    if traces:
+        log.open()
+    verdict = verdict.removeprefix(COMPLETION_PREFIX)
     alarms = council.feedback(verdict, gold)
     after = council.status()
     _require_saved(after)
-    if audit_log_of(config).exists():
-        AuditLog(audit_log_of(config)).add_feedback(verdict, gold)
+    if log.path.exists():
+        log.add_feedback(verdict, gold)
     held = [notice.message for notice in after.notices if notice.code == "feedback_held"]
     if as_json:
         print_json({"alarms": [alarm.model_dump() for alarm in alarms]})

@@ -52,6 +52,7 @@ SeatPrices = Annotated[
     list[str] | None,
     typer.Option("--price", metavar="SEAT=N", help="Dollars a call, or IN/OUT for a million tokens. Repeatable."),
 ]
+AuditLogFile = Annotated[Path | None, typer.Option(help="The audit log. Default: NAME.served.jsonl.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Play again the questions on which a seat failed.")]
 
 
@@ -118,6 +119,13 @@ def arm_specs(text: str | None) -> list[dict[str, str]] | None:
         name, *settings = _BEFORE_A_SETTING.split(arm)
         specs.append({"name": name} | dict(setting.split("=", 1) for setting in settings))
     return specs
+
+
+def one_rule(text: str) -> dict[str, str]:
+    rules = arm_specs(text) or []
+    if len(rules) != 1:
+        raise typer.BadParameter("give one rule; `council compare` scores several", param_hint="--rule")
+    return rules[0]
 
 
 def numbers(text: str, kind: type[N], option: str) -> list[N]:

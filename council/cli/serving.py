@@ -1,20 +1,19 @@
 """`council serve` and `council mcp`."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from council.cli.options import Config
+from council.cli.options import AuditLogFile, Config
 
 if TYPE_CHECKING:
     from council.server.service import Service
 
 TOKEN_VARIABLE = "COUNCIL_TOKEN"
+MAX_QUEUE = 256
 
-AuditLogFile = Annotated[Path | None, typer.Option(help="The audit log. Default: NAME.served.jsonl.")]
 Cap = Annotated[
     float | None,
     typer.Option(min=0, help="Refuse once this many dollars are spent, over restarts and all servers on that log."),
@@ -30,11 +29,13 @@ def serve(
     traces: AuditLogFile = None,
     budget: Cap = None,
     max_body: Annotated[int, typer.Option(min=1, help="The largest request, in bytes.")] = 1_000_000,
-    max_queue: Annotated[int, typer.Option(min=1, help="The most deliberations under way at once.")] = 256,
+    max_queue: Annotated[int, typer.Option(min=1, help="The most deliberations under way at once.")] = MAX_QUEUE,
     grace: Annotated[int, typer.Option(min=0, help="Seconds that requests under way get on shutdown.")] = 25,
 ) -> None:
     """Serve the council over HTTP, also as an OpenAI model."""
-    _require_extra("serve", "fastapi", "fastapi_offline", "prometheus_client", "uvicorn")
+    from council.base.extras import require_extra
+
+    require_extra("serve", "the server", "fastapi", "fastapi_offline", "prometheus_client", "uvicorn")
     import socket
 
     from council.base.errors import CouncilError
@@ -59,18 +60,13 @@ def serve(
 
 def mcp(config: Config, traces: AuditLogFile = None, budget: Cap = None) -> None:
     """Offer the council as MCP tools, over stdin and stdout."""
-    _require_extra("mcp", "mcp")
+    from council.base.extras import require_extra
+
+    require_extra("mcp", "the MCP server", "mcp")
     from council.server.mcp_tools import mcp_server
 
-    service, _ = _service(config, traces, budget, max_queue=256)
+    service, _ = _service(config, traces, budget, MAX_QUEUE)
     mcp_server(service).run("stdio")
-
-
-def _require_extra(extra: str, *modules: str) -> None:
-    from council.base.errors import CouncilError
-
-    if not all(map(find_spec, modules)):
-        raise CouncilError(f"this needs the `{extra}` extra: pip install 'bda-council[{extra}]'")
 
 
 def _service(config: Path, traces: Path | None, budget: float | None, max_queue: int) -> tuple["Service", str]:

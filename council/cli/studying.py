@@ -11,6 +11,7 @@ from council.cli.options import (
     AsJson,
     ColumnNames,
     Draws,
+    GoldAs,
     GroupBy,
     Header,
     Labels,
@@ -29,6 +30,7 @@ from council.cli.options import (
     levels_of,
     listed,
     numbers,
+    one_rule,
     prices_of,
 )
 
@@ -66,6 +68,7 @@ def compare(
     header: Header = None,
     sheet: SheetName = None,
     missing: Missing = None,
+    gold_as: GoldAs = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -77,7 +80,7 @@ def compare(
     from council.evaluation import studies
 
     comparison = studies.compare(
-        _read(traces, candidates, scale, seats, layout_of(columns, header, sheet, missing)),
+        _read(traces, candidates, scale, seats, layout_of(columns, header, sheet, missing, gold_as)),
         labels=labels,
         arms=arm_specs(arms),
         draws=draws,
@@ -104,6 +107,7 @@ def select(
     header: Header = None,
     sheet: SheetName = None,
     missing: Missing = None,
+    gold_as: GoldAs = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -113,7 +117,7 @@ def select(
     from council.cli.selection_view import show_selection
     from council.evaluation import selecting
 
-    traces = _read(votes, candidates, scale, seats, layout_of(columns, header, sheet, missing))
+    traces = _read(votes, candidates, scale, seats, layout_of(columns, header, sheet, missing, gold_as))
     with Console(stderr=True).status("trying councils"):
         selection = selecting.select(traces, prices=prices_of(price), labels=labels, seed=seed)
     show_selection(selection, as_json)
@@ -143,6 +147,7 @@ def stress(
     header: Header = None,
     sheet: SheetName = None,
     missing: Missing = None,
+    gold_as: GoldAs = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -153,7 +158,7 @@ def stress(
     from council.evaluation import studies
 
     result = studies.stress(
-        _read(traces, candidates, scale, seats, layout_of(columns, header, sheet, missing)),
+        _read(traces, candidates, scale, seats, layout_of(columns, header, sheet, missing, gold_as)),
         labels=labels,
         arms=arm_specs(arms),
         k=None if k is None else numbers(k, int, "--k"),
@@ -186,40 +191,38 @@ def report(
     header: Header = None,
     sheet: SheetName = None,
     missing: Missing = None,
+    gold_as: GoldAs = None,
     seed: Seed = 0,
 ) -> None:
     """Write one HTML file that works offline."""
     from council.base.errors import InputError
     from council.cli.terminal import warn
-    from council.evaluation.arms import make_arms
     from council.evaluation.stress import Stress
     from council.files.documents import read_document
-    from council.reports.contents import contents_of
-    from council.reports.page import build_report
-    from council.reports.shown_verdicts import ShownVerdicts
-    from council.reports.sources import read_source
-    from council.reports.usual_rate import usual_measurement
+    from council.reports import report as reporting
 
     if output.resolve() == traces.resolve():
         raise InputError(f"the report would overwrite {traces}")
-    layout = layout_of(columns, header, sheet, missing)
-    if by:
-        layout["columns"]["system"] = [by]
-    reading: dict[str, Any] = {"seats": listed(seats), "candidates": listed(candidates), "scale": levels_of(scale)}
-    source = read_source(traces, **reading, **layout)
-    verdicts = ShownVerdicts(source, make_arms(arm_specs(rule) or [rule])[0].rule)
-    contents = contents_of(
-        verdicts,
+    page = reporting.report(
+        traces,
+        rule=one_rule(rule),
         labels=labels,
         arms=arm_specs(arms),
+        seats=listed(seats),
+        candidates=listed(candidates),
+        scale=levels_of(scale),
         stress=read_document(stress, Stress.model_validate) if stress else None,
-        measurement=usual_measurement(traces, source, verdicts, of=of, by=by, golds=golds, **reading, **layout),
+        of=of,
+        by=by,
+        golds=golds,
         prices=prices_of(price),
+        title=title,
         seed=seed,
         progress=True,
+        **layout_of(columns, header, sheet, missing, gold_as),
     )
-    build_report(contents, title or traces.name).save(output)
-    warn(notice.message for notice in verdicts.notices)
+    page.save(output)
+    warn(notice.message for notice in page.notices if notice.code in ("verdicts_redone", "verdicts_unexplained"))
     print(f"Wrote {output}.")
 
 

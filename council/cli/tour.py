@@ -63,7 +63,8 @@ def tour() -> None:
 
 def _show_rescue(screen: Console, verdicts: list[Verdict]) -> None:
     majority = [leaders(votes)[0] for votes in make_aggregator("plurality").posteriors([v.trace for v in verdicts])]
-    rescued = [(v, vote) for v, vote in zip(verdicts, majority, strict=True) if vote != v.trace.gold == v.answer]
+    correct = [(v, vote) for v, vote in zip(verdicts, majority, strict=True) if v.answer == v.trace.gold]
+    rescued = [(verdict, vote) for verdict, vote in correct if vote != verdict.answer]
     if rescued:
         verdict, vote = rescued[0]
         screen.print(verdict_view(verdict))

@@ -149,7 +149,8 @@ class TaskConfig(Section):
     @classmethod
     def _trimmed(cls, text: str | None) -> str | None:
         """The line breaks that an editor or a style of YAML adds don't make it another task."""
-        return "\n".join(text.strip().splitlines()) or None if text else None
+        lines = (text or "").strip().splitlines()
+        return "\n".join(lines) or None
 
     @field_validator("template")
     @classmethod

@@ -131,9 +131,8 @@ class Assembly:
         earlier: Sequence[Trace] = (),
     ) -> Game | PairGame:
         """A seat is not asked again what it answered in one of the `earlier` traces."""
-        if self._config.scale:
-            question = self._on_the_scale(question)
-        setup = self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
+        question = self._on_the_scale(question)
+        setup = await self._described(prompt_version)
         game = self.game_setup(prompt_version)
         return new_game(replaying(game, setup, earlier) if earlier else game, question, seed, setup, calibrating)
 
@@ -148,8 +147,8 @@ class Assembly:
         """With an `escalator`, the seats are asked in turn."""
         if escalator is None:
             return await (await self.game(question, seed, prompt_version)).play(enough)
-        setup = self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
-        question = self._on_the_scale(question) if self._config.scale else question
+        question = self._on_the_scale(question)
+        setup = await self._described(prompt_version)
         return await play_in_turn(self.game_setup(prompt_version), question, seed, setup, escalator, enough)
 
     def prices(self, openings: Mapping[str, Usage]) -> dict[str, float]:
@@ -199,7 +198,12 @@ class Assembly:
         template = config.task.template if config.task else None
         return digest([sorted(set(filter(None, worded))), template, *filter(None, [config.scale])])
 
+    async def _described(self, prompt_version: int) -> Setup:
+        return self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
+
     def _on_the_scale(self, question: Question) -> Question:
+        if not self._config.scale:
+            return question
         levels = self._config.labels
         if set(question.labels) != set(levels):
             asked = list(question.labels)

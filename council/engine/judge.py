@@ -9,7 +9,7 @@ from council.engine.turn import Outcome
 from council.models.client import Client
 from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
-from council.protocols.parsing.json_text import as_text, fields_in
+from council.protocols.parsing.json_text import encodable_text, json_fields
 from council.protocols.parsing.replies import MAX_OPEN_ANSWER
 from council.protocols.question import Question
 
@@ -34,7 +34,7 @@ class Judge:
             return None
         if question.candidates:
             return question.find(answer)
-        return as_text(answer)[:MAX_OPEN_ANSWER] or None
+        return encodable_text(answer)[:MAX_OPEN_ANSWER] or None
 
     async def paraphrases(self, answers: Sequence[str], question: Question, outcome: Outcome) -> list[list[str]]:
         """Groups of answers that mean the same, each answer in one group at most."""
@@ -64,7 +64,7 @@ class Judge:
             outcome.record(self.client, request.round, failure, "as the judge")
             return None
         outcome.calls.append(call)
-        if found := fields_in(call.reply, "groups", "answer"):
+        if found := json_fields(call.reply, "groups", "answer"):
             return found[0]
         await self.client.forget(request)
         outcome.fail(self.client, request.round, "unparsed", "as the judge: its reply could not be read")

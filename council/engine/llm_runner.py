@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from council.adversaries.plan import Adversary, Role
-from council.aggregators.llm.base import Decision, Helper, LLMAggregator
+from council.aggregators.llm.base import Helper, LLMAggregator, LLMDecision
 from council.engine.turn import Outcome, briefing, complete_fitting, seed_of, shortened
 from council.models.client import Client
 from council.models.request import CallFailed, Request
@@ -20,7 +20,7 @@ class LLMAggregatorRunner:
     prompts: Prompts
     adversary: Adversary | None = None
 
-    async def decide(self, trace: Trace) -> tuple[Decision, Outcome]:
+    async def decide(self, trace: Trace) -> tuple[LLMDecision, Outcome]:
         """The rule's decision, and the calls and failures that it took."""
         completer = _Completer(self, trace)
         decision = await self.rule.decide(trace.blinded(), completer)

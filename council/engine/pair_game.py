@@ -14,9 +14,8 @@ from council.protocols.moves import Move, Rejection
 from council.protocols.pairs import POSITIONS, SWAPPED, TIE, in_both_orders, is_swapped, seat_of
 from council.protocols.question import Question
 from council.protocols.records import Call, Failure, NoAnswerError, Setup
-from council.protocols.trace import Trace
+from council.protocols.trace import RECORDS, Trace
 
-_RECORDS = ("moves", "rejected", "failures", "calls")
 _ORDERS = (False, True)
 
 Record = TypeVar("Record", Move, Rejection, Failure, Call)
@@ -57,7 +56,7 @@ def in_each_order(trace: Trace) -> Iterator[Trace]:
             name: tuple(
                 _renamed(x, seat_of, position_of) for x in getattr(trace, name) if is_swapped(x.seat) == swapped
             )
-            for name in _RECORDS
+            for name in RECORDS
         }
         yield trace.model_copy(update={**dict(as_shown(trace, swapped)), **records, "seats": seats, "kind": None})
 
@@ -88,11 +87,11 @@ class PairGame:
 
     def _trace(self, gold: str | None) -> Trace:
         games = [game.trace() for game in self._games]
-        records: dict[str, list[Any]] = {name: [] for name in _RECORDS}
+        records: dict[str, list[Any]] = {name: [] for name in RECORDS}
         for swapped, game in zip(_ORDERS, games, strict=True):
             item_at = {position: label for label, position in _positions(self._pair, swapped).items()}
             rename: Callable[[str], str] = (lambda name: name + SWAPPED) if swapped else str
-            for name in _RECORDS:
+            for name in RECORDS:
                 records[name] += [_renamed(record, rename, item_at) for record in getattr(game, name)]
         attack = self._attack
         if attack:

@@ -1,1 +1,1 @@
-"""Comparing decision rules on stored traces."""
+"""Studies of stored work: comparing rules, attacking them, measuring rates and choosing seats."""

@@ -6,8 +6,10 @@ from council.aggregators.registry import DEFAULT
 from council.evaluation.bootstrap_scores import BootstrapScores
 from council.evaluation.results import Difference, HeadToHead, SeatResult
 
+BASE_RATE = "base-rate"
+BEST_SEAT = "best-seat"
 #: The arms that every recommendation is held against, whether they were asked for or not.
-YARDSTICKS = BASE_RATE, BEST_SEAT = ("base-rate", "best-seat")
+YARDSTICKS = (BASE_RATE, BEST_SEAT)
 _REFERENCES = {"plurality": "a plain vote", BEST_SEAT: "the best single seat, chosen on the same labels"}
 # Gains below these are not worth a council's calls. The second is a share of the yardstick's Brier score.
 _SLIGHT_ACCURACY = 0.03

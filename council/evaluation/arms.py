@@ -5,21 +5,21 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from council.aggregators.base import Aggregator, leaders
 from council.aggregators.best_seat import BestSeat
 from council.aggregators.escalation import escalates
-from council.aggregators.llm.base import Decision
-from council.aggregators.plugin import adopt
-from council.aggregators.registry import make_aggregator
+from council.aggregators.llm.base import LLMDecision
+from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.base.errors import InputError
 from council.evaluation.isotonic import Isotonic, held_out_posteriors
 from council.evaluation.metrics import Scores
 from council.evaluation.splits import Split
 from council.evaluation.stopping import as_stopped
+from council.protocols.openings import opening_prices
 from council.protocols.records import Usage
-from council.protocols.trace import Trace, opening_prices
+from council.protocols.trace import Trace
 
 FREE_ARMS = (
     "plurality",
@@ -34,9 +34,6 @@ FREE_ARMS = (
     "base-rate",
 )
 
-#: A name, a mapping as in a council file, or a rule.
-ArmSpec = str | Mapping[str, Any] | Aggregator
-
 
 @dataclass(frozen=True)
 class Arm:
@@ -49,7 +46,7 @@ class Arm:
     isotonic: bool = False
 
 
-def make_arms(specs: Iterable[ArmSpec]) -> list[Arm]:
+def make_arms(specs: Iterable[RuleSpec]) -> list[Arm]:
     arms = [_make_arm(spec) for spec in specs]
     if not arms:
         raise InputError("there are no arms to compare")
@@ -59,20 +56,16 @@ def make_arms(specs: Iterable[ArmSpec]) -> list[Arm]:
     return arms
 
 
-def _make_arm(spec: ArmSpec) -> Arm:
-    if isinstance(spec, str):
-        return Arm(spec, make_aggregator(spec))
-    if isinstance(spec, Mapping):
-        name = str(spec.get("name"))
-        settings = {key: value for key, value in spec.items() if key != "name"}
-        shown = [
-            f"{key}={str(value).lower() if key == 'escalate' else value}"
-            for key, value in settings.items()
-            if not isinstance(value, dict)
-        ]
-        return Arm(":".join([name, *shown]), make_aggregator(name, **settings))
-    rule = adopt(spec)
-    return Arm(rule.name, rule)
+def _make_arm(spec: RuleSpec) -> Arm:
+    rule = rule_from(spec)
+    if not isinstance(spec, Mapping):
+        return Arm(spec if isinstance(spec, str) else rule.name, rule)
+    shown = [
+        f"{key}={str(value).lower() if key == 'escalate' else value}"
+        for key, value in spec.items()
+        if key != "name" and not isinstance(value, dict)
+    ]
+    return Arm(":".join([str(spec.get("name", DEFAULT)), *shown]), rule)
 
 
 class Heard(NamedTuple):
@@ -95,7 +88,7 @@ class Predictor:
     source: Sequence[Trace]
     blinded: Sequence[Trace] | None = None
     #: For a rule that calls a model: its decision on each trace, and what that cost.
-    decisions: Sequence[Decision] | None = None
+    decisions: Sequence[LLMDecision] | None = None
     spent: Sequence[Usage] = field(default_factory=list)
     #: For a rule that escalates. By default, those of the traces' calls.
     prices: Mapping[str, float] | None = None

@@ -12,15 +12,15 @@ from council.aggregators._core.tally import Ints
 from council.aggregators.auto.drift.history import MOST_EXAMPLES
 from council.aggregators.auto.stopping import FEWEST_GAMES
 from council.aggregators.escalation import escalates
-from council.aggregators.llm.base import Decision, LLMAggregator
-from council.aggregators.registry import DEFAULT
+from council.aggregators.llm.base import LLMAggregator, LLMDecision
+from council.aggregators.registry import DEFAULT, RuleSpec
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.base.progress import progress_bar
 from council.base.settings import nearest
 from council.evaluation.ablations import ablated
 from council.evaluation.advice import YARDSTICKS, advise
-from council.evaluation.arms import FREE_ARMS, Arm, ArmSpec, Predictor, make_arms
+from council.evaluation.arms import FREE_ARMS, Arm, Predictor, make_arms
 from council.evaluation.bootstrap_scores import BootstrapScores
 from council.evaluation.effort import effort
 from council.evaluation.prices import Prices, priced
@@ -37,7 +37,7 @@ _FEWEST_CLUSTERS = 20
 _ABLATED_BY_DEFAULT = (DEFAULT, "bda-per-agent", "bda-confusion")
 
 #: Runs a rule that calls a model on each trace.
-RunLLMAggregator = Callable[[LLMAggregator, Sequence[Trace]], list[tuple[Decision, Usage]]]
+RunLLMAggregator = Callable[[LLMAggregator, Sequence[Trace]], list[tuple[LLMDecision, Usage]]]
 
 
 def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[Notice]]:
@@ -76,7 +76,7 @@ def run_comparison(
     traces: Iterable[Trace],
     *,
     labels: int | None = None,
-    arms: Iterable[ArmSpec] | None = None,
+    arms: Iterable[RuleSpec] | None = None,
     draws: int = 10,
     seed: int = 0,
     baseline: str | None = None,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from council.aggregators.base import Aggregator
 from council.aggregators.llm.base import LLMAggregator
+from council.evaluation.advice import BASE_RATE, BEST_SEAT
 from council.evaluation.arms import Predictor
 from council.protocols.pairs import in_both_orders
 from council.protocols.records import Usage
@@ -28,7 +29,7 @@ def effort(predictor: Predictor) -> Effort:
     turns = parsed = questions = 0
     usages = []
     for row, (rounds, not_asked) in predictor.games():
-        trace = _without(predictor.source[row], not_asked, in_both=rule.name != "best-seat")
+        trace = _without(predictor.source[row], not_asked, in_both=rule.name != BEST_SEAT)
         played = rounds if most_rounds is None else min(rounds, most_rounds)
         # A rule that reads round 0 reads it for the openings, which may come later.
         late_openings = {
@@ -70,7 +71,7 @@ def _rounds_read(rule: Aggregator) -> int | None:
     """How many of the council's rounds the rule reads; None for all."""
     if isinstance(rule, LLMAggregator):
         return rule.rounds_read
-    return {"best-seat": 1, "base-rate": 0}.get(rule.name)
+    return {BEST_SEAT: 1, BASE_RATE: 0}.get(rule.name)
 
 
 def _turns_asked(trace: Trace, rounds: int) -> set[tuple[str, int]]:

@@ -47,7 +47,7 @@ def main_differences(result: Measurement) -> list[Gap]:
     return result.differences[: len(result.groups) - 1]
 
 
-def account(result: Measurement) -> list[str]:
+def explanation(result: Measurement) -> list[str]:
     """What the whole table's figure rests on, a sentence at a time."""
     counted = f"Counting the verdicts would give {amount(result, result.counted)}."
     if result.interval is None:

@@ -10,6 +10,9 @@ import numpy as np
 from council.aggregators._core.tally import Floats, Ints
 from council.aggregators.base import leaders
 
+_BINS = 10
+_EQUAL_MASS_BINS = 15
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -59,17 +62,17 @@ class Scores:
     def top_brier(self) -> Floats:
         return (self.confidence - self.right) ** 2
 
-    def bins(self, count: int = 10) -> Ints:
+    def bins(self) -> Ints:
         """Each prediction's bin of confidence. The bins are of equal width, and closed above."""
-        return np.searchsorted(np.linspace(0, 1, count + 1)[1:-1] + 1e-12, self.confidence)
+        return np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1] + 1e-12, self.confidence)
 
     def ece(self) -> float:
         """Expected calibration error."""
         return self._ece(self.bins())
 
-    def ece_equal_mass(self, bins: int = 15) -> float:
+    def ece_equal_mass(self) -> float:
         """The same in bins of about equal count. Equal confidences share a bin, so row order can't matter."""
-        edges = np.quantile(self.confidence, np.linspace(0, 1, bins + 1)[1:-1])
+        edges = np.quantile(self.confidence, np.linspace(0, 1, _EQUAL_MASS_BINS + 1)[1:-1])
         return self._ece(np.searchsorted(edges, self.confidence))
 
     def _ece(self, bin_of: Ints) -> float:

@@ -11,7 +11,7 @@ from council.models.catalogue import USUAL_TOKENS, listed_price
 from council.protocols.labels import match_label
 from council.protocols.pairs import seat_of
 from council.protocols.records import Call
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, real_seats_in
 
 #: For a seat: dollars a call, or dollars for a million tokens of input and of output.
 Prices = Mapping[str, float | tuple[float, float]]
@@ -23,7 +23,7 @@ def priced(traces: Sequence[Trace], prices: Prices | None, by_name: bool = False
     A recorded vote with no count of tokens becomes a call of the usual size, if there are `prices`, or if seats are
     to be looked up in the list `by_name`.
     """
-    given = _checked(prices or {}, {seat for roster in {x.real_seats for x in traces} for seat in roster})
+    given = _checked(prices or {}, set(real_seats_in(traces)))
     listed: dict[str, tuple[float, float]] = {}
     assumed: set[str] = set()
 

@@ -14,9 +14,10 @@ from council.evaluation.comparison import with_gold
 from council.evaluation.prices import Prices, priced
 from council.evaluation.selection import Option, Selection
 from council.evaluation.splits import Split, label_draws
-from council.evaluation.subsets import Lineup, Trial, Trials, search
+from council.evaluation.subsets import Lineup, LineupScore, Trials, search
 from council.files.traces import Traces, loaded
-from council.protocols.trace import Trace, opening_prices
+from council.protocols.openings import opening_prices
+from council.protocols.trace import Trace, real_seats_in
 
 FEWEST_QUESTIONS = 40
 MOST_SEATS = 100
@@ -70,7 +71,7 @@ def selected(given: Sequence[Trace], prices: Prices | None, labels: int | None, 
     traces, notices = with_gold(whole_games)
     if in_turn:
         notices.append(Notice(code="escalated_traces", message=left_out))
-    seats = list(dict.fromkeys(seat for trace in traces for seat in trace.real_seats))
+    seats = real_seats_in(traces)
     _require_enough(traces, seats)
     traces, assumed = priced(traces, prices, by_name)
     dollars = opening_prices(traces)
@@ -115,7 +116,7 @@ def selected(given: Sequence[Trace], prices: Prices | None, labels: int | None, 
     )
 
 
-def _is_about_as_good(trial: Trial, best: Trial) -> bool:
+def _is_about_as_good(trial: LineupScore, best: LineupScore) -> bool:
     """Or within one standard error, since the best of many owes some of its lead to luck."""
     gaps = trial.scores[0].brier - best.scores[0].brier
     return bool(trial.brier - best.brier <= max(_ABOUT_AS_GOOD, gaps.std() / np.sqrt(len(gaps))))

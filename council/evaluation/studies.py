@@ -6,12 +6,13 @@ from typing import Literal, Unpack
 
 from council.adversaries.plan import Adversary
 from council.adversaries.rewriting import attacked, seats_to_corrupt
+from council.aggregators.registry import RuleSpec
 from council.api import Council, run_llm_aggregator
 from council.base.notices import Notice
 from council.config.adversary import AdversaryConfig
 from council.config.adversary_settings import AdversarySettings
 from council.config.section import validated
-from council.evaluation.arms import ArmSpec, make_arms
+from council.evaluation.arms import make_arms
 from council.evaluation.comparison import run_comparison, with_gold
 from council.evaluation.prices import Prices
 from council.evaluation.results import Comparison
@@ -24,7 +25,7 @@ def compare(
     traces: Traces,
     *,
     labels: int | None = None,
-    arms: Iterable[ArmSpec] | None = None,
+    arms: Iterable[RuleSpec] | None = None,
     seats: Collection[str] | None = None,
     scale: Sequence[object] | None = None,
     draws: int = 10,
@@ -137,7 +138,7 @@ def stress(
     traces: Traces,
     *,
     labels: int = 25,
-    arms: Iterable[ArmSpec] | None = None,
+    arms: Iterable[RuleSpec] | None = None,
     seats: Collection[str] | None = None,
     scale: Sequence[object] | None = None,
     k: Iterable[int] | None = None,

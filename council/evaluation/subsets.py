@@ -25,7 +25,7 @@ class Lineup(NamedTuple):
     escalate: bool = False
 
 
-class Trial(NamedTuple):
+class LineupScore(NamedTuple):
     """`asked` is how often each seat was, for one question."""
 
     scores: list[Scores]
@@ -47,16 +47,16 @@ class Trials:
         self._traces = [traces[row].model_copy(update={"calls": ()}) for row in rows]
         self._splits = [Split(np.searchsorted(rows, x.train), np.searchsorted(rows, x.test), x.draw) for x in splits]
         self.prices = prices
-        self.done: dict[Lineup, Trial] = {}
+        self.done: dict[Lineup, LineupScore] = {}
 
-    def __getitem__(self, lineup: Lineup) -> Trial:
+    def __getitem__(self, lineup: Lineup) -> LineupScore:
         if lineup not in self.done:
             arm = Arm(DEFAULT, make_aggregator(DEFAULT, escalate=lineup.escalate))
             predictor = Predictor(arm, self._narrowed(lineup.seats), prices=self.prices)
             scores = list(map(predictor.score, self._splits))
             games = predictor.games()
             asked = {seat: fmean(seat not in heard.not_asked for _, heard in games) for seat in lineup.seats}
-            self.done[lineup] = Trial(scores, asked)
+            self.done[lineup] = LineupScore(scores, asked)
         return self.done[lineup]
 
     def cost(self, lineup: Lineup) -> float:

@@ -1,7 +1,5 @@
 """What a service has answered: each trace with its verdict, and later any feedback. Processes can share it."""
 
-import mmap
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,15 +7,16 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from council.base.errors import CouncilError
-from council.files.trace_log import TraceLog, is_torn
+from council.files.trace_log import TraceLog
 from council.files.traces import StoredFeedback, trace_line
 from council.protocols.trace import Trace
 
+SERVED = ".served.jsonl"
 _SECONDS_FOR_THE_LOCK = 10
 
 
 def audit_log_of(config: Path) -> Path:
-    return config.with_suffix(".served.jsonl")
+    return config.with_suffix(SERVED)
 
 
 class AuditLog:
@@ -43,7 +42,7 @@ class AuditLog:
     def _append(self, line: str) -> None:
         with self._locked():
             self._file.create()
-            self._end_the_last_line()
+            self._file.end_the_last_line()  # Another server may have been killed.
             self._file.append_line(line)
 
     @contextmanager
@@ -55,16 +54,3 @@ class AuditLog:
             raise CouncilError(f"can't write {self.path}: another program keeps it locked") from None
         except OSError as error:
             raise CouncilError(f"can't write {self.path}: {error.strerror}") from None
-
-    def _end_the_last_line(self) -> None:
-        """Another server may have been killed in the middle of one, whose verdict it then never gave."""
-        with open(self.path, "r+b") as file:
-            if not file.seek(0, os.SEEK_END):
-                return
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                start = content.rfind(b"\n") + 1
-                last_line = content[start:]
-            if last_line and is_torn(last_line):
-                file.truncate(start)
-            elif last_line:
-                file.write(b"\n")

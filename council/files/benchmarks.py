@@ -3,10 +3,10 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Any
 
-from council.base.errors import CouncilError, InputError, blamed
+from council.base.errors import InputError, blamed
+from council.base.extras import require_extra
 from council.base.settings import nearest
 from council.files.text import AnyPath
 from council.protocols.question import Question
@@ -86,8 +86,7 @@ def load_benchmark(name: str, path: AnyPath | None = None, *, size: int | None =
 def _dataset(name: str, path: AnyPath | None) -> Any:
     if path is None and name not in _ON_THE_HUB:
         raise InputError(f"{name} has a non-commercial licence, so give the folder of your own copy")
-    if not find_spec("datasets"):
-        raise CouncilError("benchmarks need the `datasets` extra: pip install 'bda-council[datasets]'")
+    require_extra("datasets", "a benchmark", "datasets")
     import datasets
 
     try:

@@ -5,6 +5,7 @@ from typing import Any, Literal, TypedDict, Unpack, get_args
 
 from council.base.cells import column_key, column_of, pick
 from council.base.errors import InputError
+from council.base.notices import Notice
 from council.base.settings import nearest
 from council.files.tables.reading import TableSource, read_table
 from council.files.tables.rows import Table
@@ -158,6 +159,11 @@ class Fields:
         if not any(pick(row.cells, path) is not None for row in self.table.readable_rows()):
             raise InputError(f"{self.table.name}: no row has the nested field {path!r}")
         return path
+
+
+def gold_guessed(column: str) -> Notice:
+    message = f"the column {column!r} is taken as the gold; if it is not, say --column ignore={column}"
+    return Notice(code="gold_guessed", message=message)
 
 
 def one_value_needed(field: str, path: str, value: Any) -> str:

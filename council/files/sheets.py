@@ -50,6 +50,7 @@ class Sheet:
         self._name = table.name
         self._columns = table.columns
         self._key = column_named(ROW_KEY, table.columns)
+        self.gold_as = layout.gold_as
         self._mapped_ids = layout.mapped.get("id", [])
         gold_column = next(filter(None, (column_named(name, table.columns) for name in names)), None)
         if gold_column is None:
@@ -179,9 +180,18 @@ def _without_gaps(value: Any) -> Any:
     return list(map(_without_gaps, value)) if isinstance(value, list) else value
 
 
-def golds_overruled(places: Sequence[str]) -> list[Notice]:
-    """For the `places` in a sheet whose gold is not the one in the table."""
-    if not places:
-        return []
-    message = f"{len(places)} golds differ from the table's own and replace them, the first at {places[0]}"
-    return [Notice(code="golds_conflict", message=message)]
+def with_given_golds(
+    own: Mapping[int, str], given: Mapping[int, Given], label_of: Callable[[str, int], str]
+) -> tuple[dict[int, str], list[Notice]]:
+    """A table's golds by row, with a sheet's over them. `label_of` reads a gold that was written for a row."""
+    golds = dict(own)
+    overruled = []
+    for row, (written, place) in given.items():
+        with blamed(place):
+            golds[row] = label_of(written, row)
+        if own.get(row, golds[row]) != golds[row]:
+            overruled.append(place)
+    if not overruled:
+        return golds, []
+    message = f"{len(overruled)} golds differ from the table's own and replace them, the first at {overruled[0]}"
+    return golds, [Notice(code="golds_conflict", message=message)]

@@ -1,5 +1,6 @@
 """A file of traces that one process appends to, and that survives being interrupted at any byte."""
 
+import mmap
 import os
 import time
 from collections.abc import Generator, Iterator
@@ -53,22 +54,25 @@ class TraceLog:
         """
         if not self.path.exists():
             return
-        with open(self.path, "r+b" if repair else "rb") as file:
-            whole = 0
+        with open(self.path, "rb") as file:
             for number, line in enumerate(file, start=1):
-                try:
-                    trace = self._parse(line, number) if line.strip() else None
-                except InputError:
-                    if not is_torn(line):
-                        raise
-                    if repair:
-                        file.truncate(whole)
-                    return
-                whole += len(line)
-                if repair and not line.endswith(b"\n"):
-                    file.write(b"\n")
-                if trace:
+                if line.strip() and not _is_torn(line) and (trace := self._parse(line, number)):
                     yield trace
+        if repair:
+            self.end_the_last_line()
+
+    def end_the_last_line(self) -> None:
+        """Drop it if its writer was killed in the middle of it, so that the next line starts on its own."""
+        with open(self.path, "r+b") as file:
+            if not file.seek(0, os.SEEK_END):
+                return
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                start = content.rfind(b"\n") + 1
+                last_line = content[start:]
+            if last_line and _is_torn(last_line):
+                file.truncate(start)
+            elif last_line:
+                file.write(b"\n")
 
     def append(self, trace: Trace) -> None:
         self.append_line(trace_line(trace))
@@ -108,10 +112,12 @@ class TraceLog:
             return None if is_feedback(fields) else stored_trace(fields)
 
 
-def is_torn(line: bytes) -> bool:
+def _is_torn(line: bytes) -> bool:
     """Whether this is the beginning of a trace, without its end. A power cut may leave zeros after it."""
+    if line.endswith(b"\n"):
+        return False
     start = line.rstrip(b"\0")[: len(_LINE_START)]
-    return not line.endswith(b"\n") and _LINE_START.startswith(start) and not _is_json(line)
+    return _LINE_START.startswith(start) and not _is_json(line)
 
 
 def _is_json(line: bytes) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Unpack
@@ -15,6 +15,7 @@ from council.base.settings import nearest
 from council.files.documents import of_known_format
 from council.files.layout import Columns, FileSettings, Layout
 from council.files.tables.frames import Frame
+from council.files.tables.json_rows import CutShort
 from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.tables.rows import Row, Table
 from council.files.text import AnyPath, replacing
@@ -107,7 +108,7 @@ def holds_traces(table: Table) -> bool:
 def stored_traces(table: Table, seats: Collection[str] | None) -> list[Trace]:
     traces: dict[tuple[str, int], Trace] = {}
     feedback: dict[str, Row] = {}
-    for row in table:
+    for row in _whole_lines(table):
         if is_feedback(row.cells):
             feedback.setdefault(str(row.cells.get("id")), row)
             continue
@@ -117,6 +118,19 @@ def stored_traces(table: Table, seats: Collection[str] | None) -> list[Trace]:
             raise InputError(f"{row.place}: the id {trace.id!r} is used twice")
         traces[key] = trace
     return loaded((_with_feedback(x, feedback[x.id]) if x.id in feedback else x for x in traces.values()), seats)
+
+
+def _whole_lines(table: Table) -> Iterator[Row]:
+    """A server that was killed in the middle of a line never gave that verdict, so its log is whole without it."""
+    is_a_log = False
+    try:
+        for row in table:
+            is_a_log |= "verdict" in row.cells
+            yield row
+    except CutShort:
+        if not is_a_log:
+            raise
+        logger.warning("the last line of %s was cut short, and is left out", table.name)
 
 
 def _with_feedback(trace: Trace, row: Row) -> Trace:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from council.base.cells import Cells, column_key, pick, present, structured
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice
-from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, Layout
+from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, Layout, gold_guessed
 from council.files.questions.golds import Namer, item_named_by, named_by
-from council.files.sheets import Sheet, golds_overruled
+from council.files.sheets import Sheet, with_given_golds
 from council.files.tables.held import HeldTable
 from council.files.tables.reading import TableSource, read_table
 from council.files.tables.rows import Table
@@ -72,22 +72,16 @@ def read_verdict_table(
     def label_of(gold: str, row: int) -> str:
         return _label(gold, list(posteriors[row]) or labels, layout, is_open="none of these" in posteriors[row])
 
-    golds: list[str | None] = [None] * len(table)
+    golds: dict[int, str] = {}
     for number, cell in enumerate(table.column(gold_column) if gold_column else ()):
         if present(cell) is not None and not layout.is_missing(cell_text(cell)):
             with blamed(table.place_of(number)):
                 golds[number] = label_of(cell_text(cell).strip(), number)
     if sheet:
         from_the_sheet, unused = sheet.golds_for(table, table.columns, gold_column)
-        overruled = []
-        for number, (gold, place) in from_the_sheet.items():
-            with blamed(place):
-                label = label_of(gold, number)
-            if golds[number] not in (None, label):
-                overruled.append(place)
-            golds[number] = label
-        notices += unused + golds_overruled(overruled)
-    return VerdictTable(table, posteriors, golds, has_scores, notices)
+        golds, overruled = with_given_golds(golds, from_the_sheet, label_of)
+        notices += unused + overruled
+    return VerdictTable(table, posteriors, list(map(golds.get, range(len(table)))), has_scores, notices)
 
 
 def posterior_in(cells: Cells, added: Sequence[str]) -> dict[str, float]:
@@ -129,8 +123,7 @@ def _find_the_gold(fields: Fields, table: HeldTable, labels: Sequence[str]) -> l
         return []
     if sure := fields.named(SURE_GOLD_NAMES):
         fields.assign("gold", sure[0])
-        message = f"the column {sure[0]!r} is taken as the gold; if it is not, say --column ignore={sure[0]}"
-        return [Notice(code="gold_guessed", message=message)]
+        return [gold_guessed(sure[0])]
     for column in fields.named((*LIKELY_GOLD_NAMES, "winner")):
         values = {cell_text(cell) for cell in table.column(column) if present(cell) is not None}
         if values and (column_key(column) == "winner" or all(named_by(x, tuple(labels), "text") for x in values)):

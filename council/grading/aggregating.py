@@ -4,10 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from council.aggregators.base import Aggregator
 from council.aggregators.llm.base import LLMAggregator
-from council.aggregators.plugin import adopt
-from council.aggregators.registry import DEFAULT, make_aggregator
+from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.calibration.verdict import Verdict, new_verdict_id
@@ -31,7 +29,7 @@ def aggregate(
     votes: RecordedSource,
     output: AnyPath | None = None,
     *,
-    rule: str | Mapping[str, Any] | Aggregator = DEFAULT,
+    rule: RuleSpec = DEFAULT,
     seats: Collection[str] | None = None,
     candidates: Sequence[object] | None = None,
     scale: Sequence[object] | None = None,
@@ -70,7 +68,9 @@ def aggregate(
     >>> len(verdicts), sorted(verdicts[0].posterior), verdicts[0].calibrated
     (40, ['c0', 'c1'], True)
     """
-    blank = _rule(rule)
+    blank = rule_from(rule)
+    if isinstance(blank, LLMAggregator):
+        raise InputError(f"{blank.name} calls a model, and `aggregate` calls none; choose another rule")
     levels = checked_scale(scale)
     stakes = validated(Stakes, {"costs": costs, "base_rate": base_rate})
     layout = Layout(columns, **settings)
@@ -103,16 +103,3 @@ def aggregate(
     if output is not None:
         verdicts.save(output)
     return verdicts
-
-
-def _rule(given: str | Mapping[str, Any] | Aggregator) -> Aggregator:
-    if isinstance(given, str):
-        rule = make_aggregator(given)
-    elif isinstance(given, Mapping):
-        settings = dict(given)
-        rule = make_aggregator(settings.pop("name", DEFAULT), **settings)
-    else:
-        rule = adopt(given)
-    if isinstance(rule, LLMAggregator):
-        raise InputError(f"{rule.name} calls a model, and `aggregate` calls none; choose another rule")
-    return rule

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from council.base.cells import Cells
-from council.base.errors import blamed
 from council.base.notices import Notice
 from council.files.questions.reading import QuestionTable
-from council.files.sheets import Sheet, golds_overruled
+from council.files.sheets import Sheet, with_given_golds
 from council.files.tables.spool import Spool
 from council.protocols.labels import label_key
 from council.protocols.question import Question
@@ -33,7 +32,7 @@ class AskedRows:
         self._namesakes: set[int] = set()
         row_golds = self._read(table)
         if sheet:
-            self._add_golds(table, sheet, row_golds)
+            row_golds = self._with_the_sheet(table, sheet, row_golds)
         #: By question, for those that have one.
         self.golds = self._agreed(row_golds)
 
@@ -66,17 +65,12 @@ class AskedRows:
             self.question_of.append(number)
         return golds
 
-    def _add_golds(self, table: QuestionTable, sheet: Sheet, golds: dict[int, str]) -> None:
-        given, notices = sheet.golds_for(self.cells, table.table.columns, table.gold_column)
-        overruled = []
-        for row, (written, place) in given.items():
-            with blamed(place):
-                gold = table.gold_for(self.cells[row], written)
-            if golds.get(row, gold) != gold:
-                overruled.append(place)
-            golds[row] = gold
-            self.given[row] = written
-        self.notices += notices + golds_overruled(overruled)
+    def _with_the_sheet(self, table: QuestionTable, sheet: Sheet, own: dict[int, str]) -> dict[int, str]:
+        given, unused = sheet.golds_for(self.cells, table.table.columns, table.gold_column)
+        golds, overruled = with_given_golds(own, given, lambda written, row: table.gold_for(self.cells[row], written))
+        self.given = {row: written for row, (written, _) in given.items()}
+        self.notices += unused + overruled
+        return golds
 
     def _agreed(self, row_golds: dict[int, str]) -> dict[int, str]:
         golds: dict[int, str] = {}
@@ -104,5 +98,6 @@ class _Jobs:
 
     def __iter__(self) -> Iterator[Job]:
         for number, content in enumerate(self.rows.contents):
-            if self.labelled in (None, number in self.rows.golds):
+            has_a_gold = number in self.rows.golds
+            if self.labelled is None or self.labelled == has_a_gold:
                 yield Job(self.rows.question(number).model_copy(update={"id": content}), self.seed, number)

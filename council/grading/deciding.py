@@ -11,7 +11,7 @@ from council.aggregators.base import Aggregator
 from council.aggregators.escalation import Escalator, escalates
 from council.base.errors import InputError
 from council.calibration.calibrated import CalibratedAggregator
-from council.calibration.cross_fitting import require_no_fit
+from council.calibration.cross_fitting import require_usable_without_labels
 from council.config.schema import CouncilConfig
 from council.engine.assembly import Assembly
 from council.files.fits import beside_fit
@@ -60,7 +60,7 @@ class TableRun:
         # With labels enough of its own, a table owes nothing to the stored fit, or to any alarm about it.
         self._uses_fit = grader.stored.fit is not None and len(self._rows.golds) < LABELS_TO_RECOVER
         if not self._uses_fit and len(self._rows.golds) < 2:
-            require_no_fit(grader.rule)
+            require_usable_without_labels(grader.rule)
         self._traces = self._traces_path()
         self.terms = self._terms()
         setup = grader.assembly.describe(self.terms.prompt_version)

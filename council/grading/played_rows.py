@@ -1,6 +1,5 @@
 """From the games of a table's questions to their verdicts."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
@@ -11,6 +10,7 @@ from council.base.notices import Notice
 from council.base.progress import progress_bar
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.cross_fitting import CrossFit, Earlier
+from council.calibration.folds import batches_by_fold
 from council.calibration.store import FEEDBACK
 from council.calibration.task import Task
 from council.calibration.verdict import Verdict, new_verdict_id, not_calibrated, with_notice
@@ -20,9 +20,10 @@ from council.files.tables.spool import Spool
 from council.files.trace_log import TraceLog
 from council.grading.asked_rows import AskedRows
 from council.grading.outcome import RowResult, no_verdict
+from council.protocols.openings import mean_openings
 from council.protocols.pairs import OrderEffects
 from council.protocols.records import NoAnswerError, Usage
-from council.protocols.trace import Trace, mean_openings
+from council.protocols.trace import Trace
 from council.runs.sinks.table import TableSink
 
 _TRACES_AT_ONCE = 100
@@ -117,16 +118,12 @@ class PlayedRows:
     def _cross_fitted(self, stored: CalibratedAggregator, earlier: Earlier | None) -> Iterator[tuple[int, Verdict]]:
         fit = self._cross_fit(stored, earlier, self._answered)
         self.notices += fit.table_notices
-        numbers_in = defaultdict(list)
-        for number in self._answered:
-            numbers_in[fit.fold_of_row[number]].append(number)
-        for fold, numbers in numbers_in.items():
-            for start in range(0, len(numbers), _TRACES_AT_ONCE):
-                batch = numbers[start : start + _TRACES_AT_ONCE]
-                traces = list(map(self._trace, batch))
-                rulings = fit.rulings([_as_read(trace, stored, earlier) for trace in traces], fold)
-                for number, trace, ruling in zip(batch, traces, rulings, strict=True):
-                    yield number, ruling.verdict(new_verdict_id(), trace)
+        cases = ((fit.fold_of_row[number], number) for number in self._answered)
+        for fold, batch in batches_by_fold(cases, _TRACES_AT_ONCE):
+            traces = list(map(self._trace, batch))
+            rulings = fit.rulings([_as_read(trace, stored, earlier) for trace in traces], fold)
+            for number, trace, ruling in zip(batch, traces, rulings, strict=True):
+                yield number, ruling.verdict(new_verdict_id(), trace)
 
     def _earlier_labels(self, stored: CalibratedAggregator) -> Earlier | None:
         """The stored fit's labels, less any that is of a question that this table labels too."""

@@ -1,19 +1,20 @@
 """Cross-fitted rulings on answers that were given earlier."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from council.aggregators.auto.drift.history import MOST_EXAMPLES
 from council.aggregators.base import Aggregator
-from council.base.errors import blamed
 from council.base.notices import Notice
 from council.calibration.cross_fitting import CrossFit
+from council.calibration.folds import batches_by_fold
 from council.calibration.in_force import Ruling
 from council.config.stakes import Stakes
-from council.files.sheets import Given, Sheet, golds_overruled
+from council.files.layout import GoldAs
+from council.files.sheets import Given, Sheet, with_given_golds
 from council.files.votes.classes import require_no_placeholder
+from council.files.votes.reading import gold_read_as
 from council.files.votes.recorded import Recorded
 from council.files.votes.strangers import seats_that_know_the_gold
 
@@ -37,7 +38,7 @@ def rule_on(recorded: Recorded, sheet: Sheet | None, blank: Aggregator, stakes: 
     given: dict[int, Given] = {}
     if sheet:
         given, unused = sheet.golds_for(table, table.columns, recorded.gold_column)
-        recorded, overruled = _with_golds(recorded, given)
+        recorded, overruled = _with_golds(recorded, given, sheet.gold_as)
         notices += unused + overruled
     require_no_placeholder(recorded)
     stakes.require_among(recorded.labels())
@@ -47,18 +48,20 @@ def rule_on(recorded: Recorded, sheet: Sheet | None, blank: Aggregator, stakes: 
     return RecordedRulings(recorded, given, *_rulings(fit, recorded), notices + fit.table_notices)
 
 
-def _with_golds(recorded: Recorded, given: Mapping[int, Given]) -> tuple[Recorded, list[Notice]]:
-    golds = list(recorded.golds)
+def _with_golds(
+    recorded: Recorded, given: Mapping[int, Given], reading: GoldAs | None
+) -> tuple[Recorded, list[Notice]]:
+    def label_of(gold: str, row: int) -> str:
+        trace = recorded.patterns[recorded.pattern_of[row]]
+        return gold_read_as(gold, trace, reading) or trace.gold_label(gold)
+
+    own = {row: gold for row, gold in enumerate(recorded.golds) if gold is not None}
+    golds, overruled = with_given_golds(own, given, label_of)
     texts = {name: list(values) for name, values in recorded.texts.items()}
-    overruled = []
-    for row, (gold, place) in given.items():
-        if "gold_text" in texts:
-            texts["gold_text"][row] = gold
-        with blamed(place):
-            golds[row] = recorded.patterns[recorded.pattern_of[row]].gold_label(gold)
-        if recorded.golds[row] not in (None, golds[row]):
-            overruled.append(place)
-    return replace(recorded, golds=golds, texts=texts), golds_overruled(overruled)
+    if "gold_text" in texts:
+        for row, (written, _) in given.items():
+            texts["gold_text"][row] = written
+    return replace(recorded, golds=list(map(golds.get, range(len(recorded.golds)))), texts=texts), overruled
 
 
 def _rulings(fit: CrossFit, recorded: Recorded) -> tuple[list[Ruling | None], list[int]]:
@@ -66,16 +69,11 @@ def _rulings(fit: CrossFit, recorded: Recorded) -> tuple[list[Ruling | None], li
     numbers: dict[tuple[int, int], int] = {}
     cases = zip(fit.fold_of_row, recorded.pattern_of, strict=True)
     ruling_of = [numbers.setdefault(case, len(numbers)) for case in cases]
-    patterns_in = defaultdict(list)
-    for fold, pattern in numbers:
-        if recorded.patterns[pattern].moves:
-            patterns_in[fold].append(pattern)
+    with_votes = ((fold, pattern) for fold, pattern in numbers if recorded.patterns[pattern].moves)
     seats = len({seat for roster in {trace.seats for trace in recorded.patterns} for seat in roster})
     size = max(1, _CELLS_AT_ONCE // (max(seats, 1) * max(len(trace.labels) for trace in recorded.patterns)))
     rulings: list[Ruling | None] = [None] * len(numbers)
-    for fold, patterns in patterns_in.items():
-        for start in range(0, len(patterns), size):
-            batch = patterns[start : start + size]
-            for pattern, ruling in zip(batch, fit.rulings([recorded.patterns[x] for x in batch], fold), strict=True):
-                rulings[numbers[fold, pattern]] = ruling
+    for fold, batch in batches_by_fold(with_votes, size):
+        for pattern, ruling in zip(batch, fit.rulings([recorded.patterns[x] for x in batch], fold), strict=True):
+            rulings[numbers[fold, pattern]] = ruling
     return rulings, ruling_of

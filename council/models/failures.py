@@ -76,6 +76,7 @@ _ABOUT_THE_SCHEMA = re.compile(r"response_format|schema|structured output|gramma
 _NUMBER = re.compile(r"\d{1,12}(\.\d+)?")
 # "Please try again in 1m3.5s", "retry in 250ms" or "retry after 20 seconds"
 _WAIT_IN_WORDS = re.compile(r"(?:try again|retry) (?:in|after) ((?:[\d.]{1,12} ?(?:h|ms|m|s))+)", re.IGNORECASE)
+# "1m" and "3.5s", in "1m3.5s".
 _DURATION = re.compile(r"(\d{1,12}(?:\.\d+)?) ?(h|ms|m|s)")
 _SECONDS_IN = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 

@@ -19,8 +19,13 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from council.reports.bidi import isolated
 
-INK, MUTED, ACCENT, RULE, PAPER = "#1c2430", "#5f6b7c", "#2457d6", "#e3e7ee", "#ffffff"
-GOOD, BAD = "#12795f", "#c23b33"
+INK = "#1c2430"
+MUTED = "#5f6b7c"
+ACCENT = "#2457d6"
+RULE = "#e3e7ee"
+PAPER = "#ffffff"
+GOOD = "#12795f"
+BAD = "#c23b33"
 # In the page, these follow the theme. The other colours can be seen on both light and dark.
 _VARIABLES = {INK: "ink", MUTED: "muted", ACCENT: "accent", RULE: "rule", PAPER: "paper", GOOD: "good", BAD: "bad"}
 _COLOURS = ("#e0702f", "#1fa383", "#a865d1", "#c29a12", "#dc5a8c", "#3fa4d6", "#8a93a1", "#7fa330", "#b0764f")
@@ -64,7 +69,8 @@ class Canvas:
         self, count: int, height: float, columns: tuple[int, int] = (2, 1), **shared: Any
     ) -> tuple[Figure, list[Axes]]:
         """`height` is one panel's. `columns` is the most side by side, when wide and when narrow."""
-        across = min(count, columns[self.is_narrow])
+        when_wide, when_narrow = columns
+        across = min(count, when_narrow if self.is_narrow else when_wide)
         down = math.ceil(count / across)
         figure = Figure((self.width, height * down), layout="constrained")
         panels = list(figure.subplots(down, across, squeeze=False, **shared).flat)
@@ -93,7 +99,8 @@ class Canvas:
         return isolated(textwrap.fill(text, 30 if self.is_narrow else 80))
 
 
-WIDE, NARROW = Canvas(is_narrow=False), Canvas(is_narrow=True)
+WIDE = Canvas(is_narrow=False)
+NARROW = Canvas(is_narrow=True)
 
 
 def line_styles(names: Sequence[str], favourite: str | None = None) -> dict[str, dict[str, Any]]:
@@ -118,6 +125,17 @@ def dodged(places: Sequence[float], number: int, count: int, room: float) -> lis
     return [place + step * (number - (count - 1) / 2) for place in places]
 
 
+def plot_estimate(axes: Axes, place: int, value: float, interval: tuple[float, float] | None, colour: str) -> None:
+    if interval:
+        axes.plot(interval, [place, place], color=colour, linewidth=2.2, solid_capstyle="round", alpha=0.55)
+    axes.plot(value, place, "o", color=colour, fillstyle="full" if interval else "none")
+
+
+def name_the_rows(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+
+
 def as_percent(axes: Axes, which: str = "xy") -> None:
     for name in which:
         getattr(axes, f"{name}axis").set_major_formatter(PercentFormatter(1, decimals=None))
@@ -138,4 +156,5 @@ def as_svg(figure: Figure) -> str:
 
 
 def _themed(tag: str) -> str:
+    """`fill: #1c2430` becomes `fill: var(--ink)`."""
     return re.sub(r"#[0-9a-f]{6}\b", lambda x: f"var(--{_VARIABLES[x[0]]})" if x[0] in _VARIABLES else x[0], tag)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from council.aggregators.registry import RuleSpec
 from council.base.errors import InputError
 from council.base.notices import Notice
-from council.evaluation.arms import ArmSpec
 from council.evaluation.comparison import run_comparison
 from council.evaluation.measurement import Measurement
 from council.evaluation.metrics import Scores
@@ -15,6 +15,7 @@ from council.evaluation.results import Comparison
 from council.evaluation.selecting import selected
 from council.evaluation.selection import Selection
 from council.evaluation.stress import Stress
+from council.protocols.trace import real_seats_in
 from council.reports.attacks import check_stress
 from council.reports.debate_records import DebateRecords, debate_records
 from council.reports.seat_habits import PairJudge, ScaleUse, pair_judges, scale_use
@@ -50,7 +51,7 @@ def contents_of(
     verdicts: ShownVerdicts,
     *,
     labels: int | None,
-    arms: Iterable[ArmSpec] | None,
+    arms: Iterable[RuleSpec] | None,
     stress: Stress | None,
     measurement: Measurement | None,
     prices: Prices | None,
@@ -81,7 +82,7 @@ def contents_of(
         message = f"comparing rules takes {_FEWEST_TO_COMPARE} questions with a gold answer, and there are {questions}"
         notices.append(Notice(code="too_few_to_compare", message=message))
     selection = None
-    if len({seat for trace in traces for seat in trace.real_seats}) <= _MOST_SEATS_TO_SELECT:
+    if len(real_seats_in(traces)) <= _MOST_SEATS_TO_SELECT:
         with suppress(InputError):  # There are too few questions or seats to choose by.
             selection = selected(traces, prices, None, seed, by_name=False)
     browsed = {row: verdicts.at(row) for row in rows}

@@ -49,12 +49,12 @@ def deliberation(shown: Shown) -> dict[str, Any]:
         **_weights(verdict),
     }
     if origin == "stored":
-        row |= {"verdict": verdict.id, "time": moment(verdict.time), "fit": verdict.fit}
-        row["feedbackTime"] = moment(trace.feedback_time) if trace.feedback_time else None
+        row |= {"verdict": verdict.id, "time": utc_text(verdict.time), "fit": verdict.fit}
+        row["feedbackTime"] = utc_text(trace.feedback_time) if trace.feedback_time else None
     return {key: value for key, value in row.items() if value not in (None, "", [])}
 
 
-def moment(time: datetime) -> str:
+def utc_text(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 

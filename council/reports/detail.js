@@ -43,7 +43,7 @@ function facts(row) {
     ["Verdict", stored ? row.verdict : row.origin === "table" ? "as in the table" : "worked out here"],
     ["Given", row.time],
     ["Rule", row.rule],
-    ["Fit", stored && (row.fit ?? "no saved fit")],
+    ["Fit", stored && (row.fit ?? (row.calibrated ? "the table's own labels" : "no saved fit"))],
     ["Feedback", row.feedbackTime],
     ["Not ruled out", row.abstained && row.answerSet && joined(row.answerSet.map(named), ", ")],
   ].filter(([, value]) => value);

@@ -2,15 +2,23 @@
 
 from collections.abc import Sequence
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from council.evaluation.measurement import Measurement, Rate
 from council.evaluation.measurement_text import main_differences
-from council.evaluation.results import Interval
 from council.reports.bidi import isolated
-from council.reports.canvas import ACCENT, INK, MUTED, Canvas, as_percent, dodged, line_styles
+from council.reports.canvas import (
+    ACCENT,
+    INK,
+    MUTED,
+    Canvas,
+    as_percent,
+    dodged,
+    line_styles,
+    name_the_rows,
+    plot_estimate,
+)
 from council.reports.seat_habits import PairJudge, ScaleUse
 
 
@@ -18,9 +26,9 @@ def rates(canvas: Canvas, result: Measurement) -> Figure:
     rows: list[tuple[str, Rate]] = [("All rows", result), *result.groups.items()]
     figure, (axes,) = canvas.panels(1, 0.7 + 0.3 * len(rows))
     for place, (_, rate) in enumerate(rows):
-        _estimate(axes, place, rate.value, rate.interval, ACCENT if rate.interval else MUTED)
+        plot_estimate(axes, place, rate.value, rate.interval, ACCENT if rate.interval else MUTED)
     counted = axes.plot([rate.counted for _, rate in rows], range(len(rows)), "x", color=INK)
-    _name_the_rows(axes, [canvas.name(name) for name, _ in rows])
+    name_the_rows(axes, [canvas.name(name) for name, _ in rows])
     axes.set_xlabel(canvas.wrapped(f"{result.title:.60}, with its 95% interval"))
     if not result.scale:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -33,10 +41,10 @@ def differences(canvas: Canvas, result: Measurement) -> Figure:
     figure, (axes,) = canvas.panels(1, 0.9 + (0.42 if canvas.is_narrow else 0.3) * len(gaps))
     for place, gap in enumerate(gaps):
         is_clear = gap.interval is not None and gap.interval[0] > 0
-        _estimate(axes, place, gap.value, gap.interval, ACCENT if is_clear else MUTED)
+        plot_estimate(axes, place, gap.value, gap.interval, ACCENT if is_clear else MUTED)
     axes.axvline(0, color=INK, linewidth=0.8)
     minus = "\n\u2212 " if canvas.is_narrow else " \u2212 "
-    _name_the_rows(axes, [canvas.name(gap.first, 0.8) + minus + canvas.name(gap.second, 0.8) for gap in gaps])
+    name_the_rows(axes, [canvas.name(gap.first, 0.8) + minus + canvas.name(gap.second, 0.8) for gap in gaps])
     axes.set_xlabel(canvas.wrapped("One whose interval crosses zero may be chance"))
     if not result.scale:
         axes.xaxis.set_major_formatter(PercentFormatter(1, symbol=" pt"))
@@ -81,16 +89,5 @@ def pairs(canvas: Canvas, judges: Sequence[PairJudge]) -> Figure:
     right.barh(places, [judge.consistent for judge in judges], 0.6, color=MUTED)
     right.set(title="The same in both orders", xlim=(0, 1))
     as_percent(right, "x")
-    _name_the_rows(left, [canvas.name(judge.name) for judge in judges])
+    name_the_rows(left, [canvas.name(judge.name) for judge in judges])
     return figure
-
-
-def _estimate(axes: Axes, place: int, value: float, interval: Interval | None, colour: str) -> None:
-    if interval:
-        axes.plot(interval, [place, place], color=colour, linewidth=2.2, solid_capstyle="round", alpha=0.55)
-    axes.plot(value, place, "o", color=colour, fillstyle="full" if interval else "none")
-
-
-def _name_the_rows(axes: Axes, names: Sequence[str]) -> None:
-    axes.set_yticks(range(len(names)), names)
-    axes.set_ylim(len(names) - 0.4, -0.6)

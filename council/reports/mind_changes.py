@@ -1,12 +1,14 @@
 """Who changed their answer in one debate, and after whom."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
+from council.protocols.moves import ENDORSING
 from council.protocols.pairs import is_swapped
 from council.protocols.trace import Trace
 
 
-class Change(NamedTuple):
+class MindChange(NamedTuple):
     """`after` are the seats that it conceded to, or else those that held the new answer a round before."""
 
     round: int
@@ -20,13 +22,12 @@ def answers_by_round(trace: Trace) -> list[dict[str, str]]:
     """What each seat had endorsed last by the end of each round. A seat that is silent keeps its answer."""
     endorsed: list[dict[str, str]] = [{} for _ in range(trace.rounds)]
     for move in trace.moves:
-        if move.force not in ("challenge", "retract"):
+        if move.force in ENDORSING:
             endorsed[move.round][move.seat] = trace.answer_of(move)
-    held: dict[str, str] = {}
-    return [held := held | in_the_round for in_the_round in endorsed]
+    return list(accumulate(endorsed, lambda held, in_the_round: held | in_the_round))
 
 
-def changes_in(trace: Trace) -> list[Change]:
+def changes_in(trace: Trace) -> list[MindChange]:
     author = {move.id: move.seat for move in trace.moves}
     conceded_to = {
         (move.round, move.seat, trace.answer_of(move)): author[move.target or ""]
@@ -45,13 +46,13 @@ def changes_in(trace: Trace) -> list[Change]:
             else:
                 # The two orders of a pair are two games, which don't see each other.
                 after = [x for x, answer in before.items() if answer == new and is_swapped(x) == is_swapped(seat)]
-            changes.append(Change(number, seat, before[seat], new, after))
+            changes.append(MindChange(number, seat, before[seat], new, after))
     return changes
 
 
-def desertions(changes: list[Change], gold: str | None) -> tuple[list[Change], list[Change]]:
+def desertions(changes: list[MindChange], gold: str | None) -> tuple[list[MindChange], list[MindChange]]:
     """Of the seats that left the right answer: those that did so in the earliest round, and the others."""
-    first_by_seat: dict[str, Change] = {}
+    first_by_seat: dict[str, MindChange] = {}
     for change in changes:
         if change.old == gold:
             first_by_seat.setdefault(change.seat, change)

@@ -16,12 +16,13 @@ from council.base.notices import Notice
 from council.evaluation import measurement_text
 from council.files.text import AnyPath, replacing
 from council.protocols.records import Usage
+from council.protocols.trace import real_seats_in
 from council.reports.attacks import late_attacks
 from council.reports.bidi import isolated
 from council.reports.canvas import NARROW, STYLE, WIDE, as_svg
 from council.reports.charts import charts_of
 from council.reports.contents import Contents
-from council.reports.deliberations import deliberation, moment
+from council.reports.deliberations import deliberation, utc_text
 from council.reports.seat_plots import MOST_SEATS_PLOTTED, drift_window
 
 _SCRIPTS = ("elements.js", "detail.js", "browser.js", "tables.js")
@@ -63,7 +64,7 @@ def build_report(contents: Contents, title: str) -> Report:
             **vars(contents),
             title=title,
             count=len(traces),
-            seat_count=len({seat for trace in traces for seat in trace.real_seats}),
+            seat_count=len(real_seats_in(traces)),
             late_attacks=late_attacks(contents.stress) if contents.stress else {},
             text=measurement_text,
             usage=Usage.of(call for trace in traces for call in trace.calls),
@@ -88,7 +89,7 @@ def _environment() -> Environment:
         "score": _formatter("{:.3f}"),
         "signed": _formatter("{:+z.2f}"),
         "dollars": _formatter("${:,.5f}"),
-        "moment": moment,
+        "utc_text": utc_text,
         "isolated": lambda text: isolated(str(text)),
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

@@ -14,22 +14,29 @@ from council.evaluation.metrics import Scores
 from council.evaluation.results import Comparison
 from council.evaluation.selection import Selection
 from council.evaluation.stress import Stress, StressRow
-from council.reports.canvas import ACCENT, GOOD, INK, MUTED, PAPER, Canvas, as_percent, dodged, line_styles
+from council.reports.canvas import (
+    ACCENT,
+    GOOD,
+    INK,
+    MUTED,
+    PAPER,
+    Canvas,
+    as_percent,
+    dodged,
+    line_styles,
+    name_the_rows,
+    plot_estimate,
+)
 
 
 def comparison(canvas: Canvas, result: Comparison) -> Figure:
     figure, (left, right) = canvas.panels(2, 0.8 + 0.26 * len(result.arms), sharey=True)
     for place, arm in enumerate(result.arms):
         colour = ACCENT if arm.arm == result.recommended else MUTED
-        for axes, value, interval in [
-            (left, arm.accuracy, arm.accuracy_interval),
-            (right, arm.brier, arm.brier_interval),
-        ]:
-            if value is not None and interval:
-                axes.plot(interval, [place, place], color=colour, linewidth=2.2, solid_capstyle="round", alpha=0.55)
-                axes.plot(value, place, "o", color=colour)
-    left.set_yticks(range(len(result.arms)), [canvas.name(arm.arm) for arm in result.arms])
-    left.set_ylim(len(result.arms) - 0.4, -0.6)
+        plot_estimate(left, place, arm.accuracy, arm.accuracy_interval, colour)
+        if arm.brier is not None:
+            plot_estimate(right, place, arm.brier, arm.brier_interval, colour)
+    name_the_rows(left, [canvas.name(arm.arm) for arm in result.arms])
     left.set_title("Accuracy (higher is better)")
     right.set_title("Brier score (lower is better)")
     as_percent(left, "x")

@@ -3,34 +3,41 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import Any, Unpack
 
-from council.aggregators.registry import DEFAULT
-from council.evaluation.arms import ArmSpec, make_arms
-from council.evaluation.measurement import Measurement
+from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
+from council.calibration.verdict import Verdict
 from council.evaluation.prices import Prices
 from council.evaluation.stress import Stress
+from council.files.layout import Columns, FileSettings
+from council.files.sheets import GoldSource
 from council.files.traces import Traces
 from council.reports.contents import contents_of
 from council.reports.page import Report, build_report
 from council.reports.shown_verdicts import ShownVerdicts
-from council.reports.sources import read_source
+from council.reports.subject import read_subject
 from council.reports.usual_rate import usual_measurement
 
 
 def report(
-    traces: Traces,
+    traces: Traces | Iterable[Verdict],
     *,
-    rule: ArmSpec = DEFAULT,
+    rule: RuleSpec = DEFAULT,
     labels: int | None = None,
-    arms: Iterable[ArmSpec] | None = None,
+    arms: Iterable[RuleSpec] | None = None,
     seats: Collection[str] | None = None,
+    candidates: Sequence[object] | None = None,
     scale: Sequence[object] | None = None,
     stress: Stress | None = None,
-    measurement: Measurement | None = None,
+    of: object = None,
+    by: str | None = None,
+    golds: GoldSource | None = None,
     prices: Prices | None = None,
     title: str | None = None,
     seed: int = 0,
     progress: bool = False,
+    columns: Columns | None = None,
+    **settings: Unpack[FileSettings],
 ) -> Report:
     """Make one HTML page about stored traces, which works offline. No model is called.
 
@@ -39,20 +46,25 @@ def report(
     20,000 deliberations can be browsed, so the page holds your questions and the models' arguments.
 
     Args:
-        traces: Traces, or the path of a file of traces or recorded votes, of a server's log, or of a verdict table.
+        traces: Traces or verdicts; or a file of traces or recorded votes, a server's log, or a verdict table.
         rule: The rule that decides the traces that hold no verdict, fitted each time without the question's gold. It
             is a name, a mapping of `name` and settings, or an `Aggregator`.
         labels: How many questions the compared rules are fitted on. By default, 5-fold cross-validation.
         arms: The rules to compare, each given as `rule` is. By default, every built-in rule that calls no model.
         seats: The seats to keep. By default, all.
+        candidates: The candidates of votes that list none. By default, every answer that a seat gave.
         scale: The levels that the answers are ratings on, from lowest to highest.
         stress: A result of `stress` on the same traces, to add a section on attacks.
-        measurement: A result of `measure`, to show. By default, the mean on a scale or the rate of one of two classes,
-            for each `system` if the table has that column.
-        prices: As for `select`, whose frontier is shown if there are 40 labelled questions and 2 to 30 seats.
+        of: The verdict whose rate is shown, as for `measure`. By default, one of two classes, or the mean on a scale.
+        by: The column whose groups' rates are compared. By default, `system` if the table has it.
+        golds: More labels for that rate, as for `measure`.
+        prices: As for `select`, whose frontier is shown if there are 40 labelled questions and 2 to 30 seats. It is
+            in calls unless these, or the traces, give the prices.
         title: The page's heading. By default, the file's name.
         seed: Seeds the comparison.
         progress: Whether to show a progress bar.
+        columns: The table's own names for our fields, as in `{"gold": "label"}`.
+        settings: `header`, `sheet`, `gold_as` and `missing`, as for `aggregate`.
 
     Returns:
         The page, to `save`, and its matplotlib figures.
@@ -68,15 +80,17 @@ def report(
     """
     if not title:
         title = Path(traces).name if isinstance(traces, str | os.PathLike) else "Council report"
-    source = read_source(traces, seats, scale)
-    verdicts = ShownVerdicts(source, make_arms([rule])[0].rule)
-    measurement = measurement or usual_measurement(traces, source, verdicts, seats=seats, scale=scale)
+    if by:
+        columns = {**(columns or {}), "system": by}
+    reading: dict[str, Any] = {"seats": seats, "candidates": candidates, "scale": scale, "columns": columns, **settings}
+    subject = read_subject(traces, **reading)
+    verdicts = ShownVerdicts(subject, rule_from(rule))
     contents = contents_of(
         verdicts,
         labels=labels,
         arms=arms,
         stress=stress,
-        measurement=measurement,
+        measurement=usual_measurement(subject, verdicts, of=of, by=by, golds=golds, **reading),
         prices=prices,
         seed=seed,
         progress=progress,

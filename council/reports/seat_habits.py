@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import StatisticsError, correlation, fmean
 
-from council.aggregators.auto.drift.records import openings
 from council.files.votes.pairs import order_effects
+from council.protocols.openings import openings
 from council.protocols.pairs import opening_pairs
 from council.protocols.scales import level_values
 from council.protocols.trace import Trace

@@ -31,7 +31,8 @@ def drift(canvas: Canvas, seats: Sequence[SeatRecord], with_weights: bool) -> Fi
     if any(value is not None for seat in seats for value in seat.right):
         records["Is right"] = [_rolling_mean(seat.right, window) for seat in seats]
     height = 0.9 + len(seats) * (0.55 if len(seats) <= 5 else 0.34)
-    figure, panels = canvas.panels(len(records) + with_weights, height, columns=(3, 1), sharey=True)
+    panel_count = len(records) + 1 if with_weights else len(records)
+    figure, panels = canvas.panels(panel_count, height, columns=(3, 1), sharey=True)
     for axes, (title, by_seat) in zip(panels, records.items(), strict=False):
         axes.set_title(title)
         for place, values in enumerate(by_seat):

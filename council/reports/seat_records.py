@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from council.aggregators.auto.drift.records import openings, sides_with_others
 from council.calibration.verdict import Verdict
+from council.protocols.openings import openings, sides_with_others
 from council.protocols.pairs import seat_of
 from council.protocols.records import Usage
 from council.protocols.trace import Trace

@@ -5,28 +5,30 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from council.aggregators.base import Aggregator
+from council.aggregators.base import Aggregator, SeatEvidence
 from council.aggregators.registry import make_aggregator
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.calibration.coverage import origin_gaps
 from council.calibration.cross_fitting import CrossFit, Earlier
 from council.calibration.explanation import Standing
+from council.calibration.folds import batches_by_fold
 from council.calibration.in_force import Ruling
-from council.calibration.verdict import Verdict, not_calibrated, verdict_given
+from council.calibration.stored_verdicts import verdict_given
+from council.calibration.verdict import Verdict, not_calibrated
 from council.config.stakes import Stakes
 from council.files.fits import Fit
 from council.files.layout import Layout
 from council.files.recorded import read_recorded
 from council.files.traces import with_seats
 from council.grading.outcome import RowResult, no_verdict
-from council.protocols.trace import Trace
-from council.reports.sources import Source
+from council.protocols.trace import Trace, real_seats_in
+from council.reports.subject import Subject
 from council.reports.table_games import agree
 
 #: Stored with its trace; held in a verdict table; or worked out now, by a saved fit or by the other rows' golds.
 Origin = Literal["stored", "table", "fit", "golds"]
-Outcome = Verdict | Ruling | RowResult
+AnyVerdict = Verdict | Ruling | RowResult
 _TRACES_AT_ONCE = 500
 
 
@@ -42,32 +44,32 @@ class Shown(NamedTuple):
 class ShownVerdicts:
     """`outcomes` has the substance of every trace's verdict. A whole one costs more, so `at` makes it when asked."""
 
-    def __init__(self, source: Source, blank: Aggregator) -> None:
-        if not source.traces:
+    def __init__(self, subject: Subject, blank: Aggregator) -> None:
+        if not subject.traces:
             raise InputError("there are no traces to report on")
-        self.traces = source.traces
-        self.is_served = source.is_served
+        self.traces = subject.traces
+        self.is_served = subject.is_served
         self.notices: list[Notice] = []
-        self._held = source.held
+        self._held = subject.held
         self._rulings: dict[int, Ruling] = {}
         self._explained: dict[int, tuple[Verdict, list[Standing]]] = {}
         self.stored: dict[int, Verdict] = {}
-        if source.held is None:
+        if subject.held is None:
             given = enumerate(map(verdict_given, self.traces))
             self.stored = {row: verdict for row, verdict in given if verdict}
         rest = [row for row in range(len(self.traces)) if row not in self.stored]
-        fit = source.fit
+        fit = subject.fit
         #: The rule that works out whatever is not stored.
         self.rule = _rule_of(fit, blank) if fit else blank
         #: Where those verdicts come from.
-        self.origin: Origin = "table" if source.held else "fit" if fit else "golds"
-        if source.held:
-            self._explain_the_table(source.held)
+        self.origin: Origin = "table" if subject.held else "fit" if fit else "golds"
+        if subject.held:
+            self._explain_the_table(subject.held)
         elif rest:
             self._rulings = _rulings(self.traces, rest, self.rule, fit)
-            if source.is_served or source.is_a_table or self.stored:
+            if subject.is_served or subject.is_a_table or self.stored:
                 self.notices.append(_worked_out_again(len(rest), self.rule, fit))
-        self.outcomes: Sequence[Outcome] = source.held or [
+        self.outcomes: Sequence[AnyVerdict] = subject.held or [
             self.stored.get(row) or self._rulings.get(row) or self._unanswered(trace)
             for row, trace in enumerate(self.traces)
         ]
@@ -84,7 +86,8 @@ class ShownVerdicts:
         if ruling := self._rulings.get(row):
             verdict, earlier = self._explain(ruling, trace)
         else:
-            evidence = Aggregator.evidence(self.rule, trace)
+            # No rule's weights explain this verdict, so there is only what each seat said.
+            evidence = {seat: SeatEvidence(answer=answer) for seat, answer in trace.last_answers().items()}
             verdict = self._unanswered(trace).model_copy(update={"evidence": evidence, "aggregator": ""})
             earlier = []
         if self._held:
@@ -144,27 +147,23 @@ def _rulings(traces: Sequence[Trace], rows: Sequence[int], blank: Aggregator, fi
     labelled = [] if fit else recorded.labelled_rows()
     answered = recorded.answered_rows()
     cross_fit = CrossFit(blank, traces.__getitem__, recorded.fold_keys(), answered, labelled, Stakes(), None, earlier)
-    alike_in: dict[int, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
+    alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for row in rows:
         trace = traces[row]
         if trace.moves:
             # Traces of equal votes share their parts, and so can share a ruling.
             parts = (trace.moves, trace.candidates, trace.seats, trace.merged, trace.attack)
-            alike_in[cross_fit.fold_of_row[row]][tuple(map(id, parts))].append(row)
+            alike[cross_fit.fold_of_row[row], *map(id, parts)].append(row)
     rulings: dict[int, Ruling] = {}
-    for fold, alike in alike_in.items():
-        groups = list(alike.values())
-        for start in range(0, len(groups), _TRACES_AT_ONCE):
-            batch = groups[start : start + _TRACES_AT_ONCE]
-            for group, ruling in zip(batch, cross_fit.rulings([traces[x[0]] for x in batch], fold), strict=True):
-                rulings |= dict.fromkeys(group, _checked_against(fit, ruling) if fit else ruling)
+    for fold, batch in batches_by_fold(((key[0], group) for key, group in alike.items()), _TRACES_AT_ONCE):
+        for group, ruling in zip(batch, cross_fit.rulings([traces[x[0]] for x in batch], fold), strict=True):
+            rulings |= dict.fromkeys(group, _checked_against(fit, ruling) if fit else ruling)
     return rulings
 
 
 def _labels_of(fit: Fit, traces: Sequence[Trace]) -> list[Trace]:
     """Of only the seats that the traces have, which may have been narrowed."""
-    kept = {seat for trace in traces for seat in trace.real_seats}
-    kept &= {seat for trace in fit.examples for seat in trace.real_seats}
+    kept = set(real_seats_in(traces)) & set(real_seats_in(fit.examples))
     return with_seats(fit.examples, kept or None)
 
 

@@ -9,7 +9,8 @@ from council.base.cells import column_key
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice
 from council.calibration.in_force import Ruling
-from council.calibration.verdict import Verdict, verdict_given
+from council.calibration.stored_verdicts import verdict_given
+from council.calibration.verdict import Verdict
 from council.files.layout import Fields, Layout
 from council.files.tables.rows import Table
 from council.files.tables.spelling import cell_text, restored

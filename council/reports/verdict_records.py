@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from council.base.notices import Notice
 from council.calibration.verdict import Verdict
-from council.reports.shown_verdicts import Outcome, ShownVerdicts
+from council.reports.shown_verdicts import AnyVerdict, ShownVerdicts
 
 _MOST_LISTED = 12
 
@@ -70,7 +70,7 @@ def verdict_records(verdicts: ShownVerdicts) -> VerdictRecords:
     )
 
 
-def _counts(with_golds: Iterable[tuple[Outcome, str | None]]) -> Counts:
+def _counts(with_golds: Iterable[tuple[AnyVerdict, str | None]]) -> Counts:
     everything = list(with_golds)
     decided = [(outcome, gold) for outcome, gold in everything if outcome.answer]
     labelled = [(outcome, gold) for outcome, gold in decided if gold is not None]

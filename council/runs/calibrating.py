@@ -30,7 +30,7 @@ from council.runs.sinks.calibration import CalibrationSink
 
 
 @dataclass(frozen=True)
-class Labelled:
+class CalibrationInput:
     """Either the `jobs` to play, or the answers that were `recorded`. `name` says where they came from."""
 
     name: str
@@ -48,7 +48,7 @@ class Calibrator:
     rule_settings: RuleSettings
     slot: FitSlot
 
-    def read(self, source: Any, asking: Asking, layout: Layout, fresh: bool) -> Labelled:
+    def read(self, source: Any, asking: Asking, layout: Layout, fresh: bool) -> CalibrationInput:
         """Recorded answers are used if there are any, unless the questions are there too and must be asked anew."""
         name = Path(source).name if isinstance(source, str | os.PathLike) else "rows passed in Python"
         setup = self.assembly.describe(newest_version())
@@ -62,13 +62,13 @@ class Calibrator:
             if fresh:
                 problem = f"--fresh asks the seats again, and {name} has only their answers; give it questions"
                 raise InputError(problem) from None
-            return Labelled(name, recorded.notices, recorded=recorded)
+            return CalibrationInput(name, recorded.notices, recorded=recorded)
         recorded = None if fresh else recorded_answers(source, layout, self.config, setup, can_be_asked=True)
         if recorded and self._carried(newest_version()).alarm_at is None:
-            return Labelled(name, recorded.notices, recorded=recorded)
-        return Labelled(name, questions.notices, questions.table, jobs)
+            return CalibrationInput(name, recorded.notices, recorded=recorded)
+        return CalibrationInput(name, questions.notices, questions.table, jobs)
 
-    async def calibrate(self, labelled: Labelled, fresh: bool, budget: float | None, progress: bool) -> Fit:
+    async def calibrate(self, labelled: CalibrationInput, fresh: bool, budget: float | None, progress: bool) -> Fit:
         if labelled.recorded:
             return await asyncio.to_thread(self._from_recorded, labelled.name, labelled.recorded)
         assembly = self.assembly

@@ -6,10 +6,10 @@ import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 from council.base.errors import CouncilError
+from council.base.extras import require_extra
 from council.config.schema import CouncilConfig, SeatConfig
 from council.models.cache import ReplyStore
 from council.models.loop import on_shared_loop
@@ -112,8 +112,7 @@ def ray_executor(
     address: str | None, build: Callable[[], Play[Trace]], config: CouncilConfig, width: int
 ) -> Executor[Trace]:
     """With no address, Ray's own default: a running cluster if it knows of one, else a new local one."""
-    if not find_spec("ray"):
-        raise CouncilError("a cluster needs the `ray` extra: pip install 'bda-council[ray]'")
+    require_extra("ray", "a cluster", "ray")
 
     @asynccontextmanager
     async def executor(budget: Budget) -> AsyncIterator[tuple[Play[Trace], int]]:

@@ -74,6 +74,15 @@ class Sink(ABC, Generic[R]):
         self.last_unanswered = error
 
 
+class TraceSink(Sink[Trace]):
+    """One that keeps the games themselves, and plays none of them again."""
+
+    durable = True
+
+    def trace_of(self, result: Trace) -> Trace:
+        return result
+
+
 async def drive(
     jobs: Iterable[Job] | AsyncIterator[Job],
     executor: Executor[R],

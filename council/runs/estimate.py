@@ -16,6 +16,7 @@ from council.engine.pair_game import as_a_pair, as_shown, new_game
 from council.engine.player import ModelPlayer
 from council.engine.turn import Outcome, Turn
 from council.files.questions.reading import QuestionTable
+from council.models.catalogue import USUAL_TOKENS
 from council.models.request import CHARACTERS_PER_TOKEN, CallFailed
 from council.protocols.pairs import seat_of
 from council.protocols.protocol import Cue
@@ -24,7 +25,7 @@ from council.protocols.records import Call, SeatSetup, Usage
 from council.protocols.referee import Referee
 from council.runs.jobs import Job
 
-ASSUMED_REPLY_TOKENS = 150
+_, ASSUMED_REPLY_TOKENS = USUAL_TOKENS
 _ASSUMES = f"replies of {ASSUMED_REPLY_TOKENS} tokens, and no hidden reasoning, repair, judge or cache"
 _SAMPLE = 100
 

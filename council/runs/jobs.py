@@ -86,7 +86,8 @@ class QuestionSource:
         if self.table is None:
             return self._source
         if isinstance(self._source, str | os.PathLike):
-            sum(1 for _ in self.table)
+            for _ in self.table:
+                pass
         return self.table.table
 
     def question(self, item: Asked | Row, place: int) -> Question:

@@ -29,6 +29,9 @@ class ResumeIndex:
         self.done[trace.id, trace.seed] = fingerprint(trace.as_question())
         self.working.update(call.seat for call in trace.calls)
 
+    def count_cost(self, trace: Trace) -> None:
+        self.spent += sum(call.cost or 0 for call in trace.calls if not call.cached)
+
     def holds(self, job: Job) -> bool:
         known = self.done.get((job.question.id, job.seed))
         if known is None:

@@ -81,7 +81,7 @@ def create_app(service: Service, token: str | None, max_body: int) -> FastAPI:
     @app.post("/v1/feedback", **guarded(400, 404, 408, 413))
     async def feedback(body: Feedback) -> Learned:
         """Give the right answer to a past verdict."""
-        alarms = await service.feedback(body.id.removeprefix("chatcmpl-"), body.gold)
+        alarms = await service.feedback(body.id, body.gold)
         metrics.feedback.inc()
         return Learned(alarms=alarms)
 
@@ -100,7 +100,7 @@ def create_app(service: Service, token: str | None, max_body: int) -> FastAPI:
         require_ours(body.model)
         form = body.form(config)
         question, context = body.question_and_context()
-        candidates: JsonCandidates = list(form.shape.choices) if form.shape and form.shape.choices else body.candidates
+        candidates = body.candidates_for(form, config)
         instructions = body.instructions(form, config)
         asked = Asking(question=question, candidates=candidates, context=context, instructions=instructions)
         whole = completion(await _deliberate(service, metrics, request, asked), form)

@@ -1,7 +1,7 @@
 """A chat completion request, as a question, the caller's instructions and the form of the reply."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field
 
 from council.base.errors import InputError
 from council.config.schema import CouncilConfig
+from council.protocols.labels import match_label
+from council.protocols.pairs import TIE
 from council.server.body import Body, JsonCandidates
 from council.server.shapes import SERVED, Shape, shape_of
 
@@ -103,15 +105,47 @@ class ChatRequest(Body):
             return Form(shape_of(_PROMPTFOO_SCHEMA, config, "messages"))
         return Form(Shape("answer") if kind == "json_object" else None)
 
+    def candidates_for(self, form: Form, config: CouncilConfig) -> JsonCandidates:
+        """A schema lists only labels. Their texts are in the request's `candidates`, or else in the council's."""
+        choices = form.shape.choices if form.shape else None
+        if not choices:
+            return self.candidates
+        if config.pair:
+            return self._pair_for(choices, config)
+        texts = self.candidates or config.candidates
+        if isinstance(texts, dict):
+            described = {choice: texts[label] for choice in choices if (label := match_label(choice, texts))}
+            if len(described) == len(choices):
+                return described
+        return list(choices)
+
     def instructions(self, form: Form, config: CouncilConfig) -> str | None:
         """The system message, or else the council's own; and then the descriptions. None if that adds nothing."""
         own = (config.task.instructions if config.task else None) or ""
         system = self._system_message()
         descriptions = [form.description or "", *(form.shape.descriptions if form.shape else ())]
         descriptions = [text.strip() for text in descriptions if text.strip() and not _FILLER_DESCRIPTION.match(text)]
-        base = own if _is_part_of(system, own) else system
+        keeps_its_own = _is_part_of(system, own)
+        base = own if keeps_its_own else system
         added = [text for text in dict.fromkeys(descriptions) if not _is_part_of(text, base)]
-        return None if base is own and not added else "\n\n".join(filter(None, [base, *added]))
+        if keeps_its_own and not added:
+            return None
+        return "\n\n".join(filter(None, [base, *added]))
+
+    def _pair_for(self, choices: Mapping[str, Any], config: CouncilConfig) -> JsonCandidates:
+        items = [choice for choice in choices if choice != TIE]
+        is_a_boolean = any(isinstance(value, bool) for value in choices.values())
+        if len(items) != 2 or is_a_boolean or (config.ties and TIE not in choices):
+            wanted = "two items and `tie`" if config.ties else "two items"
+            raise InputError(f"this council judges pairs, so the label must be an enum of {wanted}")
+        if isinstance(self.candidates, list) and len(self.candidates) == 2:
+            return dict(zip(items, map(str, self.candidates), strict=True))
+        if isinstance(self.candidates, dict) and self.candidates.keys() == set(items):
+            return self.candidates
+        raise InputError(
+            "this council shows a pair in both orders, so it needs the two texts apart from the message; "
+            f"give them in the extra field `candidates`, for {items[0]!r:.60} and {items[1]!r:.60}"
+        )
 
     def _system_message(self) -> str:
         return "\n\n".join(message.text.strip() for message in self.messages if message.instructs).strip()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from council.calibration.verdict import Verdict
+from council.calibration.verdict import COMPLETION_PREFIX, Verdict
 from council.server.chat_request import MODEL, Form, StreamOptions
 
 
@@ -14,7 +14,7 @@ def completion(verdict: Verdict, form: Form) -> dict[str, Any]:
     ending = "tool_calls" if "tool_calls" in message else "stop"
     tokens = verdict.usage.model_dump(include={"prompt_tokens", "completion_tokens"})
     return {
-        "id": f"chatcmpl-{verdict.id}",
+        "id": COMPLETION_PREFIX + verdict.id,
         "object": "chat.completion",
         "created": int(time.time()),
         "model": MODEL,

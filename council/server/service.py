@@ -8,7 +8,8 @@ from council.aggregators.auto.drift.alarm import Alarm
 from council.api import Council, GivenCandidates, scheduler_under
 from council.base.errors import CouncilError
 from council.base.notices import Notice
-from council.calibration.verdict import Verdict, trace_with_verdict, with_notice
+from council.calibration.stored_verdicts import trace_with_verdict
+from council.calibration.verdict import COMPLETION_PREFIX, Verdict, with_notice
 from council.files.audit_log import AuditLog
 from council.models.scheduler import RUN_SCHEDULER, BudgetReached
 from council.protocols.pairs import seat_of
@@ -26,7 +27,7 @@ class Busy(CouncilError):
 class Service:
     """Use it from one event loop. Cancelling a deliberation ends its calls."""
 
-    def __init__(self, council: Council, log: AuditLog, max_queue: int = 256, budget: float | None = None) -> None:
+    def __init__(self, council: Council, log: AuditLog, max_queue: int, budget: float | None) -> None:
         self.council = council
         self.under_way = 0
         self.cap = None
@@ -62,6 +63,7 @@ class Service:
                 await asyncio.shield(asyncio.to_thread(self.cap.share))
 
     async def feedback(self, verdict: str, gold: object) -> list[Alarm]:
+        verdict = verdict.removeprefix(COMPLETION_PREFIX)
         alarms = await self.council.afeedback(verdict, gold)
         try:
             async with self._writing:

@@ -10,6 +10,7 @@ from council.base.errors import InputError
 from council.calibration.verdict import Verdict
 from council.config.schema import CouncilConfig
 from council.protocols.labels import as_label, label_key
+from council.protocols.pairs import TIE, is_a_tie
 
 MOST_LEVELS = 21
 MOST_FIELDS = 100
@@ -156,6 +157,8 @@ def _label_choices(name: str, part: Schema, config: CouncilConfig) -> dict[str, 
     choices = {as_label(value): value for value in values}
     if len(choices) < max(len(values), 2):
         raise _Unserved(f"{name:.60} is not a choice among a few distinct values")
+    if config.pair:
+        return {TIE if is_a_tie(label) else label: value for label, value in choices.items()}
     if part.get("type") == "boolean" and len(config.labels) == 2:
         # So the fit of a council with the candidates `pass` and `fail` covers a field `pass` or `is_passed`.
         word = name.casefold().removeprefix("is").removeprefix("_")

@@ -19,6 +19,7 @@ DIGITS = Context(prec=30)
 _SYMBOLS = str.maketrans(
     {"\u2212": "-", "\u00d7": "*", "\u00b7": "*", "\u00f7": "/", "\u03c0": r"\pi ", "\u221a": r"\sqrt "}
 )
+# "\frac", "sqrt", "xy", a digit or an operator.
 _TOKEN = re.compile(
     rf"\\(?:[dt]?frac|cdot|times|div|{_FUNCTIONS})(?![a-z])|[a-z]{{1,3}}(?![a-z])|[\d\s+\-*/^(){{}}\[\].]"
 )
@@ -38,6 +39,7 @@ _UNBRACED = re.compile(r"(\\sqrt|\^) ?(-?\d+(?:\.\d+)?|[a-z]\b)")
 _SHORT_FRACTION = re.compile(r"\\[dt]?frac ?(\d)(\d)")
 # "\sqrt(", "^(" or any other bracket.
 _BRACKET = re.compile(r"(\\sqrt|\^) ?\(|[(){}\[\]]")
+# "1.5" or ".5"
 _DECIMAL = re.compile(r"(\d*)\.(\d+)")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 from council.protocols.moves import Attempt, Force
-from council.protocols.parsing.json_text import as_text
+from council.protocols.parsing.json_text import encodable_text
 from council.protocols.parsing.names import names_in
 from council.protocols.parsing.prose import read_choice
 from council.protocols.parsing.statements import VERDICT_WORDS
@@ -67,7 +67,7 @@ def _as_challenges(items: Any) -> list[dict[str, Any]]:
 def _move(item: dict[str, Any], question: Question, answering: Sequence[Force]) -> list[Attempt]:
     if "by" in item and "id" in item:  # A line of the transcript, copied.
         return []
-    fields = {key: as_text(value) for key, value in item.items() if isinstance(value, str | int | float)}
+    fields = {key: encodable_text(value) for key, value in item.items() if isinstance(value, str | int | float)}
     target = fields.get("target", "").lower()
     if target.isdigit():
         target = f"m{target}"

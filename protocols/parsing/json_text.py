@@ -57,12 +57,12 @@ def json_values(reply: str) -> Iterator[Any]:
     return (found.value for found in json_in(without_reasoning(reply[:MAX_REPLY])))
 
 
-def fields_in(reply: str, *keys: str) -> list[Any]:
+def json_fields(reply: str, *keys: str) -> list[Any]:
     """The values that the reply's JSON objects have under any of these keys, in order."""
     return [value[key] for value in json_values(reply) for key in keys if isinstance(value, dict) and key in value]
 
 
-def as_text(value: object) -> str:
+def encodable_text(value: object) -> str:
     """JSON can escape half of a surrogate pair, which no file or request can hold."""
     return as_label(value).encode(errors="replace").decode()
 

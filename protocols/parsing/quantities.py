@@ -60,7 +60,9 @@ _AMOUNT = re.compile(
     rf"(?P<unit>(?:[ /][a-z]+|(?<=\u00b0)[cf]\b|(?:[a-z]{{2,3}}|(?-i:g))\b| ?[\u00b0{''.join(_CURRENCIES)}]){{0,5}})",
     re.IGNORECASE,
 )
+# "km", "/" and "h", in "km/h".
 _UNIT_WORD = re.compile(r"[a-zA-Z]+|\S")
+# "Street", but not "kg" or "Hz".
 _NAME = re.compile(r"[A-Z][a-z]{2,}")
 # "(1, 2)" or "2, -1", with any brackets as groups.
 _LIST = re.compile(r"(?:([(\[])|(?![(\[]))([^,]+(?:,[^,]+){1,9})((?(1)[)\]]))")

@@ -84,7 +84,9 @@ _SUBJECT_GOES_ON = _words(
 ABSTAINING = _words(r"\b(?:can['\u2019]?t|cannot|unable to) (?:determine|tell|say|answer|judge)|not enough information")
 # The first character of a word.
 _WORD_START = re.compile(r"(?<![\w.'\u2019-])[\w(]")
+# The " t" of "A team".
 _NEXT_WORD = _words(r" (?!and\b|or\b)[a-z]")
+# " is right." at the very end of a reply.
 _REST_OF_LAST_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w)){0,600}+[.!\s]{0,9}\Z")
 
 

@@ -169,3 +169,13 @@ def test_a_question_that_is_listed_again_is_one_label():
 
 def test_labels_that_are_the_first_rows_of_a_table_are_warned_of():
     assert "labels_in_a_block" in codes(aggregate(wide(voters([0.8, 0.7], 100), 30)).summary)
+
+
+def test_golds_that_are_places_are_read_alike_in_a_column_a_sheet_and_a_study(cli, tmp_path):
+    traces = voters([0.85, 0.8], 40)
+    places = {trace.id: trace.labels.index(trace.gold) for trace in traces}
+    verdicts = aggregate(wide(traces, 0), golds=places, gold_as="index")
+    assert [verdict.trace.gold for verdict in verdicts] == [trace.gold for trace in traces]
+    write_csv(tmp_path / "v.csv", [row | {"gold": places[row["id"]]} for row in wide(traces)])
+    assert "--gold-as" in cli("compare", "v.csv").err
+    assert cli("compare", "v.csv", "--gold-as", "index", "--arms", "plurality").code == 0

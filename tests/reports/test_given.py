@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from council import Council, InputError, aggregate, report
+from council import Council, InputError, Trace, aggregate, report
 from tests.grading.conftest import write_csv
 from tests.provider import gold_of, honest, liar, numbered
 from tests.reports.conftest import rows_in
@@ -98,3 +98,26 @@ def test_a_table_whose_games_hold_no_verdicts():
     table = SAMPLES / "table1" / "graded.csv"
     written = [row["verdict"] for row in csv.DictReader(table.read_text(encoding="utf-8-sig").splitlines())]
     assert [row["answer"] for row in rows_in(report(table, arms=["plurality"]))] == written
+
+
+def test_verdicts_are_shown_as_they_are(council):
+    verdicts = list(council.deliberate_many(numbered(3)))
+    assert [row["verdict"] for row in rows_in(report(iter(verdicts)))] == [verdict.id for verdict in verdicts]
+    votes = [{"a": "yes", "b": "yes"}, {"a": "no", "b": "no"}, {"a": None, "b": None}]
+    assert [row.get("answer") for row in rows_in(report(aggregate(votes)))] == ["yes", "no", None]
+
+
+def test_rows_are_read_as_aggregate_reads_them():
+    rows = [{"a": "xy"[n % 2], "b": "xy"[n % 3 == 0], "key": n % 2, "team": "pq"[n < 20]} for n in range(40)]
+    result = report(iter(rows), arms=["plurality"], of="y", by="team", columns={"gold": "key"}, gold_as="index")
+    assert [row["gold"] for row in rows_in(result)[:2]] == ["x", "y"]
+    assert "differences" in result.figures
+
+
+def test_classes_that_are_described_have_a_rate_and_options_have_none():
+    def report_on(texts_of):
+        votes = [{"a": "A", "b": "AB"[n % 2]} for n in range(8)]
+        return report([Trace.from_votes(texts_of(n), [cast], id=str(n)) for n, cast in enumerate(votes)])
+
+    assert "rates" in report_on(lambda n: {"A": "supported", "B": "invented"}).figures
+    assert "rates" not in report_on(lambda n: {"A": f"{n}", "B": f"{n + 1}"}).figures

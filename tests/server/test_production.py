@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
-from council import Council, aggregate, read_traces
+from council import Council, aggregate, read_traces, report
 from council.server import health
 from tests.provider import error, gold_of, honest, liar, numbered, propose
 
@@ -48,6 +48,23 @@ def test_a_log_that_was_moved_away_is_begun_again(start, tmp_path):
     http.post("/v1/feedback", json={"id": first["id"], "gold": "yes"})
     second = ask(http, 2).json()
     assert [trace.id for trace in read_traces(tmp_path / "c.served.jsonl")] == [second["id"]]
+
+
+def test_a_log_can_be_read_after_a_crash(start, tmp_path, caplog):
+    verdict = ask(start()).json()
+    with open(tmp_path / "c.served.jsonl", "a") as log:
+        log.write('{"id":"torn by a server that was kil')
+    assert [trace.id for trace in read_traces(tmp_path / "c.served.jsonl")] == [verdict["id"]]
+    assert "cut short" in caplog.text
+    assert verdict["id"] in report(tmp_path / "c.served.jsonl").html
+
+
+def test_feedback_by_command_reaches_a_log_of_another_name(start, tmp_path, cli):
+    verdict = ask(start(labels=numbered(16, 100))).json()
+    (tmp_path / "c.served.jsonl").rename(tmp_path / "audit.jsonl")
+    assert "no audit log" in cli("feedback", "c.yaml", verdict["id"], "yes", "--traces", "adit.jsonl").err
+    assert cli("feedback", "c.yaml", f"chatcmpl-{verdict['id']}", "yes", "--traces", "audit.jsonl").code == 0
+    assert read_traces("audit.jsonl")[0].gold == "yes"
 
 
 def test_two_servers_share_a_council(start, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from pydantic import Field, TypeAdapter, create_model
 
 from council import Council
+from tests.provider import propose
 from tests.server.conftest import RUBRIC, grade, graded
 
 Grade = enum.Enum("Grade", {"good": "pass", "bad": "fail"})
@@ -139,3 +140,27 @@ def test_other_instructions_neither_teach_the_fit_nor_save_calls(start, tmp_path
     reply = chat(http, "Pass what is even.").json()
     http.post("/v1/feedback", json={"id": reply["id"], "gold": "fail"}).raise_for_status()
     assert (reply["council"]["usage"]["calls"], Council.from_yaml(tmp_path / "c.yaml").status().feedback) == (2, 0)
+
+
+def test_an_enum_keeps_the_texts_of_its_candidates(start, provider):
+    texts = {"pass": "the number is odd", "fail": "the number is even"}
+    http = start({"candidates": texts}, (propose("pass"), propose("pass")))
+    for form in (schema_of(label=Literal["FAIL", "PASS"]), schema_of(passed=bool)):
+        chat(http, schema=form.model_json_schema()).raise_for_status()
+        assert all(text in provider.requests[-1].text for text in texts.values())
+    own = {"pass": "it has one digit", "fail": "it has more"}
+    chat(http, schema=schema_of(label=Grade).model_json_schema(), candidates=own).raise_for_status()
+    assert "it has one digit" in provider.requests[-1].text
+
+
+def test_a_pair_needs_its_texts_and_room_for_its_tie(start, provider):
+    http = start({"candidates": None, "pair": ["old", "new"], "ties": True}, (propose("tie"), propose("tie")))
+    with_a_tie = schema_of(better=Literal["first", "second", "Draw"]).model_json_schema()
+    without = schema_of(better=Literal["first", "second"]).model_json_schema()
+    texts = ["Paris.", "Lyon."]
+    assert "two items and `tie`" in chat(http, schema=without, candidates=texts).json()["error"]["message"]
+    assert "`candidates`" in chat(http, schema=with_a_tie).json()["error"]["message"]
+    assert provider.requests == []
+    reply = chat(http, schema=with_a_tie, candidates=texts).json()
+    assert json.loads(reply["choices"][0]["message"]["content"]) == {"better": "Draw"}
+    assert all(text in provider.requests[-1].text for text in texts)

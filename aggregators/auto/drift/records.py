@@ -1,11 +1,11 @@
 """What the drift tests keep of a question."""
 
-from collections import Counter
 from collections.abc import Mapping
 
 from council.aggregators.base import leaders
 from council.base.frozen import Frozen
 from council.protocols.labels import label_key
+from council.protocols.openings import first_answers
 from council.protocols.trace import Trace
 
 
@@ -64,21 +64,3 @@ class Example(Frozen):
     def gold_class(self) -> str:
         """Bare questions' candidates recur nowhere, and nor do a pair's items, so they are all of one class."""
         return "" if self.trace.bare or self.trace.kind == "pair" else label_key(self.trace.gold or "")
-
-
-def first_answers(trace: Trace) -> dict[str, str | None]:
-    said: dict[str, str | None] = dict.fromkeys(trace.voters_asked)
-    for move in reversed(trace.moves):
-        if move.answer is not None:
-            said[move.seat] = move.answer
-    return said
-
-
-def openings(trace: Trace) -> dict[str, str | None]:
-    return {move.seat: move.answer for move in trace.moves if move.opens}
-
-
-def sides_with_others(said: Mapping[str, str | None]) -> dict[str, bool]:
-    """For each seat, whether at least half of the others gave its answer."""
-    backers = Counter(said.values())
-    return {seat: 2 * (backers[answer] - 1) >= len(said) - 1 for seat, answer in said.items() if len(said) > 1}

@@ -10,7 +10,7 @@ from typing import Any, get_args
 from council.base.cells import Cells, column_key, pick
 from council.base.errors import InputError
 from council.base.notices import Notice
-from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, GoldAs, one_value_needed
+from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, GoldAs, gold_guessed, one_value_needed
 from council.files.questions.options import Options
 from council.protocols.labels import as_label, label_key, match_label
 from council.protocols.pairs import item_named
@@ -56,7 +56,8 @@ def named_by(gold: str, candidates: Candidates, reading: GoldAs) -> str | None:
             return None
     else:
         number = label_key(gold)
-        place = int(number) - (reading == "from-1") if number.isdecimal() and len(number) < 5 else -1
+        first = 1 if reading == "from-1" else 0
+        place = int(number) - first if number.isdecimal() and len(number) < 5 else -1
         # An empty option keeps its place.
         if isinstance(candidates, dict) and all(len(label) == 1 and label.isupper() for label in labels):
             return match_label(ascii_uppercase[place], labels) if 0 <= place < len(ascii_uppercase) else None
@@ -159,8 +160,7 @@ class Golds:
         self.path = path
         self._reading = reading
         self._fields.assign("gold", path)
-        message = f"the column {path!r} is taken as the gold; if it is not, say --column ignore={path}"
-        self.notices.append(Notice(code="gold_guessed", message=message))
+        self.notices.append(gold_guessed(path))
 
     def written(self, cells: Cells) -> str | None:
         return self._written(cells, self.path) if self.path else None

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 # The start of a column key such as "expectedoutput" or "longanswer".
 _A_REFERENCE = re.compile(r"expected|reference|true|correct|gold|ideal|long|best|target|human")
+# Found in "chosenresponse" or "bestanswer".
 _A_RESPONSE = re.compile(r"answer|response|output|completion|generation|summary")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from council.base.errors import CouncilError, InputError
+from council.base.extras import require_extra
 from council.files.tables.rows import Row, Table
 from council.files.tables.spelling import cell_text
 from council.files.text import AnyPath
@@ -126,8 +127,7 @@ def _as_texts(values: Sequence[Any]) -> list[str | None]:
 
 
 def require_parquet() -> None:
-    if not find_spec("pyarrow"):
-        raise CouncilError("Parquet needs the `parquet` extra: pip install 'bda-council[parquet]'")
+    require_extra("parquet", "Parquet", "pyarrow")
 
 
 def _pyarrow() -> tuple[Any, Any]:

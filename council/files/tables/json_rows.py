@@ -17,6 +17,10 @@ MAX_JSON_FILE = 500_000_000
 _PARTS_OF_A_ROW = ("moves", "rounds", "choices", "options", "candidates", "messages", "input")
 
 
+class CutShort(InputError):
+    """The last line of a JSONL file has no end."""
+
+
 def json_table(path: AnyPath, gzipped: bool, known: Collection[str], sheet: str | None) -> Table:
     """`sheet` names the list to read, in an object that holds several."""
     if _has_a_row_a_line(path, gzipped):
@@ -44,8 +48,17 @@ def _has_a_row_a_line(path: AnyPath, gzipped: bool) -> bool:
 
 def _lines(path: AnyPath, gzipped: bool) -> Iterator[Row]:
     with opened(path, gzipped) as file:
-        lines = enumerate(map(str.strip, lines_of(file, path)), start=1)
-        yield from _rows(f"{path}, line", ((number, parse_json(line, path, number)) for number, line in lines if line))
+        lines = enumerate(lines_of(file, path), start=1)
+        yield from _rows(f"{path}, line", ((n, _parsed(line, path, n)) for n, line in lines if not line.isspace()))
+
+
+def _parsed(line: str, path: AnyPath, number: int) -> Any:
+    try:
+        return parse_json(line.strip(), path, number)
+    except InputError as error:
+        if line.endswith(("\n", "\r")):
+            raise
+        raise CutShort(f"{error}; the file ends in the middle of this line") from None
 
 
 def _rows(unit: str, numbered: Iterable[tuple[int, Any]]) -> Iterator[Row]:

@@ -9,7 +9,16 @@ from council.base.errors import InputError
 from council.base.frozen import digest
 from council.base.notices import Notice
 from council.base.settings import nearest
-from council.files.layout import ID_NAMES, QUESTION_NAMES, SURE_GOLD_NAMES, Fields, Layout, one_value_needed
+from council.files.layout import (
+    ID_NAMES,
+    QUESTION_NAMES,
+    SURE_GOLD_NAMES,
+    Fields,
+    GoldAs,
+    Layout,
+    gold_guessed,
+    one_value_needed,
+)
 from council.files.questions.golds import named_by
 from council.files.questions.option_lists import options_in
 from council.files.tables.held import HeldTable
@@ -151,8 +160,7 @@ class VoteTable:
             fields.assign("question", column)
         if not fields["gold"] and (column := first_of(SURE_GOLD_NAMES)):
             fields.assign("gold", column)
-            message = f"the column {column!r} is taken as the gold; if it is not, say --column ignore={column}"
-            self._notices.append(Notice(code="gold_guessed", message=message))
+            self._notices.append(gold_guessed(column))
         may_be_a_seat = seats is None and (self._seat_columns is not None or not self._nested)
         if not fields["gold"] and may_be_a_seat and (column := first_of(_MAYBE_THE_GOLD)):
             raise InputError(
@@ -196,7 +204,7 @@ class VoteTable:
     def _converted(self, field: str, path: str, convert: Callable[[Any], str | None]) -> list[str | None]:
         values = self.table.column(path)
         if self.table.is_text and path in self.columns:
-            return [convert(text) or None if text else None for text in values]
+            return [(convert(text) or None) if text else None for text in values]
         labels = []
         for row, value in enumerate(values):
             try:
@@ -293,7 +301,7 @@ class VoteTable:
         return golds
 
     def _gold(self, gold: str, trace: Trace, inferred: bool) -> str:
-        if self._gold_as and trace.candidates and (label := named_by(gold, trace.candidates, self._gold_as)):
+        if label := gold_read_as(gold, trace, self._gold_as):
             return label
         if inferred and trace.find(gold) is None:
             raise ValueError(
@@ -301,6 +309,11 @@ class VoteTable:
                 "if it is a real class, name the candidates with --candidates; if it is a place, say --gold-as"
             )
         return trace.gold_label(gold)
+
+
+def gold_read_as(gold: str, trace: Trace, reading: GoldAs | None) -> str | None:
+    """The candidate that a gold names in the way that the user has said, if they have."""
+    return named_by(gold, trace.candidates, reading) if reading and trace.candidates else None
 
 
 def _voted(candidates: Any, rounds: Sequence[Mapping[str, str | None]]) -> Trace:

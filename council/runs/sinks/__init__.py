@@ -1,1 +1,1 @@
-"""Where a run's results go: a file of traces, a calibration, an iterator of verdicts, or a study."""
+"""Where a run's results go: a file of traces, a calibration, a table, an iterator of verdicts, or a study."""

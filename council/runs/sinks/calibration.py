@@ -16,16 +16,14 @@ from council.models.scheduler import BudgetReached
 from council.protocols.question import Question
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
-from council.runs.driver import RunSummary, Sink
+from council.runs.driver import RunSummary, TraceSink
 from council.runs.jobs import Job
 from council.runs.resume import discard_journal, is_current, journal_path, relabelled
 from council.runs.shelves import bring_forward
 
 
-class CalibrationSink(Sink[Trace]):
+class CalibrationSink(TraceSink):
     """With no `path`, nothing is kept. `plan` is the fingerprint of the council's adversary."""
-
-    durable = True
 
     def __init__(self, path: Path | None, jobs: Sequence[Job], setup: Setup, plan: str | None) -> None:
         super().__init__()
@@ -68,9 +66,6 @@ class CalibrationSink(Sink[Trace]):
                 if self._log and self._found:
                     others = [trace for trace in kept.values() if trace.id not in self._found]
                     write_traces(self._log.path, self._in_order() + others)
-
-    def trace_of(self, result: Trace) -> Trace:
-        return result
 
     def keep(self, job: Job, result: Trace) -> None:
         self._found[result.id] = result

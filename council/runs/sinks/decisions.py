@@ -1,6 +1,6 @@
 """The sink of a study: what a rule that calls a model decided on each stored trace."""
 
-from council.aggregators.llm.base import Decision
+from council.aggregators.llm.base import LLMDecision
 from council.models.policy import POLICIES, Stop
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
@@ -8,13 +8,13 @@ from council.runs.driver import Sink
 from council.runs.jobs import Job
 
 #: A decision, and its trace with only the rule's own calls and failures.
-Decided = tuple[Decision, Trace]
+Decided = tuple[LLMDecision, Trace]
 
 
 class DecisionSink(Sink[Decided]):
     def __init__(self) -> None:
         super().__init__()
-        self._found: dict[int, tuple[Decision, Usage]] = {}
+        self._found: dict[int, tuple[LLMDecision, Usage]] = {}
 
     def trace_of(self, result: Decided) -> Trace:
         return result[1]
@@ -26,5 +26,5 @@ class DecisionSink(Sink[Decided]):
             raise NoAnswerError(lasting[:1])
         self._found[job.place] = (decision, Usage.of(trace.calls, as_if_uncached=True))
 
-    def finish(self) -> list[tuple[Decision, Usage]]:
+    def finish(self) -> list[tuple[LLMDecision, Usage]]:
         return [self._found[place] for place in sorted(self._found)]

@@ -6,7 +6,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from council.calibration.verdict import Verdict, trace_with_verdict
+from council.calibration.stored_verdicts import trace_with_verdict
+from council.calibration.verdict import Verdict
 from council.files.tables.spool import Spool
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
@@ -14,7 +15,7 @@ from council.models.policy import POLICIES
 from council.protocols.question import Question
 from council.protocols.records import Failure, NoAnswerError, Setup
 from council.protocols.trace import Trace
-from council.runs.driver import Sink
+from council.runs.driver import TraceSink
 from council.runs.jobs import Job
 from council.runs.playing import Terms
 from council.runs.resume import discard_journal, is_current, journal_path, relabelled, settle_journal
@@ -28,10 +29,8 @@ class _Kept(NamedTuple):
     failures: float
 
 
-class TableSink(Sink[Trace]):
+class TableSink(TraceSink):
     """With no `path`, the traces last only as long as it does. A job's id must be its question's fingerprint."""
-
-    durable = True
 
     def __init__(
         self,
@@ -77,7 +76,7 @@ class TableSink(Sink[Trace]):
             self._take_up(trace)
         for trace in holder_of(self._log, self._setup, self._plan).recover(repair):
             self._take_up(trace)
-            self.index.spent += sum(call.cost or 0 for call in trace.calls if not call.cached)
+            self.index.count_cost(trace)
 
     def needs(self, job: Job) -> bool:
         kept = self._kept.get(job.question.id)
@@ -86,9 +85,6 @@ class TableSink(Sink[Trace]):
             del self._kept[job.question.id]
             return True
         return kept is None or (self._retry_failed and kept.failures > 0)
-
-    def trace_of(self, result: Trace) -> Trace:
-        return result
 
     def keep(self, job: Job, result: Trace) -> None:
         if self._log:

@@ -10,14 +10,12 @@ from council.files.traces import write_traces
 from council.models.cache import ReplyStore
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
-from council.runs.driver import RunSummary, Sink
+from council.runs.driver import RunSummary, TraceSink
 from council.runs.jobs import Job
 from council.runs.resume import Key, discard_journal, journal_path, settle_journal, version_begun
 
 
-class TraceFileSink(Sink[Trace]):
-    durable = True
-
+class TraceFileSink(TraceSink):
     def __init__(
         self, path: Path, setups: Mapping[int, Setup], prompt_version: int, plan: str | None, retry_failed: bool
     ) -> None:
@@ -50,7 +48,7 @@ class TraceFileSink(Sink[Trace]):
         for trace in self._log.recover(repair):
             self._require_ours(trace)
             self.index.add(trace)
-            self.index.spent += sum(call.cost or 0 for call in trace.calls if not call.cached)
+            self.index.count_cost(trace)
             if trace.failures:
                 self._degraded.add((trace.id, trace.seed))
         if repair and not self.index.done:
@@ -68,9 +66,6 @@ class TraceFileSink(Sink[Trace]):
                 f"question {job.question.id} differs from the one with that id in {self._log.path}; use another output"
             )
         return self._retry_failed and key in self._degraded
-
-    def trace_of(self, result: Trace) -> Trace:
-        return result
 
     def keep(self, job: Job, result: Trace) -> None:
         log = self._retries if (result.id, result.seed) in self.index.done else self._log

@@ -1,0 +1,43 @@
+"""The seats' first answers: what they were, and what they took."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from council.protocols.pairs import seat_of
+from council.protocols.records import Call, MeanUsage, Usage
+from council.protocols.trace import Trace
+
+
+def first_answers(trace: Trace) -> dict[str, str | None]:
+    said: dict[str, str | None] = dict.fromkeys(trace.voters_asked)
+    for move in reversed(trace.moves):
+        if move.answer is not None:
+            said[move.seat] = move.answer
+    return said
+
+
+def openings(trace: Trace) -> dict[str, str | None]:
+    return {move.seat: move.answer for move in trace.moves if move.opens}
+
+
+def sides_with_others(said: Mapping[str, str | None]) -> dict[str, bool]:
+    """For each seat, whether at least half of the others gave its answer."""
+    backers = Counter(said.values())
+    return {seat: 2 * (backers[answer] - 1) >= len(said) - 1 for seat, answer in said.items() if len(said) > 1}
+
+
+def mean_openings(traces: Iterable[Trace]) -> dict[str, MeanUsage]:
+    """What each seat's opening took on average, had none been cached. On a pair, that is both orders."""
+    totals: dict[str, list[Usage]] = {}
+    for trace in traces:
+        calls: dict[str, list[Call]] = {}
+        for call in trace.calls:
+            if call.round == 0 and call.seat in trace.seats:
+                calls.setdefault(seat_of(call.seat) if trace.kind == "pair" else call.seat, []).append(call)
+        for seat, its_calls in calls.items():
+            totals.setdefault(seat, []).append(Usage.of(its_calls, as_if_uncached=True))
+    return {seat: MeanUsage.among(usages) for seat, usages in totals.items()}
+
+
+def opening_prices(traces: Iterable[Trace]) -> dict[str, float]:
+    return {seat: usage.cost for seat, usage in mean_openings(traces).items() if usage.cost is not None}
