@@ -20,7 +20,9 @@ from council import Trace, Verdict, attack, make_aggregator, read_traces
 from council.aggregators.base import fitted
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.fitting import make_fit
+from council.config.stakes import Stakes
 from council.evaluation.metrics import Scores
+from council.files.fits import Fit
 from council.files.traces import with_seats
 from council.protocols.records import SeatSetup, Setup
 
@@ -83,8 +85,12 @@ def council_of(labelled: list[Trace], path: Path | None = None) -> CalibratedAgg
     setup = Setup(
         seats={seat: SeatSetup(model=seat, prompts="", settings="") for seat in labelled[0].seats}, protocol={}
     )
+    return started_from(make_fit(make_aggregator("auto"), {}, labelled, setup), path)
+
+
+def started_from(fit: Fit, path: Path | None) -> CalibratedAggregator:
     rule = make_aggregator("auto")
-    return CalibratedAggregator(rule, {}, make_fit(rule, {}, labelled, setup), setup, fit_path=path)
+    return CalibratedAggregator(rule, {}, fit, fit.setup, max_error=None, fit_path=path, stakes=Stakes(), prices=None)
 
 
 def in_topic_order(panel: list[Trace]) -> list[Trace]:
@@ -230,7 +236,7 @@ def history(data: Path) -> None:
             for verdict in verdicts:
                 council.feedback(verdict.id, verdict.trace.gold)
             marks.append(time.process_time())
-            CalibratedAggregator(make_aggregator("auto"), {}, council.fit, council.fit.setup, fit_path=path)
+            started_from(council.fit, path)
             marks.append(time.process_time())
             costs.append([written, *(later - earlier for earlier, later in pairwise(marks))])
     names = ("bytes that a verdict writes", "time of a verdict", "time of a label", "time to start")

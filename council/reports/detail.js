@@ -39,7 +39,7 @@ function headline(row) {
 function facts(row) {
   const stored = row.origin === "stored";
   const entries = [
-    ["Question", row.id + (row.seed ? `, seed ${row.seed}` : "")],
+    ["Question", row.id !== row.verdict && row.id + (row.seed ? `, seed ${row.seed}` : "")],
     ["Verdict", stored ? row.verdict : row.origin === "table" ? "as in the table" : "worked out here"],
     ["Given", row.time],
     ["Rule", row.rule],
