@@ -1,4 +1,5 @@
 import csv
+import gc
 import json
 import re
 import shutil
@@ -15,6 +16,8 @@ from council.models import client
 from tests.provider import Provider, honest, numbered, propose
 from tests.traces import ratings, two_systems, voters
 
+# With every library loaded, collecting as often as Python would takes a tenth of the time.
+gc.set_threshold(50_000)
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -51,7 +51,7 @@ def crowded():
         votes = {f"a-provider/a-model-with-a-long-name-{move.seat}": move.answer for move in trace.moves}
         return Trace.from_votes(trace.labels, [votes], id=trace.id, gold=trace.gold)
 
-    return report(list(map(renamed, voters([0.25] * 12, 150, size=10))), arms=["plurality", "auto"])
+    return report(list(map(renamed, voters([0.25] * 12, 60, size=10))), arms=["plurality", "auto"])
 
 
 def test_text_stays_text(show):
