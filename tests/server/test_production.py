@@ -127,11 +127,11 @@ def test_metrics(start):
 
 
 def test_the_cap_holds_over_servers_and_restarts(start, provider, tmp_path):
-    """A verdict costs 2 cents."""
-    one, other = start(budget=0.05), start(budget=0.05)
+    """A verdict costs 2 cents. Only the sixth call passes the cap, in whatever order the calls end."""
+    one, other = start(budget=0.055), start(budget=0.055)
     assert [ask(http, n).status_code for n, http in enumerate([one, other, one, other])] == [200, 200, 200, 429]
-    restarted = start(budget=0.05)
-    with pytest.raises(openai.RateLimitError, match=r"spending cap of \$0.05 is reached") as refusal:
+    restarted = start(budget=0.055)
+    with pytest.raises(openai.RateLimitError, match=r"spending cap of \$0.055 is reached") as refusal:
         openai.OpenAI(base_url=f"{restarted.base_url}/v1", api_key="x").chat.completions.create(
             model="council", messages=[{"role": "user", "content": "Question number 9?"}]
         )
@@ -144,7 +144,8 @@ def test_the_cap_holds_over_servers_and_restarts(start, provider, tmp_path):
 
 
 def test_the_cap_counts_calls_that_gave_no_verdict(start):
-    http = start(scripts=("I won't say.", "Nor I."), budget=0.03)
+    """Each seat is asked twice, at a cent a call. Only the last call passes the cap."""
+    http = start(scripts=("I won't say.", "Nor I."), budget=0.035)
     assert [ask(http, number).status_code for number in range(2)] == [502, 429]
 
 
