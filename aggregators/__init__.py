@@ -1,6 +1,5 @@
 """Decision rules: each turns traces into a probability for every candidate."""
 
-from council.aggregators.auto.drift.alarm import Alarm
 from council.aggregators.base import (
     Aggregator,
     Escalates,
@@ -9,6 +8,7 @@ from council.aggregators.base import (
     SeatEvidence,
     StopsEarly,
 )
+from council.aggregators.drift.alarm import Alarm
 from council.aggregators.registry import make_aggregator
 
 __all__ = [

@@ -169,8 +169,8 @@ def leaders(posterior: Mapping[str, float]) -> list[str]:
     return [label for label, chance in posterior.items() if chance >= top - _TIE]
 
 
-def fitted(blank: Aggregator, examples: Sequence[Trace]) -> Aggregator:
+def fitted(unfitted_rule: Aggregator, examples: Sequence[Trace]) -> Aggregator:
     """A copy of the rule, fitted on traces that carry their gold. It is not shown the gold on them."""
-    rule = copy.deepcopy(blank)
+    rule = copy.deepcopy(unfitted_rule)
     rule.fit([trace.blinded() for trace in examples], [trace.gold or "" for trace in examples])
     return rule

@@ -12,8 +12,8 @@ from grid import cells, draws_of, grid_files, measure
 from council import Simulator, compare, make_aggregator, read_traces
 from council.aggregators.auto.priors import Constants
 from council.aggregators.auto.rule import Auto
-from council.evaluation.arms import Arm, Predictor, make_arms
-from council.evaluation.splits import Split
+from council.studies.arms import Arm, Predictor, make_arms
+from council.studies.splits import Split
 
 PAPER_ARMS = ["stacking", "bda-per-agent", "bda-confusion"]
 

@@ -20,11 +20,11 @@ from council import Trace, Verdict, attack, make_aggregator, read_traces
 from council.aggregators.base import fitted
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.fitting import make_fit
+from council.calibration.store.fits import Fit
 from council.config.stakes import Stakes
-from council.evaluation.metrics import Scores
-from council.files.fits import Fit
 from council.files.traces import with_seats
 from council.protocols.records import SeatSetup, Setup
+from council.studies.metrics import Scores
 
 LABELS = 25
 LENGTH = 300
@@ -198,7 +198,7 @@ def held_out(data: Path) -> None:
 
 
 def missing(data: Path) -> None:
-    """Every number of seats silenced, against a fit made for the others alone, and against the whole council's."""
+    """Every number of seats without_turns, against a fit made for the others alone, and against the whole council's."""
     print("| Panel | Largest ECE over that of a fit for those seats | The same with the whole fit |\n|---|---|---|")
     for path in sorted(data.glob("panels/*.csv")):
         drawn = random.Random(0).sample(in_topic_order(read_traces(path)), LABELS + LENGTH)

@@ -17,15 +17,15 @@ import pandas as pd
 from grid import cells, draws_of, grid_files
 
 from council import Trace, attack, make_aggregator, read_traces, select
-from council.aggregators.auto.drift.history import History
 from council.aggregators.base import fitted, leaders
+from council.aggregators.drift.history import History
 from council.aggregators.escalation import Escalator, stopped_after
-from council.evaluation.arms import Predictor, make_arms
-from council.evaluation.effort import effort
-from council.evaluation.prices import priced
-from council.evaluation.splits import Split
 from council.files.traces import with_seats
 from council.protocols.openings import opening_prices
+from council.studies.arms import Predictor, make_arms
+from council.studies.effort import effort
+from council.studies.prices import priced
+from council.studies.splits import Split
 
 ARMS = make_arms(["auto", {"name": "auto", "escalate": True}, "best-seat"])
 Draws = Sequence[Sequence[list[Trace]]]

@@ -13,10 +13,10 @@ import numpy as np
 
 from council import Trace, attack, read_traces
 from council.cli.options import arm_specs
-from council.evaluation.arms import Arm, Predictor, make_arms
-from council.evaluation.splits import Split, label_draws
-from council.evaluation.stress import capped
 from council.files.traces import with_seats
+from council.studies.arms import Arm, Predictor, make_arms
+from council.studies.splits import Split, label_draws
+from council.studies.stress import capped
 
 CONDITIONS = {
     "clean": {"k": 0},

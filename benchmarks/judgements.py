@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from council import Trace, aggregate, compare, make_aggregator, read_traces
-from council.evaluation.results import ArmResult
+from council.studies.results import ArmResult
 
 LABELS = 25
 DRAWS = 30

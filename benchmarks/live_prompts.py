@@ -16,7 +16,7 @@ DEBATED = ("train", "weekday", "heights")
 
 def play(council: Council, questions: list[Question], version: int) -> list[Trace]:
     async def one(question: Question) -> Trace:
-        game = await council._assembly.game(question, 0, version)
+        game = await council._factory.game(question, 0, version)
         return await game.play()
 
     traces = []

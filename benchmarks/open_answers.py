@@ -18,7 +18,7 @@ from math_verify import parse, verify
 
 from council import Trace, make_aggregator
 from council.aggregators.base import fitted
-from council.files.votes.open_answers import open_trace
+from council.files.votes.candidates import open_trace
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 
 LABELS = 25

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from council import compare
 from council.cli.terminal import figure
-from council.evaluation.arms import FREE_ARMS
+from council.studies.arms import FREE_ARMS
 
 
 def main(data: Path) -> None:

@@ -11,19 +11,20 @@ if TYPE_CHECKING:
     from council.base.errors import CouncilError, InputError
     from council.base.notices import Notice
     from council.calibration.verdict import Verdict
-    from council.evaluation.measuring import measure
-    from council.evaluation.selecting import select
-    from council.evaluation.studies import attack, compare, stress
     from council.files.benchmarks import load_benchmark
     from council.files.questions.reading import read_questions
     from council.files.traces import read_traces, write_traces
     from council.grading.aggregating import aggregate
     from council.grading.verdicts import Verdicts
+    from council.measurement.rates import measure
     from council.protocols.question import Question
     from council.protocols.records import NoAnswerError
     from council.protocols.trace import Trace
     from council.reports.report import report
-    from council.simulation.simulator import Simulator
+    from council.studies.compare import compare
+    from council.studies.select import select
+    from council.studies.simulator import Simulator
+    from council.studies.stress import attack, stress
 
     __version__: str
 
@@ -62,21 +63,21 @@ _HOMES = {
     "NoAnswerError": "protocols.records",
     "Notice": "base.notices",
     "Question": "protocols.question",
-    "Simulator": "simulation.simulator",
+    "Simulator": "studies.simulator",
     "Trace": "protocols.trace",
     "Verdict": "calibration.verdict",
     "Verdicts": "grading.verdicts",
     "aggregate": "grading.aggregating",
-    "attack": "evaluation.studies",
-    "compare": "evaluation.studies",
+    "attack": "studies.stress",
+    "compare": "studies.compare",
     "load_benchmark": "files.benchmarks",
     "make_aggregator": "aggregators.registry",
-    "measure": "evaluation.measuring",
+    "measure": "measurement.rates",
     "read_questions": "files.questions.reading",
     "read_traces": "files.traces",
     "report": "reports.report",
-    "select": "evaluation.selecting",
-    "stress": "evaluation.studies",
+    "select": "studies.select",
+    "stress": "studies.stress",
     "write_traces": "files.traces",
 }
 

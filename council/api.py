@@ -8,31 +8,31 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack, overload
 
-from council.aggregators.auto.drift.alarm import Alarm
+from council.aggregators.drift.alarm import Alarm
 from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMAggregator, LLMDecision
 from council.base.errors import InputError
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.fit_slot import FitSlot
 from council.calibration.llm_verdict import llm_verdict
-from council.calibration.silence import all_were_asked
+from council.calibration.missing_turns import all_were_asked
 from council.calibration.status import Status
+from council.calibration.store.fits import Fit
 from council.calibration.verdict import Verdict
 from council.config.keywords import CouncilSettings
 from council.config.loader import Source, read_source
 from council.config.resolved import resolve
 from council.config.schema import CouncilConfig
-from council.engine.assembly import Assembly
 from council.engine.check import Check, check_seats, prepare_seat
+from council.engine.factory import GameFactory
 from council.engine.game import Game
-from council.files.fits import Fit
 from council.files.layout import Columns, FileSettings, Layout
 from council.files.questions.reading import Asking, QuestionTable
-from council.files.sheets import GoldSource, Sheet
 from council.files.text import AnyPath
 from council.grading.deciding import Grader, TableRun
 from council.grading.output import require_writable
 from council.grading.verdicts import Verdicts
+from council.labels.sheets import GoldSource, Sheet
 from council.models.catalogue import ending_notice
 from council.models.loop import on_shared_loop, wait_for
 from council.models.scheduler import CallScheduler
@@ -42,10 +42,10 @@ from council.protocols.trace import Trace
 from council.runs.calibrating import Calibrator
 from council.runs.cluster import ray_executor
 from council.runs.driver import RunSummary, drive
-from council.runs.estimate import Estimate, Rehearsal, estimate
+from council.runs.estimate import DryRun, Estimate, estimate
 from council.runs.executor import Executor, local_executor
 from council.runs.jobs import Asked, Job, Questions, QuestionSource, as_question, as_rows, question_in
-from council.runs.playing import Terms, replies_since
+from council.runs.playing import PlaySettings, replies_since
 from council.runs.sinks.decisions import Decided, DecisionSink
 from council.runs.sinks.trace_file import TraceFileSink
 from council.runs.sinks.verdicts import VerdictSink
@@ -103,9 +103,9 @@ class Council:
     def _set_up(self, source: Source) -> None:
         self._source = source
         self._config, protocol, self._rule, self._rule_settings = resolve(source)
-        self._assembly = Assembly(self._config, source, protocol)
+        self._factory = GameFactory(self._config, source, protocol)
         with source.blaming("aggregator"):
-            self._llm_runner = self._assembly.llm_runner(self._rule) if isinstance(self._rule, LLMAggregator) else None
+            self._llm_runner = self._factory.llm_runner(self._rule) if isinstance(self._rule, LLMAggregator) else None
         self._fit_slot = FitSlot(self._config.calibration, self._calibrated_with)
 
     @property
@@ -139,10 +139,10 @@ class Council:
         """
         status = self.status()
         if call:
-            seats = wait_for(check_seats(self._assembly.game_setup(_prompt_version_of(self.fit))))
+            seats = wait_for(check_seats(self._factory.game_setup(_prompt_version_of(self.fit))))
         else:
-            seats = [wait_for(prepare_seat(client)) for client in self._assembly.clients()]
-        endings = [ending_notice(client.seat) for client in self._assembly.clients() if not client.seat.is_local]
+            seats = [wait_for(prepare_seat(client)) for client in self._factory.clients()]
+        endings = [ending_notice(client.seat) for client in self._factory.clients() if not client.seat.is_local]
         return Check(seats=seats, calibrated=status.calibrated, notices=[*status.notices, *filter(None, endings)])
 
     def deliberate(
@@ -181,9 +181,9 @@ class Council:
             asking = self._asking()
             question = question_in(question, 1, replace(asking, candidates=candidates or asking.candidates), Layout())
         asked = as_question(question, self._asking().candidates, candidates, context)
-        assembly = self._assembly.under(instructions)
-        verdict = await on_shared_loop(self._decide(assembly, Job(asked, self._config.seed)))
-        if assembly is self._assembly:
+        factory = self._factory.under(instructions)
+        verdict = await on_shared_loop(self._decide(factory, Job(asked, self._config.seed)))
+        if factory is self._factory:
             return verdict
         return verdict.model_copy(update={"details": verdict.details | {"instructions": instructions}})
 
@@ -472,11 +472,13 @@ class Council:
 
         async def work() -> RunSummary:
             await self._require_prices(budget)
-            terms = await asyncio.to_thread(lambda: Terms.under(self._fit_slot.last_aggregator()))
-            sink = await asyncio.to_thread(self._trace_file_sink, Path(output), terms.prompt_version, retry_failed)
+            play_settings = await asyncio.to_thread(lambda: PlaySettings.under(self._fit_slot.last_aggregator()))
+            sink = await asyncio.to_thread(
+                self._trace_file_sink, Path(output), play_settings.prompt_version, retry_failed
+            )
             with sink.writing():
                 await asyncio.to_thread(sink.read, repair=True)
-                executor = self._executor(replace(terms, prompt_version=sink.prompt_version), ray)
+                executor = self._executor(replace(play_settings, prompt_version=sink.prompt_version), ray)
                 summary = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
             return RunSummary(**dict(summary) | {"notices": source.notices})
 
@@ -507,32 +509,32 @@ class Council:
         layout = Layout(columns, **settings)
         if command == "decide":
             run = self._table_run(questions, output, golds, layout, retry_failed)
-            terms = run.terms
-            rehearsal = Rehearsal(
-                run.jobs_to_play(), run.table, run.notices, terms.openings_only, escalates(self._rule)
+            play_settings = run.play_settings
+            dry_run = DryRun(
+                run.jobs_to_play(), run.table, run.notices, play_settings.openings_only, escalates(self._rule)
             )
-            return wait_for(estimate(self._assembly.game_setup(terms.prompt_version), rehearsal))
+            return wait_for(estimate(self._factory.game_setup(play_settings.prompt_version), dry_run))
         if command == "calibrate":
             labels = self._calibrator().read(questions, self._asking(need_gold=True), layout, fresh)
-            rehearsal = Rehearsal(labels.jobs, labels.table, labels.notices)
-            return wait_for(estimate(self._assembly.game_setup(newest_version()), rehearsal))
+            dry_run = DryRun(labels.jobs, labels.table, labels.notices)
+            return wait_for(estimate(self._factory.game_setup(newest_version()), dry_run))
         if command != "run":
             raise InputError(f"`command` is run, decide or calibrate, not {command!r}")
         source = QuestionSource(questions, self._asking_for_traces(), layout)
         jobs = source.jobs(self._seeds(seeds))
-        version = Terms.under(self._fit_slot.last_aggregator()).prompt_version
+        version = PlaySettings.under(self._fit_slot.last_aggregator()).prompt_version
         if output and Path(output).exists():
             sink = self._trace_file_sink(Path(output), version, retry_failed)
             sink.read(repair=False)
             jobs = filter(sink.needs, jobs)
             version = sink.prompt_version
-        return wait_for(estimate(self._assembly.game_setup(version), Rehearsal(jobs, source.table, source.notices)))
+        return wait_for(estimate(self._factory.game_setup(version), DryRun(jobs, source.table, source.notices)))
 
-    async def _decide(self, assembly: Assembly, job: Job) -> Verdict:
-        is_its_own_task = assembly is self._assembly
+    async def _decide(self, factory: GameFactory, job: Job) -> Verdict:
+        is_its_own_task = factory is self._factory
         if runner := self._llm_runner:
-            runner = runner if is_its_own_task else assembly.llm_runner(runner.rule)
-            game = await assembly.game(job.question, job.seed, newest_version())
+            runner = runner if is_its_own_task else factory.llm_runner(runner.rule)
+            game = await factory.game(job.question, job.seed, newest_version())
             rounds = runner.rule.rounds_read
             # A bare question needs the opening round for its candidates.
             if rounds == 0 and job.question.candidates and isinstance(game, Game):
@@ -550,13 +552,13 @@ class Council:
         enough = aggregator.has_heard_enough
         version = _prompt_version_of(aggregator.fit)
         with replies_since(await asyncio.to_thread(aggregator.replies_since) if self._config.cache else 0):
-            trace = await assembly.play(job.question, job.seed, version, enough, escalator)
+            trace = await factory.play(job.question, job.seed, version, enough, escalator)
         return await asyncio.to_thread(aggregator.verdict, trace)
 
     def _calibrator(self) -> Calibrator:
         if self._llm_runner:
             raise InputError(f"{self._rule.name} learns nothing from labels, so there is nothing to calibrate")
-        return Calibrator(self._config, self._assembly, self._rule, self._rule_settings, self._fit_slot)
+        return Calibrator(self._config, self._factory, self._rule, self._rule_settings, self._fit_slot)
 
     def _table_run(
         self, source: Questions, output: AnyPath | None, golds: GoldSource | None, layout: Layout, retry_failed: bool
@@ -567,27 +569,27 @@ class Council:
         if path:
             require_writable(path, source, golds)
         table = QuestionTable.open(as_rows(source), layout, self._asking_for_traces())
-        grader = Grader(self._config, self._assembly, self._rule, self._fit_slot.aggregator())
+        grader = Grader(self._config, self._factory, self._rule, self._fit_slot.aggregator())
         return TableRun(grader, table, None if golds is None else Sheet(golds, layout), path, retry_failed)
 
     def _calibrated_with(self, fit: Fit | None) -> CalibratedAggregator:
-        setup = self._assembly.describe(_prompt_version_of(fit))
+        setup = self._factory.describe(_prompt_version_of(fit))
         config = self._config
-        prices = self._assembly.prices(fit.openings if fit else {}) if escalates(self._rule) else None
+        prices = self._factory.prices(fit.openings if fit else {}) if escalates(self._rule) else None
         return CalibratedAggregator(
             self._rule, self._rule_settings, fit, setup, config.max_error, config.calibration, config.stakes, prices
         )
 
-    def _executor(self, terms: Terms, ray: bool | str) -> Executor[Trace]:
-        assembly = self._assembly
+    def _executor(self, play_settings: PlaySettings, ray: bool | str) -> Executor[Trace]:
+        factory = self._factory
         if ray:
-            build = partial(terms.on_a_worker, self._source)
-            return ray_executor(None if ray is True else ray, build, self._config, assembly.width)
-        return local_executor(terms.on(assembly), assembly.scheduler, assembly.width)
+            build = partial(play_settings.on_a_worker, self._source)
+            return ray_executor(None if ray is True else ray, build, self._config, factory.width)
+        return local_executor(play_settings.on(factory), factory.scheduler, factory.width)
 
     def _trace_file_sink(self, output: Path, prompt_version: int, retry_failed: bool) -> TraceFileSink:
-        setups = {version: self._assembly.describe(version) for version in range(1, newest_version() + 1)}
-        return TraceFileSink(output, setups, prompt_version, self._assembly.plan, retry_failed)
+        setups = {version: self._factory.describe(version) for version in range(1, newest_version() + 1)}
+        return TraceFileSink(output, setups, prompt_version, self._factory.plan, retry_failed)
 
     def _verdict_sink(self, source: QuestionSource, return_exceptions: bool) -> VerdictSink:
         for notice in source.notices:
@@ -596,8 +598,8 @@ class Council:
         def job_for(item: Any, place: int) -> Job:
             return Job(source.question(item, place), self._config.seed, place)
 
-        executor = local_executor(partial(self._decide, self._assembly), self._assembly.scheduler, self._assembly.width)
-        return VerdictSink(executor, job_for, self._assembly.width, return_exceptions)
+        executor = local_executor(partial(self._decide, self._factory), self._factory.scheduler, self._factory.width)
+        return VerdictSink(executor, job_for, self._factory.width, return_exceptions)
 
     def _asking(self, need_gold: bool = False) -> Asking:
         config = self._config
@@ -621,15 +623,15 @@ class Council:
 
     async def _require_prices(self, budget: float | None) -> None:
         if budget is not None:
-            await asyncio.to_thread(self._assembly.require_prices, budget)
+            await asyncio.to_thread(self._factory.require_prices, budget)
 
 
 def run_llm_aggregator(
     council: Council, rule: LLMAggregator, traces: Sequence[Trace], progress: bool
 ) -> list[tuple[LLMDecision, Usage]]:
     """For a study: the rule's decision on each trace, made with the council's models and under its limits."""
-    assembly = council._assembly
-    runner = assembly.llm_runner(rule)
+    factory = council._factory
+    runner = factory.llm_runner(rule)
 
     async def decide(job: Job) -> Decided:
         trace = traces[job.place]
@@ -637,7 +639,7 @@ def run_llm_aggregator(
         return decision, trace.model_copy(update={"calls": tuple(log.calls), "failures": tuple(log.failures)})
 
     jobs = [Job(trace, trace.seed, place) for place, trace in enumerate(traces)]
-    executor = local_executor(decide, assembly.scheduler, assembly.width)
+    executor = local_executor(decide, factory.scheduler, factory.width)
     sink = DecisionSink()
     wait_for(drive(jobs, executor, sink, title=rule.name, progress=progress))
     return sink.finish()
@@ -645,9 +647,9 @@ def run_llm_aggregator(
 
 def scheduler_under(council: Council, budget: float) -> CallScheduler:
     """For a service: one that keeps to the council's limits and cache, and to a budget of its own."""
-    assembly = council._assembly
-    assembly.require_prices(budget)
-    return CallScheduler(assembly.scheduler.limits, assembly.scheduler.cache, budget=budget)
+    factory = council._factory
+    factory.require_prices(budget)
+    return CallScheduler(factory.scheduler.limits, factory.scheduler.cache, budget=budget)
 
 
 def _prompt_version_of(fit: Fit | None) -> int:

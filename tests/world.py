@@ -8,13 +8,13 @@ import time
 from collections import Counter
 
 from council import Council
-from council.calibration import store_file
+from council.calibration.store import memory_file
 from council.models.gateway import Gateway
 from council.models.request import CallFailed
 from council.protocols.records import Call
 from tests.provider import propose
 
-_open_to_write = store_file.open_to_write
+_open_to_write = memory_file.open_to_write
 
 
 class World:
@@ -36,7 +36,7 @@ class World:
         monkeypatch.setattr(Gateway, "send", lambda gateway, request, without=(): self._reply(gateway.seat, request))
         monkeypatch.setattr(Gateway, "prepare", _nothing)
         monkeypatch.setattr("council.models.breaker.REST", 0)
-        monkeypatch.setattr(store_file, "open_to_write", self._open)
+        monkeypatch.setattr(memory_file, "open_to_write", self._open)
 
     def seat(self, name, model=None):
         return {"name": name, "model": f"openai/{model or name}", "retries": 0, "price": {"input": 0, "output": 0}}

@@ -11,16 +11,16 @@ from pydantic import Field
 from council.aggregators._core.additive import Share
 from council.aggregators.auto.asking_plan import AskingPlan, tilted
 from council.aggregators.auto.by_kind import ModelByKind
-from council.aggregators.auto.drift.alarm import Alarm
-from council.aggregators.auto.drift.history import LABELS_TO_RECOVER, MOST_EXAMPLES, History
-from council.aggregators.auto.drift.liars import trusts_a_known_liar
-from council.aggregators.auto.drift.notices import standing_alarm
-from council.aggregators.auto.drift.records import Example
 from council.aggregators.auto.priors import Constants
 from council.aggregators.auto.smaller_councils import SmallerCouncils
 from council.aggregators.auto.state import VERSION, AutoState, StoredHistory, StoredStage, from_version_1
 from council.aggregators.auto.stopping import Stage, fit_stages, lead
 from council.aggregators.base import Aggregator, Lead, SeatEvidence
+from council.aggregators.drift.alarm import Alarm
+from council.aggregators.drift.history import LABELS_TO_RECOVER, MOST_EXAMPLES, History
+from council.aggregators.drift.liars import trusts_a_known_liar
+from council.aggregators.drift.notices import standing_alarm
+from council.aggregators.drift.records import Example
 from council.base.errors import InputError
 from council.base.settings import checked
 from council.protocols.trace import Trace

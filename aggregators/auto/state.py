@@ -3,13 +3,13 @@
 from typing import Any
 
 from council.aggregators.auto.by_kind import ModelByKind
-from council.aggregators.auto.drift.alarm import AlarmEvent
-from council.aggregators.auto.drift.history import History
-from council.aggregators.auto.drift.records import Example, Observation
 from council.aggregators.auto.model import Weights
 from council.aggregators.auto.priors import Constants
 from council.aggregators.auto.scale_model import ScaleWeights
 from council.aggregators.auto.stopping import Stage
+from council.aggregators.drift.alarm import AlarmEvent
+from council.aggregators.drift.history import History
+from council.aggregators.drift.records import Example, Observation
 from council.base.frozen import Frozen
 from council.protocols.trace import Trace
 

@@ -116,3 +116,15 @@ def column_of(path: str, columns: Iterable[str]) -> str | None:
         return whole
     steps = _PATH_STEP.findall(path)
     return column_named(steps[0], columns) if len(steps) > 1 else None
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if present(value) is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list | tuple | Mapping):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)

@@ -8,34 +8,33 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from council.aggregators.auto.drift.alarm import Alarm
-from council.aggregators.auto.drift.history import MOST_EXAMPLES
-from council.aggregators.auto.drift.notices import past_alarm, picked_feedback, sorted_feedback
-from council.aggregators.auto.drift.records import Example
 from council.aggregators.base import Aggregator, StopsEarly, fitted
+from council.aggregators.drift.alarm import Alarm
+from council.aggregators.drift.history import MOST_EXAMPLES
+from council.aggregators.drift.notices import past_alarm, picked_feedback, sorted_feedback
+from council.aggregators.drift.records import Example
 from council.aggregators.escalation import Escalator
 from council.base.errors import InputError
 from council.base.forking import renew_after_fork
 from council.base.notices import Notice
-from council.calibration.coverage import FitCoverage, lasting_notices
+from council.calibration.coverage import FitCoverage, lasting_notices, why_not_calibrated
 from council.calibration.decision import Decision
+from council.calibration.fitted_rule import FittedRule
 from council.calibration.fitting import RuleSettings, restored
-from council.calibration.in_force import InForce
-from council.calibration.invariant import why_not_calibrated
+from council.calibration.missing_turns import MissingTurns, all_were_asked, missing_turns_in, without_turns
 from council.calibration.risk import RiskController
-from council.calibration.silence import Silence, all_were_asked, silence_in, silenced
 from council.calibration.status import Status, alarm_statuses, moment, seat_statuses
+from council.calibration.store.fits import Fit, beside_fit
 from council.calibration.trace_notices import trace_notices
 from council.calibration.verdict import Verdict, new_verdict_id
 from council.calibration.watch import SeatWatch
 from council.config.stakes import Stakes
-from council.files.fits import Fit, beside_fit
 from council.protocols.pairs import in_both_orders
 from council.protocols.question import Question
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
-_SILENCES_KEPT = 256
+_REFITS_KEPT = 256
 
 
 class CalibratedAggregator:
@@ -43,7 +42,7 @@ class CalibratedAggregator:
 
     def __init__(
         self,
-        blank: Aggregator,
+        unfitted_rule: Aggregator,
         settings: RuleSettings,
         fit: Fit | None,
         setup: Setup,
@@ -54,27 +53,29 @@ class CalibratedAggregator:
     ) -> None:
         """`prices` is None unless the rule escalates."""
         self._prices = prices
-        self._planned: tuple[InForce, Escalator] | None = None
+        self._planned: tuple[FittedRule, Escalator] | None = None
         self._stakes = stakes
         self.fit = fit
         #: Set while the file holds another fit, which can't be read.
         self.unreadable_fit: list[Notice] = []
         self.watch: SeatWatch | None = None
-        self._blank = blank
+        self._unfitted_rule = unfitted_rule
         self._setup = setup
         self._max_error = max_error
         self._fit_path = fit_path
-        self._by_silence: dict[Silence, InForce] = {}
+        self._by_missing_turns: dict[MissingTurns, FittedRule] = {}
         self._version: tuple[int, int] | None = None
         self._may_stop = False
         self._knows_late_openings = fit is None or any(move.unseen for x in fit.examples for move in x.moves)
         if fit:
-            rule = restored(blank, settings, fit, setup.swapped_since(fit.setup) if fit.setup else set())
-            self.watch = SeatWatch(blank, rule, fit, setup, beside_fit(fit_path, "memory.sqlite") if fit_path else None)
+            rule = restored(unfitted_rule, settings, fit, setup.swapped_since(fit.setup) if fit.setup else set())
+            self.watch = SeatWatch(
+                unfitted_rule, rule, fit, setup, beside_fit(fit_path, "memory.sqlite") if fit_path else None
+            )
         self.renew()
         renew_after_fork(self)
         with self.current():
-            self._whole = self._in_force()
+            self._whole = self._fitted_rule()
 
     def renew(self) -> None:
         self._lock = threading.RLock()
@@ -104,14 +105,19 @@ class CalibratedAggregator:
         if self._prices is None:
             return None
         with self.current():
-            in_force = self._in_force()
-            gaps = {gap.code for gap in self._gaps(in_force)} - {"no_probability"}
-            if self.fit is None or self.watch is None or gaps or not (is_its_own_task and _covers(in_force, question)):
+            fitted_rule = self._fitted_rule()
+            gaps = {gap.code for gap in self._gaps(fitted_rule)} - {"no_probability"}
+            if (
+                self.fit is None
+                or self.watch is None
+                or gaps
+                or not (is_its_own_task and _covers(fitted_rule, question))
+            ):
                 return Escalator(everyone="alarm" if "drift_alarm" in gaps else "no_fit")
             if self.watch.history.is_suspicious():
                 return Escalator(everyone="suspicion")
-            if self._planned is None or self._planned[0] is not in_force:
-                self._planned = (in_force, replace(in_force.escalator(self._prices), salt=self.fit.id))
+            if self._planned is None or self._planned[0] is not fitted_rule:
+                self._planned = (fitted_rule, replace(fitted_rule.escalator(self._prices), salt=self.fit.id))
             return self._planned[1]
 
     def has_heard_enough(self, trace: Trace) -> bool:
@@ -133,23 +139,23 @@ class CalibratedAggregator:
         with self._lock:
             with self.current():
                 advice = self._record(verdict_id, read)
-                in_force = self._in_force_for(read)
+                fitted_rule = self._fitted_rule_for(read)
             # Only now is it known whether the record was saved.
             notices = trace_notices(trace)
             if self.watch:
                 notices += self.watch.store.file.not_saved + self.watch.passing_notices(advice)
                 notices += past_alarm(self.watch.history) + picked_feedback(self.watch.history)
-                notices += self._fit_notices(in_force)
-            blind = self._without_strangers(in_force, read).blinded()
-            verdict = in_force.ruling(blind, self._gaps(in_force, read), notices).verdict(verdict_id, trace)
+                notices += self._fit_notices(fitted_rule)
+            blind = self._without_unfitted_seats(fitted_rule, read).blinded()
+            verdict = fitted_rule.ruling(blind, self._gaps(fitted_rule, read), notices).verdict(verdict_id, trace)
             return verdict.model_copy(update={"fit": self.fit.id if self.fit else None})
 
     def labels_that_hold(self) -> list[Trace]:
         """The labels of the fit and its feedback; none if they are not of these seats as they are now."""
         with self.current():
-            in_force = self._in_force()
-            gaps = {gap.code for gap in self._gaps(in_force)}
-            if self.watch is None or in_force.ignored or gaps - {"no_probability", "too_few_labels"}:
+            fitted_rule = self._fitted_rule()
+            gaps = {gap.code for gap in self._gaps(fitted_rule)}
+            if self.watch is None or fitted_rule.ignored or gaps - {"no_probability", "too_few_labels"}:
                 return []
             return [example.trace for example in self.watch.history.examples[-MOST_EXAMPLES:]]
 
@@ -176,9 +182,9 @@ class CalibratedAggregator:
     def status(self) -> Status:
         with self._lock:
             with self.current():
-                in_force = self._in_force()
-            gaps = self._gaps(in_force)
-            status = Status(calibrated=not gaps, aggregator=self._blank.name, path=self._fit_path, notices=gaps)
+                fitted_rule = self._fitted_rule()
+            gaps = self._gaps(fitted_rule)
+            status = Status(calibrated=not gaps, aggregator=self._unfitted_rule.name, path=self._fit_path, notices=gaps)
             if self.fit is None or self.watch is None:
                 return status
             history = self.watch.history
@@ -199,88 +205,88 @@ class CalibratedAggregator:
                 feedback=len(history.feedback),
                 labels_in_use=len(examples),
                 seats=seat_statuses(
-                    in_force.rule, examples or self.fit.examples, list(self._setup.seats), in_force.ignored
+                    fitted_rule.rule, examples or self.fit.examples, list(self._setup.seats), fitted_rule.ignored
                 ),
                 alarms=alarm_statuses(history, [history.outage(), advice]),
-                notices=notices + picked_feedback(history) + sorted_feedback(history) + self._fit_notices(in_force),
+                notices=notices + picked_feedback(history) + sorted_feedback(history) + self._fit_notices(fitted_rule),
             )
 
     def _record(self, verdict_id: str, trace: Trace) -> Alarm | None:
         """Store the verdict that the fit gives so far, and test the seats. Returns any advice."""
         if self.watch is None:
             return None
-        in_force = self._in_force_for(trace)
+        fitted_rule = self._fitted_rule_for(trace)
         question = trace.as_question().content()
         seen = None
         # Another task's questions would pass for drift, and their labels would spoil the fit.
-        if in_force.coverage and not in_force.coverage.other_task(trace):
-            posterior = in_force.decision.posterior(self._without_strangers(in_force, trace).blinded())
+        if fitted_rule.coverage and not fitted_rule.coverage.other_task(trace):
+            posterior = fitted_rule.decision.posterior(self._without_unfitted_seats(fitted_rule, trace).blinded())
             seen = self.watch.history.observation_of(trace, question)
-            seen = seen.decided(posterior, calibrated=not self._gaps(in_force, trace))
+            seen = seen.decided(posterior, calibrated=not self._gaps(fitted_rule, trace))
         self.watch.store.add_verdict(verdict_id, question, trace.blinded(), seen)
         advice = self.watch.test_answers() if seen else None
         self.watch.online.catch_up()
         return advice
 
-    def _gaps(self, in_force: InForce, trace: Trace | None = None) -> list[Notice]:
+    def _gaps(self, fitted_rule: FittedRule, trace: Trace | None = None) -> list[Notice]:
         if self.watch is None:
-            return why_not_calibrated(in_force.rule, None, trace, unreadable=self.unreadable_fit)
+            return why_not_calibrated(fitted_rule.rule, None, trace, unreadable=self.unreadable_fit)
         unreadable = self.unreadable_fit + self.watch.store.file.unreadable
-        return why_not_calibrated(in_force.rule, in_force.coverage, trace, self.watch.history, unreadable)
+        return why_not_calibrated(fitted_rule.rule, fitted_rule.coverage, trace, self.watch.history, unreadable)
 
-    def _fit_notices(self, in_force: InForce) -> list[Notice]:
+    def _fit_notices(self, fitted_rule: FittedRule) -> list[Notice]:
         if self.fit is None or self.watch is None or self.watch.history.recovering:
             return []
         if self.watch.history.raised or len(self.watch.online.examples) > len(self.fit.examples):
             return [Notice(code="weak_fit", message=text) for text in self.watch.online.rule.warnings_]
         return lasting_notices(self.fit)
 
-    def _in_force_for(self, trace: Trace) -> InForce:
-        whole = self._in_force()
-        return self._in_force(silence_in(trace, whole.coverage.heard)) if whole.coverage else whole
+    def _fitted_rule_for(self, trace: Trace) -> FittedRule:
+        whole = self._fitted_rule()
+        return self._fitted_rule(missing_turns_in(trace, whole.coverage.heard)) if whole.coverage else whole
 
-    def _in_force(self, silence: Silence = frozenset()) -> InForce:
+    def _fitted_rule(self, missing_turns: MissingTurns = frozenset()) -> FittedRule:
         """With turns missing, the rule is fitted again on the labels with the same turns left out."""
         version = (self.watch.online.version, len(self.watch.history.examples)) if self.watch else (0, 0)
-        if version != self._version or len(self._by_silence) > _SILENCES_KEPT:
+        if version != self._version or len(self._by_missing_turns) > _REFITS_KEPT:
             self._version = version
             ignored = self.watch.online.seats_to_ignore() if self.watch else frozenset()
             self._whole = self._fitted_without(frozenset(), ignored)
-            self._by_silence = {frozenset(): self._whole}
-        if silence not in self._by_silence:
-            self._by_silence[silence] = self._fitted_without(silence, self._whole.ignored)
+            self._by_missing_turns = {frozenset(): self._whole}
+        if missing_turns not in self._by_missing_turns:
+            self._by_missing_turns[missing_turns] = self._fitted_without(missing_turns, self._whole.ignored)
         self._may_stop = not (self.watch and self.watch.history.recovering)
-        return self._by_silence[silence]
+        return self._by_missing_turns[missing_turns]
 
-    def _fitted_without(self, silence: Silence, ignored: frozenset[str]) -> InForce:
-        rule = self._blank
+    def _fitted_without(self, missing_turns: MissingTurns, ignored: frozenset[str]) -> FittedRule:
+        rule = self._unfitted_rule
         coverage = None
         labels: list[Trace] = []
         examples: list[Trace] = []
         if self.watch:
-            silence |= {(voter, None) for voter in in_both_orders(ignored)}
+            missing_turns |= {(voter, None) for voter in in_both_orders(ignored)}
             rule = self.watch.online.rule
             examples = [example.trace for example in self.watch.online.examples]
             labels = [example.trace for example in self.watch.history.examples[-MOST_EXAMPLES:]]
-            if silence:
-                examples = silenced(examples[-MOST_EXAMPLES:], silence)
-                labels = silenced(labels, silence)
+            if missing_turns:
+                examples = without_turns(examples[-MOST_EXAMPLES:], missing_turns)
+                labels = without_turns(labels, missing_turns)
                 if rule.supervised and any(trace.moves for trace in examples):
-                    rule = fitted(self._blank, examples)
-            coverage = FitCoverage(rule, examples, silence, self.fit, self._setup)
+                    rule = fitted(self._unfitted_rule, examples)
+            coverage = FitCoverage(rule, examples, missing_turns, self.fit, self._setup)
         risk = (
-            RiskController(partial(fitted, self._blank), labels, self._max_error, self._stakes, self._prices)
+            RiskController(partial(fitted, self._unfitted_rule), labels, self._max_error, self._stakes, self._prices)
             if self._max_error
             else None
         )
-        return InForce(Decision(self._stakes, rule, examples), coverage, risk, ignored)
+        return FittedRule(Decision(self._stakes, rule, examples), coverage, risk, ignored)
 
-    def _without_strangers(self, in_force: InForce, trace: Trace) -> Trace:
+    def _without_unfitted_seats(self, fitted_rule: FittedRule, trace: Trace) -> Trace:
         """A liar that was down while the council recovered from an alarm would otherwise be taken for honest."""
-        if not (self.watch and in_force.coverage and self.watch.history.raised) or self.watch.history.recovering:
+        if not (self.watch and fitted_rule.coverage and self.watch.history.raised) or self.watch.history.recovering:
             return trace
-        strangers = in_force.ignored.union(in_force.coverage.strangers_in(trace))
-        return trace.keeping(move for move in trace.moves if move.seat not in strangers)
+        unfitted = fitted_rule.ignored.union(fitted_rule.coverage.unfitted_seats_in(trace))
+        return trace.keeping(move for move in trace.moves if move.seat not in unfitted)
 
     def as_the_fit_reads(self, trace: Trace) -> Trace:
         """A fit that saw no opening after round 0 learned its weights for such answers as later moves."""
@@ -291,9 +297,9 @@ class CalibratedAggregator:
         return trace.model_copy(update={"moves": tuple(x.model_copy(update={"unseen": None}) for x in trace.moves)})
 
 
-def _covers(in_force: InForce, question: Question | None) -> bool:
+def _covers(fitted_rule: FittedRule, question: Question | None) -> bool:
     """As far as its candidates tell. A pair's or a scale's are always those of the fit."""
-    task = in_force.coverage.task if in_force.coverage else None
+    task = fitted_rule.coverage.task if fitted_rule.coverage else None
     if task is None or question is None or not question.candidates or None not in task.kinds:
         return True
     return task.mismatch(Trace(**dict(question), seats=())) is None

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from council.aggregators.auto.drift.accuracy import hits
-from council.aggregators.auto.drift.evidence import rates_differ
-from council.aggregators.auto.drift.history import History
-from council.aggregators.auto.drift.records import Example, Observation
+from council.aggregators.drift.accuracy import hits
+from council.aggregators.drift.evidence import rates_differ
+from council.aggregators.drift.history import History
+from council.aggregators.drift.records import Example, Observation
 from council.base.notices import Notice
 from council.calibration.calibrated import CalibratedAggregator
-from council.calibration.store import FEEDBACK, OnlineStore, history_key
-from council.files.fits import beside_fit
+from council.calibration.store.fits import beside_fit
+from council.calibration.store.memory import FEEDBACK, OnlineStore, history_key
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 

@@ -1,4 +1,8 @@
-"""What a fit can vouch for, and what it can't."""
+"""Whether a verdict is calibrated: what a fit can vouch for, and what it can't.
+
+A verdict is calibrated only if the fit covers these seats, prompts, protocol and task, and the seats that actually
+spoke, and no standing alarm speaks against it. What can't be read or known counts against it.
+"""
 
 import re
 from collections import Counter
@@ -6,10 +10,13 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from council.aggregators.base import Aggregator
+from council.aggregators.drift.history import History
+from council.aggregators.drift.notices import standing_alarm
+from council.aggregators.llm.base import LLMAggregator
 from council.base.notices import Notice
-from council.calibration.silence import Silence, silence_in
+from council.calibration.missing_turns import MissingTurns, missing_turns_in
+from council.calibration.store.fits import Fit
 from council.calibration.task import Task, unmatched_golds
-from council.files.fits import Fit
 from council.protocols.labels import label_key
 from council.protocols.openings import first_answers
 from council.protocols.records import Setup
@@ -24,10 +31,12 @@ _EXAMPLES_CHECKED = 200
 _FAILURES = re.compile(r"(\d+) of (?:(\d+)|the) calibration questions")
 _FAILURES_THAT_MATTER = 0.2
 _ONLY_OF_ITS_MAKING = ("feedback_dropped", "gold_guessed", "column_not_shown", "columns_dropped", "open_answers")
+# While an alarm stands, these follow from it, and its own notice says what to do.
+_FOR_WANT_OF_LABELS = ("too_few_labels", "worse_than_guessing", "seat_not_in_fit")
 
 
 class FitCoverage:
-    """What a rule that was fitted on `examples`, with the turns of `silence` left out, can vouch for.
+    """What a rule that was fitted on `examples`, with the turns of `missing_turns` left out, can vouch for.
 
     A live council also gives its stored `fit` and its own `setup`, which are checked against each other.
     """
@@ -36,18 +45,18 @@ class FitCoverage:
         self,
         rule: Aggregator,
         examples: Sequence[Trace],
-        silence: Silence = frozenset(),
+        missing_turns: MissingTurns = frozenset(),
         fit: Fit | None = None,
         setup: Setup | None = None,
     ) -> None:
-        self._silence = silence
+        self._missing_turns = missing_turns
         self._setup = setup
         self._served_by = fit.served_by if fit else {}
         self._listed = {seat for trace in examples for seat in trace.seats}
         answered = Counter(seat for trace in examples for seat in {move.seat for move in trace.moves})
         enough = min(FEWEST_LABELS, len(examples) / 2)
         #: The seats that the labels say enough about.
-        self.heard = {seat for seat, count in answered.items() if count >= enough} | {seat for seat, _ in silence}
+        self.heard = {seat for seat, count in answered.items() if count >= enough} | {seat for seat, _ in missing_turns}
         # Which item of a pair is listed first teaches nothing, so it may always be the better one.
         golds = {label_key(trace.gold or "") for trace in examples if not trace.bare and trace.kind != "pair"}
         self._only_gold = golds.pop() if len(golds) == 1 else None
@@ -63,7 +72,7 @@ class FitCoverage:
         """Why this verdict in particular can't be called calibrated."""
         gaps = [
             Notice(code="seat_not_in_fit", message=f"seat {seat} answered too few of the labels; calibrate again")
-            for seat in self.strangers_in(trace)
+            for seat in self.unfitted_seats_in(trace)
         ]
         for seat, name in sorted({(call.seat, call.served_by) for call in trace.calls if call.served_by}):
             known = self._served_by.get(seat, (name,))
@@ -75,7 +84,7 @@ class FitCoverage:
         if self._only_gold and not trace.bare and not _mostly_says(trace, self._only_gold):
             message = f"every label was {self._only_gold!r}, so the fit can't weigh other answers; label some of those"
             gaps.append(Notice(code="too_few_labels", message=message))
-        if missing := silence_in(trace, self.heard) - self._silence:
+        if missing := missing_turns_in(trace, self.heard) - self._missing_turns:
             names = ", ".join(sorted({seat for seat, _ in missing}))
             gaps.append(Notice(code="seats_missing", message=f"the fit counts on {names}, which gave no answer here"))
         return gaps
@@ -94,7 +103,7 @@ class FitCoverage:
     def has_other_instructions(self, trace: Trace) -> bool:
         return self._setup is not None and trace.setup is not None and trace.setup.task != self._setup.task
 
-    def strangers_in(self, trace: Trace) -> list[str]:
+    def unfitted_seats_in(self, trace: Trace) -> list[str]:
         """The seats that move here, but hardly did among the labels."""
         return sorted({move.seat for move in trace.moves} & self._listed - self.heard)
 
@@ -151,3 +160,42 @@ def _too_weak(rule: Aggregator, examples: Sequence[Trace]) -> list[Notice]:
 def _brier_over_guessing(trace: Trace, posterior: dict[str, float]) -> float:
     brier = sum((1 - chance if label == trace.gold else chance) ** 2 for label, chance in posterior.items())
     return brier - (1 - 1 / len(posterior))
+
+
+def why_not_calibrated(
+    rule: Aggregator,
+    coverage: FitCoverage | None,
+    trace: Trace | None = None,
+    history: History | None = None,
+    unreadable: Sequence[Notice] = (),
+) -> list[Notice]:
+    """Every reason. With no `trace`, those that hold for any question.
+
+    `coverage` is None if there is no fit. `unreadable` tells of stored state that could not be read.
+    """
+    gaps = list(unreadable)
+    if coverage:
+        gaps += coverage.gaps
+    elif not isinstance(rule, LLMAggregator):
+        gaps.append(_no_fit(rule))
+    if not rule.calibrates:
+        gaps.append(Notice(code="no_probability", message=f"the confidence of {rule.name} is not a probability"))
+    if history:
+        gaps += standing_alarm(history)
+    if trace:
+        gaps += [Notice(code="rule_caution", message=text) for text in rule.cautions(trace.blinded())]
+    if trace and coverage:
+        gaps += coverage.gaps_for(trace)
+    if history and history.recovering:
+        return [gap for gap in gaps if gap.code not in _FOR_WANT_OF_LABELS]
+    return gaps
+
+
+def _no_fit(rule: Aggregator) -> Notice:
+    if rule.fitted_:
+        message = (
+            f"{rule.name} decides as it was fitted before it was passed in, and nothing records on which seats; "
+            "calibrate this council"
+        )
+        return Notice(code="unknown_origin", message=message)
+    return Notice(code="no_fit", message="there is no fit; calibrate on about 25 labelled questions")

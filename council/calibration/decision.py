@@ -9,8 +9,7 @@ from typing import Any
 from council.aggregators.base import Aggregator, ExplainsAnyAnswer, Lead, SeatEvidence, first_two, leaders
 from council.aggregators.escalation import Escalator
 from council.base.notices import Notice
-from council.calibration.explanation import Explanation, Standing
-from council.calibration.verdict import percent
+from council.calibration.verdict import Explanation, Standing, percent
 from council.config.stakes import Stakes, by_label
 from council.protocols.labels import label_key, match_label
 from council.protocols.trace import Trace

@@ -10,7 +10,7 @@ from council.base.errors import InputError
 from council.base.forking import renew_after_fork
 from council.base.notices import Notice
 from council.calibration.calibrated import CalibratedAggregator
-from council.files.fits import Fit, read_fit, write_fit
+from council.calibration.store.fits import Fit, read_fit, write_fit
 
 logger = logging.getLogger(__name__)
 

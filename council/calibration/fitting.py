@@ -12,8 +12,8 @@ from council.base.errors import InputError
 from council.base.frozen import digest
 from council.base.notices import Notice
 from council.calibration.coverage import MOST_UNMATCHED
+from council.calibration.store.fits import Fit
 from council.calibration.task import unmatched_golds
-from council.files.fits import Fit
 from council.protocols.openings import first_answers, mean_openings
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
@@ -27,7 +27,7 @@ RuleSettings = dict[str, Any] | None
 
 
 def make_fit(
-    blank: Aggregator,
+    unfitted_rule: Aggregator,
     settings: RuleSettings,
     played: Sequence[Trace],
     setup: Setup,
@@ -46,7 +46,7 @@ def make_fit(
         message = f"{copies} of {len(played)} calibration questions repeat another, and add no label"
         notices = [*notices, Notice(code="weak_fit", message=message)]
     traces = [*distinct, *feedback]
-    rule = fitted(blank, traces)
+    rule = fitted(unfitted_rule, traces)
     state = rule.state()
     calls = [call for trace in played for call in trace.calls]
     served = sorted({(call.seat, call.served_by) for call in calls if call.served_by})
@@ -90,26 +90,26 @@ def calibration_notices(traces: Sequence[Trace], asked: int) -> list[Notice]:
     return [Notice(code="calibration_failures", message=message) for message in messages]
 
 
-def restored(blank: Aggregator, settings: RuleSettings, fit: Fit, swapped: Collection[str]) -> Aggregator:
+def restored(unfitted_rule: Aggregator, settings: RuleSettings, fit: Fit, swapped: Collection[str]) -> Aggregator:
     """The rule as `fit` left it, having forgotten the `swapped` seats.
 
     The stored state is only a short cut: wherever it doesn't serve, the rule is fitted again on the fit's examples.
     """
-    same_rule = settings is not None and (fit.aggregator, fit.settings) == (blank.name, settings)
+    same_rule = settings is not None and (fit.aggregator, fit.settings) == (unfitted_rule.name, settings)
     if same_rule and not swapped:
-        if fit.state_version > blank.state_version:
+        if fit.state_version > unfitted_rule.state_version:
             raise InputError(
-                f"the fit holds version {fit.state_version} of {blank.name}'s state, and this one reads up to "
-                f"{blank.state_version}; upgrade, or calibrate again"
+                f"the fit holds version {fit.state_version} of {unfitted_rule.name}'s state, and this one reads up to "
+                f"{unfitted_rule.state_version}; upgrade, or calibrate again"
             )
         try:
-            if (state := _migrated_state(blank, fit)) is not None:
-                rule = copy.deepcopy(blank)
+            if (state := _migrated_state(unfitted_rule, fit)) is not None:
+                rule = copy.deepcopy(unfitted_rule)
                 rule.restore(state)
                 return rule
         except (KeyError, TypeError, ValueError) as error:
-            logger.warning("the stored state of %s can't be read, so it is fitted again: %r", blank.name, error)
-    return fitted(blank, [forgetting(trace, swapped) for trace in fit.examples])
+            logger.warning("the stored state of %s can't be read, so it is fitted again: %r", unfitted_rule.name, error)
+    return fitted(unfitted_rule, [forgetting(trace, swapped) for trace in fit.examples])
 
 
 def forgetting(trace: Trace, seats: Collection[str]) -> Trace:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from council.aggregators.llm.base import LLMAggregator, LLMDecision
-from council.calibration.invariant import why_not_calibrated
+from council.calibration.coverage import why_not_calibrated
 from council.calibration.reason import reason_for
 from council.calibration.trace_notices import trace_notices
 from council.calibration.verdict import Verdict, not_calibrated

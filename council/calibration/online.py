@@ -4,10 +4,10 @@ import copy
 import operator
 from collections.abc import Callable, Sequence
 
-from council.aggregators.auto.drift.history import LABELS_TO_RECOVER, MOST_EXAMPLES, History
-from council.aggregators.auto.drift.liars import liars_trusted_by, trusts_a_known_liar
-from council.aggregators.auto.drift.records import Example
 from council.aggregators.base import Aggregator, LearnsFromFeedback, LearnsFromUnlabelled, fitted
+from council.aggregators.drift.history import LABELS_TO_RECOVER, MOST_EXAMPLES, History
+from council.aggregators.drift.liars import liars_trusted_by, trusts_a_known_liar
+from council.aggregators.drift.records import Example
 from council.protocols.trace import Trace
 
 #: The questions first asked at this time or later, or only those of them that were not returned before.
@@ -21,13 +21,13 @@ class OnlineRule:
     waits until there are enough of them, and is fitted again each time that they double.
     """
 
-    def __init__(self, blank: Aggregator, as_fitted: Aggregator, history: History) -> None:
+    def __init__(self, unfitted_rule: Aggregator, as_fitted: Aggregator, history: History) -> None:
         self.rule = as_fitted
         #: The labels that `rule` has learned.
         self.examples: list[Example] = list(history.calibration)
         #: Rises whenever `rule` has changed.
         self.version = 0
-        self._blank = blank
+        self._unfitted_rule = unfitted_rule
         self._as_fitted = copy.deepcopy(as_fitted) if self._learns else as_fitted
         self._history = history
         self._followed: list[Example] | None = None
@@ -60,7 +60,7 @@ class OnlineRule:
 
     @property
     def _learns(self) -> bool:
-        return isinstance(self._blank, LearnsFromFeedback | LearnsFromUnlabelled)
+        return isinstance(self._unfitted_rule, LearnsFromFeedback | LearnsFromUnlabelled)
 
     def _follow(self, examples: list[Example]) -> None:
         history = self._history
@@ -71,7 +71,11 @@ class OnlineRule:
         count = self._to_fit_on(examples)
         still_there = len(examples) >= len(self.examples) and all(map(operator.is_, examples, self.examples))
         if count != self._fitted_on or not still_there:
-            rule = fitted(self._blank, _traces(examples[:count])) if history.raised else copy.deepcopy(self._as_fitted)
+            rule = (
+                fitted(self._unfitted_rule, _traces(examples[:count]))
+                if history.raised
+                else copy.deepcopy(self._as_fitted)
+            )
             self._take(rule, examples[:count])
             self._fitted_on = count
         if isinstance(self.rule, LearnsFromFeedback) and (new := _traces(examples[len(self.examples) :])):
@@ -84,7 +88,9 @@ class OnlineRule:
         if raised is None:
             return len(self._history.calibration)
         count = min(len(examples), max(raised.labels, LABELS_TO_RECOVER))
-        while not isinstance(self._blank, LearnsFromFeedback) and 2 * count <= min(len(examples), MOST_EXAMPLES):
+        while not isinstance(self._unfitted_rule, LearnsFromFeedback) and 2 * count <= min(
+            len(examples), MOST_EXAMPLES
+        ):
             count *= 2
         return count
 
@@ -93,11 +99,11 @@ class OnlineRule:
         events = len(self._history.events)
         if self._before_the_alarm is None or self._before_the_alarm[0] != events:
             earlier = self._history.examples_before_the_alarm()[-MOST_EXAMPLES:]
-            self._before_the_alarm = (events, fitted(self._blank, _traces(earlier)), earlier)
+            self._before_the_alarm = (events, fitted(self._unfitted_rule, _traces(earlier)), earlier)
         _, old, earlier = self._before_the_alarm
-        if earlier and (self._blank.needs_fit or not isinstance(self._blank, LearnsFromFeedback)):
+        if earlier and (self._unfitted_rule.needs_fit or not isinstance(self._unfitted_rule, LearnsFromFeedback)):
             return copy.deepcopy(old), earlier
-        new = fitted(self._blank, _traces(examples))
+        new = fitted(self._unfitted_rule, _traces(examples))
         return (copy.deepcopy(old), earlier) if trusts_a_known_liar(new, old, earlier) else (new, examples)
 
     def _take(self, rule: Aggregator, examples: list[Example]) -> None:

@@ -7,9 +7,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from council.aggregators.auto.drift.alarm import Alarm
-from council.aggregators.auto.drift.history import History
 from council.aggregators.base import Aggregator
+from council.aggregators.drift.alarm import Alarm
+from council.aggregators.drift.history import History
 from council.base.frozen import Frozen
 from council.base.notices import WithNotices
 from council.protocols.openings import first_answers

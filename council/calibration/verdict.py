@@ -1,22 +1,64 @@
-"""What a council returns."""
+"""The verdict: what a council returns, how its lead is explained, and how it is stored with its trace."""
 
 import uuid
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 from jinja2 import Environment, PackageLoader
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from council.aggregators._core.additive import NEGLIGIBLE_WEIGHT
-from council.aggregators.base import SeatEvidence, leaders
+from council.aggregators.base import SeatEvidence, Unit, leaders
+from council.base.errors import InputError, explain
+from council.base.frozen import Frozen
 from council.base.notices import Notice, WithNotices
-from council.calibration.explanation import TERM_NAMES, Explanation
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
+Term = Literal["base_rate", "unanimous", "lone", "none_of_these", "correction", "costs", "other"]
+
+TERM_NAMES: dict[Term, str] = {
+    "base_rate": "Base rate",
+    "unanimous": "The openings were unanimous",
+    "lone": "One opening stood alone",
+    "none_of_these": "Every seat may be wrong",
+    "correction": "Correction to base_rate",
+    "costs": "Costs",
+    "other": "The rule's other terms",
+}
 ROUNDING = 1e-9
 #: A chat completion's id is this, and then its verdict's.
 COMPLETION_PREFIX = "chatcmpl-"
+
+
+class Standing(Frozen):
+    """The verdict as it stood after an earlier round. It is not calibrated for that round."""
+
+    answer: str
+    posterior: dict[str, float]
+
+
+class Explanation(Frozen):
+    """The seats' contributions and the `terms` add up to `total`.
+
+    Attributes:
+        runner_up: The answer that came second.
+        total: The log-odds of the verdict over it, weighted by any costs. Under a voting rule, the lead in votes.
+        unit: `log-odds` or `votes`.
+        terms: What is no one seat's doing: the `base_rate` that the rule learned or was given; openings that were
+            `unanimous`, or one that was `lone`; `none_of_these`; the `correction` to a council's own `base_rate`;
+            `costs`; and whatever `other` thing a subclass of a rule adds.
+        later_weights: For each seat that moved after its opening, what those moves added to the answer that it ended
+            on. Below zero, they count against it.
+        earlier: The `answer` and `posterior` after each round but the last.
+    """
+
+    runner_up: str
+    total: float
+    unit: Unit
+    terms: dict[Term, float]
+    later_weights: dict[str, float] = Field(default_factory=dict)
+    earlier: list[Standing] = Field(default_factory=list)
 
 
 def new_verdict_id() -> str:
@@ -131,3 +173,37 @@ def percent(chance: float | None) -> str:
     if chance is None:
         return "n/a"
     return ">99.9%" if 0.9995 <= chance < 1 else f"{chance:.1%}"
+
+
+def trace_with_verdict(verdict: Verdict) -> Trace:
+    """Its trace, as it is stored: with the verdict in it."""
+    return verdict.trace.model_copy(update={"verdict": verdict.model_dump(mode="json", exclude={"trace"})})
+
+
+def verdict_given(trace: Trace) -> Verdict | None:
+    if trace.verdict is None:
+        return None
+    damaged = f"the verdict stored with question {trace.id!r:.80} is damaged"
+    # The defaults of these two would make them up.
+    if missing := {"id", "time"} - trace.verdict.keys():
+        raise InputError(f"{damaged}: it has no `{min(missing)}`")
+    # A later release may have stored more.
+    known = {name: value for name, value in trace.verdict.items() if name in Verdict.model_fields}
+    try:
+        verdict = Verdict.model_validate({**known, "trace": trace})
+    except ValidationError as error:
+        raise InputError(f"{damaged}: {explain(error)}") from None
+    if flaw := _flaw_in(verdict):
+        raise InputError(f"{damaged}: {flaw}")
+    return verdict
+
+
+def _flaw_in(verdict: Verdict) -> str | None:
+    named = [verdict.answer, *verdict.posterior] if verdict.answer else []
+    if verdict.explanation:
+        named += [verdict.explanation.runner_up, *(standing.answer for standing in verdict.explanation.earlier)]
+    if unknown := set(named) - set(verdict.trace.labels):
+        return f"{min(unknown)!r:.80} is not one of the candidates"
+    if not all(0 <= chance <= 1 + ROUNDING for chance in [verdict.confidence or 0, *verdict.posterior.values()]):
+        return "a probability is not between 0 and 1"
+    return None

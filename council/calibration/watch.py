@@ -4,17 +4,17 @@ import logging
 import time
 from pathlib import Path
 
-from council.aggregators.auto.drift.alarm import Alarm, AlarmEvent
-from council.aggregators.auto.drift.history import History
-from council.aggregators.auto.drift.records import Example, Observation
 from council.aggregators.base import Aggregator
+from council.aggregators.drift.alarm import Alarm, AlarmEvent
+from council.aggregators.drift.history import History
+from council.aggregators.drift.records import Example, Observation
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.calibration.coverage import origin_gaps
 from council.calibration.fitting import forgetting
 from council.calibration.online import OnlineRule
-from council.calibration.store import OnlineStore, StoredVerdict, feedback_example
-from council.files.fits import Fit
+from council.calibration.store.fits import Fit
+from council.calibration.store.memory import OnlineStore, StoredVerdict, feedback_example
 from council.protocols.records import Setup
 
 logger = logging.getLogger(__name__)
@@ -26,13 +26,15 @@ _LONG_AGO = 2**40
 class SeatWatch:
     """Call its methods inside a transaction of its `store`."""
 
-    def __init__(self, blank: Aggregator, as_fitted: Aggregator, fit: Fit, setup: Setup, path: Path | None) -> None:
+    def __init__(
+        self, unfitted_rule: Aggregator, as_fitted: Aggregator, fit: Fit, setup: Setup, path: Path | None
+    ) -> None:
         swapped = setup.swapped_since(fit.setup) if fit.setup else set()
         self.history = History.of_calibration([forgetting(trace, swapped) for trace in fit.examples], as_fitted)
         self.store = OnlineStore(path, fit.id, setup, self.history)
-        self.online = OnlineRule(blank, as_fitted, self.history)
+        self.online = OnlineRule(unfitted_rule, as_fitted, self.history)
         self._fit = fit
-        self._false_alarm = blank.false_alarm
+        self._false_alarm = unfitted_rule.false_alarm
         # Other seats than the fit's are expected to answer otherwise.
         self._is_tested = not origin_gaps(fit, setup)
 

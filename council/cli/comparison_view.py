@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from council.cli.terminal import cell, figure, position_biases, ranged, ruled_table
-from council.evaluation.results import Comparison, Difference
+from council.studies.results import Comparison, Difference
 
 _WIDEST_MATRIX = 12
 

@@ -123,7 +123,7 @@ def sample(
     """Draw random rows for a person to label, without their verdicts."""
     from council.cli.terminal import plain
     from council.files.layout import Layout
-    from council.grading.sampling import write_sample
+    from council.labels.sampling import write_sample
 
     sampled = write_sample(source, output, size, seed, Layout(**layout_of(columns, header, sheet)), listed(seats))
     hidden = f", without the votes in {', '.join(sampled.hidden):.200}" if sampled.hidden else ""
@@ -155,9 +155,9 @@ def measure(
     """Estimate a rate or a mean score with its 95% interval, from a random few labels. Calls no model."""
     from council.cli.measurement_view import measurement_view, require_at_least
     from council.cli.terminal import show
-    from council.evaluation import measuring
+    from council.measurement import rates
 
-    result = measuring.measure(
+    result = rates.measure(
         source,
         of=of,
         by=by,

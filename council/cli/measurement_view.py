@@ -5,19 +5,19 @@ from rich.table import Table
 
 from council.base.errors import CouncilError
 from council.cli.terminal import cell, ruled_table
-from council.evaluation import measurement_text as text
-from council.evaluation.measurement import Measurement, Rate
+from council.measurement import rates
+from council.measurement.rates import Measurement, Rate
 
 
 def measurement_view(result: Measurement) -> RenderableType:
-    interval = f"95% interval {text.span(result, result.interval)}" if result.interval else "no interval"
-    headline = cell(f"{result.title}: {text.amount(result, result.value)} ({interval})", "bold")
-    parts: list[RenderableType] = [headline, *map(cell, text.explanation(result))]
+    interval = f"95% interval {rates.span(result, result.interval)}" if result.interval else "no interval"
+    headline = cell(f"{result.title}: {rates.amount(result, result.value)} ({interval})", "bold")
+    parts: list[RenderableType] = [headline, *map(cell, rates.explanation(result))]
     if result.groups:
         parts.append(_groups(result))
     if result.differences:
         parts.append(_differences(result))
-    if len(text.main_differences(result)) < len(result.differences):
+    if len(rates.main_differences(result)) < len(result.differences):
         parts.append(f"--json has all {len(result.differences):,} differences.")
     return Group(*parts)
 
@@ -30,12 +30,12 @@ def require_at_least(result: Measurement, floor: float) -> None:
         raise CouncilError(f"--at-least must be from {lowest:g} to {highest:g}, and not {floor:g}{example}")
     rates: dict[str, Rate] = result.groups or {"the table": result}
     short = [
-        f"{name} ({text.span(result, rate.interval)})"
+        f"{name} ({rates.span(result, rate.interval)})"
         for name, rate in rates.items()
         if rate.interval is None or rate.interval[0] < floor
     ]
     if short:
-        raise CouncilError(f"at least {text.amount(result, floor)} is not shown for {', '.join(short):.500}")
+        raise CouncilError(f"at least {rates.amount(result, floor)} is not shown for {', '.join(short):.500}")
 
 
 def _groups(result: Measurement) -> Table:
@@ -43,15 +43,24 @@ def _groups(result: Measurement) -> Table:
         result.by or "", "Estimate", "95% interval", "Counted", "Rows", "Labels", "Worth", "More labels"
     )
     for name, rate in result.groups.items():
-        figures = (text.amount(result, rate.value), text.span(result, rate.interval), text.amount(result, rate.counted))
+        figures = (
+            rates.amount(result, rate.value),
+            rates.span(result, rate.interval),
+            rates.amount(result, rate.counted),
+        )
         counts = (f"{count:,.0f}" for count in (rate.rows, rate.labels, rate.worth))
-        table.add_row(cell(name), *figures, *counts, text.more_labels(result, rate))
+        table.add_row(cell(name), *figures, *counts, rates.more_labels(result, rate))
     return table
 
 
 def _differences(result: Measurement) -> Table:
     table = ruled_table("Difference", "Score" if result.scale else "Points", "95% interval", "Paired", "")
-    for gap in text.main_differences(result):
-        figures = (text.step(result, gap.value), text.gap_span(result, gap), f"{gap.paired:,}", text.gap_finding(gap))
+    for gap in rates.main_differences(result):
+        figures = (
+            rates.step(result, gap.value),
+            rates.gap_span(result, gap),
+            f"{gap.paired:,}",
+            rates.gap_finding(gap),
+        )
         table.add_row(cell(f"{gap.first} - {gap.second}"), *figures)
     return table

@@ -1,7 +1,7 @@
 """The frontier as a table, and the recommended council as YAML."""
 
 from council.cli.terminal import cell, console, figure, plain_lines, print_json, ranged, ruled_table, warn
-from council.evaluation.selection import Selection
+from council.studies.select import Selection
 
 
 def show_selection(selection: Selection, as_json: bool) -> None:

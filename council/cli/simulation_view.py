@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from council.cli.terminal import figure, ruled_table
-from council.simulation.findings import ARMS, LABELS, Replication
+from council.studies.replication import ARMS, LABELS, Replication
 
 
 def replication_view(result: Replication) -> RenderableType:

@@ -4,7 +4,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from council.cli.terminal import cell, ranged, ruled_table
-from council.evaluation.stress import Stress, StressRow
+from council.studies.stress import Stress, StressRow
 
 
 def stress_view(stress: Stress) -> RenderableType:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+import council
 from council.cli.options import (
     Arms,
     AsCsv,
@@ -77,9 +78,8 @@ def compare(
     from council.api import Council
     from council.cli.comparison_view import comparison_view
     from council.cli.terminal import show
-    from council.evaluation import studies
 
-    comparison = studies.compare(
+    comparison = council.compare(
         _read(traces, candidates, scale, seats, layout_of(columns, header, sheet, missing, gold_as)),
         labels=labels,
         arms=arm_specs(arms),
@@ -115,11 +115,10 @@ def select(
     from rich.console import Console
 
     from council.cli.selection_view import show_selection
-    from council.evaluation import selecting
 
     traces = _read(votes, candidates, scale, seats, layout_of(columns, header, sheet, missing, gold_as))
     with Console(stderr=True).status("trying councils"):
-        selection = selecting.select(traces, prices=prices_of(price), labels=labels, seed=seed)
+        selection = council.select(traces, prices=prices_of(price), labels=labels, seed=seed)
     show_selection(selection, as_json)
 
 
@@ -155,9 +154,8 @@ def stress(
     """Attack stored traces, and say where each rule breaks."""
     from council.cli.stress_view import stress_view
     from council.cli.terminal import show
-    from council.evaluation import studies
 
-    result = studies.stress(
+    result = council.stress(
         _read(traces, candidates, scale, seats, layout_of(columns, header, sheet, missing, gold_as)),
         labels=labels,
         arms=arm_specs(arms),
@@ -197,9 +195,9 @@ def report(
     """Write one HTML file that works offline."""
     from council.base.errors import InputError
     from council.cli.terminal import warn
-    from council.evaluation.stress import Stress
     from council.files.documents import read_document
     from council.reports import report as reporting
+    from council.studies.stress import Stress
 
     if output.resolve() == traces.resolve():
         raise InputError(f"the report would overwrite {traces}")
@@ -240,8 +238,8 @@ def simulate(
 
     from council.cli.simulation_view import replication_view
     from council.cli.terminal import console, print_json
-    from council.simulation.findings import replicate
-    from council.simulation.simulator import Simulator
+    from council.studies.replication import replicate
+    from council.studies.simulator import Simulator
 
     rates = numbers(reliabilities, float, "--reliabilities")
     simulator = partial(Simulator, rates, correlation=correlation, persuadable=persuadable)

@@ -7,8 +7,7 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
-from council.calibration.explanation import TERM_NAMES
-from council.calibration.verdict import Verdict, answers_of, percent, stance_of, tied_answers
+from council.calibration.verdict import TERM_NAMES, Verdict, answers_of, percent, stance_of, tied_answers
 from council.cli.terminal import cell, dollars, plain, position_biases
 from council.protocols.moves import Move
 from council.protocols.trace import Trace

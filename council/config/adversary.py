@@ -1,6 +1,7 @@
-"""The `adversary` block of a council file."""
+"""The settings of an adversary: a council file's `adversary` block, and the keywords of `attack`."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -55,3 +56,19 @@ class AdversaryConfig(Section):
             if self.blind and policy in _NEED_THE_GOLD:
                 raise ValueError(f"a blind adversary can't follow the policy {policy!r}, which needs the gold")
         return self
+
+
+class AdversarySettings(TypedDict, total=False):
+    """What `AdversaryConfig` takes, before it is validated. `seats` is one seat's name, or several."""
+
+    seats: str | Iterable[str | int | float] | None
+    k: int | None
+    schedule: Literal["persistent", "rotating", "sleeper"]
+    fraction: float
+    share: float
+    p_wrong: float
+    blind: bool
+    policy: str | None
+    shift_to: str | None
+    role_matched: bool
+    seed: int

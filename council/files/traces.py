@@ -17,7 +17,7 @@ from council.files.layout import Columns, FileSettings, Layout
 from council.files.tables.frames import Frame
 from council.files.tables.json_rows import CutShort
 from council.files.tables.reading import TableSource, is_a_path_or_frame
-from council.files.tables.rows import Row, Table
+from council.files.tables.rows import Table, TableRow
 from council.files.text import AnyPath, replacing
 from council.files.votes.reading import VoteTable
 from council.protocols.labels import as_label
@@ -107,7 +107,7 @@ def holds_traces(table: Table) -> bool:
 
 def stored_traces(table: Table, seats: Collection[str] | None) -> list[Trace]:
     traces: dict[tuple[str, int], Trace] = {}
-    feedback: dict[str, Row] = {}
+    feedback: dict[str, TableRow] = {}
     for row in _whole_lines(table):
         if is_feedback(row.cells):
             feedback.setdefault(str(row.cells.get("id")), row)
@@ -120,7 +120,7 @@ def stored_traces(table: Table, seats: Collection[str] | None) -> list[Trace]:
     return loaded((_with_feedback(x, feedback[x.id]) if x.id in feedback else x for x in traces.values()), seats)
 
 
-def _whole_lines(table: Table) -> Iterator[Row]:
+def _whole_lines(table: Table) -> Iterator[TableRow]:
     """A server that was killed in the middle of a line never gave that verdict, so its log is whole without it."""
     is_a_log = False
     try:
@@ -133,7 +133,7 @@ def _whole_lines(table: Table) -> Iterator[Row]:
         logger.warning("the last line of %s was cut short, and is left out", table.name)
 
 
-def _with_feedback(trace: Trace, row: Row) -> Trace:
+def _with_feedback(trace: Trace, row: TableRow) -> Trace:
     with blamed(row.place):
         given = StoredFeedback.model_validate(row.cells)
         gold_text = as_label(given.gold) if trace.bare else None
@@ -164,7 +164,7 @@ def loaded(traces: Traces, seats: Collection[str] | None, scale: object = None) 
     return [on_scale(trace, levels) for trace in kept] if levels else kept
 
 
-def _stored(row: Row) -> Trace:
+def _stored(row: TableRow) -> Trace:
     with blamed(row.place):
         return stored_trace(row.cells)
 

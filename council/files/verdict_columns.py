@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from council.base.cells import column_key
-from council.files.tables.rows import Row, Table
-from council.files.tables.spelling import restored
+from council.files.tables.formula_escaping import unescaped
+from council.files.tables.rows import Table, TableRow
 
 BEFORE_POSTERIOR = ("verdict", "confidence", "calibrated")
 AFTER_POSTERIOR = ("reason", "warnings")
@@ -41,13 +41,13 @@ def as_it_was_given(table: Table) -> Table:
     for column in table.columns:
         if column not in added:
             name = column.removeprefix(_MOVED_ASIDE) if _clashes(column, added) else column
-            names[column] = restored(name) if table.is_text else name
+            names[column] = unescaped(name) if table.is_text else name
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         for row in table:
             cells = {names[column]: value for column, value in row.cells.items() if column in names}
             if table.is_text:
-                cells = {name: restored(text) for name, text in cells.items()}
+                cells = {name: unescaped(text) for name, text in cells.items()}
             yield row._replace(cells=cells)
 
     return Table(table.name, rows, list(names.values()), table.is_text)

@@ -6,17 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from council.base.cells import Cells, column_key, pick, present, structured
+from council.base.cells import Cells, cell_text, column_key, pick, present, structured
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice
 from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, Layout, gold_guessed
 from council.files.questions.golds import Namer, item_named_by, named_by
-from council.files.sheets import Sheet, with_given_golds
 from council.files.tables.held import HeldTable
 from council.files.tables.reading import TableSource, read_table
 from council.files.tables.rows import Table
-from council.files.tables.spelling import cell_text
 from council.files.verdict_columns import BEFORE_POSTERIOR, added_columns, as_it_was_given
+from council.labels.sheets import Sheet, with_given_golds
 from council.protocols.labels import as_label, match_label
 from council.protocols.pairs import are_marked, item_named, pair_order
 from council.protocols.scales import level_values

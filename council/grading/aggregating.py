@@ -13,13 +13,13 @@ from council.config.section import validated
 from council.config.stakes import Stakes
 from council.files.layout import Columns, FileSettings, Layout
 from council.files.recorded import RecordedSource, read_recorded
-from council.files.sheets import GoldSource, Sheet
 from council.files.text import AnyPath
 from council.files.votes.pairs import order_effects
 from council.grading.outcome import RowResult, no_verdict, summarised
 from council.grading.output import keep_aside, require_writable
 from council.grading.recorded_rulings import rule_on
 from council.grading.verdicts import InputRows, Verdicts
+from council.labels.sheets import GoldSource, Sheet
 from council.protocols.scales import checked_scale
 
 _NO_VOTES = "no seat answered"
@@ -68,9 +68,9 @@ def aggregate(
     >>> len(verdicts), sorted(verdicts[0].posterior), verdicts[0].calibrated
     (40, ['c0', 'c1'], True)
     """
-    blank = rule_from(rule)
-    if isinstance(blank, LLMAggregator):
-        raise InputError(f"{blank.name} calls a model, and `aggregate` calls none; choose another rule")
+    unfitted_rule = rule_from(rule)
+    if isinstance(unfitted_rule, LLMAggregator):
+        raise InputError(f"{unfitted_rule.name} calls a model, and `aggregate` calls none; choose another rule")
     levels = checked_scale(scale)
     stakes = validated(Stakes, {"costs": costs, "base_rate": base_rate})
     layout = Layout(columns, **settings)
@@ -78,14 +78,14 @@ def aggregate(
         require_writable(Path(output), votes, golds)
     sheet = None if golds is None else Sheet(golds, layout)
     recorded = read_recorded(votes, layout, seats, candidates, levels)
-    recorded, given, rulings, ruling_of, notices = rule_on(recorded, sheet, blank, stakes)
+    recorded, given, rulings, ruling_of, notices = rule_on(recorded, sheet, unfitted_rule, stakes)
     table = recorded.table
     run_id = new_verdict_id()
 
     def verdict_at(row: int) -> Verdict:
         ruling = rulings[ruling_of[row]]
         if ruling is None:
-            return no_verdict(f"{run_id}-{row}", recorded.trace(row), blank.name, _NO_VOTES)
+            return no_verdict(f"{run_id}-{row}", recorded.trace(row), unfitted_rule.name, _NO_VOTES)
         return ruling.verdict(f"{run_id}-{row}", recorded.trace(row))
 
     failed = RowResult("", {}, False, False, "", [Notice(code="no_answer", message=_NO_VOTES)])

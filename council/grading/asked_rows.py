@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from council.base.cells import Cells
 from council.base.notices import Notice
 from council.files.questions.reading import QuestionTable
-from council.files.sheets import Sheet, with_given_golds
 from council.files.tables.spool import Spool
+from council.labels.sheets import Sheet, with_given_golds
 from council.protocols.labels import label_key
 from council.protocols.question import Question
 from council.runs.jobs import Job

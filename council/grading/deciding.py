@@ -6,31 +6,31 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from council.aggregators.auto.drift.history import LABELS_TO_RECOVER
 from council.aggregators.base import Aggregator
+from council.aggregators.drift.history import LABELS_TO_RECOVER
 from council.aggregators.escalation import Escalator, escalates
 from council.base.errors import InputError
 from council.calibration.calibrated import CalibratedAggregator
-from council.calibration.cross_fitting import require_usable_without_labels
+from council.calibration.store.fits import beside_fit
 from council.config.schema import CouncilConfig
-from council.engine.assembly import Assembly
-from council.files.fits import beside_fit
+from council.engine.factory import GameFactory
 from council.files.questions.reading import QuestionTable
-from council.files.sheets import Sheet
 from council.files.trace_log import TraceLog
 from council.files.verdict_tables import traces_beside
 from council.grading.asked_rows import AskedRows
+from council.grading.cross_fitting import require_usable_without_labels
 from council.grading.outcome import summarised
 from council.grading.output import is_same_file, keep_aside
 from council.grading.played_rows import PlayedRows
 from council.grading.verdicts import InputRows, Verdicts
+from council.labels.sheets import Sheet
 from council.prompts.loader import newest_version
 from council.runs.driver import RunSummary, drive
 from council.runs.executor import local_executor
 from council.runs.jobs import Job
-from council.runs.playing import Terms
-from council.runs.shelves import first_trace
+from council.runs.playing import PlaySettings
 from council.runs.sinks.table import TableSink
+from council.runs.trace_archive import first_trace
 
 # The labelled rows are played first, so only audits can show a seat that turns after them.
 _FEWEST_AUDITS = 20
@@ -41,7 +41,7 @@ class Grader:
     """The parts of a council that decide a table. `stored` is its rule under its saved fit, if it has one."""
 
     config: CouncilConfig
-    assembly: Assembly
+    factory: GameFactory
     rule: Aggregator
     stored: CalibratedAggregator
 
@@ -62,14 +62,14 @@ class TableRun:
         if not self._uses_fit and len(self._rows.golds) < 2:
             require_usable_without_labels(grader.rule)
         self._traces = self._traces_path()
-        self.terms = self._terms()
-        setup = grader.assembly.describe(self.terms.prompt_version)
+        self.play_settings = self._play_settings()
+        setup = grader.factory.describe(self.play_settings.prompt_version)
         self._sink = TableSink(
             self._traces,
             setup,
-            grader.assembly.plan,
+            grader.factory.plan,
             grader.config.seed,
-            self.terms,
+            self.play_settings,
             retry_failed,
             escalates(grader.rule),
         )
@@ -95,16 +95,16 @@ class TableRun:
 
     async def _play(self, budget: float | None, progress: bool) -> RunSummary:
         """Under escalation the labelled rows come first, with every seat, since they show how to ask the rest."""
-        assembly = self._grader.assembly
+        factory = self._grader.factory
         seed = self._grader.config.seed
 
-        async def play(jobs: Iterable[Job], terms: Terms) -> RunSummary:
-            executor = local_executor(terms.on(assembly), assembly.scheduler, assembly.width)
+        async def play(jobs: Iterable[Job], play_settings: PlaySettings) -> RunSummary:
+            executor = local_executor(play_settings.on(factory), factory.scheduler, factory.width)
             return await drive(jobs, executor, self._sink, budget=budget, progress=progress)
 
         if not escalates(self._grader.rule):
-            return await play(self._rows.jobs(seed), self.terms)
-        first = await play(self._rows.jobs(seed, labelled=True), self.terms)
+            return await play(self._rows.jobs(seed), self.play_settings)
+        first = await play(self._rows.jobs(seed, labelled=True), self.play_settings)
         if first.stopped:
             return first
         self._sink.index.spent += first.usage.cost or 0
@@ -112,8 +112,8 @@ class TableRun:
         if escalator and escalator.audit:
             unlabelled = max(len(self._rows.contents) - len(self._rows.golds), 1)
             escalator = replace(escalator, audit=max(escalator.audit, _FEWEST_AUDITS / unlabelled))
-        terms = replace(self.terms, escalator=escalator)
-        rest = await play(self._rows.jobs(seed, labelled=False), terms)
+        play_settings = replace(self.play_settings, escalator=escalator)
+        rest = await play(self._rows.jobs(seed, labelled=False), play_settings)
         counts = {name: getattr(first, name) + getattr(rest, name) for name in ("written", "unanswered", "usage")}
         return rest.model_copy(update=counts)
 
@@ -127,7 +127,7 @@ class TableRun:
 
     def _played(self, stopped: str | None) -> PlayedRows:
         grader = self._grader
-        return PlayedRows(self._rows, self._sink, grader.rule, grader.config, grader.assembly.prices, stopped)
+        return PlayedRows(self._rows, self._sink, grader.rule, grader.config, grader.factory.prices, stopped)
 
     def _verdicts(self, source: Any, run: RunSummary, progress: bool) -> Verdicts:
         grader = self._grader
@@ -172,15 +172,15 @@ class TableRun:
             raise InputError(f"the games for {self._output} would be kept in {path}, the input; give another output")
         return path
 
-    def _terms(self) -> Terms:
+    def _play_settings(self) -> PlaySettings:
         """Those of the fit, so that it can decide the games. Without one, those under which the table was begun."""
         stored = self._grader.stored
-        terms = replace(Terms.under(stored), openings_only=bool(stored.fit and stored.fit.openings_only))
+        play_settings = replace(PlaySettings.under(stored), openings_only=bool(stored.fit and stored.fit.openings_only))
         if self._uses_fit:
-            return terms
+            return play_settings
         first = first_trace(TraceLog(self._traces)) if self._traces else None
         for version in range(newest_version(), 0, -1):
-            if first and first.setup == self._grader.assembly.describe(version):
-                terms = replace(terms, prompt_version=version)
+            if first and first.setup == self._grader.factory.describe(version):
+                play_settings = replace(play_settings, prompt_version=version)
                 break
-        return replace(terms, replies_since=0.0)
+        return replace(play_settings, replies_since=0.0)

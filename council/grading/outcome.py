@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from council.base.notices import Notice, WithNotices
-from council.calibration.in_force import Ruling
+from council.calibration.fitted_rule import Ruling
 from council.calibration.verdict import Verdict
 from council.protocols.records import Usage
 from council.protocols.trace import Trace

@@ -8,11 +8,10 @@ from itertools import count, zip_longest
 from operator import itemgetter
 from pathlib import Path
 
-from council.base.cells import present
+from council.base.cells import cell_text, present
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.files.tables.reading import read_table
-from council.files.tables.spelling import cell_text
 from council.files.tables.writing import format_of
 from council.files.text import drafted
 from council.files.verdict_columns import BEFORE_POSTERIOR, added_columns, as_it_was_given

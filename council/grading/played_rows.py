@@ -9,16 +9,15 @@ from council.base.errors import InputError
 from council.base.notices import Notice
 from council.base.progress import progress_bar
 from council.calibration.calibrated import CalibratedAggregator
-from council.calibration.cross_fitting import CrossFit, Earlier
-from council.calibration.folds import batches_by_fold
-from council.calibration.store import FEEDBACK
+from council.calibration.store.fits import beside_fit
+from council.calibration.store.memory import FEEDBACK
 from council.calibration.task import Task
 from council.calibration.verdict import Verdict, new_verdict_id, not_calibrated, with_notice
 from council.config.schema import CouncilConfig
-from council.files.fits import beside_fit
 from council.files.tables.spool import Spool
 from council.files.trace_log import TraceLog
 from council.grading.asked_rows import AskedRows
+from council.grading.cross_fitting import CrossFit, Earlier, batches_by_fold
 from council.grading.outcome import RowResult, no_verdict
 from council.protocols.openings import mean_openings
 from council.protocols.pairs import OrderEffects

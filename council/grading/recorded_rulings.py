@@ -4,19 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from council.aggregators.auto.drift.history import MOST_EXAMPLES
 from council.aggregators.base import Aggregator
+from council.aggregators.drift.history import MOST_EXAMPLES
 from council.base.notices import Notice
-from council.calibration.cross_fitting import CrossFit
-from council.calibration.folds import batches_by_fold
-from council.calibration.in_force import Ruling
+from council.calibration.fitted_rule import Ruling
 from council.config.stakes import Stakes
 from council.files.layout import GoldAs
-from council.files.sheets import Given, Sheet, with_given_golds
-from council.files.votes.classes import require_no_placeholder
+from council.files.votes.candidates import require_no_placeholder
+from council.files.votes.non_seat_columns import seats_that_know_the_gold
 from council.files.votes.reading import gold_read_as
 from council.files.votes.recorded import Recorded
-from council.files.votes.strangers import seats_that_know_the_gold
+from council.grading.cross_fitting import CrossFit, batches_by_fold
+from council.labels.sheets import Given, Sheet, with_given_golds
 
 # A rule's arrays have a cell for each seat and candidate of each trace in a batch.
 _CELLS_AT_ONCE = 2_000_000
@@ -32,7 +31,7 @@ class RecordedRulings(NamedTuple):
     notices: list[Notice]
 
 
-def rule_on(recorded: Recorded, sheet: Sheet | None, blank: Aggregator, stakes: Stakes) -> RecordedRulings:
+def rule_on(recorded: Recorded, sheet: Sheet | None, unfitted_rule: Aggregator, stakes: Stakes) -> RecordedRulings:
     table = recorded.table
     notices = list(recorded.notices)
     given: dict[int, Given] = {}
@@ -44,7 +43,7 @@ def rule_on(recorded: Recorded, sheet: Sheet | None, blank: Aggregator, stakes: 
     stakes.require_among(recorded.labels())
     labelled = recorded.labelled_rows()
     notices += seats_that_know_the_gold([recorded.trace(row) for row in labelled[:MOST_EXAMPLES]])
-    fit = CrossFit(blank, recorded.trace, recorded.fold_keys(), recorded.answered_rows(), labelled, stakes)
+    fit = CrossFit(unfitted_rule, recorded.trace, recorded.fold_keys(), recorded.answered_rows(), labelled, stakes)
     return RecordedRulings(recorded, given, *_rulings(fit, recorded), notices + fit.table_notices)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from council.base.errors import InputError
 from council.base.notices import Notice
-from council.evaluation.stress import Stress, StressRow, fingerprint
 from council.protocols.trace import Trace
+from council.studies.stress import Stress, StressRow, fingerprint
 
 
 def check_stress(stress: Stress, traces: Sequence[Trace]) -> list[Notice]:

@@ -7,14 +7,7 @@ from dataclasses import dataclass
 from council.aggregators.registry import RuleSpec
 from council.base.errors import InputError
 from council.base.notices import Notice
-from council.evaluation.comparison import run_comparison
-from council.evaluation.measurement import Measurement
-from council.evaluation.metrics import Scores
-from council.evaluation.prices import Prices
-from council.evaluation.results import Comparison
-from council.evaluation.selecting import selected
-from council.evaluation.selection import Selection
-from council.evaluation.stress import Stress
+from council.measurement.rates import Measurement
 from council.protocols.trace import real_seats_in
 from council.reports.attacks import check_stress
 from council.reports.debate_records import DebateRecords, debate_records
@@ -22,6 +15,12 @@ from council.reports.seat_habits import PairJudge, ScaleUse, pair_judges, scale_
 from council.reports.seat_records import SeatRecord, seat_records
 from council.reports.shown_verdicts import Shown, ShownVerdicts
 from council.reports.verdict_records import VerdictRecords, verdict_records
+from council.studies.compare import run_comparison
+from council.studies.metrics import Scores
+from council.studies.prices import Prices
+from council.studies.results import Comparison
+from council.studies.select import Selection, selected
+from council.studies.stress import Stress
 
 MOST_DELIBERATIONS = 20_000
 _FEWEST_TO_COMPARE = 10

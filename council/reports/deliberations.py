@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from council.aggregators.base import leaders
-from council.calibration.explanation import TERM_NAMES
-from council.calibration.verdict import Verdict, answers_of, stance_of, tied_answers
+from council.calibration.verdict import TERM_NAMES, Verdict, answers_of, stance_of, tied_answers
 from council.protocols.trace import Trace
 from council.reports.mind_changes import answers_by_round, changes_in, desertions
 from council.reports.shown_verdicts import Shown

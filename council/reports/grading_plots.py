@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from council.evaluation.measurement import Measurement, Rate
-from council.evaluation.measurement_text import main_differences
+from council.measurement.rates import Measurement, Rate, main_differences
 from council.reports.bidi import isolated
 from council.reports.canvas import (
     ACCENT,

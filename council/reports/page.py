@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 from council.aggregators._core.additive import NEGLIGIBLE_WEIGHT
 from council.base.notices import Notice
-from council.evaluation import measurement_text
 from council.files.text import AnyPath, replacing
+from council.measurement import rates
 from council.protocols.records import Usage
 from council.protocols.trace import real_seats_in
 from council.reports.attacks import late_attacks
@@ -66,7 +66,7 @@ def build_report(contents: Contents, title: str) -> Report:
             count=len(traces),
             seat_count=len(real_seats_in(traces)),
             late_attacks=late_attacks(contents.stress) if contents.stress else {},
-            text=measurement_text,
+            text=rates,
             usage=Usage.of(call for trace in traces for call in trace.calls),
             window=drift_window(len(traces)),
             most_seats_plotted=MOST_SEATS_PLOTTED,

@@ -10,10 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from council.evaluation.metrics import Scores
-from council.evaluation.results import Comparison
-from council.evaluation.selection import Selection
-from council.evaluation.stress import Stress, StressRow
 from council.reports.canvas import (
     ACCENT,
     GOOD,
@@ -27,6 +23,10 @@ from council.reports.canvas import (
     name_the_rows,
     plot_estimate,
 )
+from council.studies.metrics import Scores
+from council.studies.results import Comparison
+from council.studies.select import Selection
+from council.studies.stress import Stress, StressRow
 
 
 def comparison(canvas: Canvas, result: Comparison) -> Figure:

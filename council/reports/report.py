@@ -7,16 +7,16 @@ from typing import Any, Unpack
 
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.calibration.verdict import Verdict
-from council.evaluation.prices import Prices
-from council.evaluation.stress import Stress
 from council.files.layout import Columns, FileSettings
-from council.files.sheets import GoldSource
 from council.files.traces import Traces
+from council.labels.sheets import GoldSource
 from council.reports.contents import contents_of
 from council.reports.page import Report, build_report
 from council.reports.shown_verdicts import ShownVerdicts
 from council.reports.subject import read_subject
 from council.reports.usual_rate import usual_measurement
+from council.studies.prices import Prices
+from council.studies.stress import Stress
 
 
 def report(

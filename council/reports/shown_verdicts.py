@@ -10,17 +10,14 @@ from council.aggregators.registry import make_aggregator
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.calibration.coverage import origin_gaps
-from council.calibration.cross_fitting import CrossFit, Earlier
-from council.calibration.explanation import Standing
-from council.calibration.folds import batches_by_fold
-from council.calibration.in_force import Ruling
-from council.calibration.stored_verdicts import verdict_given
-from council.calibration.verdict import Verdict, not_calibrated
+from council.calibration.fitted_rule import Ruling
+from council.calibration.store.fits import Fit
+from council.calibration.verdict import Standing, Verdict, not_calibrated, verdict_given
 from council.config.stakes import Stakes
-from council.files.fits import Fit
 from council.files.layout import Layout
 from council.files.recorded import read_recorded
 from council.files.traces import with_seats
+from council.grading.cross_fitting import CrossFit, Earlier, batches_by_fold
 from council.grading.outcome import RowResult, no_verdict
 from council.protocols.trace import Trace, real_seats_in
 from council.reports.subject import Subject
@@ -44,7 +41,7 @@ class Shown(NamedTuple):
 class ShownVerdicts:
     """`outcomes` has the substance of every trace's verdict. A whole one costs more, so `at` makes it when asked."""
 
-    def __init__(self, subject: Subject, blank: Aggregator) -> None:
+    def __init__(self, subject: Subject, unfitted_rule: Aggregator) -> None:
         if not subject.traces:
             raise InputError("there are no traces to report on")
         self.traces = subject.traces
@@ -60,7 +57,7 @@ class ShownVerdicts:
         rest = [row for row in range(len(self.traces)) if row not in self.stored]
         fit = subject.fit
         #: The rule that works out whatever is not stored.
-        self.rule = _rule_of(fit, blank) if fit else blank
+        self.rule = _rule_of(fit, unfitted_rule) if fit else unfitted_rule
         #: Where those verdicts come from.
         self.origin: Origin = "table" if subject.held else "fit" if fit else "golds"
         if subject.held:
@@ -138,7 +135,9 @@ def _worked_out_again(count: int, rule: Aggregator, fit: Fit | None) -> Notice:
     return Notice(code="verdicts_redone", message=message)
 
 
-def _rulings(traces: Sequence[Trace], rows: Sequence[int], blank: Aggregator, fit: Fit | None) -> dict[int, Ruling]:
+def _rulings(
+    traces: Sequence[Trace], rows: Sequence[int], unfitted_rule: Aggregator, fit: Fit | None
+) -> dict[int, Ruling]:
     """As `aggregate` decides: no trace by a fit that saw its gold. Given a saved `fit`, by its labels alone."""
     recorded = read_recorded(traces, Layout(), None, None, None)
     if fit and fit.openings_only:
@@ -146,7 +145,9 @@ def _rulings(traces: Sequence[Trace], rows: Sequence[int], blank: Aggregator, fi
     earlier = Earlier(fit, _labels_of(fit, traces)) if fit else None
     labelled = [] if fit else recorded.labelled_rows()
     answered = recorded.answered_rows()
-    cross_fit = CrossFit(blank, traces.__getitem__, recorded.fold_keys(), answered, labelled, Stakes(), None, earlier)
+    cross_fit = CrossFit(
+        unfitted_rule, traces.__getitem__, recorded.fold_keys(), answered, labelled, Stakes(), None, earlier
+    )
     alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for row in rows:
         trace = traces[row]

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from council.calibration.stored_verdicts import trace_with_verdict
-from council.calibration.verdict import Verdict
+from council.calibration.store.fits import Fit, read_fit
+from council.calibration.verdict import Verdict, trace_with_verdict
 from council.files.audit_log import SERVED
-from council.files.fits import Fit, read_fit
 from council.files.layout import Layout
 from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.traces import loaded, read_traces

@@ -5,15 +5,14 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from council.base.cells import column_key
+from council.base.cells import cell_text, column_key
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice
-from council.calibration.in_force import Ruling
-from council.calibration.stored_verdicts import verdict_given
-from council.calibration.verdict import Verdict
+from council.calibration.fitted_rule import Ruling
+from council.calibration.verdict import Verdict, verdict_given
 from council.files.layout import Fields, Layout
+from council.files.tables.formula_escaping import unescaped
 from council.files.tables.rows import Table
-from council.files.tables.spelling import cell_text, restored
 from council.files.traces import read_traces, with_seats
 from council.files.verdict_columns import added_columns, as_it_was_given
 from council.files.verdict_tables import posterior_in, traces_beside
@@ -73,7 +72,7 @@ def _rows(table: Table) -> list[RowResult]:
     for row in table:
         with blamed(row.place):
             posterior = posterior_in(row.cells, added)
-        text = {column_key(name): restored(cell_text(row.cells.get(name))) for name in added}
+        text = {column_key(name): unescaped(cell_text(row.cells.get(name))) for name in added}
         score = sum(posterior[x] * value for x, value in level_values(posterior).items()) if text.get("score") else None
         warnings = filter(None, text.get("warnings", "").split(" | "))
         rows.append(

@@ -4,10 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 from council.base.errors import InputError
-from council.evaluation.measurement import Measurement
-from council.evaluation.measuring import measure
 from council.files.layout import Layout
 from council.files.recorded import read_recorded
+from council.measurement.rates import Measurement, measure
 from council.protocols.labels import match_label
 from council.reports.shown_verdicts import ShownVerdicts
 from council.reports.subject import Subject

@@ -13,9 +13,9 @@ from council.base.notices import Notice
 from council.calibration.carry_over import CarryOver, carry_over
 from council.calibration.fit_slot import FitSlot
 from council.calibration.fitting import RuleSettings, calibration_notices, make_fit
+from council.calibration.store.fits import Fit, beside_fit
 from council.config.schema import CouncilConfig
-from council.engine.assembly import Assembly
-from council.files.fits import Fit, beside_fit
+from council.engine.factory import GameFactory
 from council.files.layout import Layout
 from council.files.questions.reading import Asking, QuestionTable
 from council.prompts.loader import newest_version
@@ -23,7 +23,7 @@ from council.protocols.trace import Trace
 from council.runs.driver import drive
 from council.runs.executor import local_executor
 from council.runs.jobs import Job, QuestionSource
-from council.runs.playing import Terms
+from council.runs.playing import PlaySettings
 from council.runs.recorded_answers import RecordedAnswers, recorded_answers
 from council.runs.resume import version_begun
 from council.runs.sinks.calibration import CalibrationSink
@@ -43,7 +43,7 @@ class CalibrationInput:
 @dataclass(frozen=True)
 class Calibrator:
     config: CouncilConfig
-    assembly: Assembly
+    factory: GameFactory
     rule: Aggregator
     rule_settings: RuleSettings
     slot: FitSlot
@@ -51,7 +51,7 @@ class Calibrator:
     def read(self, source: Any, asking: Asking, layout: Layout, fresh: bool) -> CalibrationInput:
         """Recorded answers are used if there are any, unless the questions are there too and must be asked anew."""
         name = Path(source).name if isinstance(source, str | os.PathLike) else "rows passed in Python"
-        setup = self.assembly.describe(newest_version())
+        setup = self.factory.describe(newest_version())
         try:
             questions = QuestionSource(source, asking, layout)
             jobs = list(questions.jobs([self.config.seed]))
@@ -71,17 +71,17 @@ class Calibrator:
     async def calibrate(self, labelled: CalibrationInput, fresh: bool, budget: float | None, progress: bool) -> Fit:
         if labelled.recorded:
             return await asyncio.to_thread(self._from_recorded, labelled.name, labelled.recorded)
-        assembly = self.assembly
+        factory = self.factory
         jobs = labelled.jobs
         kept = beside_fit(self.config.calibration, "traces.jsonl") if self.config.calibration else None
         version = await asyncio.to_thread(version_begun, kept, fresh) or newest_version()
-        setup = await asyncio.to_thread(assembly.describe, version)
+        setup = await asyncio.to_thread(factory.describe, version)
         carried = await asyncio.to_thread(self._carried, version)
         stale_at = 0.0 if fresh and carried.alarm_at is None else carried.alarm_at
-        sink = CalibrationSink(kept, jobs, setup, assembly.plan)
+        sink = CalibrationSink(kept, jobs, setup, factory.plan)
         with sink.writing(carried.replies_since, stale_at, version):
-            terms = Terms(version, sink.replies_since, calibrating=True, earlier=sink.partly_usable)
-            executor = local_executor(terms.on(assembly), assembly.scheduler, assembly.width)
+            play_settings = PlaySettings(version, sink.replies_since, calibrating=True, earlier=sink.partly_usable)
+            executor = local_executor(play_settings.on(factory), factory.scheduler, factory.width)
             traces = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
             notices = [*calibration_notices(traces, len(jobs)), *labelled.notices]
             origin = f"the council's own games on {labelled.name}"
@@ -101,7 +101,7 @@ class Calibrator:
         return fit
 
     def _carried(self, version: int, openings_only: bool = False) -> CarryOver:
-        setup = self.assembly.describe(version)
+        setup = self.factory.describe(version)
         return carry_over(self.slot.last_aggregator(), setup, self.config.calibration, openings_only)
 
     def _save(
@@ -118,7 +118,7 @@ class Calibrator:
             self.rule,
             self.rule_settings,
             traces,
-            self.assembly.describe(version),
+            self.factory.describe(version),
             carried.feedback_beside(traces, afresh=replies_since > carried.replies_since),
             [*notices, *carried.notices],
             origin=origin,

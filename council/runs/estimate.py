@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from council.base.notices import Notice, WithNotices
-from council.calibration.silence import all_were_asked
+from council.calibration.missing_turns import all_were_asked
 from council.engine.belief import moves_for
 from council.engine.game import GameSetup
 from council.engine.pair_game import as_a_pair, as_shown, new_game
@@ -50,7 +50,7 @@ class Estimate(WithNotices):
     left_out: list[str] = Field(default_factory=list)
 
 
-class Rehearsal(NamedTuple):
+class DryRun(NamedTuple):
     """The `jobs` that are left to play, and the `table` that they come from, if they do."""
 
     jobs: Iterable[Job]
@@ -78,7 +78,7 @@ class _StandIn:
         return self.player.setup()
 
 
-async def estimate(game: GameSetup, planned: Rehearsal) -> Estimate:
+async def estimate(game: GameSetup, planned: DryRun) -> Estimate:
     """Plays a random sample of the jobs with stand-ins, and scales up."""
     first = planned.table.question_in(planned.table.table.first) if planned.table else None
     dice = random.Random(0)
@@ -91,10 +91,10 @@ async def estimate(game: GameSetup, planned: Rehearsal) -> Estimate:
         elif (place := dice.randrange(count)) < _SAMPLE:
             sample[place] = job
     players = {name: _StandIn(player) for name, player in game.players.items() if isinstance(player, ModelPlayer)}
-    rehearsal = replace(game, players=players, judge=None)
+    stand_ins = replace(game, players=players, judge=None)
     calls: list[Call] = []
     for job in sample:
-        trace = await new_game(rehearsal, job.question, job.seed).play(
+        trace = await new_game(stand_ins, job.question, job.seed).play(
             all_were_asked if planned.openings_only else None
         )
         calls += trace.calls

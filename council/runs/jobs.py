@@ -13,7 +13,7 @@ from council.files.layout import Layout
 from council.files.questions.reading import Asking, QuestionTable
 from council.files.tables.frames import Frame
 from council.files.tables.reading import is_a_path_or_frame, row_of
-from council.files.tables.rows import Row, Table
+from council.files.tables.rows import Table, TableRow
 from council.files.text import AnyPath
 from council.protocols.question import Question
 from council.protocols.trace import Trace
@@ -90,8 +90,8 @@ class QuestionSource:
                 pass
         return self.table.table
 
-    def question(self, item: Asked | Row, place: int) -> Question:
-        if isinstance(item, Row) and self.table:
+    def question(self, item: Asked | TableRow, place: int) -> Question:
+        if isinstance(item, TableRow) and self.table:
             return self.table.question_in(item)
         if isinstance(item, Mapping):
             return question_in(item, place + 1, self._asking, self._layout)

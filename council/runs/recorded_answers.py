@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from council.aggregators.auto.drift.history import MOST_EXAMPLES
+from council.aggregators.drift.history import MOST_EXAMPLES
 from council.base.cells import column_named
 from council.base.errors import InputError
 from council.base.notices import Notice
@@ -13,10 +13,10 @@ from council.config.schema import CouncilConfig
 from council.files.layout import Layout
 from council.files.recorded import open_recorded
 from council.files.tables.reading import is_a_path_or_frame
-from council.files.votes.classes import require_no_placeholder
+from council.files.votes.candidates import require_no_placeholder
+from council.files.votes.non_seat_columns import seats_that_know_the_gold
 from council.files.votes.reading import VoteTable
 from council.files.votes.recorded import Recorded
-from council.files.votes.strangers import seats_that_know_the_gold
 from council.protocols.pairs import SWAPPED, is_swapped, seat_of
 from council.protocols.records import Setup
 from council.protocols.scales import on_scale

@@ -11,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, ConfigDict, Field
 
-from council.aggregators.auto.drift.alarm import Alarm
+from council.aggregators.drift.alarm import Alarm
 from council.calibration.verdict import Verdict
 from council.protocols.records import NoAnswerError
 from council.server.body import Body, JsonCandidates

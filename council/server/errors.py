@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from council.base.errors import CouncilError, InputError
-from council.calibration.store import UnknownVerdict
+from council.calibration.store.memory import UnknownVerdict
 from council.models.scheduler import BudgetReached
 from council.protocols.records import NoAnswerError
 from council.server.service import Busy

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from council.aggregators.auto.drift.history import DOWN_AFTER
+from council.aggregators.drift.history import DOWN_AFTER
 from council.api import Council
 
 logger = logging.getLogger(__name__)

@@ -4,12 +4,11 @@ import asyncio
 import logging
 from collections.abc import Iterable
 
-from council.aggregators.auto.drift.alarm import Alarm
+from council.aggregators.drift.alarm import Alarm
 from council.api import Council, GivenCandidates, scheduler_under
 from council.base.errors import CouncilError
 from council.base.notices import Notice
-from council.calibration.stored_verdicts import trace_with_verdict
-from council.calibration.verdict import COMPLETION_PREFIX, Verdict, with_notice
+from council.calibration.verdict import COMPLETION_PREFIX, Verdict, trace_with_verdict, with_notice
 from council.files.audit_log import AuditLog
 from council.models.scheduler import RUN_SCHEDULER, BudgetReached
 from council.protocols.pairs import seat_of

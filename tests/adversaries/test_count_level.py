@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 
 from council import InputError, Simulator, Trace, attack, stress, write_traces
 from council.adversaries.impact import impact
-from council.config.adversary import AdversaryConfig
-from council.config.adversary_settings import AdversarySettings
+from council.config.adversary import AdversaryConfig, AdversarySettings
 from tests.traces import assert_legal, voters
 
 DEBATES = Simulator(candidates=3).traces(12)

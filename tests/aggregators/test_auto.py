@@ -3,7 +3,7 @@ import json
 import pytest
 
 from council import Simulator, Trace, attack, compare, make_aggregator
-from council.evaluation.metrics import Scores
+from council.studies.metrics import Scores
 from tests.traces import accuracy, golds, voters
 
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from council.aggregators.auto.drift.novelty import Novelty
-from council.aggregators.auto.drift.records import Observation
+from council.aggregators.drift.novelty import Novelty
+from council.aggregators.drift.records import Observation
 from tests.world import World, codes
 
 

@@ -7,10 +7,10 @@ from sklearn.metrics import accuracy_score, brier_score_loss
 
 from council import InputError, Trace, compare, make_aggregator, write_traces
 from council.aggregators._core.labelled import group_numbers
-from council.evaluation.arms import FREE_ARMS, Arm, Predictor
-from council.evaluation.bootstrap import interval, resampled_means
-from council.evaluation.metrics import Scores
-from council.evaluation.splits import label_draws, outer_folds
+from council.studies.arms import FREE_ARMS, Arm, Predictor
+from council.studies.bootstrap import interval, resampled_means
+from council.studies.metrics import Scores
+from council.studies.splits import label_draws, outer_folds
 from tests.traces import golds, voters
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import binomtest
 
 from council import InputError, aggregate, measure, read_traces, write_traces
-from council.evaluation.prediction_powered import Sample, estimate_mean, wilson
+from council.measurement.prediction_powered import Sample, estimate_mean, wilson
 from tests.grading.conftest import read_csv, write_csv
 from tests.traces import ratings, two_systems
 from tests.world import codes

@@ -3,9 +3,9 @@ import pytest
 
 from council import Trace, compare
 from council.aggregators.base import Aggregator
-from council.evaluation.arms import Arm, Predictor
-from council.evaluation.isotonic import held_out_posteriors
-from council.evaluation.splits import Split
+from council.studies.arms import Arm, Predictor
+from council.studies.isotonic import held_out_posteriors
+from council.studies.splits import Split
 from tests.traces import golds, voters
 
 

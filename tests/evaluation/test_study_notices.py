@@ -1,7 +1,7 @@
 import pytest
 
 from council import Trace, attack, compare, stress
-from council.evaluation.stress import Stress
+from council.studies.stress import Stress
 from tests.traces import voters
 
 TRACES = voters([0.8, 0.7], 20)

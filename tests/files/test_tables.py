@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from council import InputError, Question, read_questions, read_traces
+from council.files.tables.formula_escaping import escaped, unescaped
 from council.files.tables.reading import read_table
-from council.files.tables.spelling import defused, restored
 from council.files.tables.writing import write_table
 
 ROWS = [
@@ -128,7 +128,7 @@ def test_no_text_becomes_a_formula(tmp_path):
 
 @given(st.text(alphabet="'=+-@ \t1a", max_size=6))
 def test_the_guard_against_formulas_can_be_undone(text):
-    assert restored(defused(text)) == text
+    assert unescaped(escaped(text)) == text
 
 
 def test_a_cell_too_long_for_a_sheet_is_refused_and_the_old_file_stays(tmp_path):

@@ -14,7 +14,7 @@ from council.files.questions.golds import Golds, gold_names
 from council.files.questions.options import Options, pair_columns
 from council.files.questions.wording import Wording
 from council.files.tables.reading import TableSource
-from council.files.tables.rows import Row, Table
+from council.files.tables.rows import Table, TableRow
 from council.prompts.row_template import RowTemplate
 from council.protocols.question import Question, clean_candidates
 from council.protocols.text import encodable
@@ -115,12 +115,12 @@ class QuestionTable:
             f"`task.template` shows it, {as_gold}and --column ignore={name} leaves it out"
         )
 
-    def __iter__(self) -> Iterator[tuple[Row, Question]]:
+    def __iter__(self) -> Iterator[tuple[TableRow, Question]]:
         for row in self.table:
             yield row, self.question_in(row)
         self._wording.require_every_field()
 
-    def question_in(self, row: Row) -> Question:
+    def question_in(self, row: TableRow) -> Question:
         with blamed(row.place):
             return self._question(row.cells)
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 from council.base.errors import InputError
 from council.files.tables.header import HEADER_WITHIN, find_header, names_known, usual_width
-from council.files.tables.rows import Row, Table
+from council.files.tables.rows import Table, TableRow
 from council.files.text import MAX_LINE, AnyPath, lines_of, opened
 
 _DELIMITERS = ",;\t|"
@@ -42,7 +42,7 @@ def delimited_table(path: AnyPath, gzipped: bool, known: Collection[str], given:
             except csv.Error as error:
                 raise InputError(f"{path}, line {line}: not valid CSV: {error}") from None
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         return header.rows(f"{path}, line", numbered())
 
     def columns() -> dict[str, list[str]] | None:

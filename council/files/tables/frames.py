@@ -6,10 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
+from council.base.cells import cell_text
 from council.base.errors import CouncilError, InputError
 from council.base.extras import require_extra
-from council.files.tables.rows import Row, Table
-from council.files.tables.spelling import cell_text
+from council.files.tables.rows import Table, TableRow
 from council.files.text import AnyPath
 
 _ROWS_AT_ONCE = 1000
@@ -39,11 +39,11 @@ def frame_table(source: Any) -> Table | None:
     whole = frame.lazy().collect()
     names = [str(name).strip() for name in whole.columns]
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         gaps = whole.select(narwhals.all().is_null()).iter_rows()
         for number, (cells, empty) in enumerate(zip(whole.iter_rows(), gaps, strict=True), start=1):
             values = (None if missing else plain(cell) for cell, missing in zip(cells, empty, strict=True))
-            yield Row("row", number, dict(zip(names, values, strict=True)))
+            yield TableRow("row", number, dict(zip(names, values, strict=True)))
 
     return Table("the data frame", rows, names)
 
@@ -65,7 +65,7 @@ def plain(value: Any) -> Any:
 def parquet_table(path: AnyPath) -> Table:
     arrow, parquet = _pyarrow()
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         number = 0
         try:
             with parquet.ParquetFile(path) as file:
@@ -75,7 +75,7 @@ def parquet_table(path: AnyPath) -> Table:
                         # A pandas index with no name, which in a CSV would be a first column with none.
                         if _PANDAS_INDEX in cells:
                             cells = {"": cells.pop(_PANDAS_INDEX), **cells}
-                        yield Row(f"{path}, row", number, cells)
+                        yield TableRow(f"{path}, row", number, cells)
         except (arrow.ArrowException, OSError, ValueError) as error:
             raise InputError(f"{path} is not a Parquet file that can be read: {error}") from None
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from council.base.cells import column_key
 from council.base.errors import InputError
-from council.files.tables.rows import MAX_COLUMNS, Row
+from council.files.tables.rows import MAX_COLUMNS, TableRow
 
 HEADER_WITHIN = 30
 
@@ -24,7 +24,7 @@ class Header(NamedTuple):
     def columns(self) -> list[str]:
         return [name for name in self.names if name is not None]
 
-    def rows(self, unit: str, numbered: Iterable[tuple[int, Sequence[Any]]]) -> Iterator[Row]:
+    def rows(self, unit: str, numbered: Iterable[tuple[int, Sequence[Any]]]) -> Iterator[TableRow]:
         """Empty rows are passed over, and so is the header where files were joined and it comes again."""
         names: list[Any] = self.names
         width = len(names)
@@ -43,7 +43,7 @@ class Header(NamedTuple):
                 if any(_text(cells[place]) for place in margins):
                     raise InputError(f"{unit} {number}: a value stands in a column that has no name")
                 del named[None]
-            yield Row(unit, number, named)
+            yield TableRow(unit, number, named)
 
     def ordinary_columns(self, columns: Sequence[list[str]]) -> dict[str, list[str]] | None:
         """The columns by name, if `rows` would pass over none of their rows, and find fault with none."""

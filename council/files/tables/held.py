@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from council.base.cells import Cells, pick
-from council.files.tables.rows import Row, Table
+from council.files.tables.rows import Table, TableRow
 
 
 class HeldTable:
@@ -60,7 +60,7 @@ class HeldTable:
     def as_table(self) -> Table:
         return Table(
             self.name,
-            lambda: (Row("row", n, dict(cells)) for n, cells in enumerate(self, 1)),
+            lambda: (TableRow("row", n, dict(cells)) for n, cells in enumerate(self, 1)),
             self.columns,
             self.is_text,
         )

@@ -9,7 +9,7 @@ from council.base.cells import column_key
 from council.base.errors import InputError
 from council.base.settings import nearest
 from council.files.documents import parse_json
-from council.files.tables.rows import Row, Table
+from council.files.tables.rows import Table, TableRow
 from council.files.text import AnyPath, lines_of, opened
 
 MAX_JSON_FILE = 500_000_000
@@ -46,7 +46,7 @@ def _has_a_row_a_line(path: AnyPath, gzipped: bool) -> bool:
     return len(top) > 1 and top[0].endswith("}") and top[1].startswith("{")
 
 
-def _lines(path: AnyPath, gzipped: bool) -> Iterator[Row]:
+def _lines(path: AnyPath, gzipped: bool) -> Iterator[TableRow]:
     with opened(path, gzipped) as file:
         lines = enumerate(lines_of(file, path), start=1)
         yield from _rows(f"{path}, line", ((n, _parsed(line, path, n)) for n, line in lines if not line.isspace()))
@@ -61,11 +61,11 @@ def _parsed(line: str, path: AnyPath, number: int) -> Any:
         raise CutShort(f"{error}; the file ends in the middle of this line") from None
 
 
-def _rows(unit: str, numbered: Iterable[tuple[int, Any]]) -> Iterator[Row]:
+def _rows(unit: str, numbered: Iterable[tuple[int, Any]]) -> Iterator[TableRow]:
     for number, record in numbered:
         if not isinstance(record, dict):
             raise InputError(f"{unit} {number}: expected a JSON object")
-        yield Row(unit, number, record)
+        yield TableRow(unit, number, record)
 
 
 def _records_in(document: dict[str, Any], known: Collection[str], sheet: str | None, name: str) -> list[Any]:

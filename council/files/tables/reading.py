@@ -9,7 +9,7 @@ from council.base.errors import InputError
 from council.files.tables.delimited import delimited_table
 from council.files.tables.frames import Frame, frame_table, parquet_table, plain
 from council.files.tables.json_rows import json_table
-from council.files.tables.rows import Row, Table
+from council.files.tables.rows import Table, TableRow
 from council.files.tables.workbooks import workbook_table
 from council.files.text import AnyPath, opened
 
@@ -40,11 +40,11 @@ def is_a_path_or_frame(source: object) -> bool:
     return isinstance(source, str | os.PathLike) or hasattr(source, "columns")
 
 
-def row_of(record: Any, number: int) -> Row:
+def row_of(record: Any, number: int) -> TableRow:
     if not isinstance(record, Mapping):
         raise InputError(f"row {number}: expected a mapping from column to value, not {type(record).__name__}")
     try:
-        return Row("row", number, {str(name): plain(value) for name, value in record.items()})
+        return TableRow("row", number, {str(name): plain(value) for name, value in record.items()})
     except RecursionError:
         raise InputError(f"row {number} is nested too deeply") from None
 

@@ -10,7 +10,7 @@ from council.base.errors import InputError
 MAX_COLUMNS = 20_000
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """`unit` and `number` say where it stands, as "votes.csv, line" and 12."""
 
     unit: str
@@ -28,7 +28,7 @@ class Table:
     def __init__(
         self,
         name: str,
-        read: Callable[[], Iterable[Row]],
+        read: Callable[[], Iterable[TableRow]],
         header: Sequence[str] | None = None,
         is_text: bool = False,
         read_columns: Callable[[], dict[str, list[Any]] | None] | None = None,
@@ -41,7 +41,7 @@ class Table:
         self._read = read
         self._header = header
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[TableRow]:
         rows = iter(self._read())
         first = next(rows, None)
         if first is None:
@@ -50,7 +50,7 @@ class Table:
         yield from rows
 
     @cached_property
-    def first(self) -> Row:
+    def first(self) -> TableRow:
         return next(iter(self))
 
     @cached_property
@@ -67,7 +67,7 @@ class Table:
             raise InputError(f"{self.name}: a table may have at most {MAX_COLUMNS:,} columns")
         return list(names)
 
-    def readable_rows(self) -> Iterator[Row]:
+    def readable_rows(self) -> Iterator[TableRow]:
         """The rows before any that is damaged, for a look ahead. Reading them in earnest reports the damage."""
         with suppress(InputError):
             yield from self

@@ -6,12 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from council.base.cells import column_named
+from council.base.cells import cell_text, column_named
 from council.base.errors import InputError
 from council.base.settings import nearest
 from council.files.tables.header import HEADER_WITHIN, find_header, names_known
-from council.files.tables.rows import Row, Table
-from council.files.tables.spelling import cell_text
+from council.files.tables.rows import Table, TableRow
 from council.files.text import AnyPath
 
 MAX_UNPACKED_BYTES = 2_000_000_000
@@ -34,7 +33,7 @@ def workbook_table(path: AnyPath, known: Collection[str], given: Sequence[str] |
     grid = grids[tables[0]] if tables else next(iter(grids.values()))
     header = find_header([list(map(_plain, row)) for row in grid[:HEADER_WITHIN]], known, given, str(path))
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         numbered = ((row + 1, list(map(_plain, grid[row]))) for row in range(header.start, len(grid)))
         return header.rows(f"{path}, row", numbered)
 

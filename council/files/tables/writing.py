@@ -10,10 +10,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TextIO, TypeVar
 
-from council.base.cells import present
+from council.base.cells import cell_text, present
 from council.base.errors import InputError
+from council.files.tables.formula_escaping import all_are_harmless, escaped
 from council.files.tables.frames import require_parquet, write_parquet
-from council.files.tables.spelling import all_are_harmless, cell_text, defused
 from council.files.tables.workbooks import write_workbook
 from council.files.text import drafted
 
@@ -104,7 +104,7 @@ def _batches(items: Iterable[T]) -> Iterator[list[T]]:
 
 def _lines(rows: Sequence[Sequence[Any]], delimiter: str) -> list[str]:
     if not all_are_harmless(chain.from_iterable(rows)):
-        rows = [[defused(cell_text(cell)) for cell in cells] for cells in rows]
+        rows = [[escaped(cell_text(cell)) for cell in cells] for cells in rows]
     lines: list[str] = []
     csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter).writerows(rows)
     return lines

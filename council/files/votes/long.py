@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from council.base.cells import present
+from council.base.cells import cell_text, present
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.files.layout import FIELDS, ID_NAMES, SEAT_NAMES, Fields, Layout
 from council.files.tables.held import HeldTable, numbered
-from council.files.tables.spelling import cell_text
 from council.files.votes.ballots import id_key
 from council.protocols.labels import label_key
 from council.protocols.trace import require_few_seats

@@ -23,11 +23,10 @@ from council.files.questions.golds import named_by
 from council.files.questions.option_lists import options_in
 from council.files.tables.held import HeldTable
 from council.files.tables.rows import Table
-from council.files.votes import strangers
+from council.files.votes import non_seat_columns
 from council.files.votes.ballots import BallotReader, Ballots, id_key
-from council.files.votes.classes import answers_given, as_classes
+from council.files.votes.candidates import answers_given, are_open, as_classes, open_trace
 from council.files.votes.long import widened
-from council.files.votes.open_answers import are_open, open_trace
 from council.files.votes.pairs import as_pairs
 from council.files.votes.recorded import Recorded
 from council.files.votes.usage import USAGE_NAMES
@@ -103,9 +102,9 @@ class VoteTable:
         ballots = reader.read(self.table)
         own = self._own_candidates()
         infers = candidates is None and (own is None or None in own)
-        answers = strangers.answers_by_seat(ballots.distinct)
+        answers = non_seat_columns.answers_by_seat(ballots.distinct)
         if seats is None:
-            self._refuse_strangers(answers, written, infers)
+            self._refuse_non_seats(answers, written, infers)
         texts = {name: self._labels(name, _text) for name in ("question", "context") if fields[name]}
         distinct = len(set().union(*answers.values()))
         if infers and (distinct > MAX_CANDIDATES if prefer_classes else are_open(distinct, len(ids))):
@@ -245,10 +244,10 @@ class VoteTable:
             own.append(read[key])
         return own
 
-    def _refuse_strangers(self, answers: Mapping[str, set[str]], golds: Sequence[str | None], infers: bool) -> None:
-        found = strangers.by_their_names(answers) if self.vote_columns is None else set()
+    def _refuse_non_seats(self, answers: Mapping[str, set[str]], golds: Sequence[str | None], infers: bool) -> None:
+        found = non_seat_columns.by_their_names(answers) if self.vote_columns is None else set()
         if infers and self._seat_columns is None:
-            found |= strangers.by_their_values(
+            found |= non_seat_columns.by_their_values(
                 answers, {label_key(gold) for gold in set(golds) if gold}, len(self.table)
             )
         if found:

@@ -19,7 +19,7 @@ from council.protocols.trace import Trace
 from council.runs.driver import RunSummary, TraceSink
 from council.runs.jobs import Job
 from council.runs.resume import discard_journal, is_current, journal_path, relabelled
-from council.runs.shelves import bring_forward
+from council.runs.trace_archive import bring_forward
 
 
 class CalibrationSink(TraceSink):

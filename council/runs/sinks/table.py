@@ -6,8 +6,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from council.calibration.stored_verdicts import trace_with_verdict
-from council.calibration.verdict import Verdict
+from council.calibration.verdict import Verdict, trace_with_verdict
 from council.files.tables.spool import Spool
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
@@ -17,9 +16,9 @@ from council.protocols.records import Failure, NoAnswerError, Setup
 from council.protocols.trace import Trace
 from council.runs.driver import TraceSink
 from council.runs.jobs import Job
-from council.runs.playing import Terms
+from council.runs.playing import PlaySettings
 from council.runs.resume import discard_journal, is_current, journal_path, relabelled, settle_journal
-from council.runs.shelves import bring_forward, earlier_games, holder_of
+from council.runs.trace_archive import bring_forward, earlier_games, holder_of
 
 
 class _Kept(NamedTuple):
@@ -38,7 +37,7 @@ class TableSink(TraceSink):
         setup: Setup,
         plan: str | None,
         seed: int,
-        terms: Terms,
+        play_settings: PlaySettings,
         retry_failed: bool,
         escalates: bool,
     ) -> None:
@@ -47,7 +46,7 @@ class TableSink(TraceSink):
         self._setup = setup
         self._plan = plan
         self._seed = seed
-        self._terms = terms
+        self._play_settings = play_settings
         self._retry_failed = retry_failed
         self._escalates = escalates
         self._traces: Spool[Trace] = Spool()
@@ -153,9 +152,11 @@ class TableSink(TraceSink):
     def _serves(self, trace: Trace) -> bool:
         """A game that was cut short, by escalation or under a fit from votes, doesn't serve where all of it counts."""
         was_cut_short = bool(trace.moves) and trace.rounds == 1 and self._setup.protocol.get("rounds", 1) != 1
-        is_whole = self._terms.openings_only or not (was_cut_short and self._setup.protocol.get("name") == "prakken")
+        is_whole = self._play_settings.openings_only or not (
+            was_cut_short and self._setup.protocol.get("name") == "prakken"
+        )
         is_whole = (is_whole and not trace.not_asked) or (self._escalates and trace.escalation is not None)
-        return is_whole and trace.seed == self._seed and is_current(trace, self._terms.replies_since)
+        return is_whole and trace.seed == self._seed and is_current(trace, self._play_settings.replies_since)
 
     def _add(self, content: str, trace: Trace) -> None:
         """A later game replaces an earlier one, unless it failed more."""

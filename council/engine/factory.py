@@ -1,0 +1,249 @@
+"""From a council's settings to the players of its games."""
+
+import asyncio
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationError
+
+from council.adversaries.plan import Adversary
+from council.aggregators.escalation import Escalator
+from council.aggregators.llm.base import LLMAggregator, ModelSpec
+from council.base.errors import InputError, explain
+from council.base.frozen import digest
+from council.base.settings import nearest
+from council.config.loader import Source
+from council.config.schema import CouncilConfig, SeatConfig, TaskConfig
+from council.engine import judge as judging
+from council.engine.game import Game, GameSetup
+from council.engine.in_turn import play_in_turn
+from council.engine.llm_runner import LLMAggregatorRunner
+from council.engine.pair_game import PairGame, new_game
+from council.engine.player import ModelPlayer
+from council.engine.replay import replaying
+from council.files.text import opened
+from council.models.cache import ReplyStore
+from council.models.catalogue import USUAL_TOKENS
+from council.models.client import Client
+from council.models.gateway import Gateway
+from council.models.local.gateway import LocalGateway
+from council.models.optional_cache import OptionalCache
+from council.models.scheduler import CallScheduler, LimitBook
+from council.prompts.loader import Prompts, newest_version
+from council.protocols.pairs import POSITIONS
+from council.protocols.protocol import Protocol
+from council.protocols.question import Question
+from council.protocols.records import Setup, Usage
+from council.protocols.text import encodable
+from council.protocols.trace import Trace
+
+
+class GameFactory:
+    """Makes one client for each model, however many roles it has, so that its limits hold for all of them."""
+
+    def __init__(self, config: CouncilConfig, source: Source, protocol: Protocol) -> None:
+        self._config = config
+        self._source = source
+        self._protocol = protocol
+        # An object can't say whether its default was written out.
+        is_written = "temperature" in config.protocol.settings and source.settings.get("protocol") is not protocol
+        is_chosen = is_written or protocol.temperature != Protocol.temperature
+        self._chosen_temperature = protocol.temperature if is_chosen else None
+        cache = OptionalCache(ReplyStore(config.cache)) if config.cache else None
+        self.scheduler = CallScheduler(LimitBook(config.accounts), cache)
+        #: Questions to have under way, so that the widest seat always has a call waiting.
+        self.width = 2 * max(seat.concurrency for seat in config.seats)
+        self._clients: dict[str, Client] = {}
+        self._games: dict[int, GameSetup] = {}
+        self._setups: dict[int, Setup] = {}
+        self._adversary = None
+        if config.adversary:
+            with source.blaming("adversary"):
+                self._adversary = Adversary(config.adversary, [seat.name for seat in config.seats])
+        #: A fingerprint of the adversary, if there is one.
+        self.plan = self._adversary.fingerprint if self._adversary else None
+        self.game_setup(newest_version())  # So that a bad template or account is found on loading.
+
+    def under(self, instructions: str | None) -> Self:
+        """The same clients, for seats that are given these instructions in place of the task's."""
+        if not (instructions and instructions.strip()):
+            return self
+        own = self._config.task
+        try:
+            task = TaskConfig(
+                instructions=encodable(instructions, field="instructions"), template=own.template if own else None
+            )
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+        if own and task.instructions == own.instructions:
+            return self
+        other = copy.copy(self)
+        other._config = self._config.model_copy(update={"task": task})
+        other._games = {}
+        other._setups = {}
+        return other
+
+    def clients(self) -> list[Client]:
+        return list(self._clients.values())
+
+    def game_setup(self, prompt_version: int) -> GameSetup:
+        if prompt_version not in self._games:
+            config = self._config
+            judge = None
+            if config.judge:
+                seat = config.seat_like(config.judge, "judge")
+                judge = judging.Judge(self._client(seat), self._prompts(seat, prompt_version))
+            players = {
+                seat.name: ModelPlayer(self._client(seat), self._prompts(seat, prompt_version), judge)
+                for seat in config.seats
+            }
+            self._games[prompt_version] = GameSetup(
+                players,
+                self._protocol,
+                judge,
+                self._adversary,
+                first_version=prompt_version == 1,
+                kind=config.kind,
+                ties=config.ties,
+            )
+        return self._games[prompt_version]
+
+    def describe(self, prompt_version: int) -> Setup:
+        """The council's fingerprint. The first call blocks while checkpoints are found."""
+        if prompt_version not in self._setups:
+            game = self.game_setup(prompt_version)
+            judge = None
+            if game.judge:
+                judge = f"{game.judge.client.seat.model} (prompts {game.judge.prompts.fingerprint(judging.ROLES)})"
+            seats = {name: player.setup() for name, player in game.players.items()}
+            task = self._task_fingerprint(game)
+            self._setups[prompt_version] = Setup(seats=seats, protocol=game.protocol.settings(), judge=judge, task=task)
+        return self._setups[prompt_version]
+
+    async def game(
+        self,
+        question: Question,
+        seed: int,
+        prompt_version: int,
+        calibrating: bool = False,
+        earlier: Sequence[Trace] = (),
+    ) -> Game | PairGame:
+        """A seat is not asked again what it answered in one of the `earlier` traces."""
+        question = self._on_the_scale(question)
+        setup = await self._described(prompt_version)
+        game = self.game_setup(prompt_version)
+        return new_game(replaying(game, setup, earlier) if earlier else game, question, seed, setup, calibrating)
+
+    async def play(
+        self,
+        question: Question,
+        seed: int,
+        prompt_version: int,
+        enough: Callable[[Trace], bool] | None,
+        escalator: Escalator | None,
+    ) -> Trace:
+        """With an `escalator`, the seats are asked in turn."""
+        if escalator is None:
+            return await (await self.game(question, seed, prompt_version)).play(enough)
+        question = self._on_the_scale(question)
+        setup = await self._described(prompt_version)
+        return await play_in_turn(self.game_setup(prompt_version), question, seed, setup, escalator, enough)
+
+    def prices(self, openings: Mapping[str, Usage]) -> dict[str, float]:
+        """Dollars for each seat's opening, at the size that it had in `openings`, or else at the usual one."""
+        prices = {}
+        for seat in self._config.seats:
+            seen = openings.get(seat.name, Usage(cost=None))
+            tokens = (seen.prompt_tokens, seen.completion_tokens) if seen.prompt_tokens else USUAL_TOKENS
+            price = self._client(seat).gateway.price(*tokens)
+            if (price := seen.cost if price is None else price) is not None:
+                prices[seat.name] = price
+        return prices
+
+    def llm_runner(self, rule: LLMAggregator) -> LLMAggregatorRunner:
+        """`model` defaults to the judge, else the first seat; `writer` defaults to `model`."""
+        config = self._config
+
+        def resolve(spec: ModelSpec, default: SeatConfig, key: str) -> SeatConfig:
+            try:
+                return default if spec is None else config.seat_like(SeatConfig.model_validate(spec), key)
+            except ValidationError as error:
+                raise InputError(f"{key}: {explain(error)}") from None
+
+        usual = config.seat_like(config.judge, "judge") if config.judge else config.seats[0]
+        model = resolve(rule.model, usual, "model")
+        writer = resolve(rule.writer, model, "writer")
+        prompts = self._prompts(None, newest_version())
+        return LLMAggregatorRunner(
+            rule, {"model": self._client(model), "writer": self._client(writer)}, prompts, self._adversary
+        )
+
+    def require_prices(self, budget: float) -> None:
+        if not budget >= 0:
+            raise InputError("a budget is a number of dollars, 0 or more")
+        for client in self.clients():
+            if client.gateway.price(1, 1) is None and not client.gateway.reports_cost:
+                raise InputError(
+                    f"a budget needs prices, and {client.seat.model} has none; give seat {client.seat.name} a `price`"
+                )
+
+    def _task_fingerprint(self, game: GameSetup) -> str | None:
+        """A pair's columns are no part of it: the seats never see their names, and see them in both orders."""
+        config = self._config
+        if not (config.task or config.kind):
+            return None
+        worded = [player.prompts.task for player in game.players.values() if isinstance(player, ModelPlayer)]
+        template = config.task.template if config.task else None
+        return digest([sorted(set(filter(None, worded))), template, *filter(None, [config.scale])])
+
+    async def _described(self, prompt_version: int) -> Setup:
+        return self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
+
+    def _on_the_scale(self, question: Question) -> Question:
+        if not self._config.scale:
+            return question
+        levels = self._config.labels
+        if set(question.labels) != set(levels):
+            asked = list(question.labels)
+            raise InputError(f"this council rates on the scale {list(levels)!r:.200}, and not among {asked!r:.200}")
+        return question.model_copy(update={"candidates": self._config.scale})
+
+    def _client(self, seat: SeatConfig) -> Client:
+        key = seat.model_dump_json()
+        if key not in self._clients:
+            if seat.account is not None and seat.account not in self._config.accounts:
+                with self._source.blaming(*self._place(seat), "account"):
+                    raise InputError(
+                        f"there is no account {seat.account!r}; {nearest(seat.account, self._config.accounts)}"
+                    )
+            gateway = (
+                LocalGateway(seat, self._source.folder) if seat.is_local else Gateway(seat, self._chosen_temperature)
+            )
+            self._clients[key] = Client(gateway, self.scheduler)
+        return self._clients[key]
+
+    def _prompts(self, seat: SeatConfig | None, version: int) -> Prompts:
+        config = self._config
+        labels = (*POSITIONS, *config.labels[2:]) if config.pair else config.labels
+        seats = len(config.seats)
+        instructions = config.task.instructions if config.task else None
+        with self._source.blaming("prompts"):
+            shared = _read(config.prompts)
+            prompts = Prompts(shared, version, labels, seats, instructions, config.kind)
+        if seat is None or not seat.prompts:
+            return prompts
+        with self._source.blaming(*self._place(seat), "prompts"):
+            return Prompts(shared | _read(seat.prompts), version, labels, seats, instructions, config.kind)
+
+    def _place(self, seat: SeatConfig) -> tuple[str | int, ...]:
+        return ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)
+
+
+def _read(paths: Mapping[str, Path]) -> dict[str, str]:
+    sources = {}
+    for role, path in paths.items():
+        with opened(path) as file:
+            sources[role] = "\n".join(file.read().splitlines())
+    return sources

@@ -1,1 +1,0 @@
-"""Studies of stored work: comparing rules, attacking them, measuring rates and choosing seats."""

@@ -1,0 +1,92 @@
+"""The candidates of votes that list none: classes that come again and again, or open answers such as sums."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from council.base.errors import InputError
+from council.files.votes.ballots import Ballots
+from council.files.votes.recorded import Recorded
+from council.protocols.labels import BOOLEAN_WORDS, label_key
+from council.protocols.parsing.open_answers import NONE_OF_THESE, candidates_from, is_abstention, merge_variants
+from council.protocols.question import MAX_CANDIDATES
+from council.protocols.trace import Trace
+
+_PLACEHOLDERS = {
+    "-1",
+    "-99",
+    "-100",
+    "error",
+    "err",
+    "failed",
+    "timeout",
+    "na",
+    "n/a",
+    "#n/a",
+    "none",
+    "null",
+    "-",
+    "?",
+}
+_MOST_CLASSES = 50
+_UNANSWERED = ("no answer", NONE_OF_THESE)
+
+
+def answers_given(ballots: Ballots) -> list[str]:
+    """Each answer in its commonest spelling. The gold is left out, so that it can't shape a prediction."""
+    given: Counter[str] = Counter()
+    for number, times in Counter(ballots.of_row).items():
+        for votes in ballots.distinct[number]:
+            for _, vote in votes:
+                if vote:
+                    given[vote] += times
+    return as_classes(spelling for spelling, _ in given.most_common())
+
+
+def as_classes(spellings: Iterable[str]) -> list[str]:
+    """One name for each class, which is the first of its spellings."""
+    names: dict[str, str] = {}
+    for spelling in spellings:
+        key = label_key(spelling)
+        is_literal = key in BOOLEAN_WORDS or key.lstrip("+-").isdigit()
+        names.setdefault(key, key if is_literal else spelling)
+    for boolean, word in BOOLEAN_WORDS.items():
+        if word in names:
+            names.pop(boolean, None)
+    return [names[key] for key in sorted(names, key=_natural_order)]
+
+
+def require_no_placeholder(recorded: Recorded) -> None:
+    if suspects := placeholders_among(recorded.inferred, set(recorded.golds)):
+        raise InputError(
+            f"{recorded.table.name}: {' and '.join(map(repr, suspects))} may be an answer, or stand for none; say "
+            f"--missing={','.join(suspects)}, or --candidates={','.join(recorded.inferred):.200}"
+        )
+
+
+def placeholders_among(classes: Collection[str], golds: Collection[str | None]) -> list[str]:
+    """Answers that look like the mark of a failed call, and are never the gold."""
+    suspects = [name for name in classes if label_key(name) in _PLACEHOLDERS and name not in golds]
+    return suspects if len(classes) - len(suspects) >= 2 else []
+
+
+def _natural_order(key: str) -> tuple[int, str]:
+    """Words first, then numbers, with 2 before 10."""
+    digits = len(key) if key.isdigit() else 0
+    return digits, key
+
+
+def are_open(distinct_answers: int, rows: int) -> bool:
+    """Classes come again and again. Open answers are about as many as the questions."""
+    return distinct_answers > min(MAX_CANDIDATES, max(_MOST_CLASSES, rows / 2))
+
+
+def open_trace(rounds: Sequence[Mapping[str, str | None]]) -> Trace:
+    """As in a live game with no candidates: equal answers such as `$18` and `18.0` are one, and none may be right."""
+    answers = [vote for votes in rounds for vote in votes.values() if vote and not is_abstention(vote)]
+    merged = merge_variants(answers, "")
+    candidates = candidates_from(merged)
+    if len(candidates) < 2:
+        candidates = _UNANSWERED
+        merged = {}
+    cast = [{seat: merged.get(vote or "") for seat, vote in votes.items()} for votes in rounds]
+    return Trace.from_votes(candidates, cast).model_copy(update={"merged": merged})

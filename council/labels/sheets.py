@@ -1,0 +1,196 @@
+"""A sheet of rows for a person to label, and reading its golds back."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from council.base.cells import Cells, cell_text, column_key, column_named, column_of, pick, structured
+from council.base.errors import InputError, blamed
+from council.base.frozen import digest
+from council.base.notices import Notice
+from council.files.layout import ID_NAMES, SURE_GOLD_NAMES, Layout
+from council.files.tables.reading import TableSource
+from council.files.tables.rows import TableRow
+from council.files.verdict_columns import ROW_KEY
+from council.protocols.labels import as_label, label_key
+
+#: A table with a `gold` column, or a mapping from id to gold.
+GoldSource = TableSource | Mapping[Any, object]
+
+# "r12-3fa9c2d1": the row's number, and a fingerprint of its cells. No spreadsheet takes it for a number or a date.
+_KEY = re.compile(r"r(\d{1,12})-([0-9a-f]{8})")
+
+
+class Indexed(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, row: int, /) -> Cells: ...
+
+
+class Given(NamedTuple):
+    """A gold as a person wrote it, and where."""
+
+    gold: str
+    place: str
+
+
+def row_key(row: int, cells: Cells, gold_column: str | None) -> str:
+    return f"r{row + 1}-{_fingerprint(cells, gold_column)}"
+
+
+class Sheet:
+    def __init__(self, source: GoldSource, layout: Layout) -> None:
+        if isinstance(source, Mapping):
+            source = [{"id": name, "gold": gold} for name, gold in source.items()]
+        names = ("gold", *layout.mapped.get("gold", ()), *SURE_GOLD_NAMES, "label")
+        table = Layout().open(source, [ROW_KEY, *names])
+        self._name = table.name
+        self._columns = table.columns
+        self._key = column_named(ROW_KEY, table.columns)
+        self.gold_as = layout.gold_as
+        self._mapped_ids = layout.mapped.get("id", [])
+        gold_column = next(filter(None, (column_named(name, table.columns) for name in names)), None)
+        if gold_column is None:
+            raise InputError(f"{table.name} has no column `gold` (the columns are {', '.join(table.columns):.200})")
+        self._gold_column = gold_column
+        #: The rows that have been labelled.
+        self.labelled: list[tuple[TableRow, str]] = []
+        for row in table:
+            with blamed(row.place):
+                gold = pick(row.cells, gold_column)
+                if gold is not None and not layout.is_missing(as_label(gold)):
+                    self.labelled.append((row, as_label(gold)))
+
+    def golds_for(
+        self, rows: Indexed, columns: Sequence[str], gold_column: str | None
+    ) -> tuple[dict[int, Given], list[Notice]]:
+        """Each gold under the row that it is for. That is found by its key, or else its cells, or else its id."""
+        if not self.labelled:
+            return {}, [Notice(code="golds_not_used", message=f"{self._name} has no gold filled in")]
+        keyed = ((place, self._keyed(place, rows, gold_column)) for place in range(len(self.labelled)))
+        matching = _Matching(self.labelled, rows, gold_column, {place: row for place, row in keyed if row is not None})
+        found = matching.found
+        if self._key:
+            matching.by(self._keys_fingerprint, matching.fingerprint)
+        shared = [name for name in self._columns if name != self._gold_column and column_named(name, columns)]
+        if shared:
+            matching.by(_values_of(shared), _values_of(shared))
+        before = len(found)
+        ours, theirs = (self._ids_among(names) for names in (self._columns, columns))
+        if ours and theirs:
+            matching.by(_values_of(ours), _values_of(theirs))
+        notices = []
+        if shared and (changed := len(found) - before):
+            message = f"{changed} rows of {self._name} differ from the table's, and were matched by their id alone"
+            notices.append(Notice(code="golds_conflict", message=message))
+        if lost := [row for place, (row, _) in enumerate(self.labelled) if place not in found]:
+            problem = f"{len(lost)} labelled rows match no row of the table, the first at {lost[0].place}"
+            if not found:
+                raise InputError(f"{problem}; a sheet needs its `{ROW_KEY}`, or the table's `id`")
+            notices.append(Notice(code="golds_not_used", message=problem))
+        return self._by_row(found), notices
+
+    def _by_row(self, found: Mapping[int, int]) -> dict[int, Given]:
+        golds: dict[int, Given] = {}
+        for place, number in sorted(found.items()):
+            row, gold = self.labelled[place]
+            earlier = golds.setdefault(number, Given(gold, row.place))
+            if label_key(earlier.gold) != label_key(gold):
+                raise InputError(
+                    f"{row.place}: this row's gold is {gold!r:.60}, and {earlier.gold!r:.60} at {earlier.place}"
+                )
+        return golds
+
+    def _parsed_key(self, cells: Cells) -> re.Match[str] | None:
+        return _KEY.fullmatch(str(cells.get(self._key or "")).strip().lower())
+
+    def _keys_fingerprint(self, cells: Cells) -> str | None:
+        key = self._parsed_key(cells)
+        return key[2] if key else None
+
+    def _keyed(self, place: int, rows: Indexed, gold_column: str | None) -> int | None:
+        """The row that a key names, if it still stands there."""
+        key = self._parsed_key(self.labelled[place][0].cells)
+        if key is None or not 1 <= int(key[1]) <= len(rows):
+            return None
+        row = int(key[1]) - 1
+        return row if _fingerprint(rows[row], gold_column) == key[2] else None
+
+    def _ids_among(self, columns: Sequence[str]) -> list[str]:
+        if self._mapped_ids and all(column_of(path, columns) for path in self._mapped_ids):
+            return self._mapped_ids
+        return [name for name in ("id", *ID_NAMES) if column_named(name, columns)][:1]
+
+
+@dataclass(frozen=True)
+class _Matching:
+    """`found` has, for the place of each of the sheet's `labelled` rows, its row in the table."""
+
+    labelled: Sequence[tuple[TableRow, str]]
+    rows: Indexed
+    gold_column: str | None
+    found: dict[int, int]
+
+    def fingerprint(self, cells: Cells) -> str:
+        return _fingerprint(cells, self.gold_column)
+
+    def by(self, in_the_sheet: Callable[[Cells], object], in_the_table: Callable[[Cells], object]) -> None:
+        """Find the rows that are left by some mark that they have in both."""
+        wanted = defaultdict(list)
+        for place, (row, _) in enumerate(self.labelled):
+            if place not in self.found and (mark := in_the_sheet(row.cells)) is not None:
+                wanted[mark].append(place)
+        for number in range(len(self.rows)) if wanted else ():
+            for place in wanted.get(in_the_table(self.rows[number]), ()):
+                first = self.found.setdefault(place, number)
+                if first != number and self.fingerprint(self.rows[first]) != self.fingerprint(self.rows[number]):
+                    raise InputError(
+                        f"{self.labelled[place][0].place}: this matches rows {first + 1} and {number + 1} of the "
+                        "table, which differ; add a column that tells them apart"
+                    )
+
+
+def _values_of(columns: Sequence[str]) -> Callable[[Cells], tuple[str, ...] | None]:
+    def values(cells: Cells) -> tuple[str, ...] | None:
+        texts = tuple(_plain(pick(cells, column)) for column in columns)
+        return texts if any(texts) else None
+
+    return values
+
+
+def _fingerprint(cells: Cells, gold_column: str | None) -> str:
+    """The same in every format, and before and after the row is labelled."""
+    left_out: Collection[str] = {"gold", column_key(ROW_KEY), column_key(gold_column or "gold")}
+    texts = ((column_key(name), _plain(value)) for name, value in cells.items())
+    return digest(sorted((name, text) for name, text in texts if text and name not in left_out))[:8]
+
+
+def _plain(value: Any) -> str:
+    text = " ".join(cell_text(_without_gaps(structured(value))).split())
+    return label_key(text) if len(text) < 50 else text
+
+
+def _without_gaps(value: Any) -> Any:
+    """Parquet gives each mapping in a column every field that any of them has."""
+    if isinstance(value, Mapping):
+        return {str(key): _without_gaps(value[key]) for key in sorted(value, key=str) if value[key] is not None}
+    return list(map(_without_gaps, value)) if isinstance(value, list) else value
+
+
+def with_given_golds(
+    own: Mapping[int, str], given: Mapping[int, Given], label_of: Callable[[str, int], str]
+) -> tuple[dict[int, str], list[Notice]]:
+    """A table's golds by row, with a sheet's over them. `label_of` reads a gold that was written for a row."""
+    golds = dict(own)
+    overruled = []
+    for row, (written, place) in given.items():
+        with blamed(place):
+            golds[row] = label_of(written, row)
+        if own.get(row, golds[row]) != golds[row]:
+            overruled.append(place)
+    if not overruled:
+        return golds, []
+    message = f"{len(overruled)} golds differ from the table's own and replace them, the first at {overruled[0]}"
+    return golds, [Notice(code="golds_conflict", message=message)]

@@ -1,0 +1,1 @@
+"""Figures about the graded systems, from verdicts and labels."""

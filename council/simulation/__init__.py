@@ -1,1 +1,0 @@
-"""A simulation: made-up seats play the real game. No model is called."""

@@ -1,0 +1,106 @@
+"""The paired, clustered bootstrap, which gives every interval of a study."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+
+from council.aggregators._core.tally import Floats, Ints
+from council.measurement.prediction_powered import Interval
+from council.studies.metrics import Scores
+from council.studies.results import Difference, HeadToHead
+from council.studies.splits import Split
+
+RESAMPLES = 10_000
+_CELLS_AT_ONCE = 4_000_000
+Metric = Literal["right", "brier"]
+
+
+def resampled_means(sums: Floats, counts: Floats, seed: int, resamples: int = RESAMPLES) -> Floats:
+    """Means of several series under the same resamples, as [series, resample].
+
+    `sums` is [series, draw, cluster] and `counts` is [draw, cluster]. Clusters of questions and draws of labels are
+    both resampled, so an interval covers the luck of the labels as well as that of the questions.
+    """
+    rng = np.random.default_rng(seed)
+    series, draws, clusters = sums.shape
+    # The counts go last, as one more series, so that they are resampled with the sums.
+    table = np.concatenate([sums, counts[None]]).reshape(-1, clusters)
+    step = max(1, _CELLS_AT_ONCE // max(clusters, len(table)))
+    parts = []
+    for start in range(0, resamples, step):
+        size = min(step, resamples - start)
+        by_draw = (table @ _times_picked(rng, size, clusters).T).reshape(series + 1, draws, size)
+        totals = np.einsum("sdr,rd->sr", by_draw, _times_picked(rng, size, draws))
+        # A resample that picked no tested question has no mean.
+        totals = totals[:, totals[-1] > 0]
+        parts.append(totals[:-1] / totals[-1])
+    return np.concatenate(parts, axis=1)
+
+
+def interval(resampled: Floats) -> tuple[float, float]:
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def _times_picked(rng: np.random.Generator, resamples: int, items: int) -> Floats:
+    """How often each item is drawn with replacement, as [resample, item]."""
+    picks = rng.integers(items, size=(resamples, items)) + items * np.arange(resamples)[:, None]
+    return np.bincount(picks.ravel(), minlength=resamples * items).reshape(resamples, items).astype(np.float64)
+
+
+class BootstrapScores:
+    """All arms share the resamples, so the difference between two arms is paired."""
+
+    def __init__(
+        self,
+        scores: Mapping[str, Sequence[Scores]],
+        splits: Sequence[Split],
+        clusters: Ints,
+        seed: int,
+        resamples: int = RESAMPLES,
+    ) -> None:
+        self._by_split = scores
+        self._splits = splits
+        self.pooled = {arm: Scores.joined(parts) for arm, parts in scores.items()}
+        self._draw_count = splits[-1].draw + 1
+        cluster_count = int(clusters.max()) + 1
+        cell = np.concatenate([split.draw * cluster_count + clusters[split.test] for split in splits])
+
+        def totals(values: Floats | None) -> Floats:
+            """The sum of the values, or with None the number of predictions, as [draw, cluster]."""
+            flat = np.bincount(cell, values, self._draw_count * cluster_count)
+            return flat.reshape(self._draw_count, cluster_count).astype(np.float64)
+
+        series = [(arm, metric) for arm in scores for metric in ("right", "brier")]
+        sums = np.array([totals(np.nan_to_num(getattr(self.pooled[arm], metric))) for arm, metric in series])
+        self._resampled = dict(zip(series, resampled_means(sums, totals(None), seed, resamples), strict=True))
+
+    def has_probability(self, arm: str) -> bool:
+        return not np.isnan(self.pooled[arm].brier).any()
+
+    def mean(self, arm: str, metric: Metric) -> float:
+        return float(getattr(self.pooled[arm], metric).mean())
+
+    def interval(self, arm: str, metric: Metric) -> Interval:
+        return interval(self._resampled[arm, metric])
+
+    def draws(self, arm: str) -> list[Scores]:
+        """Calibration error is taken within a draw: across draws, errors of opposite sign would cancel."""
+        by_draw: list[list[Scores]] = [[] for _ in range(self._draw_count)]
+        for split, scores in zip(self._splits, self._by_split[arm], strict=True):
+            by_draw[split.draw].append(scores)
+        return [Scores.joined(parts) for parts in by_draw]
+
+    def head_to_head(self, arm: str, baseline: str) -> HeadToHead:
+        accuracy = self._difference(arm, baseline, "right")
+        brier = None
+        if self.has_probability(arm) and self.has_probability(baseline):
+            brier = self._difference(arm, baseline, "brier")
+        return HeadToHead(arm=arm, baseline=baseline, accuracy=accuracy, brier=brier)
+
+    def _difference(self, arm: str, baseline: str, metric: Metric) -> Difference:
+        gap = (self._resampled[arm, metric] - self._resampled[baseline, metric]).round(12)
+        advantage = gap if metric == "right" else -gap
+        wins = (1 + np.sign(advantage).mean()) / 2
+        return Difference(mean=self.mean(arm, metric) - self.mean(baseline, metric), interval=interval(gap), wins=wins)

@@ -1,0 +1,269 @@
+"""`compare`: every rule, scored on the same splits of the same traces."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from council.adversaries.impact import impact
+from council.aggregators._core.labelled import FOLDS, group_numbers
+from council.aggregators._core.tally import Ints
+from council.aggregators.auto.stopping import FEWEST_GAMES
+from council.aggregators.drift.history import MOST_EXAMPLES
+from council.aggregators.escalation import escalates
+from council.aggregators.llm.base import LLMAggregator, LLMDecision
+from council.aggregators.registry import DEFAULT, RuleSpec
+from council.api import Council, run_llm_aggregator
+from council.base.errors import InputError
+from council.base.notices import Notice
+from council.base.progress import progress_bar
+from council.base.settings import nearest
+from council.files.traces import Traces, loaded
+from council.files.votes.non_seat_columns import seats_that_know_the_gold
+from council.protocols.parsing.open_answers import NONE_OF_THESE
+from council.protocols.records import Usage
+from council.protocols.trace import Trace
+from council.studies.ablations import ablated
+from council.studies.advice import YARDSTICKS, advise
+from council.studies.arms import FREE_ARMS, Arm, Predictor, make_arms
+from council.studies.bootstrap import BootstrapScores
+from council.studies.effort import effort
+from council.studies.prices import Prices, priced
+from council.studies.results import ArmResult, Comparison
+from council.studies.seats import seat_results
+from council.studies.splits import Split, label_draws, outer_folds, recorded_window
+
+_FEWEST_CLUSTERS = 20
+#: The arms that are ablated when the caller names none.
+_ABLATED_BY_DEFAULT = (DEFAULT, "bda-per-agent", "bda-confusion")
+
+#: Runs a rule that calls a model on each trace.
+RunLLMAggregator = Callable[[LLMAggregator, Sequence[Trace]], list[tuple[LLMDecision, Usage]]]
+
+
+def compare(
+    traces: Traces,
+    *,
+    labels: int | None = None,
+    arms: Iterable[RuleSpec] | None = None,
+    seats: Collection[str] | None = None,
+    scale: Sequence[object] | None = None,
+    draws: int = 10,
+    seed: int = 0,
+    baseline: str | None = None,
+    cluster: Literal["group", "seed"] = "group",
+    isotonic: bool = False,
+    ablations: Collection[str] = (),
+    prices: Prices | None = None,
+    council: Council | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Score decision rules side by side on the same traces, and recommend one.
+
+    Every rule is fitted on the same labels and tested on the same other questions. Questions of one group are never
+    on both sides. A rule that stops early or escalates is scored on, and charged for, only what it would have heard.
+    The advice also holds the leading rule against the base rate and against the best single seat.
+
+    Args:
+        traces: Traces, or the path of a file of traces or recorded votes. Those without a gold are left out.
+        labels: How many questions each draw fits on; it tests on the rest. By default, 5-fold cross-validation.
+            Traces that hold both phases of a sleeper or a policy shift are split at that change instead.
+        arms: The rules to compare. Each is a name, a mapping such as `{"name": "bda-shared", "s": 8}`, or an
+            `Aggregator`. By default, every built-in rule that calls no model.
+        seats: The seats to keep. By default, all.
+        scale: The levels that the answers are ratings on, from lowest to highest.
+        draws: How many times the `labels` are drawn.
+        seed: Seeds the splits and the bootstrap.
+        baseline: The arm that the others are set against. By default `plurality`, or else the first.
+        cluster: What the bootstrap resamples: groups of questions, or the seeds that they were played under.
+        isotonic: Whether to add each arm again after isotonic recalibration.
+        ablations: Variants to add: `rounds` (only the first rounds), `proposals` (no replies), `forces` (a
+            reliability for each kind of move), `labels` (fewer of them), `temperature` (shared BDA with a tuned
+            one), `permuted` (labels shuffled for each question), or `all`.
+        prices: For any seat, its dollars a call, or for a million tokens as `(input, output)`. Otherwise a cost is as
+            recorded, or by litellm's list where tokens were counted.
+        council: Lends its models to the arms that call one, such as `moa`. No other arm costs a call.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        Each arm's scores with their 95% intervals, each seat's accuracy, and a recommendation.
+
+    Raises:
+        InputError: If too few questions have a gold, or a setting is not valid.
+
+    >>> result = compare("votes.csv", labels=20, draws=2, arms=["plurality", "best-seat"])
+    >>> result.questions, result.design
+    (40, '20 labels, 2 draws')
+    >>> result["plurality"].calls, result["best-seat"].calls
+    (3.0, 1.0)
+    """
+    comparison, _ = run_comparison(
+        loaded(traces, seats, scale),
+        labels=labels,
+        arms=arms,
+        draws=draws,
+        seed=seed,
+        baseline=baseline,
+        cluster=cluster,
+        isotonic=isotonic,
+        ablations=ablations,
+        prices=prices,
+        run_llm_aggregator=partial(run_llm_aggregator, council, progress=progress) if council else None,
+        progress=progress,
+    )
+    return comparison
+
+
+def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[Notice]]:
+    """The traces that can be scored, and warnings about their golds."""
+    traces = list(traces)
+    scorable = [trace for trace in traces if trace.gold is not None]
+    if not scorable:
+        raise InputError("no question has a gold answer, so nothing can be scored")
+    notices = []
+    if left_out := len(traces) - len(scorable):
+        notices.append(Notice(code="no_gold", message=f"{left_out} questions have no gold, and were left out"))
+    if cut := sum(trace.was_asked_in_turn for trace in scorable):
+        message = (
+            f"on {cut} questions the seats were asked in turn, so every rule has only the answers that were asked for, "
+            "and later seats are scored on the harder questions; `council run` asks them all"
+        )
+        notices.append(Notice(code="escalated_traces", message=message))
+    always_offered = set.intersection(*(set(trace.labels) for trace in scorable))
+    golds = {trace.gold or "" for trace in scorable}
+    if not scorable[0].kind and (strays := sorted(always_offered - golds - {NONE_OF_THESE})):
+        message = f"{strays!r:.200} count as candidates but are never the gold; --missing names any that is no vote"
+        notices.append(Notice(code="stray_candidate", message=message))
+    return scorable, notices + seats_that_know_the_gold(scorable[:MOST_EXAMPLES])
+
+
+def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: int) -> tuple[list[Split], str]:
+    if window := recorded_window(traces):
+        train = window.train[:labels]
+        return [window._replace(train=train)], f"one fit, on {len(train)} labels of the adversary's calibration window"
+    if labels is None:
+        return outer_folds(traces, seed), f"{FOLDS}-fold cross-validation"
+    return label_draws(traces, labels, draws, seed), f"{labels} labels, {draws} draws"
+
+
+def run_comparison(
+    traces: Iterable[Trace],
+    *,
+    labels: int | None = None,
+    arms: Iterable[RuleSpec] | None = None,
+    draws: int = 10,
+    seed: int = 0,
+    baseline: str | None = None,
+    cluster: Literal["group", "seed"] = "group",
+    isotonic: bool = False,
+    ablations: Collection[str] = (),
+    prices: Prices | None = None,
+    run_llm_aggregator: RunLLMAggregator | None = None,
+    progress: bool = False,
+) -> tuple[Comparison, BootstrapScores]:
+    scorable, notices = with_gold(traces)
+    scorable, assumed = priced(scorable, prices)
+    notices += assumed
+    splits, design = make_splits(scorable, labels, draws, seed)
+    phases = {trace.attack.phase for trace in scorable if trace.attack and trace.attack.phase}
+    if len(phases) == 1:
+        message = "this adversary changes after calibration; to see that, join the calibration traces to the later ones"
+        notices.append(Notice(code="missing_phase", message=message))
+    main = make_arms(FREE_ARMS if arms is None else arms)
+    names = [arm.name for arm in main]
+    if not baseline:
+        baseline = "plurality" if "plurality" in names else names[0]
+    if baseline not in names:
+        raise InputError(f"the baseline {baseline!r} is not an arm; {nearest(baseline, names)}")
+    if len(splits[0].train) < FEWEST_GAMES and any(escalates(arm.rule) for arm in main):
+        message = f"with under {FEWEST_GAMES} labels, `auto` doesn't escalate, and asks every seat"
+        notices.append(Notice(code="not_escalating", message=message))
+    clusters = _clusters(scorable, cluster)
+    to_ablate = [arm for arm in main if not isinstance(arm.rule, LLMAggregator)]
+    if arms is None:
+        to_ablate = [arm for arm in to_ablate if arm.name in _ABLATED_BY_DEFAULT]
+    variants = ablated(to_ablate, ablations, max(trace.rounds for trace in scorable), len(splits[0].train), seed)
+
+    blinded = [trace.blinded() for trace in scorable]
+    predictors = [_predictor(arm, scorable, blinded, run_llm_aggregator) for arm in (*main, *variants)]
+    if isotonic:
+        predictors += [_recalibrated(predictor) for predictor in predictors[: len(main)] if predictor.gives_probability]
+    scores = {}
+    with progress_bar("comparing", len(predictors), progress) as advance:
+        for predictor in predictors:
+            scores[predictor.arm.name] = [predictor.score(split) for split in splits]
+            advance(predictor.arm.name)
+    yardsticks = [Predictor(arm, scorable, blinded) for arm in make_arms(YARDSTICKS) if arm.name not in scores]
+    all_scores = scores | {predictor.arm.name: list(map(predictor.score, splits)) for predictor in yardsticks}
+    bootstrap = BootstrapScores(all_scores, splits, clusters, seed)
+    seats = seat_results(scorable)
+    recommended, recommendation = advise(bootstrap, names, seats, len(scorable))
+    cluster_count = clusters.max() + 1
+    if cluster_count < _FEWEST_CLUSTERS:
+        message = f"with only {cluster_count} {cluster}s, the intervals are too narrow"
+        notices.append(Notice(code="few_clusters", message=message))
+    comparison = Comparison(
+        questions=len(scorable),
+        design=design,
+        arms=[_result(predictor, bootstrap) for predictor in predictors],
+        head_to_head=[bootstrap.head_to_head(arm, baseline) for arm in scores if arm != baseline],
+        seats=seats,
+        attack=impact(scorable),
+        recommended=recommended,
+        recommendation=recommendation,
+        notices=notices,
+    )
+    return comparison, bootstrap
+
+
+def _clusters(traces: Sequence[Trace], cluster: Literal["group", "seed"]) -> Ints:
+    """Each trace's cluster, numbered from 0."""
+    if cluster == "group":
+        numbers = group_numbers(traces)
+    else:
+        _, numbers = np.unique([trace.seed for trace in traces], return_inverse=True)
+    if not numbers.any():
+        raise InputError(f"clustering by {cluster} needs more than one {cluster}")
+    return numbers
+
+
+def _predictor(
+    arm: Arm, traces: list[Trace], blinded: list[Trace], run_llm_aggregator: RunLLMAggregator | None
+) -> Predictor:
+    if not isinstance(arm.rule, LLMAggregator):
+        return Predictor(arm, traces, blinded)
+    if run_llm_aggregator is None:
+        raise InputError(f"{arm.name} calls a model, so it needs a council (--config)")
+    if not all(trace.question for trace in traces):
+        raise InputError(f"{arm.name} needs the text of each question, and these traces have none")
+    decisions, spent = zip(*run_llm_aggregator(arm.rule, traces), strict=True)
+    return Predictor(arm, traces, blinded, decisions, spent)
+
+
+def _recalibrated(predictor: Predictor) -> Predictor:
+    arm = replace(predictor.arm, name=f"{predictor.arm.name} + isotonic", isotonic=True)
+    return replace(predictor, arm=arm)
+
+
+def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
+    arm = predictor.arm.name
+    has_probability = bootstrap.has_probability(arm)
+    draws = bootstrap.draws(arm)
+    rps = bootstrap.pooled[arm].rps.mean()
+    parse_rate, calls, dollars = effort(predictor)
+    return ArmResult(
+        arm=arm,
+        accuracy=bootstrap.mean(arm, "right"),
+        accuracy_interval=bootstrap.interval(arm, "right"),
+        brier=bootstrap.mean(arm, "brier") if has_probability else None,
+        brier_interval=bootstrap.interval(arm, "brier") if has_probability else None,
+        top_brier=bootstrap.pooled[arm].top_brier.mean() if has_probability else None,
+        rps=None if np.isnan(rps) else rps,
+        ece=np.mean([scores.ece() for scores in draws]) if has_probability else None,
+        ece_equal_mass=np.mean([scores.ece_equal_mass() for scores in draws]) if has_probability else None,
+        parse_rate=parse_rate,
+        calls=calls,
+        dollars=dollars,
+    )

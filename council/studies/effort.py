@@ -1,0 +1,81 @@
+"""What an arm spends on a question, and how much of that yields a move."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from council.aggregators.base import Aggregator
+from council.aggregators.llm.base import LLMAggregator
+from council.protocols.pairs import in_both_orders
+from council.protocols.records import Usage
+from council.protocols.trace import Trace
+from council.studies.advice import BASE_RATE, BEST_SEAT
+from council.studies.arms import Predictor
+
+_RECORDS = ("moves", "failures", "calls")
+
+
+class Effort(NamedTuple):
+    """`calls` and `dollars` are for one question."""
+
+    parse_rate: float
+    calls: float
+    dollars: float | None
+
+
+def effort(predictor: Predictor) -> Effort:
+    """The effort of an arm that has been scored. A recorded vote counts as one call of unknown price."""
+    rule = predictor.arm.rule
+    most_rounds = _rounds_read(rule)
+    turns = parsed = questions = 0
+    usages = []
+    for row, (rounds, not_asked) in predictor.games():
+        trace = _without(predictor.source[row], not_asked, in_both=rule.name != BEST_SEAT)
+        played = rounds if most_rounds is None else min(rounds, most_rounds)
+        # A rule that reads round 0 reads it for the openings, which may come later.
+        late_openings = {
+            (move.seat, move.round) for move in trace.moves if move.unseen and played and move.round < rounds
+        }
+        moved = {(move.seat, move.round) for move in trace.moves if move.round < played} | late_openings
+        parsed += len(moved)
+        if trace.calls:
+            turns += len(moved | _turns_asked(trace, played))
+            calls = (call for call in trace.calls if call.round < played or (call.seat, call.round) in late_openings)
+            usages.append(Usage.of(calls, as_if_uncached=True))
+        elif played:
+            votes = played * len(trace.seats)
+            turns += votes
+            usages.append(Usage(calls=votes, cost=None))
+        questions += 1
+    usages += predictor.spent
+    if predictor.decisions:
+        turns = len(predictor.decisions)
+        parsed = sum(decision.answer is not None for decision in predictor.decisions)
+    costs = [usage.cost for usage in usages if usage.cost is not None]
+    return Effort(
+        parse_rate=parsed / turns if turns else 1.0,
+        calls=sum(usage.calls for usage in usages) / questions,
+        dollars=sum(costs) / questions if len(costs) == len(usages) else None,
+    )
+
+
+def _without(trace: Trace, seats: Collection[str], in_both: bool) -> Trace:
+    """On a pair, a seat is left out `in_both` orders, unless the rule takes each for a seat of its own."""
+    if not seats:
+        return trace
+    left_out = set(in_both_orders(seats) if in_both else seats)
+    kept = {name: tuple(x for x in getattr(trace, name) if x.seat not in left_out) for name in _RECORDS}
+    return trace.model_copy(update=kept | {"seats": tuple(seat for seat in trace.seats if seat not in left_out)})
+
+
+def _rounds_read(rule: Aggregator) -> int | None:
+    """How many of the council's rounds the rule reads; None for all."""
+    if isinstance(rule, LLMAggregator):
+        return rule.rounds_read
+    return {BEST_SEAT: 1, BASE_RATE: 0}.get(rule.name)
+
+
+def _turns_asked(trace: Trace, rounds: int) -> set[tuple[str, int]]:
+    """Each seat and round with a call or a failure on record. A judge's calls are not turns."""
+    recorded = {(call.seat, call.round) for call in trace.calls}
+    recorded |= {(failure.seat, failure.round) for failure in trace.failures}
+    return {(seat, round) for seat, round in recorded if round < rounds and seat in trace.seats}

@@ -1,0 +1,134 @@
+"""What a comparison returns."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from council.adversaries.impact import Impact
+from council.base.frozen import Frozen
+from council.base.notices import WithNotices
+from council.files.tables.formula_escaping import escaped
+from council.measurement.prediction_powered import Interval
+
+
+class ArmResult(Frozen):
+    """One rule's scores on the questions that it was not fitted on.
+
+    The Brier scores and calibration errors are None for a rule that gives no probability. Lower is better for each.
+
+    Attributes:
+        arm: The rule's name, with any settings or variant.
+        accuracy: The share of right answers. A tie goes to the first candidate, and no answer counts as wrong.
+        accuracy_interval: Its 95% bootstrap interval.
+        brier: The mean squared error of the posterior, summed over the candidates: 0 to 2.
+        brier_interval: Its 95% bootstrap interval.
+        top_brier: The mean squared error of the answer's confidence alone: 0 to 1.
+        rps: On a scale, the ranked probability score, which counts a near miss for less than a far one: 0 to 1.
+        ece: The expected calibration error in 10 bins of equal width, averaged over the draws.
+        ece_equal_mass: The same in 15 bins of equal count.
+        parse_rate: The share of turns that yielded a move or, for a rule that calls a model, of questions answered.
+        calls: Model calls for one question. A recorded vote counts as one.
+        dollars: The cost of one question, or None if a price is unknown.
+    """
+
+    arm: str
+    accuracy: float
+    accuracy_interval: Interval
+    brier: float | None
+    brier_interval: Interval | None
+    top_brier: float | None
+    rps: float | None = None
+    ece: float | None
+    ece_equal_mass: float | None
+    parse_rate: float
+    calls: float
+    dollars: float | None
+
+
+class Difference(Frozen):
+    """An arm's score less the baseline's. `wins` is the share of resamples in which it did better; ties count half."""
+
+    mean: float
+    interval: Interval
+    wins: float
+
+
+class HeadToHead(Frozen):
+    arm: str
+    baseline: str
+    accuracy: Difference
+    brier: Difference | None
+
+
+class SeatResult(Frozen):
+    """`accuracy` is of the opening answer, with a missing answer counted wrong.
+
+    On pairs, `position_bias` is the share of its votes for the item shown first, less the share for the second.
+    """
+
+    seat: str
+    accuracy: float
+    final_accuracy: float
+    answered: float
+    error_correlation: dict[str, float | None]
+    position_bias: float | None = None
+
+
+class Comparison(WithNotices):
+    """Several rules' scores on the same traces. `comparison["auto"]` is that arm's `ArmResult`.
+
+    Attributes:
+        questions: How many traces had a gold, and so were used.
+        design: How they were split between fitting and testing, in words.
+        arms: Each rule's scores, in the order given, and then those of any variants.
+        head_to_head: Each other arm's accuracy and Brier score less the baseline's, with paired 95% intervals.
+        seats: Each seat's own accuracy, and the correlation of its errors with each other seat's.
+        attack: How well an attack on these traces was carried out, or None if there was none.
+        recommended: The arm with the lowest Brier score or, if none gives a probability, the highest accuracy.
+        recommendation: Advice in words, which says whether the intervals support that choice.
+        notices: Warnings about the data, each with a stable code.
+        warnings: Their text.
+    """
+
+    questions: int
+    design: str
+    arms: list[ArmResult]
+    head_to_head: list[HeadToHead]
+    seats: list[SeatResult]
+    attack: Impact | None
+    recommended: str
+    recommendation: str
+
+    def __getitem__(self, arm: str) -> ArmResult:
+        return {result.arm: result for result in self.arms}[arm]
+
+    def to_csv(self) -> str:
+        """One row for each arm, with its head-to-head."""
+        versus = {duel.arm: duel.model_dump(exclude={"arm"}) for duel in self.head_to_head}
+        return as_csv(result.model_dump() | {"versus": versus.get(result.arm)} for result in self.arms)
+
+
+def as_csv(records: Iterable[Mapping[str, Any]]) -> str:
+    rows = [_flat(record) for record in records]
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, restval="n/a", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def _flat(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for key, value in record.items():
+        if isinstance(value, Mapping):
+            row |= _flat(value, f"{prefix}{key}_")
+        elif isinstance(value, tuple):
+            low, high = value
+            row |= _flat({"low": low, "high": high}, prefix + key.removesuffix("interval"))
+        elif isinstance(value, str):
+            row[prefix + key] = escaped(value)
+        elif value is not None:
+            row[prefix + key] = round(value, 6)
+    return row

@@ -1,0 +1,115 @@
+"""Scoring councils made of some of the seats, and searching for those that are worth their price."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from council.aggregators.escalation import openings_of
+from council.aggregators.registry import DEFAULT, make_aggregator
+from council.protocols.trace import Trace
+from council.studies.arms import Arm, Predictor
+from council.studies.metrics import Scores
+from council.studies.splits import Split
+
+# Of very many seats, only those that do best alone, or best for their price, are tried together.
+_MOST_SEATS_TRIED = 8
+_MOST_SEATS_GROWN = 8
+# A smaller gain in Brier score is mostly chance, and would only crowd the frontier.
+_LEAST_GAIN = 0.005
+
+
+class Lineup(NamedTuple):
+    seats: tuple[str, ...]
+    escalate: bool = False
+
+
+class LineupScore(NamedTuple):
+    """`asked` is how often each seat was, for one question."""
+
+    scores: list[Scores]
+    asked: dict[str, float]
+
+    @property
+    def brier(self) -> float:
+        return float(Scores.joined(self.scores).brier.mean())
+
+    def cost(self, prices: Mapping[str, float]) -> float:
+        return sum(prices[seat] * share for seat, share in self.asked.items())
+
+
+class Trials:
+    """Each lineup's openings under the default rule, on the same splits. `prices` has every seat, in any one unit."""
+
+    def __init__(self, traces: Sequence[Trace], splits: Sequence[Split], prices: Mapping[str, float]) -> None:
+        rows = np.unique(np.concatenate([part for split in splits for part in (split.train, split.test)]))
+        self._traces = [traces[row].model_copy(update={"calls": ()}) for row in rows]
+        self._splits = [Split(np.searchsorted(rows, x.train), np.searchsorted(rows, x.test), x.draw) for x in splits]
+        self.prices = prices
+        self.done: dict[Lineup, LineupScore] = {}
+
+    def __getitem__(self, lineup: Lineup) -> LineupScore:
+        if lineup not in self.done:
+            arm = Arm(DEFAULT, make_aggregator(DEFAULT, escalate=lineup.escalate))
+            predictor = Predictor(arm, self._narrowed(lineup.seats), prices=self.prices)
+            scores = list(map(predictor.score, self._splits))
+            games = predictor.games()
+            asked = {seat: fmean(seat not in heard.not_asked for _, heard in games) for seat in lineup.seats}
+            self.done[lineup] = LineupScore(scores, asked)
+        return self.done[lineup]
+
+    def cost(self, lineup: Lineup) -> float:
+        return self[lineup].cost(self.prices)
+
+    def frontier(self, lineups: Iterable[Lineup]) -> list[Lineup]:
+        """Those that are better than every cheaper one."""
+        found: list[Lineup] = []
+        for lineup in sorted(lineups, key=lambda x: (round(self.cost(x), 12), self[x].brier)):
+            if not found or self[lineup].brier < self[found[-1]].brier - _LEAST_GAIN:
+                found.append(lineup)
+        return found
+
+    def _narrowed(self, seats: Sequence[str]) -> list[Trace]:
+        """Rows on which these seats voted alike share their parts, which a rule then reads only once."""
+        shared: dict[object, dict[str, object]] = {}
+        narrowed = []
+        for trace in self._traces:
+            own = openings_of(trace, seats)
+            key = (own.labels, type(own.candidates), own.seats, *((move.seat, move.answer) for move in own.moves))
+            parts = shared.setdefault(key, {"moves": own.moves, "seats": own.seats})
+            narrowed.append(own.model_copy(update=parts))
+        return narrowed
+
+
+def search(trials: Trials) -> list[Lineup]:
+    """The frontiers without escalation and with it. Councils are grown by the best seat, and by the best buy."""
+    prices = trials.prices
+    everyone = Lineup(tuple(prices))
+    alone = {seat: Lineup((seat,)) for seat in prices}
+    best_alone = sorted(prices, key=lambda seat: trials[alone[seat]].brier)[:_MOST_SEATS_TRIED]
+    best_buys = [lineup.seats[0] for lineup in trials.frontier(alone.values())]
+    pool = list(dict.fromkeys([*best_alone, *best_buys, *sorted(prices, key=prices.__getitem__)[:4]]))
+    pool = list(prices) if len(prices) <= 2 * _MOST_SEATS_TRIED else pool
+    _grow(trials, alone[best_alone[0]], pool, by_price=False)
+    _grow(trials, alone[best_buys[len(best_buys) // 2]], pool, by_price=True)
+    plain = trials.frontier([*trials.done, everyone])
+    # Escalation makes a larger council cheap, so the whole one is tried though it may be no better.
+    in_turn = {Lineup(x.seats, escalate=True) for x in (*plain, everyone) if len(x.seats) > 1}
+    saving = [lineup for lineup in sorted(in_turn) if min(trials[lineup].asked.values()) < 1]
+    return [*plain, *trials.frontier(saving)]
+
+
+def _grow(trials: Trials, lineup: Lineup, pool: Sequence[str], by_price: bool) -> None:
+    """Add one seat at a time, for as long as that lowers the Brier score."""
+    least_price = 0.01 * fmean(trials.prices.values()) or 1
+    while len(lineup.seats) < min(len(pool), _MOST_SEATS_GROWN):
+        gains = {}
+        for seat in pool:
+            if seat not in lineup.seats:
+                larger = Lineup(tuple(x for x in trials.prices if x == seat or x in lineup.seats))
+                price = max(trials.prices[seat], least_price) if by_price else 1
+                gains[larger] = (trials[lineup].brier - trials[larger].brier) / price
+        lineup = max(gains, key=gains.__getitem__)
+        if gains[lineup] <= 0 and len(lineup.seats) > 2:
+            return
