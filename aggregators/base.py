@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 from council.base.frozen import Frozen
@@ -56,6 +56,11 @@ class Aggregator(ABC):
     supervised: bool = True
     #: Whether the rule has nothing to go on until it is fitted.
     needs_fit: bool = False
+    #: Whether it reads only candidates, seats and typed moves. Rows that were voted alike then share one verdict,
+    #: which is far quicker. A subclass may read more, and so doesn't inherit this.
+    reads_votes_alone: bool = False
+    #: The columns of `trace.row` that it reads. A saved fit keeps these and no others, since they may be private.
+    reads_columns: Collection[str] = ()
     #: The most that a drift alarm may fire by chance in 1,000 questions, in a council that uses this rule.
     false_alarm: float = 0.05
     #: If the rule escalates: the share of questions that go to every seat all the same, for the drift alarm.
@@ -66,6 +71,10 @@ class Aggregator(ABC):
     fitted_: bool = False
     #: Reasons to doubt the last fit.
     warnings_: Sequence[str] = ()
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        cls.reads_votes_alone = vars(cls).get("reads_votes_alone", cls.__module__.startswith("council."))
 
     def fit(self, traces: Sequence[Trace], golds: Sequence[str]) -> Self:
         """Learn from traces and their right answers, forgetting any earlier fit."""
@@ -151,7 +160,7 @@ class Lead(NamedTuple):
 
 @runtime_checkable
 class ExplainsAnyAnswer(Protocol):
-    """For our own rules: under costs or a base rate, the verdict may not be the rule's likeliest answer."""
+    """A built-in rule that can explain any answer, since under costs the verdict may not be the likeliest one."""
 
     def lead_between(self, trace: Trace, answer: str, rival: str) -> Lead:
         """What the lead of `answer` over `rival` is made of."""

@@ -39,11 +39,8 @@ class BaseRate(AdditiveRule):
     def learn(self, data: Labelled) -> ClassCounts:
         golds: dict[str, float] = defaultdict(float)
         for trace, gold in zip(data.traces, data.golds.tolist(), strict=True):
-            if trace.kind == "pair" and gold < 2:
-                for label in trace.labels[:2]:
-                    golds[label_key(label)] += 0.5
-            elif not trace.bare:
-                golds[label_key(trace.labels[gold])] += 1
+            for name, share in trace.task.class_shares(trace.labels[gold]).items():
+                golds[name] += share
         return ClassCounts(golds=golds)
 
     def seat_scores(self, tally: Tally) -> Floats:

@@ -8,7 +8,7 @@ from pydantic import Field
 from council.aggregators._core.additive import AdditiveRule, Positive, Prior
 from council.aggregators._core.cells import Cells, NamedCounts
 from council.aggregators._core.labelled import Labelled
-from council.aggregators._core.tally import Floats, Options, Tally
+from council.aggregators._core.tally import CandidateSet, Floats, Tally
 from council.base.frozen import Frozen
 from council.base.settings import checked
 from council.protocols.trace import Trace
@@ -96,6 +96,6 @@ class ConfusionBDA(AdditiveRule):
 
     def cautions(self, trace: Trace) -> list[str]:
         seen = {gold for rows in self.learned_.counts.values() for gold in rows}
-        if trace.bare or not seen or seen.intersection(Options.of(trace).classes):
+        if trace.bare or not seen or seen.intersection(CandidateSet.of(trace).classes):
             return []
         return ["bda-confusion learns label by label, and calibration saw none of this question's candidates"]

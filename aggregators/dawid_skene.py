@@ -76,7 +76,7 @@ class DawidSkene(AdditiveRule):
             return cells.seat_weights(cells.from_names(self.learned_.counts), _TINY)
         # EM on a lone seat finds it always right: once for each gold, which a bare question pools.
         size = int(tally.sizes[0])
-        hits = size if tally.options[0].kind == "bare" else 1
+        hits = size if tally.options[0].kind.is_open else 1
         odds = (hits + _TINY * DIAGONAL_PRIOR) / (_TINY * (1 - DIAGONAL_PRIOR) / (size - 1))
         return np.full(len(tally.seats), np.log(odds))
 
@@ -88,7 +88,7 @@ class DawidSkene(AdditiveRule):
 def _frequencies(tally: Tally, truth: Floats) -> dict[str, float]:
     found: dict[str, float] = defaultdict(float)
     for options, row in zip(tally.options, tally.by_options(truth).tolist(), strict=True):
-        if options.kind == "bare":
+        if options.kind.is_open:
             continue
         for name, times in zip(options.classes, row, strict=False):
             found[name] += times
@@ -98,6 +98,6 @@ def _frequencies(tally: Tally, truth: Floats) -> dict[str, float]:
 def _log_prior(tally: Tally, frequencies: dict[str, float]) -> Floats:
     scores = np.zeros((len(tally.options), tally.shape[2]))
     for row, options in zip(scores, tally.options, strict=True):
-        if options.kind != "bare":
+        if not options.kind.is_open:
             row[: len(options.labels)] = np.log([frequencies.get(name, 0) + _TINY for name in options.classes])
     return scores[tally.options_of]

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from council.aggregators.base import Aggregator, Escalates
 from council.base.errors import CouncilError
-from council.protocols.pairs import in_both_orders
 from council.protocols.question import Question
 from council.protocols.records import Escalation, Why
 from council.protocols.trace import RECORDS, Trace
@@ -19,7 +18,9 @@ def escalates(rule: Aggregator) -> bool:
 
 @dataclass(frozen=True)
 class Escalator:
-    """`is_enough` is asked after each seat's opening. With `everyone`, all are asked at once, for that reason.
+    """The plan for asking the seats in turn.
+
+    `is_enough` is asked after each seat's opening. With `everyone`, all are asked at once, for that reason.
 
     `salt` keeps a seat from working out which questions are audited.
     """
@@ -32,7 +33,7 @@ class Escalator:
 
     @classmethod
     def of(cls, rule: Any, prices: Mapping[str, float], costs: Mapping[str, float]) -> Self:
-        """For a fitted rule that escalates."""
+        """The plan of a fitted rule that escalates."""
         order = tuple(dict.fromkeys(rule.seats_in_order(prices, costs)))
         if not 0 <= rule.audit <= 1:
             raise CouncilError(f"{rule.name}'s `audit` is a share of the questions, and not {rule.audit}")
@@ -51,7 +52,7 @@ class Escalator:
         return self.is_enough(trace.blinded())
 
     def in_order(self, seats: Sequence[str]) -> list[str]:
-        """Any that the rule left out come last."""
+        """The seats in the order of asking. Any that the rule left out come last."""
         return [seat for seat in dict.fromkeys((*self.order, *seats)) if seat in seats]
 
     def replayed(self, traces: Sequence[Trace]) -> list[Trace]:
@@ -85,7 +86,7 @@ def with_only(trace: Trace, order: Sequence[str], count: int) -> Trace:
 
 def openings_of(trace: Trace, kept: Collection[str], **update: object) -> Trace:
     """The first round of these seats, as if no other were in the council. `update` replaces any of its fields."""
-    voters = set(in_both_orders(kept) if trace.kind == "pair" else kept)
+    voters = set(trace.task.voters(kept))
     records = {name: tuple(x for x in getattr(trace, name) if x.round == 0 and x.seat in voters) for name in RECORDS}
     council = {"seats": tuple(seat for seat in trace.seats if seat in voters), "rounds": 1, "escalation": None}
     return trace.model_copy(update=records | council | update)

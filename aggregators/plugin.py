@@ -26,7 +26,7 @@ def _extends_a_built_in(rule: Aggregator) -> bool:
 
 
 class _Plugin(Aggregator):
-    """It can do whatever the rule that it wraps can."""
+    """A user's rule as an `Aggregator`, with every ability that the rule has."""
 
     def __init__(self, rule: Any, name: str | None) -> None:
         self._rule = rule
@@ -36,6 +36,8 @@ class _Plugin(Aggregator):
         self.supervised = learns and getattr(rule, "supervised", True)
         self.needs_fit = self.supervised
         self.calibrates = self.supervised and getattr(rule, "calibrates", True)
+        self.reads_votes_alone = getattr(rule, "reads_votes_alone", False)
+        self.reads_columns = getattr(rule, "reads_columns", ())
         self.false_alarm = getattr(rule, "false_alarm", Aggregator.false_alarm)
         self.audit = getattr(rule, "audit", Aggregator.audit)
         self.state_version = getattr(rule, "state_version", Aggregator.state_version)

@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from council.base.notices import Notice
     from council.calibration.verdict import Verdict
     from council.files.benchmarks import load_benchmark
+    from council.files.loading import read_traces
     from council.files.questions.reading import read_questions
-    from council.files.traces import read_traces, write_traces
+    from council.files.traces import write_traces
     from council.grading.aggregating import aggregate
     from council.grading.verdicts import Verdicts
     from council.measurement.rates import measure
@@ -74,7 +75,7 @@ _HOMES = {
     "make_aggregator": "aggregators.registry",
     "measure": "measurement.rates",
     "read_questions": "files.questions.reading",
-    "read_traces": "files.traces",
+    "read_traces": "files.loading",
     "report": "reports.report",
     "select": "studies.select",
     "stress": "studies.stress",

@@ -11,9 +11,10 @@ from typing import Any, Literal, Self, Unpack, overload
 from council.aggregators.drift.alarm import Alarm
 from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMAggregator, LLMDecision
-from council.base.errors import InputError
+from council.base.errors import InputError, blamed
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.fit_slot import FitSlot
+from council.calibration.fitted_rule import DecisionPolicy
 from council.calibration.llm_verdict import llm_verdict
 from council.calibration.missing_turns import all_were_asked
 from council.calibration.status import Status
@@ -27,9 +28,9 @@ from council.engine.check import Check, check_seats, prepare_seat
 from council.engine.factory import GameFactory
 from council.engine.game import Game
 from council.files.layout import Columns, FileSettings, Layout
-from council.files.questions.reading import Asking, QuestionTable
+from council.files.questions.reading import QuestionTable
 from council.files.text import AnyPath
-from council.grading.deciding import Grader, TableRun
+from council.grading.deciding import CouncilParts, TableRun
 from council.grading.output import require_writable
 from council.grading.verdicts import Verdicts
 from council.labels.sheets import GoldSource, Sheet
@@ -37,6 +38,7 @@ from council.models.catalogue import ending_notice
 from council.models.loop import on_shared_loop, wait_for
 from council.models.scheduler import CallScheduler
 from council.prompts.loader import newest_version
+from council.protocols.labels import clean_candidates
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
 from council.runs.calibrating import Calibrator
@@ -69,6 +71,7 @@ class Council:
         scale: Instead of candidates: ordered levels, or a mapping from each to its description.
         pair: Instead of candidates: two columns to choose between. Every seat sees them in both orders.
         ties: With a `pair`, whether `tie` is a candidate too.
+        kind: Whether the candidates that questions bring are `classes` or `options`. By default, their form says.
         costs: What it costs to miss each true class, if not 1. The verdict is the answer of least expected cost.
         base_rate: Each class's share of the questions to come, if the labels had another.
         calibration: Where the fit is saved and loaded. Without it or a council file, the fit is kept in memory.
@@ -177,10 +180,14 @@ class Council:
         instructions: str | None = None,
     ) -> Verdict:
         """`deliberate`, to await in any event loop."""
+        task = self._factory.task
         if isinstance(question, Mapping):
-            asking = self._asking()
-            question = question_in(question, 1, replace(asking, candidates=candidates or asking.candidates), Layout())
-        asked = as_question(question, self._asking().candidates, candidates, context)
+            with blamed("candidates"):
+                own = task.for_question(clean_candidates(candidates)) if candidates and task.is_implicit else task
+            question = question_in(
+                question, 1, replace(own, instructions=task.instructions, template=task.template), Layout()
+            )
+        asked = as_question(question, task.default_candidates, candidates, context)
         factory = self._factory.under(instructions)
         verdict = await on_shared_loop(self._decide(factory, Job(asked, self._config.seed)))
         if factory is self._factory:
@@ -227,7 +234,7 @@ class Council:
         >>> [verdict.answer for verdict in council.deliberate_many(["Is ice cold?", "Is water wet?"])]
         ['yes', 'yes']
         """
-        source = QuestionSource(questions, self._asking(), Layout(columns, **settings))
+        source = QuestionSource(questions, self._factory.task, Layout(columns, **settings))
         return self._verdict_sink(source, return_exceptions).verdicts(source.items())
 
     @overload
@@ -259,7 +266,7 @@ class Council:
         **settings: Unpack[FileSettings],
     ) -> AsyncIterator[Verdict | NoAnswerError]:
         """`deliberate_many`, for `async for`. The questions may come from an asynchronous iterable too."""
-        source = QuestionSource(questions, self._asking(), Layout(columns, **settings))
+        source = QuestionSource(questions, self._factory.task, Layout(columns, **settings))
         return self._verdict_sink(source, return_exceptions).async_verdicts(source.items())
 
     def decide(
@@ -375,7 +382,7 @@ class Council:
         """`calibrate`, to await in any event loop."""
         calibrator = self._calibrator()
         layout = Layout(columns, **settings)
-        labels = await asyncio.to_thread(calibrator.read, labelled, self._asking(need_gold=True), layout, fresh)
+        labels = await asyncio.to_thread(calibrator.read, labelled, layout, fresh)
         await self._require_prices(budget)
         return await on_shared_loop(calibrator.calibrate(labels, fresh, budget, progress))
 
@@ -466,7 +473,7 @@ class Council:
     ) -> RunSummary:
         """`run`, to await in any event loop."""
         source = await asyncio.to_thread(
-            QuestionSource, questions, self._asking_for_traces(), Layout(columns, **settings)
+            QuestionSource, questions, self._factory.task, Layout(columns, **settings), self._needs_golds
         )
         jobs = source.jobs(self._seeds(seeds))
 
@@ -515,12 +522,12 @@ class Council:
             )
             return wait_for(estimate(self._factory.game_setup(play_settings.prompt_version), dry_run))
         if command == "calibrate":
-            labels = self._calibrator().read(questions, self._asking(need_gold=True), layout, fresh)
+            labels = self._calibrator().read(questions, layout, fresh)
             dry_run = DryRun(labels.jobs, labels.table, labels.notices)
             return wait_for(estimate(self._factory.game_setup(newest_version()), dry_run))
         if command != "run":
             raise InputError(f"`command` is run, decide or calibrate, not {command!r}")
-        source = QuestionSource(questions, self._asking_for_traces(), layout)
+        source = QuestionSource(questions, self._factory.task, layout, self._needs_golds)
         jobs = source.jobs(self._seeds(seeds))
         version = PlaySettings.under(self._fit_slot.last_aggregator()).prompt_version
         if output and Path(output).exists():
@@ -568,17 +575,16 @@ class Council:
         path = None if output is None else Path(output)
         if path:
             require_writable(path, source, golds)
-        table = QuestionTable.open(as_rows(source), layout, self._asking_for_traces())
-        grader = Grader(self._config, self._factory, self._rule, self._fit_slot.aggregator())
-        return TableRun(grader, table, None if golds is None else Sheet(golds, layout), path, retry_failed)
+        table = QuestionTable.open(as_rows(source), layout, self._factory.task, self._needs_golds)
+        parts = CouncilParts(self._config, self._factory, self._rule, self._rule_settings, self._fit_slot.aggregator())
+        return TableRun(parts, table, None if golds is None else Sheet(golds, layout), path, retry_failed)
 
     def _calibrated_with(self, fit: Fit | None) -> CalibratedAggregator:
         setup = self._factory.describe(_prompt_version_of(fit))
         config = self._config
         prices = self._factory.prices(fit.openings if fit else {}) if escalates(self._rule) else None
-        return CalibratedAggregator(
-            self._rule, self._rule_settings, fit, setup, config.max_error, config.calibration, config.stakes, prices
-        )
+        policy = DecisionPolicy(self._rule, self._factory.task, config.stakes, config.max_error, prices)
+        return CalibratedAggregator(policy, self._rule_settings, fit, setup, config.calibration)
 
     def _executor(self, play_settings: PlaySettings, ray: bool | str) -> Executor[Trace]:
         factory = self._factory
@@ -601,22 +607,11 @@ class Council:
         executor = local_executor(partial(self._decide, self._factory), self._factory.scheduler, self._factory.width)
         return VerdictSink(executor, job_for, self._factory.width, return_exceptions)
 
-    def _asking(self, need_gold: bool = False) -> Asking:
-        config = self._config
-        template = config.task.template if config.task else None
-        return Asking(
-            config.scale or config.candidates,
-            config.task is not None,
-            template,
-            need_gold,
-            config.kind,
-            config.labels if config.pair else (),
-        )
-
-    def _asking_for_traces(self) -> Asking:
-        """An adversary that isn't blind must be told each gold."""
+    @property
+    def _needs_golds(self) -> bool:
+        """Whether each question must have a gold, as it must for an adversary that isn't blind."""
         adversary = self._config.adversary
-        return self._asking(need_gold=adversary is not None and not adversary.blind)
+        return adversary is not None and not adversary.blind
 
     def _seeds(self, count: int) -> range:
         return range(self._config.seed, self._config.seed + count)
@@ -629,7 +624,7 @@ class Council:
 def run_llm_aggregator(
     council: Council, rule: LLMAggregator, traces: Sequence[Trace], progress: bool
 ) -> list[tuple[LLMDecision, Usage]]:
-    """For a study: the rule's decision on each trace, made with the council's models and under its limits."""
+    """The rule's decision on each trace, made with the council's models and under its limits."""
     factory = council._factory
     runner = factory.llm_runner(rule)
 
@@ -646,7 +641,7 @@ def run_llm_aggregator(
 
 
 def scheduler_under(council: Council, budget: float) -> CallScheduler:
-    """For a service: one that keeps to the council's limits and cache, and to a budget of its own."""
+    """A service's scheduler, which keeps to the council's limits and cache, and to a budget of its own."""
     factory = council._factory
     factory.require_prices(budget)
     return CallScheduler(factory.scheduler.limits, factory.scheduler.cache, budget=budget)

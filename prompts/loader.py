@@ -1,7 +1,7 @@
 """Renders the built-in templates, or a user's replacements, in a sandbox."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,10 @@ from council.base.errors import InputError
 from council.base.frozen import digest
 from council.base.settings import nearest
 from council.protocols.moves import REPLYING
-from council.protocols.pairs import TIE
 from council.protocols.parsing.schemas import FirstSchemas, Schemas
 from council.protocols.question import Question
-from council.protocols.trace import Kind
+from council.protocols.tasks.pair import TIE
+from council.protocols.tasks.task import Task
 
 Messages = list[dict[str, str]]
 _FOLDER = Path(__file__).parent
@@ -89,11 +89,11 @@ class Prompts:
         self,
         overrides: Mapping[str, str],
         version: int,
-        labels: Sequence[str] = (),
+        task: Task,
         seats: int = 1,
-        instructions: str | None = None,
-        kind: Kind | None = None,
     ) -> None:
+        labels = task.reply_labels
+        instructions = task.instructions
         #: Fits of version 1 were calibrated under other schemas and rules too, and keep them.
         self.is_first_version = version == 1
         self.schemas = FirstSchemas() if self.is_first_version else Schemas(labels, seats)
@@ -108,10 +108,10 @@ class Prompts:
                 raise InputError(f"prompt {role!r}, line {error.lineno}: {error.message}") from None
         if overrides:
             self._require_the_question(overrides)
-        task = self._fill("task", {"instructions": instructions}) if instructions else None
-        form = self._fill(kind, {"levels": list(labels), "ties": TIE in labels}) if kind else None
+        rubric = self._fill("task", {"instructions": instructions}) if instructions else None
+        form = self._fill(task.name, {"levels": list(labels), "ties": TIE in labels}) if task.name in ours else None
         #: The user's instructions and what a scale or a pair asks for, as a model that writes is given them.
-        self.task = "\n\n".join(filter(None, (task, form))) or None
+        self.task = "\n\n".join(filter(None, (rubric, form))) or None
         #: The same for a model that only scores answers.
         self.instructions = "\n\n".join(filter(None, (instructions, form))) or None
 

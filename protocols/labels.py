@@ -1,10 +1,18 @@
-"""When two spellings are the same candidate label."""
+"""Candidates and their labels, and when two spellings are the same label."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Literal
+
+from council.protocols.text import encodable
+
+MAX_CANDIDATES = 1000
+
+#: A list of labels, or a mapping from each label to its text.
+Candidates = tuple[str, ...] | dict[str, str]
 
 # "3.0" or "-3,00", with the whole number as its group.
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0{1,2}")
@@ -50,3 +58,40 @@ def match_label(value: object, labels: Iterable[str]) -> str | None:
         if found := [label for label in labels if label_key(label) == wanted]:
             return found[0] if len(found) == 1 else None
     return None
+
+
+def clean_candidates(value: object) -> Candidates | None:
+    """Candidates as a user gave them, checked and turned to text."""
+    if value is None:
+        return None
+    if isinstance(value, str | set) or not isinstance(value, Iterable):
+        raise ValueError("give a list of labels, or a mapping from label to text")
+    labels = tuple(map(as_label, value))
+    if not 2 <= len(labels) <= MAX_CANDIDATES:
+        raise ValueError(f"a question needs 2 to {MAX_CANDIDATES} candidates, not {len(labels)}")
+    if "" in labels:
+        raise ValueError("a candidate is empty")
+    if len(set(labels)) < len(labels):
+        raise ValueError(f"{Counter(labels).most_common(1)[0][0]!r} is listed twice")
+    # One search of them all is far quicker, and a large file of votes comes here for each row.
+    encodable(", ".join(labels))
+    if isinstance(value, Mapping):
+        return encodable(dict(zip(labels, map(as_label, value.values()), strict=True)))
+    return labels
+
+
+def find_candidate(answer: object, candidates: Candidates) -> str | None:
+    """The label of the one candidate that an answer spells, by its label or by its text; otherwise None."""
+    label = match_label(answer, candidates)
+    if label is not None or not isinstance(candidates, dict):
+        return label
+    text = match_label(answer, candidates.values())
+    owners = [label for label, candidate in candidates.items() if candidate == text]
+    return owners[0] if len(owners) == 1 else None
+
+
+def in_order(candidates: Candidates | None, labels: Sequence[str]) -> Candidates:
+    """These labels as candidates, each with any text that it has among the old `candidates`."""
+    if isinstance(candidates, dict):
+        return {label: candidates.get(label, label) for label in labels}
+    return tuple(labels)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from council.protocols.pairs import seat_of
 from council.protocols.records import Call, MeanUsage, Usage
 from council.protocols.trace import Trace
 
@@ -33,7 +32,7 @@ def mean_openings(traces: Iterable[Trace]) -> dict[str, MeanUsage]:
         calls: dict[str, list[Call]] = {}
         for call in trace.calls:
             if call.round == 0 and call.seat in trace.seats:
-                calls.setdefault(seat_of(call.seat) if trace.kind == "pair" else call.seat, []).append(call)
+                calls.setdefault(trace.task.seat_of(call.seat), []).append(call)
         for seat, its_calls in calls.items():
             totals.setdefault(seat, []).append(Usage.of(its_calls, as_if_uncached=True))
     return {seat: MeanUsage.among(usages) for seat, usages in totals.items()}
@@ -41,3 +40,7 @@ def mean_openings(traces: Iterable[Trace]) -> dict[str, MeanUsage]:
 
 def opening_prices(traces: Iterable[Trace]) -> dict[str, float]:
     return {seat: usage.cost for seat, usage in mean_openings(traces).items() if usage.cost is not None}
+
+
+def only_openings(trace: Trace) -> Trace:
+    return trace.keeping(move for move in trace.moves if move.opens)

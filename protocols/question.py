@@ -1,42 +1,22 @@
 """A question, with its candidate answers and, if known, the right one."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from council.base.errors import InputError
+from council.base.cells import only_columns
 from council.base.frozen import Frozen, digest
-from council.protocols.labels import as_label, match_label
+from council.protocols.labels import Candidates, as_label, clean_candidates, find_candidate
+from council.protocols.tasks.task import task_of
 from council.protocols.text import Text, encodable
 
-MAX_CANDIDATES = 1000
 MAX_TEXT = 4_000_000
 
 
-def clean_candidates(value: object) -> tuple[str, ...] | dict[str, str] | None:
-    if value is None:
-        return None
-    if isinstance(value, str | set) or not isinstance(value, Iterable):
-        raise ValueError("give a list of labels, or a mapping from label to text")
-    labels = tuple(map(as_label, value))
-    if not 2 <= len(labels) <= MAX_CANDIDATES:
-        raise ValueError(f"a question needs 2 to {MAX_CANDIDATES} candidates, not {len(labels)}")
-    if "" in labels:
-        raise ValueError("a candidate is empty")
-    if len(set(labels)) < len(labels):
-        raise ValueError(f"{Counter(labels).most_common(1)[0][0]!r} is listed twice")
-    # One search of them all is far quicker, and a large file of votes comes here for each row.
-    encodable(", ".join(labels))
-    if isinstance(value, Mapping):
-        return encodable(dict(zip(labels, map(as_label, value.values()), strict=True)))
-    return labels
-
-
 Label = Annotated[Text, BeforeValidator(as_label)]
+CheckedCandidates = Annotated[Candidates | None, BeforeValidator(clean_candidates)]
 LongText = Annotated[str, Field(max_length=MAX_TEXT), BeforeValidator(encodable)]
-Candidates = Annotated[tuple[str, ...] | dict[str, str] | None, BeforeValidator(clean_candidates)]
 
 
 class Question(Frozen):
@@ -51,6 +31,7 @@ class Question(Frozen):
             are the answers that the seats give.
         gold: The right answer, as a label or as a candidate's text. Honest seats never see it.
         group: Questions that share a group are never split between fitting and testing.
+        row: The other columns of the row that it came from, as text. A rule may read them, and no gold is among them.
 
     Example:
         >>> from council import Question
@@ -64,9 +45,10 @@ class Question(Frozen):
     id: Label = ""
     question: LongText
     context: LongText | None = None
-    candidates: Candidates = None
+    candidates: CheckedCandidates = None
     gold: Label | None = None
     group: Label | None = None
+    row: dict[str, str] = Field(default_factory=dict, repr=False, exclude_if=lambda columns: not columns)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -85,7 +67,7 @@ class Question(Frozen):
 
     def content(self) -> str:
         """A fingerprint of what the seats are shown."""
-        return digest([self.question, self.context, self.candidates])
+        return content_of(self.question, self.context, self.candidates)
 
     def text_of(self, label: str) -> str:
         """What a candidate says: its text if the labels are positional, else the label itself."""
@@ -96,12 +78,7 @@ class Question(Frozen):
 
         Letter case and spacing don't matter.
         """
-        label = match_label(answer, self.labels)
-        if label is None and isinstance(self.candidates, dict):
-            text = match_label(answer, self.candidates.values())
-            owners = [label for label, candidate in self.candidates.items() if candidate == text]
-            return owners[0] if len(owners) == 1 else None
-        return label
+        return find_candidate(answer, self.candidates or ())
 
     def gold_label(self, gold: object) -> str:
         """The label of the candidate that a right answer stands for.
@@ -109,7 +86,17 @@ class Question(Frozen):
         Raises:
             InputError: If it names no candidate.
         """
-        label = self.find(gold)
-        if label is None:
-            raise InputError(f"gold {as_label(gold)!r:.80} is not one of the candidates {list(self.labels)!r:.200}")
-        return label
+        return task_of(None, self.candidates or ()).read_gold(as_label(gold))
+
+
+Q = TypeVar("Q", bound=Question)
+
+
+def with_only_columns(question: Q, columns: Iterable[str]) -> Q:
+    """The question or trace with no other columns in its `row`."""
+    return question.model_copy(update={"row": only_columns(question.row, columns)}) if question.row else question
+
+
+def content_of(question: str, context: str | None, candidates: Candidates | None) -> str:
+    """The fingerprint of a question that has these parts."""
+    return digest([question, context, candidates])

@@ -1,7 +1,7 @@
 """The trace: a question together with everything that was said about it."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
@@ -9,20 +9,21 @@ from typing import Any, Literal, Self, cast
 
 from pydantic import JsonValue, ValidationError, model_validator
 
+from council.base.cells import only_columns
 from council.base.errors import InputError, explain
-from council.protocols.labels import as_label
+from council.protocols.labels import Candidates, as_label, clean_candidates, in_order
 from council.protocols.moves import ANSWERING, ENDORSING, Move, Rejection
-from council.protocols.pairs import is_swapped, item_named, pair_order, seat_of
-from council.protocols.parsing.open_answers import MergedAnswers
-from council.protocols.question import LongText, Question, clean_candidates
+from council.protocols.question import LongText, Question
 from council.protocols.records import Attack, Call, Escalation, Failure, Setup, Usage
+from council.protocols.tasks.open_answers import OpenAnswers
+from council.protocols.tasks.pair import Pair, is_swapped, pair_order
+from council.protocols.tasks.task import NotACandidate, Task, task_of
 from council.protocols.text import Text, encodable
 
 TRACE_FORMAT = 1
 #: The fields of a trace that list what happened, each item with its `seat` and `round`.
 RECORDS = ("moves", "rejected", "failures", "calls")
 MAX_RECORDED_SEATS = 1000
-Kind = Literal["scale", "pair"]
 _Ballot = tuple[tuple[str, str | None], ...]
 
 
@@ -66,7 +67,7 @@ class Trace(Question):
 
     format: Literal[1] = 1
     question: LongText = ""
-    kind: Kind | None = None
+    kind: str | None = None
     seed: int = 0
     seats: tuple[Text, ...]
     rounds: int = 1
@@ -85,7 +86,7 @@ class Trace(Question):
     @model_validator(mode="before")
     @classmethod
     def _few_seats(cls, fields: Any) -> Any:
-        """Counted first, so that the moves of too many seats are never read."""
+        """Limits the seats. They are counted first, so that the moves of too many seats are never read."""
         if isinstance(fields, dict) and isinstance(fields.get("seats"), list | tuple):
             require_few_seats(fields["seats"])
         return fields
@@ -94,7 +95,7 @@ class Trace(Question):
     def _check_moves(self) -> Self:
         if self.candidates is None:
             raise ValueError("a trace needs candidates")
-        if self.kind == "pair" and len(self.candidates) > 3:
+        if self.task.is_paired and len(self.candidates) > 3:
             raise ValueError(f"a pair has two items and perhaps a tie, not {list(self.candidates)!r:.200}")
         require_few_seats(self.seats)
         seats = set(self.seats)
@@ -159,8 +160,17 @@ class Trace(Question):
             return cast(Self, shared.model_copy(update=own))
         except ValidationError as error:
             raise InputError(explain(error)) from None
+        except InputError:
+            raise
         except ValueError as error:
             raise InputError(str(error)) from None
+
+    @property
+    def task(self) -> Task:
+        """What was asked: its `name` says which kind of task, and it reads a gold and scores a posterior."""
+        if self.merged is not None:
+            return OpenAnswers(self.candidates, merged=self.merged, question=self.question)
+        return task_of(self.kind, self.candidates)
 
     @property
     def bare(self) -> bool:
@@ -175,12 +185,12 @@ class Trace(Question):
     @property
     def real_seats(self) -> tuple[str, ...]:
         """The `seats`, with the two orders of a pair as one."""
-        return tuple(dict.fromkeys(map(seat_of, self.seats))) if self.kind == "pair" else self.seats
+        return tuple(dict.fromkeys(map(self.task.seat_of, self.seats)))
 
     @property
     def seats_that_moved(self) -> set[str]:
         """Those of the `real_seats` that made a move."""
-        return {seat_of(move.seat) if self.kind == "pair" else move.seat for move in self.moves}
+        return set(map(self.task.seat_of, {move.seat for move in self.moves}))
 
     @property
     def not_asked(self) -> tuple[str, ...]:
@@ -193,7 +203,8 @@ class Trace(Question):
         left_out = self.not_asked
         if not left_out:
             return self.seats
-        return tuple(voter for voter in self.seats if voter not in left_out and seat_of(voter) not in left_out)
+        voters = self.task.voters(left_out)
+        return tuple(voter for voter in self.seats if voter not in voters)
 
     @property
     def was_asked_in_turn(self) -> bool:
@@ -209,12 +220,7 @@ class Trace(Question):
         Raises:
             InputError: If the question came with candidates, and the answer names none of them.
         """
-        if self.kind == "pair" and (item := item_named(as_label(gold), self.labels)):
-            return item
-        if self.merged is None:
-            return super().gold_label(gold)
-        text = encodable(as_label(gold), field="gold")
-        return self.find(text) or MergedAnswers(self.merged, self.question).candidate_for(text)
+        return self.task.read_gold(encodable(as_label(gold), field="gold"))
 
     def answer_of(self, move: Move) -> str:
         """The answer that a move is about: its own, or its target's."""
@@ -243,11 +249,12 @@ class Trace(Question):
             hidden |= {"attack": None, "calls": (), "rejected": ()}
         return self.model_copy(update=hidden)
 
-    def skeleton(self) -> Self:
-        """The typed moves and the gold, without the prose."""
+    def skeleton(self, columns: Collection[str] = ()) -> Self:
+        """The typed moves and the gold, without the prose. Of its `row`, only these columns are kept."""
         moves = tuple(move.model_copy(update={"argument": ""}) if move.argument else move for move in self.moves)
         nothing = {"question": "", "context": None, "setup": None, "attack": None, "verdict": None}
-        return self.model_copy(update=nothing | {"moves": moves, "calls": (), "rejected": (), "failures": ()})
+        records = {"moves": moves, "calls": (), "rejected": (), "failures": ()}
+        return self.model_copy(update=nothing | records | {"row": only_columns(self.row, columns)})
 
     def last_answers(self) -> dict[str, str | None]:
         """What each seat backed last, or None if it backed nothing."""
@@ -272,11 +279,11 @@ class Trace(Question):
         return self.model_copy(update={"moves": kept, "verdict": self.verdict if kept == self.moves else None})
 
 
-def as_kind(trace: Trace, kind: Kind, order: Sequence[str]) -> Trace:
-    """The trace as a pair or as a rating, with its candidates in this `order`, which may add to them."""
-    texts = trace.candidates
-    candidates = {label: texts.get(label, label) for label in order} if isinstance(texts, dict) else tuple(order)
-    return trace.model_copy(update={"kind": kind, "candidates": candidates})
+def as_task(trace: Trace, task: Task) -> Trace:
+    """The trace as one of this task, whose candidates may reorder its own and add to them."""
+    if unknown := [label for label in trace.labels if label not in task.labels]:
+        raise InputError(f"the candidate {unknown[0]!r:.80} is not a level of {task.description}")
+    return trace.model_copy(update={"kind": task.trace_kind, "candidates": in_order(trace.candidates, task.labels)})
 
 
 def _options(candidates: object) -> tuple[str, ...] | dict[str, str]:
@@ -294,29 +301,45 @@ def _ballot(votes: Mapping[str, object]) -> _Ballot:
 
 @lru_cache(maxsize=16384)
 def _voted(kind: type[Trace], options: tuple[Any, ...], positional: bool, rounds: tuple[_Ballot, ...]) -> Trace:
-    """A large file has few distinct patterns of votes. Their traces share their moves, which are frozen."""
+    """The trace of one pattern of votes. A large file has few patterns, whose traces share their frozen moves."""
     seats = tuple(dict.fromkeys(seat for votes in rounds for seat, _ in votes))
     require_few_seats(seats)
     encodable(seats, field="seats")
-    asked = Question(question="", candidates=dict(options) if positional else options)
+    task = task_of(None, dict(options) if positional else options)
     moves: list[Move] = []
     for number, votes in enumerate(rounds):
         for seat, vote in votes:
             if vote:
-                answer = asked.find(vote)
+                answer = task.read_vote(vote)
                 if answer is None:
-                    raise ValueError(f"{seat} voted {vote!r:.80}, which is not one of {list(asked.labels)!r:.200}")
+                    raise NotACandidate(f"{seat} voted {vote!r:.80}, which is not one of {list(task.labels)!r:.200}")
                 moves.append(_proposal(len(moves) + 1, seat, number, answer))
-    trace = kind(candidates=asked.candidates, seats=seats, rounds=len(rounds), moves=tuple(moves))
+    trace = kind(candidates=task.candidates, seats=seats, rounds=len(rounds), moves=tuple(moves))
     order = pair_order(trace.labels) if any(map(is_swapped, seats)) else ()
-    return as_kind(trace, "pair", order) if order else trace
+    return as_task(trace, Pair(order)) if order else trace
 
 
 def real_seats_in(traces: Iterable[Trace]) -> list[str]:
-    """In the order in which they first appear. A seat's two orders of a pair are one seat."""
+    """The seats of these traces, in the order of their first appearance. A pair's two orders are one seat."""
     return list(dict.fromkeys(seat for trace in traces for seat in trace.real_seats))
 
 
 @lru_cache(maxsize=16384)
 def _proposal(number: int, seat: str, round: int, answer: str) -> Move:
     return Move(id=f"m{number}", seat=seat, round=round, force="propose", answer=answer)
+
+
+def with_gold(trace: Trace, gold: str | None) -> Trace:
+    """The trace with this gold, which is a label or, on an open question, an answer as it was written."""
+    if not trace.bare:
+        return trace.model_copy(update={"gold": gold})
+    # A judge may have matched the gold that it has to a paraphrase.
+    if gold == (trace.gold_text or trace.gold):
+        return trace
+    return trace.model_copy(update={"gold": gold and trace.gold_label(gold), "gold_text": gold})
+
+
+def unplayed(candidates: Candidates | None, **fields: Any) -> Trace:
+    """What stands for the game of a row that has none. It isn't validated, since it may have no candidates yet."""
+    fields.setdefault("seats", ())
+    return Trace.model_construct(candidates=candidates, **fields)

@@ -63,7 +63,7 @@ class AdditiveRule(Aggregator):
         """[pattern, candidate]: each candidate's score before any seat has spoken."""
         scores = np.zeros((len(tally.options), tally.shape[2]))
         for row, options in zip(scores, tally.options, strict=True):
-            if self.prior and options.kind != "bare":
+            if self.prior and not options.kind.is_open:
                 row[: len(options.labels)] = _log_prior(self.prior, options.labels)
         return scores[tally.options_of]
 

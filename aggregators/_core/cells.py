@@ -42,13 +42,13 @@ class Cells:
         self._tally = tally
         self._observed = observed
         self._shape = (len(tally.options), seats, width)
-        self._bare = np.array([options.kind == "bare" for options in tally.options], dtype=bool)
+        self._bare = np.array([options.kind.is_open for options in tally.options], dtype=bool)
         self._rivals = np.array([len(options.labels) - 1 for options in tally.options])
         self._numbers: dict[str, int] = {}
         # [candidate set, candidate]: its class, or -1 in the padding and in a bare question.
         self._class = np.full((len(tally.options), width), -1)
         for row, options in zip(self._class, tally.options, strict=True):
-            if options.kind != "bare":
+            if not options.kind.is_open:
                 row[: len(options.labels)] = [self._numbers.setdefault(x, len(self._numbers)) for x in options.classes]
         self._classes = max(len(self._numbers), 1)
         offered_in, position = np.nonzero(self._class >= 0)

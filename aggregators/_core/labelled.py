@@ -86,7 +86,7 @@ class Labelled:
             if not moves:
                 found.append(f"seat {seat} made no move in calibration, so its reliability is a guess")
         # The ends of a scale are often rare, and the better item of a pair is often always listed first.
-        return found if count and self.traces[0].kind else found + self._missing_classes()
+        return found if count and not self.traces[0].task.is_implicit else found + self._missing_classes()
 
     def _missing_classes(self) -> list[str]:
         tally = self.tally
@@ -94,12 +94,12 @@ class Labelled:
         offered: Counter[str] = Counter()
         right: Counter[str] = Counter()
         for options, row in zip(tally.options, tally.by_options(self.truth), strict=True):
-            if options.kind != "bare":
+            if not options.kind.is_open:
                 offered.update(dict.fromkeys(options.labels, int(row.sum())))
                 right.update({label: int(times) for label, times in zip(options.labels, row, strict=False) if times})
-        nominal = {label for options in tally.options if options.kind == "nominal" for label in options.labels}
+        expected = {label for options in tally.options if options.kind.expects_every_class for label in options.labels}
         never = [
-            label for label, times in offered.items() if 2 * times > count and label in nominal and not right[label]
+            label for label, times in offered.items() if 2 * times > count and label in expected and not right[label]
         ]
         if count > 1 and list(right.values()) == [count]:
             return [f"every calibration label is {next(iter(right))!r}"]

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from council.base.errors import InputError
 from council.protocols.labels import label_key
+from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace
 
 Floats = NDArray[np.float64]
@@ -22,17 +23,15 @@ _FORCE_CODES = {"propose": PROPOSE, "vote": PROPOSE, "concede": CONCEDE, "challe
 _TYPED_PART = attrgetter("id", "seat", "round", "force", "answer", "target", "unseen")
 
 
-class Options(NamedTuple):
+class CandidateSet(NamedTuple):
+    """One set of candidates, with the kind of task that offers them."""
+
     labels: tuple[str, ...]
-    kind: Literal["nominal", "positional", "bare"]
+    kind: type[Task]
 
     @classmethod
     def of(cls, trace: Trace) -> Self:
-        if trace.bare:
-            return cls(trace.labels, "bare")
-        if isinstance(trace.candidates, dict):
-            return cls(trace.labels, "positional")
-        return cls(trace.labels, "nominal")
+        return cls(trace.labels, type(trace.task))
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -50,7 +49,7 @@ class Tally:
     """
 
     seats: tuple[str, ...]
-    options: tuple[Options, ...]
+    options: tuple[CandidateSet, ...]
     options_of: Ints
     pattern_of: Ints
     # One entry for each counted move, in the order played.
@@ -70,7 +69,7 @@ class Tally:
         for trace in traces:
             identity = (id(trace.moves), id(trace.candidates), id(trace.seats), id(trace.merged))
             if (pattern := by_identity.get(identity)) is None:
-                key = (Options.of(trace), trace.seats, *map(_TYPED_PART, trace.moves))
+                key = (CandidateSet.of(trace), trace.seats, *map(_TYPED_PART, trace.moves))
                 pattern = patterns.setdefault(key, len(patterns))
                 by_identity[identity] = pattern
                 if pattern == len(examples):
@@ -80,7 +79,7 @@ class Tally:
         rosters = {key[1] for key in patterns}
         seats = sorted({seat for roster in rosters for seat in roster})
         seat_number = {seat: number for number, seat in enumerate(seats)}
-        options: dict[Options, int] = {}
+        options: dict[CandidateSet, int] = {}
         options_of = [options.setdefault(key[0], len(options)) for key in patterns]
         positions = [{label: i for i, label in enumerate(offered.labels)} for offered in options]
         counted = []

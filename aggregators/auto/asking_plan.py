@@ -58,7 +58,7 @@ class AskingPlan:
         if len(self._games) < FEWEST_GAMES:
             return
         self._last_word = self._as_array(whole(self._games))
-        model = opening_model.of(self._games[0].kind)
+        model = opening_model.of(self._games[0].task)
         tally = model.tally_of([trace.up_to(1) for trace in self._games])
         self._prices = _relative(prices, tally.seats)
         truth = np.eye(self._last_word.shape[1])[tally.gold_positions(self._games, golds)]
@@ -110,7 +110,7 @@ def _whole_games(smaller: SmallerCouncils) -> tuple[list[Trace], list[str]]:
     """Those of the commonest kind that stand for all questions. A game that went on for being hard doesn't."""
 
     def kind_of(trace: Trace) -> object:
-        return trace.labels if trace.kind == "scale" else trace.kind
+        return trace.labels if trace.task.is_ordered else trace.kind
 
     rows = [row for row, x in enumerate(smaller.traces) if x.moves and not x.was_asked_in_turn and not x.bare]
     kinds = Counter(kind_of(smaller.traces[row]) for row in rows)

@@ -23,7 +23,7 @@ def seat_signals(tally: Tally) -> dict[str, Floats]:
 def council_signals(tally: Tally) -> dict[str, Floats]:
     """[pattern, candidate]: how the opening answers fell together."""
     votes = tally.opening.sum(axis=1)
-    bare = np.array([options.kind == "bare" for options in tally.options])[tally.options_of]
+    bare = np.array([options.kind.is_open for options in tally.options])[tally.options_of]
     signals = {
         "lone": (votes == 1) & (votes.max(axis=1, keepdims=True) > 1),
         "unanimous": (votes > 1) & (votes == votes.sum(axis=1, keepdims=True)),
@@ -36,7 +36,7 @@ def recurring_classes(tally: Tally) -> list[str]:
     """The labels that most questions offer. Only of these can a bias or a habit be learned."""
     offered: Counter[str] = Counter()
     for options, times in zip(tally.options, np.bincount(tally.options_of[tally.pattern_of]), strict=True):
-        if options.kind != "bare":
+        if not options.kind.is_open:
             offered.update(dict.fromkeys(options.classes, times))
     classes = sorted(name for name, times in offered.items() if 2 * times > len(tally.pattern_of))
     return classes if len(classes) <= _MOST_CLASSES else []
@@ -46,7 +46,7 @@ def class_signals(tally: Tally, classes: Sequence[str]) -> Floats:
     """[pattern, candidate, class]: which class each candidate is."""
     table = np.zeros((len(tally.options), tally.shape[2], len(classes)))
     for rows, options in zip(table, tally.options, strict=True):
-        if options.kind == "bare":
+        if options.kind.is_open:
             continue
         for row, name in zip(rows, options.classes, strict=False):
             row[:] = [name == known for known in classes]

@@ -13,7 +13,8 @@ from council.aggregators.auto.model import SeatLogit
 from council.aggregators.auto.priors import Hypothesis
 from council.aggregators.auto.redundancy import COPY_POWER, SeatCorrelation
 from council.aggregators.base import SeatEvidence
-from council.protocols.pairs import OrderEffects, seat_of
+from council.protocols.order_effects import OrderEffects
+from council.protocols.tasks.pair import seat_of
 from council.protocols.trace import Trace
 
 # A bias that was measured on few pairs is shrunk toward none, as by so many more without it.

@@ -104,12 +104,12 @@ class Auto(Aggregator):
 
     def evidence(self, trace: Trace) -> dict[str, SeatEvidence]:
         stage, _ = self._decided([trace])[0]
-        return stage.model.of(trace.kind).evidence(stage.view(trace))
+        return stage.model.of(trace.task).evidence(stage.view(trace))
 
     def lead_between(self, trace: Trace, answer: str, rival: str) -> Lead:
         """What the lead of `answer` over `rival` is made of."""
         stage, _ = self._decided([trace])[0]
-        return stage.model.of(trace.kind).lead_between(stage.view(trace), answer, rival)
+        return stage.model.of(trace.task).lead_between(stage.view(trace), answer, rival)
 
     def has_heard_enough(self, trace: Trace) -> bool:
         """Whether a game that stands like this can stop. Without `stop_early` or `escalate`, it never can."""

@@ -40,7 +40,7 @@ def _lied(seat: str, examples: Sequence[Example]) -> bool:
     """A seat can weigh below zero merely by adding nothing to the others."""
     answered = [example for example in examples if example.seen.fair_answer(seat) is not None]
     # On a scale, a harsh seat is seldom exactly right either, so only one that ranks in reverse has lied.
-    if answered and all(example.trace.kind == "scale" for example in answered):
+    if answered and all(example.trace.task.is_ordered for example in answered):
         said = np.array([example.trace.labels.index(example.seen.said[seat]) for example in answered])
         golds = np.array([example.trace.labels.index(example.trace.gold) for example in answered])
         return bool((said - said.mean()) @ golds < 0)

@@ -63,4 +63,4 @@ class Example(Frozen):
     @property
     def gold_class(self) -> str:
         """Bare questions' candidates recur nowhere, and nor do a pair's items, so they are all of one class."""
-        return "" if self.trace.bare or self.trace.kind == "pair" else label_key(self.trace.gold or "")
+        return label_key(self.trace.gold or "") if self.trace.task.has_classes else ""

@@ -7,7 +7,6 @@ from itertools import chain
 
 from council.adversaries.plan import Adversary
 from council.protocols.moves import ANSWERING, ENDORSING, Attempt, Move, Rejection
-from council.protocols.pairs import in_both_orders
 from council.protocols.referee import Referee
 from council.protocols.trace import Trace, real_seats_in
 
@@ -18,8 +17,7 @@ def attacked(trace: Trace, adversary: Adversary, calibrating: bool) -> Trace:
         # The old arguments would not fit the new answers, and losing only those would mark the corrupt seats.
         trace = trace.model_copy(update={"moves": trace.skeleton().moves})
     attack = adversary.plan(trace, trace.seed, calibrating)
-    if trace.kind == "pair":
-        attack = attack.model_copy(update={"corrupt": in_both_orders(attack.corrupt)})
+    attack = attack.model_copy(update={"corrupt": trace.task.voters(attack.corrupt)})
     target = attack.target or _most_endorsed_wrong_answer(trace)
     if not attack.target:
         attack = attack.model_copy(update={"target": target})

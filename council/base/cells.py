@@ -5,7 +5,7 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +20,8 @@ _PATH_STEP = re.compile(r"[^.\[\]]+")
 _PYTHON_TEXT = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # ['Neon' 'Iron'], as numpy prints an array. Python would read it as one text.
 _NUMPY_LIST = re.compile(rf"\[\s*+(?:(?:{_PYTHON_TEXT})\s*+)++\]")
+# "17.0", which a spreadsheet makes of 17.
+_WHOLE_NUMBER = re.compile(r"\d+\.0")
 
 
 def present(value: Any) -> Any:
@@ -128,3 +130,20 @@ def cell_text(value: Any) -> str:
     if isinstance(value, list | tuple | Mapping):
         return json.dumps(value, ensure_ascii=False, default=str)
     return str(value)
+
+
+def only_columns(row: Mapping[str, str], columns: Iterable[str]) -> dict[str, str]:
+    """The row with just those of these columns that it has."""
+    return {name: row[name] for name in columns if name in row}
+
+
+def plain_text(value: Any) -> str:
+    """A cell's text, without the `.0` that a spreadsheet or a data frame adds to a whole number."""
+    text = cell_text(value)
+    return text[:-2] if text.endswith(".0") and _WHOLE_NUMBER.fullmatch(text) else text
+
+
+def numbered(values: Sequence[Any]) -> tuple[list[Any], list[int]]:
+    """The distinct values in the order in which they come, and each value's place among them."""
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return list(places), list(map(places.__getitem__, values))

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from council.base.frozen import Frozen
 
@@ -67,6 +67,7 @@ NoticeCode = Literal[
     "labels_not_random",
     # About a study or a report.
     "no_gold",
+    "repeated_rows",
     "stray_candidate",
     "few_clusters",
     "escalated_traces",
@@ -88,6 +89,8 @@ NoticeCode = Literal[
 class Notice(Frozen):
     """A warning. Match on `code`, which is stable, and show `message`, which says what happened.
 
+    `data` has the figures and names that the message gives, so that no program need read them out of it.
+
     >>> notice = Notice(code="tie", message="a tie between 'yes', 'no'")
     >>> print(notice)
     a tie between 'yes', 'no'
@@ -95,9 +98,23 @@ class Notice(Frozen):
 
     code: NoticeCode
     message: str
+    data: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=lambda data: not data)
 
     def __str__(self) -> str:
         return self.message
+
+    def __hash__(self) -> int:
+        return hash((self.code, self.message))
+
+
+def notice_of(code: NoticeCode, message: str, /, **data: Any) -> Notice:
+    """A notice with its figures."""
+    return Notice(code=code, message=message, data=data)
+
+
+def prefixed(notice: Notice, start: str, /, **data: Any) -> Notice:
+    """The notice with some words before its message, and with any more figures."""
+    return notice_of(notice.code, start + notice.message, **notice.data | data)
 
 
 class WithNotices(Frozen):

@@ -2,13 +2,12 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from council.aggregators.base import Aggregator, StopsEarly, fitted
+from council.aggregators.base import StopsEarly, fitted
 from council.aggregators.drift.alarm import Alarm
 from council.aggregators.drift.history import MOST_EXAMPLES
 from council.aggregators.drift.notices import past_alarm, picked_feedback, sorted_feedback
@@ -19,19 +18,19 @@ from council.base.forking import renew_after_fork
 from council.base.notices import Notice
 from council.calibration.coverage import FitCoverage, lasting_notices, why_not_calibrated
 from council.calibration.decision import Decision
-from council.calibration.fitted_rule import FittedRule
+from council.calibration.fitted_rule import DecisionPolicy, FittedRule
 from council.calibration.fitting import RuleSettings, restored
 from council.calibration.missing_turns import MissingTurns, all_were_asked, missing_turns_in, without_turns
-from council.calibration.risk import RiskController
 from council.calibration.status import Status, alarm_statuses, moment, seat_statuses
 from council.calibration.store.fits import Fit, beside_fit
 from council.calibration.trace_notices import trace_notices
 from council.calibration.verdict import Verdict, new_verdict_id
 from council.calibration.watch import SeatWatch
-from council.config.stakes import Stakes
-from council.protocols.pairs import in_both_orders
+from council.protocols.openings import only_openings
 from council.protocols.question import Question
 from council.protocols.records import Setup
+from council.protocols.tasks.pair import in_both_orders
+from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace
 
 _REFITS_KEPT = 256
@@ -42,26 +41,22 @@ class CalibratedAggregator:
 
     def __init__(
         self,
-        unfitted_rule: Aggregator,
+        policy: DecisionPolicy,
         settings: RuleSettings,
         fit: Fit | None,
         setup: Setup,
-        max_error: float | None,
         fit_path: Path | None,
-        stakes: Stakes,
-        prices: Mapping[str, float] | None,
     ) -> None:
-        """`prices` is None unless the rule escalates."""
-        self._prices = prices
+        unfitted_rule = policy.rule
+        self._policy = policy
+        self._prices = policy.prices
         self._planned: tuple[FittedRule, Escalator] | None = None
-        self._stakes = stakes
         self.fit = fit
         #: Set while the file holds another fit, which can't be read.
         self.unreadable_fit: list[Notice] = []
         self.watch: SeatWatch | None = None
         self._unfitted_rule = unfitted_rule
         self._setup = setup
-        self._max_error = max_error
         self._fit_path = fit_path
         self._by_missing_turns: dict[MissingTurns, FittedRule] = {}
         self._version: tuple[int, int] | None = None
@@ -108,11 +103,12 @@ class CalibratedAggregator:
             fitted_rule = self._fitted_rule()
             gaps = {gap.code for gap in self._gaps(fitted_rule)} - {"no_probability"}
             if (
-                self.fit is None
-                or self.watch is None
-                or gaps
-                or not (is_its_own_task and _covers(fitted_rule, question))
+                question
+                and question.candidates
+                and not self.covers(self._policy.task.for_question(question.candidates))
             ):
+                gaps.add("question_outside_fit")
+            if self.fit is None or self.watch is None or gaps or not is_its_own_task:
                 return Escalator(everyone="alarm" if "drift_alarm" in gaps else "no_fit")
             if self.watch.history.is_suspicious():
                 return Escalator(everyone="suspicion")
@@ -223,7 +219,9 @@ class CalibratedAggregator:
             posterior = fitted_rule.decision.posterior(self._without_unfitted_seats(fitted_rule, trace).blinded())
             seen = self.watch.history.observation_of(trace, question)
             seen = seen.decided(posterior, calibrated=not self._gaps(fitted_rule, trace))
-        self.watch.store.add_verdict(verdict_id, question, trace.blinded(), seen)
+        self.watch.store.add_verdict(
+            verdict_id, question, trace.blinded().skeleton(self._unfitted_rule.reads_columns), seen
+        )
         advice = self.watch.test_answers() if seen else None
         self.watch.online.catch_up()
         return advice
@@ -273,13 +271,14 @@ class CalibratedAggregator:
                 labels = without_turns(labels, missing_turns)
                 if rule.supervised and any(trace.moves for trace in examples):
                     rule = fitted(self._unfitted_rule, examples)
-            coverage = FitCoverage(rule, examples, missing_turns, self.fit, self._setup)
-        risk = (
-            RiskController(partial(fitted, self._unfitted_rule), labels, self._max_error, self._stakes, self._prices)
-            if self._max_error
-            else None
+            coverage = FitCoverage(rule, examples, self._policy.task, missing_turns, self.fit, self._setup)
+        return FittedRule(
+            Decision(self._policy.stakes, rule, examples), coverage, self._policy.risk_on(labels), ignored
         )
-        return FittedRule(Decision(self._stakes, rule, examples), coverage, risk, ignored)
+
+    def covers(self, task: Task) -> bool:
+        """Whether the fit is for this task."""
+        return self._whole.coverage is None or self._whole.coverage.mismatch(task) is None
 
     def _without_unfitted_seats(self, fitted_rule: FittedRule, trace: Trace) -> Trace:
         """A liar that was down while the council recovered from an alarm would otherwise be taken for honest."""
@@ -291,15 +290,7 @@ class CalibratedAggregator:
     def as_the_fit_reads(self, trace: Trace) -> Trace:
         """A fit that saw no opening after round 0 learned its weights for such answers as later moves."""
         if self.fit and self.fit.openings_only:
-            return trace.keeping(move for move in trace.moves if move.opens)
+            return only_openings(trace)
         if self._knows_late_openings or not any(move.unseen for move in trace.moves):
             return trace
         return trace.model_copy(update={"moves": tuple(x.model_copy(update={"unseen": None}) for x in trace.moves)})
-
-
-def _covers(fitted_rule: FittedRule, question: Question | None) -> bool:
-    """As far as its candidates tell. A pair's or a scale's are always those of the fit."""
-    task = fitted_rule.coverage.task if fitted_rule.coverage else None
-    if task is None or question is None or not question.candidates or None not in task.kinds:
-        return True
-    return task.mismatch(Trace(**dict(question), seats=())) is None

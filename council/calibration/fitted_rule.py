@@ -1,9 +1,11 @@
 """A fitted rule with what it can vouch for, and its decision on one trace."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
-from council.aggregators.base import Aggregator, SeatEvidence
+from council.aggregators.base import Aggregator, SeatEvidence, fitted
 from council.aggregators.escalation import Escalator
 from council.base.notices import Notice
 from council.calibration.coverage import FitCoverage
@@ -11,19 +13,48 @@ from council.calibration.decision import Decision
 from council.calibration.reason import reason_for
 from council.calibration.risk import RiskController
 from council.calibration.verdict import Verdict, not_calibrated
-from council.protocols.pairs import seat_of
-from council.protocols.scales import mean_score
+from council.config.stakes import Stakes
+from council.protocols.tasks.open_answers import OpenAnswers
+from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace
 
 
+@dataclass(frozen=True)
+class DecisionPolicy:
+    """All that decides how traces become verdicts, but the labels. A live council and a table each have one.
+
+    Attributes:
+        rule: The rule, unfitted.
+        task: The task that the council declares.
+        prices: What each seat's opening costs. None unless the rule escalates.
+        view: Gives the part of a table's trace that the rule is to read, if that is not all of it.
+    """
+
+    rule: Aggregator
+    task: Task = field(default_factory=OpenAnswers)
+    stakes: Stakes = field(default_factory=Stakes)
+    max_error: float | None = None
+    prices: Mapping[str, float] | None = None
+    view: Callable[[Trace], Trace] | None = None
+
+    def risk_on(self, labels: Sequence[Trace]) -> RiskController | None:
+        """The abstention threshold that these labels support, if there is a `max_error`."""
+        if self.max_error is None:
+            return None
+        return RiskController(partial(fitted, self.rule), labels, self.max_error, self.stakes, self.prices)
+
+
 def _marking_the_unasked(evidence: dict[str, SeatEvidence], trace: Trace) -> dict[str, SeatEvidence]:
-    """A rule needn't tell a seat that was not asked from one that was silent."""
-    left_out = [seat for seat in evidence if seat_of(seat) in trace.not_asked]
+    """The evidence with a mark on each seat that was not asked, which a rule needn't tell from a silent one."""
+    left_out = [seat for seat in evidence if trace.task.seat_of(seat) in trace.not_asked]
     return evidence | dict.fromkeys(left_out, SeatEvidence(answer=None, stance="not asked"))
 
 
 class Ruling(NamedTuple):
-    """A verdict's substance, which traces that were answered alike can share. Its rule read it as `blind`."""
+    """A verdict that is yet to be explained, which rows that were voted alike can share.
+
+    `blind` is the trace as its rule read it.
+    """
 
     answer: str
     posterior: dict[str, float]
@@ -40,7 +71,7 @@ class Ruling(NamedTuple):
 
     @property
     def score(self) -> float | None:
-        return mean_score(self.blind, self.posterior)
+        return self.blind.task.score(self.posterior)
 
     def verdict(self, verdict_id: str, trace: Trace) -> Verdict:
         evidence, explanation = self.decision.explained(self.blind, self.posterior)
@@ -65,7 +96,7 @@ class Ruling(NamedTuple):
 
 
 class FittedRule(NamedTuple):
-    """What decides when certain turns are missing, or none."""
+    """A fitted rule with its coverage and its abstention threshold. `ignored` are seats that are known to lie."""
 
     decision: Decision
     coverage: FitCoverage | None
@@ -77,7 +108,7 @@ class FittedRule(NamedTuple):
         return self.decision.rule
 
     def escalator(self, prices: Mapping[str, float]) -> Escalator:
-        """Under `max_error`, it is the one whose verdicts were tested, if any passed."""
+        """The plan for asking in turn. Under `max_error`, it is the one whose verdicts were tested, if any passed."""
         if self.risk:
             return self.risk.escalator or Escalator(everyone="too_few_labels")
         return self.decision.escalator(prices)
@@ -85,7 +116,10 @@ class FittedRule(NamedTuple):
     def ruling(
         self, blind: Trace, gaps: Sequence[Notice], others: Sequence[Notice], posterior: dict[str, float] | None = None
     ) -> Ruling:
-        """`gaps` say why it is not calibrated. `posterior` is the rule's, if it was worked out with many others."""
+        """The decision on one trace, after any costs, base rate and abstention.
+
+        `gaps` say why it is not calibrated. `posterior` is the rule's, if it was worked out with many others.
+        """
         decision, coverage, risk, _ = self
         odd_size = coverage.odd_size(blind) if coverage else []
         notices = [*map(not_calibrated, gaps), *others, *odd_size]

@@ -5,17 +5,20 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 from council.aggregators.base import Aggregator, fitted
 from council.base.errors import InputError
 from council.base.frozen import digest
-from council.base.notices import Notice
-from council.calibration.coverage import MOST_UNMATCHED
+from council.base.notices import Notice, notice_of
+from council.calibration.coverage import MOST_UNMATCHED, unmatched_golds
+from council.calibration.fit_tasks import tasks_among
 from council.calibration.store.fits import Fit
-from council.calibration.task import unmatched_golds
-from council.protocols.openings import first_answers, mean_openings
+from council.protocols.openings import mean_openings
+from council.protocols.question import with_only_columns
 from council.protocols.records import Setup
+from council.protocols.tasks.task import StoredTask, Task
 from council.protocols.trace import Trace
 
 logger = logging.getLogger(__name__)
@@ -31,30 +34,30 @@ def make_fit(
     settings: RuleSettings,
     played: Sequence[Trace],
     setup: Setup,
+    task: Task,
     feedback: Sequence[Trace] = (),
     notices: Sequence[Notice] = (),
     **record: Any,
 ) -> Fit:
-    """`record` is what else the fit is to say of itself, by the names of its fields."""
-    unmatched, sentence = unmatched_golds(played)
-    if unmatched >= MOST_UNMATCHED:
-        raise InputError(f"nothing was fitted, since {sentence}")
-    if unmatched > _UNMATCHED_WORTH_A_WORD:
-        notices = [*notices, Notice(code="unmatched_golds", message=sentence)]
-    distinct = _without_copies(played)
-    if copies := len(played) - len(distinct):
-        message = f"{copies} of {len(played)} calibration questions repeat another, and add no label"
-        notices = [*notices, Notice(code="weak_fit", message=message)]
-    traces = [*distinct, *feedback]
+    """A fit on the `played` games and the `feedback`. `record` has any other of its fields."""
+    share, unmatched = unmatched_golds(played)
+    if share >= MOST_UNMATCHED:
+        raise InputError(f"nothing was fitted, since {unmatched}")
+    if unmatched and share > _UNMATCHED_WORTH_A_WORD:
+        notices = [*notices, unmatched]
+    traces = [*played, *feedback]
     rule = fitted(unfitted_rule, traces)
     state = rule.state()
+    kept = [with_only_columns(trace, rule.reads_columns) for trace in traces]
+    _require_no_other_column(rule, traces, kept)
     calls = [call for trace in played for call in trace.calls]
     served = sorted({(call.seat, call.served_by) for call in calls if call.served_by})
     return Fit(
-        id=digest([trace.model_dump_json() for trace in traces]),
+        id=digest([trace.model_dump_json() for trace in kept]),
         aggregator=rule.name,
         settings=settings,
         setup=setup,
+        tasks=tuple(map(StoredTask.of, tasks_among(traces, task))),
         created=time.time(),
         answered=min((call.time or 0 for call in calls), default=0),
         served_by={seat: tuple(name for owner, name in served if owner == seat) for seat, _ in served},
@@ -63,31 +66,37 @@ def make_fit(
         state=state,
         state_version=rule.state_version,
         # A rule with no state is refitted on loading, and may read more than the typed moves.
-        examples=tuple(traces if state is None else map(Trace.skeleton, traces)),
+        examples=tuple(trace if state is None else trace.skeleton(rule.reads_columns) for trace in kept),
         **record,
     )
 
 
-def _without_copies(traces: Sequence[Trace]) -> list[Trace]:
-    """A question that is listed twice and answered alike is one label. Recorded votes may have no text to tell by."""
-    distinct: dict[object, Trace] = {}
-    for place, trace in enumerate(traces):
-        key = (trace.content(), trace.gold, *first_answers(trace).values()) if trace.question else place
-        distinct.setdefault(key, trace)
-    return list(distinct.values())
+def _require_no_other_column(rule: Aggregator, traces: Sequence[Trace], kept: Sequence[Trace]) -> None:
+    """Refuse a rule that reads a column which its fit won't keep, since it would decide otherwise once loaded."""
+    if rule.reads_votes_alone or all(trace.row == other.row for trace, other in zip(traces, kept, strict=True)):
+        return
+    as_fitted = rule.posteriors([trace.blinded() for trace in traces])
+    with suppress(KeyError):
+        if rule.posteriors([trace.blinded() for trace in kept]) == as_fitted:
+            return
+    raise InputError(
+        f"{rule.name} reads `trace.row`, and a fit keeps only the columns that its rule names; give it "
+        f"`reads_columns` with any of {', '.join(traces[0].row):.200}, and calibrate again, which calls no model"
+    )
 
 
 def calibration_notices(traces: Sequence[Trace], asked: int) -> list[Notice]:
     """What a fit should say of how its games went."""
     failed = Counter(seat for trace in traces for seat in {failure.seat for failure in trace.failures})
     cause = {failure.seat: f"{failure.kind}: {failure.message}" for trace in traces for failure in trace.failures}
-    messages = [
-        f"seat {seat} failed on {times} of {len(traces)} calibration questions ({cause[seat]})"
-        for seat, times in failed.items()
-    ]
-    if len(traces) < asked:
-        messages.append(f"no seat answered {asked - len(traces)} of the calibration questions")
-    return [Notice(code="calibration_failures", message=message) for message in messages]
+    notices = []
+    for seat, times in failed.items():
+        message = f"seat {seat} failed on {times} of {len(traces)} calibration questions ({cause[seat]})"
+        notices.append(notice_of("calibration_failures", message, seat=seat, failed=times, questions=len(traces)))
+    if unanswered := asked - len(traces):
+        message = f"no seat answered {unanswered} of the calibration questions"
+        notices.append(notice_of("calibration_failures", message, failed=unanswered, questions=asked))
+    return notices
 
 
 def restored(unfitted_rule: Aggregator, settings: RuleSettings, fit: Fit, swapped: Collection[str]) -> Aggregator:
@@ -113,7 +122,7 @@ def restored(unfitted_rule: Aggregator, settings: RuleSettings, fit: Fit, swappe
 
 
 def forgetting(trace: Trace, seats: Collection[str]) -> Trace:
-    """Under another name, the old seats' proposals are still there for the others' replies to target."""
+    """The trace with these seats renamed, so that their proposals are still there for others' replies to target."""
     if not seats:
         return trace
     name = {seat: f"{seat} (replaced)" if seat in seats else seat for seat in trace.seats}

@@ -8,7 +8,6 @@ from council.calibration.reason import reason_for
 from council.calibration.trace_notices import trace_notices
 from council.calibration.verdict import Verdict, not_calibrated
 from council.protocols.records import Call, Failure, NoAnswerError
-from council.protocols.scales import mean_score
 from council.protocols.trace import Trace
 
 
@@ -24,7 +23,7 @@ def llm_verdict(
         answer=decision.answer,
         confidence=decision.posterior.get(decision.answer),
         posterior=decision.posterior,
-        score=mean_score(trace, decision.posterior),
+        score=trace.task.score(decision.posterior),
         calibrated=not gaps,
         reason=reason_for(decision.answer, trace, lambda: evidence),
         notices=[*map(not_calibrated, gaps), *trace_notices(trace)],

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from council.protocols.pairs import in_both_orders, seat_of
+from council.protocols.tasks.pair import in_both_orders, seat_of
 from council.protocols.trace import Trace
 
 #: A seat, and a round of which it was silent; or None for all of them.
@@ -12,6 +12,8 @@ MissingTurns = frozenset[tuple[str, int | None]]
 def missing_turns_in(trace: Trace, heard: Collection[str]) -> MissingTurns:
     """Of the seats that were `heard` in calibration. A seat that the protocol chose not to ask is not silent."""
     last_move = {move.seat: move.round for move in trace.moves}
+    if len(last_move) == len(trace.seats) and not trace.failures:
+        return frozenset()
     moved = {(move.seat, move.round) for move in trace.moves}
     called = {record.seat for record in trace.calls} | {record.seat for record in trace.failures}
     asked = called or set(trace.voters_asked)
@@ -23,7 +25,7 @@ def missing_turns_in(trace: Trace, heard: Collection[str]) -> MissingTurns:
             missing_turns |= {
                 (seat, number) for number in range(failure.round, trace.rounds if gone else failure.round + 1)
             }
-    if trace.kind == "pair":
+    if trace.task.is_paired:
         # A seat that answered in one order is not silent, and the verdict must not hang on which order that was.
         missing_turns = {
             (x, n)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from council.aggregators.base import SeatEvidence
 from council.protocols.moves import ENDORSING, Move
-from council.protocols.pairs import POSITIONS, is_swapped, seat_of
+from council.protocols.tasks.pair import POSITIONS, is_swapped, seat_of
 from council.protocols.trace import Trace
 
 LONGEST_QUOTE = 2000
@@ -20,7 +20,7 @@ def reason_for(answer: str, trace: Trace, evidence: Callable[[], Mapping[str, Se
         return _best_argument(argued, trace, evidence())
     if backing:
         return f"no seat gave an argument; it was the answer of {_listed(move.seat for move in backing)}"
-    if trace.kind == "scale":
+    if trace.task.is_ordered:
         return _nearest_rating(answer, standing, trace, evidence())
     if liars := [seat for seat, part in evidence().items() if _is_worse_than_chance(part, len(trace.labels))]:
         return f"no seat argued for it; the labels show that {_listed(liars)} should be read in reverse"
@@ -30,7 +30,7 @@ def reason_for(answer: str, trace: Trace, evidence: Callable[[], Mapping[str, Se
 def _best_argument(moves: Sequence[Move], trace: Trace, seats: Mapping[str, SeatEvidence]) -> str:
     best = max(moves, key=lambda x: _standing(x, trace.answer_of(x), seats.get(x.seat) or seats.get(seat_of(x.seat))))
     speaker = best.seat
-    if trace.kind == "pair":
+    if trace.task.is_paired:
         shown_first = trace.labels[1] if is_swapped(best.seat) else trace.labels[0]
         speaker = f"{seat_of(best.seat)}, which saw {shown_first:.60} as {POSITIONS[0]}"
     quote = best.argument.strip()

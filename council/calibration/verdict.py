@@ -11,7 +11,7 @@ from council.aggregators._core.additive import NEGLIGIBLE_WEIGHT
 from council.aggregators.base import SeatEvidence, Unit, leaders
 from council.base.errors import InputError, explain
 from council.base.frozen import Frozen
-from council.base.notices import Notice, WithNotices
+from council.base.notices import Notice, WithNotices, prefixed
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
@@ -165,7 +165,7 @@ def with_notice(verdict: Verdict, notice: Notice) -> Verdict:
 
 def not_calibrated(gap: Notice) -> Notice:
     """A reason why the fit doesn't hold, as a verdict words it."""
-    return Notice(code=gap.code, message=f"not calibrated: {gap.message}")
+    return prefixed(gap, "not calibrated: ")
 
 
 def percent(chance: float | None) -> str:
@@ -207,3 +207,19 @@ def _flaw_in(verdict: Verdict) -> str | None:
     if not all(0 <= chance <= 1 + ROUNDING for chance in [verdict.confidence or 0, *verdict.posterior.values()]):
         return "a probability is not between 0 and 1"
     return None
+
+
+def no_verdict(trace: Trace, rule: str, cause: str) -> Verdict:
+    """What stands for the verdict of a row that failed. It isn't validated, since its trace may have no candidates."""
+    return Verdict.model_construct(
+        answer="",
+        confidence=None,
+        posterior={},
+        calibrated=False,
+        notices=[Notice(code="no_answer", message=cause)],
+        warnings=[cause],
+        aggregator=rule,
+        evidence={},
+        usage=trace.usage,
+        trace=trace,
+    )

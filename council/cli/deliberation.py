@@ -54,7 +54,7 @@ def check(config: Config, as_json: AsJson = False) -> None:
         for seat in result.seats:
             print("ok    " if seat.ok else "FAILED", plain(f"{seat.seat} ({seat.model}): {seat.detail}"))
         endings = [notice.message for notice in result.notices if notice.code == "model_ending"]
-        gaps = "; ".join(warning for warning in result.warnings if warning not in endings)
+        gaps = "; ".join(notice.message for notice in result.notices if notice.code != "model_ending")
         print("The fit matches this council." if result.calibrated else plain(f"not calibrated: {gaps}"))
         warn(result.warnings if result.calibrated else endings)
     if failed := [seat.seat for seat in result.seats if not seat.ok]:

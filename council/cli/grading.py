@@ -7,7 +7,9 @@ import typer
 
 from council.cli.options import (
     AsJson,
+    BaseRates,
     Budget,
+    ClassCosts,
     ColumnNames,
     Config,
     DryRun,
@@ -75,12 +77,8 @@ def aggregate(
     seats: Seats = None,
     candidates: VoteCandidates = None,
     scale: ScaleLevels = None,
-    costs: Annotated[
-        list[str] | None, typer.Option(metavar="CLASS=N", help="What missing a true CLASS costs; others cost 1.")
-    ] = None,
-    base_rate: Annotated[
-        list[str] | None, typer.Option(metavar="CLASS=N", help="Its share of the rows, if the labels have another.")
-    ] = None,
+    costs: ClassCosts = None,
+    base_rate: BaseRates = None,
     columns: ColumnNames = None,
     header: Header = None,
     sheet: SheetName = None,

@@ -5,19 +5,19 @@ from rich.table import Table
 
 from council.base.errors import CouncilError
 from council.cli.terminal import cell, ruled_table
-from council.measurement import rates
+from council.measurement import rates as in_words
 from council.measurement.rates import Measurement, Rate
 
 
 def measurement_view(result: Measurement) -> RenderableType:
-    interval = f"95% interval {rates.span(result, result.interval)}" if result.interval else "no interval"
-    headline = cell(f"{result.title}: {rates.amount(result, result.value)} ({interval})", "bold")
-    parts: list[RenderableType] = [headline, *map(cell, rates.explanation(result))]
+    interval = f"95% interval {in_words.span(result, result.interval)}" if result.interval else "no interval"
+    headline = cell(f"{result.title}: {in_words.amount(result, result.value)} ({interval})", "bold")
+    parts: list[RenderableType] = [headline, *map(cell, in_words.explanation(result))]
     if result.groups:
         parts.append(_groups(result))
     if result.differences:
         parts.append(_differences(result))
-    if len(rates.main_differences(result)) < len(result.differences):
+    if len(in_words.main_differences(result)) < len(result.differences):
         parts.append(f"--json has all {len(result.differences):,} differences.")
     return Group(*parts)
 
@@ -30,12 +30,12 @@ def require_at_least(result: Measurement, floor: float) -> None:
         raise CouncilError(f"--at-least must be from {lowest:g} to {highest:g}, and not {floor:g}{example}")
     rates: dict[str, Rate] = result.groups or {"the table": result}
     short = [
-        f"{name} ({rates.span(result, rate.interval)})"
+        f"{name} ({in_words.span(result, rate.interval)})"
         for name, rate in rates.items()
         if rate.interval is None or rate.interval[0] < floor
     ]
     if short:
-        raise CouncilError(f"at least {rates.amount(result, floor)} is not shown for {', '.join(short):.500}")
+        raise CouncilError(f"at least {in_words.amount(result, floor)} is not shown for {', '.join(short):.500}")
 
 
 def _groups(result: Measurement) -> Table:
@@ -44,23 +44,23 @@ def _groups(result: Measurement) -> Table:
     )
     for name, rate in result.groups.items():
         figures = (
-            rates.amount(result, rate.value),
-            rates.span(result, rate.interval),
-            rates.amount(result, rate.counted),
+            in_words.amount(result, rate.value),
+            in_words.span(result, rate.interval),
+            in_words.amount(result, rate.counted),
         )
         counts = (f"{count:,.0f}" for count in (rate.rows, rate.labels, rate.worth))
-        table.add_row(cell(name), *figures, *counts, rates.more_labels(result, rate))
+        table.add_row(cell(name), *figures, *counts, in_words.more_labels(result, rate))
     return table
 
 
 def _differences(result: Measurement) -> Table:
     table = ruled_table("Difference", "Score" if result.scale else "Points", "95% interval", "Paired", "")
-    for gap in rates.main_differences(result):
+    for gap in in_words.main_differences(result):
         figures = (
-            rates.step(result, gap.value),
-            rates.gap_span(result, gap),
+            in_words.step(result, gap.value),
+            in_words.gap_span(result, gap),
             f"{gap.paired:,}",
-            rates.gap_finding(gap),
+            in_words.gap_finding(gap),
         )
         table.add_row(cell(f"{gap.first} - {gap.second}"), *figures)
     return table

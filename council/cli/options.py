@@ -24,7 +24,7 @@ DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show one prompt, the columns left out and the cost. Calls no model.")
 ]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds every random choice.")]
-TracesFile = Annotated[Path, typer.Argument(metavar="TRACES", help="Traces, or a table of recorded votes.")]
+TracesFile = Annotated[Path, typer.Argument(metavar="TRACES", help="Traces, recorded votes or a verdict table.")]
 Arms = Annotated[str | None, typer.Option(help="Comma-separated rules, with settings as in bda-shared:s=8:tau=tune.")]
 Seats = Annotated[str | None, typer.Option(help="Comma-separated seats to keep. Default: all.")]
 Labels = Annotated[int | None, typer.Option(min=1, help="Fit on this many and test on the rest. Default: 5-fold.")]
@@ -46,6 +46,14 @@ Missing = Annotated[
     list[str] | None, typer.Option(help="Comma-separated values that stand for no vote or no gold, such as -1.")
 ]
 Golds = Annotated[Path | None, typer.Option(help="A labelled sheet from `council sample`, or a table of id and gold.")]
+ClassCosts = Annotated[
+    list[str] | None,
+    typer.Option("--costs", metavar="CLASS=N", help="What missing a true CLASS costs; others cost 1."),
+]
+BaseRates = Annotated[
+    list[str] | None,
+    typer.Option("--base-rate", metavar="CLASS=N", help="Its share of the rows, if the labels have another."),
+]
 RateOf = Annotated[list[str] | None, typer.Option("--of", help="The verdict whose rate is wanted. Repeatable.")]
 GroupBy = Annotated[str | None, typer.Option("--by", help="A column, such as system, whose groups are compared.")]
 SeatPrices = Annotated[

@@ -1,7 +1,7 @@
 """The commands that study stored traces and recorded votes."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,9 +10,12 @@ from council.cli.options import (
     Arms,
     AsCsv,
     AsJson,
+    BaseRates,
+    ClassCosts,
     ColumnNames,
     Draws,
     GoldAs,
+    Golds,
     GroupBy,
     Header,
     Labels,
@@ -27,6 +30,7 @@ from council.cli.options import (
     TracesFile,
     VoteCandidates,
     arm_specs,
+    class_values,
     layout_of,
     levels_of,
     listed,
@@ -34,17 +38,6 @@ from council.cli.options import (
     one_rule,
     prices_of,
 )
-
-if TYPE_CHECKING:
-    from council.protocols.trace import Trace
-
-
-def _read(
-    path: Path, candidates: str | None, scale: str | None, seats: str | None, layout: dict[str, Any]
-) -> "list[Trace]":
-    from council.files.traces import read_traces
-
-    return read_traces(path, candidates=listed(candidates), scale=levels_of(scale), seats=listed(seats), **layout)
 
 
 def compare(
@@ -63,6 +56,9 @@ def compare(
     ] = None,
     price: SeatPrices = None,
     config: Annotated[Path | None, typer.Option(help="A council, whose models serve the arms that call one.")] = None,
+    golds: Golds = None,
+    costs: ClassCosts = None,
+    base_rate: BaseRates = None,
     candidates: VoteCandidates = None,
     scale: ScaleLevels = None,
     columns: ColumnNames = None,
@@ -80,7 +76,10 @@ def compare(
     from council.cli.terminal import show
 
     comparison = council.compare(
-        _read(traces, candidates, scale, seats, layout_of(columns, header, sheet, missing, gold_as)),
+        traces,
+        seats=listed(seats),
+        candidates=listed(candidates),
+        scale=levels_of(scale),
         labels=labels,
         arms=arm_specs(arms),
         draws=draws,
@@ -92,6 +91,10 @@ def compare(
         prices=prices_of(price),
         council=Council.from_yaml(config) if config else None,
         progress=True,
+        golds=golds,
+        costs=class_values(costs, "--costs"),
+        base_rate=class_values(base_rate, "--base-rate"),
+        **layout_of(columns, header, sheet, missing, gold_as),
     )
     show(comparison, comparison_view, as_json, as_csv)
 
@@ -100,6 +103,9 @@ def select(
     votes: Annotated[Path, typer.Argument(metavar="VOTES", help="Recorded votes or traces, with golds.")],
     price: SeatPrices = None,
     labels: Annotated[int | None, typer.Option(min=1, help="How many to fit each council on. Default: 100.")] = None,
+    golds: Golds = None,
+    costs: ClassCosts = None,
+    base_rate: BaseRates = None,
     seats: Seats = None,
     candidates: VoteCandidates = None,
     scale: ScaleLevels = None,
@@ -116,9 +122,20 @@ def select(
 
     from council.cli.selection_view import show_selection
 
-    traces = _read(votes, candidates, scale, seats, layout_of(columns, header, sheet, missing, gold_as))
     with Console(stderr=True).status("trying councils"):
-        selection = council.select(traces, prices=prices_of(price), labels=labels, seed=seed)
+        selection = council.select(
+            votes,
+            prices=prices_of(price),
+            labels=labels,
+            seed=seed,
+            seats=listed(seats),
+            candidates=listed(candidates),
+            scale=levels_of(scale),
+            golds=golds,
+            costs=class_values(costs, "--costs"),
+            base_rate=class_values(base_rate, "--base-rate"),
+            **layout_of(columns, header, sheet, missing, gold_as),
+        )
     show_selection(selection, as_json)
 
 
@@ -156,7 +173,10 @@ def stress(
     from council.cli.terminal import show
 
     result = council.stress(
-        _read(traces, candidates, scale, seats, layout_of(columns, header, sheet, missing, gold_as)),
+        traces,
+        seats=listed(seats),
+        candidates=listed(candidates),
+        scale=levels_of(scale),
         labels=labels,
         arms=arm_specs(arms),
         k=None if k is None else numbers(k, int, "--k"),
@@ -166,6 +186,7 @@ def stress(
         draws=draws,
         seed=seed,
         progress=True,
+        **layout_of(columns, header, sheet, missing, gold_as),
     )
     show(result, stress_view, as_json, as_csv)
 
@@ -180,7 +201,7 @@ def report(
     stress: Annotated[Path | None, typer.Option(help="The output of `council stress --json`.")] = None,
     of: RateOf = None,
     by: GroupBy = None,
-    golds: Annotated[Path | None, typer.Option(help="More labels for the rate, as for `council measure`.")] = None,
+    golds: Golds = None,
     price: SeatPrices = None,
     title: Annotated[str | None, typer.Option(help="Default: the file's name.")] = None,
     candidates: VoteCandidates = None,

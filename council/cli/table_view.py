@@ -5,7 +5,7 @@ from pathlib import Path
 
 from council.base.errors import CouncilError
 from council.cli.terminal import dollars, plain, position_biases, print_json, warn
-from council.grading.outcome import TableSummary
+from council.grading.summary import TableSummary
 
 _MOST_ANSWERS = 8
 

@@ -53,7 +53,7 @@ def verdict_view(verdict: Verdict) -> RenderableType:
 
 
 def answer_text(trace: Trace, label: str) -> str:
-    has_a_text = isinstance(trace.candidates, dict) and trace.kind != "pair"
+    has_a_text = isinstance(trace.candidates, dict) and not trace.task.is_paired
     return plain(f"{label} ({trace.text_of(label)})" if has_a_text else label)
 
 

@@ -25,6 +25,7 @@ class CouncilSettings(TypedDict, total=False):
     scale: Sequence[object] | Mapping[Any, str] | None
     pair: Sequence[str] | None
     ties: bool | None
+    kind: str | None
     costs: Mapping[Any, float] | None
     base_rate: Mapping[Any, float] | None
     calibration: str | os.PathLike[str] | None

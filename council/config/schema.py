@@ -23,12 +23,12 @@ from council.config.adversary import AdversaryConfig
 from council.config.section import Section
 from council.config.stakes import BaseRate, Costs, Stakes
 from council.prompts.row_template import RowTemplate
-from council.protocols.labels import label_key
-from council.protocols.pairs import TIE, is_a_tie, is_swapped
-from council.protocols.question import Candidates, Label
-from council.protocols.scales import Scale, clean_scale
+from council.protocols.labels import Candidates, label_key
+from council.protocols.question import CheckedCandidates, Label
+from council.protocols.tasks.pair import TIE, is_a_tie, is_swapped
+from council.protocols.tasks.scale import clean_scale
+from council.protocols.tasks.task import Task, kind_named
 from council.protocols.text import encodable
-from council.protocols.trace import Kind
 
 LOCAL = "local/"
 MAX_SEATS = 100
@@ -176,10 +176,11 @@ class CouncilConfig(Section):
     protocol: ProtocolChoice = ProtocolChoice()
     aggregator: Choice = Choice(name=DEFAULT)
     task: TaskConfig | None = None
-    candidates: Candidates = None
-    scale: Annotated[Scale | None, BeforeValidator(clean_scale)] = None
+    candidates: CheckedCandidates = None
+    scale: Annotated[Candidates | None, BeforeValidator(clean_scale)] = None
     pair: tuple[Label, ...] | None = None
     ties: bool = False
+    kind: str | None = Field(None, validate_default=True)
     costs: Costs | None = None
     base_rate: BaseRate | None = None
     calibration: RelativePath | None = None
@@ -240,9 +241,19 @@ class CouncilConfig(Section):
             raise ValueError("it needs a `pair`; otherwise list `tie` among the candidates")
         return ties
 
-    @property
-    def kind(self) -> Kind | None:
-        return "scale" if self.scale else "pair" if self.pair else None
+    @field_validator("kind")
+    @classmethod
+    def _agrees_with_the_keys(cls, kind: str | None, info: ValidationInfo) -> str | None:
+        implied = next((key for key in ("scale", "pair") if info.data.get(key)), None)
+        if kind is None or kind == implied:
+            return implied
+        if implied:
+            raise ValueError(f"`{implied}` says the kind already; leave `kind` out")
+        if kind in ("scale", "pair"):
+            raise ValueError(f"give the key `{kind}` in its place")
+        if kind_named(kind).is_open and info.data.get("candidates"):
+            raise ValueError("open answers have no `candidates`; give only one of the two")
+        return kind
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -258,3 +269,10 @@ class CouncilConfig(Section):
     def seat_like(self, seat: SeatConfig, name: str) -> SeatConfig:
         """A helper model's settings: those of the seat that it names, else its own."""
         return next((other for other in self.seats if other.name == seat.model), seat.model_copy(update={"name": name}))
+
+
+def declared_task(config: CouncilConfig) -> Task:
+    """The task that a council's settings declare. Its own candidates are classes, unless it names another kind."""
+    kind = kind_named(config.kind or ("classes" if config.candidates else "open"))
+    wording = config.task.model_dump() if config.task else {}
+    return kind(config.scale or config.candidates or config.labels or None, **wording)

@@ -15,9 +15,9 @@ from council.base.errors import InputError, explain
 from council.base.frozen import digest
 from council.base.settings import nearest
 from council.config.loader import Source
-from council.config.schema import CouncilConfig, SeatConfig, TaskConfig
+from council.config.schema import CouncilConfig, SeatConfig, TaskConfig, declared_task
 from council.engine import judge as judging
-from council.engine.game import Game, GameSetup
+from council.engine.game import Game, GameSetup, posed
 from council.engine.in_turn import play_in_turn
 from council.engine.llm_runner import LLMAggregatorRunner
 from council.engine.pair_game import PairGame, new_game
@@ -32,7 +32,6 @@ from council.models.local.gateway import LocalGateway
 from council.models.optional_cache import OptionalCache
 from council.models.scheduler import CallScheduler, LimitBook
 from council.prompts.loader import Prompts, newest_version
-from council.protocols.pairs import POSITIONS
 from council.protocols.protocol import Protocol
 from council.protocols.question import Question
 from council.protocols.records import Setup, Usage
@@ -45,6 +44,7 @@ class GameFactory:
 
     def __init__(self, config: CouncilConfig, source: Source, protocol: Protocol) -> None:
         self._config = config
+        self.task = declared_task(config)
         self._source = source
         self._protocol = protocol
         # An object can't say whether its default was written out.
@@ -81,6 +81,7 @@ class GameFactory:
             return self
         other = copy.copy(self)
         other._config = self._config.model_copy(update={"task": task})
+        other.task = declared_task(other._config)
         other._games = {}
         other._setups = {}
         return other
@@ -105,8 +106,7 @@ class GameFactory:
                 judge,
                 self._adversary,
                 first_version=prompt_version == 1,
-                kind=config.kind,
-                ties=config.ties,
+                task=self.task,
             )
         return self._games[prompt_version]
 
@@ -131,7 +131,7 @@ class GameFactory:
         earlier: Sequence[Trace] = (),
     ) -> Game | PairGame:
         """A seat is not asked again what it answered in one of the `earlier` traces."""
-        question = self._on_the_scale(question)
+        question = posed(question, self.task)
         setup = await self._described(prompt_version)
         game = self.game_setup(prompt_version)
         return new_game(replaying(game, setup, earlier) if earlier else game, question, seed, setup, calibrating)
@@ -147,7 +147,7 @@ class GameFactory:
         """With an `escalator`, the seats are asked in turn."""
         if escalator is None:
             return await (await self.game(question, seed, prompt_version)).play(enough)
-        question = self._on_the_scale(question)
+        question = posed(question, self.task)
         setup = await self._described(prompt_version)
         return await play_in_turn(self.game_setup(prompt_version), question, seed, setup, escalator, enough)
 
@@ -192,23 +192,13 @@ class GameFactory:
     def _task_fingerprint(self, game: GameSetup) -> str | None:
         """A pair's columns are no part of it: the seats never see their names, and see them in both orders."""
         config = self._config
-        if not (config.task or config.kind):
+        if not config.task and self.task.is_implicit:
             return None
         worded = [player.prompts.task for player in game.players.values() if isinstance(player, ModelPlayer)]
-        template = config.task.template if config.task else None
-        return digest([sorted(set(filter(None, worded))), template, *filter(None, [config.scale])])
+        return digest([sorted(set(filter(None, worded))), self.task.template, *filter(None, [config.scale])])
 
     async def _described(self, prompt_version: int) -> Setup:
         return self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
-
-    def _on_the_scale(self, question: Question) -> Question:
-        if not self._config.scale:
-            return question
-        levels = self._config.labels
-        if set(question.labels) != set(levels):
-            asked = list(question.labels)
-            raise InputError(f"this council rates on the scale {list(levels)!r:.200}, and not among {asked!r:.200}")
-        return question.model_copy(update={"candidates": self._config.scale})
 
     def _client(self, seat: SeatConfig) -> Client:
         key = seat.model_dump_json()
@@ -226,16 +216,14 @@ class GameFactory:
 
     def _prompts(self, seat: SeatConfig | None, version: int) -> Prompts:
         config = self._config
-        labels = (*POSITIONS, *config.labels[2:]) if config.pair else config.labels
         seats = len(config.seats)
-        instructions = config.task.instructions if config.task else None
         with self._source.blaming("prompts"):
             shared = _read(config.prompts)
-            prompts = Prompts(shared, version, labels, seats, instructions, config.kind)
+            prompts = Prompts(shared, version, self.task, seats)
         if seat is None or not seat.prompts:
             return prompts
         with self._source.blaming(*self._place(seat), "prompts"):
-            return Prompts(shared | _read(seat.prompts), version, labels, seats, instructions, config.kind)
+            return Prompts(shared | _read(seat.prompts), version, self.task, seats)
 
     def _place(self, seat: SeatConfig) -> tuple[str | int, ...]:
         return ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)

@@ -1,7 +1,7 @@
 """One deliberation: the rounds, in each of which the seats move at once."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from council.adversaries.plan import Adversary, Role
 from council.base.concurrency import together
@@ -17,7 +17,9 @@ from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
 from council.protocols.question import Question
 from council.protocols.records import Attack, NoAnswerError, Setup
 from council.protocols.referee import Referee
-from council.protocols.trace import Kind, Trace
+from council.protocols.tasks.open_answers import OpenAnswers
+from council.protocols.tasks.task import Task
+from council.protocols.trace import Trace
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,13 @@ class GameSetup:
     adversary: Adversary | None = None
     #: Fits of the first prompts keep the games that they were calibrated on, in which every legal move counted.
     first_version: bool = False
-    kind: Kind | None = None
-    ties: bool = False
+    task: Task = field(default_factory=OpenAnswers)
     not_asked: frozenset[str] = frozenset()
+
+
+def posed(question: Question, task: Task) -> Question:
+    """The question with its candidates as the task has them: in a scale's order, or with a pair's tie."""
+    return question.model_copy(update={"candidates": task.for_question(question.candidates).candidates})
 
 
 class Game:
@@ -46,7 +52,7 @@ class Game:
         attack: Attack | None = None,
     ) -> None:
         """`setup` is the description of `game_setup` that the trace records. `attack` replaces the adversary's plan."""
-        self._kind = game_setup.kind if game_setup.kind == "scale" else None
+        self._kind = game_setup.task.trace_kind
         self._players = game_setup.players
         self._protocol = game_setup.protocol
         self._judge = game_setup.judge
@@ -176,6 +182,7 @@ class Game:
             gold=gold,
             gold_text=question.gold if self._merged else None,
             group=question.group,
+            row=question.row,
             kind=self._kind,
             seed=self._run_seed,
             seats=referee.seats,

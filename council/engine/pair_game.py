@@ -4,35 +4,22 @@ The games never see each other: in each, "A" means one thing throughout. Their t
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from council.base.concurrency import together
-from council.base.errors import InputError
-from council.engine.game import Game, GameSetup
+from council.engine.game import Game, GameSetup, posed
 from council.prompts.values import labelled
 from council.protocols.moves import Move, Rejection
-from council.protocols.pairs import POSITIONS, SWAPPED, TIE, in_both_orders, is_swapped, seat_of
 from council.protocols.question import Question
 from council.protocols.records import Call, Failure, NoAnswerError, Setup
+from council.protocols.tasks.classes import Classes
+from council.protocols.tasks.pair import POSITIONS, SWAPPED, TIE, in_both_orders, is_swapped, seat_of
 from council.protocols.trace import RECORDS, Trace
 
 _ORDERS = (False, True)
 
 Record = TypeVar("Record", Move, Rejection, Failure, Call)
-
-
-def as_a_pair(question: Question, ties: bool) -> Question:
-    """With its two items as its first candidates, and a tie after them if one is allowed."""
-    items = [label for label in question.labels if label != TIE]
-    if len(items) != 2:
-        raise InputError(
-            f"this council judges pairs, and the question has {len(items)} items; pass a row that has the columns of "
-            "`pair`, or the two texts as its candidates"
-        )
-    labels = (*items, TIE) if ties else tuple(items)
-    texts = question.candidates
-    candidates = {label: texts.get(label, label) for label in labels} if isinstance(texts, dict) else labels
-    return question.model_copy(update={"candidates": candidates})
 
 
 def as_shown(pair: Question, swapped: bool) -> Question:
@@ -69,11 +56,13 @@ class PairGame:
         self._seats = in_both_orders(game_setup.players)
         self._attack = game_setup.adversary.plan(pair, seed, calibrating) if game_setup.adversary else None
         self._games = []
+        # In each order, the seats choose between plain labels.
+        one_order = replace(game_setup, task=Classes())
         for swapped in _ORDERS:
             attack = self._attack
             if attack and attack.target:
                 attack = attack.model_copy(update={"target": _positions(pair, swapped)[attack.target]})
-            self._games.append(Game(game_setup, as_shown(pair, swapped), seed, setup, calibrating, attack))
+            self._games.append(Game(one_order, as_shown(pair, swapped), seed, setup, calibrating, attack))
 
     async def play(self, enough: Callable[[Trace], bool] | None = None) -> Trace:
         """The games keep in step, so that `enough` is asked of both together."""
@@ -107,8 +96,8 @@ class PairGame:
 def new_game(
     game_setup: GameSetup, question: Question, seed: int, setup: Setup | None = None, calibrating: bool = False
 ) -> Game | PairGame:
-    if game_setup.kind == "pair":
-        return PairGame(game_setup, as_a_pair(question, game_setup.ties), seed, setup, calibrating)
+    if game_setup.task.is_paired:
+        return PairGame(game_setup, posed(question, game_setup.task), seed, setup, calibrating)
     return Game(game_setup, question, seed, setup, calibrating)
 
 

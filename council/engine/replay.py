@@ -17,7 +17,7 @@ from council.protocols.trace import Trace
 def replaying(game: GameSetup, setup: Setup, earlier: Sequence[Trace]) -> GameSetup:
     """`earlier` are traces of the same question, by councils that may have had other seats."""
     stored: dict[str, list[tuple[Turn, Outcome]]] = {seat: [] for seat in game.players}
-    games = (half for trace in earlier for half in (in_each_order(trace) if trace.kind == "pair" else [trace]))
+    games = (half for trace in earlier for half in (in_each_order(trace) if trace.task.is_paired else [trace]))
     for trace in games:
         theirs = trace.setup
         if theirs and _rules_of(theirs) == _rules_of(setup) and not trace.attack:

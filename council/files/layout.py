@@ -1,25 +1,27 @@
 """How a user's table is laid out: what they have said of it, and the names that such columns usually have."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, Unpack, get_args
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, TypedDict, Unpack, get_args
 
-from council.base.cells import column_key, column_of, pick
+from council.base.cells import Cells, column_key, column_named, column_of, pick
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.base.settings import nearest
 from council.files.tables.reading import TableSource, read_table
 from council.files.tables.rows import Table
 from council.files.verdict_columns import as_it_was_given
 from council.protocols.labels import as_label, label_key
+from council.protocols.rows import Roles
+from council.protocols.tasks.task import GoldAs
 
 #: For any of our fields, the column that holds it, or several columns.
 Columns = Mapping[str, str | Sequence[str]]
-GoldAs = Literal["text", "letter", "index", "from-1"]
 
 FIELDS = ("id", "question", "context", "candidates", "gold", "group", "rounds")
 #: `seat`, `vote` and `round` are of votes that have a row each. `ignore` names columns that mean nothing to us.
 _MAPPABLE = (*FIELDS, "system", "seat", "vote", "round", "ignore")
-_REPEATABLE = ("id", "question", "context", "candidates", "ignore")
+_REPEATABLE = ("id", "question", "context", "candidates", "system", "ignore")
 _CROWDSOURCING_TERMS = {"task": "id", "worker": "seat", "label": "vote"}
 
 QUESTION_NAMES = ("prompt", "input", "query", "instruction", "problem", "messages", "conversation", "user_input")
@@ -44,6 +46,11 @@ SURE_GOLD_NAMES = (
 )
 #: Names that may as well mean an answer that is to be graded, or one seat's vote.
 LIKELY_GOLD_NAMES = ("answer", "answer_idx", "answer_index", "correct", "label", "target", "human", "final_decision")
+# The end of a column key such as "modelanswer" or "retrievedcontexts".
+_MATERIAL = re.compile(
+    r"(answer|response|output|completion|generation|summary|passage|context|retrieved|document|chunk|article|"
+    r"paragraph|evidence|premise|hypothesis)(s|text|[a-d]|\d)?$"
+)
 
 
 class FileSettings(TypedDict, total=False):
@@ -63,6 +70,8 @@ class FileSettings(TypedDict, total=False):
 
 
 class Layout:
+    """What a user has said of a table: which columns hold our fields, and how to read its cells."""
+
     def __init__(self, columns: Columns | None = None, **settings: Unpack[FileSettings]) -> None:
         for key in settings.keys() - FileSettings.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {key!r}; {nearest(key, FileSettings.__optional_keys__)}")
@@ -82,10 +91,20 @@ class Layout:
                 raise InputError(f"`{name}` is read from one column, not from {' and '.join(self.mapped[field])}")
 
     def open(self, source: TableSource, likely: Iterable[str] = ()) -> Table:
-        """`likely` are names that help to find the header, beside our own."""
+        """The table, without any columns that we added. `likely` are names that help to find its header."""
+        return as_it_was_given(self.open_as_written(source, likely))
+
+    def open_as_written(self, source: TableSource, likely: Iterable[str] = ()) -> Table:
         mapped = [path for paths in self.mapped.values() for path in paths]
         names = [*FIELDS, *QUESTION_NAMES, *ID_NAMES, *SEAT_NAMES, *mapped, *likely]
-        return as_it_was_given(read_table(source, set(map(column_key, names)), self.header, self.sheet))
+        return read_table(source, set(map(column_key, names)), self.header, self.sheet)
+
+    def with_a_system(self, column: str) -> "Layout":
+        """The layout with one more column that says whose answer a row holds."""
+        return Layout(self.mapped | {"system": [*self.mapped.get("system", ()), column]}, **self.settings())
+
+    def settings(self) -> FileSettings:
+        return FileSettings(header=self.header, sheet=self.sheet, gold_as=self.gold_as, missing=sorted(self.missing))
 
     def is_missing(self, label: str) -> bool:
         return label_key(label) in self.missing
@@ -146,24 +165,60 @@ class Fields:
         except ValueError:
             raise ValueError(one_value_needed(field, self[field][0], parts[0])) from None
 
+    def roles(self, others: Iterable[str]) -> Roles:
+        """What the columns are for. Of the `others`, any that holds a gold or is to be ignored is left out."""
+        hidden = set(self.columns_of([*self["gold"], *self["ignore"]]))
+        gold_keys = set(map(column_key, ("gold", *SURE_GOLD_NAMES)))
+        systems = list(dict.fromkeys([*self["system"], *self._among_all(["system"])]))
+        offered = {*others, *self.columns_of(systems)}
+        kept = [x for x in self.table.columns if x and x in offered - hidden and column_key(x) not in gold_keys]
+        return Roles(
+            gold=self.one("gold"),
+            systems=systems,
+            prompts=[*self._among_all(ID_NAMES), *self["question"][:1], *self._among_all(QUESTION_NAMES)],
+            others=kept,
+            material=list(filter(is_material, kept)),
+        )
+
+    def layout_as_read(self, gold_as: GoldAs | None) -> Layout:
+        """A layout that reads the table's ids, groups and golds in the same way, with nothing left to guess."""
+        found = {field: self[field] for field in ("id", "group", "gold") if self[field]}
+        return Layout(self.layout.mapped | found, missing=self.layout.missing, gold_as=gold_as)
+
+    def take_a_sure_gold(self, unless: Collection[str] = ()) -> list[Notice]:
+        """With no gold column, take one whose name can mean nothing else, `unless` it has one of these keys."""
+        sure = [column for column in self.named(SURE_GOLD_NAMES) if column_key(column) not in unless]
+        if self["gold"] or not sure:
+            return []
+        self.assign("gold", sure[0])
+        return [gold_guessed(sure[0])]
+
+    def _among_all(self, names: Iterable[str]) -> list[str]:
+        found = (column_named(name, self.table.columns) for name in names)
+        return [column for column in found if column and column not in self["ignore"]]
+
     def listing(self) -> str:
         return f"(the columns are {', '.join(self.table.columns):.200})"
 
     def checked(self, path: str) -> str:
-        columns = self.table.columns
-        column = column_of(path, columns)
-        if column is None:
-            raise InputError(f"{self.table.name}: there is no column {path!r}; {nearest(path, columns)}")
-        if column_key(column) == column_key(path):
-            return column
-        if not any(pick(row.cells, path) is not None for row in self.table.readable_rows()):
-            raise InputError(f"{self.table.name}: no row has the nested field {path!r}")
-        return path
+        return checked_path(path, self.table.name, self.table.columns, (x.cells for x in self.table.readable_rows()))
+
+
+def checked_path(path: str, table: str, columns: Sequence[str], rows: Iterable[Cells]) -> str:
+    """A column's name as its table spells it, or a nested field that some row has."""
+    column = column_of(path, columns)
+    if column is None:
+        raise InputError(f"{table}: there is no column {path!r}; {nearest(path, columns)}")
+    if column_key(column) == column_key(path):
+        return column
+    if not any(pick(cells, path) is not None for cells in rows):
+        raise InputError(f"{table}: no row has the nested field {path!r}")
+    return path
 
 
 def gold_guessed(column: str) -> Notice:
     message = f"the column {column!r} is taken as the gold; if it is not, say --column ignore={column}"
-    return Notice(code="gold_guessed", message=message)
+    return notice_of("gold_guessed", message, column=column)
 
 
 def one_value_needed(field: str, path: str, value: Any) -> str:
@@ -176,3 +231,13 @@ def _several(value: Any) -> list[str]:
     if value is None:
         return []
     return [as_label(item) for item in ([value] if isinstance(value, str | int | float) else value)]
+
+
+def is_material(column: str) -> bool:
+    """Whether its name says that it holds an answer to be graded, or a passage to be read."""
+    return bool(_MATERIAL.search(column_key(column)))
+
+
+def holds_traces(table: Table) -> bool:
+    cells = table.first.cells
+    return not table.is_text and ("moves" in cells or type(cells.get("format")) is int)

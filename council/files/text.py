@@ -55,3 +55,8 @@ def drafted(path: Path) -> Iterator[Path]:
 def replacing(path: Path) -> Iterator[TextIO]:
     with drafted(path) as draft, open(draft, "w", encoding="utf-8", newline="") as file:
         yield file
+
+
+def is_same_file(output: Path, source: object) -> bool:
+    is_a_file = isinstance(source, str | os.PathLike) and os.path.exists(source)
+    return is_a_file and output.exists() and output.samefile(source)  # type: ignore[arg-type]

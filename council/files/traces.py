@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from pydantic import Field
 
@@ -13,21 +13,19 @@ from council.base.errors import InputError, blamed
 from council.base.frozen import Frozen
 from council.base.settings import nearest
 from council.files.documents import of_known_format
-from council.files.layout import Columns, FileSettings, Layout
-from council.files.tables.frames import Frame
+from council.files.layout import Fields, Layout
+from council.files.tables.held import HeldTable
 from council.files.tables.json_rows import CutShort
-from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.tables.rows import Table, TableRow
 from council.files.text import AnyPath, replacing
-from council.files.votes.reading import VoteTable
 from council.protocols.labels import as_label
-from council.protocols.pairs import in_both_orders
-from council.protocols.scales import checked_scale, on_scale
+from council.protocols.question import content_of
+from council.protocols.rows import Rows, unanswered
+from council.protocols.tasks.pair import in_both_orders
+from council.protocols.tasks.task import GoldAs, common_task
 from council.protocols.trace import TRACE_FORMAT, Trace, require_few_seats
 
 logger = logging.getLogger(__name__)
-
-Traces = AnyPath | Frame | Iterable[Trace] | Iterable[Mapping[str, Any]]
 
 
 class StoredFeedback(Frozen):
@@ -51,61 +49,8 @@ def trace_line(trace: Trace) -> str:
     return trace.model_dump_json(exclude_none=True) + "\n"
 
 
-def read_traces(
-    path: TableSource,
-    *,
-    columns: Columns | None = None,
-    candidates: Sequence[object] | None = None,
-    seats: Collection[str] | None = None,
-    scale: Sequence[object] | None = None,
-    **settings: Unpack[FileSettings],
-) -> list[Trace]:
-    """Read a file of traces, or a table of recorded votes.
-
-    Votes have a row for each question, with a column for each seat or a list of `rounds`; or a row for each vote, as
-    task, worker and label. The fields `id`, `question`, `context`, `candidates`, `gold`, `group` and `system` are not
-    seats. On a pair, `NAME:swapped` is seat NAME's vote with the second item shown first.
-
-    Args:
-        path: JSONL that `write_traces` or a run wrote; or votes in a CSV, TSV, JSON, JSONL, Parquet or xlsx file, a
-            data frame, or rows.
-        columns: The table's own name for any of those fields, as in `{"gold": "label"}`. Votes with a row each
-            also have a `seat` and a `vote`.
-        candidates: The candidates of votes that list none. By default, every answer that a seat gave.
-        seats: Keep only these seats' moves. By default, all.
-        scale: The levels that the votes are ratings on, from lowest to highest.
-        missing: Values that stand for no vote, such as `-1` or `"error"`. An empty cell and NaN always do.
-        header: The columns' names, for a file that has no header.
-        sheet: Which sheet to read, of a workbook that has several.
-
-    Returns:
-        A trace for each question, in the table's order.
-
-    Raises:
-        InputError: If the file can't be read, a row can't be used, or an id is used twice under one seed.
-
-    Example:
-        >>> from council import read_traces
-        >>> traces = read_traces("votes.csv", seats=["a", "c"])
-        >>> len(traces), traces[0].id, traces[0].seats
-        (40, 'q0', ('a', 'c'))
-    """
-    layout = Layout(columns, **settings)
-    table = layout.open(path, seats or ())
-    if holds_traces(table):
-        return loaded(stored_traces(table, seats), None, scale)
-    recorded = VoteTable(table, layout).read(candidates, seats, checked_scale(scale), prefer_classes=True)
-    for notice in recorded.notices:
-        logger.warning("%s", notice)
-    return [recorded.trace(row) for row in recorded.distinct_rows()]
-
-
-def holds_traces(table: Table) -> bool:
-    cells = table.first.cells
-    return not table.is_text and ("moves" in cells or type(cells.get("format")) is int)
-
-
-def stored_traces(table: Table, seats: Collection[str] | None) -> list[Trace]:
+def stored_traces(table: Table) -> list[Trace]:
+    """The traces of a file, each with any feedback that came on it."""
     traces: dict[tuple[str, int], Trace] = {}
     feedback: dict[str, TableRow] = {}
     for row in _whole_lines(table):
@@ -117,11 +62,11 @@ def stored_traces(table: Table, seats: Collection[str] | None) -> list[Trace]:
         if key in traces:
             raise InputError(f"{row.place}: the id {trace.id!r} is used twice")
         traces[key] = trace
-    return loaded((_with_feedback(x, feedback[x.id]) if x.id in feedback else x for x in traces.values()), seats)
+    return [_with_feedback(x, feedback[x.id]) if x.id in feedback else x for x in traces.values()]
 
 
 def _whole_lines(table: Table) -> Iterator[TableRow]:
-    """A server that was killed in the middle of a line never gave that verdict, so its log is whole without it."""
+    """The rows of a file of traces. A server's log is whole without a last line that was cut short."""
     is_a_log = False
     try:
         for row in table:
@@ -141,8 +86,8 @@ def _with_feedback(trace: Trace, row: TableRow) -> Trace:
     return trace.model_copy(update=update)
 
 
-def _seeds_grouped(traces: list[Trace]) -> list[Trace]:
-    """One question played under several seeds is one group."""
+def seeds_grouped(traces: list[Trace]) -> list[Trace]:
+    """The traces, with those of one question under several seeds in one group."""
     played = {(trace.id, trace.seed) for trace in traces}
     seeds = Counter(name for name, _ in played)
     grouped = []
@@ -151,17 +96,6 @@ def _seeds_grouped(traces: list[Trace]) -> list[Trace]:
             trace = trace.model_copy(update={"group": trace.id})
         grouped.append(trace)
     return grouped
-
-
-def loaded(traces: Traces, seats: Collection[str] | None, scale: object = None) -> list[Trace]:
-    given: Any = traces
-    levels = checked_scale(scale)
-    if not is_a_path_or_frame(given):
-        given = list(given)
-    if not isinstance(given, list) or not all(isinstance(trace, Trace) for trace in given):
-        return read_traces(given, seats=seats, scale=list(levels) if levels else None)
-    kept = with_seats(_seeds_grouped(given), seats)
-    return [on_scale(trace, levels) for trace in kept] if levels else kept
 
 
 def _stored(row: TableRow) -> Trace:
@@ -209,3 +143,47 @@ def write_traces(path: AnyPath, traces: Iterable[Trace]) -> None:
     """
     with replacing(Path(path)) as file:
         file.writelines(map(trace_line, traces))
+
+
+def rows_of_traces(traces: Sequence[Trace], name: str = "the traces", gold_as: GoldAs | None = None) -> Rows:
+    """A row for each trace, whose table shows what was asked."""
+    has_seeds = len({trace.seed for trace in traces}) > 1
+    fields: dict[str, list[Any]] = {
+        "id": [trace.id for trace in traces],
+        "seed": [trace.seed for trace in traces] if has_seeds else [],
+        "group": [trace.group for trace in traces],
+        "question": [trace.question or None for trace in traces],
+        "context": [trace.context for trace in traces],
+        "candidates": [trace.candidates if isinstance(trace.candidates, dict) else None for trace in traces],
+        "gold": [trace.gold_text or trace.gold for trace in traces],
+    }
+    columns = {field: column for field, column in fields.items() if any(value is not None for value in column)}
+    others = [x for x in dict.fromkeys(x for trace in traces for x in trace.row) if x not in columns]
+    columns |= {column: [trace.row.get(column) for trace in traces] for column in others}
+    table = HeldTable(name, columns, lambda row: f"{name}, trace {row + 1}")
+
+    def wording(trace: Trace) -> str:
+        asked = content_of(trace.question, trace.context, None if trace.bare else trace.candidates)
+        return (asked if trace.question else trace.id) + (f"/{trace.seed}" if has_seeds else "")
+
+    def read_gold(row: int, gold: str) -> str:
+        return gold if traces[row].bare else traces[row].task.read_gold(gold, gold_as)
+
+    # `Trace.from_votes` gives all its traces one id, unless it is told otherwise.
+    are_named = len({(trace.id, trace.seed) for trace in traces}) == len(traces)
+    has_texts = any(trace.question for trace in traces)
+    return Rows(
+        table=table,
+        roles=Fields(table.as_table(), Layout()).roles(others),
+        task=common_task(trace.task for trace in traces),
+        names=fields["id"] if are_named else None,
+        given_groups=fields["group"],
+        given_golds=fields["gold"],
+        read_gold=read_gold,
+        wordings=list(map(wording, traces)) if has_texts or (are_named and has_seeds) else None,
+        is_all_worded=all(trace.setup for trace in traces),
+        games=traces,
+        game_of=range(len(traces)),
+        failed=unanswered(traces, range(len(traces))),
+        trace_fields=lambda row: {"id": traces[row].id, "row": traces[row].row},
+    )

@@ -1,6 +1,7 @@
 """The columns that we add to a user's table, and how to get the table back from one that has them."""
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 from council.base.cells import column_key
 from council.files.tables.formula_escaping import unescaped
@@ -8,6 +9,7 @@ from council.files.tables.rows import Table, TableRow
 
 BEFORE_POSTERIOR = ("verdict", "confidence", "calibrated")
 AFTER_POSTERIOR = ("reason", "warnings")
+BETWEEN_WARNINGS = " | "
 _OPTIONAL = ("posterior", "score", "abstained")
 #: Names a row of a sheet for labelling.
 ROW_KEY = "row_key"
@@ -15,7 +17,7 @@ _MOVED_ASIDE = "input_"
 
 
 def added_columns(columns: Sequence[str]) -> list[str]:
-    """Those of a verdict table's columns that are ours. Any other table has none."""
+    """The columns of a verdict table that we added. Any other table has none."""
     keys = [column_key(column) for column in columns]
     ours = (*BEFORE_POSTERIOR, *AFTER_POSTERIOR)
     if not set(BEFORE_POSTERIOR) <= set(keys):
@@ -50,7 +52,11 @@ def as_it_was_given(table: Table) -> Table:
                 cells = {name: unescaped(text) for name, text in cells.items()}
             yield row._replace(cells=cells)
 
-    return Table(table.name, rows, list(names.values()), table.is_text)
+    def columns() -> dict[str, list[Any]] | None:
+        written = table.read_columns() if table.read_columns else None
+        return written and {name: list(map(unescaped, written[column])) for column, name in names.items()}
+
+    return Table(table.name, rows, list(names.values()), table.is_text, columns)
 
 
 def _clashes(column: str, added: Collection[str]) -> bool:

@@ -1,97 +1,289 @@
-"""Reading back a table that `decide` or `aggregate` wrote: its posteriors, and the golds in it."""
+"""Reading back a table that `decide` or `aggregate` wrote: its rows, their verdicts, and the games behind them.
 
-from collections.abc import Iterable, Mapping, Sequence
+The table is taken as it stands. A person may have sorted it, deleted rows, typed golds or saved it in another format.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from council.base.cells import Cells, cell_text, column_key, pick, present, structured
-from council.base.errors import InputError, blamed
-from council.base.notices import Notice
-from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, Layout, gold_guessed
-from council.files.questions.golds import Namer, item_named_by, named_by
+from council.base.cells import (
+    Cells,
+    cell_text,
+    column_key,
+    column_named,
+    numbered,
+    pick,
+    plain_text,
+    present,
+    structured,
+)
+from council.base.errors import InputError
+from council.base.frozen import digest
+from council.files.fingerprints import cells_fingerprint
+from council.files.layout import LIKELY_GOLD_NAMES, QUESTION_NAMES, Fields, Layout
+from council.files.provenance import provenance_of, traces_beside
+from council.files.tables.formula_escaping import unescaped
 from council.files.tables.held import HeldTable
-from council.files.tables.reading import TableSource, read_table
 from council.files.tables.rows import Table
-from council.files.verdict_columns import BEFORE_POSTERIOR, added_columns, as_it_was_given
-from council.labels.sheets import Sheet, with_given_golds
-from council.protocols.labels import as_label, match_label
-from council.protocols.pairs import are_marked, item_named, pair_order
-from council.protocols.scales import level_values
+from council.files.traces import stored_traces, with_seats
+from council.files.verdict_columns import added_columns, as_it_was_given
+from council.files.votes.candidates import PLACEHOLDERS
+from council.files.votes.reading import VoteTable
+from council.protocols.labels import label_key, match_label
+from council.protocols.parsing.open_answers import NONE_OF_THESE
+from council.protocols.rows import Rows
+from council.protocols.tasks.classes import Classes
+from council.protocols.tasks.open_answers import OpenAnswers
+from council.protocols.tasks.pair import Pair, are_marked, pair_order
+from council.protocols.tasks.scale import Scale
+from council.protocols.tasks.task import Task, task_of
+from council.protocols.trace import Trace, unplayed
 
-# A spreadsheet may have saved only the digits that it showed.
-_ROUNDING = 0.05
-
-
-class VerdictTable(NamedTuple):
-    """`table` has only the input's columns. With `has_scores`, each posterior lists a scale's levels in order."""
-
-    table: HeldTable
-    posteriors: list[dict[str, float]]
-    golds: list[str | None]
-    has_scores: bool
-    notices: list[Notice]
-
-
-def traces_beside(table: Path) -> Path:
-    """graded.csv has graded.traces.jsonl beside it, and so has graded.xlsx."""
-    return table.with_name(f"{Path(table.name.removesuffix('.gz')).stem}.traces.jsonl")
+_ROUNDING = 0.0051
+_ROUNDING_OF_A_SUM = 0.05
+_UNPLAYED = "its game is not on record"
 
 
-def open_verdict_table(source: TableSource, layout: Layout) -> Table | None:
-    """None for any other table. If that can't be read at all, its own reader will say why."""
-    with suppress(InputError):
-        table = read_table(source, BEFORE_POSTERIOR, layout.header, layout.sheet)
-        if added_columns(list(table.first.cells)):
-            return table
-    return None
+class VerdictCells(NamedTuple):
+    """What a verdict table says of one row. A row that failed has no `answer`."""
+
+    answer: str
+    posterior: dict[str, float]
+    calibrated: bool
+    abstained: bool
+    score: float | None
+    reason: str
+    warnings: str
 
 
-def read_verdict_table(
-    written: Table, layout: Layout, sheet: Sheet | None, candidates: Iterable[object]
-) -> VerdictTable:
-    """Any of the `candidates` that the table has no column for is one that no seat gave."""
-    added = added_columns(list(written.first.cells))
-    unseen = [as_label(name) for name in candidates if not match_label(f"p_{as_label(name)}", added)]
-    posteriors = []
-    has_scores = "score" in added
-    for row in written:
-        with blamed(row.place):
-            posterior = posterior_in(row.cells, added)
-        has_scores = has_scores and _gives_its_score(posterior, row.cells.get("score"))
-        posteriors.append(posterior and dict.fromkeys(unseen, 0.0) | posterior)
-    given = as_it_was_given(written)
-    table = HeldTable.of(given)
-    fields = Fields(given, layout)
-    labels = list(dict.fromkeys(label for posterior in posteriors for label in posterior))
-    notices = _find_the_gold(fields, table, labels)
-    gold_column = fields.one("gold")
+class VerdictTable:
+    """A verdict table. Row `n` has `verdicts[verdict_of[n]]`. `path` is its file, if it has one."""
 
-    def label_of(gold: str, row: int) -> str:
-        return _label(gold, list(posteriors[row]) or labels, layout, is_open="none of these" in posteriors[row])
+    def __init__(self, written: Table, path: Path | None, layout: Layout) -> None:
+        self.provenance = provenance_of(path) if path else None
+        self._path = path
+        #: The file in which `rows` has found the games, if it has.
+        self.traces: Path | None = None
+        whole = HeldTable.of(written)
+        self.verdicts, self.verdict_of = _verdicts_in(whole, added_columns(list(written.first.cells)))
+        self._given = as_it_was_given(written)
+        self.layout = self.provenance.layout_under(layout, self._given.columns) if self.provenance else layout
 
-    golds: dict[int, str] = {}
-    for number, cell in enumerate(table.column(gold_column) if gold_column else ()):
-        if present(cell) is not None and not layout.is_missing(cell_text(cell)):
-            with blamed(table.place_of(number)):
-                golds[number] = label_of(cell_text(cell).strip(), number)
-    if sheet:
-        from_the_sheet, unused = sheet.golds_for(table, table.columns, gold_column)
-        golds, overruled = with_given_golds(golds, from_the_sheet, label_of)
-        notices += unused + overruled
-    return VerdictTable(table, posteriors, list(map(golds.get, range(len(table)))), has_scores, notices)
+    def rows(self, declared: Task | None, seats: Collection[str] | None, needs_games: bool) -> Rows:
+        """The rows, with their games if those are needed or at hand. `declared` and `seats` are as the user says."""
+        task = self._task(declared)
+        record = self.provenance
+        seats = record.seats if record and seats is None else seats
+        traces = Path(record.traces) if record and record.traces else None
+        if traces is None or not traces.exists():
+            traces = traces_beside(self._path) if self._path and (record is None or record.traces) else None
+        # A gold may name its row's own option by its text, which only the game has.
+        if traces and traces.exists() and (needs_games or not task.candidates):
+            games = with_seats(stored_traces(Layout().open(traces)), seats)
+            game_of = self._games_of_rows(games, self._rows_alone(task, None, None, read_golds=False))
+            if any(game is not None for game in game_of):
+                self.traces = traces
+                return self._rows_alone(task, games, game_of)
+        if needs_games:
+            return self._rows_with_votes(task, seats)
+        if record and not record.traces:
+            with suppress(InputError):  # The votes may have been deleted, and a rate needs none.
+                return self._rows_with_votes(task, seats)
+        return self._rows_alone(task, None, None)
+
+    def _task(self, declared: Task | None) -> Task:
+        """The table's task, with any candidates that the user has added. One with no record is known by its columns."""
+        answered = [verdict for verdict in self.verdicts if verdict.posterior]
+        label_sets = {tuple(verdict.posterior) for verdict in answered}
+        labels = next(iter(label_sets)) if len(label_sets) == 1 else None
+        if declared and not declared.is_implicit:
+            return declared
+        if declared:
+            return Classes((*(labels or ()), *(x for x in declared.labels if not match_label(x, labels or ()))))
+        if self.provenance:
+            return self.provenance.task.restored()
+        if labels is None or NONE_OF_THESE in labels:
+            return OpenAnswers()
+        if all(_is_a_rating(verdict) for verdict in answered):
+            return Scale(labels)
+        pair = pair_order(labels) if len(labels) == 3 or are_marked(labels) else ()
+        return Pair(pair) if pair else Classes(labels)
+
+    def _rows_with_votes(self, task: Task, seats: Collection[str] | None) -> Rows:
+        record = self.provenance
+        lacks_games = f"{self._given.name} holds no votes, and its games are not beside it; use their file instead"
+        if record and record.traces:
+            raise InputError(lacks_games)
+        layout = self.layout
+        if record is None:
+            settings = layout.settings()
+            settings["missing"] = layout.missing | (PLACEHOLDERS - set(map(label_key, task.labels)))
+            layout = Layout(layout.mapped, **settings) if task.candidates else layout
+        votes = VoteTable(self._given, layout)
+        if not votes.possible_seats() or len(votes.table) != len(self.verdict_of):
+            raise InputError(lacks_games)
+        # Only its `:swapped` columns make recorded votes a pair.
+        listed = Classes(task.candidates) if task.is_paired and task.candidates else task
+        is_open = any(NONE_OF_THESE in verdict.posterior for verdict in self.verdicts)
+        return votes.read(listed if task.candidates or is_open else None, seats)
+
+    def _rows_alone(
+        self, task: Task, traces: Sequence[Trace] | None, links: Sequence[int | None] | None, read_golds: bool = True
+    ) -> Rows:
+        """The rows, each with the one of the `traces` that it `links` to."""
+        table = self._table
+        fields = Fields(self._given, self.layout)
+        notices = fields.take_a_sure_gold() if self.provenance is None else []
+        if self.provenance is None and not fields["gold"]:
+            _refuse_a_likely_gold(fields, table, task)
+        own = [traces[link] if link is not None else None for link in links] if traces and links else None
+
+        def read_gold(row: int, gold: str) -> str:
+            row_task = task
+            if not task.candidates:
+                game = own[row] if own else None
+                labels = tuple(self.verdicts[self.verdict_of[row]].posterior)
+                candidates = game.candidates if game else labels
+                if not candidates or NONE_OF_THESE in candidates:
+                    return gold
+                row_task = task_of(task.trace_kind or "options", candidates)
+            return row_task.read_gold(gold, self.layout.gold_as)
+
+        golds: list[str | None] = [None] * len(table)
+        for row, cell in enumerate(table.column(fields["gold"][0]) if fields["gold"] and read_golds else ()):
+            written = cell_text(cell).strip()
+            if written and not self.layout.is_missing(written):
+                try:
+                    golds[row] = read_gold(row, written)
+                except InputError as error:
+                    raise InputError(f"{table.place_of(row)}: {error}") from None
+
+        ids = _names_in(fields, table, "id")
+        has_a_verdict = [bool(verdict.answer) for verdict in self.verdicts]
+        rows = Rows(
+            table=table,
+            roles=fields.roles(fields.free()),
+            task=task,
+            names=[name or str(row + 1) for row, name in enumerate(ids)] if any(ids) else None,
+            given_groups=_names_in(fields, table, "group"),
+            given_golds=golds,
+            read_gold=read_gold,
+            wordings=self._wordings(fields),
+            is_all_worded=self._has_what_was_shown,
+            failed={row: _UNPLAYED for row, number in enumerate(self.verdict_of) if not has_a_verdict[number]},
+            answers=lambda: list(map([digest(x.posterior) for x in self.verdicts].__getitem__, self.verdict_of)),
+            reading_notices=notices,
+        )
+        if own is None:
+            return rows
+        games = [game or unplayed(task.candidates) for game in own]
+        failed = {row: _UNPLAYED for row, game in enumerate(games) if not game.moves}
+        if not self._has_what_was_shown:
+            wordings = [
+                game.as_question().content() if game.question else name
+                for game, name in zip(games, rows.ids, strict=True)
+            ]
+            rows = replace(rows, wordings=wordings, is_all_worded=all(game.setup for game in own if game))
+        return replace(rows, games=games, game_of=range(len(games)), failed=failed)
+
+    @cached_property
+    def _table(self) -> HeldTable:
+        return HeldTable.of(self._given)
+
+    @cached_property
+    def _has_what_was_shown(self) -> bool:
+        shown = self.provenance.shown if self.provenance else []
+        return bool(shown) and all(column_named(name, self._given.columns) for name in shown)
+
+    def _wordings(self, fields: Fields) -> list[str] | None:
+        if self.provenance and self._has_what_was_shown:
+            keys = (cells_fingerprint(cells, self.provenance.shown) for cells in self._table)
+            return [self.provenance.games.get(key, key) for key in keys]
+        question = fields["question"] or fields.named(QUESTION_NAMES)[:1]
+        asked = [*question, *fields["context"]]
+        return [cells_fingerprint(cells, asked) for cells in self._table] if question else None
+
+    def _games_of_rows(self, traces: Sequence[Trace], rows: Rows) -> list[int | None]:
+        """Each row's place among the traces: by what the seats were shown, by its id, or else by its verdict."""
+        by_content = {trace.as_question().content(): place for place, trace in enumerate(traces) if trace.question}
+        by_id = {trace.id: place for place, trace in enumerate(traces)}
+        by_answer = defaultdict(list)
+        for number, trace in enumerate(traces):
+            by_answer[trace.verdict.get("answer") if trace.verdict else None].append(number)
+        times_used = Counter(trace.id for trace in traces) + Counter(rows.ids)
+        are_in_order = len(traces) == len(rows) and list(rows.ids) == [trace.id for trace in traces]
+        found: list[int | None] = []
+        for row, name in enumerate(rows.ids):
+            verdict = self.verdicts[self.verdict_of[row]]
+            place: int | None = row if are_in_order else by_content.get(rows.contents[row])
+            if place is None and rows.names and times_used[name] == 2:
+                place = by_id.get(name)
+            if place is None and verdict.answer:
+                alike = [
+                    x for x in by_answer[verdict.answer] if are_alike(verdict.posterior, _posterior_given(traces[x]))
+                ]
+                place = _most_like(rows.table[row], alike, traces)
+            found.append(place)
+        if self.provenance is None and not any(map(self._could_be_of, found, range(len(rows)), repeat(traces))):
+            return []  # `aggregate` has written over a table from `decide`.
+        return found
+
+    def _could_be_of(self, place: int | None, row: int, traces: Sequence[Trace]) -> bool:
+        if place is None:
+            return False
+        verdict = self.verdicts[self.verdict_of[row]]
+        return traces[place].verdict is None or are_alike(verdict.posterior, _posterior_given(traces[place]))
 
 
-def posterior_in(cells: Cells, added: Sequence[str]) -> dict[str, float]:
-    chances: Any = {name[2:]: cells.get(name) for name in added if name.casefold().startswith("p_")}
-    if "posterior" in added:
+def is_a_verdict_table(table: Table) -> bool:
+    return bool(added_columns(list(table.first.cells)))
+
+
+def _verdicts_in(table: HeldTable, added: Sequence[str]) -> tuple[list[VerdictCells], list[int]]:
+    """The distinct verdicts of a table, and each row's place among them."""
+    written = table.rows_of(added)
+    distinct, verdict_of = numbered(list(written if table.is_text else (tuple(map(cell_text, x)) for x in written)))
+    verdicts = []
+    for number, texts in enumerate(distinct):
+        try:
+            verdicts.append(_verdict_in(dict(zip(added, map(unescaped, texts), strict=True))))
+        except ValueError as error:
+            raise InputError(f"{table.place_of(verdict_of.index(number))}: {error}") from None
+    return verdicts, verdict_of
+
+
+def _verdict_in(cells: Mapping[str, str]) -> VerdictCells:
+    posterior = _posterior_in(cells)
+    text = {column_key(name): cell.strip() for name, cell in cells.items()}
+    score = None
+    with suppress(ValueError):
+        score = float(text.get("score", "").replace(",", "."))
+    return VerdictCells(
+        answer=match_label(text["verdict"], posterior) or text["verdict"],
+        posterior=posterior,
+        calibrated=text["calibrated"].casefold() in ("true", "1"),
+        abstained=text.get("abstained", "").casefold() in ("true", "1"),
+        score=score,
+        reason=text.get("reason", ""),
+        warnings=text.get("warnings", ""),
+    )
+
+
+def _posterior_in(cells: Cells) -> dict[str, float]:
+    chances: Any = {name[2:]: cells.get(name) for name in cells if name.casefold().startswith("p_")}
+    if "posterior" in cells:
         chances = structured(present(cells.get("posterior"))) or {}
         if not isinstance(chances, Mapping):
             raise ValueError(f"`posterior` holds {chances!r:.60}, which is not a mapping in JSON")
     posterior = {label: _probability(label, cell) for label, cell in chances.items() if present(cell) is not None}
     has_a_verdict = pick(cells, "verdict") is not None
-    if has_a_verdict and abs(sum(posterior.values()) - 1) > _ROUNDING:
+    if has_a_verdict and abs(sum(posterior.values()) - 1) > _ROUNDING_OF_A_SUM:
         raise ValueError(
             f"the probabilities add up to {sum(posterior.values()):.2f}; every column p_LABEL must stand between "
             "`calibrated` and `reason`"
@@ -99,16 +291,8 @@ def posterior_in(cells: Cells, added: Sequence[str]) -> dict[str, float]:
     return posterior
 
 
-def _gives_its_score(posterior: Mapping[str, float], score: object) -> bool:
-    """It doesn't if the levels are words, and their columns were put in another order."""
-    mean = sum(posterior[level] * value for level, value in level_values(posterior).items())
-    with suppress(ValueError):
-        return abs(float(cell_text(score).replace(",", ".")) - mean) <= _ROUNDING * max(1, abs(mean))
-    return not posterior
-
-
 def _probability(label: str, cell: object) -> float:
-    """A spreadsheet may have saved it with a decimal comma, or as a percentage."""
+    """A cell as a probability. A spreadsheet may have saved it with a decimal comma, or as a percentage."""
     text = cell_text(cell).strip().replace(",", ".")
     with suppress(ValueError):
         chance = float(text[:-1]) / 100 if text.endswith("%") else float(text)
@@ -117,35 +301,44 @@ def _probability(label: str, cell: object) -> float:
     raise ValueError(f"p_{label} is {cell!r:.40}, which is not a probability")
 
 
-def _find_the_gold(fields: Fields, table: HeldTable, labels: Sequence[str]) -> list[Notice]:
-    if fields["gold"]:
-        return []
-    if sure := fields.named(SURE_GOLD_NAMES):
-        fields.assign("gold", sure[0])
-        return [gold_guessed(sure[0])]
+def _is_a_rating(verdict: VerdictCells) -> bool:
+    """Whether its posterior gives its score. It doesn't if the levels are words whose columns were reordered."""
+    mean = Scale(tuple(verdict.posterior)).score(verdict.posterior) or 0
+    return verdict.score is not None and abs(verdict.score - mean) <= _ROUNDING_OF_A_SUM * max(1, abs(mean))
+
+
+def _names_in(fields: Fields, table: HeldTable, field: str) -> list[str | None]:
+    """A field such as the id on every row. Several columns make one name."""
+    columns = ([plain_text(cell).strip() for cell in table.column(path)] for path in fields[field])
+    return ["/".join(filter(None, parts)) or None for parts in zip(*columns, strict=True)] or [None] * len(table)
+
+
+def _refuse_a_likely_gold(fields: Fields, table: HeldTable, task: Task) -> None:
     for column in fields.named((*LIKELY_GOLD_NAMES, "winner")):
         values = {cell_text(cell) for cell in table.column(column) if present(cell) is not None}
-        if values and (column_key(column) == "winner" or all(named_by(x, tuple(labels), "text") for x in values)):
+        if values and (column_key(column) == "winner" or all(map(task.read_vote, values))):
             raise InputError(
                 f"{table.name}: the column {column!r} may be the gold; say --column gold={column} or "
                 f"--column ignore={column}"
             )
-    return []
 
 
-def _label(gold: str, labels: Sequence[str], layout: Layout, is_open: bool) -> str:
-    # The texts of a row's options are not read again, so a gold must name one by its label or its place.
-    options = dict(zip(labels, labels, strict=True))
-    pair = pair_order(labels) if len(labels) == 3 or are_marked(labels) else ()
-    namer: Namer = partial(item_named_by, was_said=True) if pair else named_by
-    if layout.gold_as and (label := namer(gold, options, layout.gold_as)):
-        return label
-    if label := match_label(gold, labels) or named_by(gold, options, "text"):
-        return label
-    if is_open:
-        return gold
-    # A letter names an item of a pair, and says nothing of classes such as `pass` and `fail`.
-    if pair and (label := item_named(gold, pair)):
-        return label
-    advice = "; if it is a place among them, say --gold-as index or --gold-as from-1" if gold.isdecimal() else ""
-    raise ValueError(f"gold {gold!r:.80} is not one of the candidates {list(labels)!r:.200}{advice}")
+def _posterior_given(trace: Trace) -> Any:
+    return (trace.verdict or {}).get("posterior") or {}
+
+
+def _most_like(cells: Cells, places: Sequence[int], traces: Sequence[Trace]) -> int | None:
+    """The one of these traces whose question quotes most of the row's text."""
+    texts = [text for cell in cells.values() if (text := cell_text(cell).strip())]
+
+    def quoted(place: int) -> tuple[int, int]:
+        trace = traces[place]
+        asked = "\n".join([trace.question, trace.context or "", *map(trace.text_of, trace.labels)])
+        return sum(len(text) for text in texts if text in asked), -len(asked)
+
+    return max(places, key=quoted, default=None)
+
+
+def are_alike(first: Mapping[str, float], second: Mapping[str, float]) -> bool:
+    """Whether two posteriors are the same, to the digits that a spreadsheet may have kept."""
+    return all(abs(first.get(x, 0) - second.get(x, 0)) <= _ROUNDING for x in first.keys() | second.keys())

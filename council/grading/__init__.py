@@ -1,1 +1,1 @@
-"""A table in, a verdict table out: `decide`, `aggregate` and `sample`."""
+"""From rows and their games to verdicts, and the verdict table."""

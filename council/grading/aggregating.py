@@ -7,26 +7,21 @@ from typing import Any, Unpack
 from council.aggregators.llm.base import LLMAggregator
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.base.errors import InputError
-from council.base.notices import Notice
-from council.calibration.verdict import Verdict, new_verdict_id
-from council.config.section import validated
-from council.config.stakes import Stakes
-from council.files.layout import Columns, FileSettings, Layout
-from council.files.recorded import RecordedSource, read_recorded
+from council.calibration.fitted_rule import DecisionPolicy
+from council.files.layout import Columns, FileSettings
+from council.files.loading import Reading, Traces
 from council.files.text import AnyPath
-from council.files.votes.pairs import order_effects
-from council.grading.outcome import RowResult, no_verdict, summarised
+from council.files.votes.non_seat_columns import seats_that_know_the_gold
+from council.grading.cross_fitting import grade
 from council.grading.output import keep_aside, require_writable
-from council.grading.recorded_rulings import rule_on
-from council.grading.verdicts import InputRows, Verdicts
-from council.labels.sheets import GoldSource, Sheet
-from council.protocols.scales import checked_scale
-
-_NO_VOTES = "no seat answered"
+from council.grading.sources import load_labelled, stakes_for
+from council.grading.summary import summarised
+from council.grading.verdicts import InputRows, Verdicts, provenance_under, verdicts_of
+from council.labels.sheets import GoldSource
 
 
 def aggregate(
-    votes: RecordedSource,
+    votes: Traces,
     output: AnyPath | None = None,
     *,
     rule: RuleSpec = DEFAULT,
@@ -71,35 +66,25 @@ def aggregate(
     unfitted_rule = rule_from(rule)
     if isinstance(unfitted_rule, LLMAggregator):
         raise InputError(f"{unfitted_rule.name} calls a model, and `aggregate` calls none; choose another rule")
-    levels = checked_scale(scale)
-    stakes = validated(Stakes, {"costs": costs, "base_rate": base_rate})
-    layout = Layout(columns, **settings)
+    reading = Reading.of(seats, candidates, scale, columns, **settings)
     if output is not None:
         require_writable(Path(output), votes, golds)
-    sheet = None if golds is None else Sheet(golds, layout)
-    recorded = read_recorded(votes, layout, seats, candidates, levels)
-    recorded, given, rulings, ruling_of, notices = rule_on(recorded, sheet, unfitted_rule, stakes)
-    table = recorded.table
-    run_id = new_verdict_id()
+    loaded = load_labelled(votes, reading, golds)
+    rows = loaded.rows
+    policy = DecisionPolicy(unfitted_rule, rows.task, stakes_for(loaded, costs, base_rate, inherit=False))
+    graded = grade(rows, policy)
 
-    def verdict_at(row: int) -> Verdict:
-        ruling = rulings[ruling_of[row]]
-        if ruling is None:
-            return no_verdict(f"{run_id}-{row}", recorded.trace(row), unfitted_rule.name, _NO_VOTES)
-        return ruling.verdict(f"{run_id}-{row}", recorded.trace(row))
-
-    failed = RowResult("", {}, False, False, "", [Notice(code="no_answer", message=_NO_VOTES)])
-    outcomes = [failed if ruling is None else RowResult.of(ruling) for ruling in rulings]
-    written = {row: gold for row, (gold, _) in given.items()}
-    rows = InputRows(table.columns, table, recorded.gold_column, written, votes)
+    earlier = loaded.provenance
+    traces = str(loaded.traces.resolve()) if loaded.traces else None
+    named = {"name": rule} if isinstance(rule, str) else rule if isinstance(rule, Mapping) else None
+    kept = list(seats) if seats else earlier.seats if earlier else None
+    links = earlier.model_dump(include={"shown", "games"}) if earlier and loaded.table else {}
+    provenance = provenance_under(policy, named, rows, seats=kept, traces=traces, **links)
+    given = InputRows(graded, loaded.layout, provenance, votes)
+    notices = seats_that_know_the_gold(rows)
     if output is not None:
-        notices += keep_aside(Path(output), rows)
-    labels: list[str | None] = [None] * len(table)
-    for row in recorded.labelled_rows():
-        labels[row] = recorded.golds[row]
-    bias = order_effects(recorded.patterns, recorded.pattern_of).position_bias()
-    summary = summarised(outcomes.__getitem__, ruling_of, labels, notices, position_bias=bias)
-    verdicts = Verdicts(rows, outcomes, ruling_of, verdict_at, summary)
+        notices += keep_aside(Path(output), given)
+    verdicts = verdicts_of(given, summarised(graded, notices))
     if output is not None:
         verdicts.save(output)
     return verdicts

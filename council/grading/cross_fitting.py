@@ -1,242 +1,218 @@
-"""x"""
+"""The one function from rows and their games to verdicts. No row is decided by a fit that saw its gold."""
 
-import random
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import groupby, islice
+from typing import NamedTuple
 
-from council.aggregators.base import Aggregator, Escalates, fitted
+import numpy as np
+
+from council.aggregators._core.tally import Ints
+from council.aggregators.base import Aggregator, fitted
 from council.aggregators.drift.history import MOST_EXAMPLES
-from council.aggregators.escalation import Escalator
-from council.base.errors import InputError
-from council.base.notices import Notice
-from council.calibration.coverage import FEWEST_LABELS, FitCoverage, why_not_calibrated
-from council.calibration.decision import Decision, at_the_base_rate
-from council.calibration.fitted_rule import FittedRule, Ruling
-from council.calibration.missing_turns import MissingTurns, missing_turns_in, without_turns
-from council.calibration.risk import RiskController
+from council.base.notices import Notice, notice_of
+from council.base.progress import progress_bar
+from council.calibration.decision import at_the_base_rate
+from council.calibration.fitted_rule import DecisionPolicy, Ruling
 from council.calibration.store.fits import Fit
-from council.calibration.trace_notices import trace_notices
-from council.config.stakes import Stakes
+from council.calibration.verdict import Verdict, new_verdict_id, no_verdict
+from council.files.tables.spool import Spool
+from council.grading.table_fit import TableFit
 from council.labels.checks import changed_seat, in_one_block, unlike_the_rest
+from council.protocols.rows import Rows
 from council.protocols.trace import Trace
 
-_MOST_FOR_AN_UNSUPERVISED_RULE = 20_000
-# Each set of silent seats that the labels haven't shown takes a fit of its own.
-_MOST_REFITS = 500
-_LABELS_IN_A_REFIT = 500
-_ROWS_COMPARED = 500
-_NO_LABELS = Notice(code="no_fit", message="no row has a gold; label about 30 at random, and run this again")
-#: The fold of a row whose group has no label, so that every label may decide it.
+#: The fold of a row whose cluster has no label, so that every label may decide it.
 UNLABELLED = -1
-_FEW_GROUPS = 50
+_FEW_CLUSTERS = 50
+_MOST_FOR_AN_UNSUPERVISED_RULE = 20_000
+_ROWS_COMPARED = 500
+# A rule's arrays have a cell for each seat and candidate of each trace in a batch.
+_CELLS_AT_ONCE = 2_000_000
+_TRACES_AT_ONCE = 500
 
-T = TypeVar("T")
+#: A row's verdict, or a ruling that can be explained as one. A row that failed has an empty `answer`.
+RowOutcome = Verdict | Ruling
 
 
-class Earlier(NamedTuple):
-    """A council's stored fit, and those of its labels that may be added to the table's own."""
+@dataclass(frozen=True)
+class Graded:
+    """Rows with their verdicts. Row `n` has `outcomes[outcome_of[n]]`, which other rows may share.
+
+    `notices` are about the labels as a whole, and `unfair_labels` say why they may not stand for the other rows.
+    """
+
+    rows: Rows
+    outcomes: list[RowOutcome] | Spool[RowOutcome]
+    outcome_of: Sequence[int]
+    notices: Sequence[Notice] = ()
+    unfair_labels: Sequence[Notice] = ()
+    run_id: str = field(default_factory=new_verdict_id)
+
+    def outcome(self, row: int) -> RowOutcome:
+        return self.outcomes[self.outcome_of[row]]
+
+    def verdict(self, row: int) -> Verdict:
+        outcome = self.outcome(row)
+        trace = self.rows.trace(row)
+        if isinstance(outcome, Ruling):
+            return outcome.verdict(f"{self.run_id}-{row}", trace)
+        return outcome.model_copy(update={"trace": trace})
+
+
+class SavedLabels(NamedTuple):
+    """A council's stored fit, and those of its labels that may be added to a table's own."""
 
     fit: Fit
     labels: Sequence[Trace]
 
 
-class CrossFit:
-    """`trace_at` gives a row's trace with its gold. `answered` are the rows on which any seat moved.
+def grade(
+    rows: Rows, policy: DecisionPolicy, saved: SavedLabels | None = None, on_disk: bool = False, progress: bool = False
+) -> Graded:
+    """A verdict for every row. With `on_disk`, each is explained at once and kept in a temporary file."""
+    cross_fit = CrossFit(rows, policy, saved)
+    first_rows, outcome_of = shared_verdicts(rows, policy.rule, cross_fit.fold_of_row)
+    outcomes: list[RowOutcome] | Spool[RowOutcome] = Spool() if on_disk else []
+    with progress_bar("deciding", len(first_rows), progress) as advance:
+        for fold, its_rows in groupby(first_rows, key=cross_fit.fold_of_row.__getitem__):
+            # A row's own trace takes longer to make than its game, which is all that such a rule reads.
+            trace_at = rows.trace if on_disk or not policy.rule.reads_votes_alone else rows.game
+            for batch in _batches((row, trace_at(row)) for row in its_rows):
+                rulings = iter(cross_fit.rulings([trace for row, trace in batch if row not in rows.failed], fold))
+                for row, trace in batch:
+                    outcome: RowOutcome
+                    if row in rows.failed:
+                        outcome = no_verdict(trace, policy.rule.name, rows.failed[row])
+                    else:
+                        outcome = next(rulings)
+                    outcomes.append(detached(outcome, trace) if on_disk else outcome)
+                    if progress:
+                        advance("")
+    return Graded(rows, outcomes, outcome_of, cross_fit.notices, cross_fit.unfair_labels)
 
-    `prices` is None unless the rule escalates.
+
+def shared_verdicts(rows: Rows, rule: Aggregator, rank_of_row: Sequence[int]) -> tuple[list[int], list[int]]:
+    """The first row that has each distinct verdict, in the order of their ranks, and each row's place among those.
+
+    Rows of one rank and one game share a verdict only if the rule says that it reads votes alone.
+    """
+    games = np.array(rows.game_of) if rule.reads_votes_alone else np.arange(len(rows))
+    cases = np.array(rank_of_row) * len(rows) + games
+    _, first_rows, place_of_row = np.unique(cases, return_index=True, return_inverse=True)
+    return first_rows.tolist(), place_of_row.tolist()
+
+
+def detached(outcome: RowOutcome, trace: Trace) -> Verdict:
+    """The whole verdict without its trace, as it waits on disk. `Graded.verdict` gives it its row's."""
+    verdict = outcome.verdict(new_verdict_id(), trace) if isinstance(outcome, Ruling) else outcome
+    return verdict.model_copy(update={"trace": None})
+
+
+class CrossFit:
+    """A table's labels, split into folds, with a fit for each fold on the labels of the others.
+
+    The rows of one cluster are in one fold. The split owes nothing to the rows' order.
     """
 
-    def __init__(
-        self,
-        unfitted_rule: Aggregator,
-        trace_at: Callable[[int], Trace],
-        groups: Sequence[str],
-        answered: Sequence[int],
-        labelled: Sequence[int],
-        stakes: Stakes,
-        max_error: float | None = None,
-        earlier: Earlier | None = None,
-        prices: Mapping[str, float] | None = None,
-    ) -> None:
-        self._prices = prices
-        self._unfitted_rule = unfitted_rule
-        self._stakes = stakes
-        self._max_error = max_error
-        self._example = cache(lambda row: _without_calls(trace_at(row)))
-        self._folds = Folds(groups, labelled)
+    def __init__(self, rows: Rows, policy: DecisionPolicy, saved: SavedLabels | None) -> None:
+        self._rows = rows
+        self._policy = policy
+        self._label = cache(lambda row: _without_calls(self._as_read(rows.trace(row))))
+        self._labelled = _scrambled(rows.labelled, rows)
+        clusters = dict.fromkeys(map(rows.clusters.__getitem__, self._labelled))
+        count = _fold_count(len(clusters))
+        fold_of_cluster = {cluster: place % count for place, cluster in enumerate(clusters)}
+        self.fold_of_row = [fold_of_cluster.get(cluster, UNLABELLED) for cluster in rows.clusters]
         #: About the labels as a whole, and not any one verdict.
-        self.table_notices = in_one_block(labelled, answered)
-        self._earlier = earlier
-        if earlier and (seat := changed_seat(list(map(self._example, labelled)), earlier.labels)):
-            self._earlier = None
+        self.notices = in_one_block(rows.labelled, rows.answered)
+        self._saved = saved
+        if saved and (seat := changed_seat(list(map(self._label, self._labelled)), saved.labels)):
+            self._saved = None
             message = f"the saved fit is not used: seat {seat} is right more or less often on this table's labels"
-            self.table_notices.append(Notice(code="labels_unlike_rows", message=message))
-        self._fitted_rule: dict[tuple[int, MissingTurns], FittedRule] = {}
-        self._silences_seen: dict[int, _SilencesSeen] = {}
+            self.notices.append(notice_of("labels_unlike_rows", message, seat=seat))
         self._unsupervised = None
-        if not unfitted_rule.supervised:
-            rows = _some(answered, _MOST_FOR_AN_UNSUPERVISED_RULE)
-            self._unsupervised = fitted(unfitted_rule, [_without_calls(trace_at(row)) for row in rows])
+        if not policy.rule.supervised:
+            some = _scrambled(rows.without_repeats(rows.answered), rows)[:_MOST_FOR_AN_UNSUPERVISED_RULE]
+            self._unsupervised = fitted(policy.rule, [self._label(row).blinded() for row in some])
         labels = self._labels_for(UNLABELLED)
-        known = set(labelled)
-        others = _some([row for row in answered if row not in known], _ROWS_COMPARED) if labels else []
-        self._unlike = unlike_the_rest(at_the_base_rate(labels, stakes)[:_ROWS_COMPARED], map(trace_at, others))
-        whole = self._fitted(UNLABELLED, frozenset())
-        #: Reasons to doubt the fit on all the labels.
-        self.notices = [Notice(code="weak_fit", message=text) for text in whole.rule.warnings_] if labels else []
-
-    @property
-    def fold_of_row(self) -> list[int]:
-        return self._folds.of_row
-
-    def escalator(self) -> Escalator:
-        """For the rows that have no label."""
-        fitted_rule = self._fitted(UNLABELLED, frozenset())
-        if fitted_rule.coverage is None or fitted_rule.coverage.gaps:
-            return Escalator(everyone="no_fit")
-        return fitted_rule.escalator(self._prices or {})
+        #: The fit on all the labels, which decides the rows that have none.
+        self.on_all = self._fit_on(labels, table_has_labels=bool(labels))
+        self._fits = {UNLABELLED: self.on_all}
+        warnings = self.on_all.whole.rule.warnings_ if labels else ()
+        self._doubts = [Notice(code="weak_fit", message=text) for text in warnings]
 
     def rulings(self, traces: Sequence[Trace], fold: int) -> list[Ruling]:
-        """For traces of rows in one fold."""
-        whole = self._fitted(fold, frozenset())
-        places_by_missing_turns: dict[MissingTurns, list[int]] = defaultdict(list)
-        for place, trace in enumerate(traces):
-            missing_turns = missing_turns_in(trace, whole.coverage.heard) if whole.coverage else frozenset()
-            if trace.not_asked and not isinstance(self._unfitted_rule, Escalates):
-                missing_turns |= {(voter, None) for voter in set(trace.seats) - set(trace.voters_asked)}
-            places_by_missing_turns[missing_turns].append(place)
-        rulings: dict[int, Ruling] = {}
-        for missing_turns, places in places_by_missing_turns.items():
-            is_familiar = not missing_turns or self._silences_seen[fold].include(missing_turns)
-            may_refit = (fold, missing_turns) in self._fitted_rule or len(self._fitted_rule) < _MOST_REFITS
-            fitted_rule = self._fitted(fold, missing_turns) if may_refit and not is_familiar else whole
-            blind = [traces[place].blinded() for place in places]
-            for place, trace, posterior in zip(places, blind, fitted_rule.rule.posteriors(blind), strict=True):
-                gaps = why_not_calibrated(fitted_rule.rule, fitted_rule.coverage, trace)
-                gaps = [_in_a_table(gap) for gap in gaps if gap.code != "seats_missing" or not is_familiar]
-                if fold == UNLABELLED:
-                    gaps += self._unlike
-                notices = [*trace_notices(traces[place]), *self.notices]
-                rulings[place] = fitted_rule.ruling(trace, gaps, notices, posterior)
-        return [rulings[place] for place in range(len(traces))]
+        """The rulings on traces of rows in one fold."""
+        if fold not in self._fits:
+            self._fits[fold] = self._fit_on(self._labels_for(fold), table_has_labels=True)
+        gaps = self.unfair_labels if fold == UNLABELLED else []
+        return self._fits[fold].rulings(list(map(self._as_read, traces)), gaps, self._doubts)
+
+    @cached_property
+    def unfair_labels(self) -> list[Notice]:
+        """Any sign that the labels don't stand for the rows that have none."""
+        rows = self._rows
+        labels = at_the_base_rate(self._labels_for(UNLABELLED), self._policy.stakes)[:_ROWS_COMPARED]
+        if not labels:
+            return []
+        golds = rows.golds
+        others = rows.without_repeats([row for row in rows.answered if golds[row] is None])
+        chosen = np.argsort(_dice(map(rows.contents.__getitem__, others)))[:_ROWS_COMPARED]
+        return unlike_the_rest(labels, (rows.game(others[place]) for place in chosen))
 
     def _labels_for(self, fold: int) -> list[Trace]:
-        own = list(map(self._example, self._folds.labels_for(fold)))
+        usable = (row for row in self._labelled if self.fold_of_row[row] != fold)
+        own = list(map(self._label, islice(usable, MOST_EXAMPLES)))
         # Recorded votes don't say what was asked, so any of their golds may be that of a labelled row.
-        if self._earlier is None or (self._earlier.fit.openings_only and fold != UNLABELLED):
+        if self._saved is None or (self._saved.fit.openings_only and fold != UNLABELLED):
             return own
-        return [*own, *self._earlier.labels]
+        return [*own, *self._saved.labels]
 
-    def _fitted(self, fold: int, missing_turns: MissingTurns) -> FittedRule:
-        if (fold, missing_turns) not in self._fitted_rule:
-            labels = self._labels_for(fold)
-            if missing_turns:
-                labels = without_turns(labels[:_LABELS_IN_A_REFIT], missing_turns)
-            rule = self._rule_for(labels) or (
-                self._fitted(fold, frozenset()).rule if missing_turns else self._unfitted()
-            )
-            coverage = FitCoverage(rule, labels, missing_turns, self._earlier.fit if self._earlier else None)
-            risk = (
-                RiskController(
-                    partial(fitted, self._unfitted_rule), labels, self._max_error, self._stakes, self._prices
-                )
-                if self._max_error
-                else None
-            )
-            has_labels = bool(labels) or fold != UNLABELLED
-            self._fitted_rule[fold, missing_turns] = FittedRule(
-                Decision(self._stakes, rule, labels), coverage if has_labels else None, risk
-            )
-            if not missing_turns:
-                self._silences_seen[fold] = _SilencesSeen(missing_turns_in(trace, coverage.heard) for trace in labels)
-        return self._fitted_rule[fold, missing_turns]
+    def _fit_on(self, labels: Sequence[Trace], table_has_labels: bool) -> TableFit:
+        saved = self._saved.fit if self._saved else None
+        return TableFit(self._policy, labels, self._unsupervised, saved, table_has_labels)
 
-    def _rule_for(self, labels: Sequence[Trace]) -> Aggregator | None:
-        if self._unsupervised:
-            return self._unsupervised
-        return fitted(self._unfitted_rule, labels) if any(trace.moves for trace in labels) else None
-
-    def _unfitted(self) -> Aggregator:
-        require_usable_without_labels(self._unfitted_rule)
-        return self._unfitted_rule
+    def _as_read(self, trace: Trace) -> Trace:
+        return self._policy.view(trace) if self._policy.view else trace
 
 
-def require_usable_without_labels(rule: Aggregator) -> None:
-    if rule.needs_fit and not rule.fitted_:
-        raise InputError(f"{rule.name} can't decide without labels; give about 30 rows a gold, or use the rule `auto`")
+def _scrambled(some: Sequence[int], rows: Rows) -> list[int]:
+    """These rows in an order that is as good as random, and stays when the table is sorted or added to."""
+    in_order = sorted(some, key=rows.contents.__getitem__)
+    keys = [rows.contents] if rows.clusters is rows.contents else [rows.contents, rows.clusters]
+    places = np.lexsort([_dice(map(key.__getitem__, in_order)) for key in keys])
+    return list(map(in_order.__getitem__, places.tolist()))
 
 
-class _SilencesSeen:
-    """A fit whose own labels often lacked certain turns has learned what the rest are worth without them."""
+def _dice(names: Iterable[str]) -> Ints:
+    return np.fromiter(map(zlib.crc32, map(str.encode, names)), np.intp)
 
-    def __init__(self, silences: Iterable[MissingTurns]) -> None:
-        self._times: Counter[tuple[str, int | None]] = Counter()
-        sizes = []
-        for missing_turns in silences:
-            self._times.update(missing_turns)
-            sizes.append(len(missing_turns))
-        self._most_at_once = sorted(sizes)[-FEWEST_LABELS] if len(sizes) >= FEWEST_LABELS else 0
 
-    def include(self, missing_turns: MissingTurns) -> bool:
-        return len(missing_turns) <= self._most_at_once and all(
-            self._times[turn] >= FEWEST_LABELS for turn in missing_turns
-        )
+def _batches(cases: Iterable[tuple[int, Trace]]) -> Iterator[list[tuple[int, Trace]]]:
+    batch = []
+    seats: set[str] = set()
+    width = 0
+    for row, trace in cases:
+        batch.append((row, trace))
+        seats.update(trace.seats)
+        width = max(width, len(trace.candidates or ()))
+        if len(batch) >= _TRACES_AT_ONCE or len(batch) * len(seats) * width >= _CELLS_AT_ONCE:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _fold_count(clusters: int) -> int:
+    """How many folds to make. Of few labels, a fit should miss few. Of very many, half are as much as it uses."""
+    if clusters < _FEW_CLUSTERS:
+        return 10
+    return 5 if clusters < 2 * MOST_EXAMPLES else 2
 
 
 def _without_calls(trace: Trace) -> Trace:
-    """Thousands of labels are held at once, and their raw replies would only take up memory."""
+    """The trace without its raw replies, which would only take up memory among thousands of labels."""
     return trace.model_copy(update={"calls": ()}) if trace.calls else trace
-
-
-def _in_a_table(gap: Notice) -> Notice:
-    """A live council is advised to calibrate. Here the way out is more golds."""
-    if gap.code in ("no_fit", "unknown_origin"):
-        return _NO_LABELS
-    if gap.code in ("too_few_labels", "seat_not_in_fit", "question_outside_fit"):
-        return Notice(code=gap.code, message=f"{gap.message.rpartition('; ')[0]}; label more rows")
-    return gap
-
-
-def _some(rows: Sequence[int], most: int) -> Sequence[int]:
-    return rows if len(rows) <= most else random.Random(0).sample(rows, most)
-
-
-class Folds:
-    """Rows that share one of the `groups` are in one fold. The split owes nothing to what the golds say."""
-
-    def __init__(self, groups: Sequence[str], labelled: Sequence[int]) -> None:
-        # In an order that is as good as random, and stays when rows are added or sorted.
-        self._labelled = sorted(labelled, key=_scrambler(groups))
-        in_order = dict.fromkeys(groups[row] for row in self._labelled)
-        count = _fold_count(len(in_order))
-        fold_of_group = {group: place % count for place, group in enumerate(in_order)}
-        self.of_row = [fold_of_group.get(group, UNLABELLED) for group in groups]
-
-    def labels_for(self, fold: int) -> list[int]:
-        """The labelled rows that the fit for this fold may see."""
-        return list(islice((row for row in self._labelled if self.of_row[row] != fold), MOST_EXAMPLES))
-
-
-def batches_by_fold(cases: Iterable[tuple[int, T]], size: int) -> Iterator[tuple[int, list[T]]]:
-    """Each case is a fold and an item. A batch is of one fold, so that one fit decides it."""
-    items_in = defaultdict(list)
-    for fold, item in cases:
-        items_in[fold].append(item)
-    for fold, items in items_in.items():
-        for start in range(0, len(items), size):
-            yield fold, items[start : start + size]
-
-
-def _fold_count(groups: int) -> int:
-    """Of few labels, a fit should miss few. Of very many, half are already as much as one fit uses."""
-    if groups < _FEW_GROUPS:
-        return 10
-    return 5 if groups < 2 * MOST_EXAMPLES else 2
-
-
-def _scrambler(groups: Sequence[str]) -> Callable[[int], int]:
-    return lambda row: zlib.crc32(groups[row].encode())

@@ -1,7 +1,9 @@
 """`Council.decide`: play a table's rows, and then decide them all."""
 
 import asyncio
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,21 +12,34 @@ from council.aggregators.base import Aggregator
 from council.aggregators.drift.history import LABELS_TO_RECOVER
 from council.aggregators.escalation import Escalator, escalates
 from council.base.errors import InputError
+from council.base.notices import Notice
+from council.base.progress import progress_bar
 from council.calibration.calibrated import CalibratedAggregator
+from council.calibration.fitted_rule import DecisionPolicy
+from council.calibration.fitting import RuleSettings
 from council.calibration.store.fits import beside_fit
+from council.calibration.store.memory import FEEDBACK
+from council.calibration.verdict import Verdict, no_verdict, not_calibrated, with_notice
 from council.config.schema import CouncilConfig
 from council.engine.factory import GameFactory
+from council.files.fingerprints import cells_fingerprint
+from council.files.provenance import traces_beside
 from council.files.questions.reading import QuestionTable
+from council.files.tables.spool import Spool
+from council.files.text import is_same_file
 from council.files.trace_log import TraceLog
-from council.files.verdict_tables import traces_beside
-from council.grading.asked_rows import AskedRows
-from council.grading.cross_fitting import require_usable_without_labels
-from council.grading.outcome import summarised
-from council.grading.output import is_same_file, keep_aside
-from council.grading.played_rows import PlayedRows
-from council.grading.verdicts import InputRows, Verdicts
-from council.labels.sheets import Sheet
+from council.grading.cross_fitting import CrossFit, Graded, RowOutcome, SavedLabels, detached, grade, shared_verdicts
+from council.grading.output import keep_aside
+from council.grading.summary import summarised
+from council.grading.table_fit import require_usable_without_labels
+from council.grading.verdicts import InputRows, Verdicts, provenance_under, verdicts_of
+from council.labels.sheets import Sheet, with_sheet
 from council.prompts.loader import newest_version
+from council.protocols.openings import mean_openings
+from council.protocols.question import Question
+from council.protocols.records import NoAnswerError
+from council.protocols.rows import Rows
+from council.protocols.trace import Trace
 from council.runs.driver import RunSummary, drive
 from council.runs.executor import local_executor
 from council.runs.jobs import Job
@@ -34,138 +49,175 @@ from council.runs.trace_archive import first_trace
 
 # The labelled rows are played first, so only audits can show a seat that turns after them.
 _FEWEST_AUDITS = 20
+_GAMES_PRICED = 100
 
 
 @dataclass(frozen=True)
-class Grader:
+class CouncilParts:
     """The parts of a council that decide a table. `stored` is its rule under its saved fit, if it has one."""
 
     config: CouncilConfig
     factory: GameFactory
     rule: Aggregator
+    rule_settings: RuleSettings
     stored: CalibratedAggregator
 
 
 class TableRun:
-    """Making one reads the whole table, so that a mistake in it is found before any call is paid for. It blocks."""
+    """One run of `decide`. Making it reads the whole table, so that a mistake is found before any call. It blocks."""
 
     def __init__(
-        self, grader: Grader, table: QuestionTable, sheet: Sheet | None, output: Path | None, retry_failed: bool
+        self, council: CouncilParts, table: QuestionTable, sheet: Sheet | None, output: Path | None, retry_failed: bool
     ) -> None:
-        self._grader = grader
+        self._council = council
         self.table = table
         self._output = output
-        self._rows = AskedRows(table, sheet)
+        rows, questions = table.read()
+        self._rows = with_sheet(rows, sheet)
+        self._questions = _Questions(self._rows, questions)
         self.notices = self._rows.notices
+        labels = len(self._rows.labelled)
         # With labels enough of its own, a table owes nothing to the stored fit, or to any alarm about it.
-        self._uses_fit = grader.stored.fit is not None and len(self._rows.golds) < LABELS_TO_RECOVER
-        if not self._uses_fit and len(self._rows.golds) < 2:
-            require_usable_without_labels(grader.rule)
+        self._uses_fit = council.stored.fit is not None and labels < LABELS_TO_RECOVER
+        if not self._uses_fit and labels < 2:
+            require_usable_without_labels(council.rule)
         self._traces = self._traces_path()
         self.play_settings = self._play_settings()
-        setup = grader.factory.describe(self.play_settings.prompt_version)
+        setup = council.factory.describe(self.play_settings.prompt_version)
         self._sink = TableSink(
             self._traces,
             setup,
-            grader.factory.plan,
-            grader.config.seed,
+            council.factory.plan,
+            council.config.seed,
             self.play_settings,
             retry_failed,
-            escalates(grader.rule),
+            escalates(council.rule),
         )
 
     def require_all_shown(self) -> None:
-        """An answer that the seats never see may be the very thing that they were to grade."""
+        """Refuse a table with an answer that the seats never see, since it may be the very thing to grade."""
         if self.table.unshown:
             raise InputError(f"{self.table.table.name}: {self.table.about_the_unshown()}")
 
     def jobs_to_play(self) -> Iterable[Job]:
-        """For a dry run: it changes no file."""
+        """The games that are left, for a dry run. It changes no file."""
         self._sink.read(repair=False)
-        return filter(self._sink.needs, self._rows.jobs(self._grader.config.seed))
+        return filter(self._sink.needs, _Jobs(self._questions, self._council.config.seed))
 
     async def decide(self, source: Any, budget: float | None, progress: bool) -> Verdicts:
-        rows = self._rows
+        questions = self._questions
         with self._sink.writing():
             await asyncio.to_thread(self._sink.read, repair=True)
             run = await self._play(budget, progress)
-            questions = ((content, rows.question(number)) for number, content in enumerate(rows.contents))
-            await asyncio.to_thread(self._sink.finish, questions, set(rows.contents), is_whole=not run.stopped)
+            await asyncio.to_thread(self._sink.finish, questions, set(questions.contents), is_whole=not run.stopped)
             return await asyncio.to_thread(self._verdicts, source, run, progress)
 
     async def _play(self, budget: float | None, progress: bool) -> RunSummary:
-        """Under escalation the labelled rows come first, with every seat, since they show how to ask the rest."""
-        factory = self._grader.factory
-        seed = self._grader.config.seed
+        """Play what is left. Under escalation the labelled rows come first, since they show how to ask the rest."""
+        factory = self._council.factory
 
-        async def play(jobs: Iterable[Job], play_settings: PlaySettings) -> RunSummary:
-            executor = local_executor(play_settings.on(factory), factory.scheduler, factory.width)
+        async def play(labelled: bool | None, settings: PlaySettings) -> RunSummary:
+            jobs = _Jobs(self._questions, self._council.config.seed, labelled)
+            executor = local_executor(settings.on(factory), factory.scheduler, factory.width)
             return await drive(jobs, executor, self._sink, budget=budget, progress=progress)
 
-        if not escalates(self._grader.rule):
-            return await play(self._rows.jobs(seed), self.play_settings)
-        first = await play(self._rows.jobs(seed, labelled=True), self.play_settings)
+        if not escalates(self._council.rule):
+            return await play(None, self.play_settings)
+        first = await play(True, self.play_settings)
         if first.stopped:
             return first
         self._sink.index.spent += first.usage.cost or 0
         escalator = await asyncio.to_thread(self._escalator)
         if escalator and escalator.audit:
-            unlabelled = max(len(self._rows.contents) - len(self._rows.golds), 1)
+            unlabelled = max(len(self._questions.contents) - len(self._rows.labelled), 1)
             escalator = replace(escalator, audit=max(escalator.audit, _FEWEST_AUDITS / unlabelled))
-        play_settings = replace(self.play_settings, escalator=escalator)
-        rest = await play(self._rows.jobs(seed, labelled=False), play_settings)
+        rest = await play(False, replace(self.play_settings, escalator=escalator))
         counts = {name: getattr(first, name) + getattr(rest, name) for name in ("written", "unanswered", "usage")}
         return rest.model_copy(update=counts)
 
     def _escalator(self) -> Escalator | None:
-        stored = self._grader.stored
         if self._uses_fit:
-            return stored.escalator(self._rows.question(0))
-        if len(self._rows.golds) < LABELS_TO_RECOVER:
+            return self._council.stored.escalator(self._questions[0])
+        if len(self._rows.labelled) < LABELS_TO_RECOVER:
             return Escalator(everyone="too_few_labels")
-        return self._played(None).escalator(stored)
+        rows = self._played(None)
+        return CrossFit(rows, self._policy(rows, None), None).on_all.escalator()
 
-    def _played(self, stopped: str | None) -> PlayedRows:
-        grader = self._grader
-        return PlayedRows(self._rows, self._sink, grader.rule, grader.config, grader.factory.prices, stopped)
+    def _played(self, stopped: str | None) -> Rows:
+        """The rows with their games. `stopped` is why some were never played."""
+        causes = {}
+        for number, content in enumerate(self._questions.contents):
+            if not self._sink.is_answered(content):
+                failures = self._sink.why_unanswered(content)
+                causes[number] = f"not played: {stopped}" if failures is None else str(NoAnswerError(failures))
+        failed = {row: causes[game] for row, game in enumerate(self._rows.game_of) if game in causes}
+        return replace(self._rows, games=_Games(self._questions, self._sink), failed=failed)
+
+    def _policy(self, rows: Rows, saved: SavedLabels | None) -> DecisionPolicy:
+        council = self._council
+        prices = None
+        if escalates(council.rule):
+            prices = council.factory.prices(mean_openings(map(rows.game, rows.labelled[:_GAMES_PRICED])))
+        reads_as_the_fit = saved is not None or self.play_settings.openings_only
+        view = council.stored.as_the_fit_reads if reads_as_the_fit else None
+        return DecisionPolicy(
+            council.rule, council.factory.task, council.config.stakes, council.config.max_error, prices, view
+        )
 
     def _verdicts(self, source: Any, run: RunSummary, progress: bool) -> Verdicts:
-        grader = self._grader
-        rows = self._rows
-        played = self._played(run.stopped)
-        played.decide(grader.stored, self._uses_fit, progress)
-        given = InputRows(self.table.table.columns, rows.cells, self.table.gold_column, rows.given, source)
-        notices = [*rows.notices, *played.notices, *(keep_aside(self._output, given) if self._output else ())]
-        outcome_of = [played.place_of[number] for number in rows.question_of]
-        # A question's gold is one label, however many rows ask it.
-        golds = [played.golds.pop(number, None) for number in rows.question_of]
+        council = self._council
+        rows = self._played(run.stopped)
+        saved = self._saved_labels(rows) if self._uses_fit and rows.labelled else None
+        policy = self._policy(rows, saved)
+        if self._uses_fit and not rows.labelled:
+            graded = _by_the_saved_fit(rows, council.rule, council.stored, progress)
+        else:
+            graded = grade(rows, policy, saved, on_disk=True, progress=progress)
+
+        shown = self.table.shown
+        provenance = provenance_under(
+            policy,
+            None if council.rule_settings is None else {"name": council.rule.name, **council.rule_settings},
+            rows,
+            traces=str(self._traces.resolve()) if self._traces else None,
+            shown=shown,
+            games={cells_fingerprint(rows.table[row], shown): rows.contents[row] for row in range(len(rows))},
+        )
+        given = InputRows(graded, self.table.layout, provenance, source)
         summary = summarised(
-            played.outcomes.__getitem__,
-            outcome_of,
-            golds,
-            notices,
-            position_bias=played.order_effects.position_bias(),
+            graded,
+            keep_aside(self._output, given) if self._output else [],
             played=run.written + run.unanswered,
             usage=run.usage,
             stopped=run.stopped,
             traces=self._traces,
         )
-        kept = played.verdicts
-        may_abstain = grader.config.max_error is not None
-        verdicts = Verdicts(given, played.outcomes, outcome_of, lambda row: kept[outcome_of[row]], summary, may_abstain)
+        verdicts = verdicts_of(given, summary, may_abstain=policy.max_error is not None)
         if self._output:
             verdicts.save(self._output)
-        self._sink.keep_verdicts(
-            (content, rows.question(number), kept[played.place_of[number]])
-            for number, content in enumerate(rows.contents)
-        )
+        self._sink.keep_verdicts(zip(self._questions, map(graded.verdict, self._questions.rows), strict=True))
         return verdicts
+
+    def _saved_labels(self, rows: Rows) -> SavedLabels | None:
+        """The stored fit's labels, less any that is of a question that this table labels too."""
+        stored = self._council.stored
+        labels = stored.labels_that_hold()
+        if stored.fit is None or not labels or not stored.covers(rows.game(rows.labelled[0]).task):
+            return None
+        contents = {rows.contents[row] for row in rows.labelled}
+        ours = {rows.ids[row] for row in rows.labelled} | contents | {FEEDBACK + content for content in contents}
+        # A fit keeps no question's text, but the traces beside it do.
+        if calibration := self._council.config.calibration:
+            with suppress(InputError):
+                kept = TraceLog(beside_fit(calibration, "traces.jsonl")).recover(repair=False)
+                ours |= {trace.id for trace in kept if trace.as_question().content() in contents}
+        return SavedLabels(stored.fit, [trace for trace in labels if trace.id not in ours])
 
     def _traces_path(self) -> Path | None:
         if self._output is None:
             return None
         path = traces_beside(self._output)
-        fit = self._grader.config.calibration
+        fit = self._council.config.calibration
         if fit and path.resolve() == beside_fit(fit, "traces.jsonl").resolve():
             path = path.with_name(path.name.removesuffix("traces.jsonl") + "table.traces.jsonl")
         if is_same_file(path, self.table.table.name):
@@ -173,14 +225,91 @@ class TableRun:
         return path
 
     def _play_settings(self) -> PlaySettings:
-        """Those of the fit, so that it can decide the games. Without one, those under which the table was begun."""
-        stored = self._grader.stored
+        """The prompt version and cache cutoff of the fit, or without one, those under which the table was begun."""
+        stored = self._council.stored
         play_settings = replace(PlaySettings.under(stored), openings_only=bool(stored.fit and stored.fit.openings_only))
         if self._uses_fit:
             return play_settings
         first = first_trace(TraceLog(self._traces)) if self._traces else None
         for version in range(newest_version(), 0, -1):
-            if first and first.setup == self._grader.factory.describe(version):
+            if first and first.setup == self._council.factory.describe(version):
                 play_settings = replace(play_settings, prompt_version=version)
                 break
         return replace(play_settings, replies_since=0.0)
+
+
+class _Questions:
+    """A table's distinct questions, each under the id, gold, group and other columns of one of its `rows`."""
+
+    def __init__(self, rows: Rows, questions: Spool[Question]) -> None:
+        self._table = rows
+        self._questions = questions
+        self.rows = sorted(rows.without_repeats(range(len(rows))), key=rows.game_of.__getitem__)
+        self.contents = [rows.contents[row] for row in self.rows]
+        self._times_used = Counter(rows.ids[row] for row in self.rows)
+
+    def __getitem__(self, number: int) -> Question:
+        row = self._table[self.rows[number]]
+        # A file of traces can't hold an id twice.
+        name = row.id if self._times_used[row.id] == 1 else row.content
+        own = {"id": name, "gold": row.gold, "group": row.group, "row": row.columns}
+        return self._questions[number].model_copy(update=own)
+
+    def __iter__(self) -> Iterator[Question]:
+        return map(self.__getitem__, range(len(self.rows)))
+
+
+@dataclass(frozen=True)
+class _Jobs:
+    """The games to play: all, or those that are `labelled`, or those that are not. It can be read more than once."""
+
+    questions: _Questions
+    seed: int
+    labelled: bool | None = None
+
+    def __iter__(self) -> Iterator[Job]:
+        for number, question in enumerate(self.questions):
+            if self.labelled in (None, question.gold is not None):
+                # A game goes by its fingerprint, so that it is the same wherever its row stands, and under any id.
+                yield Job(question.model_copy(update={"id": self.questions.contents[number]}), self.seed, number)
+
+
+@dataclass(frozen=True)
+class _Games(Sequence[Trace]):
+    """Each question's game, read from the sink when it is needed."""
+
+    questions: _Questions
+    sink: TableSink
+
+    def __len__(self) -> int:
+        return len(self.questions.rows)
+
+    def __getitem__(self, number: Any) -> Any:
+        return self.sink.trace_for(self.questions[number])
+
+
+def _by_the_saved_fit(rows: Rows, rule: Aggregator, stored: CalibratedAggregator, progress: bool) -> Graded:
+    """The verdicts that live questions would get, under the watch for drift."""
+    # A table that is sorted by topic would look like drift, so it is mixed.
+    rank = {content: place for place, content in enumerate(sorted(set(rows.contents)))}
+    first_rows, outcome_of = shared_verdicts(rows, rule, [rank[content] for content in rows.contents])
+    given: Spool[Verdict] = Spool()
+    with progress_bar("deciding", len(first_rows), progress) as advance:
+        for row in first_rows:
+            trace = rows.trace(row)
+            verdict = no_verdict(trace, rule.name, rows.failed[row]) if row in rows.failed else stored.verdict(trace)
+            given.append(detached(verdict, trace))
+            advance("")
+    # The rows that were decided before an alarm were played by the same seats as those that raised it.
+    alarms = [not_calibrated(gap) for gap in stored.status().notices if gap.code == "drift_alarm"]
+    outcomes: Spool[RowOutcome] = Spool()
+    for verdict in given:
+        outcomes.append(_under_alarm(verdict, alarms[0]) if alarms and verdict.calibrated else verdict)
+    return Graded(rows, outcomes, outcome_of)
+
+
+def _under_alarm(verdict: Verdict, alarm: Notice) -> Verdict:
+    update: dict[str, object] = {"calibrated": False}
+    if verdict.answer_set is not None:
+        update |= {"abstained": True, "answer_set": list(verdict.posterior)}
+    return with_notice(verdict, alarm).model_copy(update=update)

@@ -1,6 +1,5 @@
 """Guarding what is at a verdict table's path: the user's input, and any golds that they typed into it."""
 
-import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,26 +9,21 @@ from pathlib import Path
 
 from council.base.cells import cell_text, present
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.files.tables.reading import read_table
 from council.files.tables.writing import format_of
-from council.files.text import drafted
+from council.files.text import drafted, is_same_file
 from council.files.verdict_columns import BEFORE_POSTERIOR, added_columns, as_it_was_given
 from council.grading.verdicts import InputRows
 from council.protocols.labels import label_key
 
 
 def require_writable(output: Path, source: object, golds: object = None) -> None:
-    """Before any work. A verdict table may be its own input, since writing it again loses nothing."""
+    """Refuse an output that would overwrite its input. A verdict table may be its own, since it loses nothing."""
     format_of(output)
     for given in (source, golds):
         if is_same_file(output, given) and not added_columns(read_table(output, BEFORE_POSTERIOR).columns):
             raise InputError(f"the output would overwrite {given}; give it another name")
-
-
-def is_same_file(output: Path, source: object) -> bool:
-    is_a_file = isinstance(source, str | os.PathLike) and os.path.exists(source)
-    return is_a_file and output.exists() and output.samefile(source)  # type: ignore[arg-type]
 
 
 def keep_aside(output: Path, rows: InputRows) -> list[Notice]:
@@ -46,7 +40,7 @@ def keep_aside(output: Path, rows: InputRows) -> list[Notice]:
         f"{output} had values in {column!r:.80} that the input lacks, so it is kept as {copy}; "
         f"if they are golds, add --golds {copy}"
     )
-    return [Notice(code="kept_aside", message=message)]
+    return [notice_of("kept_aside", message, copy=str(copy), column=column)]
 
 
 def _column_that_would_be_lost(output: Path, rows: InputRows) -> str | None:

@@ -1,20 +1,26 @@
 """A verdict for every row of a table."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
 
-from council.base.cells import Cells, column_named
+from council.base.cells import column_named
+from council.calibration.fitted_rule import DecisionPolicy
 from council.calibration.verdict import Verdict
+from council.files.layout import Layout
+from council.files.provenance import Provenance, write_provenance
 from council.files.tables.frames import make_frame
-from council.files.tables.held import HeldTable
 from council.files.tables.spool import Spool
 from council.files.tables.writing import Joined, by_column, write_table
 from council.files.text import AnyPath
-from council.files.verdict_columns import AFTER_POSTERIOR, BEFORE_POSTERIOR, moved_aside
-from council.grading.outcome import RowResult, TableSummary
-from council.protocols.scales import MAX_LEVELS
+from council.files.verdict_columns import AFTER_POSTERIOR, BEFORE_POSTERIOR, BETWEEN_WARNINGS, moved_aside
+from council.grading.cross_fitting import Graded, RowOutcome
+from council.grading.summary import TableSummary
+from council.protocols.rows import Rows
+from council.protocols.tasks.scale import MAX_LEVELS
+from council.protocols.tasks.task import StoredTask
 
 # With more, as when each question has answers of its own, the posterior is one column of JSON.
 MOST_POSTERIOR_COLUMNS = MAX_LEVELS
@@ -22,36 +28,47 @@ MOST_POSTERIOR_COLUMNS = MAX_LEVELS
 
 @dataclass(frozen=True)
 class InputRows:
-    """The user's table. `golds` are those that came from elsewhere, by row, and `frame` is the table if it was one."""
+    """The user's table, as the verdict table begins with it: with a sheet's golds written in.
 
-    columns: Sequence[str]
-    cells: Iterable[Cells]
-    gold_column: str | None = None
-    golds: Mapping[int, str] = field(default_factory=dict)
+    `layout` is how it was read, and `frame` is the table itself if it was a data frame.
+    """
+
+    graded: Graded
+    layout: Layout
+    provenance: Provenance
     frame: Any = None
 
     @property
     def header(self) -> list[str]:
-        return list(dict.fromkeys([*self.columns, self.gold_heading] if self.golds else self.columns))
+        rows = self.graded.rows
+        return list(dict.fromkeys([*rows.table.columns, self.gold_heading] if rows.sheet_golds else rows.table.columns))
 
     @property
     def gold_heading(self) -> str:
-        named = column_named(self.gold_column or "gold", self.columns)
-        return "gold" if named is None else named
+        rows = self.graded.rows
+        return column_named(rows.roles.gold or "gold", rows.table.columns) or "gold"
+
+    def whole_provenance(self) -> Provenance:
+        """The provenance, with how the table that is written is to be read."""
+        layout = self.layout
+        columns = layout.mapped | ({"gold": [self.gold_heading]} if self.graded.rows.sheet_golds else {})
+        reading = {"columns": columns, "missing": sorted(layout.missing), "gold_as": layout.gold_as}
+        return self.provenance.model_copy(update=reading)
 
     def __iter__(self) -> Iterator[Sequence[Any]]:
-        header = self.header
-        if isinstance(self.cells, HeldTable):
-            rows: Iterator[Sequence[Any]] = self.cells.rows_of(self.columns)
-        else:
-            rows = (list(map(cells.get, self.columns)) for cells in self.cells)
-        if not self.golds:
-            return rows
-        place = header.index(self.gold_heading)
-        no_gold = [None] * (len(header) - len(self.columns))
+        rows = self.graded.rows
+        table = rows.table
+        cells = table.rows_of(table.columns)
+        golds: Mapping[int, Any] = rows.sheet_golds
+        if not golds:
+            return cells
+        if rows.roles.gold and self.gold_heading not in table.columns:
+            golds = {**dict(enumerate(table.column(rows.roles.gold))), **golds}  # They were a nested field.
+        place = self.header.index(self.gold_heading)
+        no_gold = [None] * (len(self.header) - len(table.columns))
         return (
-            [*cells[:place], self.golds[row], *cells[place + 1 :]] if row in self.golds else [*cells, *no_gold]
-            for row, cells in enumerate(rows)
+            [*values[:place], golds[row], *values[place + 1 :]] if row in golds else [*values, *no_gold]
+            for row, values in enumerate(cells)
         )
 
 
@@ -73,7 +90,7 @@ class Verdicts(Sequence[Verdict]):
     def __init__(
         self,
         rows: InputRows,
-        outcomes: list[RowResult] | Spool[RowResult],
+        outcomes: list[RowOutcome] | Spool[RowOutcome],
         outcome_of: Sequence[int],
         verdict_at: Callable[[int], Verdict],
         summary: TableSummary,
@@ -105,9 +122,11 @@ class Verdicts(Sequence[Verdict]):
     def save(self, path: AnyPath) -> None:
         """Write the input's columns and the verdicts' as CSV, TSV, JSON, JSONL, xlsx or Parquet, by the file's name.
 
-        The first four may end in `.gz`. No text in a CSV, TSV or xlsx file is a formula to a spreadsheet.
+        The first four may end in `.gz`. No text in a CSV, TSV or xlsx file is a formula to a spreadsheet. How the
+        table was made is kept beside it, in NAME.meta.json.
         """
         write_table(Path(path), *self._table())
+        write_provenance(Path(path), self._rows.whole_provenance())
 
     def to_frame(self) -> Any:
         """The table that `save` writes, as a data frame: of polars if the input was, and otherwise of pandas."""
@@ -125,7 +144,7 @@ class Verdicts(Sequence[Verdict]):
         optional = [name for name, applies in (("score", has_scores), ("abstained", self._may_abstain)) if applies]
         added = [*BEFORE_POSTERIOR, *posterior, *optional, *AFTER_POSTERIOR]
 
-        def cells_of(outcome: RowResult) -> list[Any]:
+        def cells_of(outcome: RowOutcome) -> list[Any]:
             chances = list(map(outcome.posterior.get, labels)) if in_columns else [outcome.posterior or None]
             return [
                 outcome.answer or None,
@@ -134,14 +153,25 @@ class Verdicts(Sequence[Verdict]):
                 *chances,
                 *(getattr(outcome, name) for name in optional),
                 outcome.reason,
-                " | ".join(notice.message for notice in outcome.notices),
+                BETWEEN_WARNINGS.join(notice.message for notice in outcome.notices),
             ]
 
         rows = Joined(self._rows, self._outcome_of, lambda number: cells_of(self._outcomes[number]))
         return [*moved_aside(self._rows.header, added), *added], rows
 
 
-def rows_of(verdicts: Verdicts) -> list[dict[str, Any]]:
-    """The rows of the table that `save` writes."""
-    columns = by_column(*verdicts._table())
-    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+def verdicts_of(rows: InputRows, summary: TableSummary, may_abstain: bool = False) -> Verdicts:
+    graded = rows.graded
+    return Verdicts(rows, graded.outcomes, graded.outcome_of, graded.verdict, summary, may_abstain)
+
+
+def input_of(verdicts: Verdicts) -> InputRows:
+    return verdicts._rows
+
+
+def provenance_under(policy: DecisionPolicy, rule: Mapping[str, Any] | None, rows: Rows, **more: Any) -> Provenance:
+    """The provenance of verdicts on these rows. `rule` is its name and settings, if they are known."""
+    stakes = policy.stakes
+    settings = None if rule is None else json.loads(json.dumps(dict(rule), default=str))
+    task = StoredTask.of(rows.task)
+    return Provenance(task=task, rule=settings, costs=stakes.costs or None, base_rate=stakes.base_rate or None, **more)

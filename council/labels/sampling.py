@@ -9,18 +9,19 @@ from typing import NamedTuple
 from council.base.cells import cell_text, column_key, column_named, present
 from council.base.errors import InputError
 from council.base.settings import nearest
-from council.files.layout import FIELDS, SEAT_NAMES, Layout
-from council.files.questions.wording import is_material
-from council.files.recorded import open_recorded
+from council.files.layout import FIELDS, SEAT_NAMES, Layout, holds_traces, is_material
+from council.files.loading import Reading, load
+from council.files.provenance import provenance_of
 from council.files.tables.held import HeldTable
-from council.files.tables.reading import read_table
+from council.files.tables.rows import Table
 from council.files.tables.writing import format_of, write_table
-from council.files.traces import holds_traces
-from council.files.verdict_columns import BEFORE_POSTERIOR, ROW_KEY, added_columns
+from council.files.text import is_same_file
+from council.files.verdict_columns import BEFORE_POSTERIOR, ROW_KEY, added_columns, as_it_was_given
+from council.files.verdict_tables import is_a_verdict_table
 from council.files.votes.reading import VoteTable
-from council.grading.output import is_same_file
 from council.labels.sheets import Sheet, row_key
 from council.protocols.labels import label_key
+from council.protocols.rows import CellTable
 
 _ROWS_LOOKED_AT = 1000
 _MOST_CLASSES = 30
@@ -44,7 +45,10 @@ def write_sample(
         raise InputError(f"the sheet would overwrite {source}; give it another name")
     if output.exists() and _has_golds(output):
         raise InputError(f"{output} has golds in it, which would be lost; give the new sheet another name")
-    table, votes = _rows_and_votes(source, layout, seats)
+    written = layout.open_as_written(source, BEFORE_POSTERIOR)
+    if record := provenance_of(source) if is_a_verdict_table(written) else None:
+        layout = record.layout_under(layout, as_it_was_given(written).columns)
+    table, votes = _rows_and_votes(source, written, layout, seats)
     gold_column = next(iter(layout.mapped.get("gold", ())), None)
     ours = {column_key(name) for name in ("gold", ROW_KEY, gold_column or "gold")}
     shown = [column for column in table.columns if column and column not in votes and column_key(column) not in ours]
@@ -62,11 +66,13 @@ def _has_golds(path: Path) -> bool:
     return False
 
 
-def _rows_and_votes(source: Path, layout: Layout, seats: Collection[str] | None) -> tuple[HeldTable, list[str]]:
+def _rows_and_votes(
+    source: Path, written: Table, layout: Layout, seats: Collection[str] | None
+) -> tuple[CellTable, list[str]]:
     """The rows to draw from, and their columns of votes. A person who saw those would lean towards them."""
-    table = layout.open(source)
+    table = as_it_was_given(written)
     if holds_traces(table):
-        return open_recorded(source, layout, None).table, []
+        return load(source, Reading(layout)).rows.table, []
     # `model` and `answer` may as well be a table of answers to be graded, one a row.
     names_a_voter = "seat" in layout.mapped or any(column_named(name, table.columns) for name in SEAT_NAMES)
     has_answers = any(map(is_material, table.columns))
@@ -85,15 +91,9 @@ def _rows_and_votes(source: Path, layout: Layout, seats: Collection[str] | None)
     rows = HeldTable.of(table)
     if seats is not None:
         return rows, [column for column in table.columns if column_named(column, seats)]
-    return rows, _likely_votes(rows, layout, _candidates_of(source, layout))
-
-
-def _candidates_of(source: Path, layout: Layout) -> set[str]:
-    """Those that a verdict table has a column for. Any other table has none."""
-    columns = []
-    with suppress(InputError):  # Its header is found only by the user's names for it, so it is none of ours.
-        columns = read_table(source, BEFORE_POSTERIOR, layout.header, layout.sheet).columns
-    return {label_key(column[2:]) for column in added_columns(columns) if column.casefold().startswith("p_")}
+    added = added_columns(written.columns)
+    candidates = {label_key(column[2:]) for column in added if column.casefold().startswith("p_")}
+    return rows, _likely_votes(rows, layout, candidates)
 
 
 def _likely_votes(table: HeldTable, layout: Layout, candidates: set[str]) -> list[str]:

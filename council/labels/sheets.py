@@ -2,31 +2,26 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from council.base.cells import Cells, cell_text, column_key, column_named, column_of, pick, structured
+from council.base.cells import Cells, column_key, column_named, column_of, pick
 from council.base.errors import InputError, blamed
-from council.base.frozen import digest
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
+from council.files.fingerprints import cells_fingerprint, comparable_text
 from council.files.layout import ID_NAMES, SURE_GOLD_NAMES, Layout
 from council.files.tables.reading import TableSource
 from council.files.tables.rows import TableRow
 from council.files.verdict_columns import ROW_KEY
 from council.protocols.labels import as_label, label_key
+from council.protocols.rows import CellTable, Rows
 
 #: A table with a `gold` column, or a mapping from id to gold.
 GoldSource = TableSource | Mapping[Any, object]
 
 # "r12-3fa9c2d1": the row's number, and a fingerprint of its cells. No spreadsheet takes it for a number or a date.
 _KEY = re.compile(r"r(\d{1,12})-([0-9a-f]{8})")
-
-
-class Indexed(Protocol):
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, row: int, /) -> Cells: ...
 
 
 class Given(NamedTuple):
@@ -49,7 +44,6 @@ class Sheet:
         self._name = table.name
         self._columns = table.columns
         self._key = column_named(ROW_KEY, table.columns)
-        self.gold_as = layout.gold_as
         self._mapped_ids = layout.mapped.get("id", [])
         gold_column = next(filter(None, (column_named(name, table.columns) for name in names)), None)
         if gold_column is None:
@@ -63,9 +57,7 @@ class Sheet:
                 if gold is not None and not layout.is_missing(as_label(gold)):
                     self.labelled.append((row, as_label(gold)))
 
-    def golds_for(
-        self, rows: Indexed, columns: Sequence[str], gold_column: str | None
-    ) -> tuple[dict[int, Given], list[Notice]]:
+    def golds_for(self, rows: CellTable, gold_column: str | None) -> tuple[dict[int, Given], list[Notice]]:
         """Each gold under the row that it is for. That is found by its key, or else its cells, or else its id."""
         if not self.labelled:
             return {}, [Notice(code="golds_not_used", message=f"{self._name} has no gold filled in")]
@@ -74,22 +66,22 @@ class Sheet:
         found = matching.found
         if self._key:
             matching.by(self._keys_fingerprint, matching.fingerprint)
-        shared = [name for name in self._columns if name != self._gold_column and column_named(name, columns)]
+        shared = [name for name in self._columns if name != self._gold_column and column_named(name, rows.columns)]
         if shared:
             matching.by(_values_of(shared), _values_of(shared))
         before = len(found)
-        ours, theirs = (self._ids_among(names) for names in (self._columns, columns))
+        ours, theirs = (self._ids_among(names) for names in (self._columns, rows.columns))
         if ours and theirs:
             matching.by(_values_of(ours), _values_of(theirs))
         notices = []
         if shared and (changed := len(found) - before):
             message = f"{changed} rows of {self._name} differ from the table's, and were matched by their id alone"
-            notices.append(Notice(code="golds_conflict", message=message))
+            notices.append(notice_of("golds_conflict", message, rows=changed))
         if lost := [row for place, (row, _) in enumerate(self.labelled) if place not in found]:
             problem = f"{len(lost)} labelled rows match no row of the table, the first at {lost[0].place}"
             if not found:
                 raise InputError(f"{problem}; a sheet needs its `{ROW_KEY}`, or the table's `id`")
-            notices.append(Notice(code="golds_not_used", message=problem))
+            notices.append(notice_of("golds_not_used", problem, rows=len(lost)))
         return self._by_row(found), notices
 
     def _by_row(self, found: Mapping[int, int]) -> dict[int, Given]:
@@ -110,7 +102,7 @@ class Sheet:
         key = self._parsed_key(cells)
         return key[2] if key else None
 
-    def _keyed(self, place: int, rows: Indexed, gold_column: str | None) -> int | None:
+    def _keyed(self, place: int, rows: CellTable, gold_column: str | None) -> int | None:
         """The row that a key names, if it still stands there."""
         key = self._parsed_key(self.labelled[place][0].cells)
         if key is None or not 1 <= int(key[1]) <= len(rows):
@@ -129,7 +121,7 @@ class _Matching:
     """`found` has, for the place of each of the sheet's `labelled` rows, its row in the table."""
 
     labelled: Sequence[tuple[TableRow, str]]
-    rows: Indexed
+    rows: CellTable
     gold_column: str | None
     found: dict[int, int]
 
@@ -154,43 +146,36 @@ class _Matching:
 
 def _values_of(columns: Sequence[str]) -> Callable[[Cells], tuple[str, ...] | None]:
     def values(cells: Cells) -> tuple[str, ...] | None:
-        texts = tuple(_plain(pick(cells, column)) for column in columns)
+        texts = tuple(comparable_text(pick(cells, column)) for column in columns)
         return texts if any(texts) else None
 
     return values
 
 
 def _fingerprint(cells: Cells, gold_column: str | None) -> str:
-    """The same in every format, and before and after the row is labelled."""
-    left_out: Collection[str] = {"gold", column_key(ROW_KEY), column_key(gold_column or "gold")}
-    texts = ((column_key(name), _plain(value)) for name, value in cells.items())
-    return digest(sorted((name, text) for name, text in texts if text and name not in left_out))[:8]
+    """The fingerprint in a row's key, which is the same before and after the row is labelled."""
+    left_out = {"gold", column_key(ROW_KEY), column_key(gold_column or "gold")}
+    return cells_fingerprint(cells, [name for name in cells if column_key(name) not in left_out])[:8]
 
 
-def _plain(value: Any) -> str:
-    text = " ".join(cell_text(_without_gaps(structured(value))).split())
-    return label_key(text) if len(text) < 50 else text
-
-
-def _without_gaps(value: Any) -> Any:
-    """Parquet gives each mapping in a column every field that any of them has."""
-    if isinstance(value, Mapping):
-        return {str(key): _without_gaps(value[key]) for key in sorted(value, key=str) if value[key] is not None}
-    return list(map(_without_gaps, value)) if isinstance(value, list) else value
-
-
-def with_given_golds(
-    own: Mapping[int, str], given: Mapping[int, Given], label_of: Callable[[str, int], str]
-) -> tuple[dict[int, str], list[Notice]]:
-    """A table's golds by row, with a sheet's over them. `label_of` reads a gold that was written for a row."""
-    golds = dict(own)
+def with_sheet(rows: Rows, sheet: Sheet | None) -> Rows:
+    """The rows with a sheet's golds, which replace any of their own."""
+    if sheet is None:
+        return rows
+    given, notices = sheet.golds_for(rows.table, rows.roles.gold)
+    golds = list(rows.given_golds)
     overruled = []
     for row, (written, place) in given.items():
         with blamed(place):
-            golds[row] = label_of(written, row)
-        if own.get(row, golds[row]) != golds[row]:
+            golds[row] = rows.read_gold(row, written)
+        if rows.given_golds[row] not in (None, golds[row]):
             overruled.append(place)
-    if not overruled:
-        return golds, []
-    message = f"{len(overruled)} golds differ from the table's own and replace them, the first at {overruled[0]}"
-    return golds, [Notice(code="golds_conflict", message=message)]
+    if overruled:
+        message = f"{len(overruled)} golds differ from the table's own and replace them, the first at {overruled[0]}"
+        notices.append(notice_of("golds_conflict", message, golds=len(overruled)))
+    return replace(
+        rows,
+        given_golds=golds,
+        sheet_golds={row: written for row, (written, _) in given.items()},
+        reading_notices=[*rows.reading_notices, *notices],
+    )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple, Self, Unpack
 
@@ -12,22 +12,20 @@ from scipy.sparse import csr_array
 from scipy.special import chdtrc
 
 from council.aggregators._core.tally import Floats, Ints, Mask
-from council.aggregators.base import leaders
-from council.base.cells import cell_text, column_named
+from council.base.cells import cell_text, column_named, numbered
 from council.base.errors import InputError
 from council.base.frozen import Frozen
-from council.base.notices import Notice, WithNotices
+from council.base.notices import Notice, WithNotices, notice_of
 from council.base.settings import nearest
 from council.calibration.coverage import FEWEST_LABELS
-from council.files.layout import ID_NAMES, QUESTION_NAMES, Columns, Fields, FileSettings, Layout
-from council.files.questions.golds import named_by
-from council.files.recorded import RecordedSource
-from council.files.tables.held import HeldTable, numbered
+from council.files.layout import Columns, FileSettings, checked_path
+from council.files.loading import Reading, Traces
 from council.files.votes.ballots import id_key
+from council.grading.cross_fitting import Graded, RowOutcome
+from council.grading.sources import load_labelled, rule_of, standing_verdicts
 from council.grading.verdicts import Verdicts
 from council.labels.checks import in_one_block
-from council.labels.sheets import GoldSource, Sheet
-from council.measurement.judged_rows import JudgedRows, judged_rows
+from council.labels.sheets import GoldSource
 from council.measurement.prediction_powered import (
     Interval,
     Mean,
@@ -37,7 +35,9 @@ from council.measurement.prediction_powered import (
     weighted_mean,
 )
 from council.protocols.labels import as_label, label_key, match_label
-from council.protocols.scales import Scale, checked_scale, level_values
+from council.protocols.rows import Rows
+from council.protocols.tasks.classes import Classes
+from council.protocols.tasks.task import Task
 
 MAX_GROUPS = 200
 _NO_GROUP = "(empty)"
@@ -58,7 +58,7 @@ class Rate(Frozen):
         value: The estimate. With no labels it is only what the judges say, and may be far off.
         interval: Its 95% interval, or None with no labels.
         counted: What counting the verdicts gives. It is biased, and is here to show by how much.
-        rows: The rows that it is over, and `labels` how many of them have a gold.
+        rows: The rows that it is over, and `labels` how many of them have a gold, less their repeats.
         worth: How many labels alone would give as narrow an interval.
         more_labels: How many more would narrow it to `width`; None with no labels, or if the rows are too few.
     """
@@ -139,28 +139,32 @@ class Quantity:
     scale: Interval | None = None
 
     @classmethod
-    def asked(cls, rows: JudgedRows, of: object, scale: Scale | None) -> Self:
-        labels = list(dict.fromkeys(label for posterior in rows.posteriors for label in posterior))
+    def asked(cls, graded: Graded, of: object, declared: Task | None) -> Self:
+        """The rate of the verdicts `of`, or else the mean score of the rows' task, or of one that is `declared`."""
+        labels = list(dict.fromkeys(label for outcome in graded.outcomes for label in _posterior_of(outcome)))
         if not labels:
-            raise InputError(f"{rows.table.name}: no row has a verdict")
+            raise InputError(f"{graded.rows.table.name}: no row has a verdict")
+        task = declared if declared and not declared.is_implicit else graded.rows.task
+        if task.is_implicit:
+            labels += [label for label in task.labels if label not in labels]
         if of is not None:
             given = [of] if isinstance(of, str) or not isinstance(of, Iterable) else of
             wanted = list(dict.fromkeys(_candidate(name, labels) for name in given))
             if wanted:
                 return cls(dict.fromkeys(wanted, 1.0), wanted)
-        if not (scale or rows.is_a_scale):
+        levels = (task if task.candidates else replace(task, candidates=tuple(labels))).values()
+        if levels is None:
             raise InputError(
                 f"say what to measure: the rate of a verdict, as in --of {labels[0]:.60} (the candidates are "
                 f"{', '.join(labels):.200}), or a mean score with --scale"
             )
-        levels = level_values(scale or labels)
         low, high = min(levels.values()), max(levels.values())
         values = {}
         for label in labels:
             if (level := match_label(label, levels)) is None:
                 raise InputError(f"the candidate {label!r:.80} is not a level of the scale {list(levels)!r:.200}")
             values[label] = (levels[level] - low) / (high - low)
-        return cls(values, [], (low, high))
+        return cls({level: (value - low) / (high - low) for level, value in levels.items()} | values, [], (low, high))
 
     @property
     def span(self) -> float:
@@ -185,31 +189,38 @@ class MeasuredValues:
     sample: Sample
     counted: Floats
     groups: Grouping
+    contents: Ints
 
     @classmethod
-    def of(cls, rows: JudgedRows, quantity: Quantity, by: str | None) -> Self:
+    def of(cls, graded: Graded, quantity: Quantity, by: str | None) -> Self:
+        rows = graded.rows
         value = quantity.values
+        outcomes = [(outcome.answer, _posterior_of(outcome)) for outcome in graded.outcomes]
         expected = [
             sum(chance * value.get(label, 0) for label, chance in posterior.items()) if posterior else np.nan
-            for posterior in rows.posteriors
+            for _, posterior in outcomes
         ]
-        verdicts = [value.get(leaders(posterior)[0], 0) if posterior else np.nan for posterior in rows.posteriors]
-        posterior_of = np.array(rows.posterior_of)
+        verdicts = [value.get(answer, 0) if answer else np.nan for answer, _ in outcomes]
+        posterior_of = np.array(graded.outcome_of)
         predicted = np.array(expected)[posterior_of]
         # Any guess will do for a row with no verdict, since the labels correct it like every other.
         predicted = np.nan_to_num(predicted, nan=float(np.nanmean(predicted)))
-        golds = np.array([np.nan if gold is None else value.get(gold, 0) for gold in rows.golds])
-        systems = _grouped(rows.table, column_named("system", rows.table.columns))
-        groups = _grouped(rows.table, by) if by else systems
+        golds = np.array([np.nan if gold is None else value.get(gold, 0) for gold in rows.gold_labels])
+        whole = Grouping([""], np.zeros(len(rows), np.intp))
+        systems = _grouped(rows.systems) if rows.systems else whole
+        groups = _grouped(rows.table.column(by)) if by else systems
         if len(groups.names) > MAX_GROUPS:
             if by:
                 raise InputError(
                     f"{by!r} has {len(groups.names):,} values, and there may be at most {MAX_GROUPS} groups"
                 )
-            groups = _grouped(rows.table, None)
-        questions = _questions(rows.table, by)
+            groups = whole
+        questions = _questions(rows, len(groups.names))
+        contents = np.array(numbered(rows.contents)[1], np.intp)
         _, answers = np.unique([questions, systems.of_row, groups.of_row], axis=1, return_inverse=True)
-        return cls(Sample(predicted, golds, questions, answers.ravel()), np.array(verdicts)[posterior_of], groups)
+        return cls(
+            Sample(predicted, golds, questions, answers.ravel()), np.array(verdicts)[posterior_of], groups, contents
+        )
 
     def of_rows(self, rows: Ints) -> Sample:
         predicted, golds, questions, answers = self.sample
@@ -217,7 +228,7 @@ class MeasuredValues:
 
 
 def _candidate(name: object, labels: Sequence[str]) -> str:
-    label = match_label(name, labels) or named_by(as_label(name), tuple(labels), "text")
+    label = Classes(tuple(labels)).read_vote(as_label(name))
     if label is None:
         raise InputError(
             f"of: {as_label(name)!r:.80} is not a candidate (a class that no seat gave must be in --candidates); "
@@ -226,32 +237,37 @@ def _candidate(name: object, labels: Sequence[str]) -> str:
     return label
 
 
-def _grouped(table: HeldTable, column: str | None) -> Grouping:
-    """Names that differ only in letter case or spacing are one group."""
-    if column is None:
-        return Grouping([""], np.zeros(len(table), np.intp))
-    spellings, spelling_of = numbered(list(map(cell_text, table.column(column))))
+def _grouped(cells: Iterable[object]) -> Grouping:
+    """The groups of a column's cells. Names that differ only in letter case or spacing are one group."""
+    spellings, spelling_of = numbered(list(map(cell_text, cells)))
     keys, key_of = numbered(list(map(label_key, spellings)))
     first_spelling = dict(zip(reversed(key_of), reversed(spellings), strict=True))
     names = [id_key(first_spelling[place]) or _NO_GROUP for place in range(len(keys))]
     return Grouping(names, np.array(key_of, np.intp)[spelling_of])
 
 
-def _questions(table: HeldTable, by: str | None) -> Ints:
-    """By the first of the usual columns in which rows share a value. A row that is empty there stands alone."""
-    for name in ("group", "id", *ID_NAMES, "question", *QUESTION_NAMES):
-        column = column_named(name, table.columns)
-        if column is None or column == column_named(by or "", table.columns):
-            continue
-        texts = (cell_text(cell).strip() for cell in table.column(column))
-        distinct, places = numbered([text or row for row, text in enumerate(texts)])
-        if len(table) / _MOST_ROWS_OF_A_QUESTION <= len(distinct) < len(table):
-            return np.array(places, np.intp)
-    return np.arange(len(table))
+def _questions(rows: Rows, groups: int) -> Ints:
+    """A number for each row's question: its group or else its prompt, unless those are as coarse as topics."""
+    for names in (rows.given_groups, rows.prompts or ()):
+        if any(names):
+            distinct, places = numbered([name or content for name, content in zip(names, rows.contents, strict=True)])
+            if len(distinct) > max(groups, len(rows) / _MOST_ROWS_OF_A_QUESTION) and len(distinct) < len(rows):
+                return np.array(places, np.intp)
+    return np.array(numbered(rows.contents)[1], np.intp)
+
+
+def _posterior_of(outcome: RowOutcome) -> dict[str, float]:
+    """A verdict's posterior. That of a rule which gives only an answer is all on that answer."""
+    return outcome.posterior or ({outcome.answer: 1.0} if outcome.answer else {})
+
+
+def _unlike_the_rest(graded: Graded) -> list[Notice]:
+    """What grading found of the labels' fairness, as it bears on a rate."""
+    return [notice_of("labels_not_random", notice.message, **notice.data) for notice in graded.unfair_labels]
 
 
 def measure(
-    source: RecordedSource | Verdicts,
+    source: Traces | Verdicts,
     *,
     of: object = None,
     by: str | None = None,
@@ -296,23 +312,30 @@ def measure(
     """
     if width is not None and not 0 < width < math.inf:
         raise InputError(f"`width` is that of the interval that you want, such as 0.05, and not {width:g}")
-    levels = checked_scale(scale)
-    layout = Layout(columns, **settings)
-    if by is not None:
-        if column_named(by, ["gold", "verdict", *layout.mapped.get("gold", ())]):
-            raise InputError(f"the rows can't be grouped by {by!r}, which is what is being measured")
-        layout.mapped["system"] = [by]
-    sheet = None if golds is None else Sheet(golds, layout)
-    rows = judged_rows(source, layout, sheet, seats, candidates, levels)
-    if by is not None:
-        by = Fields(rows.table.as_table(), Layout()).checked(by)
-    return measured(rows, Quantity.asked(rows, of, levels), by, width)
+    reading = grouped_by(by, Reading.of(seats, candidates, scale, columns, **settings))
+    loaded = load_labelled(source, reading, golds, needs_games=seats is not None)
+    graded = standing_verdicts(source, loaded, reading, rule_of(loaded)).graded
+    return measured(graded, Quantity.asked(graded, of, reading.task), by, width)
 
 
-def measured(rows: JudgedRows, quantity: Quantity, by: str | None, width: float | None) -> Measurement:
+def grouped_by(by: str | None, reading: Reading) -> Reading:
+    """The reading, with the column `by` taken for a system's name, and so for no seat."""
+    layout = reading.layout
+    if by is None:
+        return reading
+    if column_named(by, ["gold", "verdict", *layout.mapped.get("gold", ())]):
+        raise InputError(f"the rows can't be grouped by {by!r}, which is what is being measured")
+    return replace(reading, layout=layout.with_a_system(by))
+
+
+def measured(graded: Graded, quantity: Quantity, by: str | None, width: float | None) -> Measurement:
+    """The measurement of a quantity over graded rows, and over the groups of the column `by`."""
+    table = graded.rows.table
+    if by is not None:
+        by = checked_path(by, table.name, table.columns, map(table.__getitem__, range(len(table))))
     if width is not None and width > quantity.span:
         raise InputError(f"`width` is {width:g}, which is more than the whole range; 5 points are 0.05")
-    values = MeasuredValues.of(rows, quantity, by)
+    values = MeasuredValues.of(graded, quantity, by)
     everything = np.arange(len(values.counted))
     whole = _mean(values, everything, quantity)
     members = values.groups.rows()
@@ -328,7 +351,7 @@ def measured(rows: JudgedRows, quantity: Quantity, by: str | None, width: float 
         by=by,
         groups=groups,
         differences=_differences(values, {name: members[name] for name in groups}, means, groups, quantity),
-        notices=[*_notices(values, groups), *rows.notices],
+        notices=[*_notices(values, groups), *graded.rows.notices, *_unlike_the_rest(graded)],
     )
 
 
@@ -363,7 +386,7 @@ def _rate(values: MeasuredValues, rows: Ints, mean: Mean | None, quantity: Quant
         interval=(quantity.shown(low), quantity.shown(high)),
         counted=counted,
         rows=mean.rows,
-        labels=mean.labels,
+        labels=len(np.unique(values.contents[rows][~np.isnan(values.sample.golds[rows])])),
         worth=mean.worth(mean.labels),
         width=width,
         more_labels=None if needed is None else needed - mean.labels,
@@ -416,11 +439,11 @@ def _notices(values: MeasuredValues, groups: dict[str, Rate]) -> list[Notice]:
         notices.append(Notice(code="no_interval", message=f"no row has a gold, {advice}"))
     elif unlabelled := [name for name, rate in groups.items() if not rate.labels]:
         notices.append(
-            Notice(code="no_interval", message=f"no row of {', '.join(unlabelled):.300} has a gold, {advice}")
+            notice_of("no_interval", f"no row of {', '.join(unlabelled):.300} has a gold, {advice}", groups=unlabelled)
         )
     if failed := int(np.isnan(values.counted).sum()):
         message = f"{failed:,} rows have no verdict; they count all the same, and only the labels speak for them"
-        notices.append(Notice(code="no_answer", message=message))
+        notices.append(notice_of("no_answer", message, rows=failed))
     return notices + not_random(values)
 
 

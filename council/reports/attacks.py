@@ -8,8 +8,7 @@ from council.protocols.trace import Trace
 from council.studies.stress import Stress, StressRow, fingerprint
 
 
-def check_stress(stress: Stress, traces: Sequence[Trace]) -> list[Notice]:
-    scorable = [trace for trace in traces if trace.gold is not None]
+def check_stress(stress: Stress, scorable: Sequence[Trace]) -> list[Notice]:
     way_out = "run `council stress` on this file, with the same --seats"
     if stress.questions != len(scorable):
         raise InputError(

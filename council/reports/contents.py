@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from council.aggregators.registry import RuleSpec
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
+from council.config.stakes import Stakes
 from council.measurement.rates import Measurement
 from council.protocols.trace import real_seats_in
 from council.reports.attacks import check_stress
@@ -49,6 +50,7 @@ class Contents:
 def contents_of(
     verdicts: ShownVerdicts,
     *,
+    stakes: Stakes,
     labels: int | None,
     arms: Iterable[RuleSpec] | None,
     stress: Stress | None,
@@ -58,32 +60,33 @@ def contents_of(
     progress: bool,
 ) -> Contents:
     traces = verdicts.traces
+    table = verdicts.graded.rows
     notices = list(verdicts.notices)
     if stress:
-        notices += check_stress(stress, traces)
+        notices += check_stress(stress, list(map(table.trace, table.labelled)))
     rows = range(len(traces))
     # Of a server's log, it is the latest that matter.
     end = "last" if verdicts.is_served else "first"
     rows = rows[-MOST_DELIBERATIONS:] if verdicts.is_served else rows[:MOST_DELIBERATIONS]
     if len(rows) < len(traces):
         message = f"only the {end} {len(rows):,} deliberations can be browsed, and give the weights and debates"
-        notices.append(Notice(code="report_truncated", message=message))
-    questions = len({trace.group or row for row, trace in enumerate(traces) if trace.gold is not None})
+        notices.append(notice_of("report_truncated", message, rows=len(rows)))
+    questions = len({table.clusters[row] for row in table.labelled})
     comparison = None
     scores = {}
     if questions >= _FEWEST_TO_COMPARE:
         comparison, bootstrap = run_comparison(
-            traces, labels=labels, arms=arms, seed=seed, prices=prices, progress=progress
+            table, stakes=stakes, labels=labels, arms=arms, seed=seed, prices=prices, progress=progress
         )
         scores = {arm.arm: bootstrap.pooled[arm.arm] for arm in comparison.arms if arm.brier is not None}
-        notices += comparison.notices
+        notices += [notice for notice in comparison.notices if notice not in notices]
     else:
         message = f"comparing rules takes {_FEWEST_TO_COMPARE} questions with a gold answer, and there are {questions}"
-        notices.append(Notice(code="too_few_to_compare", message=message))
+        notices.append(notice_of("too_few_to_compare", message, questions=questions, needed=_FEWEST_TO_COMPARE))
     selection = None
     if len(real_seats_in(traces)) <= _MOST_SEATS_TO_SELECT:
         with suppress(InputError):  # There are too few questions or seats to choose by.
-            selection = selected(traces, prices, None, seed, by_name=False)
+            selection = selected(table, stakes, prices, None, seed, by_name=False)
     browsed = {row: verdicts.at(row) for row in rows}
     return Contents(
         verdicts=verdicts,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
-from council.protocols.pairs import seat_of
+from council.protocols.tasks.pair import seat_of
 from council.reports.mind_changes import answers_by_round, changes_in, desertions
 from council.reports.shown_verdicts import Shown
 

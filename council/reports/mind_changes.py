@@ -4,7 +4,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from council.protocols.moves import ENDORSING
-from council.protocols.pairs import is_swapped
+from council.protocols.tasks.pair import is_swapped
 from council.protocols.trace import Trace
 
 

@@ -3,17 +3,18 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
-from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
+from council.aggregators.registry import DEFAULT, RuleSpec
 from council.calibration.verdict import Verdict
 from council.files.layout import Columns, FileSettings
-from council.files.traces import Traces
+from council.files.loading import Reading, Traces
+from council.grading.sources import load_labelled, stakes_for
 from council.labels.sheets import GoldSource
+from council.measurement.rates import grouped_by
 from council.reports.contents import contents_of
 from council.reports.page import Report, build_report
 from council.reports.shown_verdicts import ShownVerdicts
-from council.reports.subject import read_subject
 from council.reports.usual_rate import usual_measurement
 from council.studies.prices import Prices
 from council.studies.stress import Stress
@@ -57,7 +58,7 @@ def report(
         stress: A result of `stress` on the same traces, to add a section on attacks.
         of: The verdict whose rate is shown, as for `measure`. By default, one of two classes, or the mean on a scale.
         by: The column whose groups' rates are compared. By default, `system` if the table has it.
-        golds: More labels for that rate, as for `measure`.
+        golds: More labels, as for `measure`.
         prices: As for `select`, whose frontier is shown if there are 40 labelled questions and 2 to 30 seats. It is
             in calls unless these, or the traces, give the prices.
         title: The page's heading. By default, the file's name.
@@ -80,17 +81,16 @@ def report(
     """
     if not title:
         title = Path(traces).name if isinstance(traces, str | os.PathLike) else "Council report"
-    if by:
-        columns = {**(columns or {}), "system": by}
-    reading: dict[str, Any] = {"seats": seats, "candidates": candidates, "scale": scale, "columns": columns, **settings}
-    subject = read_subject(traces, **reading)
-    verdicts = ShownVerdicts(subject, rule_from(rule))
+    reading = grouped_by(by, Reading.of(seats, candidates, scale, columns, **settings))
+    loaded = load_labelled(traces, reading, golds)
+    verdicts = ShownVerdicts(traces, loaded, reading, rule)
     contents = contents_of(
         verdicts,
+        stakes=stakes_for(loaded),
         labels=labels,
         arms=arms,
         stress=stress,
-        measurement=usual_measurement(subject, verdicts, of=of, by=by, golds=golds, **reading),
+        measurement=usual_measurement(verdicts.graded, of, by, was_asked_for=bool(of or by)),
         prices=prices,
         seed=seed,
         progress=progress,

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import StatisticsError, correlation, fmean
 
-from council.files.votes.pairs import order_effects
 from council.protocols.openings import openings
-from council.protocols.pairs import opening_pairs
-from council.protocols.scales import level_values
+from council.protocols.order_effects import opening_pairs, order_effects
+from council.protocols.tasks.scale import level_values
 from council.protocols.trace import Trace
 
 
@@ -44,7 +43,7 @@ class PairJudge:
 
 def scale_use(traces: Sequence[Trace]) -> ScaleUse | None:
     """Of the first scale among the traces, if there is one."""
-    levels = next((trace.labels for trace in traces if trace.kind == "scale"), None)
+    levels = next((trace.labels for trace in traces if trace.task.is_ordered), None)
     if levels is None:
         return None
     values = level_values(levels)
@@ -63,7 +62,7 @@ def pair_judges(traces: Sequence[Trace]) -> list[PairJudge]:
     alike: dict[str, list[bool]] = defaultdict(list)
     right: dict[str, list[bool]] = defaultdict(list)
     for trace in traces:
-        for seat, straight, swapped in opening_pairs(trace.moves) if trace.kind == "pair" else ():
+        for seat, straight, swapped in opening_pairs(trace.moves) if trace.task.is_paired else ():
             alike[seat].append(straight == swapped)
             if trace.gold and straight == swapped:
                 right[seat].append(straight == trace.gold)

@@ -7,8 +7,8 @@ from statistics import fmean
 
 from council.calibration.verdict import Verdict
 from council.protocols.openings import openings, sides_with_others
-from council.protocols.pairs import seat_of
 from council.protocols.records import Usage
+from council.protocols.tasks.pair import seat_of
 from council.protocols.trace import Trace
 
 MOST_CONFUSION_LABELS = 12

@@ -1,36 +1,31 @@
-"""Which verdict the report shows for each trace: the one that was given, and only failing that, one worked out now."""
+"""The verdicts that a report shows: those that were given and, only failing those, ones that are worked out now."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from council.aggregators.base import Aggregator, SeatEvidence
-from council.aggregators.registry import make_aggregator
+from council.aggregators.registry import RuleSpec, make_aggregator, rule_from
 from council.base.errors import InputError
-from council.base.notices import Notice
-from council.calibration.coverage import origin_gaps
-from council.calibration.fitted_rule import Ruling
-from council.calibration.store.fits import Fit
-from council.calibration.verdict import Standing, Verdict, not_calibrated, verdict_given
-from council.config.stakes import Stakes
-from council.files.layout import Layout
-from council.files.recorded import read_recorded
+from council.base.notices import Notice, notice_of
+from council.calibration.fitted_rule import DecisionPolicy
+from council.calibration.store.fits import Fit, read_fit
+from council.calibration.verdict import Standing, Verdict, verdict_given
+from council.files.audit_log import SERVED
+from council.files.loading import Loaded, Reading
 from council.files.traces import with_seats
-from council.grading.cross_fitting import CrossFit, Earlier, batches_by_fold
-from council.grading.outcome import RowResult, no_verdict
+from council.files.verdict_tables import are_alike
+from council.grading.cross_fitting import RowOutcome, SavedLabels, grade
+from council.grading.sources import rule_of, stakes_for, standing_verdicts
+from council.protocols.rows import Rows
 from council.protocols.trace import Trace, real_seats_in
-from council.reports.subject import Subject
-from council.reports.table_games import agree
 
 #: Stored with its trace; held in a verdict table; or worked out now, by a saved fit or by the other rows' golds.
 Origin = Literal["stored", "table", "fit", "golds"]
-AnyVerdict = Verdict | Ruling | RowResult
-_TRACES_AT_ONCE = 500
 
 
 class Shown(NamedTuple):
-    """Only a `stored` verdict's id and time mean anything. Traces of equal votes may share any other."""
+    """One row as the report shows it. Only a `stored` verdict's id and time mean anything."""
 
     trace: Trace
     verdict: Verdict
@@ -39,37 +34,31 @@ class Shown(NamedTuple):
 
 
 class ShownVerdicts:
-    """`outcomes` has the substance of every trace's verdict. A whole one costs more, so `at` makes it when asked."""
+    """Every row's trace and outcome. A whole verdict costs more, so `at` makes it when asked."""
 
-    def __init__(self, subject: Subject, unfitted_rule: Aggregator) -> None:
-        if not subject.traces:
+    def __init__(self, source: Any, loaded: Loaded, reading: Reading, rule: RuleSpec) -> None:
+        rows = loaded.rows
+        if not len(rows):
             raise InputError("there are no traces to report on")
-        self.traces = subject.traces
-        self.is_served = subject.is_served
-        self.notices: list[Notice] = []
-        self._held = subject.held
-        self._rulings: dict[int, Ruling] = {}
-        self._explained: dict[int, tuple[Verdict, list[Standing]]] = {}
-        self.stored: dict[int, Verdict] = {}
-        if subject.held is None:
-            given = enumerate(map(verdict_given, self.traces))
-            self.stored = {row: verdict for row, verdict in given if verdict}
-        rest = [row for row in range(len(self.traces)) if row not in self.stored]
-        fit = subject.fit
+        self.is_served = loaded.traces is not None and loaded.traces.name.endswith(SERVED)
+        saved = _fit_beside(loaded.traces, rows) if loaded.traces and self.is_served else None
         #: The rule that works out whatever is not stored.
-        self.rule = _rule_of(fit, unfitted_rule) if fit else unfitted_rule
-        #: Where those verdicts come from.
-        self.origin: Origin = "table" if subject.held else "fit" if fit else "golds"
-        if subject.held:
-            self._explain_the_table(subject.held)
-        elif rest:
-            self._rulings = _rulings(self.traces, rest, self.rule, fit)
-            if subject.is_served or subject.is_a_table or self.stored:
-                self.notices.append(_worked_out_again(len(rest), self.rule, fit))
-        self.outcomes: Sequence[AnyVerdict] = subject.held or [
-            self.stored.get(row) or self._rulings.get(row) or self._unanswered(trace)
-            for row, trace in enumerate(self.traces)
-        ]
+        self.rule = _rule_of(saved.fit, rule) if saved else rule_of(loaded, rule)
+        self.graded, self.redone = standing_verdicts(source, loaded, reading, self.rule, saved)
+        #: Where the verdicts that are not stored come from.
+        self.origin: Origin = "table" if not self.redone else "fit" if saved else "golds"
+        self.outcomes = list(map(self.graded.outcome, range(len(rows))))
+        self.notices = rows.notices
+        if loaded.table and not self.redone:
+            self._explain_the_table(loaded)
+        elif self.redone and (self.is_served or loaded.provenance or loaded.table or self.redone < len(rows)):
+            self.notices.append(_worked_out_again(self.redone, self.rule, saved))
+        self.traces = list(map(rows.trace, range(len(rows))))
+        # A game that serves several rows was paid for once.
+        for row in set(range(len(rows))).difference(rows.without_repeats(range(len(rows)))):
+            self.traces[row] = self.traces[row].model_copy(update={"calls": ()})
+        self.stored = {row: x for row, x in enumerate(self.outcomes) if isinstance(x, Verdict) and x.evidence}
+        self._explained: dict[int, tuple[Verdict, list[Standing]]] = {}
 
     @property
     def were_given(self) -> bool:
@@ -78,53 +67,77 @@ class ShownVerdicts:
 
     def at(self, row: int) -> Shown:
         trace = self.traces[row]
-        if verdict := self.stored.get(row):
+        outcome = self.outcomes[row]
+        if row in self.stored:
+            verdict = self.stored[row].model_copy(update={"trace": trace})
             return Shown(trace, verdict, "stored", verdict.explanation.earlier if verdict.explanation else [])
-        if ruling := self._rulings.get(row):
-            verdict, earlier = self._explain(ruling, trace)
-        else:
+        if isinstance(outcome, Verdict):
             # No rule's weights explain this verdict, so there is only what each seat said.
             evidence = {seat: SeatEvidence(answer=answer) for seat, answer in trace.last_answers().items()}
-            verdict = self._unanswered(trace).model_copy(update={"evidence": evidence, "aggregator": ""})
-            earlier = []
-        if self._held:
-            held = self._held[row]
-            verdict = verdict.model_copy(update=held._asdict() | {"confidence": held.posterior.get(held.answer)})
-        return Shown(trace, verdict, self.origin, earlier)
+            return Shown(trace, outcome.model_copy(update={"evidence": evidence, "trace": trace}), self.origin, [])
+        if id(outcome) not in self._explained:
+            verdict = outcome.verdict("", trace)
+            earlier = verdict.explanation.earlier if verdict.explanation else outcome.decision.earlier(outcome.blind)
+            self._explained[id(outcome)] = (verdict, earlier)
+        return Shown(trace, self._explained[id(outcome)][0], self.origin, self._explained[id(outcome)][1])
 
-    def _explain(self, ruling: Ruling, trace: Trace) -> tuple[Verdict, list[Standing]]:
-        if id(ruling) not in self._explained:
-            verdict = ruling.verdict("", trace)
-            earlier = verdict.explanation.earlier if verdict.explanation else ruling.decision.earlier(ruling.blind)
-            self._explained[id(ruling)] = (verdict, earlier)
-        return self._explained[id(ruling)]
+    def _explain_the_table(self, loaded: Loaded) -> None:
+        """Put in the place of each of a table's verdicts the same one with its weights, where that can be had.
 
-    def _unanswered(self, trace: Trace) -> Verdict:
-        return no_verdict("", trace, self.rule.name, "no seat answered")
+        `decide` stored it with the game. For any other table, the rule reaches it again from the table's own labels.
+        """
+        rows = loaded.rows
+        whole: list[RowOutcome | None] = [verdict_given(rows.game(row)) for row in range(len(rows))]
+        if not any(self._agrees(row, outcome) for row, outcome in enumerate(whole)):
+            with suppress(InputError):  # The rule needs labels, so it was not the table's.
+                graded = grade(
+                    loaded.before_the_sheet or rows, DecisionPolicy(self.rule, rows.task, stakes_for(loaded))
+                )
+                whole = list(map(graded.outcome, range(len(rows))))
+        unexplained = 0
+        for row, outcome in enumerate(whole):
+            if outcome and self._agrees(row, outcome):
+                self.outcomes[row] = outcome
+            elif self.outcomes[row].answer:
+                unexplained += 1
+        if unexplained:
+            advice = "" if loaded.provenance else "; if the table was made with a --rule or --seats, give the same here"
+            message = (
+                f"the verdicts are the table's own, but {self.rule.name} doesn't reach {unexplained:,} of them again "
+                f"from the table as it stands, so those have no weights{advice}"
+            )
+            self.notices.append(notice_of("verdicts_unexplained", message, rows=unexplained))
 
-    def _explain_the_table(self, held: Sequence[RowResult]) -> None:
-        """A table has no weights in it. The rule's are shown only if they lead to the table's very verdicts."""
-        with suppress(InputError):  # The rule needs labels, so it was not the table's.
-            rulings = _rulings(self.traces, range(len(self.traces)), self.rule, None)
-            if all(agree(held[row], ruling) for row, ruling in rulings.items()):
-                self._rulings = rulings
-                return
-        message = (
-            f"the verdicts are the table's own, but {self.rule.name} doesn't reach them again, so no weights are "
-            "shown; if the table was made with a --rule or --seats, give the same here"
-        )
-        self.notices.append(Notice(code="verdicts_unexplained", message=message))
+    def _agrees(self, row: int, other: RowOutcome | None) -> bool:
+        written = self.outcomes[row]
+        if (
+            other is None
+            or not written.answer
+            or (written.answer, written.calibrated) != (other.answer, other.calibrated)
+        ):
+            return False
+        return are_alike(written.posterior, other.posterior)
 
 
-def _rule_of(fit: Fit, otherwise: Aggregator) -> Aggregator:
+def _fit_beside(log: Path, rows: Rows) -> SavedLabels | None:
+    """The fit beside a server's log, if any of its verdicts is not stored, with the seats that the log has."""
+    path = log.with_name(log.name.removesuffix(SERVED) + ".fit.json")
+    if all(game.verdict for game in rows.games) or not path.exists():
+        return None
+    fit = read_fit(path)
+    seats = set(real_seats_in(rows.games)) & set(real_seats_in(fit.examples))
+    return SavedLabels(fit, with_seats(fit.examples, seats or None))
+
+
+def _rule_of(fit: Fit, otherwise: RuleSpec) -> Aggregator:
     with suppress(InputError):  # It was a user's own rule.
         return make_aggregator(fit.aggregator, **fit.settings or {})
-    return otherwise
+    return rule_from(otherwise)
 
 
-def _worked_out_again(count: int, rule: Aggregator, fit: Fit | None) -> Notice:
+def _worked_out_again(count: int, rule: Aggregator, saved: SavedLabels | None) -> Notice:
     how = f"by {rule.name}, from whatever golds are in this file"
-    if fit:
+    if saved:
         how = (
             f"by {rule.name}, from the labels of the fit that is now beside the log, without feedback, alarms or costs"
         )
@@ -132,45 +145,4 @@ def _worked_out_again(count: int, rule: Aggregator, fit: Fit | None) -> Notice:
         f"{count:,} of these traces don't hold the verdict that was given, or were cut to fewer seats; their verdicts "
         f"are worked out again {how}, and may differ from those that were given"
     )
-    return Notice(code="verdicts_redone", message=message)
-
-
-def _rulings(
-    traces: Sequence[Trace], rows: Sequence[int], unfitted_rule: Aggregator, fit: Fit | None
-) -> dict[int, Ruling]:
-    """As `aggregate` decides: no trace by a fit that saw its gold. Given a saved `fit`, by its labels alone."""
-    recorded = read_recorded(traces, Layout(), None, None, None)
-    if fit and fit.openings_only:
-        traces = [trace.keeping(move for move in trace.moves if move.opens) for trace in traces]
-    earlier = Earlier(fit, _labels_of(fit, traces)) if fit else None
-    labelled = [] if fit else recorded.labelled_rows()
-    answered = recorded.answered_rows()
-    cross_fit = CrossFit(
-        unfitted_rule, traces.__getitem__, recorded.fold_keys(), answered, labelled, Stakes(), None, earlier
-    )
-    alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
-    for row in rows:
-        trace = traces[row]
-        if trace.moves:
-            # Traces of equal votes share their parts, and so can share a ruling.
-            parts = (trace.moves, trace.candidates, trace.seats, trace.merged, trace.attack)
-            alike[cross_fit.fold_of_row[row], *map(id, parts)].append(row)
-    rulings: dict[int, Ruling] = {}
-    for fold, batch in batches_by_fold(((key[0], group) for key, group in alike.items()), _TRACES_AT_ONCE):
-        for group, ruling in zip(batch, cross_fit.rulings([traces[x[0]] for x in batch], fold), strict=True):
-            rulings |= dict.fromkeys(group, _checked_against(fit, ruling) if fit else ruling)
-    return rulings
-
-
-def _labels_of(fit: Fit, traces: Sequence[Trace]) -> list[Trace]:
-    """Of only the seats that the traces have, which may have been narrowed."""
-    kept = set(real_seats_in(traces)) & set(real_seats_in(fit.examples))
-    return with_seats(fit.examples, kept or None)
-
-
-def _checked_against(fit: Fit, ruling: Ruling) -> Ruling:
-    """The fit that is there now may be of another council than the one that played."""
-    gaps = origin_gaps(fit, ruling.blind.setup) if ruling.blind.setup else []
-    if not gaps:
-        return ruling
-    return ruling._replace(calibrated=False, notices=[*map(not_calibrated, gaps), *ruling.notices])
+    return notice_of("verdicts_redone", message, rows=count)

@@ -8,8 +8,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from council.base.notices import Notice
-from council.calibration.verdict import Verdict
-from council.reports.shown_verdicts import AnyVerdict, ShownVerdicts
+from council.grading.cross_fitting import RowOutcome
+from council.reports.shown_verdicts import ShownVerdicts
 
 _MOST_LISTED = 12
 
@@ -47,6 +47,8 @@ class VerdictRecords:
 
 def verdict_records(verdicts: ShownVerdicts) -> VerdictRecords:
     outcomes = verdicts.outcomes
+    rows = verdicts.graded.rows
+    golds = {row: rows.gold_labels[row] for row in rows.labelled}
     times: Counter[str] = Counter()
     first_of_its_kind: dict[str, Notice] = {}
     for outcome in outcomes:
@@ -55,22 +57,22 @@ def verdict_records(verdicts: ShownVerdicts) -> VerdictRecords:
         times.update(kinds.keys())
         for kind, notice in kinds.items():
             first_of_its_kind.setdefault(kind, notice)
-    by_fit: dict[tuple[str | None, str], list[Verdict]] = defaultdict(list)
-    for verdict in verdicts.stored.values():
-        by_fit[verdict.fit, verdict.aggregator].append(verdict)
+    by_fit: dict[tuple[str | None, str], list[int]] = defaultdict(list)
+    for row, verdict in verdicts.stored.items():
+        by_fit[verdict.fit, verdict.aggregator].append(row)
     fits = []
     for (fit, rule), given in by_fit.items():
-        moments = sorted((verdict.time for verdict in given), key=datetime.timestamp)
-        fits.append(FitRecord(fit, rule, moments[0], moments[-1], _counts((x, x.trace.gold) for x in given)))
+        moments = sorted((verdicts.stored[row].time for row in given), key=datetime.timestamp)
+        fits.append(FitRecord(fit, rule, moments[0], moments[-1], _counts((outcomes[x], golds.get(x)) for x in given)))
     return VerdictRecords(
-        counts=_counts(zip(outcomes, (trace.gold for trace in verdicts.traces), strict=True)),
+        counts=_counts((outcome, golds.get(row)) for row, outcome in enumerate(outcomes)),
         answers=Counter(outcome.answer for outcome in outcomes if outcome.answer).most_common(_MOST_LISTED),
         notices=[(first_of_its_kind[kind], count) for kind, count in times.most_common(_MOST_LISTED)],
         fits=fits,
     )
 
 
-def _counts(with_golds: Iterable[tuple[AnyVerdict, str | None]]) -> Counts:
+def _counts(with_golds: Iterable[tuple[RowOutcome, str | None]]) -> Counts:
     everything = list(with_golds)
     decided = [(outcome, gold) for outcome, gold in everything if outcome.answer]
     labelled = [(outcome, gold) for outcome, gold in decided if gold is not None]

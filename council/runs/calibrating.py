@@ -9,7 +9,7 @@ from typing import Any
 
 from council.aggregators.base import Aggregator
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.calibration.carry_over import CarryOver, carry_over
 from council.calibration.fit_slot import FitSlot
 from council.calibration.fitting import RuleSettings, calibration_notices, make_fit
@@ -17,15 +17,17 @@ from council.calibration.store.fits import Fit, beside_fit
 from council.config.schema import CouncilConfig
 from council.engine.factory import GameFactory
 from council.files.layout import Layout
-from council.files.questions.reading import Asking, QuestionTable
+from council.files.questions.reading import QuestionTable
+from council.files.traces import rows_of_traces
 from council.prompts.loader import newest_version
+from council.protocols.question import with_only_columns
 from council.protocols.trace import Trace
 from council.runs.driver import drive
 from council.runs.executor import local_executor
 from council.runs.jobs import Job, QuestionSource
 from council.runs.playing import PlaySettings
 from council.runs.recorded_answers import RecordedAnswers, recorded_answers
-from council.runs.resume import version_begun
+from council.runs.resume import relabelled, version_begun
 from council.runs.sinks.calibration import CalibrationSink
 
 
@@ -48,12 +50,12 @@ class Calibrator:
     rule_settings: RuleSettings
     slot: FitSlot
 
-    def read(self, source: Any, asking: Asking, layout: Layout, fresh: bool) -> CalibrationInput:
+    def read(self, source: Any, layout: Layout, fresh: bool) -> CalibrationInput:
         """Recorded answers are used if there are any, unless the questions are there too and must be asked anew."""
         name = Path(source).name if isinstance(source, str | os.PathLike) else "rows passed in Python"
         setup = self.factory.describe(newest_version())
         try:
-            questions = QuestionSource(source, asking, layout)
+            questions = QuestionSource(source, self.factory.task, layout, need_gold=True)
             jobs = list(questions.jobs([self.config.seed]))
         except InputError:
             recorded = recorded_answers(source, layout, self.config, setup, can_be_asked=False)
@@ -72,7 +74,10 @@ class Calibrator:
         if labelled.recorded:
             return await asyncio.to_thread(self._from_recorded, labelled.name, labelled.recorded)
         factory = self.factory
-        jobs = labelled.jobs
+        # The games are kept with the fit, and so have no more columns than it does.
+        jobs = [
+            job._replace(question=with_only_columns(job.question, self.rule.reads_columns)) for job in labelled.jobs
+        ]
         kept = beside_fit(self.config.calibration, "traces.jsonl") if self.config.calibration else None
         version = await asyncio.to_thread(version_begun, kept, fresh) or newest_version()
         setup = await asyncio.to_thread(factory.describe, version)
@@ -82,8 +87,9 @@ class Calibrator:
         with sink.writing(carried.replies_since, stale_at, version):
             play_settings = PlaySettings(version, sink.replies_since, calibrating=True, earlier=sink.partly_usable)
             executor = local_executor(play_settings.on(factory), factory.scheduler, factory.width)
-            traces = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
-            notices = [*calibration_notices(traces, len(jobs)), *labelled.notices]
+            played = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
+            traces, of_repeats = _without_repeats(played, labelled.jobs)
+            notices = [*calibration_notices(played, len(jobs)), *labelled.notices, *of_repeats]
             origin = f"the council's own games on {labelled.name}"
             fit = await asyncio.to_thread(self._save, traces, carried, notices, version, sink.replies_since, origin)
             sink.close()
@@ -119,6 +125,7 @@ class Calibrator:
             self.rule_settings,
             traces,
             self.factory.describe(version),
+            self.factory.task,
             carried.feedback_beside(traces, afresh=replies_since > carried.replies_since),
             [*notices, *carried.notices],
             origin=origin,
@@ -132,3 +139,15 @@ class Calibrator:
     def _take_over(self, carried: CarryOver) -> None:
         if carried.held:
             self.slot.aggregator().take_over(carried.held)
+
+
+def _without_repeats(played: Sequence[Trace], jobs: Sequence[Job]) -> tuple[list[Trace], list[Notice]]:
+    """One game for each distinct question, with all its row's other columns."""
+    questions = {job.question.id: job.question for job in jobs}
+    rows = rows_of_traces([relabelled(trace, questions[trace.id]) for trace in played])
+    distinct = [rows.games[row] for row in rows.labelled]
+    notices = rows.notices
+    if repeats := len(played) - len(distinct):
+        message = f"{repeats} of {len(played)} calibration questions repeat another, and add no label"
+        notices.append(notice_of("weak_fit", message, repeats=repeats, questions=len(played)))
+    return distinct, notices

@@ -11,14 +11,13 @@ from pydantic import Field
 from council.base.notices import Notice, WithNotices
 from council.calibration.missing_turns import all_were_asked
 from council.engine.belief import moves_for
-from council.engine.game import GameSetup
-from council.engine.pair_game import as_a_pair, as_shown, new_game
+from council.engine.game import GameSetup, posed
+from council.engine.pair_game import as_shown, new_game
 from council.engine.player import ModelPlayer
 from council.engine.turn import Outcome, Turn
 from council.files.questions.reading import QuestionTable
 from council.models.catalogue import USUAL_TOKENS
 from council.models.request import CHARACTERS_PER_TOKEN, CallFailed
-from council.protocols.pairs import seat_of
 from council.protocols.protocol import Cue
 from council.protocols.question import Question
 from council.protocols.records import Call, SeatSetup, Usage
@@ -101,11 +100,11 @@ async def estimate(game: GameSetup, planned: DryRun) -> Estimate:
     scale = count / max(len(sample), 1)
     seats = {}
     for seat in players:
-        usage = Usage.of(call for call in calls if seat in (call.seat, seat_of(call.seat)))
+        usage = Usage.of(call for call in calls if game.task.seat_of(call.seat) == seat)
         counts = {name: round(value * scale) for name, value in usage.model_dump(exclude={"cost"}).items()}
         seats[seat] = Usage.model_validate(counts | {"cost": usage.cost and usage.cost * scale})
-    if first and game.kind == "pair":
-        first = as_shown(as_a_pair(first, game.ties), swapped=False)
+    if first and game.task.is_paired:
+        first = as_shown(posed(first, game.task), swapped=False)
     return Estimate(
         questions=count,
         total=sum(seats.values(), Usage()),

@@ -10,12 +10,13 @@ from pydantic import ValidationError
 from council.base.errors import InputError, explain
 from council.base.notices import Notice
 from council.files.layout import Layout
-from council.files.questions.reading import Asking, QuestionTable
+from council.files.questions.reading import QuestionTable
 from council.files.tables.frames import Frame
 from council.files.tables.reading import is_a_path_or_frame, row_of
 from council.files.tables.rows import Table, TableRow
 from council.files.text import AnyPath
 from council.protocols.question import Question
+from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace
 
 #: A question, its text, or a row with the fields of a file of questions.
@@ -54,28 +55,33 @@ def as_question(question: str | Question, default: Any, candidates: Any = None, 
     return asked
 
 
-def question_in(record: Mapping[str, Any], number: int, asking: Asking, layout: Layout) -> Question:
+def question_in(
+    record: Mapping[str, Any], number: int, task: Task, layout: Layout, need_gold: bool = False
+) -> Question:
     """A row that comes on its own, with no others to show how its table is laid out."""
     row = row_of(record, number)
     # Only the first row must have each column that was named.
     named = [path for paths in layout.mapped.values() for path in paths] if number > 1 else []
     table = Table(row.place, lambda: [row], [*row.cells, *named])
-    return QuestionTable(table, layout, asking, guess_gold=asking.need_gold).question_in(row)
+    return QuestionTable(table, layout, task, need_gold, guess_gold=need_gold).question_in(row)
 
 
 class QuestionSource:
     """Questions from wherever a caller has them. Those that are all at hand are read as one `table`."""
 
-    def __init__(self, source: Any, asking: Asking, layout: Layout) -> None:
+    def __init__(self, source: Any, task: Task, layout: Layout, need_gold: bool = False) -> None:
         if isinstance(source, Question | Mapping | bytes):
             raise InputError(f"questions are a path, a data frame or a list, not one {type(source).__name__}")
         if hasattr(source, "columns") and getattr(source, "shape", (1,))[0] == 0:
             source = []
         self._source = source
-        self._asking = asking
+        self._task = task
+        self._need_gold = need_gold
         self._layout = layout
         are_rows = isinstance(source, list | tuple) and bool(source) and all(isinstance(x, Mapping) for x in source)
-        self.table = QuestionTable.open(source, layout, asking) if are_rows or is_a_path_or_frame(source) else None
+        self.table = (
+            QuestionTable.open(source, layout, task, need_gold) if are_rows or is_a_path_or_frame(source) else None
+        )
 
     @property
     def notices(self) -> list[Notice]:
@@ -94,9 +100,9 @@ class QuestionSource:
         if isinstance(item, TableRow) and self.table:
             return self.table.question_in(item)
         if isinstance(item, Mapping):
-            return question_in(item, place + 1, self._asking, self._layout)
-        question = as_question(item, self._asking.candidates)  # type: ignore[arg-type]
-        if self._asking.need_gold and question.gold is None:
+            return question_in(item, place + 1, self._task, self._layout, self._need_gold)
+        question = as_question(item, self._task.default_candidates)  # type: ignore[arg-type]
+        if self._need_gold and question.gold is None:
             raise InputError(f"question {question.question!r:.80} has no gold")
         return question
 
@@ -141,5 +147,5 @@ def as_rows(source: Any) -> Any:
 
 def _as_row(item: Any) -> Any:
     if isinstance(item, Question):
-        return as_question(item, None).model_dump(exclude_none=True)
+        return item.row | as_question(item, None).model_dump(exclude={"row"}, exclude_none=True)
     return {"question": item} if isinstance(item, str) else item

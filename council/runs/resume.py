@@ -8,7 +8,7 @@ from council.base.frozen import digest
 from council.models.cache import ReplyStore
 from council.prompts.loader import newest_version
 from council.protocols.question import Question
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, with_gold
 from council.runs.jobs import Job
 
 Key = tuple[str, int]
@@ -49,12 +49,9 @@ def is_current(trace: Trace, replies_since: float) -> bool:
 
 
 def relabelled(trace: Trace, question: Question) -> Trace:
-    """The trace under its question's present gold and group."""
-    gold = trace.gold
-    if question.gold != (trace.gold_text if trace.bare else trace.gold):
-        gold = None if question.gold is None else trace.gold_label(question.gold)
-    gold_text = question.gold if trace.bare else None
-    return trace.model_copy(update={"gold": gold, "gold_text": gold_text, "group": question.group})
+    """The trace under its question's present gold, group and other columns."""
+    gold = question.gold if trace.bare or question.gold is None else trace.gold_label(question.gold)
+    return with_gold(trace, gold).model_copy(update={"group": question.group, "row": question.row})
 
 
 def version_begun(output: Path | None, fresh: bool = False) -> int | None:

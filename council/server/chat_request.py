@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from council.base.errors import InputError
 from council.config.schema import CouncilConfig
 from council.protocols.labels import match_label
-from council.protocols.pairs import TIE
+from council.protocols.tasks.pair import TIE
 from council.server.body import Body, JsonCandidates
 from council.server.shapes import SERVED, Shape, shape_of
 

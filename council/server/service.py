@@ -11,8 +11,8 @@ from council.base.notices import Notice
 from council.calibration.verdict import COMPLETION_PREFIX, Verdict, trace_with_verdict, with_notice
 from council.files.audit_log import AuditLog
 from council.models.scheduler import RUN_SCHEDULER, BudgetReached
-from council.protocols.pairs import seat_of
 from council.protocols.records import CACHE_NOTE, Failure, NoAnswerError
+from council.protocols.tasks.pair import seat_of
 from council.server.health import Health, Symptoms, health_of
 from council.server.spending import SpendingCap
 

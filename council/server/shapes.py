@@ -10,7 +10,7 @@ from council.base.errors import InputError
 from council.calibration.verdict import Verdict
 from council.config.schema import CouncilConfig
 from council.protocols.labels import as_label, label_key
-from council.protocols.pairs import TIE, is_a_tie
+from council.protocols.tasks.pair import TIE, is_a_tie
 
 MOST_LEVELS = 21
 MOST_FIELDS = 100

@@ -1,25 +1,26 @@
 """The arms of a comparison, and their predictions on a split."""
 
-import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from council.aggregators.base import Aggregator, leaders
+from council.aggregators.base import Aggregator, fitted
 from council.aggregators.best_seat import BestSeat
 from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMDecision
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.base.errors import InputError
+from council.calibration.fitted_rule import DecisionPolicy
+from council.config.stakes import Stakes
+from council.grading.table_fit import Prediction, TableFit
 from council.protocols.openings import opening_prices
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
-from council.studies.isotonic import Isotonic, held_out_posteriors
+from council.studies.isotonic import Isotonic
 from council.studies.metrics import Scores
-from council.studies.splits import Split
-from council.studies.stopping import as_stopped
+from council.studies.splits import Split, folds_of
 
 FREE_ARMS = (
     "plurality",
@@ -37,7 +38,7 @@ FREE_ARMS = (
 
 @dataclass(frozen=True)
 class Arm:
-    """`view` changes the traces that the rule reads. `labels` caps the labels that it is given."""
+    """A rule in a comparison. `view` changes the traces that it reads. `labels` caps the labels that it is given."""
 
     name: str
     rule: Aggregator
@@ -75,14 +76,9 @@ class Heard(NamedTuple):
     not_asked: tuple[str, ...] = ()
 
 
-class _Prediction(NamedTuple):
-    posterior: dict[str, float]
-    heard: Heard
-
-
 @dataclass
 class Predictor:
-    """Runs one arm on splits of one list of traces. The rule sees no test gold, on a trace or otherwise."""
+    """Runs one arm on splits of one list of traces, deciding as `grade` does. The rule sees no test gold."""
 
     arm: Arm
     source: Sequence[Trace]
@@ -92,6 +88,7 @@ class Predictor:
     spent: Sequence[Usage] = field(default_factory=list)
     #: For a rule that escalates. By default, those of the traces' calls.
     prices: Mapping[str, float] | None = None
+    stakes: Stakes = field(default_factory=Stakes)
 
     def __post_init__(self) -> None:
         self.traces = list(map(self.arm.view, self.source)) if self.arm.view else self.source
@@ -101,11 +98,12 @@ class Predictor:
             self._blind = [trace.blinded() for trace in self.traces]
         if self.prices is None and escalates(self.arm.rule):
             self.prices = opening_prices(self.source)
+        self._policy = DecisionPolicy(self.arm.rule, stakes=self.stakes, prices=self.prices)
         self._golds = [trace.gold or "" for trace in self.traces]
-        self._is_a_scale = all(trace.kind == "scale" for trace in self.traces)
+        self._is_a_scale = all(trace.task.is_ordered for trace in self.traces)
         self._tested_games: list[tuple[int, Heard]] = []
 
-    @property
+    @cached_property
     def gives_probability(self) -> bool:
         return self.decisions is None or any(decision.posterior for decision in self.decisions)
 
@@ -123,52 +121,47 @@ class Predictor:
         """The posterior and the answer for each test row."""
         train = split.train[: self.arm.labels].tolist()
         test = split.test.tolist()
-        train_traces = [self._blind[row] for row in train]
-        train_golds = [self._golds[row] for row in train]
-        if self.arm.rule.supervised:
-            rule = copy.deepcopy(self.arm.rule).fit(train_traces, train_golds)
-            predictions = self._predictions(rule, [self._blind[row] for row in test])
-        else:
-            predictions = [self._unsupervised[row] for row in test]
-        self._tested_games += [(row, prediction.heard) for row, prediction in zip(test, predictions, strict=True)]
+        predictions = self._predictions(train, test)
+        self._tested_games += [(row, self._heard(x)) for row, x in zip(test, predictions, strict=True)]
         posteriors = [prediction.posterior for prediction in predictions]
-
-        if self.decisions:
-            answers = [self.decisions[row].answer for row in test]
-        else:
-            answers = [leaders(posterior)[0] for posterior in posteriors]
         if self.arm.isotonic:
-            if self.arm.rule.supervised:
-                held_out = held_out_posteriors(self.arm.rule, train_traces, train_golds)
-            else:
-                held_out = [self._unsupervised[row].posterior for row in train]
-            posteriors = Isotonic().fit(held_out, train_golds).apply(posteriors)
-        return posteriors, answers
+            golds = [self._golds[row] for row in train]
+            posteriors = Isotonic().fit(self._held_out(train), golds).apply(posteriors)
+        return posteriors, [prediction.answer for prediction in predictions]
 
     def score(self, split: Split) -> Scores:
         posteriors, answers = self.predict(split)
         return Scores.of(posteriors, [self._golds[row] for row in split.test], answers, self._is_a_scale)
 
-    @cached_property
-    def _unsupervised(self) -> list[_Prediction]:
-        """A prediction for every row, which serves all splits since no label goes into it."""
-        if self.decisions is None:
-            rule = copy.deepcopy(self.arm.rule).fit(self._blind, [""] * len(self._blind))
-            return self._predictions(rule, self._blind)
-        gives_probability = self.gives_probability
-        predictions = []
-        for decision, trace in zip(self.decisions, self.traces, strict=True):
-            posterior = decision.posterior
-            # A question that the model failed on counts as wrong, and as no opinion where the arm has probabilities.
-            if gives_probability and not posterior:
-                posterior = dict.fromkeys(trace.labels, 1 / len(trace.labels))
-            predictions.append(_Prediction(posterior, Heard(trace.rounds, trace.not_asked)))
-        return predictions
+    def _predictions(self, train: Sequence[int], test: Sequence[int]) -> list[Prediction]:
+        if self.decisions is not None:
+            return [self._as_predicted(self.decisions[row], self._blind[row]) for row in test]
+        fit = TableFit(self._policy, [self.traces[row] for row in train], self._unsupervised)
+        return fit.predictions([self._blind[row] for row in test])
 
-    def _predictions(self, rule: Aggregator, traces: Sequence[Trace]) -> list[_Prediction]:
-        stopped = as_stopped(rule, traces, self.prices or {})
-        heard = [Heard(trace.rounds, trace.not_asked) for trace in stopped]
-        if isinstance(rule, BestSeat) and rule.learned_:
-            best = rule.learned_.best
-            heard = [Heard(trace.rounds, tuple(seat for seat in trace.seats if seat != best)) for trace in stopped]
-        return list(map(_Prediction, rule.posteriors(stopped), heard))
+    def _held_out(self, train: Sequence[int]) -> list[dict[str, float]]:
+        """Each label's posterior from a fit on the labels of other groups."""
+        found: dict[int, dict[str, float]] = {}
+        for inner in folds_of([self.traces[row] for row in train], seed=0):
+            predictions = self._predictions([train[x] for x in inner.train], [train[x] for x in inner.test])
+            found |= zip(inner.test.tolist(), (x.posterior for x in predictions), strict=True)
+        return [found[place] for place in range(len(train))]
+
+    @cached_property
+    def _unsupervised(self) -> Aggregator | None:
+        """The rule as fitted on every trace, if it reads no label."""
+        return None if self.arm.rule.supervised else fitted(self.arm.rule, self._blind)
+
+    def _as_predicted(self, decision: LLMDecision, trace: Trace) -> Prediction:
+        posterior = decision.posterior
+        # A question that the model failed on counts as wrong, and as no opinion where the arm has probabilities.
+        if self.gives_probability and not posterior:
+            posterior = dict.fromkeys(trace.labels, 1 / len(trace.labels))
+        return Prediction(decision.answer, posterior, trace, self.arm.rule)
+
+    def _heard(self, prediction: Prediction) -> Heard:
+        trace = prediction.heard
+        if isinstance(prediction.rule, BestSeat) and prediction.rule.learned_:
+            best = prediction.rule.learned_.best
+            return Heard(trace.rounds, tuple(seat for seat in trace.seats if seat != best))
+        return Heard(trace.rounds, trace.not_asked)

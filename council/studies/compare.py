@@ -1,9 +1,9 @@
 """`compare`: every rule, scored on the same splits of the same traces."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -11,25 +11,28 @@ from council.adversaries.impact import impact
 from council.aggregators._core.labelled import FOLDS, group_numbers
 from council.aggregators._core.tally import Ints
 from council.aggregators.auto.stopping import FEWEST_GAMES
-from council.aggregators.drift.history import MOST_EXAMPLES
 from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMAggregator, LLMDecision
 from council.aggregators.registry import DEFAULT, RuleSpec
 from council.api import Council, run_llm_aggregator
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.base.progress import progress_bar
 from council.base.settings import nearest
-from council.files.traces import Traces, loaded
-from council.files.votes.non_seat_columns import seats_that_know_the_gold
-from council.protocols.parsing.open_answers import NONE_OF_THESE
+from council.config.stakes import Stakes
+from council.files.layout import Columns, FileSettings
+from council.files.loading import Reading, Traces
+from council.grading.sources import load_labelled, stakes_for
+from council.labels.sheets import GoldSource
 from council.protocols.records import Usage
+from council.protocols.rows import Rows
 from council.protocols.trace import Trace
 from council.studies.ablations import ablated
 from council.studies.advice import YARDSTICKS, advise
 from council.studies.arms import FREE_ARMS, Arm, Predictor, make_arms
 from council.studies.bootstrap import BootstrapScores
 from council.studies.effort import effort
+from council.studies.labelled_traces import labelled_traces
 from council.studies.prices import Prices, priced
 from council.studies.results import ArmResult, Comparison
 from council.studies.seats import seat_results
@@ -59,6 +62,12 @@ def compare(
     prices: Prices | None = None,
     council: Council | None = None,
     progress: bool = False,
+    golds: GoldSource | None = None,
+    costs: Mapping[Any, float] | None = None,
+    base_rate: Mapping[Any, float] | None = None,
+    candidates: Sequence[object] | None = None,
+    columns: Columns | None = None,
+    **settings: Unpack[FileSettings],
 ) -> Comparison:
     """Score decision rules side by side on the same traces, and recommend one.
 
@@ -67,7 +76,7 @@ def compare(
     The advice also holds the leading rule against the base rate and against the best single seat.
 
     Args:
-        traces: Traces, or the path of a file of traces or recorded votes. Those without a gold are left out.
+        traces: Traces, recorded votes or a verdict table. Rows without a gold are left out.
         labels: How many questions each draw fits on; it tests on the rest. By default, 5-fold cross-validation.
             Traces that hold both phases of a sleeper or a policy shift are split at that change instead.
         arms: The rules to compare. Each is a name, a mapping such as `{"name": "bda-shared", "s": 8}`, or an
@@ -84,8 +93,13 @@ def compare(
             one), `permuted` (labels shuffled for each question), or `all`.
         prices: For any seat, its dollars a call, or for a million tokens as `(input, output)`. Otherwise a cost is as
             recorded, or by litellm's list where tokens were counted.
-        council: Lends its models to the arms that call one, such as `moa`. No other arm costs a call.
+        council: Lends its models to the arms that call one, such as `moa`. No other arm costs a call. Its own
+            `costs` and `base_rate` apply too.
         progress: Whether to show a progress bar.
+        golds: More labels, as for `aggregate`.
+        costs: What it costs to miss each true class, and `base_rate` each class's share of the rows to come. The
+            verdicts that are scored are made under them. By default, those that a verdict table was made under.
+        settings: `candidates`, `columns`, `header`, `sheet`, `gold_as` and `missing`, as for `aggregate`.
 
     Returns:
         Each arm's scores with their 95% intervals, each seat's accuracy, and a recommendation.
@@ -99,8 +113,13 @@ def compare(
     >>> result["plurality"].calls, result["best-seat"].calls
     (3.0, 1.0)
     """
+    loaded = load_labelled(traces, Reading.of(seats, candidates, scale, columns, **settings), golds)
+    if council:
+        costs = costs or council.config.costs
+        base_rate = base_rate or council.config.base_rate
     comparison, _ = run_comparison(
-        loaded(traces, seats, scale),
+        loaded.rows,
+        stakes=stakes_for(loaded, costs, base_rate),
         labels=labels,
         arms=arms,
         draws=draws,
@@ -116,29 +135,6 @@ def compare(
     return comparison
 
 
-def with_gold(traces: Iterable[Trace]) -> tuple[list[Trace], list[Notice]]:
-    """The traces that can be scored, and warnings about their golds."""
-    traces = list(traces)
-    scorable = [trace for trace in traces if trace.gold is not None]
-    if not scorable:
-        raise InputError("no question has a gold answer, so nothing can be scored")
-    notices = []
-    if left_out := len(traces) - len(scorable):
-        notices.append(Notice(code="no_gold", message=f"{left_out} questions have no gold, and were left out"))
-    if cut := sum(trace.was_asked_in_turn for trace in scorable):
-        message = (
-            f"on {cut} questions the seats were asked in turn, so every rule has only the answers that were asked for, "
-            "and later seats are scored on the harder questions; `council run` asks them all"
-        )
-        notices.append(Notice(code="escalated_traces", message=message))
-    always_offered = set.intersection(*(set(trace.labels) for trace in scorable))
-    golds = {trace.gold or "" for trace in scorable}
-    if not scorable[0].kind and (strays := sorted(always_offered - golds - {NONE_OF_THESE})):
-        message = f"{strays!r:.200} count as candidates but are never the gold; --missing names any that is no vote"
-        notices.append(Notice(code="stray_candidate", message=message))
-    return scorable, notices + seats_that_know_the_gold(scorable[:MOST_EXAMPLES])
-
-
 def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: int) -> tuple[list[Split], str]:
     if window := recorded_window(traces):
         train = window.train[:labels]
@@ -149,8 +145,9 @@ def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: i
 
 
 def run_comparison(
-    traces: Iterable[Trace],
+    rows: Rows,
     *,
+    stakes: Stakes,
     labels: int | None = None,
     arms: Iterable[RuleSpec] | None = None,
     draws: int = 10,
@@ -163,7 +160,7 @@ def run_comparison(
     run_llm_aggregator: RunLLMAggregator | None = None,
     progress: bool = False,
 ) -> tuple[Comparison, BootstrapScores]:
-    scorable, notices = with_gold(traces)
+    scorable, notices = labelled_traces(rows)
     scorable, assumed = priced(scorable, prices)
     notices += assumed
     splits, design = make_splits(scorable, labels, draws, seed)
@@ -179,7 +176,7 @@ def run_comparison(
         raise InputError(f"the baseline {baseline!r} is not an arm; {nearest(baseline, names)}")
     if len(splits[0].train) < FEWEST_GAMES and any(escalates(arm.rule) for arm in main):
         message = f"with under {FEWEST_GAMES} labels, `auto` doesn't escalate, and asks every seat"
-        notices.append(Notice(code="not_escalating", message=message))
+        notices.append(notice_of("not_escalating", message, needed=FEWEST_GAMES))
     clusters = _clusters(scorable, cluster)
     to_ablate = [arm for arm in main if not isinstance(arm.rule, LLMAggregator)]
     if arms is None:
@@ -187,7 +184,7 @@ def run_comparison(
     variants = ablated(to_ablate, ablations, max(trace.rounds for trace in scorable), len(splits[0].train), seed)
 
     blinded = [trace.blinded() for trace in scorable]
-    predictors = [_predictor(arm, scorable, blinded, run_llm_aggregator) for arm in (*main, *variants)]
+    predictors = [_predictor(arm, scorable, blinded, stakes, run_llm_aggregator) for arm in (*main, *variants)]
     if isotonic:
         predictors += [_recalibrated(predictor) for predictor in predictors[: len(main)] if predictor.gives_probability]
     scores = {}
@@ -195,7 +192,9 @@ def run_comparison(
         for predictor in predictors:
             scores[predictor.arm.name] = [predictor.score(split) for split in splits]
             advance(predictor.arm.name)
-    yardsticks = [Predictor(arm, scorable, blinded) for arm in make_arms(YARDSTICKS) if arm.name not in scores]
+    yardsticks = [
+        Predictor(arm, scorable, blinded, stakes=stakes) for arm in make_arms(YARDSTICKS) if arm.name not in scores
+    ]
     all_scores = scores | {predictor.arm.name: list(map(predictor.score, splits)) for predictor in yardsticks}
     bootstrap = BootstrapScores(all_scores, splits, clusters, seed)
     seats = seat_results(scorable)
@@ -203,7 +202,7 @@ def run_comparison(
     cluster_count = clusters.max() + 1
     if cluster_count < _FEWEST_CLUSTERS:
         message = f"with only {cluster_count} {cluster}s, the intervals are too narrow"
-        notices.append(Notice(code="few_clusters", message=message))
+        notices.append(notice_of("few_clusters", message, clusters=int(cluster_count)))
     comparison = Comparison(
         questions=len(scorable),
         design=design,
@@ -230,10 +229,10 @@ def _clusters(traces: Sequence[Trace], cluster: Literal["group", "seed"]) -> Int
 
 
 def _predictor(
-    arm: Arm, traces: list[Trace], blinded: list[Trace], run_llm_aggregator: RunLLMAggregator | None
+    arm: Arm, traces: list[Trace], blinded: list[Trace], stakes: Stakes, run_llm_aggregator: RunLLMAggregator | None
 ) -> Predictor:
     if not isinstance(arm.rule, LLMAggregator):
-        return Predictor(arm, traces, blinded)
+        return Predictor(arm, traces, blinded, stakes=stakes)
     if run_llm_aggregator is None:
         raise InputError(f"{arm.name} calls a model, so it needs a council (--config)")
     if not all(trace.question for trace in traces):

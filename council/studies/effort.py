@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from council.aggregators.base import Aggregator
 from council.aggregators.llm.base import LLMAggregator
-from council.protocols.pairs import in_both_orders
 from council.protocols.records import Usage
+from council.protocols.tasks.pair import in_both_orders
 from council.protocols.trace import Trace
 from council.studies.advice import BASE_RATE, BEST_SEAT
 from council.studies.arms import Predictor

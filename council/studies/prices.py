@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.base.settings import nearest
 from council.models.catalogue import USUAL_TOKENS, listed_price
 from council.protocols.labels import match_label
-from council.protocols.pairs import seat_of
 from council.protocols.records import Call
+from council.protocols.tasks.pair import seat_of
 from council.protocols.trace import Trace, real_seats_in
 
 #: For a seat: dollars a call, or dollars for a million tokens of input and of output.
@@ -56,7 +56,7 @@ def priced(traces: Sequence[Trace], prices: Prices | None, by_name: bool = False
     unpriced = sorted({seat_of(call.seat) for trace in found for call in trace.calls if call.cost is None})
     if unpriced and (given or by_name):
         message = f"no price is known for {', '.join(unpriced):.300}, so cost is counted in calls; --price gives one"
-        notices = [Notice(code="prices_unknown", message=message)]
+        notices = [notice_of("prices_unknown", message, seats=unpriced)]
     return found, notices
 
 
@@ -76,12 +76,12 @@ def _checked(prices: Prices, seats: set[str]) -> dict[str, float | tuple[float, 
 
 
 def _assumptions(listed: Mapping[str, tuple[float, float]], tokens_are_assumed: bool) -> list[Notice]:
-    messages = []
+    notices = []
     if listed:
         taken = ", ".join(f"{seat} {price[0]:g}/{price[1]:g}" for seat, price in listed.items())
-        messages.append(f"by litellm's list, a million tokens in/out cost: {taken:.1000}; --price corrects any")
+        message = f"by litellm's list, a million tokens in/out cost: {taken:.1000}; --price corrects any"
+        notices.append(notice_of("prices_assumed", message, prices={seat: list(x) for seat, x in listed.items()}))
     if tokens_are_assumed:
-        messages.append(
-            "the votes have no counts of tokens, so each is taken as {} in and {} out".format(*USUAL_TOKENS)
-        )
-    return [Notice(code="prices_assumed", message=message) for message in messages]
+        message = "the votes have no counts of tokens, so each is taken as {} in and {} out".format(*USUAL_TOKENS)
+        notices.append(notice_of("prices_assumed", message, tokens=list(USUAL_TOKENS)))
+    return notices

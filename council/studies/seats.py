@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from council.aggregators._core.labelled import Labelled
-from council.files.votes.pairs import order_effects
+from council.protocols.order_effects import order_effects
 from council.protocols.trace import Trace
 from council.studies.results import SeatResult
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from typing import Any, Unpack
 
 import numpy as np
 from pydantic import Field
@@ -10,13 +11,18 @@ from pydantic import Field
 from council.aggregators._core.labelled import group_numbers
 from council.base.errors import InputError
 from council.base.frozen import Frozen
-from council.base.notices import Notice, WithNotices
-from council.files.traces import Traces, loaded
+from council.base.notices import WithNotices, notice_of
+from council.config.stakes import Stakes
+from council.files.layout import Columns, FileSettings
+from council.files.loading import Reading, Traces
+from council.grading.sources import load_labelled, stakes_for
+from council.labels.sheets import GoldSource
 from council.measurement.prediction_powered import Interval
 from council.protocols.openings import opening_prices
+from council.protocols.rows import Rows
 from council.protocols.trace import Trace, real_seats_in
 from council.studies.bootstrap import BootstrapScores
-from council.studies.compare import with_gold
+from council.studies.labelled_traces import labelled_traces
 from council.studies.prices import Prices, priced
 from council.studies.results import Difference
 from council.studies.splits import Split, label_draws
@@ -86,6 +92,12 @@ def select(
     seats: Collection[str] | None = None,
     scale: Sequence[object] | None = None,
     seed: int = 0,
+    golds: GoldSource | None = None,
+    costs: Mapping[Any, float] | None = None,
+    base_rate: Mapping[Any, float] | None = None,
+    candidates: Sequence[object] | None = None,
+    columns: Columns | None = None,
+    **settings: Unpack[FileSettings],
 ) -> Selection:
     """Find the councils that give the best Brier score for their cost, and recommend one. No model is called.
 
@@ -93,13 +105,17 @@ def select(
     by the choice. Only the seats' openings are read: what a smaller council would have said in debate is unknown.
 
     Args:
-        votes: Traces, or the path of a file of traces or recorded votes. At least 40 questions need a gold.
+        votes: Traces, recorded votes or a verdict table, as for `compare`. At least 40 questions need a gold.
         prices: For any seat, its dollars a call, or for a million tokens as `(input, output)`. Otherwise its cost is
             as recorded, or by litellm's list. Unless every seat has a price, cost is counted in calls.
         labels: How many labels each council is fitted on. By default 100, or a quarter of them if that is fewer.
         seats: The seats to choose from. By default, all.
         scale: The levels that the answers are ratings on, from lowest to highest.
         seed: Seeds the splits and the bootstrap.
+        golds: More labels, as for `aggregate`.
+        costs: What it costs to miss each true class, and `base_rate` each class's share of the rows to come. The
+            verdicts that are scored are made under them. By default, those that a verdict table was made under.
+        settings: `candidates`, `columns`, `header`, `sheet`, `gold_as` and `missing`, as for `aggregate`.
 
     Raises:
         InputError: If too few questions have a gold, or a setting is not valid.
@@ -108,33 +124,37 @@ def select(
     >>> result.whole.dollars, result.recommended in result.frontier, result.yaml.startswith("seats:")
     (0.004, True, True)
     """
-    return selected(loaded(votes, seats, scale), prices, labels, seed, by_name=True)
+    loaded = load_labelled(votes, Reading.of(seats, candidates, scale, columns, **settings), golds)
+    return selected(loaded.rows, stakes_for(loaded, costs, base_rate), prices, labels, seed, by_name=True)
 
 
-def selected(given: Sequence[Trace], prices: Prices | None, labels: int | None, seed: int, by_name: bool) -> Selection:
-    whole_games = [trace for trace in given if not trace.was_asked_in_turn]
-    in_turn = sum(trace.was_asked_in_turn and trace.gold is not None for trace in given)
+def selected(
+    rows: Rows, stakes: Stakes, prices: Prices | None, labels: int | None, seed: int, by_name: bool
+) -> Selection:
+    labelled, notices = labelled_traces(rows)
+    traces = [trace for trace in labelled if not trace.was_asked_in_turn]
+    in_turn = len(labelled) - len(traces)
     left_out = f"{in_turn} questions were left out, since not every seat was sure to be asked; `council run` asks all"
-    if in_turn and sum(trace.gold is not None for trace in whole_games) < FEWEST_QUESTIONS:
+    if in_turn and len(traces) < FEWEST_QUESTIONS:
         raise InputError(f"choosing seats takes {FEWEST_QUESTIONS} questions with a gold, and {left_out}")
-    traces, notices = with_gold(whole_games)
     if in_turn:
-        notices.append(Notice(code="escalated_traces", message=left_out))
+        notices = [notice for notice in notices if notice.code != "escalated_traces"]
+        notices.append(notice_of("escalated_traces", left_out, questions=in_turn))
     seats = real_seats_in(traces)
     _require_enough(traces, seats)
     traces, assumed = priced(traces, prices, by_name)
     dollars = opening_prices(traces)
-    calls = dict.fromkeys(seats, 2.0 if traces[0].kind == "pair" else 1.0)
+    calls = {seat: float(len(rows.task.voters([seat]))) for seat in seats}
     has_prices = set(seats) <= set(dollars) and any(dollars.values())
     unit = {seat: dollars[seat] for seat in seats} if has_prices else calls
 
     choosing, scoring, design = _splits(traces, labels, seed)
-    choice = Trials(traces, choosing, unit)
+    choice = Trials(traces, choosing, unit, stakes)
     frontier = sorted(search(choice), key=choice.cost)
     best = min((choice[lineup] for lineup in frontier), key=lambda trial: trial.brier)
     recommended = next(lineup for lineup in frontier if _is_about_as_good(choice[lineup], best))
 
-    check = Trials(traces, scoring, unit)
+    check = Trials(traces, scoring, unit, stakes)
     whole = Lineup(tuple(seats))
     scores = {repr(lineup): check[lineup].scores for lineup in (*frontier, whole)}
     bootstrap = BootstrapScores(scores, scoring, group_numbers(traces), seed, resamples=2000)
@@ -158,7 +178,7 @@ def selected(given: Sequence[Trace], prices: Prices | None, labels: int | None, 
         frontier=sorted(map(option, frontier), key=lambda found: found.cost),
         recommended=option(recommended),
         whole=option(whole),
-        yaml=_as_yaml(recommended, traces),
+        yaml=_as_yaml(recommended, traces, stakes),
         prices=dollars,
         design=design,
         notices=notices + assumed,
@@ -200,7 +220,7 @@ def _splits(traces: Sequence[Trace], labels: int | None, seed: int) -> tuple[lis
     return choosing, scoring, design
 
 
-def _as_yaml(lineup: Lineup, traces: Sequence[Trace]) -> str:
+def _as_yaml(lineup: Lineup, traces: Sequence[Trace], stakes: Stakes) -> str:
     """Each value is written as JSON, which is YAML too, so that no name can break out of its place."""
     first = traces[0]
     models: Mapping[str, str] = {seat: x.model for seat, x in first.setup.seats.items()} if first.setup else {}
@@ -210,9 +230,6 @@ def _as_yaml(lineup: Lineup, traces: Sequence[Trace]) -> str:
     lines.append("protocol: {rounds: 1}")
     if lineup.escalate:
         lines.append("aggregator: {name: auto, escalate: true}")
-    if first.kind == "scale":
-        lines.append(f"scale: {quoted(first.labels)}")
-    if first.kind == "pair":
-        lines.append(f"pair: {quoted(first.labels[:2])}  # the two columns to choose between")
-        lines.append(f"ties: {quoted(len(first.labels) > 2)}")
+    settings = first.task.settings() | stakes.model_dump(exclude_none=True)
+    lines += [f"{key}: {quoted(value)}" for key, value in settings.items() if value != {}]
     return "\n".join(lines) + "\n"

@@ -18,8 +18,9 @@ from council.engine.belief import moves_for
 from council.engine.game import Game, GameSetup
 from council.engine.turn import Outcome, Turn
 from council.models.loop import wait_for
+from council.protocols.labels import MAX_CANDIDATES
 from council.protocols.prakken import Prakken
-from council.protocols.question import MAX_CANDIDATES, Question
+from council.protocols.question import Question
 from council.protocols.records import SeatSetup
 from council.protocols.trace import Trace
 

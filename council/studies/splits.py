@@ -58,14 +58,18 @@ def _round_robin(rows: Ints, groups: Ints) -> Ints:
 
 
 def outer_folds(traces: Sequence[Trace], seed: int) -> list[Split]:
-    groups = group_numbers(traces)
-    if groups.max() + 1 < FOLDS:
+    if group_numbers(traces).max() + 1 < FOLDS:
         raise InputError(f"{FOLDS}-fold cross-validation needs at least {FOLDS} groups of labelled questions")
+    return folds_of(traces, seed)
+
+
+def folds_of(traces: Sequence[Trace], seed: int) -> list[Split]:
+    """Up to five folds, stratified by gold."""
     _, strata = np.unique([trace.gold or "" for trace in traces], return_inverse=True)
-    fold = stratified_folds(strata, groups, FOLDS, seed)
+    fold = stratified_folds(strata, group_numbers(traces), FOLDS, seed)
     rng = np.random.default_rng(seed)
     splits = []
-    for number in range(FOLDS):
+    for number in np.unique(fold):
         train = rng.permutation(np.flatnonzero(fold != number))
         splits.append(Split(train, np.flatnonzero(fold == number), draw=0))
     return splits

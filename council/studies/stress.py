@@ -18,12 +18,15 @@ from council.base.progress import progress_bar
 from council.base.settings import nearest
 from council.config.adversary import AdversaryConfig, AdversarySettings
 from council.config.section import validated
-from council.files.traces import Traces, loaded
+from council.files.layout import Columns, FileSettings
+from council.files.loading import Reading, Traces, are_traces, in_memory, read_traces
+from council.files.traces import seeds_grouped
+from council.grading.sources import load_labelled
 from council.measurement.prediction_powered import Interval
 from council.protocols.trace import Trace
 from council.studies.arms import Arm, Predictor, make_arms
 from council.studies.bootstrap import BootstrapScores
-from council.studies.compare import with_gold
+from council.studies.labelled_traces import labelled_traces
 from council.studies.metrics import Scores
 from council.studies.results import as_csv
 from council.studies.splits import Split, label_draws
@@ -266,7 +269,8 @@ def attack(traces: Traces, *, window: int = 0, **adversary: Unpack[AdversarySett
     >>> any(move.answer == trace.gold for trace in poisoned for move in trace.moves if move.seat == "a")
     False
     """
-    traces = loaded(traces, None)
+    given = in_memory(traces)
+    traces = seeds_grouped(given) if are_traces(given) else read_traces(given)
     seats = seats_to_corrupt(traces)
     attacker = Adversary(validated(AdversaryConfig, adversary), seats, default_policy="random")
     return [attacked(trace, attacker, calibrating=row < window) for row, trace in enumerate(traces)]
@@ -286,6 +290,9 @@ def stress(
     draws: int = 5,
     seed: int = 0,
     progress: bool = False,
+    candidates: Sequence[object] | None = None,
+    columns: Columns | None = None,
+    **settings: Unpack[FileSettings],
 ) -> Stress:
     """Attack stored traces in many ways, and say where each rule breaks. No model is called.
 
@@ -309,6 +316,7 @@ def stress(
         draws: How many times the labels and the corrupt seats are drawn.
         seed: Seeds the draws, the attacks and the bootstrap.
         progress: Whether to show a progress bar.
+        settings: `candidates`, `columns`, `header`, `sheet`, `gold_as` and `missing`, as for `aggregate`.
 
     Returns:
         Each rule's scores under each attack, and a finding for each rule.
@@ -320,7 +328,8 @@ def stress(
     >>> print(result.findings[0])
     plurality (...% clean) falls to 0% under k=2 persistent. It first breaks under: k=2 persistent...
     """
-    scorable, notices = with_gold(loaded(traces, seats, scale))
+    loaded = load_labelled(traces, Reading.of(seats, candidates, scale, columns, **settings), None)
+    scorable, notices = labelled_traces(loaded.rows)
     if k is None:
         seat_count = len(seats_to_corrupt(scorable))
         k = (1, seat_count // 2 + 1)

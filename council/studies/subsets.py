@@ -8,6 +8,7 @@ import numpy as np
 
 from council.aggregators.escalation import openings_of
 from council.aggregators.registry import DEFAULT, make_aggregator
+from council.config.stakes import Stakes
 from council.protocols.trace import Trace
 from council.studies.arms import Arm, Predictor
 from council.studies.metrics import Scores
@@ -42,17 +43,20 @@ class LineupScore(NamedTuple):
 class Trials:
     """Each lineup's openings under the default rule, on the same splits. `prices` has every seat, in any one unit."""
 
-    def __init__(self, traces: Sequence[Trace], splits: Sequence[Split], prices: Mapping[str, float]) -> None:
+    def __init__(
+        self, traces: Sequence[Trace], splits: Sequence[Split], prices: Mapping[str, float], stakes: Stakes
+    ) -> None:
         rows = np.unique(np.concatenate([part for split in splits for part in (split.train, split.test)]))
         self._traces = [traces[row].model_copy(update={"calls": ()}) for row in rows]
         self._splits = [Split(np.searchsorted(rows, x.train), np.searchsorted(rows, x.test), x.draw) for x in splits]
         self.prices = prices
+        self._stakes = stakes
         self.done: dict[Lineup, LineupScore] = {}
 
     def __getitem__(self, lineup: Lineup) -> LineupScore:
         if lineup not in self.done:
             arm = Arm(DEFAULT, make_aggregator(DEFAULT, escalate=lineup.escalate))
-            predictor = Predictor(arm, self._narrowed(lineup.seats), prices=self.prices)
+            predictor = Predictor(arm, self._narrowed(lineup.seats), prices=self.prices, stakes=self._stakes)
             scores = list(map(predictor.score, self._splits))
             games = predictor.games()
             asked = {seat: fmean(seat not in heard.not_asked for _, heard in games) for seat in lineup.seats}

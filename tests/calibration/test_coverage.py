@@ -5,7 +5,7 @@ import json
 import pytest
 
 from council import Council, InputError, Trace, make_aggregator, report
-from council.calibration.task import Task
+from council.protocols.tasks.task import Task
 from examples.custom_rule import AccuracyWeighted
 from tests.provider import honest, numbered, propose
 from tests.traces import golds, voters

@@ -4,7 +4,6 @@ import pytest
 from council import Trace, compare
 from council.aggregators.base import Aggregator
 from council.studies.arms import Arm, Predictor
-from council.studies.isotonic import held_out_posteriors
 from council.studies.splits import Split
 from tests.traces import golds, voters
 

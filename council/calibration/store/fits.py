@@ -10,6 +10,7 @@ from council.base.notices import Notice
 from council.files.documents import of_known_format, read_document
 from council.files.text import replacing
 from council.protocols.records import MeanUsage, Setup
+from council.protocols.tasks.task import StoredTask
 from council.protocols.trace import Trace
 
 FIT_FORMAT = 2
@@ -27,6 +28,7 @@ class Fit(Frozen):
         replies_since: When the seats were last asked afresh. No stored reply from before then is used again.
         answered: When the oldest of its answers was given.
         setup: The seats and the protocol that played the examples.
+        tasks: The `kind` and `candidates` of each task that it holds for. An older fit's follow from its examples.
         prompt_version: The version of the built-in prompts that they played under. The council goes on using it.
         served_by: For each seat, the names under which its server answered.
         openings: What each seat's opening took on average, in tokens and dollars.
@@ -45,6 +47,7 @@ class Fit(Frozen):
     aggregator: str
     settings: dict[str, Any] | None = None
     setup: Setup | None = None
+    tasks: tuple[StoredTask, ...] = Field((), repr=False)
     # The defaults of the two versions are those of format 1, which recorded neither.
     prompt_version: int = Field(1, ge=1)
     served_by: dict[str, tuple[str, ...]] = Field(default_factory=dict)
@@ -74,5 +77,5 @@ def write_fit(path: Path, fit: Fit) -> None:
 
 
 def beside_fit(fit: Path, ending: str) -> Path:
-    """council.fit.json has council.traces.jsonl and council.memory.sqlite beside it."""
+    """The path of a file that goes with a fit: council.fit.json has council.traces.jsonl beside it."""
     return fit.with_name(f"{fit.name.removesuffix('.json').removesuffix('.fit')}.{ending}")

@@ -93,7 +93,7 @@ class OnlineStore:
             yield
 
     def add_verdict(self, verdict: str, question: str, trace: Trace, seen: Observation | None) -> None:
-        stored = StoredVerdict(self.key, trace.skeleton(), None, seen, self.council, time.time())
+        stored = StoredVerdict(self.key, trace, None, seen, self.council, time.time())
         self._own_verdicts[verdict] = stored
         if len(self._own_verdicts) > MOST_UNSAVED:
             self._own_verdicts.popitem(last=False)

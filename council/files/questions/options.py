@@ -11,35 +11,29 @@ from council.base.errors import InputError
 from council.files.layout import Fields
 from council.files.questions.option_lists import Offered, lettered, options_in
 from council.prompts.values import as_text, turns_of
-from council.protocols.trace import Kind
+from council.protocols.labels import clean_candidates
+from council.protocols.tasks.options import is_a_position
+from council.protocols.tasks.task import Task, task_of
 
 _LIST_NAMES = ("choices", "options", "answer_choices", "endings", "mc1_targets", "target_scores")
 # "opa", "response_B" or "ending0" as a column key, with the stem and the option's label as its groups.
 _ONE_OF_SEVERAL = re.compile(
     r"(op|opt|option|choice|ending|candidate|answer|ans|response|output|completion|sol|solution)([a-z]|\d\d?)"
 )
-# "A", "2" or "model_b".
-_POSITION = re.compile(r"(?:[A-Za-z]+[ _])?[A-Za-z\d]")
 # Columns with the other stems may be material to compare, and not answers to choose from.
 _SURELY_OPTIONS = ("op", "opt", "option", "choice", "ending", "candidate")
 
 
-class Options:
+class OptionColumns:
     """A row's own candidates. `default` is the council's, and `in_template` the columns that its task shows.
 
     A council of some `kind` has said what its candidates are. A pair's are the `items`' columns, under `labels`.
     """
 
-    def __init__(
-        self,
-        fields: Fields,
-        default: Any,
-        in_template: Collection[str],
-        kind: Kind | None,
-        items: Sequence[str],
-        labels: Sequence[str],
-    ) -> None:
-        self._default = default
+    def __init__(self, fields: Fields, declared: Task, in_template: Collection[str], items: Sequence[str]) -> None:
+        self.declared = declared
+        self._default = default = declared.default_candidates
+        labels = declared.labels
         self.are_a_pair = bool(items)
         self._cell = fields.one("candidates") if len(fields["candidates"]) == 1 else None
         #: For each option's label, its column.
@@ -51,7 +45,7 @@ class Options:
         #: Whether the options are in our own field `candidates`, where a gold is known to be a label or a text.
         self.are_in_our_format = self._cell is not None and not fields.is_mapped("candidates") and not items
         # A template and the council's candidates say all that is asked, unless those stand for a row's options.
-        is_all_said = kind is not None or (bool(in_template and default) and not _are_positions(default))
+        is_all_said = not declared.is_implicit or bool(in_template and default and not _are_positions(default))
         free = [column for column in fields.free() if not (is_all_said or (default and column in in_template))]
         if items:
             self._cell = None
@@ -92,6 +86,12 @@ class Options:
         options = {label: _text(value) for label, value in texts.items() if value is not None}
         return Offered(options | self._beside) if options else None
 
+    def task_with(self, own: Offered | None) -> Task:
+        """The task of a row that brings these options, or none."""
+        if own is None:
+            return self.declared
+        return task_of(self.declared.trace_kind or "options", clean_candidates(own.options))
+
     def _guess_a_list(self, fields: Fields, free: Sequence[str]) -> bool:
         nested = [f"{path}.{name}" for path in fields["question"] for name in ("choices", "options")]
         for path in (*(column for column in fields.named(_LIST_NAMES) if column in free), *nested):
@@ -118,7 +118,7 @@ class Options:
             if len(columns) > 1 and len(positions) >= len(columns) and not is_a_scale:
                 # A council that chooses between `model_a`, `model_b` and `tie` keeps those names, and its tie.
                 self._columns = dict(zip(positions, columns.values(), strict=False))
-                self._beside = {label: label for label in self._default if label not in positions}
+                self._beside = {label: label for label in self._default or () if label not in positions}
                 return True
             if len(columns) > 1 and (self._default is None or stem in _SURELY_OPTIONS):
                 self._columns = columns
@@ -126,8 +126,9 @@ class Options:
         return False
 
 
-def pair_columns(fields: Fields, pair: Sequence[str]) -> list[str]:
+def pair_columns(fields: Fields, task: Task) -> list[str]:
     """Where the table has a pair's two items. A trace's question has them as its candidates instead."""
+    pair = task.labels if task.is_paired else ()
     if not pair or (fields["candidates"] and not fields.columns_of(pair[:2])):
         return []
     try:
@@ -140,7 +141,7 @@ def pair_columns(fields: Fields, pair: Sequence[str]) -> list[str]:
 
 def _positions_among(labels: Iterable[str]) -> list[str]:
     """Those that only say which option is meant, in their order: A, 1 or `model_a`."""
-    return sorted(label for label in labels if _POSITION.fullmatch(label))
+    return sorted(label for label in labels if is_a_position(label))
 
 
 def _are_positions(labels: Iterable[str]) -> bool:

@@ -2,23 +2,26 @@
 
 import logging
 import re
+from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Unpack
 
 from council.base.cells import Cells, column_key
 from council.base.errors import InputError, blamed
-from council.base.notices import Notice
-from council.files.layout import Columns, Fields, FileSettings, Layout
-from council.files.questions.golds import Golds, gold_names
-from council.files.questions.options import Options, pair_columns
+from council.base.notices import Notice, notice_of
+from council.files.layout import Columns, Fields, FileSettings, Layout, holds_traces
+from council.files.questions.gold_column import GoldColumn, gold_names
+from council.files.questions.options import OptionColumns, pair_columns
 from council.files.questions.wording import Wording
 from council.files.tables.reading import TableSource
 from council.files.tables.rows import Table, TableRow
+from council.files.tables.spool import Spool, SpooledTable
 from council.prompts.row_template import RowTemplate
-from council.protocols.question import Question, clean_candidates
+from council.protocols.question import Question
+from council.protocols.rows import Rows
+from council.protocols.tasks.open_answers import OpenAnswers
+from council.protocols.tasks.task import Task, common_task
 from council.protocols.text import encodable
-from council.protocols.trace import Kind
 
 logger = logging.getLogger(__name__)
 
@@ -45,50 +48,50 @@ def read_questions(
     >>> next(read_questions("labelled.jsonl")).labels
     ('yes', 'no')
     """
-    table = QuestionTable.open(path, Layout(columns, **settings), Asking())
+    table = QuestionTable.open(path, Layout(columns, **settings), OpenAnswers())
     for notice in table.notices:
         logger.warning("%s", notice)
     yield from table.distinct()
 
 
-@dataclass(frozen=True)
-class Asking:
-    """What a council brings to a table: its `candidates`, for rows that have none, and its task.
-
-    `pair` has the two columns to choose between, and then the tie if one is allowed.
-    """
-
-    candidates: Any = None
-    has_task: bool = False
-    template: str | None = None
-    need_gold: bool = False
-    kind: Kind | None = None
-    pair: tuple[str, ...] = ()
-
-
 class QuestionTable:
-    def __init__(self, table: Table, layout: Layout, asking: Asking, guess_gold: bool = True) -> None:
+    """A table, read as questions of a council's task. With `need_gold`, a row that has no gold is refused."""
+
+    def __init__(
+        self, table: Table, layout: Layout, task: Task, need_gold: bool = False, guess_gold: bool = True
+    ) -> None:
         self.table = table
-        self._asking = asking
+        self._need_gold = need_gold
+        has_a_rubric = bool(task.instructions or task.template)
         self._fields = fields = Fields(table, layout)
-        pair = pair_columns(fields, asking.pair)
-        self._wording = Wording(fields, RowTemplate(asking.template) if asking.template else None, pair)
-        self._options = Options(fields, asking.candidates, self._wording.in_template, asking.kind, pair, asking.pair)
+        pair = pair_columns(fields, task)
+        self._wording = Wording(fields, RowTemplate(task.template) if task.template else None, pair)
+        self._options = OptionColumns(fields, task, self._wording.in_template, pair)
         fields.claim(*self._wording.in_template)
-        may_be_graded = asking.has_task and not self._options.paths and not asking.need_gold
+        may_be_graded = has_a_rubric and not self._options.paths and not need_gold
         names = gold_names(may_be_graded) if guess_gold else ()
-        self._golds = Golds(fields, self._options, asking.candidates, names, asking.need_gold)
+        self._golds = GoldColumn(fields, self._options, names, need_gold)
         self._wording.keep_the_gold_out()
-        if asking.has_task and (pair or not self._options.paths):
+        if has_a_rubric and (pair or not self._options.paths):
             material = self._wording.unshown_material()
             self._wording.show([column for column in material if not self._may_give_it_away(column)])
         #: Columns that the seats aren't shown, though their names say that they should be.
         self.unshown = self._wording.unshown_material()
+        own_fields = fields.columns_of([*fields["question"], *fields["context"]])
+        shown = [column for column in self._wording.paths if column not in own_fields or task.template]
+        # A file of traces has each row's other columns in a field of their own.
+        self._holds_traces = holds_traces(table)
+        self._roles = fields.roles([] if self._holds_traces else [*fields.free(), *shown])
 
     @classmethod
-    def open(cls, source: TableSource, layout: Layout, asking: Asking) -> "QuestionTable":
-        likely = RowTemplate(asking.template).variables if asking.template else ()
-        return cls(layout.open(source, [*likely, *asking.pair]), layout, asking)
+    def open(cls, source: TableSource, layout: Layout, task: Task, need_gold: bool = False) -> "QuestionTable":
+        likely = RowTemplate(task.template).variables if task.template else ()
+        return cls(layout.open(source, [*likely, *(task.labels if task.is_paired else ())]), layout, task, need_gold)
+
+    @property
+    def layout(self) -> Layout:
+        """The layout as it was read, with whatever was found out."""
+        return self._fields.layout_as_read(self._golds.reading)
 
     @property
     def gold_column(self) -> str | None:
@@ -97,14 +100,19 @@ class QuestionTable:
     @property
     def left_out(self) -> list[str]:
         """The columns that the seats see nothing of."""
-        shown = self._fields.columns_of([*self._wording.paths, *self._options.paths])
+        shown = self.shown
         return [column for column in self.table.columns if column and column not in shown]
+
+    @property
+    def shown(self) -> list[str]:
+        """The columns that the seats see something of."""
+        return list(dict.fromkeys(self._fields.columns_of([*self._wording.paths, *self._options.paths])))
 
     @property
     def notices(self) -> list[Notice]:
         if not self.unshown:
             return self._golds.notices
-        return [*self._golds.notices, Notice(code="column_not_shown", message=self.about_the_unshown())]
+        return [*self._golds.notices, notice_of("column_not_shown", self.about_the_unshown(), columns=self.unshown)]
 
     def about_the_unshown(self) -> str:
         name = self.unshown[0]
@@ -125,7 +133,7 @@ class QuestionTable:
             return self._question(row.cells)
 
     def distinct(self) -> Iterator[Question]:
-        """A row that repeats another is passed over. Rows that differ must have different ids."""
+        """The questions, less any row that repeats another's id. Rows that differ must have different ids."""
         seen: dict[str, int] = {}
         for row, question in self:
             likeness = hash((question.content(), question.gold))
@@ -137,11 +145,41 @@ class QuestionTable:
                     raise InputError(f"{row.place}: the id {question.id!r} is used twice")
                 raise InputError(f"{row.place}: this question is asked twice, with different golds")
 
-    def gold_for(self, cells: Cells, written: str) -> str:
-        """A gold that was given elsewhere for this row, as its question's label."""
-        own = self._options.of(cells)
-        candidates = clean_candidates(own.options if own else self._asking.candidates)
-        return self._golds.label(written, candidates, own is not None)
+    def read(self) -> tuple[Rows, Spool[Question]]:
+        """The rows, which have no games yet, and the question of each game to come. Both are kept on disk."""
+        cells = SpooledTable(self.table.name, self.table.columns)
+        questions: Spool[Question] = Spool()
+        numbers: dict[str, int] = {}
+        game_of = array("q")
+        names, groups, golds = [], [], []
+        for row, question in self:
+            game_of.append(numbers.setdefault(question.content(), len(numbers)))
+            if len(numbers) > len(questions):
+                questions.append(question)
+            cells.append(row.cells)
+            names.append(question.id)
+            groups.append(question.group)
+            golds.append(question.gold)
+
+        def task_at(row: int) -> Task:
+            return self._options.task_with(self._options.of(cells[row]))
+
+        declared = self._options.declared
+        has_one_task = not declared.is_implicit or not self._options.paths
+        rows = Rows(
+            table=cells,
+            roles=self._roles,
+            task=declared if has_one_task else common_task(map(task_at, range(len(cells)))),
+            names=names,
+            given_groups=groups,
+            given_golds=golds,
+            read_gold=lambda row, written: self._golds.label(written, task_at(row)),
+            wordings=list(map(list(numbers).__getitem__, game_of)),
+            is_all_worded=True,
+            game_of=game_of,
+            reading_notices=self.notices,
+        )
+        return rows, questions
 
     def _may_give_it_away(self, column: str) -> bool:
         key = column_key(column)
@@ -156,20 +194,21 @@ class QuestionTable:
             raise ValueError("the question is empty")
         try:
             own = self._options.of(cells)
-            candidates = clean_candidates(own.options if own else self._asking.candidates)
+            task = self._options.task_with(own)
         except ValueError as error:
             raise ValueError(f"candidates: {error}{self._options.way_out}") from None
         gold = own.marked if own else None
         if (written := self._golds.written(cells)) is not None:
-            gold = self._golds.label(encodable(written, field="gold"), candidates, own is not None)
-        if gold is None and self._asking.need_gold:
+            gold = self._golds.label(encodable(written, field="gold"), task)
+        if gold is None and self._need_gold:
             advice = "" if self.gold_column else "; name its column with --column gold=NAME"
             raise ValueError(f"`gold` is missing or empty {self._fields.listing()}{advice}")
         return Question(
             id=self._fields.label(cells, "id") or "",
             question=question,
             context=self._wording.context(cells),
-            candidates=candidates,
+            candidates=task.candidates if own else task.default_candidates,
             gold=gold,
             group=self._fields.label(cells, "group"),
+            row=cells.get("row", {}) if self._holds_traces else self._roles.other_columns(cells),
         )

@@ -1,30 +1,19 @@
 """What the seats are shown of a row: the task's template, or else the question and its context."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from council.base.cells import Cells, column_key, column_named, part_of, pick, structured, without
 from council.base.errors import InputError
 from council.base.settings import nearest
-from council.files.layout import LIKELY_GOLD_NAMES, QUESTION_NAMES, SURE_GOLD_NAMES, Fields
+from council.files.layout import LIKELY_GOLD_NAMES, QUESTION_NAMES, SURE_GOLD_NAMES, Fields, is_material
 from council.files.tables.header import header_advice
 from council.prompts.row_template import RowTemplate
 from council.prompts.values import as_text, labelled, turns_of
 from council.protocols.labels import as_label
-from council.protocols.pairs import POSITIONS
+from council.protocols.tasks.pair import POSITIONS
 
 _WHICH_IS_BETTER = "Which response is better?"
-# The end of a column key such as "modelanswer" or "retrievedcontexts".
-_MATERIAL = re.compile(
-    r"(answer|response|output|completion|generation|summary|passage|context|retrieved|document|chunk|article|"
-    r"paragraph|evidence|premise|hypothesis)(s|text|[a-d]|\d)?$"
-)
-
-
-def is_material(column: str) -> bool:
-    """Whether its name says that it holds an answer to be graded, or a passage to be read."""
-    return bool(_MATERIAL.search(column_key(column)))
 
 
 class Wording:

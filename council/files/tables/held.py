@@ -64,9 +64,3 @@ class HeldTable:
             self.columns,
             self.is_text,
         )
-
-
-def numbered(values: Sequence[Any]) -> tuple[list[Any], list[int]]:
-    """The distinct values in the order in which they come, and each value's place among them."""
-    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-    return list(places), list(map(places.__getitem__, values))

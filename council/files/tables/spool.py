@@ -5,8 +5,10 @@ import tempfile
 import threading
 import weakref
 from array import array
-from collections.abc import Iterator
-from typing import Generic, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+from council.base.cells import Cells, pick
 
 T = TypeVar("T")
 
@@ -39,3 +41,18 @@ class Spool(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         return map(self.__getitem__, range(len(self)))
+
+
+class SpooledTable(Spool[Cells]):
+    """A table's cells on disk."""
+
+    def __init__(self, name: str, columns: list[str]) -> None:
+        super().__init__()
+        self.name = name
+        self.columns = columns
+
+    def column(self, path: str) -> Iterator[Any]:
+        return (pick(cells, path) for cells in self)
+
+    def rows_of(self, columns: Sequence[str]) -> Iterator[list[Any]]:
+        return (list(map(cells.get, columns)) for cells in self)

@@ -17,7 +17,7 @@ from council.files.tables.frames import require_parquet, write_parquet
 from council.files.tables.workbooks import write_workbook
 from council.files.text import drafted
 
-Rows = Iterable[Sequence[Any]]
+CellRows = Iterable[Sequence[Any]]
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _TEXT_FORMATS = (*_DELIMITERS, ".jsonl", ".ndjson", ".json")
@@ -31,7 +31,7 @@ T = TypeVar("T")
 class Joined:
     """Rows that end alike. Row `n` is `starts[n]` and then `ending(ending_of[n])`, which is spelled out only once."""
 
-    starts: Rows
+    starts: CellRows
     ending_of: Sequence[int]
     ending: Callable[[int], Sequence[Any]]
 
@@ -55,7 +55,7 @@ def format_of(path: Path) -> str:
     return suffix
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
+def write_table(path: Path, columns: Sequence[str], rows: CellRows) -> None:
     """A file that is there already is replaced only once the new one is whole."""
     suffix = format_of(path)
     with drafted(path) as draft:
@@ -73,11 +73,11 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
                     _write_json(file, columns, rows, as_one_list=suffix == ".json")
 
 
-def by_column(columns: Sequence[str], rows: Rows) -> dict[str, list[Any]]:
+def by_column(columns: Sequence[str], rows: CellRows) -> dict[str, list[Any]]:
     return dict(zip(columns, map(list, zip(*rows, strict=True)), strict=True))
 
 
-def _write_delimited(file: TextIO, columns: Sequence[str], rows: Rows, delimiter: str) -> None:
+def _write_delimited(file: TextIO, columns: Sequence[str], rows: CellRows, delimiter: str) -> None:
     file.writelines(_lines([columns], delimiter))
     if not isinstance(rows, Joined):
         for batch in _batches(rows):
@@ -110,7 +110,7 @@ def _lines(rows: Sequence[Sequence[Any]], delimiter: str) -> list[str]:
     return lines
 
 
-def _write_json(file: TextIO, columns: Sequence[str], rows: Rows, as_one_list: bool) -> None:
+def _write_json(file: TextIO, columns: Sequence[str], rows: CellRows, as_one_list: bool) -> None:
     before = "[\n" if as_one_list else ""
     for cells in rows:
         # NaN is not JSON.

@@ -1,21 +1,17 @@
 """Each row's votes. A large table has few distinct ballots, so each is read once."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from council.base.cells import pick, present, structured
+from council.base.cells import numbered, pick, plain_text, present, structured
 from council.base.errors import InputError
-from council.files.tables.held import HeldTable, numbered
+from council.files.tables.held import HeldTable
 from council.protocols.labels import as_label, label_key
-from council.protocols.pairs import SWAPPED, seat_of
+from council.protocols.tasks.pair import SWAPPED, seat_of
 from council.protocols.trace import require_few_seats
 
 #: For each round, each seat with its answer or None.
 Ballot = tuple[tuple[tuple[str, str | None], ...], ...]
-
-# "17.0", with "17" as its group.
-_SPREADSHEET_NUMBER = re.compile(r"(\d+)\.0")
 
 
 class Ballots(NamedTuple):
@@ -27,8 +23,7 @@ class Ballots(NamedTuple):
 
 def id_key(value: object) -> str:
     """An id or a group, without the `.0` that a spreadsheet adds to a number."""
-    text = as_label(value)
-    return text[:-2] if text.endswith(".0") and _SPREADSHEET_NUMBER.fullmatch(text) else text
+    return plain_text(as_label(value))
 
 
 class BallotReader:

@@ -5,13 +5,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from council.base.errors import InputError
 from council.files.votes.ballots import Ballots
-from council.files.votes.recorded import Recorded
-from council.protocols.labels import BOOLEAN_WORDS, label_key
+from council.protocols.labels import BOOLEAN_WORDS, MAX_CANDIDATES, label_key
 from council.protocols.parsing.open_answers import NONE_OF_THESE, candidates_from, is_abstention, merge_variants
-from council.protocols.question import MAX_CANDIDATES
 from council.protocols.trace import Trace
 
-_PLACEHOLDERS = {
+PLACEHOLDERS = {
     "-1",
     "-99",
     "-100",
@@ -55,17 +53,18 @@ def as_classes(spellings: Iterable[str]) -> list[str]:
     return [names[key] for key in sorted(names, key=_natural_order)]
 
 
-def require_no_placeholder(recorded: Recorded) -> None:
-    if suspects := placeholders_among(recorded.inferred, set(recorded.golds)):
+def require_no_placeholder(table: str, classes: Sequence[str], golds: Collection[str | None]) -> None:
+    """Refuse classes that were taken from the votes if one of them may stand for a failed call."""
+    if suspects := placeholders_among(classes, golds):
         raise InputError(
-            f"{recorded.table.name}: {' and '.join(map(repr, suspects))} may be an answer, or stand for none; say "
-            f"--missing={','.join(suspects)}, or --candidates={','.join(recorded.inferred):.200}"
+            f"{table}: {' and '.join(map(repr, suspects))} may be an answer, or stand for none; say "
+            f"--missing={','.join(suspects)}, or --candidates={','.join(classes):.200}"
         )
 
 
 def placeholders_among(classes: Collection[str], golds: Collection[str | None]) -> list[str]:
     """Answers that look like the mark of a failed call, and are never the gold."""
-    suspects = [name for name in classes if label_key(name) in _PLACEHOLDERS and name not in golds]
+    suspects = [name for name in classes if label_key(name) in PLACEHOLDERS and name not in golds]
     return suspects if len(classes) - len(suspects) >= 2 else []
 
 
@@ -76,12 +75,12 @@ def _natural_order(key: str) -> tuple[int, str]:
 
 
 def are_open(distinct_answers: int, rows: int) -> bool:
-    """Classes come again and again. Open answers are about as many as the questions."""
+    """Whether the answers are open ones, which are about as many as the questions. Classes come again and again."""
     return distinct_answers > min(MAX_CANDIDATES, max(_MOST_CLASSES, rows / 2))
 
 
 def open_trace(rounds: Sequence[Mapping[str, str | None]]) -> Trace:
-    """As in a live game with no candidates: equal answers such as `$18` and `18.0` are one, and none may be right."""
+    """The trace of open answers. As in a live game, `$18` and `18.0` are one answer, and none may be right."""
     answers = [vote for votes in rounds for vote in votes.values() if vote and not is_abstention(vote)]
     merged = merge_variants(answers, "")
     candidates = candidates_from(merged)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from council.base.cells import cell_text, present
+from council.base.cells import cell_text, numbered, present
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.files.layout import FIELDS, ID_NAMES, SEAT_NAMES, Fields, Layout
-from council.files.tables.held import HeldTable, numbered
+from council.files.tables.held import HeldTable
 from council.files.votes.ballots import id_key
 from council.protocols.labels import label_key
 from council.protocols.trace import require_few_seats
@@ -45,10 +45,10 @@ def widened(fields: Fields, table: HeldTable) -> Widened | None:
     if roles is None:
         return None
     task, tasks, seat, vote = roles
-    system = fields["system"] or fields.named(["system"])
-    if system and _varies(table, system[0], tasks):
-        # Several systems answered each question.
-        tasks = _together([tasks, _coded(table, system[0], label_key)])
+    for system in (*fields["system"], *fields.named(["system"])):
+        if _varies(table, system, tasks):
+            # Several systems answered each question.
+            tasks = _together([tasks, _coded(table, system, label_key)])
     round_column = fields.one("round") or next(iter(fields.named(["round"])), None)
     seats = _coded(table, seat, label_key)
     rounds = _coded(table, round_column, id_key) if round_column else _Coded([""], np.zeros(len(table), np.intp))
@@ -83,7 +83,7 @@ def widened(fields: Fields, table: HeldTable) -> Widened | None:
             f"{', '.join(dropped):.200} differ between one question's votes, and are left out; "
             "if one tells questions apart, give --column id= for it as well"
         )
-        notices.append(Notice(code="columns_dropped", message=message))
+        notices.append(notice_of("columns_dropped", message, columns=dropped))
     return Widened(wide, layout, seats.names if in_columns else [], notices)
 
 

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 
 from council.base.cells import column_key
 from council.base.notices import Notice
 from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES
 from council.files.votes.ballots import Ballot
 from council.protocols.labels import label_key
-from council.protocols.trace import Trace
+from council.protocols.rows import Rows
 
 # In fewer rows, a real seat may agree with no one by chance.
 _ENOUGH_TO_TELL = 3
@@ -17,6 +17,7 @@ _ENOUGH_WITHOUT_GOLDS = 8
 # Few real seats are right this many times in a row.
 _TOO_GOOD = 50
 _ENOUGH_TO_SEE_A_COPY = 10
+_LABELS_CHECKED = 2000
 # Columns named "seed", "Unnamed: 0" or "question_id".
 _BOOKKEEPING = re.compile(r"seed|index|fold|split|run|unnamed: \d+|(question|item|row|task)[ _]?id", re.IGNORECASE)
 # "a_correct" or "is_right", as a column key.
@@ -55,15 +56,16 @@ def by_their_values(answers: Mapping[str, set[str]], golds: Collection[str], row
     return non_seats if golds or (rows >= _ENOUGH_WITHOUT_GOLDS and len(core) > 1) else varied
 
 
-def seats_that_know_the_gold(labelled: Sequence[Trace]) -> list[Notice]:
+def seats_that_know_the_gold(rows: Rows) -> list[Notice]:
     """Among recorded votes: a column that copies the gold, or that says whether another column matched it."""
     votes: dict[str, dict[int, str]] = defaultdict(dict)
-    for row, trace in enumerate(labelled):
+    for row in rows.labelled[:_LABELS_CHECKED]:
+        trace = rows.game(row)
         if trace.setup is None and not trace.attack:
             for move in trace.moves:
                 if move.opens and move.answer is not None:
                     votes[move.seat][row] = move.answer
-    right = {seat: {row: vote == labelled[row].gold for row, vote in cast.items()} for seat, cast in votes.items()}
+    right = {seat: {row: vote == rows.gold_labels[row] for row, vote in cast.items()} for seat, cast in votes.items()}
     messages = []
     explained = set()
     # With two classes, a column and the one that marks it mark each other. The name tells which is which.

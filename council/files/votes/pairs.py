@@ -1,15 +1,15 @@
 """Recorded votes on pairs, which are known by a column `NAME:swapped`."""
 
-from collections import Counter
 from collections.abc import Sequence
 
-from council.base.notices import Notice
-from council.protocols.pairs import OrderEffects, pair_order
-from council.protocols.trace import Trace, as_kind
+from council.base.notices import Notice, notice_of
+from council.protocols.order_effects import order_effects
+from council.protocols.tasks.pair import Pair, pair_order
+from council.protocols.trace import Trace, as_task
 
 
 def as_pairs(patterns: list[Trace], pattern_of: Sequence[int], are_listed: bool) -> tuple[list[Trace], list[Notice]]:
-    """Of three candidates that `are_listed` by the user, the last is the tie unless another is called one."""
+    """The ballots as pairs. Of three candidates that `are_listed`, the last is the tie unless another is so named."""
     pairs = []
     for trace in patterns:
         order = pair_order(trace.labels) or (trace.labels if are_listed and len(trace.labels) == 3 else ())
@@ -20,7 +20,7 @@ def as_pairs(patterns: list[Trace], pattern_of: Sequence[int], are_listed: bool)
             )
             separate = [trace.model_copy(update={"kind": None}) for trace in patterns]
             return separate, [Notice(code="not_a_pair", message=message)]
-        pairs.append(as_kind(trace, "pair", order))
+        pairs.append(as_task(trace, Pair(order)))
     suspects = order_effects(pairs, pattern_of).seats_that_name_positions()
     if not suspects:
         return pairs, []
@@ -28,12 +28,4 @@ def as_pairs(patterns: list[Trace], pattern_of: Sequence[int], are_listed: bool)
         f"the swapped votes of {', '.join(suspects):.200} mostly contradict the others, as if they named a position; "
         "in both columns, a vote must name the item"
     )
-    return pairs, [Notice(code="suspect_seat", message=message)]
-
-
-def order_effects(patterns: Sequence[Trace], pattern_of: Sequence[int]) -> OrderEffects:
-    effects = OrderEffects()
-    for number, times in Counter(pattern_of).items():
-        if patterns[number].kind == "pair":
-            effects.add(patterns[number].labels, patterns[number].moves, times)
-    return effects
+    return pairs, [notice_of("suspect_seat", message, seats=suspects)]

@@ -2,41 +2,39 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from council.base.cells import column_key, present, structured
 from council.base.errors import InputError
-from council.base.frozen import digest
-from council.base.notices import Notice
+from council.base.notices import notice_of
 from council.base.settings import nearest
 from council.files.layout import (
     ID_NAMES,
     QUESTION_NAMES,
-    SURE_GOLD_NAMES,
     Fields,
-    GoldAs,
     Layout,
-    gold_guessed,
     one_value_needed,
 )
-from council.files.questions.golds import named_by
 from council.files.questions.option_lists import options_in
 from council.files.tables.held import HeldTable
 from council.files.tables.rows import Table
 from council.files.votes import non_seat_columns
 from council.files.votes.ballots import BallotReader, Ballots, id_key
-from council.files.votes.candidates import answers_given, are_open, as_classes, open_trace
+from council.files.votes.candidates import answers_given, are_open, as_classes, open_trace, require_no_placeholder
 from council.files.votes.long import widened
 from council.files.votes.pairs import as_pairs
-from council.files.votes.recorded import Recorded
-from council.files.votes.usage import USAGE_NAMES
+from council.files.votes.usage import USAGE_NAMES, calls_in
 from council.prompts.values import as_text
-from council.protocols.labels import as_label, label_key, match_label
-from council.protocols.pairs import in_both_orders, is_swapped
-from council.protocols.question import MAX_CANDIDATES, clean_candidates
-from council.protocols.scales import Scale, on_scale
+from council.protocols.labels import MAX_CANDIDATES, as_label, clean_candidates, label_key, match_label
+from council.protocols.question import content_of
+from council.protocols.rows import Rows, unanswered
+from council.protocols.tasks.open_answers import OpenAnswers
+from council.protocols.tasks.options import Options
+from council.protocols.tasks.pair import in_both_orders, is_swapped
+from council.protocols.tasks.task import NotACandidate, Task, common_task
 from council.protocols.text import encodable
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, as_task
 
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "accuracy")
 _MAYBE_THE_GOLD = ("label", "answer", "target", "correct", "reference", "human")
@@ -58,8 +56,7 @@ class VoteTable:
         self._gold_as = layout.gold_as
         self._notices = list(wide.notices) if wide else []
         fields.claim(*seat_columns or ())
-        self._system = [*fields["system"], *fields.named(["system"])]
-        fields.claim(*self._system, "")
+        fields.claim(*fields.named(["system"]), "")
         self._nested = fields.one("rounds")
         if self._nested is None and (votes := fields.named(["votes"])):
             self._nested = votes[0] if isinstance(structured(self.table[0].get(votes[0])), Mapping) else None
@@ -71,6 +68,11 @@ class VoteTable:
         return self.table.columns
 
     @property
+    def layout(self) -> Layout:
+        """The layout of `table` as it was read, with whatever was found out."""
+        return self._fields.layout_as_read(self._gold_as)
+
+    @property
     def vote_columns(self) -> list[str] | None:
         """The columns that hold the votes, if the table's shape says which they are."""
         return self._fields.columns_of([self._nested]) if self._nested else self._seat_columns
@@ -80,67 +82,88 @@ class VoteTable:
             return [column.strip() for column in self._columns_that_may_vote()]
         return list(dict.fromkeys(seat.strip() for votes in self._every_round() for seat in votes))
 
-    def read(
-        self, candidates: Any, seats: Collection[str] | None, scale: Scale | None = None, prefer_classes: bool = False
-    ) -> Recorded:
-        """Without `candidates` or a `scale`, here or in the rows, they are the answers that the seats gave.
+    def read(self, declared: Task | None, seats: Collection[str] | None, more_golds: Collection[str] = ()) -> Rows:
+        """The rows, with each one's ballot as its game.
 
-        If those are very many, each row has only its own. With `prefer_classes`, that is the last resort.
+        Without a `declared` task or candidates in the rows, the candidates are the answers that the seats gave. If
+        those are very many, each row has only its own. `more_golds` are those that a sheet is about to add.
         """
         fields = self._fields
-        if scale and candidates:
-            raise InputError("a scale takes the place of the candidates; give only one of them")
-        candidates = scale or candidates
         self._guess_fields(seats)
         if seats is not None:
             seats = self._spelled_as_here(seats)
-        ids = self._ids()
+        names = self._names()
+        candidates: Any = declared.candidates if declared else None
         # "nan" is how a data frame's gap looks once it has been through text.
-        missing = fields.layout.missing | ({"nan"} - {label_key(as_label(name)) for name in candidates or ()})
+        missing = fields.layout.missing | ({"nan"} - set(map(label_key, candidates or ())))
         written = self._labels("gold", lambda gold: None if label_key(as_label(gold)) in missing else as_label(gold))
-        reader = BallotReader(self._columns_that_may_vote(), self._nested, seats, missing)
-        ballots = reader.read(self.table)
+        ballots = BallotReader(self._columns_that_may_vote(), self._nested, seats, missing).read(self.table)
         own = self._own_candidates()
         infers = candidates is None and (own is None or None in own)
         answers = non_seat_columns.answers_by_seat(ballots.distinct)
         if seats is None:
             self._refuse_non_seats(answers, written, infers)
-        texts = {name: self._labels(name, _text) for name in ("question", "context") if fields[name]}
+
         distinct = len(set().union(*answers.values()))
-        if infers and (distinct > MAX_CANDIDATES if prefer_classes else are_open(distinct, len(ids))):
+        if infers and ((declared and declared.is_open) or are_open(distinct, len(self.table))):
             infers = False
-            texts["gold_text"] = written
             message = f"the seats gave {distinct:,} distinct answers, so each row's own are taken as its candidates"
-            self._notices.append(Notice(code="open_answers", message=f"{message}; --candidates names classes instead"))
+            advice = "--candidates names classes instead"
+            self._notices.append(notice_of("open_answers", f"{message}; {advice}", answers=distinct))
         elif infers:
             candidates = self._inferred(ballots, written, seats)
-        patterns, pattern_of = self._patterns(ballots, own, candidates)
-        if scale:
+        games, game_of = self._games(ballots, own, candidates)
+        if declared and not declared.is_implicit and declared.candidates:
             with self._blaming(0):
-                patterns = [on_scale(trace, scale) for trace in patterns]
+                games = [as_task(game, declared) for game in games]
         elif any(map(is_swapped, answers)):
-            patterns, notices = as_pairs(patterns, pattern_of, are_listed=not infers)
+            games, notices = as_pairs(games, game_of, are_listed=not infers)
             self._notices += notices
-        groups = self._labels("group", id_key)
-        if self._system and len(set(ids)) < len(ids):
-            # One question's answers by several systems.
-            groups = [group or name for group, name in zip(groups, ids, strict=True)]
-            systems = zip(*map(self.table.column, self._system), strict=True)
-            ids = ["/".join(map(str, (name, *system))) for name, system in zip(ids, systems, strict=True)]
-        return Recorded(
+
+        @cache
+        def task_at(game: int, has_its_own: bool) -> Task:
+            task = games[game].task
+            if task.is_open:
+                return OpenAnswers()
+            return Options(task.candidates) if has_its_own and task.is_implicit else task
+
+        def read_gold(row: int, gold: str) -> str:
+            return self._gold(gold, task_at(game_of[row], bool(own and own[row])), infers)
+
+        is_uniform = own is None and candidates is not None
+        task = games[0].task if is_uniform else common_task(game.task for game in games)
+        golds = self._golds(written, read_gold, [0] * len(written) if is_uniform else game_of)
+        if infers:
+            more = (task.read_vote(gold) for gold in more_golds)
+            require_no_placeholder(self._name, candidates, {*golds, *more})
+        texts = {name: self._labels(name, _text) for name in ("question", "context") if fields[name]}
+        usage = next(iter(fields.named(USAGE_NAMES)), None) if self._nested else None
+        voters = set(map(label_key, answers)) if not self._nested else set()
+        others = [x for x in (*fields.free(), *(self._seat_columns or ())) if label_key(x) not in voters and x != usage]
+
+        def trace_fields(row: int) -> dict[str, Any]:
+            found: dict[str, Any] = {name: values[row] for name, values in texts.items() if values[row] is not None}
+            if usage and games[game_of[row]].rounds == 1:
+                found["calls"] = calls_in(self.table[row].get(usage), games[game_of[row]].seats)
+            return found
+
+        rows = Rows(
             table=self.table,
-            patterns=patterns,
-            pattern_of=pattern_of,
-            ids=ids,
-            questions=self._questions(ids, texts, answers),
-            golds=self._golds(written, patterns, pattern_of, infers),
-            groups=groups,
-            texts=texts,
-            gold_column=fields.one("gold"),
-            inferred=candidates if infers else (),
-            notices=self._notices,
-            usage_column=next(iter(fields.named(USAGE_NAMES)), None) if self._nested else None,
+            roles=fields.roles(others),
+            task=task,
+            names=names,
+            given_groups=self._labels("group", id_key),
+            given_golds=golds,
+            read_gold=read_gold,
+            wordings=_wordings(texts, names, games, game_of),
+            games=games,
+            game_of=game_of,
+            failed=unanswered(games, game_of),
+            trace_fields=trace_fields,
+            reading_notices=self._notices,
         )
+        self._require_distinct_ids(rows)
+        return rows
 
     def _columns_that_may_vote(self) -> list[str]:
         return self._fields.free() if self._seat_columns is None else self._seat_columns
@@ -157,9 +180,7 @@ class VoteTable:
             fields.assign("id", column)
         if not fields["question"] and (column := first_of(QUESTION_NAMES)):
             fields.assign("question", column)
-        if not fields["gold"] and (column := first_of(SURE_GOLD_NAMES)):
-            fields.assign("gold", column)
-            self._notices.append(gold_guessed(column))
+        self._notices += fields.take_a_sure_gold(unless=keys)
         may_be_a_seat = seats is None and (self._seat_columns is not None or not self._nested)
         if not fields["gold"] and may_be_a_seat and (column := first_of(_MAYBE_THE_GOLD)):
             raise InputError(
@@ -174,23 +195,29 @@ class VoteTable:
                 raise InputError(f"there is no seat {seat!r}; {nearest(seat, known.values())}")
         return list(dict.fromkeys(known[key] for key in map(label_key, in_both_orders(seats)) if key in known))
 
-    def _ids(self) -> list[str]:
-        ids = [name or str(number) for number, name in enumerate(self._labels("id", id_key), start=1)]
-        if self._fields.table.is_text and ids[-1].casefold() in _SUMMARIES:
+    def _names(self) -> list[str] | None:
+        """Each row's id, or its number where that is empty. None if no row has one."""
+        ids = self._labels("id", id_key)
+        if not any(ids):
+            return None
+        names = [name or str(number) for number, name in enumerate(ids, start=1)]
+        if self._fields.table.is_text and names[-1].casefold() in _SUMMARIES:
             raise InputError(
-                f"{self.table.place_of(len(ids) - 1)}: the row {ids[-1]!r} seems to sum up the others; remove it"
+                f"{self.table.place_of(len(ids) - 1)}: the row {names[-1]!r} seems to sum up the others; remove it"
             )
-        return ids
+        return names
 
-    def _questions(
-        self, ids: list[str], texts: Mapping[str, Sequence[str | None]], seats: Collection[str]
-    ) -> list[str]:
-        """With no ids, rows are of one question if all that they say of it is the same."""
-        has_ids = any(present(cell) is not None for path in self._fields["id"] for cell in self.table.column(path))
-        if has_ids or len(set(texts.get("question", ()))) < 2:
-            return ids
-        about_the_answers = {*self._fields.columns_of(self._fields["gold"]), *(self.vote_columns or seats), ""}
-        return list(map(digest, self.table.rows_of([name for name in self.columns if name not in about_the_answers])))
+    def _require_distinct_ids(self, rows: Rows) -> None:
+        if rows.has_distinct_ids:
+            return
+        first: dict[str, int] = {}
+        for row, name in enumerate(rows.ids):
+            earlier = first.setdefault(name, row)
+            if (rows.game_of[earlier], rows.given_golds[earlier]) != (rows.game_of[row], rows.given_golds[row]):
+                raise InputError(
+                    f"{self.table.place_of(row)}: the id {name!r} is used twice; if each row is one vote, "
+                    "name its columns with --column seat=NAME --column vote=NAME"
+                )
 
     def _labels(self, field: str, convert: Callable[[Any], str | None]) -> list[str | None]:
         """A field on every row. Several columns make one value."""
@@ -214,7 +241,7 @@ class VoteTable:
         return labels
 
     def _every_round(self) -> Iterator[Mapping[str, Any]]:
-        """With every seat's votes, as they are written."""
+        """Each round of each row, with every seat's votes as they are written."""
         reader = BallotReader(self._columns_that_may_vote(), self._nested, None, ())
         for row in range(len(self.table)):
             yield from reader.rounds_in(self.table, row)
@@ -271,56 +298,67 @@ class VoteTable:
             raise InputError(f"{self.table.place_of(0)}: {problem}; name the candidates with --candidates")
         return classes
 
-    def _patterns(self, ballots: Ballots, own: Sequence[Any] | None, default: Any) -> tuple[list[Trace], list[int]]:
-        pattern_of = ballots.of_row
+    def _games(self, ballots: Ballots, own: Sequence[Any] | None, default: Any) -> tuple[list[Trace], list[int]]:
+        game_of = ballots.of_row
         if own is not None:
             numbers: dict[tuple[int, int], int] = {}
-            pattern_of = [numbers.setdefault(key, len(numbers)) for key in zip(pattern_of, map(id, own), strict=True)]
-        patterns: list[Trace] = []
-        for place, number in enumerate(pattern_of):
-            if number == len(patterns):
+            game_of = [numbers.setdefault(key, len(numbers)) for key in zip(game_of, map(id, own), strict=True)]
+        games: list[Trace] = []
+        for place, number in enumerate(game_of):
+            if number == len(games):
                 rounds = [dict(votes) for votes in ballots.distinct[ballots.of_row[place]]]
                 with self._blaming(place):
-                    patterns.append(_voted((own and own[place]) or default, rounds))
-        return patterns, pattern_of
+                    games.append(_voted((own and own[place]) or default, rounds))
+        return games, game_of
 
     def _golds(
-        self, written: Sequence[str | None], patterns: Sequence[Trace], pattern_of: Sequence[int], inferred: bool
+        self, written: Sequence[str | None], read_gold: Callable[[int, str], str], task_of_row: Sequence[int]
     ) -> list[str | None]:
-        offered = [
-            id(trace) if trace.bare or isinstance(trace.candidates, dict) else trace.labels for trace in patterns
-        ]
-        labels: dict[tuple[Any, str], str] = {}
+        """Each row's gold as a label. A gold is read once for all the rows that have the same task."""
+        labels: dict[tuple[int, str], str] = {}
         golds: list[str | None] = []
-        for row, (gold, number) in enumerate(zip(written, pattern_of, strict=True)):
-            if gold is not None and (offered[number], gold) not in labels:
+        for row, (gold, task) in enumerate(zip(written, task_of_row, strict=True)):
+            if gold is not None and (task, gold) not in labels:
                 with self._blaming(row):
-                    labels[offered[number], gold] = self._gold(gold, patterns[number], inferred)
-            golds.append(gold and labels[offered[number], gold])
+                    labels[task, gold] = read_gold(row, gold)
+            golds.append(gold and labels[task, gold])
         return golds
 
-    def _gold(self, gold: str, trace: Trace, inferred: bool) -> str:
-        if label := gold_read_as(gold, trace, self._gold_as):
-            return label
-        if inferred and trace.find(gold) is None:
-            raise ValueError(
-                f"gold {gold!r:.80} is not among the answers that the seats gave, {list(trace.labels)!r:.200}; "
-                "if it is a real class, name the candidates with --candidates; if it is a place, say --gold-as"
-            )
-        return trace.gold_label(gold)
+    def _gold(self, gold: str, task: Task, is_inferred: bool) -> str:
+        try:
+            return task.read_gold(gold, self._gold_as)
+        except NotACandidate:
+            if not is_inferred:
+                raise
+        raise NotACandidate(
+            f"gold {gold!r:.80} is not among the answers that the seats gave, {list(task.labels)!r:.200}; "
+            "if it is a real class, name the candidates with --candidates; if it is a place, say --gold-as"
+        )
 
 
-def gold_read_as(gold: str, trace: Trace, reading: GoldAs | None) -> str | None:
-    """The candidate that a gold names in the way that the user has said, if they have."""
-    return named_by(gold, trace.candidates, reading) if reading and trace.candidates else None
+def _wordings(
+    texts: Mapping[str, Sequence[str | None]],
+    names: Sequence[str] | None,
+    games: Sequence[Trace],
+    game_of: Sequence[int],
+) -> list[str] | None:
+    """A fingerprint of each row's question, as `Question.content` makes it. A row with no text goes by its id."""
+    if "question" not in texts:
+        return None
+    contexts = texts.get("context") or [None] * len(game_of)
+    wordings = []
+    for row, (question, context, game) in enumerate(zip(texts["question"], contexts, game_of, strict=True)):
+        candidates = None if games[game].bare else games[game].candidates
+        wordings.append(content_of(question, context, candidates) if question else names[row] if names else f"#{row}")
+    return wordings
 
 
 def _voted(candidates: Any, rounds: Sequence[Mapping[str, str | None]]) -> Trace:
     try:
         return open_trace(rounds) if candidates is None else Trace.from_votes(candidates, rounds)
-    except InputError as error:
-        advice = "; --missing names a value that stands for no vote, and --seats the columns that are seats"
-        raise InputError(f"{error}{advice if ' voted ' in str(error) else ''}") from None
+    except NotACandidate as error:
+        advice = "--missing names a value that stands for no vote, and --seats the columns that are seats"
+        raise InputError(f"{error}; {advice}") from None
 
 
 def _text(value: Any) -> str:

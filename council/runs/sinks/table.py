@@ -13,7 +13,7 @@ from council.files.traces import write_traces
 from council.models.policy import POLICIES
 from council.protocols.question import Question
 from council.protocols.records import Failure, NoAnswerError, Setup
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, unplayed
 from council.runs.driver import TraceSink
 from council.runs.jobs import Job
 from council.runs.playing import PlaySettings
@@ -110,11 +110,16 @@ class TableSink(TraceSink):
             return self._unanswered.get(content)
         return self._traces[self._kept[content].place].failures
 
-    def trace_for(self, content: str, question: Question) -> Trace:
-        """Under the question's present id, gold and group."""
+    def trace_for(self, question: Question) -> Trace:
+        """A question's game under its present id, gold, group and other columns, or a stand-in if it has none."""
+        content = question.content()
+        if content not in self._kept:
+            return unplayed(
+                **dict(question), seats=tuple(self._setup.seats), failures=self._unanswered.get(content, ())
+            )
         return relabelled(self._traces[self._kept[content].place], question).model_copy(update={"id": question.id})
 
-    def finish(self, questions: Iterable[tuple[str, Question]], contents: set[str], is_whole: bool) -> None:
+    def finish(self, questions: Iterable[Question], contents: set[str], is_whole: bool) -> None:
         """Rewrite the file with just the table's games, in its order and under its ids and golds.
 
         Those of other questions or seeds were paid for too, and are moved to a file of their own.
@@ -126,21 +131,17 @@ class TableSink(TraceSink):
             if not self._serves(trace) or trace.as_question().content() not in contents:
                 earlier.append(trace)
         earlier.flush()
-        ours = (self.trace_for(content, question) for content, question in questions if content in self._kept)
+        ours = (self.trace_for(question) for question in questions if question.content() in self._kept)
         write_traces(self._log.path, ours)
         if is_whole:
             settle_journal(journal_path(self._log.path))
 
-    def keep_verdicts(self, decided: Iterable[tuple[str, Question, Verdict]]) -> None:
+    def keep_verdicts(self, decided: Iterable[tuple[Question, Verdict]]) -> None:
         """Rewrite the finished file with each game's verdict in it."""
         if self._log is None:
             return
-        # A row that failed has a stand-in for its trace, without the calls that were paid for.
-        verdicts = (
-            verdict if verdict.answer else verdict.model_copy(update={"trace": self.trace_for(content, question)})
-            for content, question, verdict in decided
-            if content in self._kept
-        )
+        played = ((question, verdict) for question, verdict in decided if question.content() in self._kept)
+        verdicts = (verdict.model_copy(update={"trace": self.trace_for(question)}) for question, verdict in played)
         write_traces(self._log.path, map(trace_with_verdict, verdicts))
 
     def _take_up(self, trace: Trace) -> None:

@@ -1,0 +1,59 @@
+"""Which tasks a fit's labels were of, and whether a question is of one of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from council.protocols.labels import label_key
+from council.protocols.tasks.classes import Classes
+from council.protocols.tasks.task import Task
+from council.protocols.trace import Trace
+
+# If this share of the labels had candidates of their own, any such candidates are of the fit's task.
+_MANY = 0.2
+
+
+def as_declared(task: Task, declared: Task) -> Task:
+    """A question's task as its council sees it, since only a council can say that a mapping describes classes."""
+    if task.is_implicit and declared.is_implicit and not task.is_open:
+        return declared.for_question(task.candidates)
+    return task
+
+
+def tasks_among(examples: Sequence[Trace], declared: Task) -> list[Task]:
+    """The tasks that these labels speak for, the commonest first."""
+    tasks = [as_declared(trace.task, declared) for trace in examples]
+    keys = [(task.name, _candidates_key(task)) for task in tasks]
+    times = Counter(keys)
+    task_with = dict(zip(keys, tasks, strict=True))
+    with_candidates = [key for key in keys if not task_with[key].is_open]
+    one_offs_are_many = sum(times[key] == 1 for key in with_candidates) >= _MANY * len(with_candidates)
+    found: dict[object, Task] = {}
+    for key, count in times.most_common():
+        task = task_with[key]
+        recurs = count > 1 or not one_offs_are_many
+        if _is_declared(task, declared):
+            recurs = task.expects_every_class
+        for general in task.generalised(recurs):
+            found.setdefault((general.name, _candidates_key(general)), general)
+    return list(found.values())
+
+
+def task_mismatch(known: Sequence[Task], task: Task, declared: Task) -> str | None:
+    """How a question's task differs from all that a fit knows, in words; None if the fit covers it."""
+    asked = as_declared(task, declared)
+    # A fit on labels that vary has not seen these very classes.
+    needs_its_own = _is_declared(asked, declared) and asked.expects_every_class
+    for other in known:
+        if other.covers(asked) and not (needs_its_own and other == Classes()):
+            return None
+    return f"the fit is for {known[0].description}, and this question has {asked.description}"
+
+
+def _is_declared(task: Task, declared: Task) -> bool:
+    return type(task) is type(declared) and declared.candidates in (None, task.candidates)
+
+
+def _candidates_key(task: Task) -> frozenset[object]:
+    if isinstance(task.candidates, dict):
+        return frozenset((label_key(label), text) for label, text in task.candidates.items())
+    return frozenset(map(label_key, task.labels))

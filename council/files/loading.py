@@ -1,0 +1,161 @@
+"""The one loader: from recorded votes, traces or a verdict table to rows and their games."""
+
+import logging
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+from council.base.errors import InputError, blamed
+from council.files.layout import Columns, FileSettings, Layout, holds_traces
+from council.files.provenance import Provenance, provenance_of_games
+from council.files.tables.frames import Frame
+from council.files.tables.reading import TableSource, is_a_path_or_frame
+from council.files.text import AnyPath
+from council.files.traces import rows_of_traces, seeds_grouped, stored_traces, with_seats
+from council.files.verdict_columns import BEFORE_POSTERIOR, as_it_was_given
+from council.files.verdict_tables import VerdictTable, is_a_verdict_table
+from council.files.votes.reading import VoteTable
+from council.protocols.labels import clean_candidates
+from council.protocols.rows import Rows
+from council.protocols.tasks.classes import Classes
+from council.protocols.tasks.scale import given_scale
+from council.protocols.tasks.task import Task
+from council.protocols.trace import Trace, as_task
+
+logger = logging.getLogger(__name__)
+
+#: A file, a data frame or rows; or traces.
+Traces = AnyPath | Frame | Iterable[Trace] | Iterable[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a user has said of a source: its `layout`, the `seats` to keep, and its `task`."""
+
+    layout: Layout = field(default_factory=Layout)
+    seats: Collection[str] | None = None
+    task: Task | None = None
+
+    @classmethod
+    def of(
+        cls,
+        seats: Collection[str] | None = None,
+        candidates: object = None,
+        scale: object = None,
+        columns: Columns | None = None,
+        **settings: Unpack[FileSettings],
+    ) -> Self:
+        """The reading that the usual keywords ask for."""
+        task: Task | None = given_scale(scale)
+        if task and candidates:
+            raise InputError("a scale takes the place of the candidates; give only one of them")
+        if candidates is not None and task is None:
+            with blamed("candidates"):
+                task = Classes(clean_candidates(candidates))
+        return cls(Layout(columns, **settings), seats, task)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A source's rows, with the `layout` that they were read under.
+
+    `table` is set if the source is a verdict table. `provenance` says how its verdicts, or its traces', were made.
+    `traces` is the file that its games came from, unless they are votes.
+    """
+
+    rows: Rows
+    layout: Layout
+    table: VerdictTable | None = None
+    provenance: Provenance | None = None
+    traces: Path | None = None
+    #: The rows before any sheet added to their golds.
+    before_the_sheet: Rows | None = None
+
+
+def load(source: Any, reading: Reading, more_golds: Collection[str] = (), needs_games: bool = True) -> Loaded:
+    """Read any source of answers. `more_golds` are those that a sheet is about to add.
+
+    Unless it `needs_games`, a verdict table may do without its votes or traces.
+    """
+    layout = reading.layout
+    source = in_memory(source)
+    if are_traces(source):
+        return Loaded(rows_of_traces(as_read(source, reading), gold_as=layout.gold_as), Layout(gold_as=layout.gold_as))
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    written = layout.open_as_written(source, [*BEFORE_POSTERIOR, *(reading.seats or ())])
+    if is_a_verdict_table(written):
+        table = VerdictTable(written, path, layout)
+        rows = table.rows(reading.task, reading.seats, needs_games)
+        return Loaded(rows, table.layout, table, table.provenance, table.traces)
+    given = as_it_was_given(written)
+    if holds_traces(given):
+        rows = rows_of_traces(as_read(stored_traces(given), reading), given.name, layout.gold_as)
+        return Loaded(rows, Layout(gold_as=layout.gold_as), None, provenance_of_games(path) if path else None, path)
+    votes = VoteTable(given, layout)
+    return Loaded(votes.read(reading.task, reading.seats, more_golds), votes.layout)
+
+
+def in_memory(source: Any) -> Any:
+    """The source, as a list if it can be read only once."""
+    is_a_stream = isinstance(source, Iterable) and not is_a_path_or_frame(source) and not isinstance(source, dict)
+    return list(source) if is_a_stream else source
+
+
+def are_traces(source: Any) -> bool:
+    return isinstance(source, list) and all(isinstance(item, Trace) for item in source)
+
+
+def as_read(traces: list[Trace], reading: Reading) -> list[Trace]:
+    """The traces with only the seats that are to be kept, and on any scale that was given."""
+    kept = with_seats(seeds_grouped(traces), reading.seats)
+    task = reading.task
+    return [as_task(trace, task) for trace in kept] if task and not task.is_implicit else kept
+
+
+def read_traces(
+    path: TableSource,
+    *,
+    columns: Columns | None = None,
+    candidates: Sequence[object] | None = None,
+    seats: Collection[str] | None = None,
+    scale: Sequence[object] | None = None,
+    **settings: Unpack[FileSettings],
+) -> list[Trace]:
+    """Read a file of traces, a table of recorded votes, or the games behind a verdict table.
+
+    Votes have a row for each question, with a column for each seat or a list of `rounds`; or a row for each vote, as
+    task, worker and label. The fields `id`, `question`, `context`, `candidates`, `gold`, `group` and `system` are not
+    seats. On a pair, `NAME:swapped` is seat NAME's vote with the second item shown first.
+
+    Args:
+        path: JSONL that `write_traces` or a run wrote; or votes in a CSV, TSV, JSON, JSONL, Parquet or xlsx file, a
+            data frame, or rows.
+        columns: The table's own name for any of those fields, as in `{"gold": "label"}`. Votes with a row each
+            also have a `seat` and a `vote`.
+        candidates: The candidates of votes that list none. By default, every answer that a seat gave.
+        seats: Keep only these seats' moves. By default, all.
+        scale: The levels that the votes are ratings on, from lowest to highest.
+        missing: Values that stand for no vote, such as `-1` or `"error"`. An empty cell and NaN always do.
+        header: The columns' names, for a file that has no header.
+        sheet: Which sheet to read, of a workbook that has several.
+
+    Returns:
+        A trace for each question, in the table's order.
+
+    Raises:
+        InputError: If the file can't be read, a row can't be used, or an id is used twice under one seed.
+
+    Example:
+        >>> from council import read_traces
+        >>> traces = read_traces("votes.csv", seats=["a", "c"])
+        >>> len(traces), traces[0].id, traces[0].seats
+        (40, 'q0', ('a', 'c'))
+    """
+    rows = load(path, Reading.of(seats, candidates, scale, columns, **settings)).rows
+    for notice in rows.notices:
+        logger.warning("%s", notice)
+    traces = (rows.trace(row) for row in range(len(rows)) if rows.game(row).candidates)
+    # A row that is listed twice under one id is one trace.
+    return list({(trace.id, trace.seed): trace for trace in traces}.values())
