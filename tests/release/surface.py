@@ -1,22 +1,25 @@
-"""What a program can depend on, as plain data: names, arguments, fields, flags and routes."""
+"""What a program can depend on, as plain data: names, arguments, fields, flags, routes, codes, keys and tools."""
 
 import dataclasses
 import inspect
+import typing
 from importlib import import_module
 
 import pydantic
 import typer
 
-from council import Council, Simulator, compare, make_aggregator, report, stress
+import council
+from council import Council, Notice, Simulator, aggregate, compare, make_aggregator, report, stress
 from council.cli import app
 from council.files.audit_log import AuditLog
 from council.server.app import create_app
 from council.server.service import Service
+from tests.release.jobs import over_mcp, votes
 
 MODULES = ("council", "council.protocols", "council.aggregators")
 RULES = (
     *("auto", "plurality", "bda-shared", "bda-per-agent", "bda-confusion", "stacking", "gated-vote", "ds-em"),
-    *("best-seat", "moa", "moa-lite", "self-moa", "argllms"),
+    *("best-seat", "base-rate", "moa", "moa-lite", "self-moa", "argllms"),
 )
 
 
@@ -24,6 +27,9 @@ def parameters(function):
     """Each parameter's place (None if it is keyword-only) and its default."""
     found = {}
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
+        if typing.get_origin(parameter.annotation) is typing.Unpack:
+            [keywords] = typing.get_args(parameter.annotation)
+            found |= {name: {"place": None} for name in keywords.__annotations__}
         if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
             continue
         found[parameter.name] = {
@@ -50,26 +56,87 @@ def members(kind):
     return found
 
 
+def public():
+    modules = map(import_module, MODULES)
+    return {f"{module.__name__}.{name}": getattr(module, name) for module in modules for name in module.__all__}
+
+
 def names():
-    found = {}
-    for module in map(import_module, MODULES):
-        for name in module.__all__:
-            value = getattr(module, name)
-            found[f"{module.__name__}.{name}"] = members(value) if inspect.isclass(value) else parameters(value)
+    found = {name: members(value) if inspect.isclass(value) else parameters(value) for name, value in public().items()}
+    del found["council.Verdicts"]["__init__"]  # Only `decide` and `aggregate` make one, out of internal parts.
     return found
 
 
+def fields(kind):
+    """Each field's type. There are none unless it is a record of this package."""
+    if not inspect.isclass(kind) or not kind.__module__.startswith("council"):
+        return {}
+    if issubclass(kind, pydantic.BaseModel):
+        computed = {name: field.return_type for name, field in kind.model_computed_fields.items()}
+        return {name: field.annotation for name, field in kind.model_fields.items()} | computed
+    return typing.get_type_hints(kind) if dataclasses.is_dataclass(kind) or issubclass(kind, tuple | dict) else {}
+
+
+def records_in(annotation):
+    if fields(annotation):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from records_in(argument)
+
+
+def nested(path, kind, known):
+    """The records inside one, but for the `known`. Each goes by the path to it, since its class's name is internal."""
+    for name, annotation in fields(kind).items():
+        for inner in records_in(annotation):
+            if inner not in known:
+                yield f"{path}.{name}", inner
+                yield from nested(f"{path}.{name}", inner, [*known, inner])
+
+
 def results():
-    """The members of the objects that public functions return."""
+    """The members of the objects that public functions return, and the fields of the records inside them."""
     traces = Simulator(rounds=1).traces(30)
     returned = {
         "compare": type(compare(traces, arms=["plurality"])),
         "stress": type(stress(traces, labels=5, arms=["plurality"], k=[], draws=1)),
-        "report": inspect.signature(report).return_annotation,
+        "summary": type(aggregate(votes(), rule="plurality").summary),
     }
-    for method in ("calibrate", "run", "estimate"):
-        returned[method] = inspect.signature(getattr(Council, method)).return_annotation
-    return {name: members(kind) for name, kind in returned.items()}
+    methods = [Council.calibrate, Council.run, Council.estimate, Council.status, Council.check]
+    for function in [report, council.measure, council.select, *methods]:
+        returned[function.__name__] = inspect.signature(function).return_annotation
+    found = {name: members(kind) for name, kind in returned.items()}
+    known = public()
+    for name, kind in (returned | known).items():
+        for path, inner in nested(name, kind, known.values()):
+            found.setdefault(path, {}).update({field: {} for field in fields(inner)})
+    return found
+
+
+def config_keys():
+    """Each block's keys, with those of their defaults that are plain values."""
+
+    def described(field):
+        if field.is_required():
+            return {"default": "required"}
+        return {"default": repr(field.default)} if isinstance(field.default, str | int | float | None) else {}
+
+    top = type(Council(seats=["openai/unused"]).config)
+    blocks = [("config", top), *nested("config", top, [])]
+    return {path: {key: described(field) for key, field in kind.model_fields.items()} for path, kind in blocks}
+
+
+def notice_codes():
+    return {code: {} for code in Notice.model_json_schema()["properties"]["code"]["enum"]}
+
+
+def tools(folder):
+    config = folder / "unused.yaml"
+    config.write_text("seats: [openai/unused]")
+    schemas = {tool.name: tool.input_schema for tool in over_mcp(lambda client: client.list_tools(), config).tools}
+    return {
+        tool: {name: {"required": name in schema.get("required", ())} for name in schema.get("properties", ())}
+        for tool, schema in schemas.items()
+    }
 
 
 def commands():
@@ -96,4 +163,13 @@ def routes(folder):
 
 def surface(folder):
     rules = {name: parameters(type(make_aggregator(name))) for name in RULES}
-    return {"names": names(), "results": results(), "rules": rules, "commands": commands(), **routes(folder)}
+    return {
+        "names": names(),
+        "results": results(),
+        "rules": rules,
+        "commands": commands(),
+        **routes(folder),
+        "notices": notice_codes(),
+        "config": config_keys(),
+        "tools": tools(folder),
+    }

@@ -1,17 +1,20 @@
-"""A program written against release 0.1.0 (commit cbe6d7a) keeps working."""
+"""A program written against release 0.1.0 (commit cbe6d7a) or 0.2.0 (commit 1aa2b68) keeps working."""
 
 import json
-from pathlib import Path
+import re
 
 import pytest
 
 import council
 from council import Council, CouncilError, InputError, NoAnswerError, Verdict, make_aggregator
 from tests.provider import propose
-from tests.release.surface import surface
+from tests.release.conftest import RELEASES, SAMPLES
+from tests.release.surface import RULES, surface
 from tests.traces import golds, voters
 
-RELEASED = json.loads((Path(__file__).parent.parent / "samples" / "0.1.0" / "surface.json").read_text())
+RELEASED = {release: json.loads((SAMPLES / release / "surface.json").read_text()) for release in RELEASES}
+# That release described a 422, which it never sent.
+FORGIVEN = {"0.1.0": [("bodies", name, "is gone") for name in ("HTTPValidationError", "ValidationError")]}
 
 
 def breaks(released, current, path=()):
@@ -29,9 +32,14 @@ def breaks(released, current, path=()):
 
 
 def test_every_name_argument_field_flag_and_route_is_still_there(tmp_path):
-    # That release described a 422, which it never sent.
-    never_sent = [("bodies", name, "is gone") for name in ("HTTPValidationError", "ValidationError")]
-    assert breaks(RELEASED, surface(tmp_path)) == never_sent
+    current = surface(tmp_path)
+    found = {release: breaks(RELEASED[release], current) for release in RELEASES}
+    assert found == {release: FORGIVEN.get(release, []) for release in RELEASES}
+
+
+def test_no_rule_is_left_out_of_the_surface():
+    listed = re.search(r"name: (.*?) or an entry point", make_aggregator.__doc__, re.DOTALL)[1]
+    assert set(re.findall(r"`(.+?)`", listed)) == set(RULES)
 
 
 def test_the_comparison_notices_a_break():
@@ -66,9 +74,10 @@ def test_every_setting_is_still_taken(provider, write, tmp_path):
     assert verdict.answer == "yes"
 
 
-def test_a_verdict_saved_as_json_opens(provider):
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_verdict_saved_as_json_opens(provider, release):
     verdict = Council(seats=[provider.seat("a", propose("yes"))]).deliberate("Well?", ["yes", "no"])
-    saved = verdict.model_dump(mode="json", include=set(RELEASED["names"]["council.Verdict"]))
+    saved = verdict.model_dump(mode="json", include=set(RELEASED[release]["names"]["council.Verdict"]))
     assert Verdict.model_validate(saved).warnings == verdict.warnings != []
 
 
