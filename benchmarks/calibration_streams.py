@@ -19,11 +19,12 @@ import psutil
 from council import Trace, Verdict, attack, make_aggregator, read_traces
 from council.aggregators.base import fitted
 from council.calibration.calibrated import CalibratedAggregator
+from council.calibration.fitted_rule import DecisionPolicy
 from council.calibration.fitting import make_fit
 from council.calibration.store.fits import Fit
-from council.config.stakes import Stakes
 from council.files.traces import with_seats
 from council.protocols.records import SeatSetup, Setup
+from council.protocols.tasks.open_answers import OpenAnswers
 from council.studies.metrics import Scores
 
 LABELS = 25
@@ -85,12 +86,12 @@ def council_of(labelled: list[Trace], path: Path | None = None) -> CalibratedAgg
     setup = Setup(
         seats={seat: SeatSetup(model=seat, prompts="", settings="") for seat in labelled[0].seats}, protocol={}
     )
-    return started_from(make_fit(make_aggregator("auto"), {}, labelled, setup), path)
+    return started_from(make_fit(make_aggregator("auto"), {}, labelled, setup, OpenAnswers()), path)
 
 
 def started_from(fit: Fit, path: Path | None) -> CalibratedAggregator:
     rule = make_aggregator("auto")
-    return CalibratedAggregator(rule, {}, fit, fit.setup, max_error=None, fit_path=path, stakes=Stakes(), prices=None)
+    return CalibratedAggregator(DecisionPolicy(rule), {}, fit, fit.setup, path)
 
 
 def in_topic_order(panel: list[Trace]) -> list[Trace]:

@@ -60,6 +60,16 @@ class Question(Frozen):
             fields["id"] = self.content()
         return self
 
+    def __eq__(self, other: object) -> bool:
+        """Whether they are the same question, whatever other columns their rows had."""
+        return type(other) is type(self) and self._without_its_row() == other._without_its_row()
+
+    def __hash__(self) -> int:
+        return hash(self._without_its_row())
+
+    def _without_its_row(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, name) for name in type(self).model_fields if name != "row")
+
     @property
     def labels(self) -> tuple[str, ...]:
         """The candidates' labels, in order. A bare question has none."""

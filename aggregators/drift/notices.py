@@ -1,7 +1,10 @@
 """What a history has to say to whoever reads a verdict."""
 
+from typing import Any
+
+from council.aggregators.drift.alarm import Alarm
 from council.aggregators.drift.history import LABELS_TO_RECOVER, History
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 
 # Chance alone has a few labels held back now and then.
 _WORTH_A_WORD = 5
@@ -15,13 +18,14 @@ def standing_alarm(history: History) -> list[Notice]:
     else:
         feedback = f"give feedback on {LABELS_TO_RECOVER - len(history.examples)} more verdicts"
     message = f"drift alarm: {history.alarm}; {feedback}, calibrate again, or dismiss it (see `council status`)"
-    return [Notice(code="drift_alarm", message=message)]
+    return [notice_of("drift_alarm", message, **_figures(history.alarm), labels=len(history.examples))]
 
 
 def past_alarm(history: History) -> list[Notice]:
     if history.alarm is None or history.recovering:
         return []
-    return [Notice(code="drift_recovered", message=f"refitted on feedback after a drift alarm: {history.alarm}")]
+    message = f"refitted on feedback after a drift alarm: {history.alarm}"
+    return [notice_of("drift_recovered", message, **_figures(history.alarm))]
 
 
 def picked_feedback(history: History) -> list[Notice]:
@@ -33,7 +37,7 @@ def picked_feedback(history: History) -> list[Notice]:
         f"{picked} labels are not learned from, since feedback seems to come only on mistakes, or only on right "
         f"verdicts; if it is a fair sample, label {LABELS_TO_RECOVER} verdicts in a row or calibrate with --fresh"
     )
-    return [Notice(code="feedback_held", message=message)]
+    return [notice_of("feedback_held", message, labels=picked)]
 
 
 def sorted_feedback(history: History) -> list[Notice]:
@@ -41,4 +45,8 @@ def sorted_feedback(history: History) -> list[Notice]:
     if waiting < _WORTH_A_WORD:
         return []
     message = f"{waiting} labels came sorted by class, and wait for labels of the other classes"
-    return [Notice(code="feedback_held", message=message)]
+    return [notice_of("feedback_held", message, labels=waiting)]
+
+
+def _figures(alarm: Alarm | None) -> dict[str, Any]:
+    return alarm.model_dump(mode="json", include={"kind", "seats", "since"}) if alarm else {}

@@ -9,7 +9,7 @@ from council.aggregators.drift.accuracy import hits
 from council.aggregators.drift.evidence import rates_differ
 from council.aggregators.drift.history import History
 from council.aggregators.drift.records import Example, Observation
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.store.fits import beside_fit
 from council.calibration.store.memory import FEEDBACK, OnlineStore, history_key
@@ -67,7 +67,7 @@ def carry_over(
 
 def _dropped(labels: int) -> list[Notice]:
     message = f"{labels} label(s) from feedback were about other seats or prompts, and are not in this fit"
-    return [Notice(code="feedback_dropped", message=message)] if labels else []
+    return [notice_of("feedback_dropped", message, labels=labels)] if labels else []
 
 
 def _alarm_at(store: OnlineStore, since: float, own_keys: set[str]) -> float | None:

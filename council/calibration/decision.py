@@ -8,7 +8,7 @@ from typing import Any
 
 from council.aggregators.base import Aggregator, ExplainsAnyAnswer, Lead, SeatEvidence, first_two, leaders
 from council.aggregators.escalation import Escalator
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.calibration.verdict import Explanation, Standing, percent
 from council.config.stakes import Stakes, by_label
 from council.protocols.labels import label_key, match_label
@@ -72,17 +72,17 @@ class Decision:
         notices = []
         if tied:
             message = f"a tie between {', '.join(map(repr, [answer, *tied]))}; the first listed is the answer"
-            notices.append(Notice(code="tie", message=message))
+            notices.append(notice_of("tie", message, answers=[answer, *tied]))
         if answer not in likeliest:
             message = (
                 f"{answer!r} has the least expected cost, though {likeliest[0]!r} is likelier, "
                 f"at {percent(posterior[likeliest[0]])}"
             )
-            notices.append(Notice(code="costs_decided", message=message))
+            notices.append(notice_of("costs_decided", message, likeliest=likeliest[0], chance=posterior[likeliest[0]]))
         named = [*(self._stakes.costs or ()), *(self._stakes.base_rate or ())]
         if absent := [name for name in named if match_label(name, posterior) is None]:
             message = f"{absent[0]!r} has a cost or a base rate, but is not one of this question's candidates"
-            notices.append(Notice(code="stakes_not_used", message=message))
+            notices.append(notice_of("stakes_not_used", message, classes=absent))
         return notices
 
     def evidence(self, trace: Trace, posterior: Mapping[str, float]) -> dict[str, SeatEvidence]:

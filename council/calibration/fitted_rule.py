@@ -134,8 +134,7 @@ class FittedRule(NamedTuple):
                 posterior = None
             else:
                 abstained = True
-                reason = "the fit can't vouch for it" if stale and risk.threshold else risk.shortfall()
-                notices.insert(0, Notice(code="abstained", message=f"for a human to decide: {reason}"))
+                notices.insert(0, risk.abstention(stale))
         posterior = decision.corrected(posterior) if posterior else decision.posterior(blind)
         notices += decision.notices(posterior)
         return Ruling(decision.answer(posterior), posterior, not gaps, abstained, answer_set, notices, decision, blind)

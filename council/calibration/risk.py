@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import betaincinv
@@ -10,6 +11,7 @@ from scipy.special import betaincinv
 from council.aggregators.base import Aggregator
 from council.aggregators.escalation import Escalator
 from council.base.frozen import digest
+from council.base.notices import Notice, notice_of
 from council.calibration.decision import Decision, at_the_base_rate
 from council.config.stakes import Stakes
 from council.protocols.trace import Trace
@@ -135,10 +137,19 @@ class RiskController:
             return errors
         return answered * (1 - _error_bound(answered - errors, answered))
 
-    def shortfall(self) -> str:
-        """Why a verdict was not certified."""
+    def abstention(self, is_stale: bool) -> Notice:
+        """Why a verdict is left to a human. It `is_stale` if the fit doesn't hold for its question."""
+        needed = self._labels_needed
         if self.threshold is not None:
-            return f"an error rate of {self.max_error:g} is supported only for surer verdicts than this"
-        if (needed := self.labels_needed()) is None:
-            return f"even the surest verdicts err more than {self.max_error:g} of the time, so more labels won't help"
-        return f"an error rate of {self.max_error:g} can't be shown yet; it needs at least {needed} more labels"
+            reason = f"an error rate of {self.max_error:g} is supported only for surer verdicts than this"
+            reason = "the fit can't vouch for it" if is_stale else reason
+        elif needed is None:
+            reason = f"even the surest verdicts err more than {self.max_error:g} of the time, so more labels won't help"
+        else:
+            reason = f"an error rate of {self.max_error:g} can't be shown yet; it needs at least {needed} more labels"
+        figures = {"max_error": self.max_error, "threshold": self.threshold, "more_labels": needed}
+        return notice_of("abstained", f"for a human to decide: {reason}", **figures)
+
+    @cached_property
+    def _labels_needed(self) -> int | None:
+        return self.labels_needed() if self.threshold is None else None

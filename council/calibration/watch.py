@@ -9,7 +9,7 @@ from council.aggregators.drift.alarm import Alarm, AlarmEvent
 from council.aggregators.drift.history import History
 from council.aggregators.drift.records import Example, Observation
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.calibration.coverage import origin_gaps
 from council.calibration.fitting import forgetting
 from council.calibration.online import OnlineRule
@@ -90,10 +90,10 @@ class SeatWatch:
         """What is so only for as long as it lasts, and leaves verdicts calibrated."""
         notices = []
         if outage := self.history.outage():
-            notices.append(Notice(code="seat_down", message=outage.message))
+            notices.append(notice_of("seat_down", outage.message, seats=list(outage.seats)))
         if advice and not self.history.recovering:
             message = f"{advice}; the confidence holds for calibration's mix of questions, so check some by feedback"
-            notices.append(Notice(code="questions_changed", message=message))
+            notices.append(notice_of("questions_changed", message, since=advice.since))
         return notices
 
     def _in_this_history(self, stored: StoredVerdict) -> Observation | None:

@@ -153,9 +153,12 @@ def read_traces(
         >>> len(traces), traces[0].id, traces[0].seats
         (40, 'q0', ('a', 'c'))
     """
-    rows = load(path, Reading.of(seats, candidates, scale, columns, **settings)).rows
+    loaded = load(path, Reading.of(seats, candidates, scale, columns, **settings))
+    rows = loaded.rows
     for notice in rows.notices:
         logger.warning("%s", notice)
+    if loaded.traces and not loaded.table:
+        return list(rows.games)
     traces = (rows.trace(row) for row in range(len(rows)) if rows.game(row).candidates)
     # A row that is listed twice under one id is one trace.
     return list({(trace.id, trace.seed): trace for trace in traces}.values())

@@ -298,7 +298,7 @@ def _probability(label: str, cell: object) -> float:
         chance = float(text[:-1]) / 100 if text.endswith("%") else float(text)
         if 0 <= chance <= 1:
             return chance
-    raise ValueError(f"p_{label} is {cell!r:.40}, which is not a probability")
+    raise ValueError(f"p_{label} is {text:.40}, which is not a probability")
 
 
 def _is_a_rating(verdict: VerdictCells) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from council.aggregators.drift.evidence import rates_differ
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.calibration.coverage import FEWEST_LABELS
 from council.protocols.openings import openings, sides_with_others
 from council.protocols.trace import Trace
@@ -21,7 +21,7 @@ def in_one_block(labelled: Sequence[int], answered: Sequence[int]) -> list[Notic
     message = (
         "the labels are all in one block of rows; if the table is sorted, label rows from `council sample` instead"
     )
-    return [Notice(code="labels_in_a_block", message=message)]
+    return [notice_of("labels_in_a_block", message, first=labelled[0] + 1, last=labelled[-1] + 1)]
 
 
 def changed_seat(own: Sequence[Trace], earlier: Sequence[Trace]) -> str | None:
@@ -44,7 +44,7 @@ def unlike_the_rest(labels: Iterable[Trace], others: Iterable[Trace]) -> list[No
                 f"seat {seat} sides with the others on {here:.0%} of the labelled rows and {there:.0%} of the rest, "
                 "so it has changed, or the labels don't stand for the rest; label a random sample of them"
             )
-            return [Notice(code="labels_unlike_rows", message=message)]
+            return [notice_of("labels_unlike_rows", message, seat=seat, on_labels=here, on_others=there)]
     return []
 
 

@@ -67,19 +67,25 @@ class ShownVerdicts:
 
     def at(self, row: int) -> Shown:
         trace = self.traces[row]
-        outcome = self.outcomes[row]
-        if row in self.stored:
-            verdict = self.stored[row].model_copy(update={"trace": trace})
-            return Shown(trace, verdict, "stored", verdict.explanation.earlier if verdict.explanation else [])
+        verdict, earlier = self._explain(self.outcomes[row], trace)
+        # A table's own figures are shown, though those that explain them may differ by rounding.
+        given = self.graded.outcome(row)
+        figures = {"posterior": given.posterior, "confidence": given.posterior.get(given.answer, verdict.confidence)}
+        origin = "stored" if row in self.stored else self.origin
+        return Shown(trace, verdict.model_copy(update={"trace": trace, **figures}), origin, earlier)
+
+    def _explain(self, outcome: RowOutcome, trace: Trace) -> tuple[Verdict, list[Standing]]:
+        """The whole verdict, and how it stood after each earlier round."""
         if isinstance(outcome, Verdict):
-            # No rule's weights explain this verdict, so there is only what each seat said.
-            evidence = {seat: SeatEvidence(answer=answer) for seat, answer in trace.last_answers().items()}
-            return Shown(trace, outcome.model_copy(update={"evidence": evidence, "trace": trace}), self.origin, [])
+            # If no rule's weights explain it, there is only what each seat said.
+            said = {seat: SeatEvidence(answer=answer) for seat, answer in trace.last_answers().items()}
+            verdict = outcome.model_copy(update={"evidence": outcome.evidence or said})
+            return verdict, verdict.explanation.earlier if verdict.explanation else []
         if id(outcome) not in self._explained:
             verdict = outcome.verdict("", trace)
             earlier = verdict.explanation.earlier if verdict.explanation else outcome.decision.earlier(outcome.blind)
             self._explained[id(outcome)] = (verdict, earlier)
-        return Shown(trace, self._explained[id(outcome)][0], self.origin, self._explained[id(outcome)][1])
+        return self._explained[id(outcome)]
 
     def _explain_the_table(self, loaded: Loaded) -> None:
         """Put in the place of each of a table's verdicts the same one with its weights, where that can be had.

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from council import Council, InputError, Trace, make_aggregator, report
-from council.protocols.tasks.task import Task
+from council.calibration.fit_tasks import task_mismatch, tasks_among
+from council.protocols.tasks.open_answers import OpenAnswers
 from examples.custom_rule import AccuracyWeighted
 from tests.provider import honest, numbered, propose
 from tests.traces import golds, voters
@@ -28,6 +29,7 @@ def question(candidates):
 
 
 OPTIONS = [{"A": f"x{n}", "B": f"y{n}"} for n in range(9)]
+SPAM = {"spam": "unwanted mail", "ham": "wanted mail"}
 
 
 @pytest.mark.parametrize(
@@ -41,14 +43,23 @@ OPTIONS = [{"A": f"x{n}", "B": f"y{n}"} for n in range(9)]
         ([["yes", "no"], ["spam", "ham"]] * 5, ["spam", "ham"], True),
         ([["yes", "no"], ["spam", "ham"]] * 5, ["yes", "ham"], False),
         (OPTIONS, {"A": "p", "B": "q", "C": "r"}, True),
-        (OPTIONS, ["water", "oil"], True),
+        (OPTIONS, ["water", "oil"], False),
+        (OPTIONS, {"toxic": "rude", "benign": "not rude"}, False),
+        (OPTIONS, ["A", "B"], True),
+        ([SPAM] * 9, ["toxic", "benign"], False),
+        ([SPAM] * 9, ["Spam", "ham"], True),
+        ([SPAM] * 9, SPAM | {"spam": "any mail that sells something"}, False),
+        ([SPAM] * 9, OPTIONS[0], False),
+        ([{"A": "supported", "B": "invented"}] * 9, OPTIONS[0], False),
+        ([["是", "否"]] * 9, ["好", "坏"], False),
         (OPTIONS, ["pass", "fail"], False),
         ([["A", "B", "C"]] * 9, OPTIONS[0], True),
         ([list(options.values()) for options in OPTIONS], ["water", "oil"], True),
     ],
 )
 def test_which_questions_are_of_the_fits_task(fitted_on, asked, covered):
-    assert (Task(list(map(question, fitted_on))).mismatch(question(asked)) is None) == covered
+    known = tasks_among(list(map(question, fitted_on)), OpenAnswers())
+    assert (task_mismatch(known, question(asked).task, OpenAnswers()) is None) == covered
 
 
 def test_another_tasks_verdicts_are_not_calibrated_and_teach_nothing(world):

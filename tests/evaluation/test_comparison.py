@@ -155,8 +155,8 @@ def test_bad_requests(options, message):
 
 
 def test_a_stray_vote_that_became_a_candidate_is_pointed_out(write):
-    rows = "".join(f"{n},{n % 2},{n % 2},{'ERROR' if n == 3 else 1}\n" for n in range(30))
-    assert "['ERROR']" in compare(write("v.csv", "id,gold,a,b\n" + rows), arms=["plurality"]).warnings[0]
+    rows = "".join(f"{n},{n % 2},{n % 2},{'unsure' if n == 3 else 1}\n" for n in range(30))
+    assert "['unsure']" in compare(write("v.csv", "id,gold,a,b\n" + rows), arms=["plurality"]).warnings[0]
 
 
 def test_seeds_of_one_question_are_grouped_in_a_list_too():

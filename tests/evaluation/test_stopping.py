@@ -5,7 +5,7 @@ from council import Trace, compare
 from council.aggregators.base import Aggregator
 from council.studies.arms import Arm, Predictor
 from council.studies.splits import Split
-from tests.traces import golds, voters
+from tests.traces import voters
 
 
 class StopsAtYes(Aggregator):
@@ -37,9 +37,10 @@ def test_any_rule_is_scored_and_charged_where_it_first_stops(supervised):
 
 
 def test_recalibration_learns_from_the_stopped_games():
-    traces = games(*["yes no"] * 5)
-    posteriors = held_out_posteriors(StopsAtYes(), [trace.blinded() for trace in traces], golds(traces))
-    assert posteriors == [{"yes": 1, "no": 0}] * 5
+    """Played to their end, every one of these labels would be wrong, and the confidence would become 0."""
+    predictor = Predictor(Arm("stops", StopsAtYes(), isotonic=True), games(*["yes no"] * 6))
+    posteriors, _ = predictor.predict(Split(np.arange(5), np.array([5]), 0))
+    assert posteriors == [{"yes": 1, "no": 0}]
 
 
 def test_auto_pays_for_every_round_unless_it_stops_early():

@@ -76,7 +76,7 @@ def test_of_several_sheets_or_lists_one_must_be_named(tmp_path, write):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("q.csv.gz", gzip.compress(b"question\n" + b"Why?\n" * 9000)[:-20], "can't read"),
+        ("q.csv.gz", gzip.compress(b"question\n" + b"Why?\n" * 9000, mtime=0)[:-20], "can't read"),
         ("q.xlsx", b"PK\x03\x04 and no more", "not a workbook"),
         ("q.parquet", b"PAR1 and no more", "not a Parquet file"),
         ("q.json", b'[{"question": "Why?"}, 3]', "item 2: expected a JSON object"),

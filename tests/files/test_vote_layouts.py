@@ -55,9 +55,9 @@ def test_nan_is_no_vote(write, gap):
 
 def test_marks_of_failure_are_named_with_missing():
     rows = [WIDE[0] | {"s0": -1}, WIDE[1] | {"s1": "ERROR"}, *WIDE[2:]]
-    with pytest.raises(InputError, match="--missing=-1,ERROR"):
-        aggregate(rows)
-    assert "stray_candidate" in codes(compare(read_traces(rows), arms=["plurality"]))
+    for read in (aggregate, read_traces, compare):
+        with pytest.raises(InputError, match="--missing=-1,ERROR"):
+            read(rows)
     assert set(aggregate(rows, missing=[-1, "error"])[0].posterior) == {"c0", "c1"}
 
 

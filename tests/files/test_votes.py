@@ -46,7 +46,7 @@ def test_columns_candidates_and_seats_can_be_named(write):
     ("name", "text", "message"),
     [
         ("v.csv", CLEAN + "x,1,1,1\n", "v.csv, line 4: the id 'x' is used twice"),
-        ("v.csv", CLEAN + "z,7,1,1\n", "v.csv, line 4: gold '7' is not among"),
+        ("v.csv", CLEAN + "z,7,1,1\n", "v.csv, line 4: gold '7' is not one of .* say --candidates"),
         ("v.csv", CLEAN + "z,1\n", "line 4: the header has 4 columns"),
         ("v.csv", CLEAN + "Total,3,1,4\n", "line 4: the row 'Total'"),
         ("v.csv", "id,gold,seed,a\nx,0,0,1\ny,1,0,0\n", "column 'seed'"),

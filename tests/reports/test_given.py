@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from council import Council, InputError, Trace, aggregate, report
+from council import Council, InputError, Trace, aggregate, make_aggregator, report
 from tests.grading.conftest import write_csv
 from tests.provider import gold_of, honest, liar, numbered
 from tests.reports.conftest import rows_in
@@ -83,7 +83,9 @@ def test_a_decided_table_shows_its_own_verdicts_even_under_a_saved_fit(council, 
         ]
 
 
-@pytest.mark.parametrize(("rule", "is_explained"), [("auto", True), ("bda-confusion", False)])
+@pytest.mark.parametrize(
+    ("rule", "is_explained"), [("auto", True), ("bda-confusion", True), (make_aggregator("bda-confusion"), False)]
+)
 def test_an_aggregated_table_is_explained_only_by_the_rule_that_made_it(tmp_path, rule, is_explained):
     verdicts = aggregate(write_csv(tmp_path / "votes.csv", two_systems(30, 30)), rule=rule)
     verdicts.save(tmp_path / "out.csv")

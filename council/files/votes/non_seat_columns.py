@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from council.base.cells import column_key
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES
 from council.files.votes.ballots import Ballot
 from council.protocols.labels import label_key
@@ -66,21 +66,21 @@ def seats_that_know_the_gold(rows: Rows) -> list[Notice]:
                 if move.opens and move.answer is not None:
                     votes[move.seat][row] = move.answer
     right = {seat: {row: vote == rows.gold_labels[row] for row, vote in cast.items()} for seat, cast in votes.items()}
-    messages = []
+    messages = {}
     explained = set()
     # With two classes, a column and the one that marks it mark each other. The name tells which is which.
     for seat in sorted(votes, key=lambda name: not _ABOUT_BEING_RIGHT.fullmatch(column_key(name))):
         cast = votes[seat]
         key = column_key(seat)
         if all(right[seat].values()) and len(cast) >= (_ENOUGH_TO_TELL if key in _GOLD_KEYS else _TOO_GOOD):
-            messages.append(
+            messages[seat] = (
                 f"seat {seat} equals the gold on all {len(cast):,} labelled rows, so it may be a copy of it"
             )
         elif seat not in explained and (marked := _whom_it_marks(seat, cast, right)):
             explained.add(marked)
-            messages.append(f"seat {seat} seems to say whether {marked} was right, which gives the gold away")
+            messages[seat] = f"seat {seat} seems to say whether {marked} was right, which gives the gold away"
     advice = "if it is not a seat, name the others with --seats"
-    return [Notice(code="suspect_seat", message=f"{message}; {advice}") for message in messages]
+    return [notice_of("suspect_seat", f"{message}; {advice}", seats=[seat]) for seat, message in messages.items()]
 
 
 def _whom_it_marks(seat: str, cast: Mapping[int, str], right: Mapping[str, Mapping[int, bool]]) -> str | None:

@@ -138,7 +138,7 @@ class VoteTable:
             require_no_placeholder(self._name, candidates, {*golds, *more})
         texts = {name: self._labels(name, _text) for name in ("question", "context") if fields[name]}
         usage = next(iter(fields.named(USAGE_NAMES)), None) if self._nested else None
-        voters = set(map(label_key, answers)) if not self._nested else set()
+        voters = set(map(label_key, answers))
         others = [x for x in (*fields.free(), *(self._seat_columns or ())) if label_key(x) not in voters and x != usage]
 
         def trace_fields(row: int) -> dict[str, Any]:
@@ -327,13 +327,11 @@ class VoteTable:
     def _gold(self, gold: str, task: Task, is_inferred: bool) -> str:
         try:
             return task.read_gold(gold, self._gold_as)
-        except NotACandidate:
+        except NotACandidate as error:
             if not is_inferred:
                 raise
-        raise NotACandidate(
-            f"gold {gold!r:.80} is not among the answers that the seats gave, {list(task.labels)!r:.200}; "
-            "if it is a real class, name the candidates with --candidates; if it is a place, say --gold-as"
-        )
+            advice = "it is not among the answers that the seats gave, so if it is a real class, say --candidates"
+            raise NotACandidate(f"{error}; {advice}") from None
 
 
 def _wordings(
