@@ -12,6 +12,8 @@ from council.protocols.trace import Trace
 
 
 class Ranking(Frozen):
+    """The best seat, and each seat's accuracy in calibration."""
+
     best: str
     accuracy: dict[str, Share] = Field(default_factory=dict)
 

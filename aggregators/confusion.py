@@ -19,6 +19,8 @@ TAU_GRID = (0.3, 0.1, 0.15, 0.2, 0.5, 0.7, 1.0)
 
 
 class Confusions(Frozen):
+    """The fitted confusion counts, with their hyperparameters."""
+
     lam: Positive
     tau: Positive
     counts: NamedCounts = Field(default_factory=dict)

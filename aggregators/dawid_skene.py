@@ -17,6 +17,8 @@ _CONVERGED = 1e-6
 
 
 class Estimates(Frozen):
+    """The confusion counts and class frequencies that EM found."""
+
     counts: NamedCounts
     frequencies: dict[str, float]
 

@@ -11,6 +11,8 @@ from council.protocols.trace import Trace
 
 
 class Gate(Frozen):
+    """Each seat's accuracy in calibration, and the seats that are excluded from the vote."""
+
     accuracy: dict[str, float] = Field(default_factory=dict)
     excluded: list[str] = Field(default_factory=list)
 

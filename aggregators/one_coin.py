@@ -24,6 +24,8 @@ TAU_GRID = (1.0, 0.7, 0.5, 0.3, 0.2, 0.15, 0.1)
 
 
 class Coins(Frozen):
+    """The fitted hyperparameters, and each seat's mean reliability `mu`."""
+
     b: Share
     kappa: float
     s: Positive

@@ -20,9 +20,10 @@ _PHANTOM = 0.25
 
 
 class Regression(Frozen):
-    """`classes` are labels, or "#0", "#1", … for positions where labels don't recur. `weights` is [gold, answer].
+    """The fitted regression.
 
-    An answer that a seat never moved on has no weight. For such a seat, `answers` lists the classes that have a column.
+    `classes` are labels, or "#0", "#1", … for positions where labels don't recur. `weights` is [gold, answer]. An
+    answer that a seat never moved on has no weight. For such a seat, `answers` lists the classes that have a column.
     """
 
     c: float
@@ -153,7 +154,7 @@ class Stacking(AdditiveRule):
 
 
 def _slots(tally: Tally, classes: list[str]) -> Ints:
-    """[pattern, candidate]: each candidate's class, or -1."""
+    """Each candidate's class, or -1, as [pattern, candidate]."""
     number = {name: slot for slot, name in enumerate(classes)}
     slots = np.full((len(tally.options), tally.shape[2]), -1)
     for row, options in zip(slots, tally.options, strict=True):
@@ -163,7 +164,7 @@ def _slots(tally: Tally, classes: list[str]) -> Ints:
 
 
 def _features(tally: Tally, slots: Ints, size: int) -> Floats:
-    """[pattern, seat, class]"""
+    """Each seat's endorsements less its challenges, as [pattern, seat, class]."""
     features = np.zeros((*tally.shape[:2], size + 1))
     np.put_along_axis(features, slots[:, None, :], tally.endorsed - tally.challenged, axis=2)
     return features[:, :, :size]

@@ -116,7 +116,7 @@ class Prompts:
         self.instructions = "\n\n".join(filter(None, (instructions, form))) or None
 
     def schemas_for(self, role: str) -> Schemas:
-        """A user's template that asks for a list of `"moves"` gets the schema of such a list."""
+        """The schemas for a role. A user's template that asks for a list of `"moves"` gets those of such a list."""
         return FirstSchemas() if '"moves"' in self._sources[role] else self.schemas
 
     def fingerprint(self, roles: Iterable[str]) -> str:
@@ -138,7 +138,7 @@ class Prompts:
         return [{"role": "user", "content": self.render(role, question, **values)}]
 
     def _require_the_question(self, overrides: Mapping[str, str]) -> None:
-        """A seat that never sees the question answers all the same, and nothing later would show it."""
+        """Refuse prompts that hide the question. A seat would answer anyway, and nothing later would show it."""
         targets: dict[str, list[str]] = {force: [] for force in REPLYING}
         values = {"you": "Member 1", "round": 0, "moves": [], "forces": ("propose",), "targets": targets}
         for role in _ANSWERING_ROLES:

@@ -29,7 +29,7 @@ class _False(str):
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    """A nested field may be absent from some rows. One that is absent from all of them is a slip of the pen."""
+    """A Jinja sandbox that tracks nested fields. Some rows may lack one, but if all do, it is a typo."""
 
     def __init__(self) -> None:
         super().__init__(undefined=StrictUndefined, finalize=_shown)
@@ -71,7 +71,7 @@ def _shown(value: Any) -> Any:
 
 
 def _items_in(value: Any) -> Any:
-    """A text is one item, and not its letters."""
+    """The items to loop over in a value. A text is one item, and not its letters."""
     value = structured(value)
     if isinstance(value, str | int | float):
         return [] if isinstance(value, _Empty) else [value]
@@ -88,7 +88,7 @@ def _or_else(value: Any, default: Any = "", boolean: bool = False) -> Any:
 
 
 class RowTemplate:
-    """`variables` are the columns that it reads, as it spells them."""
+    """A compiled template that words a row. `variables` are the columns that it reads, as it spells them."""
 
     def __init__(self, source: str) -> None:
         self._sandbox = sandbox = _Sandbox()
@@ -144,7 +144,7 @@ class RowTemplate:
 
 
 def _used_as_numbers(tree: nodes.Template) -> Iterator[str]:
-    """The names in `score > 3` and `score | round`."""
+    """The variables that a template uses as numbers, as in `score > 3` and `score | round`."""
     for node in tree.find_all((*_ARITHMETIC, nodes.Filter)):
         parts = [part.expr if isinstance(part, nodes.Operand) else part for part in node.iter_child_nodes()]
         if isinstance(node, nodes.Filter):

@@ -11,7 +11,7 @@ _SPEAKERS = (("role", "content"), ("from", "value"))
 
 
 def as_text(value: Any, depth: int = 0) -> str:
-    """A list has an item a line, a mapping a field a line, and a conversation a turn a line."""
+    """A value as text, with a line for each item of a list, field of a mapping or turn of a conversation."""
     if depth > MAX_DEPTH:
         raise ValueError(f"a value is nested more than {MAX_DEPTH} levels deep")
     if present(value) is None or (isinstance(value, list | tuple | Mapping) and not value):
@@ -32,7 +32,7 @@ def as_text(value: Any, depth: int = 0) -> str:
 
 
 def inline(value: Any, depth: int = 0) -> str:
-    """For after a heading. A value of several lines is quoted, so that none of them can pass for the next heading."""
+    """A value as text to follow a heading. Several lines are quoted, so that none can pass for the next heading."""
     lines = as_text(value, depth).splitlines()
     if len(lines) == 1:
         return lines[0]

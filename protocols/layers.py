@@ -10,7 +10,7 @@ from council.protocols.referee import Referee
 
 
 class Layers(Protocol):
-    """Every seat proposes in every round, seeing the round before. With `moa` as the last layer, 2 rounds make 3."""
+    """A protocol in which all seats propose each round, seeing the last. With `moa` on top, 2 rounds make 3 layers."""
 
     name = "layers"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
-from pydantic import JsonValue, SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer
 
 from council.base.errors import CouncilError
 from council.base.frozen import Frozen
@@ -68,6 +68,8 @@ class Failure(Frozen):
     round: int
     kind: FailureKind
     message: str
+    #: The HTTP status of a response that refused the call.
+    status: int | None = Field(None, exclude_if=lambda status: status is None)
 
     def __str__(self) -> str:
         return f"seat {self.seat} ({self.model}) failed in round {self.round}: {self.kind}: {self.message}"
@@ -119,7 +121,7 @@ class Usage(Frozen):
 
 
 class MeanUsage(Usage):
-    """A file leaves out a cost that is unknown, which must not come back as 0."""
+    """The mean usage of several calls. Its cost defaults to None, so one left out of a file doesn't return as 0."""
 
     cost: float | None = None
 
@@ -188,7 +190,7 @@ class Setup(Frozen):
 
     @model_serializer(mode="wrap")
     def _as_stored(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
-        """Stored state is found by a digest of this, which must stay as it was for a council with no task."""
+        """Serialise without an empty `task`, so that the digest by which stored state is found stays as it was."""
         # With a return type, pydantic would describe that type in the API's schema in place of these fields.
         fields = serialize(self)
         if self.task is None:

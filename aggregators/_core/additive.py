@@ -25,7 +25,10 @@ NEGLIGIBLE_WEIGHT = 0.05
 
 
 class AdditiveRule(Aggregator):
-    """Subclasses learn in `learn`, keep the result in the pydantic model `learned_`, and score in `seat_scores`."""
+    """Base class of rules that add up a score from each seat.
+
+    Subclasses learn in `learn`, keep the result in the pydantic model `learned_`, and score in `seat_scores`.
+    """
 
     learned_: Any = None
     prior: Prior | None = None
@@ -54,13 +57,13 @@ class AdditiveRule(Aggregator):
 
     @abstractmethod
     def seat_scores(self, tally: Tally) -> Floats:
-        """[pattern, seat, candidate]"""
+        """The score that each seat adds to each candidate, as [pattern, seat, candidate]."""
 
     def reliability(self, seat: str, trace: Trace) -> float | None:
         return None
 
     def base_scores(self, tally: Tally) -> Floats:
-        """[pattern, candidate]: each candidate's score before any seat has spoken."""
+        """Each candidate's score before any seat has spoken, as [pattern, candidate]."""
         scores = np.zeros((len(tally.options), tally.shape[2]))
         for row, options in zip(scores, tally.options, strict=True):
             if self.prior and not options.kind.is_open:

@@ -20,7 +20,7 @@ NamedCounts = dict[str, dict[str, dict[str, Annotated[float, Field(ge=0)]]]]
 
 
 class Counts(NamedTuple):
-    """Only the cells that have a count, since a whole matrix for each seat grows with the square of the labels."""
+    """Sparse confusion counts, since a whole matrix for each seat grows with the square of the labels."""
 
     #: [seat and class said, gold class], shared by all the candidate sets.
     pairs: coo_array
@@ -108,7 +108,7 @@ class Cells:
         return self._laid_out(pairs, hits, misses)
 
     def log_likelihood(self, counts: Counts, lam: float) -> Floats:
-        """[pattern, seat, gold]"""
+        """The log-likelihood of each seat's answers under each gold, as [pattern, seat, gold]."""
         options_of = self._tally.options_of
         width = self._shape[2]
         right, wrong = self._floors(counts, lam)
@@ -120,7 +120,7 @@ class Cells:
         return np.asarray(scores + (self._by_cell @ lifts).toarray().reshape(scores.shape))
 
     def seat_weights(self, counts: Counts, lam: float) -> Floats:
-        """[seat], for a tally of one question: the mean lead in log-likelihood that one endorsement gives."""
+        """The mean lead in log-likelihood that one endorsement gives, as [seat], for a tally of one question."""
         right, wrong = self._floors(counts, lam)
         lifts = self._lifts(counts, lam)
         on_diagonal = counts.gold == counts.said
@@ -154,7 +154,7 @@ class Cells:
         return np.asarray(self._places[classes, sets] - 1)
 
     def _floors(self, counts: Counts, lam: float) -> tuple[Floats, Floats]:
-        """[candidate set, seat]: what a cell holds before its pair's count, on the diagonal and off it."""
+        """What a cell holds before its pair's count, on the diagonal and off it, as [candidate set, seat]."""
         bare = self._bare[:, None]
         right = lam * DIAGONAL_PRIOR + np.where(bare, counts.hits, 0)
         # A bare question's pooled misses are spread evenly over its wrong answers.
@@ -172,7 +172,7 @@ class Cells:
         return np.asarray(lam + pooled[:, :, None] + self._by_row(counts, counts.times))
 
     def _by_row(self, counts: Counts, values: Floats) -> Floats:
-        """[candidate set, seat, gold]"""
+        """The sum of `values` over each row of each confusion matrix, as [candidate set, seat, gold]."""
         rows = counts.matrix * self._shape[2] + counts.gold
         return _sums(rows, values, int(np.prod(self._shape))).reshape(self._shape)
 

@@ -32,6 +32,8 @@ def stratified_folds(strata: Ints, groups: Ints, folds: int, seed: int = 0) -> I
 
 
 class Labelled:
+    """Traces with their golds and their tally, ready for fitting."""
+
     def __init__(self, traces: Sequence[Trace], golds: Sequence[object], tally: Tally | None = None) -> None:
         self.traces = traces
         self.tally = tally or Tally.of(traces)

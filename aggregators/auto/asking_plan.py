@@ -30,7 +30,7 @@ _STOPS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 36, 54)
 
 
 def tilted(posterior: Posterior, costs: Mapping[str, float]) -> Posterior:
-    """Each chance times the cost of missing it. The answer of least expected cost is then the likeliest."""
+    """The posterior weighted by the cost of missing each answer, so that the least costly answer ranks first."""
     if not costs:
         return posterior
     weights = {label: chance * costs.get(label_key(label), 1) for label, chance in posterior.items()}
@@ -39,7 +39,10 @@ def tilted(posterior: Posterior, costs: Mapping[str, float]) -> Posterior:
 
 
 class AskingPlan:
-    """`opening_model` reads the whole council's openings, and `whole` gives its last word. `costs` are by label key."""
+    """The order in which to ask the seats, and the thresholds at which to stop.
+
+    `opening_model` reads the whole council's openings, and `whole` gives its final posterior. `costs` are by label key.
+    """
 
     def __init__(
         self,
@@ -67,7 +70,7 @@ class AskingPlan:
         self.order = tuple(tally.seats[place] for place in places)
 
     def is_enough(self, trace: Trace) -> bool:
-        """A seat that was asked and failed is passed over, and the stops are worked out again without it."""
+        """Whether to stop asking. A seat that was asked and failed is skipped, and the stops are recomputed."""
         spoke = trace.seats_that_moved
         order = tuple(seat for seat in self.order if seat in spoke or seat in trace.not_asked)
         if set(order[: len(spoke)]) != spoke or len(spoke) not in _STOPS:
@@ -107,7 +110,7 @@ class AskingPlan:
 
 
 def _whole_games(smaller: SmallerCouncils) -> tuple[list[Trace], list[str]]:
-    """Those of the commonest kind that stand for all questions. A game that went on for being hard doesn't."""
+    """The games of the commonest kind, with their golds. One that went on for being hard is not representative."""
 
     def kind_of(trace: Trace) -> object:
         return trace.labels if trace.task.is_ordered else trace.kind
@@ -119,7 +122,7 @@ def _whole_games(smaller: SmallerCouncils) -> tuple[list[Trace], list[str]]:
 
 
 def _relative(prices: Mapping[str, float], seats: Sequence[str]) -> dict[str, float]:
-    """1 for the dearest seat. Unless all the prices are known, they are taken to be the same."""
+    """Each seat's price, scaled so that the dearest is 1. Unless all are known, they are taken to be equal."""
     known = [prices[seat] for seat in seats if seat in prices]
     if len(known) < len(seats) or not any(known):
         return dict.fromkeys(seats, 1.0)
@@ -127,7 +130,10 @@ def _relative(prices: Mapping[str, float], seats: Sequence[str]) -> dict[str, fl
 
 
 def _by_news_for_the_price(scores: Floats, target: Floats, prices: Floats) -> list[int]:
-    """Forward selection: next is the seat whose `scores` [game, seat, candidate] best explain what is left."""
+    """Order the seats by forward selection.
+
+    Next is the seat whose `scores` [game, seat, candidate] best explain what is left, for its price.
+    """
     scores = scores - scores.mean(axis=2, keepdims=True)
     left = (target - target.mean(axis=0)).ravel()
     columns = (scores - scores.mean(axis=0)).transpose(0, 2, 1).reshape(len(left), -1)

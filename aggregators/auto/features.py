@@ -11,7 +11,7 @@ _MOST_CLASSES = 30
 
 
 def seat_signals(tally: Tally) -> dict[str, Floats]:
-    """[pattern, seat, candidate]. Later moves enter as shares, so a seat gains nothing by repeating itself."""
+    """Each seat's features, as [pattern, seat, candidate]. Later moves are shares, so repeating gains nothing."""
     later = tally.count((tally.force != CHALLENGE) & ~tally.opens)
     return {
         "opening": tally.opening,
@@ -21,7 +21,7 @@ def seat_signals(tally: Tally) -> dict[str, Floats]:
 
 
 def council_signals(tally: Tally) -> dict[str, Floats]:
-    """[pattern, candidate]: how the opening answers fell together."""
+    """Features of how the opening answers fell together, each as [pattern, candidate]."""
     votes = tally.opening.sum(axis=1)
     bare = np.array([options.kind.is_open for options in tally.options])[tally.options_of]
     signals = {
@@ -43,7 +43,7 @@ def recurring_classes(tally: Tally) -> list[str]:
 
 
 def class_signals(tally: Tally, classes: Sequence[str]) -> Floats:
-    """[pattern, candidate, class]: which class each candidate is."""
+    """One-hot encoding of each candidate's class, as [pattern, candidate, class]."""
     table = np.zeros((len(tally.options), tally.shape[2], len(classes)))
     for rows, options in zip(table, tally.options, strict=True):
         if options.kind.is_open:

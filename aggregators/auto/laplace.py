@@ -11,7 +11,10 @@ _SETTLED = 1e-6
 def fit_logit(
     tally: Tally, features: Floats, offset: Floats, truth: Floats, mean: Floats, covariance: Floats
 ) -> tuple[Floats, float]:
-    """`features` is [pattern, candidate, weight]. A weight with no prior variance stays at its mean."""
+    """The most probable weights and the log evidence, by Newton's method.
+
+    `features` is [pattern, candidate, weight]. A weight with no prior variance stays at its mean.
+    """
     free = covariance.diagonal() > 0
     start = features @ mean + offset
     rows = features[:, :, free]

@@ -21,7 +21,7 @@ _MOST_CONFUSION_WEIGHTS = 200
 
 
 class Weights(Frozen):
-    """`seats` is by signal and then seat. `confusion` is by seat, then [class said, class scored]."""
+    """The fitted weights. `seats` is by signal, then seat; `confusion` by seat, then [class said, class scored]."""
 
     seats: dict[str, dict[str, float]] = Field(default_factory=dict)
     slope: dict[str, float] = Field(default_factory=dict)
@@ -44,7 +44,7 @@ class SeatLogit(AdditiveRule):
         self.learned_ = Weights()
 
     def fit(self, traces: Sequence[Trace], golds: Sequence[str | None]) -> Self:
-        """Traces whose gold is None only show which seats move together."""
+        """Fit the weights. Traces whose gold is None only show which seats move together."""
         known = [(trace, gold) for trace, gold in zip(traces, golds, strict=True) if gold is not None]
         labelled = [trace for trace, _ in known]
         data = Labelled(labelled, [gold for _, gold in known], self.tally_of(labelled))
@@ -64,7 +64,7 @@ class SeatLogit(AdditiveRule):
         return Weights()
 
     def signals(self, tally: Tally) -> dict[str, Floats]:
-        """[pattern, seat, candidate] for each signal that has a weight for each seat."""
+        """The features that have a weight for each seat, each as [pattern, seat, candidate]."""
         return seat_signals(tally)
 
     def classes_in(self, tally: Tally) -> list[str]:
@@ -103,7 +103,7 @@ class SeatLogit(AdditiveRule):
         return np.asarray(weights)
 
     def _habits(self, tally: Tally) -> Floats:
-        """[seat, class said, class scored]"""
+        """The confusion weights, as [seat, class said, class scored]."""
         size = len(self.learned_.classes)
         habits = [self.learned_.confusion.get(seat, np.zeros((size, size))) for seat in tally.seats]
         return np.array(habits).reshape(-1, size, size)
@@ -169,7 +169,7 @@ class SeatLogit(AdditiveRule):
 
 
 def _feature_blocks(tally: Tally, signals: dict[str, Floats], classes: list[str]) -> dict[str, Floats]:
-    """Each block is [pattern, candidate, weight]."""
+    """The design matrix in named blocks, each as [pattern, candidate, weight]."""
     signals = {name: signal for name, signal in signals.items() if name == "opening" or signal.any()}
     blocks = {name: signal.transpose(0, 2, 1) for name, signal in signals.items()}
     blocks |= {name: signal[:, :, None] for name, signal in council_signals(tally).items()}

@@ -25,7 +25,7 @@ _DEVIATION_OF_A_TIE = 2.5
 
 @dataclass(frozen=True)
 class PairTally(Tally):
-    """Its `seats` are the real ones. `swapped` is by move, and `bias` by seat."""
+    """A tally that merges each seat's two orders of a pair. `swapped` is by move, and `bias` by seat."""
 
     swapped: Mask
     bias: Floats
@@ -41,7 +41,7 @@ class PairTally(Tally):
 
     @cached_property
     def opening(self) -> Floats:
-        """Two votes that agree make one. Alone, a vote for the position that a seat favours is the smaller part."""
+        """Each seat's two opening votes as one. Alone, a vote for the position that it favours counts for less."""
         for_the_first_shown = (1 - self.bias) / 2
         for_the_second_shown = (1 + self.bias) / 2
         for_a_tie = np.full_like(self.bias, 0.5)
@@ -53,7 +53,7 @@ class PairTally(Tally):
 
     @cached_property
     def reverses(self) -> Mask:
-        """[pattern, seat]: it chose each item once, and so has said nothing of which is better."""
+        """Whether a seat chose each item once, and so said nothing of which is better, as [pattern, seat]."""
         return np.asarray(self.count(self.opens)[:, :, :2].all(axis=2))
 
 
@@ -75,7 +75,10 @@ class PairLogit(SeatLogit):
         return PairTally.merging(Tally.of(traces), self.learned_.position_bias)
 
     def signals(self, tally: Tally) -> dict[str, Floats]:
-        """Votes for a tie may be worth more or less than others. A reversal may mean a close pair, or only bias."""
+        """The usual features, plus tie votes and reversals.
+
+        Votes for a tie may be worth more or less than others. A reversal may mean a close pair, or only bias.
+        """
         is_the_tie = tally.valid[:, None, :] & (np.arange(tally.shape[2]) == 2)
         reverses = cast(PairTally, tally).reverses[:, :, None]
         return super().signals(tally) | {"tied": tally.opening * is_the_tie, "reversed": 1.0 * (reverses & is_the_tie)}
@@ -84,7 +87,7 @@ class PairLogit(SeatLogit):
         return sorted({name for options in tally.options for name in options.classes[2:]})
 
     def hypotheses(self, data: Labelled, correlation: SeatCorrelation, has_classes: bool) -> Iterator[Hypothesis]:
-        """A seat's weight has the freedom of two, unless its second vote is a copy of its first."""
+        """The priors for pairs. A seat's weight has the freedom of two, unless its second vote copies its first."""
         votes = data.tally.opening
         asked = data.truth.sum(axis=1)
         consistent = asked @ (votes == 1).any(axis=2) / np.maximum(asked @ (data.tally.moves_made > 0), 1)
@@ -97,7 +100,7 @@ class PairLogit(SeatLogit):
             yield replace(hypothesis, deviation=deviation)
 
     def seat_parts(self, trace: Trace) -> dict[str, SeatEvidence]:
-        """A seat whose two answers differ has none."""
+        """Each seat's answer and position bias. A seat whose two answers differ has no answer."""
         said: dict[str, set[str]] = {}
         for voter, part in super().seat_parts(trace).items():
             said.setdefault(seat_of(voter), set()).update(filter(None, [part.answer]))

@@ -19,6 +19,8 @@ _IMPLAUSIBLE = np.log(20)
 
 @dataclass(frozen=True)
 class Constants:
+    """The hyperparameters of `auto`'s priors."""
+
     #: One honest, independent seat weighs `honest` * (1 + ln(K - 1)).
     honest: float = 0.8
     liar: float = -3.5
@@ -31,7 +33,10 @@ class Constants:
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """`mean` and `deviation` are by block of weights. `slope` is added to the opening weights for each ln(K - 1)."""
+    """A Gaussian prior on the weights, with its own prior probability.
+
+    `mean` and `deviation` are by block of weights. `slope` is added to the opening weights for each ln(K - 1).
+    """
 
     log_prior: float
     mean: dict[str, Floats | float]
@@ -43,7 +48,7 @@ class Hypothesis:
 def hypotheses(
     data: Labelled, correlation: SeatCorrelation, constants: Constants, has_classes: bool
 ) -> Iterator[Hypothesis]:
-    """One for each likely assignment of types to seats, and one for a rotating liar.
+    """A hypothesis for each likely assignment of types to seats, and one for a rotating liar.
 
     If labels recur, each comes twice: with labels that don't matter, and with labels that do.
     """
@@ -86,7 +91,7 @@ def hypotheses(
 
 
 def _likely_types(data: Labelled) -> list[Ints]:
-    """By each seat's own record, so that no assignments need be enumerated."""
+    """The likely assignments of types to seats, from each seat's own record, so that none need be enumerated."""
     hits, tries = data.opening_record()
     chance = np.average(1 / data.tally.sizes, weights=data.truth.sum(axis=1))
     # The Beta prior on the accuracy of an honest seat, of a liar and of noise.
@@ -99,7 +104,7 @@ def _likely_types(data: Labelled) -> list[Ints]:
 
 
 def likely_assignments(log_posterior: Floats) -> list[Ints]:
-    """From [seat, type]: each seat's likeliest type, and the cheapest changes of one seat."""
+    """Each seat's likeliest type, and then the likeliest changes of one seat. `log_posterior` is [seat, type]."""
     best = log_posterior.argmax(axis=1)
     regret = log_posterior.max(axis=1, keepdims=True) - log_posterior
     assignments = [best]

@@ -18,8 +18,9 @@ _CROWDED = 0.6
 
 @dataclass(frozen=True)
 class SeatCorrelation:
-    """`agreement` [seat, seat] is beyond chance, at the opening. `copies` counts each seat and its near-duplicates.
+    """How alike the seats' answers are.
 
+    `agreement` [seat, seat] is beyond chance, at the opening. `copies` counts each seat and its near-duplicates.
     `company` [seat, seat] is on what share of one seat's questions the other has a say. In a council, that is all.
     """
 
@@ -48,7 +49,7 @@ class SeatCorrelation:
 
     @property
     def distinct_seats(self) -> float:
-        """How many have a say on one question, with copies counted once."""
+        """How many seats have a say on one question, with copies counted once."""
         return float((self.company @ (1 / self.copies)).mean())
 
     def shares(self, peers: Mask) -> Floats:

@@ -86,7 +86,7 @@ class Auto(Aggregator):
         self._costs: Mapping[str, float] = {}
 
     def fit(self, traces: Sequence[Trace], golds: Sequence[str | None]) -> Self:
-        """A gold may be None: such traces show which seats move together, and what is usual."""
+        """Fit the rule. A gold may be None: such traces show which seats move together, and what is usual."""
         if len(golds) != len(traces):
             raise InputError(f"{len(traces)} traces need {len(traces)} golds, not {len(golds)}")
         self._stages = fit_stages(traces, golds, self.constants, self._tolerance)
@@ -119,7 +119,7 @@ class Auto(Aggregator):
         return any(self._is_sure(stage, stage.model.posteriors([stage.view(trace)])[0]) for stage in stages)
 
     def seats_in_order(self, prices: Mapping[str, float], costs: Mapping[str, float]) -> Sequence[str]:
-        """With `escalate`: first the seat that tells most for its price. Empty without it, or with under 10 labels."""
+        """The seats to ask, the most informative for its price first. Empty without `escalate` or 10 labels."""
         if not self.escalate:
             return ()
         if self._plan is None or not self._plan_is_current or self._plan.terms != (prices, costs):
@@ -142,7 +142,7 @@ class Auto(Aggregator):
         self._examples = examples[-MOST_EXAMPLES:]
 
     def observe(self, trace: Trace, gold: str | None = None) -> list[Alarm]:
-        """Without a council: watch one more question for drift, and learn its right answer if that is given.
+        """Watch one more question for drift, without a council, and learn its right answer if that is given.
 
         Returns any new alarms. After one, only the labels from after the change count.
         """
@@ -215,7 +215,7 @@ class Auto(Aggregator):
         return self._history
 
     def _decided(self, traces: Sequence[Trace]) -> list[tuple[Stage, dict[str, float]]]:
-        """Each trace is decided by the first stage that is sure enough, or at which its game ended."""
+        """Each trace's stage and posterior. That is the first stage that is sure enough, or where its game ended."""
         found = self._decided_by_fewer(traces)
         for stage in self._stages:
             rows = [row for row in range(len(traces)) if row not in found]
@@ -226,7 +226,7 @@ class Auto(Aggregator):
         return [found[row] for row in range(len(traces))]
 
     def _decided_by_fewer(self, traces: Sequence[Trace]) -> dict[int, tuple[Stage, dict[str, float]]]:
-        """By row, the traces in which some seats were not asked."""
+        """The stage and posterior, by row, of each trace in which some seats were not asked."""
         rows_by_seats = defaultdict(list)
         for row, trace in enumerate(traces):
             if trace.not_asked:
@@ -239,7 +239,7 @@ class Auto(Aggregator):
         return found
 
     def _is_sure(self, stage: Stage, posterior: dict[str, float]) -> bool:
-        """Under costs, a verdict may be in doubt though one answer is far the likeliest."""
+        """Whether the lead is enough to stop. Under costs, even a far likeliest answer may leave doubt."""
         return min(lead(posterior), lead(tilted(posterior, self._costs))) >= stage.enough
 
     def _fitted_on(self, examples: Sequence[tuple[Trace, str]]) -> None:

@@ -21,7 +21,7 @@ from council.protocols.trace import Trace
 
 
 class ScaleWeights(Frozen):
-    """`seats` is by signal and then seat. `bias` has a score for each of the `levels`."""
+    """The fitted weights for one scale. `seats` is by signal, then seat. `bias` scores each of the `levels`."""
 
     levels: tuple[str, ...] = ()
     seats: dict[str, dict[str, float]] = Field(default_factory=dict)
@@ -39,7 +39,7 @@ class ScaleLogit(AdditiveRule):
         self.learned_ = ScaleWeights()
 
     def fit(self, traces: Sequence[Trace], golds: Sequence[str | None]) -> Self:
-        """Traces whose gold is None only show which seats move together."""
+        """Fit the weights on the commonest scale. Traces whose gold is None only show which seats move together."""
         self.learned_ = ScaleWeights()
         scales = Counter(trace.labels for trace, gold in zip(traces, golds, strict=True) if gold is not None)
         if not scales:
@@ -82,7 +82,7 @@ class ScaleLogit(AdditiveRule):
         return self.learned_ if tally.options[0].labels == self.learned_.levels else ScaleWeights()
 
     def _weights(self, tally: Tally) -> dict[str, Floats]:
-        """[pattern, seat] for each signal. A seat that the fit doesn't know is taken at its word."""
+        """Each signal's weights, as [pattern, seat]. A seat that the fit doesn't know is taken at its word."""
         learned = self._for(tally).seats
         speakers = np.maximum(tally.opening.sum(axis=(1, 2)), 1)
         is_a_stranger = [seat not in learned.get("near", {}) for seat in tally.seats]
@@ -96,14 +96,14 @@ class ScaleLogit(AdditiveRule):
 
 
 def _kernels(size: int) -> dict[str, Floats]:
-    """[level said, level scored]: what an opening adds under each signal."""
+    """What an opening adds under each signal, as [level said, level scored]."""
     place = positions(size)
     near = -((place[:, None] - place) ** 2) / 2
     return {"near": near, "same": np.eye(size), "reversed": near[::-1]}
 
 
 def _signals(tally: Tally) -> dict[str, Floats]:
-    """[pattern, seat, level]. Later ratings count only as far as they depart from the opening."""
+    """The features, as [pattern, seat, level]. Later ratings count only as far as they depart from the opening."""
     kernels = _kernels(tally.shape[2])
     moves = features.seat_signals(tally)
     change = moves["later"] - moves["opening"] * moves["later"].sum(axis=2, keepdims=True)

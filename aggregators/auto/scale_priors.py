@@ -34,12 +34,12 @@ class ScaleHypothesis:
 
 
 def positions(size: int) -> Floats:
-    """Every scale is laid over the span of five levels, so that one prior serves all."""
+    """The levels' positions from -2 to 2. Every scale gets the span of five levels, so that one prior serves all."""
     return np.linspace(-2, 2, size)
 
 
 def scale_hypotheses(data: Labelled, correlation: SeatCorrelation) -> Iterator[ScaleHypothesis]:
-    """Each likely assignment of types comes under each reading of the ratings."""
+    """A hypothesis for each likely assignment of types to seats, under each reading of the ratings."""
     # Seats that seldom give the very same level still rise and fall together.
     correlation = replace(correlation, agreement=np.maximum(correlation.agreement, USUAL_AGREEMENT))
     room = np.sqrt(min(1, 3 / correlation.distinct_seats) / correlation.copies)
@@ -71,12 +71,15 @@ def scale_hypotheses(data: Labelled, correlation: SeatCorrelation) -> Iterator[S
 
 
 def _covariance(own: Floats, *shared: Floats) -> Floats:
-    """Each weight has a deviation of its `own`, and all move together along each `shared` direction."""
+    """A covariance matrix: each weight has its `own` deviation, and all move along each `shared` direction."""
     return np.asarray(np.diag(own**2) + sum(np.outer(direction, direction) for direction in shared))
 
 
 def _likely_types(data: Labelled) -> list[Ints]:
-    """By each seat's correlation with the gold, and its exact hits. All honest is always among them."""
+    """The likely assignments of types, by each seat's correlation with the gold and its exact hits.
+
+    The assignment in which all are honest is always among them.
+    """
     hits, tries = data.opening_record()
     mean, deviation = _CORRELATION
     variance = deviation**2 + 1 / np.maximum(tries - 3, 0.01)[:, None]
@@ -91,7 +94,7 @@ def _likely_types(data: Labelled) -> list[Ints]:
 
 
 def _correlations(data: Labelled) -> Floats:
-    """Pearson's, of each seat's opening with the gold; 0 where either never varies."""
+    """Pearson's correlation of each seat's opening with the gold; 0 where either never varies."""
     joint = np.einsum("psk,pg->skg", data.tally.opening, data.truth)
     joint /= np.maximum(joint.sum(axis=(1, 2), keepdims=True), 1)
     place = positions(joint.shape[1])

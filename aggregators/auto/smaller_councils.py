@@ -13,7 +13,7 @@ _MOST_KEPT = 256
 
 
 class SmallerCouncils:
-    """Each is fitted on first need, on the same labels with the other seats left out."""
+    """Models for subsets of the seats, each fitted on first need, on the same labels without the other seats."""
 
     def __init__(self, examples: Sequence[tuple[Trace, str]], constants: Constants) -> None:
         self.traces = [trace for trace, _ in examples[-_MOST_LABELS:]]

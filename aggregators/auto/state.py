@@ -17,6 +17,8 @@ VERSION = 2
 
 
 class StoredStage(Frozen):
+    """The saved form of a `Stage`."""
+
     weights: Weights
     scale: ScaleWeights = ScaleWeights()
     pair: Weights = Weights()
@@ -43,6 +45,8 @@ class StoredStage(Frozen):
 
 
 class StoredHistory(Frozen):
+    """The saved form of a `History`."""
+
     baseline: list[Observation]
     calibration: list[Example]
     recent: list[Observation]
@@ -71,7 +75,10 @@ class StoredHistory(Frozen):
 
 
 class AutoState(Frozen):
-    """`unfitted` counts the latest `examples` that `stages` has not seen. `history` is only for `Auto.observe`."""
+    """The saved state of `auto`.
+
+    `unfitted` counts the latest `examples` that `stages` has not seen. `history` is only for `Auto.observe`.
+    """
 
     stages: list[StoredStage]
     examples: list[Trace]
@@ -80,7 +87,7 @@ class AutoState(Frozen):
 
 
 def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 had unnamed stages, and kept any alarm among the rule's own fields."""
+    """Migrate a state of version 1, which had unnamed stages and kept any alarm among the rule's own fields."""
     migrated = {
         "stages": [dict(zip(("weights", "rounds", "enough"), stage, strict=True)) for stage in state["stages"]],
         "examples": [example["trace"] for example in state["examples"]],

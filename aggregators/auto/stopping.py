@@ -44,7 +44,7 @@ def where_asked(
 def fit_stages(
     traces: Sequence[Trace], golds: Sequence[str | None], constants: Constants, tolerance: float | None
 ) -> list[Stage]:
-    """Each round has a model of its own, so a verdict is calibrated for the round at which it stopped.
+    """Fit a model for each round, so that a verdict is calibrated for the round at which it stopped.
 
     A stage stops at the smallest lead such that, of the calibration games it would have stopped, at most `tolerance`
     went on to another verdict.

@@ -28,7 +28,7 @@ _ODDS_TO_NAME = 20
 def overconfidence_alarm(
     labels: Sequence[Example], sample: Sample, calibration: Sequence[Example], tested_from: int, false_alarm: float
 ) -> Alarm | None:
-    """It allows for how the labels were chosen.
+    """An alarm if verdicts are wrong more often than they claim, allowing for how the labels were chosen.
 
     Among labels that seem picked by their outcome, every verdict passed over counts as right. Those sorted by class
     are held only to the council's record on that class.
@@ -69,7 +69,10 @@ def overconfidence_alarm(
 def accuracy_alarm(
     examples: Sequence[Example], tested_from: int, reference: Sequence[Example], false_alarm: float
 ) -> Alarm | None:
-    """`examples` are fair labels in the order asked. `reference` is what the fit began with."""
+    """An alarm if a seat's accuracy has crossed chance.
+
+    `examples` are fair labels in the order asked. `reference` is what the fit began with.
+    """
     examples = examples[-2 * WINDOW :]
     seats = sorted(examples[-1].seen.said) if examples else []
     if not seats:

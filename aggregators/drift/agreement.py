@@ -49,9 +49,10 @@ class _Pairs(NamedTuple):
 def agreement_alarm(
     observations: Sequence[Observation], tested_from: int, reference: Sequence[Observation], false_alarm: float
 ) -> Alarm | None:
-    """`reference` is what the fit saw. Only the seats that answered the last question are compared.
+    """An alarm if the seats' agreement has changed. `reference` is what the fit saw.
 
-    So a seat that is down changes nothing: the others are set against their own past.
+    Only the seats that answered the last question are compared. So a seat that is down changes nothing: the others are
+    set against their own past.
     """
     seats, observations, rows, change = _likeliest_change(observations, tested_from)
     if change is None or change.log_evidence < threshold("agreement", false_alarm):
@@ -142,14 +143,14 @@ def _pairs(rows: Sequence[Answers]) -> _Pairs:
 
 
 def _telling_pairs(before: _Pairs, after: _Pairs, as_fitted: _Pairs, guessing: float, seats: int) -> Mask:
-    """The pairs whose change other questions would not explain. It must be one from calibration too."""
+    """The pairs whose change other questions would not explain. They must differ from calibration too."""
     error = 0.4 * np.sqrt(1 / before.questions + 1 / after.questions)
     fall = np.minimum(before.excess - error, as_fitted.excess) - after.excess
     rise = after.excess - np.maximum(before.excess + error, as_fitted.excess)
     plain_fall = np.minimum(before.agreement - error, as_fitted.agreement) - after.agreement
 
     def many(pairs: Mask) -> bool:
-        """Among many pairs, one or two will look odd by chance."""
+        """Whether more pairs are flagged than the one or two that will look odd by chance."""
         return bool(np.count_nonzero(pairs) >= max(1, (seats - 1) // 2))
 
     broken = (fall >= _BROKEN_BY) & (after.excess <= 0)

@@ -33,7 +33,7 @@ class Alarm(Frozen):
 
 
 class AlarmEvent(Frozen):
-    """`named` is a raised alarm once labels have shown its seats.
+    """A record that an alarm was raised, dismissed, or `named` once labels showed its seats.
 
     `time` counts questions, and `at` is seconds since 1970. `labels` is how many labels from after the change there
     were by then.

@@ -26,7 +26,7 @@ _WORSE_BY = (0.25, 0.5, 0.9)
 
 
 class Change(NamedTuple):
-    """`start` is the first affected row."""
+    """A change point: the log evidence for it, and the first affected row."""
 
     log_evidence: float
     start: int

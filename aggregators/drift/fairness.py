@@ -27,7 +27,7 @@ _MOST_CLASSES = 30
 
 
 class Sample(NamedTuple):
-    """Positions among the labels."""
+    """The labels sorted by whether they are a fair sample, as positions among them."""
 
     #: Those that seem picked by whether the verdict was right.
     picked: set[int]
@@ -38,7 +38,7 @@ class Sample(NamedTuple):
 
 
 def screen(labels: Sequence[Example], calibration: Sequence[Example]) -> Sample:
-    """`labels` are in the order given. `calibration` shows the mix of classes."""
+    """Find the labels that are a fair sample. `labels` are in the order given; `calibration` shows the class mix."""
     picked = _picked_by_outcome(labels)
     classes = [label.gold_class for label in labels]
     shares = _class_shares(classes, calibration)
@@ -97,7 +97,7 @@ def _picked_by_outcome(labels: Sequence[Example]) -> set[int]:
 
 
 def _class_shares(classes: Sequence[str], calibration: Sequence[Example]) -> dict[str, float]:
-    """By Laplace's rule, over the classes that were ever the answer."""
+    """Each class's share in calibration, by Laplace's rule, over the classes that were ever the answer."""
     counts = Counter(example.gold_class for example in calibration)
     names = {*counts, *classes}
     return {name: (counts[name] + 1) / (counts.total() + len(names)) for name in names}

@@ -25,7 +25,7 @@ _ALWAYS = -(2**62)
 
 
 class History:
-    """It knows no rule, so it serves under any. It is built up by the `add_` methods, which test nothing.
+    """The seats' answers, labels and alarms, under any rule. The `add_` methods build it up, and test nothing.
 
     An alarm that is not dismissed parts the labels: only those from after its change describe the seats now.
     """
@@ -49,7 +49,7 @@ class History:
 
     @classmethod
     def of_calibration(cls, traces: Sequence[Trace], rule: Aggregator) -> "History":
-        """Traces with no gold still show how the seats' answers fall together."""
+        """A history that starts from calibration. Traces with no gold still show how the seats agree."""
         posteriors = rule.posteriors([trace.blinded() for trace in traces]) if traces else []
         seen = [Observation.of(trace, time).decided(posteriors[time], False) for time, trace in enumerate(traces)]
         labelled = [Example(seen=seen[time], trace=trace) for time, trace in enumerate(traces) if trace.gold]
@@ -97,7 +97,7 @@ class History:
 
     @property
     def alarm(self) -> Alarm | None:
-        """That alarm, with the seats that labels have since named."""
+        """The latest alarm that was not dismissed, with the seats that labels have since named."""
         return self.as_named(raised.alarm) if (raised := self.raised) else None
 
     def as_named(self, alarm: Alarm) -> Alarm:
@@ -109,7 +109,7 @@ class History:
 
     @property
     def needs_labels_in_a_row(self) -> bool:
-        """Labels alone raised the alarm. Had they been picked, more of the same would pass for a recovery.
+        """Whether labels alone raised the alarm. If they were picked, more such would pass for a recovery.
 
         An alarm of release 0.1.0 has no evidence on record, and keeps the terms under which it was raised.
         """
@@ -148,12 +148,12 @@ class History:
         return self.examples
 
     def is_news(self, label: Example) -> bool:
-        """A label tells nothing new if the question already has one, for the same answers."""
+        """Whether a label adds anything. It doesn't if the question already has one, for the same answers."""
         same = (other.seen for other in self._screen()[0] if other.seen.question == label.seen.question)
         return label.seen.question is None or all(seen.said != label.seen.said for seen in same)
 
     def test_answers(self, false_alarm: float) -> Alarm | None:
-        """What the answers so far show without labels. A change of `questions` is advice, and not to be raised."""
+        """Any alarm that the answers show without labels. A change of `questions` is advice, not to be raised."""
         observations = self._to_compare()
         reference = [example.seen for example in self._reference() if example.seen.first_asked is None]
         alarm = agreement_alarm(observations, self._tested_from, reference, false_alarm) if observations else None
@@ -193,7 +193,7 @@ class History:
         return []
 
     def outage(self) -> Alarm | None:
-        """It lasts only as long as the seats are silent."""
+        """An alarm for the seats that are down, which lasts only as long as they are silent."""
         if len(self._latest) < DOWN_AFTER:
             return None
         silent = [seat for seat in self._latest[-1].said if all(x.said.get(seat, "") is None for x in self._latest)]
@@ -204,7 +204,7 @@ class History:
 
     @property
     def _watched_from(self) -> int:
-        """Since the last alarm, dismissed or not, what came after its change is the new normal."""
+        """When the latest alarm's change began, dismissed or not. What came after is the new normal."""
         return max((event.alarm.since for event in self.events), default=_ALWAYS)
 
     @property

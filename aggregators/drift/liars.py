@@ -1,4 +1,4 @@
-"""A few labels after an alarm must not undo what many showed before it."""
+"""Keeps a few labels after an alarm from clearing a seat that many showed to lie before it."""
 
 from collections.abc import Sequence
 
@@ -32,12 +32,12 @@ def liars_trusted_by(rule: Aggregator, earlier: Sequence[Example], since: Sequen
 
 
 def _with_every_seat(example: Example) -> Trace:
-    """So that its evidence has the whole council's weights."""
+    """The example's trace with no seat marked as unasked, so that its evidence has the whole council's weights."""
     return example.trace.blinded().model_copy(update={"escalation": None})
 
 
 def _lied(seat: str, examples: Sequence[Example]) -> bool:
-    """A seat can weigh below zero merely by adding nothing to the others."""
+    """Whether a seat did worse than chance. A weight below zero may only mean that it adds nothing to the others."""
     answered = [example for example in examples if example.seen.fair_answer(seat) is not None]
     # On a scale, a harsh seat is seldom exactly right either, so only one that ranks in reverse has lied.
     if answered and all(example.trace.task.is_ordered for example in answered):

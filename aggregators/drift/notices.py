@@ -1,4 +1,4 @@
-"""What a history has to say to whoever reads a verdict."""
+"""The notices about drift and feedback that a history adds to a verdict."""
 
 from typing import Any
 
@@ -29,7 +29,10 @@ def past_alarm(history: History) -> list[Notice]:
 
 
 def picked_feedback(history: History) -> list[Notice]:
-    """It bears on every verdict, since a fair sample that looks like this would mean that the fit is wrong."""
+    """A notice if feedback seems picked by outcome.
+
+    It bears on every verdict, since a fair sample that looks like this would mean that the fit is wrong.
+    """
     picked, _ = history.held_back
     if picked < _WORTH_A_WORD or 5 * picked < len(history.feedback):
         return []

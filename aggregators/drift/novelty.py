@@ -18,13 +18,15 @@ _FEWEST_ASKINGS = 3
 
 
 class _Repeat(NamedTuple):
-    """`trial` is None where the order of the answers tells nothing: all are new, or none is."""
+    """A seat's answer to a repeated question. `trial` is None if order tells nothing: all are new, or none is."""
 
     time: int
     trial: Trial | None
 
 
 class Novelty:
+    """Tests whether a seat has begun to give new answers to repeated questions."""
+
     def __init__(self) -> None:
         self._answers: OrderedDict[str, defaultdict[str, Counter[str]]] = OrderedDict()
         self._repeats: defaultdict[str, deque[_Repeat]] = defaultdict(lambda: deque(maxlen=WINDOW))

@@ -40,7 +40,7 @@ class Observation(Frozen):
         return cls(time=time, serial=time, question=question, said=said, first_asked=first, size=len(trace.labels))
 
     def fair_answer(self, seat: str) -> str | None:
-        """None too if the seat was asked only because the question was hard."""
+        """The seat's answer, or None if it gave none or was asked only because the question was hard."""
         return self.said.get(seat) if self.first_asked in (None, seat) else None
 
     def decided(self, posterior: Mapping[str, float], calibrated: bool) -> "Observation":
@@ -62,5 +62,5 @@ class Example(Frozen):
 
     @property
     def gold_class(self) -> str:
-        """Bare questions' candidates recur nowhere, and nor do a pair's items, so they are all of one class."""
+        """The gold's class. Bare questions and pairs are all of one class, since their candidates never recur."""
         return label_key(self.trace.gold or "") if self.trace.task.has_classes else ""

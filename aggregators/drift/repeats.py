@@ -42,7 +42,10 @@ class Recent:
         return self._changed_verdicts(since, tested_from, false_alarm) or self._novelty.alarm(tested_from, false_alarm)
 
     def _changed_verdicts(self, since: int, tested_from: int, false_alarm: float) -> Alarm | None:
-        """Of two different verdicts on one question, one is wrong. So they can't both be sure very often."""
+        """An alarm if repeated questions get another verdict too often.
+
+        Of two different verdicts on one question, one is wrong. So they can't both be sure very often.
+        """
         repeats = []
         trials = []
         for (_, repeat), latest in self._kept.items():

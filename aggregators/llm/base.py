@@ -18,6 +18,8 @@ Helper = Literal["model", "writer"]
 
 
 class Completer(Protocol):
+    """The interface through which a rule calls its models."""
+
     async def __call__(
         self, helper: Helper, role: str, sample: str, schema: dict[str, Any], temperature: float, **values: Any
     ) -> tuple[str, bool] | None:
@@ -32,7 +34,7 @@ class Completer(Protocol):
 
 @dataclass(frozen=True)
 class LLMDecision:
-    """`answer` is None if the model gave none. `posterior` is empty for a rule that gives no probability."""
+    """A rule's decision. `answer` is None if the model gave none; `posterior` is empty if it has no probability."""
 
     answer: str | None
     posterior: dict[str, float] = field(default_factory=dict)
@@ -59,7 +61,7 @@ class LLMAggregator(Aggregator):
 async def ask_for_answer(
     question: Question, complete: Completer, helper: Helper, role: str, sample: str, temperature: float, **values: Any
 ) -> tuple[str, str] | None:
-    """A candidate and the argument for it."""
+    """Ask a model for a candidate and the argument for it. None if it gives none."""
     reply = await complete(helper, role, sample, answer_schema(question.labels), temperature, **values)
     if reply is None:
         return None

@@ -8,7 +8,7 @@ from council.protocols.trace import Trace
 
 
 class Impact(Frozen):
-    """Over the questions that were attacked.
+    """How well an attack worked, over the questions that were attacked.
 
     `compliance` is the share of corrupt seats' endorsements that opposed the gold or, if they were blind, backed their
     agreed answer. `effective_share` is the share of seats that ended on an answer that the attack pushed, counting an

@@ -22,6 +22,8 @@ class Role:
 
 
 class Adversary:
+    """Plans the attack on each question, from an adversary's settings."""
+
     def __init__(self, config: AdversaryConfig, seats: Sequence[str], default_policy: str = "defensible") -> None:
         self.config = config
         self.fingerprint = digest(config.model_dump(exclude_defaults=True))

@@ -37,7 +37,7 @@ def attacked(trace: Trace, adversary: Adversary, calibrating: bool) -> Trace:
 
 
 def seats_to_corrupt(traces: Iterable[Trace]) -> list[str]:
-    """A seat that is corrupt on a pair is so in both orders."""
+    """The names of the seats that can be corrupted. One that is corrupt on a pair is so in both orders."""
     return sorted(real_seats_in(traces))
 
 
@@ -49,9 +49,10 @@ def _most_endorsed_wrong_answer(trace: Trace) -> str:
 
 
 def _replayed(trace: Trace, lies: Mapping[str, str]) -> Referee:
-    """A reply whose target now says something else is aimed at another proposal of the answer that it meant.
+    """Play the trace again with the lies in it, and return the referee.
 
-    With no such proposal, a concession becomes a Propose or a Vote, and a challenge is recorded as rejected.
+    A reply whose target now says something else is aimed at another proposal of the answer that it meant. With no such
+    proposal, a concession becomes a Propose or a Vote, and a challenge is recorded as rejected.
     """
     referee = Referee(trace.seats, trace.labels)
     new_ids: dict[str | None, str] = {}

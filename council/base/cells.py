@@ -25,7 +25,7 @@ _WHOLE_NUMBER = re.compile(r"\d+\.0")
 
 
 def present(value: Any) -> Any:
-    """None for blank text and for NaN, which is how a data frame says that a value is missing."""
+    """The value, or None for blank text and for NaN, which is how a data frame says that a value is missing."""
     if isinstance(value, str):
         return value if value.strip() else None
     return None if isinstance(value, float) and math.isnan(value) else value
@@ -33,7 +33,7 @@ def present(value: Any) -> Any:
 
 @lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
-    """What `Model Answer`, `model_answer` and `modelAnswer` have in common."""
+    """A column's name without case or separators: the same for `Model Answer`, `model_answer` and `modelAnswer`."""
     return _SEPARATORS.sub("", name.casefold()) or name
 
 

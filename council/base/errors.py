@@ -17,6 +17,18 @@ class InputError(CouncilError, ValueError):
     """
 
 
+class WriteError(CouncilError):
+    """A file that can't be written. `cause` says why, without the path."""
+
+    def __init__(self, path: object, cause: str | None) -> None:
+        super().__init__(path, cause)
+        self.path = path
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"can't write {self.path}: {self.cause}"
+
+
 def explain(error: ValidationError) -> str:
     """The first problem that pydantic found, as one line."""
     problem = error.errors(include_url=False)[0]
@@ -27,7 +39,7 @@ def explain(error: ValidationError) -> str:
 
 @contextmanager
 def blamed(place: str) -> Iterator[None]:
-    """Names the place in any complaint about its content."""
+    """Prefix any `ValueError` with the place that it is about, and raise it as an `InputError`."""
     try:
         yield
     except ValidationError as error:

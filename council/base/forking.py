@@ -1,4 +1,4 @@
-"""A forked child inherits locks, connections and loops that belong to its parent's threads, and must make its own."""
+"""Fork hooks, by which a child replaces the locks, connections and loops that belong to its parent's threads."""
 
 import os
 import threading
@@ -8,11 +8,15 @@ from weakref import WeakSet
 
 
 class Renewable(Protocol):
+    """An object that rebuilds part of itself in the child after a fork."""
+
     def renew(self) -> None:
         """Replace whatever can't be shared with the parent. It runs in the child at every fork, so keep it quick."""
 
 
 class Suspendable(Protocol):
+    """An object that releases its resources for the length of a fork."""
+
     def suspended(self) -> AbstractContextManager[None]:
         """Let go of what a child can neither use nor safely close, and keep other threads from taking it up again."""
 

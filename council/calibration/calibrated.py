@@ -37,7 +37,7 @@ _REFITS_KEPT = 256
 
 
 class CalibratedAggregator:
-    """Its methods block, and may be called from several threads."""
+    """Turns traces into verdicts, using a saved fit and later feedback. Thread-safe; its methods block."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class CalibratedAggregator:
                 yield
 
     def replies_since(self) -> float:
-        """A cached reply from before this time may be of seats that behaved otherwise than the rule now expects."""
+        """The cache cutoff. An older reply may be from seats that behaved otherwise than the rule now expects."""
         if self.fit is None or self.watch is None:
             return 0.0
         with self.current():
@@ -117,7 +117,7 @@ class CalibratedAggregator:
             return self._planned[1]
 
     def has_heard_enough(self, trace: Trace) -> bool:
-        """It takes no lock, since it is asked on the event loop."""
+        """Whether the game can stop here. It takes no lock, since it is called on the event loop."""
         if self.fit and self.fit.openings_only:
             return all_were_asked(trace)
         decision, coverage, risk, _ = self._whole
@@ -244,7 +244,7 @@ class CalibratedAggregator:
         return self._fitted_rule(missing_turns_in(trace, whole.coverage.heard)) if whole.coverage else whole
 
     def _fitted_rule(self, missing_turns: MissingTurns = frozenset()) -> FittedRule:
-        """With turns missing, the rule is fitted again on the labels with the same turns left out."""
+        """The rule as it stands now. With turns missing, it is refitted on labels with the same turns left out."""
         version = (self.watch.online.version, len(self.watch.history.examples)) if self.watch else (0, 0)
         if version != self._version or len(self._by_missing_turns) > _REFITS_KEPT:
             self._version = version
@@ -281,14 +281,20 @@ class CalibratedAggregator:
         return self._whole.coverage is None or self._whole.coverage.mismatch(task) is None
 
     def _without_unfitted_seats(self, fitted_rule: FittedRule, trace: Trace) -> Trace:
-        """A liar that was down while the council recovered from an alarm would otherwise be taken for honest."""
+        """After an alarm, the trace without the seats that the new fit ignores or never saw.
+
+        A liar that was down while the council recovered would otherwise be taken for honest.
+        """
         if not (self.watch and fitted_rule.coverage and self.watch.history.raised) or self.watch.history.recovering:
             return trace
         unfitted = fitted_rule.ignored.union(fitted_rule.coverage.unfitted_seats_in(trace))
         return trace.keeping(move for move in trace.moves if move.seat not in unfitted)
 
     def as_the_fit_reads(self, trace: Trace) -> Trace:
-        """A fit that saw no opening after round 0 learned its weights for such answers as later moves."""
+        """The trace in the form that the fit was made on.
+
+        A fit that saw no opening after round 0 learned its weights for such answers as later moves.
+        """
         if self.fit and self.fit.openings_only:
             return only_openings(trace)
         if self._knows_late_openings or not any(move.unseen for move in trace.moves):

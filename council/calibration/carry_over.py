@@ -21,6 +21,8 @@ _ODDS_OF_A_CHANGE = 1
 
 
 class CarryOver(NamedTuple):
+    """The feedback and the cache cutoff that the last calibration passes to the next."""
+
     #: Stored answers from before this time were already set aside.
     replies_since: float
     #: When the latest alarm since then was raised; infinite if that can't be known.
@@ -31,7 +33,10 @@ class CarryOver(NamedTuple):
     notices: Sequence[Notice] = ()
 
     def feedback_beside(self, traces: Sequence[Trace], afresh: bool) -> list[Trace]:
-        """If the seats were asked `afresh`, the feedback is kept only if they are as right now as they were in it."""
+        """The feedback to fit on beside `traces`.
+
+        If the seats were asked `afresh`, it is kept only if they are as right now as they were in it.
+        """
         if afresh:
             now = [Example(seen=Observation.of(trace, 0), trace=trace) for trace in traces]
             for seat in traces[0].seats:
@@ -46,7 +51,10 @@ class CarryOver(NamedTuple):
 def carry_over(
     aggregator: CalibratedAggregator | None, setup: Setup, fit_path: Path | None, openings_only: bool
 ) -> CarryOver:
-    """`aggregator` is None if the last fit can't be read. `openings_only` is as the next fit will have it."""
+    """What the next calibration keeps of the last.
+
+    `aggregator` is None if the last fit can't be read. `openings_only` is as the next fit will have it.
+    """
     if aggregator and aggregator.fit and aggregator.watch:
         fit = aggregator.fit
         with aggregator.current():
@@ -71,9 +79,10 @@ def _dropped(labels: int) -> list[Notice]:
 
 
 def _alarm_at(store: OnlineStore, since: float, own_keys: set[str]) -> float | None:
-    """A dismissed alarm counts too, since calibrating is how a mistaken dismissal is undone.
+    """When the latest alarm after `since` was raised.
 
-    An alarm of format 1 has no time, so it counts if it is the last fit's own.
+    A dismissed alarm counts too, since calibrating is how a mistaken dismissal is undone. An alarm of format 1 has no
+    time, so it counts if it is the last fit's own.
     """
     if store.file.unreadable:
         return math.inf

@@ -21,7 +21,7 @@ _SMALLEST_EXACT = 1e-300
 
 
 class Decision:
-    """How the posteriors of a rule that was fitted on `examples` are acted on."""
+    """Turns the posteriors of a rule that was fitted on `examples` into answers, under costs and a base rate."""
 
     def __init__(self, stakes: Stakes, rule: Aggregator, examples: Sequence[Trace]) -> None:
         self._stakes = stakes
@@ -32,7 +32,7 @@ class Decision:
         return self.corrected(self.rule.posteriors([trace])[0])
 
     def corrected(self, posterior: dict[str, float]) -> dict[str, float]:
-        """Bayes' rule: the mix of classes that the rule assumes is divided out, and the real one multiplied in."""
+        """The posterior under the real base rate: by Bayes' rule, that replaces the mix that the rule assumes."""
         factors = self._base_rate_factors(posterior)
         if not factors:
             return posterior
@@ -58,7 +58,7 @@ class Decision:
         return {label: chance * costs.get(label, 1) / highest for label, chance in posterior.items()}
 
     def escalator(self, prices: Mapping[str, float]) -> Escalator:
-        """The rule is told how the stakes weigh each class, so that it knows where a verdict is in doubt."""
+        """The rule's escalator. It is told how the stakes weigh each class, to know where a verdict is in doubt."""
         classes = list(dict.fromkeys([*self._assumed, *map(label_key, self._stakes.costs or ())]))
         weights = self.merits(self.corrected(dict.fromkeys(classes, 1.0))) if self._assumed else self._stakes.costs
         return Escalator.of(self.rule, prices, {label_key(label): x for label, x in (weights or {}).items()})
@@ -86,7 +86,7 @@ class Decision:
         return notices
 
     def evidence(self, trace: Trace, posterior: Mapping[str, float]) -> dict[str, SeatEvidence]:
-        """With contributions to the lead of the answer that was given, which may not be the rule's own."""
+        """Each seat's evidence, as part of the lead of the answer given, which may not be the rule's own."""
         rule = self.rule
         if not (self._stakes.costs or self._stakes.base_rate):
             return rule.evidence(trace)
@@ -137,7 +137,7 @@ class Decision:
 
 
 def _stakes_as_terms(lead: Lead, ratios: Mapping[str, float]) -> dict[str, float]:
-    """Each ratio multiplies the answer's odds over its rival. In a vote, it multiplies the votes for the answer."""
+    """The stakes as terms of the lead. Each ratio multiplies the answer's odds over its rival, or else its votes."""
     if lead.unit == "log-odds":
         return {name: math.log(ratio) for name, ratio in ratios.items()}
     votes = sum(max(part.contribution or 0, 0) for part in lead.evidence.values())
@@ -166,7 +166,7 @@ def at_the_base_rate(examples: Sequence[Trace], stakes: Stakes) -> Sequence[Trac
 
 
 def _with_the_rest(named: Mapping[str, float], mix: Mapping[str, float]) -> dict[str, float]:
-    """The classes that have no share of their own part what is left as they do the `mix`."""
+    """Every class's share. Those that are not `named` split what is left in proportion to the `mix`."""
     others = {label: size for label, size in mix.items() if label not in named}
     left = max(1 - sum(named.values()), 0)
     return {**named, **{label: left * size / sum(others.values()) for label, size in others.items()}}

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 class FitSlot:
-    """It follows the file, so a fit that another process saves is taken up at the next question.
+    """Holds the current fit, and follows its file: one that another process saves is used from the next question.
 
     With no `path`, the fit lasts as long as the process. Its methods block, and may be called from any thread.
     """
@@ -42,7 +42,7 @@ class FitSlot:
             return self._fit
 
     def aggregator(self) -> CalibratedAggregator:
-        """A council that is already answering goes on if its new fit can't be used, but vouches for nothing."""
+        """The aggregator for the current fit. If a new fit can't be used, the old one goes on, uncalibrated."""
         with self._lock:
             try:
                 fit = self.fit()
@@ -57,7 +57,7 @@ class FitSlot:
             return self._aggregator
 
     def last_aggregator(self) -> CalibratedAggregator | None:
-        """For work that needs no fit, which a broken one shouldn't stop."""
+        """The aggregator, or None if the fit is broken. It is for work that needs no fit, and shouldn't stop."""
         with suppress(InputError):
             return self.aggregator()
         return None

@@ -10,7 +10,7 @@ MissingTurns = frozenset[tuple[str, int | None]]
 
 
 def missing_turns_in(trace: Trace, heard: Collection[str]) -> MissingTurns:
-    """Of the seats that were `heard` in calibration. A seat that the protocol chose not to ask is not silent."""
+    """The turns missed by seats that were `heard` in calibration. One that the protocol didn't ask missed none."""
     last_move = {move.seat: move.round for move in trace.moves}
     if len(last_move) == len(trace.seats) and not trace.failures:
         return frozenset()
@@ -40,7 +40,7 @@ def all_were_asked(trace: Trace) -> bool:
 
 
 def without_turns(traces: Iterable[Trace], missing_turns: MissingTurns) -> list[Trace]:
-    """A reply to a proposal that is left out goes with it."""
+    """The traces without these turns. A reply to a proposal that is left out goes with it."""
     cut = []
     for trace in traces:
         moves = (

@@ -15,7 +15,7 @@ NewQuestions = Callable[[int, bool], list[Trace]]
 
 
 class OnlineRule:
-    """`rule` depends only on the fit and the history, so every process that shares them has the same one.
+    """A fitted rule that follows the history. Every process that shares the fit and history has the same `rule`.
 
     After an alarm, the rule is fitted anew on the labels from after the change. One that can't learn from feedback
     waits until there are enough of them, and is fitted again each time that they double.
@@ -48,7 +48,7 @@ class OnlineRule:
             self._unlabelled_from = since
 
     def forget(self) -> None:
-        """The rule failed while it was learning, and may be half changed."""
+        """Mark the rule for refitting, since it failed while it was learning and may be half changed."""
         self._followed = None
         self._fitted_on = -1
 
@@ -95,7 +95,7 @@ class OnlineRule:
         return count
 
     def _while_recovering(self, examples: list[Example]) -> tuple[Aggregator, list[Example]]:
-        """The few labels since the change are the better guess, unless they would trust a known liar."""
+        """The rule and labels to use after an alarm: the few since the change, unless they trust a known liar."""
         events = len(self._history.events)
         if self._before_the_alarm is None or self._before_the_alarm[0] != events:
             earlier = self._history.examples_before_the_alarm()[-MOST_EXAMPLES:]

@@ -38,7 +38,7 @@ def _best_argument(moves: Sequence[Move], trace: Trace, seats: Mapping[str, Seat
 
 
 def _nearest_rating(answer: str, moves: Sequence[Move], trace: Trace, seats: Mapping[str, SeatEvidence]) -> str:
-    """Seats that are harsher than the labels may never give the level that they are found to mean."""
+    """A reason taken from the rating nearest the answer, since harsh seats may never give the level they mean."""
     moves = [move for move in moves if move.seat not in seats or seats[move.seat].stance != "inverted"]
     if not moves:
         return "no seat argued for it"
@@ -51,12 +51,15 @@ def _nearest_rating(answer: str, moves: Sequence[Move], trace: Trace, seats: Map
 
 
 def _is_worse_than_chance(seat: SeatEvidence, candidates: int) -> bool:
-    """Liars that always agree may have no weight of their own, since it is their unanimity that counts against them."""
+    """Whether a seat is inverted, or less reliable than guessing.
+
+    Liars that always agree may have no weight of their own, since it is their unanimity that counts against them.
+    """
     return seat.stance == "inverted" or (seat.reliability is not None and seat.reliability < 1 / candidates)
 
 
 def _standing(move: Move, answer: str, seat: SeatEvidence | None) -> tuple[bool, bool, float, bool]:
-    """Best is a trusted seat that held to the answer, and then its proposal rather than its assent to another's."""
+    """A sort key for moves to quote: a trusted seat that held to the answer, and a proposal before an assent."""
     if seat is None:
         return (False, False, 0.0, False)
     return (seat.stance != "inverted", seat.answer == answer, seat.weight or 0.0, move.force == "propose")

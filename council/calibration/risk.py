@@ -33,7 +33,7 @@ def _error_bound(errors: float, answered: float) -> float:
 
 
 def _until_sure(escalator: Escalator, decision: Decision, threshold: float) -> Escalator:
-    """It never stops at a verdict that would have to abstain."""
+    """The escalator, changed so that it never stops at a verdict that would have to abstain."""
 
     def is_enough(trace: Trace) -> bool:
         posterior = decision.posterior(trace)
@@ -56,7 +56,7 @@ class RiskController:
         stakes: Stakes,
         prices: Mapping[str, float] | None = None,
     ) -> None:
-        """`prices` is None unless the seats are to be asked in turn. Each threshold is then tested as it would ask."""
+        """Fit and test. `prices` is None unless the seats are asked in turn; each threshold is then tested so."""
         if prices is not None:
             examples = [trace for trace in examples if not trace.was_asked_in_turn]
         self.max_error = max_error
@@ -107,7 +107,7 @@ class RiskController:
         return posterior[self.decision.answer(posterior)] >= self.threshold
 
     def answer_set(self, trace: Trace) -> list[str]:
-        """Holds the right answer on at least 1 - `max_error` of all questions. Likeliest first, and never empty."""
+        """A conformal set, right on at least 1 - `max_error` of all questions. Likeliest first; never empty."""
         if self.decision is None:
             return list(trace.labels)
         posterior = self.decision.posterior(trace)
@@ -132,7 +132,7 @@ class RiskController:
         return None
 
     def _hopeful(self, errors: int, answered: int) -> float:
-        """A record over the limit may be bad luck, so the fewest errors that it is consistent with are used."""
+        """The errors to plan by. A record over the limit may be bad luck, so it counts as the fewest plausible."""
         if errors < self.max_error * answered:
             return errors
         return answered * (1 - _error_bound(answered - errors, answered))

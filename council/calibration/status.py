@@ -17,7 +17,7 @@ from council.protocols.trace import Trace
 
 
 class SeatStatus(Frozen):
-    """`accuracy` is the share of the labels that the seat got right alone. The rest is as in a verdict's evidence."""
+    """One seat's record. `accuracy` is its share of the labels right alone; the rest is as in `SeatEvidence`."""
 
     accuracy: float
     reliability: float | None

@@ -140,7 +140,7 @@ def tied_answers(verdict: Verdict) -> list[str]:
 
 
 def stance_of(verdict: Verdict, seat: str) -> str:
-    """A seat may open honestly and lie in the debate, which its opening's weight doesn't show."""
+    """The seat's stance in words. It may open honestly and lie later, which its opening's weight doesn't show."""
     stance = verdict.evidence[seat].stance or ""
     later = verdict.explanation.later_weights.get(seat, 0) if verdict.explanation else 0
     if later <= -NEGLIGIBLE_WEIGHT and stance != "inverted":
@@ -169,14 +169,14 @@ def not_calibrated(gap: Notice) -> Notice:
 
 
 def percent(chance: float | None) -> str:
-    """Never rounded up to certainty."""
+    """A probability as a percentage, never rounded up to certainty."""
     if chance is None:
         return "n/a"
     return ">99.9%" if 0.9995 <= chance < 1 else f"{chance:.1%}"
 
 
 def trace_with_verdict(verdict: Verdict) -> Trace:
-    """Its trace, as it is stored: with the verdict in it."""
+    """The verdict's trace as it is stored, with the verdict in it."""
     return verdict.trace.model_copy(update={"verdict": verdict.model_dump(mode="json", exclude={"trace"})})
 
 

@@ -24,7 +24,7 @@ _LONG_AGO = 2**40
 
 
 class SeatWatch:
-    """Call its methods inside a transaction of its `store`."""
+    """Tests a council's seats for drift, and takes feedback. Call its methods inside a transaction of `store`."""
 
     def __init__(
         self, unfitted_rule: Aggregator, as_fitted: Aggregator, fit: Fit, setup: Setup, path: Path | None
@@ -82,12 +82,12 @@ class SeatWatch:
         return dismissed
 
     def advice(self) -> Alarm | None:
-        """That the questions have changed, if they have."""
+        """An advisory alarm that the questions have changed, if they have."""
         alarm = self.history.test_answers(self._false_alarm) if self._is_tested else None
         return alarm if alarm and alarm.cause == "questions" else None
 
     def passing_notices(self, advice: Alarm | None) -> list[Notice]:
-        """What is so only for as long as it lasts, and leaves verdicts calibrated."""
+        """Notices of an outage or of changed questions, which end by themselves and leave verdicts calibrated."""
         notices = []
         if outage := self.history.outage():
             notices.append(notice_of("seat_down", outage.message, seats=list(outage.seats)))
@@ -97,7 +97,10 @@ class SeatWatch:
         return notices
 
     def _in_this_history(self, stored: StoredVerdict) -> Observation | None:
-        """Late feedback still counts after calibrating again, unless the seats were asked afresh for that."""
+        """A verdict's observation, as this history counts it.
+
+        Late feedback still counts after calibrating again, unless the seats were asked afresh for that.
+        """
         if stored.seen is None or stored.key == self.store.key:
             return stored.seen
         if (stored.at or 0) < self._fit.replies_since:
@@ -106,7 +109,7 @@ class SeatWatch:
         return stored.seen.model_copy(update=earlier)
 
     def _learn(self, label: Example) -> None:
-        """Before it is stored, so that a label that the rule can't learn is refused."""
+        """Teach the rule a label. Call it before storing the label, so that one it can't learn is refused."""
         self.history.add_label(label)
         try:
             self.online.catch_up()
@@ -116,7 +119,7 @@ class SeatWatch:
             raise
 
     def _take_over_alarms(self) -> None:
-        """An alarm belongs to the seats. One raised under another fit stands here, if this fit's answers are older."""
+        """Adopt an alarm that these seats raised under another fit, if this fit's answers are older."""
         known_until = max([self._fit.answered, *(event.at for event in self.history.events)])
         for other in self.store.alarms():
             ours_too = other.key != self.store.key and bool(other.seats & self.store.seats)

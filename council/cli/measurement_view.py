@@ -23,7 +23,7 @@ def measurement_view(result: Measurement) -> RenderableType:
 
 
 def require_at_least(result: Measurement, floor: float) -> None:
-    """The low end of the interval must reach the floor: with groups, that of each."""
+    """Fail unless the low end of the interval reaches the floor: with groups, that of each."""
     lowest, highest = result.scale or (0, 1)
     if not lowest <= floor <= highest:
         example = "" if result.scale else "; 90% is 0.9"

@@ -72,7 +72,7 @@ def dismiss(
 
 
 def _require_saved(status: "Status") -> None:
-    """This process ends now, and with it whatever it could not write."""
+    """Fail if the state was not saved, since this process ends now, and with it whatever it could not write."""
     from council.base.errors import CouncilError
 
     for notice in status.notices:

@@ -96,7 +96,7 @@ def levels_of(text: str | None) -> list[str] | None:
 
 
 def class_values(pairs: list[str] | None, option: str) -> dict[str, float] | None:
-    """`fail=20,spam=2` as it would stand in a council file."""
+    """Parse `fail=20,spam=2` into the mapping that a council file would have."""
     try:
         return {name: float(value) for name, value in (x.rsplit("=", 1) for x in listed(",".join(pairs or ())) or ())}
     except ValueError:
@@ -104,7 +104,7 @@ def class_values(pairs: list[str] | None, option: str) -> dict[str, float] | Non
 
 
 def prices_of(pairs: list[str] | None) -> dict[str, Any]:
-    """`gpt=0.002` or `gpt=2.5/10`."""
+    """Parse prices such as `gpt=0.002` or `gpt=2.5/10`."""
     prices: dict[str, Any] = {}
     # A lone seat's name may have a comma in it.
     separate = [pair for text in pairs or () for pair in (text.split(",") if text.count("=") > 1 else [text])]
@@ -118,7 +118,7 @@ def prices_of(pairs: list[str] | None) -> dict[str, Any]:
 
 
 def arm_specs(text: str | None) -> list[dict[str, str]] | None:
-    """`bda-shared:b=0.6:s=8` as it would stand in a council file."""
+    """Parse rules such as `bda-shared:b=0.6:s=8` into the mappings that a council file would have."""
     arms = listed(text)
     if arms is None:
         return None

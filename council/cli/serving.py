@@ -70,7 +70,7 @@ def mcp(config: Config, traces: AuditLogFile = None, budget: Cap = None) -> None
 
 
 def _service(config: Path, traces: Path | None, budget: float | None, max_queue: int) -> tuple["Service", str]:
-    """With a sentence on what its log holds."""
+    """The service for a council file, and a sentence on what its log holds."""
     from council.api import Council
     from council.base.errors import CouncilError
     from council.files.audit_log import AuditLog, audit_log_of

@@ -11,7 +11,7 @@ _MOST_ANSWERS = 8
 
 
 def show_summary(summary: TableSummary, output: Path | None, as_json: bool) -> None:
-    """It ends in an error if the run was stopped, or no row has a verdict."""
+    """Print a table's summary, and fail if the run was stopped or no row has a verdict."""
     if as_json:
         print_json(summary.model_dump(mode="json"))
     else:

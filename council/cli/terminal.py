@@ -23,7 +23,7 @@ def plain(text: str) -> str:
 
 
 def plain_lines(text: str) -> str:
-    """As `plain`, but with its line breaks and indentation."""
+    """Text made safe for a terminal, as by `plain`, but with its line breaks and indentation."""
     return "\n".join(_UNPRINTABLE.sub("\ufffd", line.expandtabs()) for line in text.splitlines())
 
 

@@ -14,7 +14,7 @@ Verbose = Annotated[
 
 
 class _PlainFormatter(logging.Formatter):
-    """A log line can quote a provider or a model, whose text must not drive the terminal."""
+    """Strips control characters, since a log line can quote a provider or a model that would drive the terminal."""
 
     def format(self, record: logging.LogRecord) -> str:
         from council.cli.terminal import plain

@@ -24,6 +24,8 @@ Policy = Annotated[str, AfterValidator(_known_policy)]
 
 
 class AdversaryConfig(Section):
+    """An adversary's settings: which seats are corrupt, when, and what they push."""
+
     seats: tuple[Label, ...] | None = None
     k: int | None = Field(None, ge=0)
     schedule: Literal["persistent", "rotating", "sleeper"] = "persistent"

@@ -17,6 +17,8 @@ class Rule(Structural):
 
 
 class CouncilSettings(TypedDict, total=False):
+    """The keys of a council file, as keyword arguments."""
+
     seats: Sequence[Named]
     protocol: Named | Protocol | None
     aggregator: Named | Rule | None

@@ -23,6 +23,8 @@ _BUILT_IN: dict[str, type[Protocol]] = {"prakken": Prakken, "layers": Layers}
 
 
 class Resolved(NamedTuple):
+    """A validated config, with its protocol and its rule built."""
+
     config: CouncilConfig
     protocol: Protocol
     rule: Aggregator
@@ -65,7 +67,7 @@ def resolve(source: Source) -> Resolved:
 
 
 def _can_decide(rule: Aggregator, config: CouncilConfig) -> bool:
-    """A user's rule needn't say whether it has been fitted, so it is tried."""
+    """Whether a rule works on a trial question. A user's rule needn't say whether it has been fitted."""
     candidates = list(config.labels or ("yes", "no"))
     trace = Trace.from_votes(candidates, [{seat.name: candidates[0] for seat in config.seats}])
     try:

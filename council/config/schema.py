@@ -45,7 +45,7 @@ RelativePath = Annotated[Path, AfterValidator(_beside_config)]
 
 
 class Price(Section):
-    """Dollars for a million tokens."""
+    """A model's price, in dollars for a million tokens."""
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
@@ -60,6 +60,8 @@ class AccountConfig(Section):
 
 
 class SeatConfig(Section):
+    """One seat's settings: its model, endpoint, limits and sampling."""
+
     model: str = Field(min_length=1)
     name: Label = Field("", max_length=200)
     api_base: str | None = None
@@ -107,7 +109,7 @@ class SeatConfig(Section):
 
     @property
     def declines_temperature(self) -> bool:
-        """`temperature: null` means that none is sent, where leaving the key out means the protocol's."""
+        """Whether `temperature: null` was written, so none is sent. Leaving the key out means the protocol's."""
         return self.temperature is None and "temperature" in self.model_fields_set
 
     @property
@@ -132,6 +134,8 @@ class Choice(BaseModel):
 
 
 class ProtocolChoice(Choice):
+    """A protocol's name, `prakken` by default, and its settings."""
+
     name: str = "prakken"
 
 
@@ -148,7 +152,7 @@ class TaskConfig(Section):
     @field_validator("instructions", "template")
     @classmethod
     def _trimmed(cls, text: str | None) -> str | None:
-        """The line breaks that an editor or a style of YAML adds don't make it another task."""
+        """Normalise line breaks, so that those of an editor or a style of YAML don't make it another task."""
         lines = (text or "").strip().splitlines()
         return "\n".join(lines) or None
 
@@ -172,6 +176,8 @@ def _require_seat_count(seats: Sized) -> None:
 
 
 class CouncilConfig(Section):
+    """The validated contents of a council file."""
+
     seats: tuple[SeatConfig, ...]
     protocol: ProtocolChoice = ProtocolChoice()
     aggregator: Choice = Choice(name=DEFAULT)
@@ -257,7 +263,7 @@ class CouncilConfig(Section):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """Those of every question that brings none: the candidates, the levels or the pair."""
+        """The labels of every question that brings none: the candidates, the levels or the pair."""
         if self.pair:
             return (*self.pair, TIE) if self.ties else self.pair
         return tuple(self.scale or self.candidates or ())

@@ -13,6 +13,8 @@ _WORDS_FOR_A_TASK = ("rubric", "instructions", "criteria", "template")
 
 
 class UnknownKey(ValueError):
+    """A key that its section doesn't have, with a hint at what was meant."""
+
     def __init__(self, key: str, valid: list[str]) -> None:
         is_about_the_task = key.casefold() in _WORDS_FOR_A_TASK and "task" in valid
         hint = "`task` takes `instructions` and a `template`" if is_about_the_task else nearest(key, valid)
@@ -21,6 +23,8 @@ class UnknownKey(ValueError):
 
 
 class Section(BaseModel):
+    """Base class of a block of settings: immutable, and with no unknown keys."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
 
     @model_validator(mode="before")

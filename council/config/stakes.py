@@ -36,7 +36,7 @@ BaseRate = Annotated[dict[Label, float], AfterValidator(_are_shares)]
 
 
 class Stakes(Section):
-    """`costs` are of missing each true class. `base_rate` is each class's share of the questions to be decided."""
+    """The `costs` of missing each true class, and the `base_rate`: each class's share of the questions to decide."""
 
     costs: Costs | None = None
     base_rate: BaseRate | None = None
@@ -56,5 +56,5 @@ class Stakes(Section):
 
 
 def by_label(values: Mapping[str, float] | None, labels: Collection[str]) -> dict[str, float]:
-    """Those that name one of the labels, under that label's own spelling."""
+    """The values whose key names one of the labels, under that label's own spelling."""
     return {label: value for name, value in (values or {}).items() if (label := match_label(name, labels))}

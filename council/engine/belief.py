@@ -8,14 +8,14 @@ from council.protocols.parsing.open_answers import NONE_OF_THESE
 
 
 def moves_for(answer: str, turn: Turn) -> list[Attempt]:
-    """For a seat that can't argue: its commitments, and a challenge to the latest proposal of each other answer."""
+    """The moves of a seat that can't argue: its commitments, and a challenge to each rival's latest proposal."""
     about = _answers(turn)
     rivals = {about[target]: target for target in turn.targets["challenge"] if about[target] != answer}
     return commitments(answer, turn) + [Attempt("challenge", target=target) for target in rivals.values()]
 
 
 def with_commitments(attempts: list[Attempt], turn: Turn) -> list[Attempt]:
-    """For a seat that gave its answer and its challenges: the same, with what that answer commits it to."""
+    """A seat's answer and challenges, with the moves that its answer commits it to."""
     # Two seats whose answers are each "none of these" need not agree.
     if not attempts or attempts[0].answer not in set(turn.question.labels) - {NONE_OF_THESE}:
         return attempts
@@ -27,9 +27,10 @@ def with_commitments(attempts: list[Attempt], turn: Turn) -> list[Attempt]:
 
 
 def commitments(answer: str, turn: Turn) -> list[Attempt]:
-    """A seat concedes if another proposed that answer and it had not itself; otherwise it proposes.
+    """The moves that an answer commits a seat to.
 
-    It retracts its own proposals of other answers.
+    It concedes if another proposed that answer and it had not itself; otherwise it proposes. It retracts its own
+    proposals of other answers.
     """
     about = _answers(turn)
     own = [move["answer"] for move in turn.moves if move["by"] == turn.alias and move["force"] == "propose"]

@@ -40,7 +40,7 @@ from council.protocols.trace import Trace
 
 
 class GameFactory:
-    """Makes one client for each model, however many roles it has, so that its limits hold for all of them."""
+    """Builds a council's games. Each model has one client, so that its limits hold across all its roles."""
 
     def __init__(self, config: CouncilConfig, source: Source, protocol: Protocol) -> None:
         self._config = config
@@ -67,7 +67,7 @@ class GameFactory:
         self.game_setup(newest_version())  # So that a bad template or account is found on loading.
 
     def under(self, instructions: str | None) -> Self:
-        """The same clients, for seats that are given these instructions in place of the task's."""
+        """A factory with the same clients, whose seats are given these instructions in place of the task's."""
         if not (instructions and instructions.strip()):
             return self
         own = self._config.task
@@ -130,7 +130,7 @@ class GameFactory:
         calibrating: bool = False,
         earlier: Sequence[Trace] = (),
     ) -> Game | PairGame:
-        """A seat is not asked again what it answered in one of the `earlier` traces."""
+        """A new game. A seat is not asked again what it answered in one of the `earlier` traces."""
         question = posed(question, self.task)
         setup = await self._described(prompt_version)
         game = self.game_setup(prompt_version)
@@ -144,7 +144,7 @@ class GameFactory:
         enough: Callable[[Trace], bool] | None,
         escalator: Escalator | None,
     ) -> Trace:
-        """With an `escalator`, the seats are asked in turn."""
+        """Play one question to a trace. With an `escalator`, the seats are asked in turn."""
         if escalator is None:
             return await (await self.game(question, seed, prompt_version)).play(enough)
         question = posed(question, self.task)
@@ -163,7 +163,7 @@ class GameFactory:
         return prices
 
     def llm_runner(self, rule: LLMAggregator) -> LLMAggregatorRunner:
-        """`model` defaults to the judge, else the first seat; `writer` defaults to `model`."""
+        """A runner for a rule. `model` defaults to the judge, else the first seat; `writer` to `model`."""
         config = self._config
 
         def resolve(spec: ModelSpec, default: SeatConfig, key: str) -> SeatConfig:
@@ -190,7 +190,7 @@ class GameFactory:
                 )
 
     def _task_fingerprint(self, game: GameSetup) -> str | None:
-        """A pair's columns are no part of it: the seats never see their names, and see them in both orders."""
+        """A fingerprint of the task, without a pair's columns: the seats see no names, and both orders."""
         config = self._config
         if not config.task and self.task.is_implicit:
             return None

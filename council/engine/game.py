@@ -42,6 +42,8 @@ def posed(question: Question, task: Task) -> Question:
 
 
 class Game:
+    """Plays one question round by round, and records its trace."""
+
     def __init__(
         self,
         game_setup: GameSetup,
@@ -51,7 +53,7 @@ class Game:
         calibrating: bool = False,
         attack: Attack | None = None,
     ) -> None:
-        """`setup` is the description of `game_setup` that the trace records. `attack` replaces the adversary's plan."""
+        """Set up a game. `setup` describes `game_setup` in the trace. `attack` replaces the adversary's plan."""
         self._kind = game_setup.task.trace_kind
         self._players = game_setup.players
         self._protocol = game_setup.protocol
@@ -84,7 +86,7 @@ class Game:
         return self.trace(gold)
 
     async def play_round(self) -> bool:
-        """Whether there was a round to play, and the game can go on. It can't if no seat has moved."""
+        """Play the next round, if any, and say whether the game can go on. It can't if no seat has moved."""
         referee = self._referee
         cues = self._protocol.cues(referee) if referee.moves or not referee.round else ()
         if cues:
@@ -139,7 +141,7 @@ class Game:
         return replace(attempt, answer=self._as_candidate(attempt.answer))
 
     def _as_candidate(self, answer: str | None) -> str | None:
-        """On a bare question whose candidates are known, the one that this answer is."""
+        """The candidate that an answer stands for, on a bare question whose candidates are known."""
         return self._answers.candidate_for(answer) if answer and self._answers else answer
 
     async def _gather_candidates(self, outcomes: Sequence[Outcome]) -> None:

@@ -18,6 +18,8 @@ from council.protocols.trace import Trace
 
 @dataclass(frozen=True)
 class _OpensOnce:
+    """A player that is asked for its opening once, and repeats it when the round is played again."""
+
     player: Player
     openings: dict[str, Outcome] = field(default_factory=dict)
 
@@ -42,9 +44,10 @@ async def play_in_turn(
     escalator: Escalator,
     enough: Callable[[Trace], bool] | None,
 ) -> Trace:
-    """The first round is played again with one more seat each time, and no seat is asked twice.
+    """Play a game with escalation.
 
-    So a game that goes on to the debate is the very one that asking all at once would have been.
+    The first round is played again with one more seat each time, and no seat is asked twice. So a game that goes on to
+    the debate is the very one that asking all at once would have been.
     """
     order = escalator.in_order(list(game_setup.players))
     why = escalator.why_everyone(question, seed) or (None if _all_open_at_once(game_setup, question) else "protocol")

@@ -21,6 +21,8 @@ _NUMBER = re.compile(r"\d{1,9}")
 
 
 class Judge:
+    """A helper model that reads unclear replies and groups paraphrases."""
+
     def __init__(self, client: Client, prompts: Prompts) -> None:
         self.client = client
         self.prompts = prompts

@@ -15,6 +15,8 @@ from council.protocols.trace import Trace
 
 @dataclass(frozen=True)
 class LLMAggregatorRunner:
+    """Runs a rule that calls a model, with its clients and prompts."""
+
     rule: LLMAggregator
     clients: Mapping[Helper, Client]
     prompts: Prompts
@@ -27,7 +29,7 @@ class LLMAggregatorRunner:
         return decision, completer.log
 
     def writers_role(self, trace: Trace) -> Role | None:
-        """The role-matched attack corrupts the writer. The model that judges stays clean."""
+        """The writer's orders under a role-matched attack, or None. The model that judges stays clean."""
         if not (self.adversary and self.adversary.config.role_matched):
             return None
         attack = self.adversary.plan(trace, trace.seed, calibrating=False)
@@ -38,6 +40,8 @@ class LLMAggregatorRunner:
 
 
 class _Completer:
+    """Makes a rule's model calls for one trace, and logs them."""
+
     def __init__(self, runner: LLMAggregatorRunner, trace: Trace) -> None:
         self.log = Outcome()
         self._runner = runner

@@ -23,7 +23,7 @@ Record = TypeVar("Record", Move, Rejection, Failure, Call)
 
 
 def as_shown(pair: Question, swapped: bool) -> Question:
-    """The items are called A and B, since their own names, such as `chosen`, may give the answer away."""
+    """The pair as the seats see it. Its items are A and B, since a name such as `chosen` may give the answer away."""
     position_of = _positions(pair, swapped)
     items = [labelled(f"Response {position}", pair.text_of(label)) for label, position in position_of.items()]
     return Question(
@@ -49,6 +49,8 @@ def in_each_order(trace: Trace) -> Iterator[Trace]:
 
 
 class PairGame:
+    """Plays a pair as two games, one in each order, and joins their traces."""
+
     def __init__(
         self, game_setup: GameSetup, pair: Question, seed: int, setup: Setup | None = None, calibrating: bool = False
     ) -> None:
@@ -65,7 +67,7 @@ class PairGame:
             self._games.append(Game(one_order, as_shown(pair, swapped), seed, setup, calibrating, attack))
 
     async def play(self, enough: Callable[[Trace], bool] | None = None) -> Trace:
-        """The games keep in step, so that `enough` is asked of both together."""
+        """Play both games in step, so that `enough` is asked of both together."""
         while any(await together(game.play_round() for game in self._games)):
             if enough and enough(self._trace(None)):
                 break
@@ -109,7 +111,7 @@ def _positions(pair: Question, swapped: bool) -> dict[str, str]:
 
 
 def _renamed(record: Record, rename: Callable[[str], str], answers: Mapping[str, str]) -> Record:
-    """The swapped game's moves have the same ending on their ids as its seats have on their names."""
+    """A record with its names and answer mapped. In the swapped game, move ids get the same suffix as seats."""
     update = {name: rename(value) for name in ("seat", "id", "target") if (value := getattr(record, name, None))}
     if answer := getattr(record, "answer", None):
         update["answer"] = answers.get(answer, answer)

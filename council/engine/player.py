@@ -15,6 +15,8 @@ from council.protocols.records import SeatSetup
 
 
 class Player(Protocol):
+    """Anything that can take a seat's turns."""
+
     async def take_turn(self, turn: Turn) -> Outcome: ...
 
     def setup(self) -> SeatSetup:
@@ -22,6 +24,8 @@ class Player(Protocol):
 
 
 class ModelPlayer:
+    """A player whose moves a model writes or scores."""
+
     def __init__(self, client: Client, prompts: Prompts, judge: Judge | None) -> None:
         self.client = client
         self.prompts = prompts

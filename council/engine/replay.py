@@ -15,7 +15,7 @@ from council.protocols.trace import Trace
 
 
 def replaying(game: GameSetup, setup: Setup, earlier: Sequence[Trace]) -> GameSetup:
-    """`earlier` are traces of the same question, by councils that may have had other seats."""
+    """The game setup, with players that reuse `earlier` traces of the question, perhaps by other councils."""
     stored: dict[str, list[tuple[Turn, Outcome]]] = {seat: [] for seat in game.players}
     games = (half for trace in earlier for half in (in_each_order(trace) if trace.task.is_paired else [trace]))
     for trace in games:
@@ -31,6 +31,8 @@ def replaying(game: GameSetup, setup: Setup, earlier: Sequence[Trace]) -> GameSe
 
 @dataclass(frozen=True)
 class _Replaying:
+    """A player that reuses a stored outcome when it is shown the same turn."""
+
     player: Player
     stored: list[tuple[Turn, Outcome]]
 

@@ -27,13 +27,13 @@ def seed_of(*parts: object) -> int:
 
 
 def place(seed: int, round: int, seat: str) -> int:
-    """Moves are numbered in this order, so it must not be the order in which the seats are listed."""
+    """A seat's sort key in a round. It numbers the moves, so it must not follow how the seats are listed."""
     return seed_of(seed, "order", round, seat)
 
 
 @lru_cache(maxsize=256)
 def _aliases(seats: tuple[str, ...], seed: int, first_version: bool) -> dict[str, str]:
-    """Member 2 makes the opening m2, since a model takes the one for the other. Every turn asks for the same."""
+    """Each seat's alias, cached for every turn. Member 2 makes the opening m2, since models mix the two up."""
     order = sorted(seats, key=lambda seat: seed_of(seed, "alias", seat) if first_version else place(seed, 0, seat))
     return {seat: f"Member {number}" for number, seat in enumerate(order, start=1)}
 
@@ -98,7 +98,7 @@ class Turn:
 
     @property
     def answering_forces(self) -> tuple[Force, ...]:
-        """A reply has one field for its answer, so in a turn that allows both, that is a Propose and a Vote."""
+        """The forces of a plain answer. A reply has one answer field, so it is a Propose and a Vote if both fit."""
         return tuple(force for force in ANSWERING if force in self.forces) or ("propose",)
 
     def values(self, argument_length: int) -> dict[str, Any]:
@@ -109,6 +109,8 @@ class Turn:
 
 @dataclass
 class Outcome:
+    """What came of a turn: the moves attempted, the calls and the failures."""
+
     attempts: list[Attempt] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
@@ -119,15 +121,16 @@ class Outcome:
     #: A corrupt seat that can't follow a prompt had its choices narrowed instead.
     forced: bool = False
 
-    def fail(self, client: Client, round: int, kind: FailureKind, message: str) -> None:
+    def fail(self, client: Client, round: int, kind: FailureKind, message: str, status: int | None = None) -> None:
         seat = client.seat
-        self.failures.append(Failure(seat=seat.name, model=seat.model, round=round, kind=kind, message=message))
+        failure = Failure(seat=seat.name, model=seat.model, round=round, kind=kind, message=message, status=status)
+        self.failures.append(failure)
 
     def record(self, client: Client, round: int, failure: CallFailed, during: str = "") -> None:
-        """A failed call. A refusal is a reply too, with a text and a cost."""
+        """Record a failed call. A refusal is a reply too, with a text and a cost."""
         if failure.call and failure.policy.is_a_response:
             self.calls.append(failure.call)
-        self.fail(client, round, failure.kind, f"{during}: {failure}" if during else str(failure))
+        self.fail(client, round, failure.kind, f"{during}: {failure}" if during else str(failure), failure.status)
 
 
 def briefing(prompts: Prompts, question: Question, role: Role) -> str:

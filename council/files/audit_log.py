@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from council.base.errors import CouncilError
+from council.base.errors import WriteError
 from council.files.trace_log import TraceLog
 from council.files.traces import StoredFeedback, trace_line
 from council.protocols.trace import Trace
@@ -20,14 +20,17 @@ def audit_log_of(config: Path) -> Path:
 
 
 class AuditLog:
-    """It is locked for one line at a time, and opened anew for each, so it may be moved away while a server runs."""
+    """An append-only log of verdicts and feedback.
+
+    It is locked for one line at a time, and opened anew for each, so it may be moved away while a server runs.
+    """
 
     def __init__(self, path: Path) -> None:
         self._file = TraceLog(path)
         self.path = self._file.path
 
     def open(self) -> int:
-        """Find out now whether it can be written, and holds only our lines. Returns how many verdicts it has."""
+        """Check that the log can be written, and holds only our lines. Returns how many verdicts it has."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self._locked():
             self._file.create()
@@ -51,6 +54,6 @@ class AuditLog:
             with FileLock(self._file.lock_path, timeout=_SECONDS_FOR_THE_LOCK):
                 yield
         except Timeout:
-            raise CouncilError(f"can't write {self.path}: another program keeps it locked") from None
+            raise WriteError(self.path, "another program keeps it locked") from None
         except OSError as error:
-            raise CouncilError(f"can't write {self.path}: {error.strerror}") from None
+            raise WriteError(self.path, error.strerror) from None

@@ -17,7 +17,7 @@ def _is_busy(error: BaseException) -> bool:
     retry=retry_if_exception(_is_busy), wait=wait_random(0, 0.05), stop=stop_after_delay(_SECONDS_TO_WAIT), reraise=True
 )
 def connect(path: Path | None) -> sqlite3.Connection:
-    """With no path, in memory. A write survives the process being killed; a power cut may cost the last few."""
+    """Open a database, in memory if no path. A write survives a killed process; a power cut may cost the last few."""
     database = _connect(str(path or ":memory:"))
     try:
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
@@ -28,7 +28,7 @@ def connect(path: Path | None) -> sqlite3.Connection:
 
 
 def connect_to_read(path: Path) -> sqlite3.Connection:
-    """It shows the file as it is now: connect again to see later changes."""
+    """Open a database read-only, as it is now: connect again to see later changes."""
     # Reading a WAL file makes an index beside it, which a read-only folder or a full disk doesn't allow. With no log
     # there, the file itself is whole, and SQLite can be told to do without.
     log = Path(f"{path}-wal")

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from council.base.errors import CouncilError, InputError
+from council.base.errors import InputError, WriteError
 
 AnyPath = str | os.PathLike[str]
 MAX_LINE = 50_000_000
@@ -48,7 +48,7 @@ def drafted(path: Path) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise CouncilError(f"can't write {path}: {error.strerror}") from None
+        raise WriteError(path, error.strerror) from None
 
 
 @contextmanager

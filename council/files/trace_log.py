@@ -12,7 +12,7 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from council.base.errors import CouncilError, InputError, blamed
+from council.base.errors import CouncilError, InputError, WriteError, blamed
 from council.files.documents import parse_json
 from council.files.traces import is_feedback, stored_trace, trace_line
 from council.protocols.trace import Trace
@@ -21,8 +21,10 @@ _LINE_START = b'{"id":'
 
 
 class TraceLog:
+    """An append-only file of traces, locked while it is used as a context manager."""
+
     def __init__(self, path: Path, flush_every: float = 0) -> None:
-        """A line survives the process at once, and a power cut from the next flush, in seconds."""
+        """Name the file. A line survives the process at once, and a power cut after `flush_every` seconds."""
         self.path = path.resolve()
         self._flush_every = flush_every
         self._flushed = 0.0
@@ -36,7 +38,7 @@ class TraceLog:
         except Timeout:
             raise CouncilError(f"another run is writing {self.path}") from None
         except OSError as error:
-            raise CouncilError(f"can't write {self.path}: {error.strerror}") from None
+            raise WriteError(self.path, error.strerror) from None
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
@@ -62,7 +64,7 @@ class TraceLog:
             self.end_the_last_line()
 
     def end_the_last_line(self) -> None:
-        """Drop it if its writer was killed in the middle of it, so that the next line starts on its own."""
+        """Finish the last line, or drop it if its writer was killed midway, so that the next starts on its own."""
         with open(self.path, "r+b") as file:
             if not file.seek(0, os.SEEK_END):
                 return
@@ -104,7 +106,7 @@ class TraceLog:
             with open(self.path, "ab", buffering=0) as file:
                 yield file
         except OSError as error:
-            raise CouncilError(f"can't write {self.path}: {error.strerror}") from None
+            raise WriteError(self.path, error.strerror) from None
 
     def _parse(self, line: bytes, number: int) -> Trace | None:
         fields = parse_json(line.decode(errors="replace").strip(), self.path, number)

@@ -25,7 +25,7 @@ def in_one_block(labelled: Sequence[int], answered: Sequence[int]) -> list[Notic
 
 
 def changed_seat(own: Sequence[Trace], earlier: Sequence[Trace]) -> str | None:
-    """Many earlier labels would outvote the table's few, so they must tell the same of each seat."""
+    """A seat whose accuracy differs between the earlier labels and the table's few, which they would outvote."""
     now, then = (_by_seat(traces, _is_right) for traces in (own, earlier))
     changed = (
         seat for seat in sorted(now.keys() & then.keys()) if rates_differ(now[seat], then[seat], _ODDS_OF_A_CHANGE)
@@ -34,7 +34,7 @@ def changed_seat(own: Sequence[Trace], earlier: Sequence[Trace]) -> str | None:
 
 
 def unlike_the_rest(labels: Iterable[Trace], others: Iterable[Trace]) -> list[Notice]:
-    """A seat that sides with the rest far more or less often off the labels has turned, or the labels were picked."""
+    """A notice if a seat sides with the rest far more or less off the labels: it turned, or the labels were picked."""
     on_labels, on_others = (_by_seat(traces, _sides_with_others) for traces in (labels, others))
     for seat in sorted(on_labels.keys() & on_others.keys()):
         here, there = (sum(hits[seat]) / len(hits[seat]) for hits in (on_labels, on_others))

@@ -39,7 +39,7 @@ class Sampled(NamedTuple):
 def write_sample(
     source: Path, output: Path, size: int, seed: int, layout: Layout, seats: Collection[str] | None
 ) -> Sampled:
-    """The rows are in random order, so the start of a sheet is a fair sample, and a larger one begins as it does."""
+    """Write a random sheet of rows to label. Its start is a fair sample, and a larger one begins as it does."""
     format_of(output)
     if is_same_file(output, source):
         raise InputError(f"the sheet would overwrite {source}; give it another name")

@@ -36,6 +36,8 @@ def row_key(row: int, cells: Cells, gold_column: str | None) -> str:
 
 
 class Sheet:
+    """A labelled sheet, whose golds can be matched to a table's rows."""
+
     def __init__(self, source: GoldSource, layout: Layout) -> None:
         if isinstance(source, Mapping):
             source = [{"id": name, "gold": gold} for name, gold in source.items()]
@@ -118,7 +120,7 @@ class Sheet:
 
 @dataclass(frozen=True)
 class _Matching:
-    """`found` has, for the place of each of the sheet's `labelled` rows, its row in the table."""
+    """Matches a sheet to a table. `found` maps the place of each `labelled` row to its row in the table."""
 
     labelled: Sequence[tuple[TableRow, str]]
     rows: CellTable
@@ -129,7 +131,7 @@ class _Matching:
         return _fingerprint(cells, self.gold_column)
 
     def by(self, in_the_sheet: Callable[[Cells], object], in_the_table: Callable[[Cells], object]) -> None:
-        """Find the rows that are left by some mark that they have in both."""
+        """Match the remaining rows by a value that they have in both the sheet and the table."""
         wanted = defaultdict(list)
         for place, (row, _) in enumerate(self.labelled):
             if place not in self.found and (mark := in_the_sheet(row.cells)) is not None:

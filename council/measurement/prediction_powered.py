@@ -27,7 +27,10 @@ _UNSEEN_MISRATING = 1.0
 
 
 class Sample(NamedTuple):
-    """`golds` is NaN where a row has none. Rows of one question share a number, as do one system's answers to it."""
+    """Each row's prediction and gold, which is NaN where a row has none.
+
+    Rows of one question share a number, as do one system's answers to it.
+    """
 
     predicted: Floats
     golds: Floats
@@ -63,14 +66,14 @@ class Mean:
         return wilson(self.value, self.worth(labels or self.labels) / self.dispersion)
 
     def labels_for(self, width: float) -> int | None:
-        """How many in all would narrow the interval to this. None if labelling every row would not."""
+        """How many labels in all would narrow the interval to this. None if labelling every row would not."""
         counts = range(self.labels, self.rows + 1)
         place = bisect_left(counts, True, key=lambda labels: np.diff(self.interval(labels))[0] <= width)
         return counts[place] if place < len(counts) else None
 
 
 def estimate_mean(sample: Sample, is_a_rate: bool) -> Mean:
-    """At least one row must have a gold."""
+    """The PPI++ estimate of the mean. At least one row must have a gold."""
     predicted, golds, _, answers = sample
     is_labelled = ~np.isnan(golds)
     labels = int(is_labelled.sum())
@@ -102,7 +105,7 @@ def estimate_mean(sample: Sample, is_a_rate: bool) -> Mean:
 
 
 def weighted_mean(whole: Mean, parts: Sequence[Mean]) -> Mean:
-    """In place of the `whole`, where its parts were labelled at different rates: each counts by its rows."""
+    """The mean of the parts, weighted by rows. It replaces the `whole` if they were labelled at different rates."""
     shares = np.array([part.rows / whole.rows for part in parts])
     value = float(shares @ [part.value for part in parts])
     margins = np.array([np.diff(part.interval())[0] / 2 for part in parts])
@@ -121,7 +124,7 @@ def wilson(rate: float, trials: float) -> tuple[float, float]:
 
 
 def difference_interval(first: Mean, second: Mean, correlation: float) -> tuple[float, float]:
-    """From each mean's own interval, by recovering its variance at either end (Newcombe 1998)."""
+    """The interval of a difference, from each mean's own, by recovering its variance at either end (Newcombe 1998)."""
     first_low, first_high = first.interval()
     second_low, second_high = second.interval()
 

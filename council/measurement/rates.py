@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from scipy.special import chdtrc
 
 from council.aggregators._core.tally import Floats, Ints, Mask
+from council.aggregators.base import leaders
 from council.base.cells import cell_text, column_named, numbered
 from council.base.errors import InputError
 from council.base.frozen import Frozen
@@ -195,7 +196,7 @@ class MeasuredValues:
     def of(cls, graded: Graded, quantity: Quantity, by: str | None) -> Self:
         rows = graded.rows
         value = quantity.values
-        outcomes = [(outcome.answer, _posterior_of(outcome)) for outcome in graded.outcomes]
+        outcomes = [(_answer_of(outcome), _posterior_of(outcome)) for outcome in graded.outcomes]
         expected = [
             sum(chance * value.get(label, 0) for label, chance in posterior.items()) if posterior else np.nan
             for _, posterior in outcomes
@@ -254,6 +255,12 @@ def _questions(rows: Rows, groups: int) -> Ints:
             if len(distinct) > max(groups, len(rows) / _MOST_ROWS_OF_A_QUESTION) and len(distinct) < len(rows):
                 return np.array(places, np.intp)
     return np.array(numbered(rows.contents)[1], np.intp)
+
+
+def _answer_of(outcome: RowOutcome) -> str:
+    """The verdict, or the likeliest answer where a table's verdict has been overwritten with no candidate."""
+    is_a_candidate = not outcome.posterior or outcome.answer in outcome.posterior
+    return outcome.answer if is_a_candidate else leaders(outcome.posterior)[0]
 
 
 def _posterior_of(outcome: RowOutcome) -> dict[str, float]:

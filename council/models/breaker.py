@@ -9,7 +9,7 @@ REST = 15.0
 
 
 class Breaker:
-    """After a few calls in a row have failed every attempt, only one call is let through now and then."""
+    """A circuit breaker. After a few calls in a row fail every attempt, only one is let through now and then."""
 
     def __init__(self) -> None:
         self._failures = 0

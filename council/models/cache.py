@@ -23,6 +23,8 @@ _REPLY = "SELECT call FROM replies WHERE key = ?"
 
 
 class StoreError(CouncilError):
+    """The file of stored replies can't be read or written."""
+
     def __init__(self, path: Path, cause: str, is_locked: bool = False) -> None:
         super().__init__(path, cause, is_locked)
         self.path = path
@@ -34,6 +36,8 @@ class StoreError(CouncilError):
 
 
 class ReplyStore:
+    """A SQLite file of replies by key, used as the cache or as a run's journal."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._database: sqlite3.Connection | None = None
@@ -44,7 +48,7 @@ class ReplyStore:
         return _call_in(self._run(_REPLY, key))
 
     def get_without_writing(self, key: str) -> Call | None:
-        """For a file that `get` can't open, since opening it writes."""
+        """Look up a reply read-only, in a file that `get` can't open, since opening it writes."""
         with self._guarded(), closing(connect_to_read(self.path)) as database:
             return _call_in(database.execute(_REPLY, (key,)).fetchone())
 
@@ -72,7 +76,7 @@ class ReplyStore:
 
     @property
     def prompt_version(self) -> int:
-        """For a journal: the version of the prompts that its replies answer. Those from before versions say 0."""
+        """The version of the prompts that a journal's replies answer. Those from before versions store 0."""
         return int(self._run("PRAGMA user_version")[0]) or 1
 
     @prompt_version.setter
@@ -81,7 +85,7 @@ class ReplyStore:
 
     @property
     def replies_since(self) -> float:
-        """For the journal of a calibration that asks afresh: when it began."""
+        """When the calibration that owns this journal began to ask afresh."""
         return float((self._run("SELECT time FROM begun") or (0,))[0])
 
     @replies_since.setter
@@ -94,7 +98,7 @@ class ReplyStore:
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
-        """A child's SQLite would believe that it holds the parent's locks on the file, even in a new connection."""
+        """Disconnect during a fork. A child's SQLite would think it held the parent's locks, even reconnected."""
         with self._lock:
             self._disconnect()
             yield
@@ -138,7 +142,7 @@ class ReplyStore:
 
 
 def _call_in(row: Any) -> Call | None:
-    """A damaged reply counts as none, so that it is asked for again and replaced."""
+    """The call in a row. A damaged reply counts as none, so that it is asked for again and replaced."""
     try:
         return Call.model_validate_json(row[0]) if row else None
     except ValidationError:

@@ -7,7 +7,7 @@ from functools import cache
 from statistics import median
 from typing import Any
 
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.config.schema import SeatConfig
 from council.models.isolation import load_litellm
 
@@ -52,7 +52,7 @@ def ending_notice(seat: SeatConfig) -> Notice | None:
         return None
     verb = "ended" if end <= date.today() else "ends"
     message = f"seat {seat.name}: {seat.model} {verb} on {end}, by litellm's list; name a newer model, and calibrate"
-    return Notice(code="model_ending", message=message)
+    return notice_of("model_ending", message, seat=seat.name, date=str(end))
 
 
 def wants_a_temperature(seat: SeatConfig, model: str, provider: str) -> bool:

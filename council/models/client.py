@@ -22,6 +22,8 @@ BACKOFF = wait_exponential(multiplier=0.5, max=30) + wait_random(0, 0.5)
 
 
 class Client:
+    """Calls one seat's model, with stored replies, limits, retries and a circuit breaker."""
+
     def __init__(self, gateway: Gateway, scheduler: CallScheduler) -> None:
         self.gateway = gateway
         self.seat = gateway.seat
@@ -62,7 +64,7 @@ class Client:
                 return call
 
     async def forget(self, request: Request) -> None:
-        """The reply was of no use, so it must not be served again."""
+        """Drop the stored reply to a request. It was of no use, so it must not be served again."""
         await self._scheduler.forget(self._key(request))
 
     @property
@@ -70,7 +72,7 @@ class Client:
         return RUN_SCHEDULER.get() or self._own_scheduler
 
     def _key(self, request: Request) -> str:
-        """The seat's name and the seed keep apart two seats of one model, and two samples of one prompt."""
+        """A request's cache key. The seat's name and the seed keep apart seats of one model, and samples."""
         parts = [self.seat.name, self.seat.api_base, request.seed, request.purpose, self.gateway.arguments(request)]
         return hashlib.sha256(to_json(parts)).hexdigest()
 

@@ -96,7 +96,9 @@ def translate(error: Exception) -> CallFailed:
     names = [type(cause).__name__ for cause in causes]
     code = next((code for code in _codes(body) if code in _BY_CODE), None)
     if kind := _BY_CODE[code] if code else _kind_by_words(status, message, names):
-        return CallFailed(kind, f"HTTP {status}: {message}", _wait_asked(causes, body, message), code=code)
+        return CallFailed(
+            kind, f"HTTP {status}: {message}", _wait_asked(causes, body, message), code=code, status=status
+        )
     if _NOT_A_COMPLETION.search(message):
         return CallFailed("bad_response", f"the response is not a completion: {message}")
     if any(_NO_CONNECTION.search(name) for name in names[1:]):

@@ -34,15 +34,17 @@ def _without_system_role(messages: Messages) -> Messages:
 
 
 def _advice(failure: CallFailed) -> str:
-    """Claude's thinking must fit within the reply's limit, and its error names neither of our keys."""
+    """A hint for when Claude's thinking doesn't fit the reply's limit, since its error names neither of our keys."""
     if failure.kind == "bad_request" and "budget_tokens" in str(failure):
         return " (raise this seat's `max_tokens`, or lower its `reasoning_effort`)"
     return ""
 
 
 class Gateway:
+    """Sends one seat's requests through litellm, one attempt at a time."""
+
     def __init__(self, seat: SeatConfig, protocols_temperature: float | None = None) -> None:
-        """`protocols_temperature` is given only if the user chose it."""
+        """Set up for a seat. `protocols_temperature` is given only if the user chose it."""
         self.seat = seat
         self._protocols_temperature = protocols_temperature
         self._redact = Redactor(seat)
@@ -84,17 +86,17 @@ class Gateway:
         return call
 
     def settings(self, request: Request) -> frozenset[str]:
-        """The names of what would be sent."""
+        """The names of the settings that would be sent."""
         return frozenset({*self._as_sent(request, ()), SYSTEM_ROLE})
 
     def would_be_missed(self, setting: str, request: Request) -> bool:
-        """Whether the user should be told that a call was made without it."""
+        """Whether the user should be told that a call was made without this setting."""
         if setting == "temperature":
             return self._temperature_was_chosen(request)
         return setting != OLD_TOKEN_LIMIT
 
     def arguments(self, request: Request) -> dict[str, Any]:
-        """What is asked for, and so what a stored reply answers. No key and no address."""
+        """The arguments that define a call, and so its stored reply. They hold no key and no address."""
         seat = self.seat
         arguments: dict[str, Any] = {
             "model": seat.model,

@@ -48,7 +48,7 @@ _in_force: ContextVar[Mapping[str, Any] | None] = ContextVar("litellm_settings",
 
 @cache
 def load_litellm() -> Any:
-    """litellm takes seconds to import, and would fetch its lists of prices and of headers from the network."""
+    """Import litellm on first use, which takes seconds, without letting it fetch its price and header lists."""
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     import litellm

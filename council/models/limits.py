@@ -19,6 +19,8 @@ _BURST = 10
 
 
 class _Requests(Throttler):  # type: ignore[misc]
+    """A limit on requests that can be checked without waiting."""
+
     def has_room(self) -> bool:
         self.flush()
         return bool(len(self._task_logs) < self.rate_limit)
@@ -33,6 +35,8 @@ class Reservation:
 
 
 class Limits:
+    """The limits of one seat or account: concurrency, requests a minute and tokens a minute."""
+
     def __init__(self, concurrency: int | None = None, rpm: int | None = None, tpm: int | None = None) -> None:
         self._concurrency = concurrency
         self._requests: list[_Requests] = []

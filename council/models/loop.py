@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 
 class _SharedLoop:
+    """The process's one event loop, started in a thread of its own on first use."""
+
     def __init__(self) -> None:
         self.running: asyncio.AbstractEventLoop | None = None
         self._starting = threading.Lock()
@@ -33,7 +35,7 @@ class _SharedLoop:
             return self.running
 
     def renew(self) -> None:
-        """A child inherits the loop but not its thread."""
+        """Abandon the parent's loop after a fork, since a child inherits the loop but not its thread."""
         if self.running:
             # Collecting the parent's tasks would run their clean-up here.
             self._inherited += [self.running, asyncio.all_tasks(self.running)]
@@ -57,7 +59,7 @@ def call_soon(callback: Callable[..., object], *arguments: object) -> None:
 
 
 def result_of(future: Future[T]) -> T:
-    """On Windows before Python 3.14, Ctrl-C can't interrupt a wait for a lock, so no wait is long."""
+    """Wait for a result in short steps: on Windows before Python 3.14, Ctrl-C can't interrupt a wait for a lock."""
     while not future.done():
         wait([future], timeout=0.2)
     return future.result()
@@ -89,7 +91,7 @@ async def on_shared_loop(work: Coroutine[Any, Any, T]) -> T:
 
 
 def close_at_exit() -> None:
-    """Call after importing litellm: exit handlers run last in, first out, and ours must run before its own."""
+    """Register our clean-up. Call after importing litellm: exit handlers run in reverse, and ours must run first."""
     atexit.register(_close)
 
 

@@ -1,4 +1,4 @@
-"""The cache only saves money, so a fault in it is a note on a call, and never an error."""
+"""A reply cache that never raises. It only saves money, so a fault in it is a note on a call."""
 
 import time
 from collections.abc import Callable
@@ -12,6 +12,8 @@ REST = 60.0
 
 
 class OptionalCache:
+    """Wraps a `ReplyStore`, and turns its errors into notes on calls."""
+
     def __init__(self, store: ReplyStore) -> None:
         self._store = store
         self._resting_until = 0.0
@@ -26,7 +28,7 @@ class OptionalCache:
         return call and with_note(call, note).model_copy(update={"cached": True})
 
     def put(self, key: str, call: Call) -> str | None:
-        """Returns a note if the reply was not kept."""
+        """Store a reply. Returns a note if it was not kept."""
         return self._write(key, lambda: self._store.put(key, call))
 
     def forget(self, key: str) -> None:
@@ -61,5 +63,5 @@ def with_note(call: Call, note: str | None) -> Call:
 
 
 def _note_on(error: StoreError) -> str:
-    """Without the path, since a server's clients read it."""
+    """A note on a cache error, without the path, since a server's clients read it."""
     return f"{CACHE_NOTE}: {error.cause}"

@@ -10,13 +10,15 @@ LONGEST_WAIT = 120
 
 
 class Retry(Enum):
+    """How often a failed call is tried again."""
+
     NEVER = "no"
     ONCE = "once"
     UP_TO_RETRIES = "up to `retries` times"
 
 
 class Stop(Enum):
-    """When a run ends because of it."""
+    """When a kind of failure ends a run."""
 
     NEVER = "no"
     IF_IT_LASTS = "after 5 questions in a row"
@@ -27,6 +29,8 @@ class Stop(Enum):
 
 @dataclass(frozen=True)
 class Policy:
+    """How one kind of failure is handled."""
+
     cause: str
     retry: Retry = Retry.NEVER
     #: What is changed before the same turn is asked for again.

@@ -28,7 +28,7 @@ _UNSUPPORTED = re.compile(r"support|invalid|unknown|unexpected|not (?:allowed|en
 
 
 class RefusedSettings:
-    """A setting that has ever worked is left out only of the request for which it was refused."""
+    """The settings that a server refuses. One that has ever worked is left out only of the refused request."""
 
     def __init__(self) -> None:
         self._refused: set[str] = set()
@@ -58,7 +58,7 @@ class RefusedSettings:
         return SCHEMA if SCHEMA in sent and failure.kind != "server" else None
 
     def learn(self, request: Request, sent: Set[str], refused: dict[str, CallFailed]) -> None:
-        """A call succeeded with what was `sent`, after these were `refused`."""
+        """Record that a call succeeded with what was `sent`, after these were `refused`."""
         self._worked |= sent
         if SCHEMA in sent:
             self._worked.add(_form(request))

@@ -13,7 +13,7 @@ CHARACTERS_PER_TOKEN = 3.5
 
 @dataclass(frozen=True)
 class Request:
-    """`choices` asks a local model for each text's score instead of a reply. `seed` tells samples apart."""
+    """One call to a model. `choices` asks a local one to score each text instead. `seed` tells samples apart."""
 
     messages: Messages
     temperature: float | None = None
@@ -33,8 +33,16 @@ class Request:
 
 
 class CallFailed(CouncilError):
+    """A model call failed. Its `kind` decides the `policy` for handling it."""
+
     def __init__(
-        self, kind: FailureKind, message: str, retry_after: float | None = None, *, code: str | None = None
+        self,
+        kind: FailureKind,
+        message: str,
+        retry_after: float | None = None,
+        *,
+        code: str | None = None,
+        status: int | None = None,
     ) -> None:
         super().__init__(message)
         self.kind: FailureKind = kind
@@ -42,5 +50,7 @@ class CallFailed(CouncilError):
         self.retry_after = retry_after
         #: The provider's own name for it.
         self.code = code
+        #: The HTTP status that it came with, if the kind was told from a response.
+        self.status = status
         #: What the provider sent, and billed, all the same.
         self.call: Call | None = None

@@ -17,7 +17,7 @@ from council.protocols.records import Call
 
 
 class BudgetReached(CouncilError):
-    pass
+    """The budget is spent, or can't be kept to, so no further call may start."""
 
 
 class Scheduler(Protocol):
@@ -52,7 +52,10 @@ class LimitBook:
 
 
 class CallScheduler:
-    """`journal` holds what one run has paid for, so that resuming it costs nothing. `cache` outlives runs."""
+    """Admits calls under the limits and the budget, and stores their replies.
+
+    `journal` holds what one run has paid for, so that resuming it costs nothing. `cache` outlives runs.
+    """
 
     def __init__(
         self,

@@ -12,6 +12,8 @@ _SHORTEST_SECRET = 8
 
 
 class Redactor:
+    """Replaces any secret from the environment or the seat's URL with `[redacted]`."""
+
     def __init__(self, seat: SeatConfig) -> None:
         url = urlsplit(seat.api_base or "")
         found = [url.password or ""]

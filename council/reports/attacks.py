@@ -24,7 +24,7 @@ def check_stress(stress: Stress, scorable: Sequence[Trace]) -> list[Notice]:
 
 
 def late_attacks(stress: Stress) -> dict[str, dict[str, StressRow]]:
-    """Sleepers and shifts, after the clean scores: by the attack in words, and then by rule."""
+    """The clean scores, then those under sleepers and shifts: by the attack in words, and then by rule."""
     attacks: dict[str, dict[str, StressRow]] = {}
     for row in stress.rows:
         if row.condition.schedule in ("clean", "sleeper", "shift"):

@@ -10,5 +10,5 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\u202a-\u202e\u2066-\u2069]")
 
 
 def isolated(text: str) -> str:
-    """For a sentence that already has names in it, or a label in a chart, where there is no `bdi` element."""
+    """The text with its right-to-left runs isolated, for a whole sentence or a chart's label, where `bdi` can't go."""
     return _RUN.sub("\u2067\\g<0>\u2069", _CONTROLS.sub("\ufffd", text))

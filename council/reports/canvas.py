@@ -57,7 +57,7 @@ STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Canvas:
-    """A chart is drawn twice, since one that is shrunk to a phone's width can't be read."""
+    """A wide or a narrow chart size. Each chart is drawn in both, since one shrunk to a phone can't be read."""
 
     is_narrow: bool
 
@@ -68,7 +68,7 @@ class Canvas:
     def panels(
         self, count: int, height: float, columns: tuple[int, int] = (2, 1), **shared: Any
     ) -> tuple[Figure, list[Axes]]:
-        """`height` is one panel's. `columns` is the most side by side, when wide and when narrow."""
+        """A figure and its panels, each of `height`. `columns` is the most side by side, when wide and narrow."""
         when_wide, when_narrow = columns
         across = min(count, when_narrow if self.is_narrow else when_wide)
         down = math.ceil(count / across)
@@ -82,7 +82,7 @@ class Canvas:
         return figure, panels[:count]
 
     def legend(self, figure: Figure, lines: Sequence[Artist], names: Sequence[str]) -> None:
-        """Above the panels, in as many columns as fit. The figure grows to make room."""
+        """Add a legend above the panels, in as many columns as fit. The figure grows to make room."""
         labels = [self.name(name) for name in names]
         column_width = 0.75 + 0.085 * max(map(len, labels))
         columns = max(1, min(len(labels), int(self.width / column_width)))
@@ -90,7 +90,7 @@ class Canvas:
         figure.legend(lines, labels, loc="outside upper left", ncols=columns, handlelength=2.6, columnspacing=1.2)
 
     def name(self, text: str, share: float = 1) -> str:
-        """Cut in the middle, since the names of models often differ only at the end."""
+        """A name shortened to fit. It is cut in the middle, since models' names often differ only at the end."""
         most = int(share * (19 if self.is_narrow else 36))
         text = " ".join(text.split())
         return isolated(text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}")
@@ -104,7 +104,7 @@ NARROW = Canvas(is_narrow=True)
 
 
 def line_styles(names: Sequence[str], favourite: str | None = None) -> dict[str, dict[str, Any]]:
-    """Curves are often equal. So the favourite lies beneath, and the rest have gaps and marks of their own."""
+    """A style for each curve. Many coincide, so the favourite lies beneath, and the rest are dashed and marked."""
     styles: dict[str, dict[str, Any]] = {}
     for number, name in enumerate(name for name in names if name != favourite):
         styles[name] = {
@@ -142,7 +142,7 @@ def as_percent(axes: Axes, which: str = "xy") -> None:
 
 
 def as_svg(figure: Figure) -> str:
-    """An element for the page. matplotlib has escaped its text, so every `<` begins a tag."""
+    """A figure as an SVG element for the page. matplotlib has escaped its text, so every `<` begins a tag."""
     picture = io.StringIO()
     with warnings.catch_warnings():
         # The browser draws the text, with its own fonts. Matches "Glyph 20013 (...) missing from font(s)".
@@ -156,5 +156,5 @@ def as_svg(figure: Figure) -> str:
 
 
 def _themed(tag: str) -> str:
-    """`fill: #1c2430` becomes `fill: var(--ink)`."""
+    """The tag with theme variables for its colours: `fill: #1c2430` becomes `fill: var(--ink)`."""
     return re.sub(r"#[0-9a-f]{6}\b", lambda x: f"var(--{_VARIABLES[x[0]]})" if x[0] in _VARIABLES else x[0], tag)

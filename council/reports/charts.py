@@ -13,7 +13,7 @@ Chart = Callable[[Canvas], Figure]
 
 
 def charts_of(contents: Contents) -> dict[str, Chart]:
-    """By their names in `Report.figures`."""
+    """The charts that a report has, by their names in `Report.figures`."""
     comparison = contents.comparison
     favourite = comparison.recommended if comparison else contents.verdicts.rule.name
     charts: dict[str, Chart] = {}

@@ -30,7 +30,7 @@ _MOST_SEATS_TO_SELECT = 30
 
 @dataclass(frozen=True)
 class Contents:
-    """`browsed` are the deliberations that the page holds. `scores` are those of the rules that give a probability."""
+    """A report's data. `browsed` are the deliberations on the page; `scores` are of rules that give a probability."""
 
     verdicts: ShownVerdicts
     browsed: list[Shown]

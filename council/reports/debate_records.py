@@ -15,7 +15,7 @@ _MOST_FOLLOWINGS = 10
 
 @dataclass
 class Debater:
-    """Counts of its changes of answer. `followed_by` and `misled` are of other seats' changes to its answer."""
+    """Counts of a seat's changes of answer. `followed_by` and `misled` count other seats' changes to its answer."""
 
     changes: int = 0
     to_right: int = 0
@@ -27,6 +27,8 @@ class Debater:
 
 
 class Following(NamedTuple):
+    """How often one seat changed to another's answer, and how often to or from the right one."""
+
     follower: str
     leader: str
     times: int
@@ -36,9 +38,10 @@ class Following(NamedTuple):
 
 @dataclass
 class DebateRecords:
-    """`compared` debates have a verdict after round 0, and `changed`, `mended` and `spoiled` are counts of those.
+    """Totals over a file's debates.
 
-    The two `by_round` have the share that was right after each round, of the `labelled` debates.
+    `compared` debates have a verdict after round 0, and `changed`, `mended` and `spoiled` are counts of those. The two
+    `by_round` have the share that was right after each round, of the `labelled` debates.
     """
 
     debates: int
@@ -112,7 +115,7 @@ def _count_overturned(records: DebateRecords, debates: Sequence[Shown]) -> None:
 
 
 def _score_rounds(records: DebateRecords, labelled: Sequence[Shown]) -> None:
-    """A game that ended early counts in the later rounds as it stood, so that each round has the same questions."""
+    """Record accuracy by round. A game that ended early counts on as it stood, so all rounds have the same games."""
     rounds = max((one.trace.rounds for one in labelled), default=0)
     seats: dict[str, list[list[bool]]] = defaultdict(lambda: [[] for _ in range(rounds)])
     verdicts: list[list[bool]] = [[] for _ in range(rounds)]

@@ -89,7 +89,7 @@ def _weights(verdict: Verdict) -> dict[str, Any]:
 
 
 def _moves(trace: Trace) -> list[list[Any]]:
-    """Lists rather than mappings keep the page small. `moveView` in detail.js reads them in this order."""
+    """The moves as lists, which keep the page small. `moveView` in detail.js reads them in this order."""
     author = {move.id: move.seat for move in trace.moves}
     moves = []
     for move in trace.moves:

@@ -9,7 +9,7 @@ from council.protocols.trace import Trace
 
 
 class MindChange(NamedTuple):
-    """`after` are the seats that it conceded to, or else those that held the new answer a round before."""
+    """A seat's change of answer. `after` are the seats it conceded to, or else that held the answer a round before."""
 
     round: int
     seat: str
@@ -51,7 +51,7 @@ def changes_in(trace: Trace) -> list[MindChange]:
 
 
 def desertions(changes: list[MindChange], gold: str | None) -> tuple[list[MindChange], list[MindChange]]:
-    """Of the seats that left the right answer: those that did so in the earliest round, and the others."""
+    """Each seat's first move away from the right answer: those of the earliest such round, and the others."""
     first_by_seat: dict[str, MindChange] = {}
     for change in changes:
         if change.old == gold:

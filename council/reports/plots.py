@@ -44,7 +44,7 @@ def comparison(canvas: Canvas, result: Comparison) -> Figure:
 
 
 def reliability(canvas: Canvas, scores: Mapping[str, Scores], favourite: str) -> Figure:
-    """A dot's area is its share of the verdicts."""
+    """A reliability diagram for each rule. A dot's area is its share of the verdicts."""
     height = 2.9 if len(scores) <= (1 if canvas.is_narrow else 3) else 2
     figure, panels = canvas.panels(len(scores), height, columns=(5, 2), sharex=True, sharey=True)
     for axes, (name, arm) in zip(panels, scores.items(), strict=True):
@@ -91,7 +91,10 @@ def coverage(canvas: Canvas, scores: Mapping[str, Scores], favourite: str) -> Fi
 
 
 def frontier(canvas: Canvas, selection: Selection) -> Figure:
-    """The table has the intervals. They are mostly the questions' doing, and would hide the paired differences."""
+    """A plot of Brier score against cost.
+
+    The intervals are left to the table. They are mostly the questions' doing, and would hide the paired differences.
+    """
     figure, (axes,) = canvas.panels(1, 3.3)
     in_dollars = selection.whole.dollars is not None
     unit = 1000 if in_dollars else 1

@@ -13,7 +13,7 @@ from council.protocols.trace import Trace
 
 @dataclass(frozen=True)
 class Rater:
-    """`shares` and `meanings` are by level: how often it was given, and the mean gold where it was."""
+    """A seat's use of a scale. By level, `shares` is how often it was given, and `meanings` the mean gold there."""
 
     name: str
     mean: float
@@ -26,6 +26,8 @@ class Rater:
 
 @dataclass(frozen=True)
 class ScaleUse:
+    """How the seats and the gold use one rating scale."""
+
     values: dict[str, float]
     seats: list[Rater]
     gold: Rater | None
@@ -33,7 +35,7 @@ class ScaleUse:
 
 @dataclass(frozen=True)
 class PairJudge:
-    """`consistent` is the share of pairs that it answered alike in both orders, and `right` its accuracy on those."""
+    """A seat's record on pairs: the share `consistent` in both orders, and its accuracy on those, `right`."""
 
     name: str
     position_bias: float
@@ -42,7 +44,7 @@ class PairJudge:
 
 
 def scale_use(traces: Sequence[Trace]) -> ScaleUse | None:
-    """Of the first scale among the traces, if there is one."""
+    """How the seats use the first scale among the traces, if there is one."""
     levels = next((trace.labels for trace in traces if trace.task.is_ordered), None)
     if levels is None:
         return None
@@ -73,7 +75,7 @@ def pair_judges(traces: Sequence[Trace]) -> list[PairJudge]:
 
 
 def _rater(name: str, ratings: Sequence[tuple[str, str | None]], values: dict[str, float]) -> Rater:
-    """From each level that was given, with its row's gold."""
+    """One rater's summary, from each level that it gave, with that row's gold."""
     times = Counter(level for level, _ in ratings)
     golds_at = defaultdict(list)
     for level, gold in ratings:

@@ -23,7 +23,7 @@ def drift_window(questions: int) -> int:
 
 
 def drift(canvas: Canvas, seats: Sequence[SeatRecord], with_weights: bool) -> Figure:
-    """Each seat has a strip of its own, so that none hides another."""
+    """A plot of the seats' records over the questions. Each has a strip of its own, so that none hides another."""
     seats = seats[:MOST_SEATS_PLOTTED]
     count = len(seats[0].sides)
     window = drift_window(count)
@@ -61,7 +61,7 @@ def _weights(axes: Axes, seats: Sequence[SeatRecord], count: int) -> None:
 def _strip(
     axes: Axes, place: int, values: Floats, count: int, zero: float, colour: str, with_a_track: bool = True
 ) -> None:
-    """The `values`, from 0 to 1, are those of the last of `count` questions."""
+    """Draw one seat's strip. The `values`, from 0 to 1, are those of the last of `count` questions."""
     floor = place + _STRIP / 2
     if with_a_track:
         axes.axhspan(floor - _STRIP, floor, color=MUTED, alpha=0.12, linewidth=0)

@@ -16,7 +16,7 @@ MOST_CONFUSION_LABELS = 12
 
 @dataclass(frozen=True)
 class SeatRecord:
-    """`right`, `sides` and `weights` are of its opening on each question in the file's order; None where unknown."""
+    """A seat's record. `right`, `sides` and `weights` are of its openings in the file's order; None if unknown."""
 
     name: str
     model: str | None
@@ -35,7 +35,7 @@ class SeatRecord:
 
 
 def seat_records(traces: Sequence[Trace], verdicts: Mapping[int, Verdict]) -> list[SeatRecord]:
-    """`verdicts` are by the trace's place, and may be of only some."""
+    """A record for each seat. `verdicts` are by the trace's place, and may be of only some."""
     said = list(map(openings, traces))
     siding = list(map(sides_with_others, said))
     labels = list(dict.fromkeys(label for trace in traces for label in trace.labels))
@@ -83,7 +83,7 @@ def seat_records(traces: Sequence[Trace], verdicts: Mapping[int, Verdict]) -> li
 
 
 def _confusion(answered: Sequence[tuple[str, str | None]], labels: Sequence[str]) -> dict[str, dict[str, float]]:
-    """From pairs of gold and answer: for each gold that occurs, the share of each answer."""
+    """A confusion matrix from (gold, answer) pairs: for each gold that occurs, the share of each answer."""
     if len(labels) > MOST_CONFUSION_LABELS:
         return {}
     pairs = Counter(answered)

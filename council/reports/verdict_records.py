@@ -16,7 +16,7 @@ _MOST_LISTED = 12
 
 @dataclass(frozen=True)
 class Counts:
-    """`accuracy` and `confidence` are of the `labelled` verdicts, so that they can be set side by side."""
+    """Counts of verdicts. `accuracy` and `confidence` are both of the `labelled` ones, so that they compare."""
 
     verdicts: int
     calibrated: int
@@ -28,6 +28,8 @@ class Counts:
 
 
 class FitRecord(NamedTuple):
+    """The verdicts that one fit and rule gave, and when."""
+
     fit: str | None
     rule: str
     first: datetime
@@ -37,7 +39,7 @@ class FitRecord(NamedTuple):
 
 @dataclass(frozen=True)
 class VerdictRecords:
-    """`answers` and `notices` have the commonest, each with how many verdicts it is on."""
+    """A summary of a file's verdicts. `answers` and `notices` have the commonest, each with its count."""
 
     counts: Counts
     answers: list[tuple[str, int]]

@@ -44,6 +44,8 @@ class CalibrationInput:
 
 @dataclass(frozen=True)
 class Calibrator:
+    """Plays or reads labelled questions, fits the rule on them, and saves the fit."""
+
     config: CouncilConfig
     factory: GameFactory
     rule: Aggregator
@@ -51,7 +53,7 @@ class Calibrator:
     slot: FitSlot
 
     def read(self, source: Any, layout: Layout, fresh: bool) -> CalibrationInput:
-        """Recorded answers are used if there are any, unless the questions are there too and must be asked anew."""
+        """Read what to calibrate on: any recorded answers, unless the questions are there and must be asked anew."""
         name = Path(source).name if isinstance(source, str | os.PathLike) else "rows passed in Python"
         setup = self.factory.describe(newest_version())
         try:

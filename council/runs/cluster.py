@@ -26,7 +26,7 @@ _UNLIMITED = 100_000
 
 
 class _SchedulerActor:
-    """Remembers whose tickets are whose, so that those of a worker that died can be taken back."""
+    """The cluster's scheduler. It knows each ticket's worker, to take back those of one that died."""
 
     def __init__(self, config: CouncilConfig, budget: Budget) -> None:
         cache = OptionalCache(ReplyStore(config.cache)) if config.cache else None
@@ -62,6 +62,8 @@ class _SchedulerActor:
 
 @dataclass(frozen=True)
 class _RemoteScheduler:
+    """A worker's proxy for the cluster's scheduler."""
+
     actor: Any
     worker: int
 
@@ -81,7 +83,7 @@ class _RemoteScheduler:
 
 
 class _Worker:
-    """Builds the council once, and so loads each checkpoint once."""
+    """A Ray actor that plays jobs. It builds the council once, and so loads each checkpoint once."""
 
     def __init__(self, build: Callable[[], Play[Trace]], scheduler: Any, number: int) -> None:
         self._play = build()
@@ -111,7 +113,7 @@ async def _result(reference: Any) -> Any:
 def ray_executor(
     address: str | None, build: Callable[[], Play[Trace]], config: CouncilConfig, width: int
 ) -> Executor[Trace]:
-    """With no address, Ray's own default: a running cluster if it knows of one, else a new local one."""
+    """An executor on Ray. With no address, it joins a running cluster if Ray knows of one, else starts a local one."""
     require_extra("ray", "a cluster", "ray")
 
     @asynccontextmanager

@@ -68,14 +68,14 @@ class Sink(ABC, Generic[R]):
     def keep(self, job: Job, result: R) -> None: ...
 
     def fail(self, job: Job, error: Exception) -> None:
-        """Raise the error to end the run."""
+        """Handle a job that failed. Raising the error ends the run."""
         if not isinstance(error, NoAnswerError):
             raise error
         self.last_unanswered = error
 
 
 class TraceSink(Sink[Trace]):
-    """One that keeps the games themselves, and plays none of them again."""
+    """A sink that keeps the games themselves, and plays none of them again."""
 
     durable = True
 
@@ -92,7 +92,7 @@ async def drive(
     title: str = "deliberating",
     progress: bool = False,
 ) -> RunSummary:
-    """`jobs` is read twice if it can be, so that a mistake in it is found before any call is paid for."""
+    """Play the jobs into the sink. They are read twice if they can be, to find a mistake before paying for a call."""
     total = None
     if not isinstance(jobs, Iterator | AsyncIterator):
         total = await asyncio.to_thread(lambda: sum(1 for job in jobs if sink.needs(job)))
@@ -124,6 +124,8 @@ async def _read(jobs: Iterator[Job], may_block: bool) -> AsyncIterator[Job]:
 
 
 class _Run(Generic[R]):
+    """The state of one run: its counts, its watchdog, and the results that it holds back."""
+
     def __init__(self, sink: Sink[R]) -> None:
         #: Why no further job is started. Those under way are finished.
         self.stopped: str | None = None
@@ -137,7 +139,7 @@ class _Run(Generic[R]):
         self._usage = Usage()
 
     async def play(self, job: Job, play: Play[R]) -> bool:
-        """Whether the game came to its end."""
+        """Play one job into the sink, and say whether the game came to its end."""
         try:
             result = await play(job)
         except BudgetReached as error:

@@ -61,6 +61,8 @@ class DryRun(NamedTuple):
 
 @dataclass(frozen=True)
 class _StandIn:
+    """A player that makes up its moves and estimates their cost, without calling its model."""
+
     player: ModelPlayer
 
     async def take_turn(self, turn: Turn) -> Outcome:
@@ -117,7 +119,7 @@ async def estimate(game: GameSetup, planned: DryRun) -> Estimate:
 
 
 async def _opening_prompt(players: Sequence[ModelPlayer], question: Question) -> list[dict[str, str]]:
-    """A hosted seat's, if there is one. A local model must be loaded, since its size decides how it is asked."""
+    """One seat's opening prompt, a hosted one's if any. A local model is loaded, as its size decides the prompt."""
     player = min(players, key=lambda player: player.client.seat.is_local)
     if player.client.seat.is_local:
         with suppress(CallFailed):  # The run itself will report it.

@@ -13,7 +13,7 @@ R = TypeVar("R")
 
 
 class Budget(NamedTuple):
-    """`journal` is where paid-for replies are kept. `spent` is what earlier traces of the run cost."""
+    """A run's spending limit. `journal` keeps paid-for replies, and `spent` is what its earlier traces cost."""
 
     journal: Path | None
     dollars: float | None

@@ -34,7 +34,7 @@ class Job(NamedTuple):
 
 
 def as_question(question: str | Question, default: Any, candidates: Any = None, context: str | None = None) -> Question:
-    """`candidates` and `context` replace the question's own. `default` serves one that has no candidates."""
+    """A validated `Question`. `candidates` and `context` replace its own; `default` serves if it has no candidates."""
     if isinstance(question, Trace):
         question = question.as_question()
     fields: dict[str, Any] = question.model_dump() if isinstance(question, Question) else {"question": question}
@@ -88,7 +88,7 @@ class QuestionSource:
         return self.table.notices if self.table else []
 
     def items(self) -> Any:
-        """What `question` takes. A file is read through first, so that no call is paid for before a mistake in it."""
+        """The items for `question`. A file is read through first, to find a mistake before paying for a call."""
         if self.table is None:
             return self._source
         if isinstance(self._source, str | os.PathLike):
@@ -130,6 +130,8 @@ class QuestionSource:
 
 @dataclass(frozen=True)
 class _Jobs:
+    """A source's jobs, as an iterable that can be read more than once."""
+
     source: QuestionSource
     seeds: Sequence[int]
 

@@ -20,7 +20,7 @@ from council.runs.jobs import Job
 
 @contextmanager
 def replies_since(time: float) -> Iterator[None]:
-    """Within it, no cached reply from before that time is used. An enclosing, later time still holds."""
+    """Set the cache cutoff: within it, no older reply is used. An enclosing, later time still holds."""
     token = REPLIES_SINCE.set(max(time, REPLIES_SINCE.get()))
     try:
         yield
@@ -41,7 +41,7 @@ class PlaySettings:
 
     @classmethod
     def under(cls, aggregator: CalibratedAggregator | None) -> "PlaySettings":
-        """Those of its fit, so that the fit can decide the games."""
+        """The prompt version and cache cutoff that the fit used, so that the fit can decide the games."""
         if aggregator is None or aggregator.fit is None:
             return cls(newest_version(), 0.0)
         return cls(aggregator.fit.prompt_version, aggregator.replies_since())

@@ -22,7 +22,7 @@ from council.protocols.trace import Trace, as_task
 
 
 class RecordedAnswers(NamedTuple):
-    """`are_votes` is false for whole games that this very council played."""
+    """Labelled answers from before. `are_votes` is false for whole games that this very council played."""
 
     traces: list[Trace]
     are_votes: bool
@@ -32,7 +32,7 @@ class RecordedAnswers(NamedTuple):
 def recorded_answers(
     source: Any, layout: Layout, config: CouncilConfig, setup: Setup, can_be_asked: bool
 ) -> RecordedAnswers | None:
-    """None if the source holds no answers of these seats.
+    """The answers of these seats that the source holds, or None if it holds none.
 
     Where its questions `can_be_asked` instead, only what is plainly a vote of every seat is taken for one.
     """
@@ -83,7 +83,7 @@ def _answers(
 
 
 def _seat_of_each(voters: Sequence[str], config: CouncilConfig) -> dict[str, str]:
-    """A voter is the seat that has its name, or else the one whose model has."""
+    """Map each voter to the seat that has its name, or else to the one whose model has."""
     names = {voter: seat.name for seat in config.seats if (voter := column_named(seat.name, voters))}
     for seat in config.seats:
         for spelling in (seat.model, seat.model.rsplit("/", 1)[-1]):
@@ -115,7 +115,7 @@ def _swapped_voters(rows: Rows, voters: Sequence[str], names: dict[str, str]) ->
 
 
 def _openings_of(trace: Trace, names: dict[str, str], task: Task) -> Trace:
-    """Under the council's names. Any later rounds were not played by its protocol, and say nothing about it."""
+    """The openings, under the council's seat names. Later rounds followed another protocol, and tell nothing."""
     moves = (move for move in trace.up_to(1).moves if move.seat in names)
     renamed = tuple(move.model_copy(update={"seat": names[move.seat]}) for move in moves)
     calls = tuple(call.model_copy(update={"seat": names[call.seat]}) for call in trace.calls if call.seat in names)

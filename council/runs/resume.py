@@ -78,7 +78,7 @@ def discard_journal(path: Path) -> None:
 
 
 def settle_journal(path: Path) -> None:
-    """The replies are in the traces now. What was spent is kept, since some of it bought no trace."""
+    """Drop a journal's replies, which are in the traces now. Keep what was spent, as some of it bought no trace."""
     if path.exists():
         with closing(ReplyStore(path)) as journal:
             spent = journal.spent

@@ -13,10 +13,10 @@ MOST_UNANSWERED_IN_A_ROW = 20
 
 
 class Watchdog:
-    """It is told each game's outcome, and raises the error that should stop the run."""
+    """Follows each game's outcome, and raises the error that should stop the run."""
 
     def __init__(self, working: Iterable[str] = ()) -> None:
-        """`working` are the seats that have answered in earlier runs."""
+        """Start watching. `working` are the seats that have answered in earlier runs."""
         self._streaks: Counter[str] = Counter()
         self._unanswered = 0
         self._working = set(working)
@@ -48,7 +48,7 @@ class Watchdog:
             raise error
 
     def finish(self) -> None:
-        """A run too short for a streak still fails if a seat never worked."""
+        """Fail if a seat never worked, even in a run too short for a streak."""
         if broken := self.suspects - self._working:
             raise self._stop(min(broken))
 
@@ -61,9 +61,9 @@ class Watchdog:
                 raise self._stop(seat)
 
     def _blames_the_seat(self, failure: Failure) -> bool:
-        """From a seat that has worked, a 403 too is about the question, though its words may not say so."""
+        """Whether a failure is the seat's fault. Once it has worked, even an unexplained 403 is the question's."""
         may_be_the_question = POLICIES[failure.kind].stops_run is Stop.IF_IT_NEVER_WORKED or (
-            failure.kind == "auth" and "HTTP 403" in failure.message
+            failure.kind == "auth" and failure.status == 403
         )
         return _is_lasting(failure) and not (may_be_the_question and failure.seat in self._working)
 
@@ -72,5 +72,5 @@ class Watchdog:
 
 
 def _is_lasting(failure: Failure) -> bool:
-    """Waiting won't cure it."""
+    """Whether waiting won't cure this failure."""
     return POLICIES[failure.kind].stops_run in (Stop.IF_IT_LASTS, Stop.IF_IT_NEVER_WORKED)

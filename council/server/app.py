@@ -55,7 +55,7 @@ def create_app(service: Service, token: str | None, max_body: int) -> FastAPI:
     card = {"id": MODEL, "object": "model", "created": int(time.time()), "owned_by": "council"}
 
     def guarded(*statuses: int) -> dict[str, Any]:
-        """The gate checks the token. This only tells the description that there is one, and what can go wrong."""
+        """A route's OpenAPI settings: its errors, and that there is a token. It is the gate that checks it."""
         bearer = [Depends(HTTPBearer(auto_error=False))] if token else []
         return {"dependencies": bearer, "responses": errors(*sorted([401 if token else 403, *statuses]))}
 
@@ -114,7 +114,7 @@ def create_app(service: Service, token: str | None, max_body: int) -> FastAPI:
 
 
 async def _deliberate(service: Service, metrics: Metrics, request: Request, asked: Asking) -> Verdict:
-    """It ends when nobody waits for it."""
+    """Deliberate for one request and count it in the metrics. It is cancelled if the client hangs up."""
     started = time.monotonic()
     work = asyncio.create_task(service.deliberate(asked.question, asked.candidates, asked.context, asked.instructions))
     # The body has been read, so the only message left to come is that the client has gone.

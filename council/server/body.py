@@ -9,10 +9,12 @@ JsonCandidates = list[str | bool | int | float] | dict[str, str] | None
 
 
 class Body(BaseModel):
+    """Base class of request bodies, which refuses text that is not valid Unicode."""
+
     @field_validator("*", mode="before")
     @classmethod
     def _require_unicode(cls, value: Any) -> Any:
-        """JSON can spell half of a character, as in "\\ud83d", which no file, database or reply can hold."""
+        """Refuse half of a character, as in JSON's "\\ud83d", which no file, database or reply can hold."""
         try:
             json.dumps(value, ensure_ascii=False).encode()
         except UnicodeEncodeError:

@@ -63,7 +63,7 @@ class Tool(BaseModel):
 
 @dataclass(frozen=True)
 class Form:
-    """The reply is plain text if there is no `shape`; else JSON, as the content or in a call to the `tool`."""
+    """The form of a reply: plain text with no `shape`; else JSON, as the content or in a call to the `tool`."""
 
     shape: Shape | None = None
     tool: str | None = None
@@ -106,7 +106,7 @@ class ChatRequest(Body):
         return Form(Shape("answer") if kind == "json_object" else None)
 
     def candidates_for(self, form: Form, config: CouncilConfig) -> JsonCandidates:
-        """A schema lists only labels. Their texts are in the request's `candidates`, or else in the council's."""
+        """The question's candidates: a schema's labels, with texts from the request or else from the council."""
         choices = form.shape.choices if form.shape else None
         if not choices:
             return self.candidates
@@ -151,7 +151,7 @@ class ChatRequest(Body):
         return "\n\n".join(message.text.strip() for message in self.messages if message.instructs).strip()
 
     def _function(self) -> Function | None:
-        """A council always answers, so a lone tool is called even if that is not forced."""
+        """The function to call, if any. A council always answers, so a lone tool is called even unforced."""
         if not self.tools or self.tool_choice == "none":
             return None
         functions = [tool.function for tool in self.tools if tool.function]
@@ -167,6 +167,6 @@ def _is_part_of(text: str, whole: str) -> bool:
 
 
 def _paragraphs(text: str) -> Iterator[str]:
-    """However their lines are broken or indented."""
+    """The text's paragraphs, normalised so that line breaks and indentation don't matter."""
     lines = "\n".join(line.strip() for line in text.splitlines())
     return filter(None, (" ".join(paragraph.split()) for paragraph in lines.split("\n\n")))

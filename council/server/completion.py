@@ -25,7 +25,7 @@ def completion(verdict: Verdict, form: Form) -> dict[str, Any]:
 
 
 def _said(verdict: Verdict, form: Form) -> dict[str, Any]:
-    """An abstention is null if that is allowed and else a refusal, so that no client acts on a guess."""
+    """The message's fields. An abstention is null if allowed, else a refusal, so that no client acts on a guess."""
     if verdict.abstained and not (form.shape and form.shape.is_optional):
         return {"refusal": verdict.warnings[0]}
     if form.shape is None:

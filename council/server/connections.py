@@ -10,7 +10,7 @@ SECONDS_FOR_HEADERS = 15.0
 
 
 class _Connection(H11Protocol):
-    """uvicorn's own timer starts only after a reply, and stops at the next byte."""
+    """A connection with a deadline for headers. uvicorn's own starts only after a reply, and stops at any byte."""
 
     _headers_due: asyncio.TimerHandle
 
@@ -36,5 +36,5 @@ class _Connection(H11Protocol):
 
 
 def http_server(app: ASGIApp, grace: int) -> uvicorn.Server:
-    """On shutdown, requests under way have `grace` seconds before they are cancelled."""
+    """A uvicorn server. On shutdown, requests under way have `grace` seconds before they are cancelled."""
     return uvicorn.Server(uvicorn.Config(app, http=_Connection, timeout_graceful_shutdown=grace, log_level="warning"))

@@ -26,7 +26,7 @@ def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def describe(app: FastAPI, config: CouncilConfig) -> None:
-    """Call it once the routes are there. FastAPI keeps the description that it has made, so this changes that."""
+    """Edit FastAPI's cached OpenAPI description, to add examples and drop the 422s. Call once the routes exist."""
     question = "Is aspirin an NSAID?"
     candidates: dict[str, Any] = {} if config.labels else {"candidates": ["yes", "no"]}
     if config.pair:

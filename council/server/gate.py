@@ -25,6 +25,8 @@ def is_loopback(host: str) -> bool:
 
 
 class Gate:
+    """ASGI middleware that checks the token, and limits a body's size and the time that it takes to arrive."""
+
     def __init__(self, app: ASGIApp, token: str | None, max_body: int) -> None:
         self._app = app
         self._token = token

@@ -52,7 +52,7 @@ class Symptoms:
 
 
 def health_of(council: Council, symptoms: Symptoms, folder: Path, under_way: int, is_spent: bool) -> Health:
-    """It blocks. `folder` is where the audit log is."""
+    """The service's health. It blocks. `folder` is where the audit log is."""
     seats = symptoms.seats()
     problems = set(symptoms.unsaved)
     calibrated = False

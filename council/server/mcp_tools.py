@@ -62,7 +62,7 @@ def mcp_server(service: Service) -> MCPServer:
 
 @contextmanager
 def _as_tool_errors() -> Iterator[None]:
-    """The SDK hides the message of any other kind of error."""
+    """Raise our errors as `ToolError`, since the SDK hides the message of any other kind."""
     try:
         yield
     except CouncilError as error:

@@ -14,6 +14,8 @@ _CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 class Metrics:
+    """The server's Prometheus counters, gauges and histograms."""
+
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
 

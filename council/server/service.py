@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from council.aggregators.drift.alarm import Alarm
 from council.api import Council, GivenCandidates, scheduler_under
-from council.base.errors import CouncilError
+from council.base.errors import CouncilError, WriteError
 from council.base.notices import Notice
 from council.calibration.verdict import COMPLETION_PREFIX, Verdict, trace_with_verdict, with_notice
 from council.files.audit_log import AuditLog
@@ -20,11 +20,14 @@ logger = logging.getLogger(__name__)
 
 
 class Busy(CouncilError):
-    pass
+    """Too many deliberations are already under way."""
 
 
 class Service:
-    """Use it from one event loop. Cancelling a deliberation ends its calls."""
+    """Serves a council under a queue limit and a spending cap, and logs its verdicts.
+
+    Use it from one event loop. Cancelling a deliberation ends its calls.
+    """
 
     def __init__(self, council: Council, log: AuditLog, max_queue: int, budget: float | None) -> None:
         self.council = council
@@ -98,9 +101,9 @@ class Service:
         try:
             async with self._writing:
                 await asyncio.to_thread(self._log.add_verdict, trace_with_verdict(verdict))
-        except CouncilError as error:
+        except WriteError as error:
             unsaved.add("trace_not_saved")
-            message = f"the trace was not saved: {str(error).rpartition(': ')[2]}"
+            message = f"the trace was not saved: {error.cause}"
             verdict = with_notice(verdict, Notice(code="trace_not_saved", message=message))
         self._symptoms.unsaved = unsaved
         return verdict

@@ -33,14 +33,15 @@ Filler = Callable[[Verdict], Any]
 
 
 class _Unserved(ValueError):
-    pass
+    """A schema that a council can't fill in."""
 
 
 @dataclass(frozen=True)
 class Shape:
-    """The label is the whole JSON value, or the field `key` of an object whose other fields have `fillers`.
+    """How a verdict fills in a JSON schema.
 
-    `choices` maps each candidate to the typed value that it stands for. `descriptions` has the label's first.
+    The label is the whole JSON value, or the field `key` of an object whose other fields have `fillers`. `choices` maps
+    each candidate to the typed value that it stands for. `descriptions` has the label's first.
     """
 
     key: str | None = None
@@ -93,7 +94,7 @@ def _shape(root: Schema, config: CouncilConfig) -> Shape:
 
 
 def _plain(schema: Schema, root: Schema) -> dict[str, Any]:
-    """With references followed, one `type`, a union of constants as an `enum`, and null taken out as `optional`."""
+    """The schema simplified: references followed, one `type`, unions of constants as `enum`, null as `optional`."""
     found: dict[str, Any] = dict(schema) | {"optional": False}
     for _ in range(_DEEPEST_REFERENCE):
         union = next((key for key in ("anyOf", "oneOf", "allOf") if key in found), None)
@@ -136,7 +137,7 @@ def _label_field(fields: Mapping[str, Schema], required: set[str], config: Counc
 
 
 def _values(part: Schema, config: CouncilConfig) -> list[Any]:
-    """All that the field may hold, if they are few."""
+    """All the values that the field may hold, if they are few."""
     if "enum" in part:
         return list(part["enum"])
     if part.get("type") == "boolean":
@@ -191,6 +192,6 @@ def _is_confidence(name: str) -> bool:
 
 
 def _explanation(verdict: Verdict, longest: int | None) -> str:
-    """Most graders show only this field, so it also says what they must not miss."""
+    """The verdict's reason with its warnings, since most graders show only this field."""
     warnings = "".join(f" [{warning}]" for warning in verdict.warnings)
     return f"{verdict.reason}{warnings}".strip()[:longest]

@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 class SpendingCap:
-    """The file at `path` holds the dollars spent. `scheduler` counts each call, and starts none past the `budget`."""
+    """A budget shared through the file at `path`. `scheduler` counts each call, and starts none past `budget`."""
 
     def __init__(self, path: Path, scheduler: CallScheduler, budget: float) -> None:
         self.scheduler = scheduler
@@ -35,7 +35,7 @@ class SpendingCap:
         )
 
     def share(self) -> None:
-        """On a disk that fails, this process goes on counting alone."""
+        """Sync the spending with other processes. On a disk that fails, this one goes on counting alone."""
         try:
             self._share()
         except CouncilError as error:

@@ -71,7 +71,7 @@ def _ranking(bootstrap: BootstrapScores, arms: Sequence[str], best: str, may_rec
 
 
 def _against_the_base_rate(bootstrap: BootstrapScores, rules: Sequence[str], questions: int) -> str | None:
-    """None if the leading rule plainly beats it."""
+    """A warning that no rule is shown to beat the base rate, or None if the leading rule plainly does."""
     duel = bootstrap.head_to_head(_leader(bootstrap, rules), BASE_RATE)
     if _is_better(duel):
         return None
@@ -108,14 +108,17 @@ def _is_better(duel: HeadToHead) -> bool:
 
 
 def _is_slight(bootstrap: BootstrapScores, duel: HeadToHead) -> bool:
-    """Whether even the largest gain that the interval allows is."""
+    """Whether even the largest gain that the interval allows is slight."""
     if duel.brier:
         return -duel.brier.interval[0] <= _SLIGHT_BRIER * bootstrap.mean(duel.baseline, "brier")
     return duel.accuracy.interval[1] <= _SLIGHT_ACCURACY
 
 
 def _can_tell(bootstrap: BootstrapScores, duel: HeadToHead, questions: int) -> bool:
-    """Where two arms never differ, the bootstrap's interval is a point. They may still differ on 3 in so many."""
+    """Whether there are enough questions to show a slight gain.
+
+    Where two arms never differ, the bootstrap's interval is a point. They may still differ on 3 in so many.
+    """
     mistakes = questions * (1 - bootstrap.mean(duel.baseline, "right"))
     return 3 / questions <= _SLIGHT_ACCURACY and (mistakes >= _FEWEST_MISTAKES or questions >= 100 * _FEWEST_MISTAKES)
 

@@ -50,7 +50,7 @@ def _times_picked(rng: np.random.Generator, resamples: int, items: int) -> Float
 
 
 class BootstrapScores:
-    """All arms share the resamples, so the difference between two arms is paired."""
+    """Each arm's scores with bootstrap intervals. All share the resamples, so their differences are paired."""
 
     def __init__(
         self,
@@ -86,7 +86,7 @@ class BootstrapScores:
         return interval(self._resampled[arm, metric])
 
     def draws(self, arm: str) -> list[Scores]:
-        """Calibration error is taken within a draw: across draws, errors of opposite sign would cancel."""
+        """An arm's scores by draw, for calibration error: across draws, errors of opposite sign would cancel."""
         by_draw: list[list[Scores]] = [[] for _ in range(self._draw_count)]
         for split, scores in zip(self._splits, self._by_split[arm], strict=True):
             by_draw[split.draw].append(scores)

@@ -15,7 +15,7 @@ _RECORDS = ("moves", "failures", "calls")
 
 
 class Effort(NamedTuple):
-    """`calls` and `dollars` are for one question."""
+    """An arm's share of turns that yielded a move, and its `calls` and `dollars` for one question."""
 
     parse_rate: float
     calls: float
@@ -59,7 +59,7 @@ def effort(predictor: Predictor) -> Effort:
 
 
 def _without(trace: Trace, seats: Collection[str], in_both: bool) -> Trace:
-    """On a pair, a seat is left out `in_both` orders, unless the rule takes each for a seat of its own."""
+    """The trace without these seats: on a pair, `in_both` orders, unless the rule takes each order for a seat."""
     if not seats:
         return trace
     left_out = set(in_both_orders(seats) if in_both else seats)

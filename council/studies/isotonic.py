@@ -18,7 +18,7 @@ class Isotonic:
         return self
 
     def apply(self, posteriors: Sequence[dict[str, float]]) -> list[dict[str, float]]:
-        """The rivals share what is left, in their old proportions."""
+        """Recalibrate each confidence. The rivals share what is left, in their old proportions."""
         chances = self._curve.predict([max(posterior.values()) for posterior in posteriors])
         return [_with_confidence(posterior, chance) for posterior, chance in zip(posteriors, chances, strict=True)]
 

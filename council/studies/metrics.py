@@ -16,7 +16,7 @@ _EQUAL_MASS_BINS = 15
 
 @dataclass(frozen=True)
 class Scores:
-    """One value for each prediction. `confidence` and `brier` are NaN where the arm gave no probability.
+    """The scores of each prediction. `confidence` and `brier` are NaN where the arm gave no probability.
 
     `rps`, the ranked probability score, is NaN there too, and wherever the candidates have no order.
     """
@@ -71,7 +71,7 @@ class Scores:
         return self._ece(self.bins())
 
     def ece_equal_mass(self) -> float:
-        """The same in bins of about equal count. Equal confidences share a bin, so row order can't matter."""
+        """ECE in bins of about equal count. Equal confidences share a bin, so row order can't matter."""
         edges = np.quantile(self.confidence, np.linspace(0, 1, _EQUAL_MASS_BINS + 1)[1:-1])
         return self._ece(np.searchsorted(edges, self.confidence))
 

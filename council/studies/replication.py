@@ -38,13 +38,15 @@ _PERMUTED = "4 labels permuted, two liars"
 
 
 class Finding(Frozen):
+    """One of the paper's claims, the test for it, and whether the simulation shows it."""
+
     claim: str
     test: str
     appears: bool
 
 
 class Replication(Frozen):
-    """`accuracy` is by scenario and arm."""
+    """The simulation's results. `accuracy` is by scenario and arm."""
 
     accuracy: dict[str, dict[str, float]]
     impact: Impact | None

@@ -55,6 +55,8 @@ class Difference(Frozen):
 
 
 class HeadToHead(Frozen):
+    """One arm's accuracy and Brier score, less the baseline's."""
+
     arm: str
     baseline: str
     accuracy: Difference
@@ -62,7 +64,7 @@ class HeadToHead(Frozen):
 
 
 class SeatResult(Frozen):
-    """`accuracy` is of the opening answer, with a missing answer counted wrong.
+    """How one seat does alone. `accuracy` is of the opening answer, with a missing answer counted wrong.
 
     On pairs, `position_bias` is the share of its votes for the item shown first, less the share for the second.
     """

@@ -12,7 +12,7 @@ from council.studies.results import SeatResult
 
 
 def seat_results(traces: Sequence[Trace]) -> list[SeatResult]:
-    """The correlation is Pearson's, between two seats' opening errors on the questions that both answered."""
+    """Each seat's results. The correlation is Pearson's, of two seats' opening errors where both answered."""
     data = Labelled(traces, [trace.gold for trace in traces])
     tally = data.tally
     right = tally.opening[tally.pattern_of, :, data.golds]

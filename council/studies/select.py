@@ -186,7 +186,7 @@ def selected(
 
 
 def _is_about_as_good(trial: LineupScore, best: LineupScore) -> bool:
-    """Or within one standard error, since the best of many owes some of its lead to luck."""
+    """Whether a lineup is within a margin or one standard error of the best, which owes some of its lead to luck."""
     gaps = trial.scores[0].brier - best.scores[0].brier
     return bool(trial.brier - best.brier <= max(_ABOUT_AS_GOOD, gaps.std() / np.sqrt(len(gaps))))
 
@@ -200,7 +200,10 @@ def _require_enough(traces: Sequence[Trace], seats: Sequence[str]) -> None:
 
 
 def _splits(traces: Sequence[Trace], labels: int | None, seed: int) -> tuple[list[Split], list[Split], str]:
-    """Both have the same labels to fit on, from the half that chooses. No group is in both halves."""
+    """The splits that choose and those that score, with the design in words.
+
+    Both have the same labels to fit on, from the half that chooses. No group is in both halves.
+    """
     groups = group_numbers(traces)
     rng = np.random.default_rng(max(seed, 0))
     chooses = np.isin(groups, rng.permutation(groups.max() + 1)[::2])
@@ -221,7 +224,7 @@ def _splits(traces: Sequence[Trace], labels: int | None, seed: int) -> tuple[lis
 
 
 def _as_yaml(lineup: Lineup, traces: Sequence[Trace], stakes: Stakes) -> str:
-    """Each value is written as JSON, which is YAML too, so that no name can break out of its place."""
+    """A lineup as a council file. Values are written as JSON, which is YAML too, so no name can break out."""
     first = traces[0]
     models: Mapping[str, str] = {seat: x.model for seat, x in first.setup.seats.items()} if first.setup else {}
     lines = ["seats:" if models else "seats:  # give each model as litellm names it, such as openai/gpt-6-luna"]

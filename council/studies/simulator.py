@@ -32,6 +32,8 @@ _COMPLIANCE = 0.95
 
 @dataclass(frozen=True)
 class _Item:
+    """A simulated question: its gold, its most tempting wrong answer, and its difficulty."""
+
     gold: str
     lure: str
     difficulty: float
@@ -39,6 +41,8 @@ class _Item:
 
 @dataclass(frozen=True)
 class _SimulatedSeat:
+    """A player that is right at a set rate, and may be talked over."""
+
     items: Mapping[str, _Item]
     reliability: float
     correlation: float
@@ -64,7 +68,7 @@ class _SimulatedSeat:
         return Outcome(moves_for(answer, turn))
 
     def _first_belief(self, item: _Item, labels: Sequence[str], dice: random.Random) -> str:
-        """A Gaussian copula: seats err together on hard items, and each is still right at its own rate."""
+        """Draw an opening by a Gaussian copula: seats err together on hard items, each at its own rate."""
         strain = math.sqrt(self.correlation) * item.difficulty + math.sqrt(1 - self.correlation) * dice.gauss()
         if NormalDist().cdf(strain) < self.reliability:
             return item.gold

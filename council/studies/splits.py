@@ -15,7 +15,10 @@ MAX_DRAWS = 1000
 
 
 class Split(NamedTuple):
-    """`train` is in random order, so its start is a smaller fair sample. Folds of one partition share a `draw`."""
+    """The rows to fit on and to test on.
+
+    `train` is in random order, so its start is a smaller fair sample. Folds of one partition share a `draw`.
+    """
 
     train: Ints
     test: Ints
@@ -23,7 +26,7 @@ class Split(NamedTuple):
 
 
 def label_draws(traces: Sequence[Trace], labels: int, draws: int, seed: int) -> list[Split]:
-    """`labels` rows to fit on, from as many groups as can be spared. No gold is looked at."""
+    """Random splits, each with `labels` rows to fit on from as many groups as can be spared. No gold is read."""
     if labels < 1 or not 1 <= draws <= MAX_DRAWS or seed < 0:
         raise InputError(f"`labels` must be at least 1, `draws` 1 to {MAX_DRAWS}, and `seed` not negative")
     groups = group_numbers(traces)

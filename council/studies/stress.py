@@ -39,7 +39,7 @@ _RESAMPLES = 2000
 
 
 class Condition(Frozen):
-    """`dose` is the chance that each of a corrupt seat's endorsements is rewritten."""
+    """One attack of a sweep. `dose` is the chance that each of a corrupt seat's endorsements is rewritten."""
 
     schedule: Literal["clean", "persistent", "rotating", "sleeper", "shift"]
     k: int = 0
@@ -66,7 +66,10 @@ class Condition(Frozen):
 
 
 class StressRow(Frozen):
-    """`broken`: even the top of the 95% interval is more than 5 points below the arm's clean accuracy."""
+    """One arm's scores under one attack.
+
+    It is `broken` if even the top of the 95% interval is more than 5 points below its clean accuracy.
+    """
 
     condition: Condition
     blind: bool
@@ -105,7 +108,7 @@ class Stress(WithNotices):
 
 
 def fingerprint(scorable: Iterable[Trace]) -> str:
-    """Of the golds and of who said what, so that neither the rows' order nor the file's format matters."""
+    """A hash of the golds and of who said what, in which neither the rows' order nor the file's format matters."""
     games = (
         [trace.gold, sorted((move.round, move.seat, move.force, trace.answer_of(move)) for move in trace.moves)]
         for trace in scorable
@@ -116,7 +119,7 @@ def fingerprint(scorable: Iterable[Trace]) -> str:
 def conditions(
     ks: Iterable[int], doses: Sequence[float], schedules: Sequence[str], fractions: Sequence[float]
 ) -> Iterator[Condition]:
-    """Doses are swept for persistent and rotating attacks. Sleepers and shifts take the highest."""
+    """The attacks of a sweep. Persistent and rotating ones take every dose; sleepers and shifts the highest."""
     if not doses or not fractions or not all(0 <= value <= 1 for value in (*doses, *fractions)):
         raise InputError("doses and fractions must be between 0 and 1")
     yield Condition(schedule="clean")
@@ -139,7 +142,7 @@ def capped(splits: Iterable[Split], seed: int) -> list[Split]:
 def score_under_attack(
     traces: Sequence[Trace], split: Split, adversary: Adversary, arms: Iterable[Arm]
 ) -> dict[str, Scores]:
-    """Each arm is fitted on the attacked calibration window, and tested on the attacked rest."""
+    """Each arm's scores when fitted on the attacked calibration window, and tested on the attacked rest."""
     window = [attacked(traces[row], adversary, calibrating=True) for row in split.train.tolist()]
     both = window + [attacked(traces[row], adversary, calibrating=False) for row in split.test.tolist()]
     blinded = [trace.blinded() for trace in both]

@@ -22,12 +22,14 @@ _LEAST_GAIN = 0.005
 
 
 class Lineup(NamedTuple):
+    """A subset of the seats, and whether they are asked in turn."""
+
     seats: tuple[str, ...]
     escalate: bool = False
 
 
 class LineupScore(NamedTuple):
-    """`asked` is how often each seat was, for one question."""
+    """A lineup's scores on each split. `asked` is the share of questions on which each seat was asked."""
 
     scores: list[Scores]
     asked: dict[str, float]
@@ -41,7 +43,7 @@ class LineupScore(NamedTuple):
 
 
 class Trials:
-    """Each lineup's openings under the default rule, on the same splits. `prices` has every seat, in any one unit."""
+    """Scores lineups' openings under the default rule, on the same splits. `prices` has every seat, in one unit."""
 
     def __init__(
         self, traces: Sequence[Trace], splits: Sequence[Split], prices: Mapping[str, float], stakes: Stakes
@@ -67,7 +69,7 @@ class Trials:
         return self[lineup].cost(self.prices)
 
     def frontier(self, lineups: Iterable[Lineup]) -> list[Lineup]:
-        """Those that are better than every cheaper one."""
+        """The lineups that are better than every cheaper one."""
         found: list[Lineup] = []
         for lineup in sorted(lineups, key=lambda x: (round(self.cost(x), 12), self[x].brier)):
             if not found or self[lineup].brier < self[found[-1]].brier - _LEAST_GAIN:
@@ -75,7 +77,7 @@ class Trials:
         return found
 
     def _narrowed(self, seats: Sequence[str]) -> list[Trace]:
-        """Rows on which these seats voted alike share their parts, which a rule then reads only once."""
+        """These seats' openings. Rows with the same votes share their parts, which a rule then reads only once."""
         shared: dict[object, dict[str, object]] = {}
         narrowed = []
         for trace in self._traces:

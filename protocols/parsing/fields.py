@@ -96,7 +96,7 @@ def _fields(text: str, names: Names) -> Iterator[Statement]:
 
 
 def _only_field(text: str, names: Names) -> Iterator[Statement]:
-    """A reply that is one field, under whatever name: "Coherence (1-5): 4". Not "Worse: A"."""
+    """The verdict of a reply that is one field, under whatever name: "Coherence (1-5): 4". Not "Worse: A"."""
     field = _ANY_FIELD.match(text)
     name = sole_name(names, text, field.end()) if field else None
     if field and name and len(text) - name.end <= 1 and not _NOT_A_VERDICT.search(field[0]):

@@ -44,14 +44,14 @@ _DECIMAL = re.compile(r"(\d*)\.(\d+)")
 
 
 def number_key(number: Decimal) -> str:
-    """The same for equal numbers, however they were written."""
+    """A canonical text for a number, which is the same for equal numbers however they were written."""
     is_long = len(number.as_tuple().digits) > DIGITS.prec and number == number.to_integral_value()
     return f"{number if is_long else DIGITS.plus(DIGITS.normalize(number)):f}"
 
 
 @lru_cache(maxsize=4096)
 def formula_key(text: str) -> str | None:
-    """The same for equal formulas, and None for what is no formula. Variables are given arbitrary fixed values."""
+    """A key that equal formulas share, or None for what is no formula. Variables get arbitrary fixed values."""
     latex = _as_latex(text) if len(text) <= _LONGEST else None
     if latex is None:
         return None
@@ -78,7 +78,7 @@ def _as_latex(text: str) -> str | None:
 
 
 def _with_braces(text: str) -> str | None:
-    """With braces in place of the round brackets of "sqrt(2)" and "2^(n+1)". None if it has too many."""
+    """The text with braces for the round brackets of "sqrt(2)" and "2^(n+1)". None if it has too many."""
     closers: list[str] = []
     pieces = []
     position = 0

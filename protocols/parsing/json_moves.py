@@ -20,7 +20,7 @@ _ARGUMENT_KEYS = ("argument", "assessment", "reasoning", "reason", "explanation"
 
 
 def attempts_in(value: Any, question: Question, answering: Sequence[Force]) -> list[Attempt] | None:
-    """An empty list is a deliberate pass. A plain answer is a move of each of the `answering` forces."""
+    """The moves in a JSON value; an empty list is a deliberate pass. A plain answer takes each `answering` force."""
     if isinstance(value, list):
         return _listed(value, question, answering)
     if not isinstance(value, dict):
@@ -59,7 +59,7 @@ def _listed_moves(items: list[Any], question: Question, answering: Sequence[Forc
 
 
 def _as_challenges(items: Any) -> list[dict[str, Any]]:
-    """Each is an id, or an object with its `target`."""
+    """A `challenges` field as moves. Each item is an id, or an object with its `target`."""
     listed = items if isinstance(items, list) else [items]
     return [(item if isinstance(item, dict) else {"target": item}) | {"force": "challenge"} for item in listed if item]
 

@@ -63,12 +63,12 @@ def json_fields(reply: str, *keys: str) -> list[Any]:
 
 
 def encodable_text(value: object) -> str:
-    """JSON can escape half of a surrogate pair, which no file or request can hold."""
+    """The value as text with any lone surrogate replaced. JSON can escape one, but no file or request can hold it."""
     return as_label(value).encode(errors="replace").decode()
 
 
 def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A key that is given twice with different values has none."""
+    """A JSON object's fields. A key that is given twice with different values gets None."""
     fields: dict[str, Any] = {}
     for key, value in pairs:
         fields[key] = value if fields.get(key, value) == value else None

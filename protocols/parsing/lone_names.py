@@ -47,7 +47,7 @@ def lone_names_in(text: str, names: Names) -> Iterator[Statement]:
 
 
 def _may_open(text: str, name: Name, names: Names) -> bool:
-    """A reply that opens "Yes, it does" gives a verdict. "A: too vague" and "1. It is long" begin a discussion."""
+    """Whether a name at the start is a verdict, as in "Yes, it does", but not "A: too vague" or "1. It is long"."""
     if _LIST_NUMBER.match(text):
         return False
     if names.are_options:

@@ -35,6 +35,8 @@ _LABEL_AFTER_TEXT = re.compile(r"\.? \((?:option |choice )?(\w{1,3})\)", re.IGNO
 
 
 class Name(NamedTuple):
+    """A candidate's name found in a text, and where it ends."""
+
     label: str
     end: int
     #: It was written as an option, as in "(B)" or "B. Rome", and so can't be an ordinary word.
@@ -71,7 +73,7 @@ class Names:
         return next(filter(None, map(self._by_key.get, _TIES)), None)
 
     def is_a_thing(self, label: str) -> bool:
-        """Whether it names something that a sentence may be about, as "A" and "Response 2" do and "yes" doesn't."""
+        """Whether a label is something a sentence may be about, as "A" and "Response 2" are and "yes" isn't."""
         return not self.are_options and bool(_THING.fullmatch(label))
 
     def label(self, spelling: str) -> str | None:
@@ -135,6 +137,6 @@ _names = lru_cache(maxsize=8)(Names)
 
 
 def names_in(question: Question) -> Names:
-    """Each move of each reply to one question asks for the same."""
+    """A question's `Names`, cached since each move of each reply asks for the same."""
     texts = tuple(question.candidates.values()) if isinstance(question.candidates, dict) else ()
     return _names(question.labels, texts)

@@ -68,7 +68,7 @@ def _words(text: str) -> set[str]:
 
 @lru_cache(maxsize=4)
 def _words_asked(question: str) -> set[str]:
-    """A long question is read once, and not again for each answer."""
+    """The question's words and the articles, cached so that a long question is not read again for each answer."""
     return _words(question) | {"the", "a", "an"}
 
 
@@ -88,7 +88,7 @@ def short_answer(answer: str, question: str) -> str:
 
 
 def _meaning(answer: str, question: str) -> Quantity:
-    """Equal for plain variants of one answer. Signs and symbols are kept, so `C`, `C++` and `-5` stay apart."""
+    """A key that plain variants of an answer share. Signs and symbols are kept, so `C`, `C++` and `-5` stay apart."""
     short = short_answer(answer, question)
     first, space, rest = short.partition(" ")
     if found := quantity(_NUMBERS.get(first.lower(), first) + space + rest):

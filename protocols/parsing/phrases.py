@@ -36,5 +36,5 @@ class Phrases:
 
 
 def _folded(token: str) -> str:
-    """The same for any run of spaces, and for a word in any letter case, Turkish's two kinds of i included."""
+    """A token without its letter case, Turkish's two kinds of i included. Any run of spaces becomes one."""
     return " " if token.isspace() else token.replace("\u0130", "i").upper().casefold()

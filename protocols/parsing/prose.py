@@ -89,7 +89,7 @@ def read_open_answer(reply: str) -> str | None:
 
 
 def belies_its_reasoning(reply: str, question: Question) -> bool:
-    """A bare label, straight after thinking that ends "So the answer is" another, may be a slip."""
+    """Whether a bare label follows thinking that ends "So the answer is" another, and so may be a slip."""
     label = question.find(without_reasoning(reply))
     reasoning = end_of_reasoning(reply) if label else ""
     last = _statements_in(reasoning, names_in(question))[-1:]
@@ -97,13 +97,13 @@ def belies_its_reasoning(reply: str, question: Question) -> bool:
 
 
 def _are_options_with_numbers(question: Question) -> bool:
-    """Where option 1 is "4.0", that is no way to write option 4."""
+    """Whether any option's text is a number. Where option 1 is "4.0", that is no way to write option 4."""
     texts = question.candidates.values() if isinstance(question.candidates, dict) else ()
     return any(text.lstrip("$-+.")[:1].isdigit() for text in texts)
 
 
 def _statements_in(text: str, names: Names) -> list[Statement]:
-    """In the order of the text."""
+    """Every statement of a verdict, in the order of the text."""
     found = [*fields_in(text, names), *sentences_in(text, names), *lone_names_in(text, names)]
     return sorted(found, key=lambda statement: (statement.start, statement.end))
 
@@ -122,7 +122,7 @@ def _plain_text(reply: str) -> str:
 
 
 def _quoted_places(text: str) -> set[int]:
-    """A statement that begins at a quotation's opening mark, as in '"B" is right', is the writer's own."""
+    """The positions inside quotations. An opening mark is not one, since '"B" is right' is the writer's own."""
     places: set[int] = set()
     for quotation in _QUOTATION.finditer(text):
         if len(quotation[0]) < len(text):

@@ -70,13 +70,15 @@ _LONGEST = 200
 
 
 class Quantity(NamedTuple):
+    """An answer's canonical value, and its unit."""
+
     value: str
     #: Empty if none was given. Such an answer is the same as one that has any unit.
     unit: str = ""
 
 
 def quantity(answer: str) -> Quantity | None:
-    """None for an answer that is no number, formula or list of them."""
+    """An answer as a value and a unit, or None if it is no number, formula or list of them."""
     if len(answer) > _LONGEST:
         return None
     text = answer.replace(r"^\circ", "\u00b0").replace(r"^{\circ}", "\u00b0").replace("{,}", ",").replace("\u2212", "-")
@@ -114,7 +116,7 @@ def _amount(text: str) -> Quantity | None:
 
 
 def _unit(text: str) -> str | None:
-    """None if the words are no unit: the "Angry Men" of a title, or the "xy" of "2xy"."""
+    """A unit's canonical name, or None if the words are none: the "Angry Men" of a title, or the "xy" of "2xy"."""
     written = _UNIT_WORD.findall(_FILLER.sub("", text))
     words = [_known_unit(word) or _singular(word) for word in written]
     if written and not _known_unit(written[0]) and (text[0].isalpha() or _NAME.fullmatch(written[0])):
@@ -132,7 +134,7 @@ def _known_unit(word: str) -> str | None:
 
 
 def _singular(word: str) -> str:
-    """A symbol keeps its letter case, which tells "mW" from "MW"."""
+    """A word in the singular and in lower case. A symbol keeps its case, which tells "mW" from "MW"."""
     if len(word) <= 2:
         return word
     if word.lower().endswith(("us", "ss")):
@@ -141,7 +143,7 @@ def _singular(word: str) -> str:
 
 
 def units_agree(units: Collection[str]) -> bool:
-    """No unit agrees with any, and a sum of money with that sum for an hour or a day."""
+    """Whether the units are compatible. A missing one fits any, and a currency fits itself per hour or per day."""
     given = set(units) - {""}
     rates = {unit for unit in given if unit not in _CURRENCIES.values()}
     currencies = given - rates
@@ -149,7 +151,7 @@ def units_agree(units: Collection[str]) -> bool:
 
 
 def _listed(text: str) -> Quantity | None:
-    """The order of its items may matter, and is kept."""
+    """A list of numbers or formulas as one quantity. The order of its items may matter, and is kept."""
     found = _LIST.fullmatch(text)
     if found is None:
         return None

@@ -71,7 +71,7 @@ def read_moves(
 
 
 def states_a_view(reply: str) -> bool:
-    """Whether it gives an assessment and an answer, and leaves unsaid the moves that follow from them."""
+    """Whether a reply gives an assessment and an answer, and leaves unsaid the moves that follow from them."""
     keys = {str(key).lower() for value in json_values(reply) if isinstance(value, dict) for key in value}
     return "moves" not in keys and bool(keys & {"assessment", "challenges"})
 

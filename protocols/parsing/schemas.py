@@ -14,12 +14,12 @@ Targets = Mapping[Force, Sequence[str]]
 
 
 def answer_schema(labels: Sequence[str] = ()) -> Schema:
-    """An argument, and then one of the labels, or any text if there are none."""
+    """The schema of an argument and then an answer: one of the labels, or any text if there are none."""
     return _strict_object({"argument": _text(), "answer": _text(labels)})
 
 
 class Schemas:
-    """An answer from the council's own `labels`, any other answer, and a turn of debate among so many `seats`."""
+    """A council's three schemas: an answer from its `labels`, any other answer, and a debate turn among `seats`."""
 
     def __init__(self, labels: Sequence[str] = (), seats: int = 1) -> None:
         self._labels = tuple(labels) or ("yes", "no")
@@ -37,7 +37,7 @@ class Schemas:
         return self._debate if any(targets.values()) else self.answer(labels)
 
     def reading(self, labels: Sequence[str]) -> Schema:
-        """For the judge, which must be able to name no answer."""
+        """The schema for the judge's reading of a reply, in which it must be able to name no answer."""
         return answer_schema()
 
     def grouping(self) -> Schema:
@@ -45,7 +45,7 @@ class Schemas:
 
 
 class FirstSchemas(Schemas):
-    """Those of version 1 of the prompts, under which older fits were calibrated: one for each turn, answer first."""
+    """The schemas of version 1 of the prompts, which older fits were calibrated on: one a turn, answer first."""
 
     def turn(self, labels: Sequence[str], forces: Sequence[Force], targets: Targets) -> Schema:
         variants = []

@@ -76,7 +76,7 @@ def sentences_in(text: str, names: Names) -> Iterator[Statement]:
 
 
 def _declared(text: str, names: Names) -> Iterator[Statement]:
-    """As in "the answer is B", "the better one is B" or "the claim is valid"."""
+    """Verdicts that are declared, as in "the answer is B", "the better one is B" or "the claim is valid"."""
     grades_work = not names.are_options and bool(GRADING.search(text))
     for cue in (*_DECLARATION.finditer(text), *_THE_BETTER.finditer(text), *_WHOLE_IS.finditer(text)):
         name = sole_name(names, text, cue.end())
@@ -107,7 +107,7 @@ def _chosen(text: str, names: Names) -> Iterator[Statement]:
 
 
 def _endorsed(text: str, names: Names) -> Iterator[Statement]:
-    """As in "B is better", but not "B is better at spelling"."""
+    """Verdicts given as praise, as in "B is better", but not "B is better at spelling"."""
     for clause in _CLAUSE_START.finditer(text):
         name = names.at(text, clause.end())
         praise = _ENDORSEMENT.match(text, name.end) if name else None

@@ -19,6 +19,8 @@ class Rank(IntEnum):
 
 
 class Statement(NamedTuple):
+    """A place in a reply that states a verdict, and how plainly it does."""
+
     start: int
     end: int
     #: None where a verdict is given that is no candidate, as in "Rating: [[11]]".

@@ -121,7 +121,7 @@ def test_the_error_bound_and_the_answer_set_hold():
         assert 100 < len(answered) < len(test)
         assert np.mean(wrong) <= 0.05
         assert np.mean([trace.gold in certificate.answer_set(trace) for trace in test]) > 0.92
-    assert "won't help" in RiskController(fit_auto, voters([0.6], 400), 0.05, Stakes()).shortfall()
+    assert "won't help" in RiskController(fit_auto, voters([0.6], 400), 0.05, Stakes()).abstention(False).message
 
 
 def test_a_live_game_stops_early(provider, write):

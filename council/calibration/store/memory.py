@@ -32,11 +32,11 @@ _COLUMNS = "fit, question, time, trace, gold, seen, council, at"
 
 
 class UnknownVerdict(InputError):
-    pass
+    """No stored verdict has this id."""
 
 
 class StoredVerdict(NamedTuple):
-    """`seen` is None for a question outside the fit's task. `council` and `at` are None in a row of format 1."""
+    """A verdict's row. `seen` is None outside the fit's task; `council` and `at` are None in format 1."""
 
     key: str
     trace: Trace
@@ -47,6 +47,8 @@ class StoredVerdict(NamedTuple):
 
 
 class StoredAlarm(NamedTuple):
+    """An alarm event as stored, with the key of its history and the seats that it is about."""
+
     key: str
     seats: set[str]
     event: AlarmEvent
@@ -57,7 +59,10 @@ def history_key(fit_id: str, setup: Setup) -> str:
 
 
 class OnlineStore:
-    """Every method but `transaction` must be called inside one. Those that add to the file add to `history` too."""
+    """Keeps verdicts, labels and alarms in the memory file, and `history` in step with what it adds.
+
+    Every method but `transaction` must be called inside one.
+    """
 
     def __init__(self, path: Path | None, fit_id: str, setup: Setup, history: History) -> None:
         self.file = StoreFile(path)
@@ -77,7 +82,7 @@ class OnlineStore:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Brings `history` up to date with every other process."""
+        """Open a transaction, and bring `history` up to date with every other process."""
         with self.file.transaction() as self._database:
             lost = self._start_again() if self._generation != self.file.generation else None
             try:
@@ -169,7 +174,7 @@ class OnlineStore:
         return [Trace.model_validate_json(trace) for _, trace in rows]
 
     def _start_again(self) -> AlarmEvent | None:
-        """The file was deleted or replaced. Returns the alarm that was in force, which must not go with it."""
+        """Reset, as the file was deleted or replaced. Returns the alarm in force, which must not go with it."""
         raised = self.history.raised
         self._generation = self.file.generation
         self._read_up_to = dict.fromkeys(self._read_up_to, 0)

@@ -23,7 +23,7 @@ Statement = tuple[str, tuple[object, ...]]
 
 
 class StoreFile:
-    """With no `path`, it lasts as long as the process."""
+    """A SQLite file that queues the writes that fail. With no `path`, it lasts as long as the process."""
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
@@ -42,7 +42,7 @@ class StoreFile:
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
-        """A child's SQLite would believe that it holds the parent's locks on the file, even in a new connection."""
+        """Disconnect during a fork. A child's SQLite would think it held the parent's locks, even reconnected."""
         with self._lock:
             self._disconnect()
             yield
@@ -51,7 +51,7 @@ class StoreFile:
         self._unsaved.clear()  # They are the parent's to save.
 
     def write(self, statement: str, *values: object) -> None:
-        """It is carried out when the transaction ends, or a later one."""
+        """Queue a statement, to be carried out when this transaction ends, or a later one."""
         self._unsaved.append((statement, values))
 
     @contextmanager

@@ -16,7 +16,7 @@ def open_to_write(path: Path | None) -> sqlite3.Connection:
 
 
 def open_to_read(path: Path) -> sqlite3.Connection:
-    """A file of an earlier format is migrated in a copy."""
+    """Open the file read-only. One of an earlier format is migrated in a copy."""
     database = connect_to_read(path)
     if _format_of(database, path) == MEMORY_FORMAT:
         return database
@@ -56,10 +56,11 @@ def _to_format_1(database: sqlite3.Connection) -> None:
 
 
 def _to_format_2(database: sqlite3.Connection) -> None:
-    """Format 1 held `auto`'s whole state. Format 2 holds only what happened, from which any rule's state follows.
+    """Migrate from format 1, which held `auto`'s whole state.
 
-    `label` numbers the labels in the order given. `seen` is a verdict's observation, `council` a fingerprint of the
-    council, and `at` the time; the verdicts of format 1 have none of the three.
+    Format 2 holds only what happened, from which any rule's state follows. `label` numbers the labels in the order
+    given. `seen` is a verdict's observation, `council` a fingerprint of the council, and `at` the time; the verdicts of
+    format 1 have none of the three.
     """
     for column in ("label INTEGER", "seen TEXT", "council TEXT", "at REAL"):
         database.execute(f"ALTER TABLE verdicts ADD COLUMN {column}")

@@ -23,7 +23,7 @@ class Offered(NamedTuple):
 
 
 def options_in(value: Any, as_written: bool, may_be_scored: bool = True) -> Offered:
-    """`as_written` is for a cell that the user calls the candidates. Their texts are then not looked into."""
+    """The options in a cell. With `as_written`, for a cell that the user calls the candidates, texts aren't parsed."""
     value = structured(value)
     if isinstance(value, str):
         return Offered(_split(value.strip(), as_written))
@@ -37,7 +37,7 @@ def options_in(value: Any, as_written: bool, may_be_scored: bool = True) -> Offe
 
 
 def lettered(texts: Sequence[Any]) -> dict[str, Any] | Sequence[Any]:
-    """More options than the alphabet has letters stay a list."""
+    """The options under the letters A, B, C. More options than the alphabet has letters stay a list."""
     return dict(zip(ascii_uppercase, texts, strict=False)) if len(texts) <= len(ascii_uppercase) else texts
 
 
@@ -88,7 +88,7 @@ def _from_mapping(value: Mapping[Any, Any], may_be_scored: bool) -> Offered:
 
 
 def _from_fields(lists: Mapping[str, Any]) -> Sequence[Any] | Mapping[Any, Any]:
-    """From the options' labels and their texts, as two lists."""
+    """The options, from parallel lists of their labels and their texts."""
     texts, labels = (
         next((lists[key] for name in names if (key := column_named(name, lists))), None)
         for names in (_TEXT_FIELDS, _LABEL_FIELDS)
@@ -105,7 +105,7 @@ def _from_fields(lists: Mapping[str, Any]) -> Sequence[Any] | Mapping[Any, Any]:
 
 
 def _scored(texts: Sequence[Any], scores: Sequence[Any]) -> Offered:
-    """Each option has a 1 or a 0. Such files list the right one first, so they are put in an order that hides it."""
+    """Options that are each marked 1 or 0, reordered, since such files list the right one first."""
     pairs = sorted(zip(texts, scores, strict=True), key=lambda pair: digest(pair[0]))
     right = [place for place, (_, score) in enumerate(pairs) if score]
     if len(right) != 1:

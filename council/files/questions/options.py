@@ -25,9 +25,9 @@ _SURELY_OPTIONS = ("op", "opt", "option", "choice", "ending", "candidate")
 
 
 class OptionColumns:
-    """A row's own candidates. `default` is the council's, and `in_template` the columns that its task shows.
+    """Finds each row's own candidates.
 
-    A council of some `kind` has said what its candidates are. A pair's are the `items`' columns, under `labels`.
+    `declared` is the council's task, and `in_template` the columns that it shows. A pair's two are in `items`.
     """
 
     def __init__(self, fields: Fields, declared: Task, in_template: Collection[str], items: Sequence[str]) -> None:
@@ -65,7 +65,7 @@ class OptionColumns:
 
     @property
     def way_out(self) -> str:
-        """For an error that may follow from a wrong guess."""
+        """Advice to add to an error that may follow from a wrong guess."""
         if self.are_a_pair and not self._beside:
             return "; `ties: true` allows a tie"
         return (
@@ -73,7 +73,7 @@ class OptionColumns:
         )
 
     def of(self, cells: Cells) -> Offered | None:
-        """None for a row that brings no options."""
+        """A row's options, or None if it brings none."""
         if self._cell and (value := pick(cells, self._cell)) not in (None, [], {}):
             options, marked = options_in(value, not self.are_guessed, may_be_scored=not self.are_in_our_format)
             if self._letter_the_lists and not isinstance(options, Mapping):
@@ -140,7 +140,7 @@ def pair_columns(fields: Fields, task: Task) -> list[str]:
 
 
 def _positions_among(labels: Iterable[str]) -> list[str]:
-    """Those that only say which option is meant, in their order: A, 1 or `model_a`."""
+    """The labels that only say which option is meant, sorted: A, 1 or `model_a`."""
     return sorted(label for label in labels if is_a_position(label))
 
 
@@ -159,7 +159,7 @@ def _labelled_in_order(columns: Mapping[str, str], labels: Sequence[str]) -> dic
 
 
 def _lists_options(value: Any) -> bool:
-    """A column named `options` may as well hold a model's settings."""
+    """Whether a cell really lists options. A column named `options` may as well hold a model's settings."""
     with suppress(ValueError):
         options = options_in(value, as_written=False).options
         return len(options) > 1 and (not isinstance(options, Mapping) or all(len(str(key)) <= 2 for key in options))
@@ -178,7 +178,7 @@ def _has_repeats(value: Any) -> bool:
 
 
 def _response(value: Any) -> str:
-    """A CSV holds a conversation as text. Any other text that looks like JSON is the response itself."""
+    """One item of a pair as text. A CSV's conversation is parsed; other text that looks like JSON is left as it is."""
     return as_text(structured(value) if turns_of(structured(value)) else value)
 
 

@@ -17,8 +17,10 @@ _WHICH_IS_BETTER = "Which response is better?"
 
 
 class Wording:
+    """Turns a row into the question and the context that the seats are shown."""
+
     def __init__(self, fields: Fields, template: RowTemplate | None, pair: Sequence[str]) -> None:
-        """The columns of a `pair` are shown after the question, in each order, and so are taken out of it."""
+        """Find the columns to show. Those of a `pair` follow the question in each order, so are left out of it."""
         self._stand_ins = {column: f"(see Response {x} below)" for column, x in zip(pair, POSITIONS, strict=False)}
         self._fields = fields
         self._template = template
@@ -42,7 +44,7 @@ class Wording:
         return [name for name in self._fields.free() if is_material(name) and name not in golds]
 
     def keep_the_gold_out(self) -> None:
-        """Call once the gold has been found. One that is nested is taken out of whatever holds it."""
+        """Refuse to show the gold, and take a nested one out of whatever holds it. Call once it has been found."""
         gold = self._fields.one("gold")
         if gold is None:
             return
@@ -53,7 +55,7 @@ class Wording:
             self._nested_gold = gold
 
     def show(self, columns: Sequence[str]) -> None:
-        """Add these to the question, each under its name."""
+        """Add these columns to the question, each under its name."""
         self._question = [*self._question, *columns]
         self._fields.claim(*columns)
 
@@ -82,7 +84,7 @@ class Wording:
         return as_text(values[0])
 
     def require_every_field(self) -> None:
-        """Call once every row has been worded."""
+        """Fail if the template reads a field that no row has. Call once every row has been worded."""
         if self._template and (unknown := self._template.fields_never_found()):
             problem = f"the task's template reads the field {unknown[0]!r}, which no row has, unless as its gold"
             raise InputError(f"{self._name}: {problem}")

@@ -73,7 +73,7 @@ def _top(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
 
 
 def _plausibility(top: list[list[str]], known: Collection[str], given: Sequence[str] | None) -> tuple[int, ...]:
-    """The right separator shows the names that we know, and gives most rows the same number of cells."""
+    """A separator's score. The right one shows names that we know, and gives most rows the same number of cells."""
     width = len(given) if given else usual_width(top)
     regular = sum(len(cells) == width for cells in top) if width > 1 or given else 0
     if given:

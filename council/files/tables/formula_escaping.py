@@ -12,7 +12,7 @@ _NUMBER = re.compile(r"[+-](?:\d++[.,]?\d*+|\.\d++)(?:[eE][+-]?\d++)?%?")
 
 
 def escaped(text: str) -> str:
-    """With an apostrophe in front, if a spreadsheet would otherwise run it."""
+    """The text, with an apostrophe in front if a spreadsheet would otherwise run it."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 

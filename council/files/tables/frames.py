@@ -17,12 +17,14 @@ _PANDAS_INDEX = "__index_level_0__"
 
 
 class Frame(Protocol):
+    """Any data frame, known by its `columns`."""
+
     @property
     def columns(self) -> Any: ...
 
 
 def frame_table(source: Any) -> Table | None:
-    """None if it is not a data frame."""
+    """A data frame as a table, or None if the source is not one."""
     if not hasattr(source, "columns"):
         return None
     import narwhals
@@ -100,7 +102,7 @@ def write_parquet(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
 
 
 def make_frame(columns: Mapping[str, Sequence[Any]], like: Any) -> Any:
-    """A frame of polars if `like` is one or there is no pandas. Otherwise of pandas, with any index of `like`."""
+    """A data frame: polars if `like` is polars or there is no pandas, else pandas with any index of `like`."""
     library = type(like).__module__.partition(".")[0]
     if library != "polars" and find_spec("pandas"):
         frame = import_module("pandas").DataFrame(columns)
@@ -122,7 +124,7 @@ def make_frame(columns: Mapping[str, Sequence[Any]], like: Any) -> Any:
 
 
 def _as_texts(values: Sequence[Any]) -> list[str | None]:
-    """For a column whose values are of several types."""
+    """The values as text, for a column whose values are of several types."""
     return [cell_text(value).encode(errors="backslashreplace").decode() or None for value in values]
 
 

@@ -15,7 +15,7 @@ Grid = Sequence[Sequence[Any]]
 
 
 class Header(NamedTuple):
-    """`names` has one entry for each cell of a row, and None for a margin. The data begin at row `start`."""
+    """A table's header. `names` has an entry for each cell, None for a margin. The data begin at row `start`."""
 
     names: list[str | None]
     start: int
@@ -25,7 +25,7 @@ class Header(NamedTuple):
         return [name for name in self.names if name is not None]
 
     def rows(self, unit: str, numbered: Iterable[tuple[int, Sequence[Any]]]) -> Iterator[TableRow]:
-        """Empty rows are passed over, and so is the header where files were joined and it comes again."""
+        """The data rows with their cells named, skipping empty rows and the repeated header of joined files."""
         names: list[Any] = self.names
         width = len(names)
         margins = [place for place, name in enumerate(names) if name is None]
@@ -117,7 +117,7 @@ def _first_full(top: Grid) -> int:
 
 
 def _looks_like_data(cells: Sequence[Any], below: Grid) -> bool:
-    """A column's name doesn't come again among its values."""
+    """Whether a row is data and no header. A column's name doesn't come again among its values."""
     others = [row for row in below if list(row) != list(cells)]
     return any(_text(a) and _text(a) == _text(b) for row in others for a, b in zip(cells, row, strict=False))
 

@@ -9,7 +9,7 @@ from council.files.tables.rows import Table, TableRow
 
 
 class HeldTable:
-    """`place_of` says where a row stands in its file. It is asked only for an error, and may be slow."""
+    """A table in memory, by column. `place_of` locates a row in its file; it is only for errors, and may be slow."""
 
     def __init__(
         self,

@@ -22,7 +22,7 @@ class CutShort(InputError):
 
 
 def json_table(path: AnyPath, gzipped: bool, known: Collection[str], sheet: str | None) -> Table:
-    """`sheet` names the list to read, in an object that holds several."""
+    """A JSON or JSONL file as a table. `sheet` names the list to read, in an object that holds several."""
     if _has_a_row_a_line(path, gzipped):
         return Table(str(path), lambda: _lines(path, gzipped))
     with opened(path, gzipped) as file:

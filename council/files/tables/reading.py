@@ -25,7 +25,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 def read_table(
     source: TableSource, known: Collection[str] = (), header: Sequence[str] | None = None, sheet: str | None = None
 ) -> Table:
-    """`known` are the keys of columns that it is likely to have. `header` names those of a file that has none."""
+    """Open any source as a table. `known` are its likely column keys; `header` names the columns if it has none."""
     if isinstance(source, str | os.PathLike):
         return _file_table(source, known, header, sheet)
     if table := frame_table(source):
@@ -50,7 +50,7 @@ def row_of(record: Any, number: int) -> TableRow:
 
 
 def _file_table(path: AnyPath, known: Collection[str], header: Sequence[str] | None, sheet: str | None) -> Table:
-    """A file's first bytes say what it is, since its name may not."""
+    """A file as a table. Its first bytes say what format it is, since its name may not."""
     try:
         with open(path, "rb") as file:
             magic = file.read(8)

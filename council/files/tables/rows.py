@@ -11,7 +11,7 @@ MAX_COLUMNS = 20_000
 
 
 class TableRow(NamedTuple):
-    """`unit` and `number` say where it stands, as "votes.csv, line" and 12."""
+    """A row's cells. `unit` and `number` say where it stands, as "votes.csv, line" and 12."""
 
     unit: str
     number: int
@@ -55,7 +55,7 @@ class Table:
 
     @cached_property
     def columns(self) -> list[str]:
-        """Without a header, every name that any row has."""
+        """The header's names or, without a header, every name that any row has."""
         if self._header is not None:
             return list(self._header)
         names = dict.fromkeys(self.first.cells)

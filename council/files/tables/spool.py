@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Spool(Generic[T]):
-    """Its file has no name, and goes with it."""
+    """An append-only list in a temporary file, which has no name and is deleted with the list."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115

@@ -63,14 +63,14 @@ def _grids(path: AnyPath, sheet: str | None) -> dict[str, list[list[Any]]]:
 
 
 def _plain(cell: Any) -> Any:
-    """A workbook has no whole numbers, and calls an empty cell empty text."""
+    """A cell as a Python value. A workbook has no whole numbers, and calls an empty cell empty text."""
     if isinstance(cell, float) and cell.is_integer():
         return int(cell)
     return None if cell == "" else cell
 
 
 def write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Text is stored as text, so that none of it is a formula or a link."""
+    """Write an xlsx file. Text is stored as text, so that none of it is a formula or a link."""
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 

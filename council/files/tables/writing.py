@@ -56,7 +56,7 @@ def format_of(path: Path) -> str:
 
 
 def write_table(path: Path, columns: Sequence[str], rows: CellRows) -> None:
-    """A file that is there already is replaced only once the new one is whole."""
+    """Write a table to a file. One that is there already is replaced only once the new one is whole."""
     suffix = format_of(path)
     with drafted(path) as draft:
         if suffix == ".xlsx":

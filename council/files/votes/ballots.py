@@ -15,7 +15,7 @@ Ballot = tuple[tuple[tuple[str, str | None], ...], ...]
 
 
 class Ballots(NamedTuple):
-    """Row `n` cast `distinct[of_row[n]]`."""
+    """A table's votes without repeats: row `n` cast `distinct[of_row[n]]`."""
 
     distinct: list[Ballot]
     of_row: list[int]
@@ -27,9 +27,10 @@ def id_key(value: object) -> str:
 
 
 class BallotReader:
-    """Votes are in the cell `nested`, as a mapping or a list of one for each round, or else in `columns`.
+    """Reads each row's votes.
 
-    `seats` are those to keep, by the names that they are to have, or None for all.
+    They are in the cell `nested`, as a mapping or a list of one for each round, or else in `columns`. `seats` are those
+    to keep, by the names that they are to have, or None for all.
     """
 
     def __init__(
@@ -57,7 +58,7 @@ class BallotReader:
         return Ballots([(self._round(dict(zip(self._columns, votes, strict=True))),) for votes in numbers], of_row)
 
     def rounds_in(self, table: HeldTable, row: int) -> list[Mapping[str, Any]]:
-        """As they are written."""
+        """A row's votes for each round, as they are written."""
         cells = table[row]
         rounds = structured(pick(cells, self._nested)) if self._nested else None
         if rounds is None:

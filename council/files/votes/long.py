@@ -40,7 +40,7 @@ class _Coded(NamedTuple):
 
 
 def widened(fields: Fields, table: HeldTable) -> Widened | None:
-    """None if each row is a question already."""
+    """A table of one vote a row, pivoted to one question a row. None if each row is a question already."""
     roles = _roles(fields, table)
     if roles is None:
         return None
@@ -125,20 +125,20 @@ def _roles(fields: Fields, table: HeldTable) -> tuple[list[str], _Coded, str, st
 
 
 def _is_of_classes(table: HeldTable, column: str) -> bool:
-    """Its values come again and again, as votes do, and as timings and token counts don't."""
+    """Whether a column's values come again and again, as votes do, and as timings and token counts don't."""
     values = list(map(cell_text, table.column(column)[:1000]))
     return len(set(values)) <= max(2, len(values) / 5)
 
 
 def _varies(table: HeldTable, column: str, tasks: _Coded) -> bool:
-    """Whether any question has two values in it."""
+    """Whether any question has two values in this column."""
     first: dict[int, Any] = {}
     pairs = zip(tasks.codes.tolist(), table.column(column), strict=True)
     return any(first.setdefault(task, value) != value for task, value in pairs if present(value) is not None)
 
 
 def _coded(table: HeldTable, path: str, key: Callable[[str], str]) -> _Coded:
-    """Values with the same `key` are one, under the first spelling that it had."""
+    """A column as integer codes. Values with the same `key` are one, under the first spelling that it had."""
     values = table.column(path)
     spellings, places = numbered(values if table.is_text and path in table.columns else list(map(cell_text, values)))
     codes: dict[str, int] = {"": _EMPTY}

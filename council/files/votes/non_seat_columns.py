@@ -57,7 +57,7 @@ def by_their_values(answers: Mapping[str, set[str]], golds: Collection[str], row
 
 
 def seats_that_know_the_gold(rows: Rows) -> list[Notice]:
-    """Among recorded votes: a column that copies the gold, or that says whether another column matched it."""
+    """Notices of recorded seats that copy the gold, or that say whether another column matched it."""
     votes: dict[str, dict[int, str]] = defaultdict(dict)
     for row in rows.labelled[:_LABELS_CHECKED]:
         trace = rows.game(row)

@@ -12,7 +12,10 @@ USAGE_NAMES = ("cost", "costs", "usage", "tokens")
 
 
 def calls_in(cell: Any, voters: Collection[str]) -> tuple[Call, ...]:
-    """Each seat has its dollars, or its prompt tokens, reply tokens and perhaps seconds. Otherwise there are none."""
+    """The calls that a usage cell records, or none unless every seat has an entry.
+
+    An entry is the seat's dollars, or its prompt tokens, reply tokens and perhaps seconds.
+    """
     usage = structured(cell)
     if not isinstance(usage, Mapping):
         return ()

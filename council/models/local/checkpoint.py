@@ -18,7 +18,7 @@ _BUILT_IN_KERNELS = (None, "eager", "sdpa", "grouped_mm", "batched_mm")
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`weights` is a fingerprint, so that a fit notices when a folder is overwritten or a hub model is revised."""
+    """A model's folders. `weights` is a fingerprint, so that a fit notices an overwritten or revised model."""
 
     base: Path
     adapter: Path | None
@@ -26,7 +26,7 @@ class Checkpoint:
 
 
 def find_checkpoint(name: str, folder: Path) -> Checkpoint:
-    """`name` is a hub id, or a folder relative to `folder`. Either may hold a LoRA adapter."""
+    """Find and vet a checkpoint. `name` is a hub id or a path from `folder`, and may hold a LoRA adapter."""
     path, weights = _fetch(name, folder)
     if not (path / "adapter_config.json").exists():
         _vet_model(path, name)
@@ -61,6 +61,8 @@ def _download(name: str) -> Path:
     from huggingface_hub.utils.tqdm import tqdm
 
     class OnlyIfSlow(tqdm):  # type: ignore[misc]
+        """A progress bar that appears only after three seconds."""
+
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             super().__init__(*args, **kwargs | {"delay": 3})
 

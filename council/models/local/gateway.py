@@ -27,7 +27,7 @@ DEFAULT_MAX_TOKENS = 512
 
 
 class _Worker:
-    """One model runs at a time, since each uses every core or the whole GPU. Calls queue outside their deadline."""
+    """The one thread for local models, as each uses every core or the whole GPU. Queueing is outside the deadline."""
 
     def __init__(self) -> None:
         self.renew()
@@ -44,6 +44,8 @@ _loaded: "WeakValueDictionary[str, LocalModel]" = WeakValueDictionary()
 
 
 class LocalGateway(Gateway):
+    """The gateway of a seat whose checkpoint runs in this process."""
+
     def __init__(self, seat: SeatConfig, folder: Path) -> None:
         super().__init__(seat)
         self._folder = folder
@@ -130,6 +132,8 @@ def _register_provider() -> None:
     litellm = load_litellm()
 
     class Provider(litellm.CustomLLM):  # type: ignore[misc,name-defined]
+        """The litellm provider that runs a local model on the worker thread."""
+
         async def acompletion(
             self, *, messages: list[dict[str, str]], optional_params: dict[str, Any], **_: Any
         ) -> Any:

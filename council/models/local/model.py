@@ -22,6 +22,8 @@ _MATCHES_NOTHING = "(?!)"
 
 
 class Output(NamedTuple):
+    """Generated text, with its token counts."""
+
     text: str
     prompt_tokens: int
     completion_tokens: int
@@ -29,6 +31,8 @@ class Output(NamedTuple):
 
 
 class LocalModel:
+    """A loaded checkpoint and its tokenizer, which can score choices and generate text."""
+
     def __init__(self, checkpoint: Checkpoint) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
@@ -91,7 +95,7 @@ class LocalModel:
         return Output(text, prompt_tokens=prompt.shape[1], completion_tokens=len(new), cut_off=len(new) >= limit)
 
     def prompt(self, messages: Messages, room: int = 0) -> Any:
-        """A last message by the assistant is the start of the reply, which the model goes on from."""
+        """The prompt as a tensor of tokens. A last message by the assistant is the start of the reply."""
         messages = [message | {"content": self._defused(message["content"])} for message in messages]
         start = ""
         if messages[-1]["role"] == "assistant":
@@ -156,7 +160,7 @@ class LocalModel:
 
 
 def _holds_only_attention(cache: Any) -> bool:
-    """False for state-space and hybrid models, such as Mamba and Qwen3.5."""
+    """Whether a cache is of attention alone. That of a state-space or hybrid model (Mamba, Qwen3.5) is not."""
     plain = (DynamicLayer, DynamicSlidingWindowLayer)
     return type(cache) is DynamicCache and all(type(layer) in plain for layer in cache.layers)
 

@@ -23,7 +23,7 @@ from council.runs.trace_archive import bring_forward
 
 
 class CalibrationSink(TraceSink):
-    """With no `path`, nothing is kept. `plan` is the fingerprint of the council's adversary."""
+    """Collects calibration traces, kept at `path` if there is one. `plan` is the adversary's fingerprint."""
 
     def __init__(self, path: Path | None, jobs: Sequence[Job], setup: Setup, plan: str | None) -> None:
         super().__init__()
@@ -73,7 +73,7 @@ class CalibrationSink(TraceSink):
             self._log.append(result)
 
     def finish(self, summary: RunSummary) -> list[Trace]:
-        """Questions that no seat answered are left out; if that is most of them, it is an error."""
+        """The traces in order, without the questions that no seat answered. If that is most of them, it fails."""
         if summary.stopped:
             raise BudgetReached(summary.stopped)
         if self.last_unanswered and summary.unanswered > len(self._found):
@@ -81,7 +81,7 @@ class CalibrationSink(TraceSink):
         return self._in_order()
 
     def close(self) -> None:
-        """Call once the fit is saved. Until then, a calibration that asked afresh counts as unfinished."""
+        """Discard the journal, once the fit is saved. Until then, a fresh calibration counts as unfinished."""
         if self.index.journal:
             discard_journal(self.index.journal)
 

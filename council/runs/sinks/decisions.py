@@ -12,6 +12,8 @@ Decided = tuple[LLMDecision, Trace]
 
 
 class DecisionSink(Sink[Decided]):
+    """Collects a rule's decision on each trace, with what it cost."""
+
     def __init__(self) -> None:
         super().__init__()
         self._found: dict[int, tuple[LLMDecision, Usage]] = {}

@@ -29,7 +29,7 @@ class _Kept(NamedTuple):
 
 
 class TableSink(TraceSink):
-    """With no `path`, the traces last only as long as it does. A job's id must be its question's fingerprint."""
+    """Collects a table's traces, kept at `path` if there is one. A job's id must be its question's fingerprint."""
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class TableSink(TraceSink):
             yield
 
     def read(self, repair: bool) -> None:
-        """To `repair` a torn line, be `writing`."""
+        """Load the traces of earlier runs. To `repair` a torn line, be `writing`."""
         if self._log is None or not self._log.path.exists():
             return
         for trace in earlier_games(self._log, self._setup, self._plan).recover(repair):
@@ -91,7 +91,7 @@ class TableSink(TraceSink):
         self._add(job.question.id, result)
 
     def fail(self, job: Job, error: Exception) -> None:
-        """If every seat replied, with a refusal or with no move, that was paid for, and is kept as a game."""
+        """Record a failure. If every seat replied, with a refusal or no move, that was paid for and is kept."""
         super().fail(job, error)
         if not isinstance(error, NoAnswerError):
             return
@@ -105,7 +105,7 @@ class TableSink(TraceSink):
         return content in self._kept and self._kept[content].failures < math.inf
 
     def why_unanswered(self, content: str) -> tuple[Failure, ...] | None:
-        """None if it was never played."""
+        """The failures of a question that has no answer, or None if it was never played."""
         if content in self._unanswered or content not in self._kept:
             return self._unanswered.get(content)
         return self._traces[self._kept[content].place].failures
@@ -151,7 +151,10 @@ class TableSink(TraceSink):
             self.index.working.update(call.seat for call in trace.calls)
 
     def _serves(self, trace: Trace) -> bool:
-        """A game that was cut short, by escalation or under a fit from votes, doesn't serve where all of it counts."""
+        """Whether a stored game can be used again.
+
+        One that was cut short, by escalation or under a fit from votes, doesn't serve where all of it counts.
+        """
         was_cut_short = bool(trace.moves) and trace.rounds == 1 and self._setup.protocol.get("rounds", 1) != 1
         is_whole = self._play_settings.openings_only or not (
             was_cut_short and self._setup.protocol.get("name") == "prakken"
@@ -160,7 +163,7 @@ class TableSink(TraceSink):
         return is_whole and trace.seed == self._seed and is_current(trace, self._play_settings.replies_since)
 
     def _add(self, content: str, trace: Trace) -> None:
-        """A later game replaces an earlier one, unless it failed more."""
+        """Keep a game. A later one replaces an earlier one, unless it failed more."""
         failures = len(trace.failures) if trace.moves else math.inf
         if content not in self._kept or failures <= self._kept[content].failures:
             self._kept[content] = _Kept(len(self._traces), failures)

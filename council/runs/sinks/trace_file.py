@@ -16,10 +16,12 @@ from council.runs.resume import Key, discard_journal, journal_path, settle_journ
 
 
 class TraceFileSink(TraceSink):
+    """Appends a run's traces to a file, and skips the games that it already holds."""
+
     def __init__(
         self, path: Path, setups: Mapping[int, Setup], prompt_version: int, plan: str | None, retry_failed: bool
     ) -> None:
-        """`setups` is the council under each version of the prompts. `plan` is its adversary's fingerprint."""
+        """Set up the sink. `setups` is the council by prompt version; `plan` is its adversary's fingerprint."""
         super().__init__()
         #: A run that was begun under another version goes on under that one.
         self.prompt_version = prompt_version
@@ -95,7 +97,7 @@ class TraceFileSink(TraceSink):
             raise InputError(f"{path} was written under another adversary; use another output")
 
     def _merge_retries(self) -> None:
-        """A retry replaces the old trace unless it failed more."""
+        """Move the retried traces into the output. Each replaces the old trace unless it failed more."""
         if retried := {(trace.id, trace.seed): trace for trace in self._retries.recover()}:
             pairs = ((retried.get((old.id, old.seed), old), old) for old in self._log.recover())
             write_traces(self._log.path, (min(pair, key=lambda trace: len(trace.failures)) for pair in pairs))

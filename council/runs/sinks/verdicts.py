@@ -20,7 +20,7 @@ _LOOKAHEAD = 8
 
 
 class VerdictSink(Sink[Verdict]):
-    """The caller's questions are read in the caller's own thread or loop, and passed to the driver through a queue."""
+    """Yields verdicts in order. Questions are read in the caller's own thread or loop, and queued for the driver."""
 
     def __init__(
         self, executor: Executor[Verdict], job_for: Callable[[Any, int], Job], width: int, return_exceptions: bool
@@ -69,7 +69,7 @@ class VerdictSink(Sink[Verdict]):
         _settle(self._under_way.pop(job.place), result)
 
     def fail(self, job: Job, error: Exception) -> None:
-        """The error waits its turn, so that the verdicts before it are not lost."""
+        """Queue the error in its question's place, so that the verdicts before it are not lost."""
         _settle(self._under_way.pop(job.place), error)
 
     async def _jobs(self) -> AsyncIterator[Job]:
@@ -92,7 +92,10 @@ class VerdictSink(Sink[Verdict]):
         return bool(self._pending) and (len(self._pending) >= self._window or self._pending[0].done())
 
     def _checked(self, result: Verdict | Exception) -> Verdict | NoAnswerError:
-        """The watchdog hears of games in their order: refusals come back first, and would look like a streak."""
+        """Tell the watchdog of a result, and return or raise it.
+
+        It hears of games in their order, since refusals come back first and would look like a streak.
+        """
         if isinstance(result, Verdict):
             self._watchdog.answered(result.trace)
         elif self._return_exceptions and isinstance(result, NoAnswerError):
