@@ -35,6 +35,7 @@ from council.files.traces import stored_traces, with_seats
 from council.files.verdict_columns import added_columns, as_it_was_given
 from council.files.votes.candidates import PLACEHOLDERS
 from council.files.votes.reading import VoteTable
+from council.prompts.values import labelled
 from council.protocols.labels import label_key, match_label
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.rows import Rows
@@ -182,7 +183,7 @@ class VerdictTable:
         )
         if own is None:
             return rows
-        games = [game or unplayed(task.candidates) for game in own]
+        games = [game or unplayed(task.candidates, question=self._as_shown(row)) for row, game in enumerate(own)]
         failed = {row: _UNPLAYED for row, game in enumerate(games) if not game.moves}
         if not self._has_what_was_shown:
             wordings = [
@@ -200,6 +201,12 @@ class VerdictTable:
     def _has_what_was_shown(self) -> bool:
         shown = self.provenance.shown if self.provenance else []
         return bool(shown) and all(column_named(name, self._given.columns) for name in shown)
+
+    def _as_shown(self, row: int) -> str:
+        """The cells of a row that the seats were to see, for one that has no game."""
+        cells = self._table[row]
+        columns = self.provenance.shown if self.provenance else []
+        return "\n".join(labelled(name, value) for name in columns if (value := pick(cells, name)) is not None)
 
     def _wordings(self, fields: Fields) -> list[str] | None:
         if self.provenance and self._has_what_was_shown:

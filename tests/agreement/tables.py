@@ -4,7 +4,7 @@ import random
 import re
 from dataclasses import dataclass
 
-from tests.provider import propose
+from tests.provider import error, propose
 
 SEATS = {"a": 0.9, "b": 0.75, "c": 0.3}
 PAIR = ["left", "right"]
@@ -43,7 +43,7 @@ class Study:
             answer = self.said[request.number][seat]
             if answer and self.kind == "pair":
                 answer = re.search(rf"Response (.): {answer}", request.text)[1]
-            return propose(answer) if answer else ""
+            return propose(answer) if answer else error(400)
 
         return reply
 

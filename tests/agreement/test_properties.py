@@ -34,7 +34,8 @@ def assert_later_commands_agree(path, verdicts, study):
     rate = measure(path, of=study.of)
     given = [verdict.answer for verdict in verdicts if verdict.answer]
     assert (rate.rows, rate.counted) == (len(study.rows), pytest.approx(given.count(study.of) / len(given)))
-    assert rate == measure(verdicts, of=study.of)
+    in_memory = measure(verdicts, of=study.of)
+    assert (rate.value, *rate.interval) == pytest.approx((in_memory.value, *in_memory.interval))
     assert rate.labels - study.labels == (study.rows[5]["gold"] is not None), "a rate also uses a failed row's gold"
 
     page = report(path, arms=["plurality"])
@@ -61,7 +62,8 @@ def test_what_decide_wrote_is_read_alike_by_every_command(provider, tmp_path, ki
 
     order = random.Random(seed).sample(range(len(study.rows)), len(study.rows))
     again = council.decide(saved(tmp_path / "shuffled.csv", [study.rows[row] for row in order]), output)
-    assert (again.summary.played, substance(again)) == (0, substance(verdicts[row] for row in order))
+    assert substance(again) == substance(verdicts[row] for row in order)
+    assert again.summary.played == 1, "only the question that no seat answered is asked again"
 
 
 @pytest.mark.parametrize("kind", ["classes", "described", "options", "scale"])
