@@ -10,10 +10,10 @@ import pytest
 import yaml
 
 from council import Council, read_questions, read_traces
-from council.cli import app
 from council.config.schema import CouncilConfig, SeatConfig
 from council.models.policy import POLICIES, Retry
 from council.protocols.records import FailureKind
+from tests import command_reference
 from tests.provider import honest, liar, propose
 from tests.serving import serving
 
@@ -145,17 +145,9 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-def test_the_command_reference_is_current(cli):
-    helps = [cli(command.callback.__name__, "--help").out for command in app.registered_commands]
-    expected = "# Commands\n\nGenerated from `--help`. "
-    expected += "A failure is one line on stderr; `COUNCIL_DEBUG=1` shows its traceback.\n"
-    expected += "`council --version` prints the version.\n"
-    expected += "".join(f"\n## {text.split()[2]}\n\n```text\n{text}```\n" for text in helps)
-    page = ROOT / "docs/commands.md"
-    current = page.read_text()
-    if current != expected:
-        page.write_text(expected)
-    assert current == expected, "docs/commands.md was out of date, and has now been rewritten"
+def test_the_command_reference_is_current():
+    remedy = "docs/commands.md is out of date: run `python -m tests.command_reference`"
+    assert command_reference.PAGE.read_text() == command_reference.render(), remedy
 
 
 def test_the_table_of_failures_is_the_one_that_the_code_follows():
