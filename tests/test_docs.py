@@ -1,42 +1,44 @@
-"""The manual's code and commands are run, against a scripted provider."""
+"""The manual's code and commands are run against a scripted provider, and must print what it shows."""
 
 import json
 import re
 import shlex
+import tomllib
 from pathlib import Path
 from typing import get_args
 
 import pytest
+import typer
+import uvicorn
 import yaml
 
-from council import Council, read_questions, read_traces
+from council import Council, Question, read_questions, read_traces
+from council.cli import app
 from council.config.schema import CouncilConfig, SeatConfig
 from council.models.policy import POLICIES, Retry
+from council.protocols.parsing.replies import read_moves
 from council.protocols.records import FailureKind
 from tests import command_reference
+from tests.manual import assert_shown, blocks, run_python
 from tests.provider import honest, liar, propose
+from tests.server.test_recipes import RECIPES
 from tests.serving import serving
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLES = sorted(ROOT.glob("examples/**/*.md"))
 # Each step of these pages builds on the one before, so their blocks are run in order, in one folder.
-# What their `console` blocks show is checked against what is printed.
-WALKTHROUGHS = ["tutorial", "adversaries", "cost", "checkpoints", "alarms", "method"]
-# tests/server/test_recipes.py runs this page, with the real clients.
-RECIPES = "graders"
-RUNNABLE = ("python", "sh", "yaml", "json", "csv")
-
-
-def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M)
-
-
+WALKTHROUGHS = ["README", "tutorial", "adversaries", "cost", "checkpoints", "alarms", "method"]
+WHOLE = {page.stem: page for page in PAGES if page.stem in WALKTHROUGHS}
+# tests/server/test_recipes.py runs the recipes, with the real clients. The command reference is compared as a whole.
 BLOCKS = [
-    pytest.param(language, code, id=f"{page.stem}-{number}")
-    for page in PAGES
-    for number, (language, code) in enumerate(blocks(page))
-    if page.stem not in (*WALKTHROUGHS, RECIPES) and language in RUNNABLE and "venv" not in code
+    pytest.param(block, id=f"{page.stem}-{number}")
+    for page in (*PAGES, *EXAMPLES)
+    if page not in (*WHOLE.values(), command_reference.PAGE)
+    for number, block in enumerate(blocks(page.read_text()))
+    if block.code not in RECIPES.values()
 ]
+EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 
 
 @pytest.fixture
@@ -45,61 +47,132 @@ def served(users_folder, tmp_path):
         yield address
 
 
-def assert_shown(shown, printed):
-    """Each line that a page shows was printed, in order. Spacing may differ, and `...` stands for any text."""
-    lines = iter(" ".join(line.split()) for line in printed.splitlines())
-    for line in shown.splitlines():
-        pattern = ".*".join(map(re.escape, " ".join(line.split()).split("...")))
-        if line.strip(" ."):
-            assert any(re.fullmatch(pattern, found) for found in lines), f"{line!r} is not in:\n{printed}"
+def check_json(code, write):
+    """A host's MCP settings, a seat's reply, or lines of questions or votes."""
+    first, _ = json.JSONDecoder().raw_decode(code)
+    if "mcpServers" in first:
+        name, *arguments = first["mcpServers"]["council"]["args"]
+        arguments = [argument.removeprefix("/path/to/") for argument in arguments]
+        typer.main.get_command(app).commands[name].make_context(name, arguments)
+    elif "answer" in first:
+        moves = [(move.force, move.target or move.answer) for move in read_moves(code, Question(question="?"))]
+        challenges = [("challenge", challenge["target"]) for challenge in first.get("challenges", [])]
+        assert sorted(moves) == sorted([("propose", first["answer"]), *challenges])
+    else:
+        assert list((read_questions if "question" in first else read_traces)(write("block.jsonl", code)))
 
 
 @pytest.fixture
-def follow(users_folder, with_scripted_seats, cli, write, monkeypatch, request):
+def shell(cli, monkeypatch):
+    """Run a line of commands. `shown` is what it prints, if the page says."""
+
+    def council(arguments, shown, target):
+        if arguments[0] == "serve":  # It starts on a free port, and stops at once.
+            monkeypatch.setattr(uvicorn.Server, "run", lambda server, sockets: None)
+            arguments = ["0" if argument == "8080" else argument for argument in arguments]
+        ran = cli(*arguments)
+        assert ran.code == int("error: " in (shown or "")), ran.err
+        if target:
+            Path(target).write_text(ran.out)
+        printed = ("" if target else ran.out) + ran.err
+        return re.sub(r"127\.0\.0\.1:\d+", "127.0.0.1:8080", printed).replace("openai/local/", "local/")
+
+    def shell(line, shown=None):
+        printed = ""
+        for command in re.split(r" && |; ", re.sub(r"(^| )# .*", "", line)):
+            command, _, target = command.partition(" > ")
+            match shlex.split(command.removeprefix(".venv/bin/")):
+                case ["council", *arguments]:
+                    printed += council(arguments, shown, target)
+                case ["cd", folder]:
+                    monkeypatch.chdir(folder)
+                case ["pip", "install", *_]:
+                    assert set(re.findall(r"\w+", "".join(re.findall(r"\[.*?\]", command)))) <= set(EXTRAS)
+                case [] | ["python3", "-m", "venv", ".venv"] | ["pytest"]:  # What led to this test.
+                    pass
+                case _:
+                    pytest.fail(f"no check knows the command {command!r}")
+        if shown is not None:
+            assert_shown(shown, printed)
+
+    return shell
+
+
+@pytest.fixture
+def follow(users_folder, with_scripted_seats, shell, write, request):
     """Do what a block tells the reader to do. Python blocks share their names."""
     names = {}
 
-    def shell(line, shown=""):
-        command, _, target = line.partition(" > ")
-        program, *arguments = shlex.split(command, comments=True)
-        if program == "cd":
-            monkeypatch.chdir(*arguments)
-            return
-        assert program == "council"
-        ran = cli(*arguments)
-        assert ran.code == int("error: " in shown), ran.err
-        assert_shown(shown, (ran.out + ran.err).replace("openai/local/", "local/"))
-        if target:
-            Path(target).write_text(ran.out)
-
-    def follow(language, code):
-        if language == "python":
-            exec(code.replace("127.0.0.1:8080", request.getfixturevalue("served")) if "8080" in code else code, names)
-            assert names.keys() - {"__builtins__"}
-        elif language == "sh":
-            for line in code.splitlines():
-                shell(line)
-        elif language == "console":
-            for step in re.split(r"^\$ ", code, flags=re.M)[1:]:
-                shell(*step.split("\n", 1))
-        elif language == "diff":
-            old, new = (with_scripted_seats(line[1:]) for line in code.splitlines())
-            config = Path("council.yaml")
-            assert old in config.read_text()
-            config.write_text(config.read_text().replace(old, new))
-        elif language == "yaml":
-            assert Council.from_yaml(write("block.yaml", code)).config.seats
-        elif language in ("json", "csv"):
-            path = write(f"block.{language}{'l' * (language == 'json')}", code)
-            is_questions = language == "json" and "question" in json.loads(code.splitlines()[0])
-            assert list(read_questions(path) if is_questions else read_traces(path))
+    def follow(block):
+        code = block.code
+        match block.kind:
+            case "python":
+                if "8080" in code:
+                    code = code.replace("127.0.0.1:8080", request.getfixturevalue("served"))
+                run_python(code, names, block.output)
+                assert names.keys() - {"__builtins__", "print"}
+            case "sh":
+                for line in code.splitlines():
+                    shell(line)
+            case "console":
+                before, *steps = re.split(r"^\$ ", code, flags=re.M)
+                assert not before, "a console block begins with `$ `"
+                for step in steps:
+                    shell(*step.split("\n", 1))
+            case "diff":
+                old, new = (with_scripted_seats(line[1:]) for line in code.splitlines())
+                config = Path("council.yaml")
+                assert old in config.read_text()
+                config.write_text(config.read_text().replace(old, new))
+            case "yaml":
+                assert Council.from_yaml(write("block.yaml", code)).config.seats
+            case "json":
+                check_json(code, write)
+            case "csv":
+                assert list(read_traces(write("block.csv", code)))
+            case "toml":
+                groups = tomllib.loads(code)["project"]["entry-points"]
+                assert set(groups) == {"council.aggregators", "council.protocols"}
+            case "indented":
+                assert re.match(r"[^$>].* (=|∝|->) ", code), "only a formula or a diagram may go without a fence"
+            case "text":
+                pytest.fail("a text block is the output of the Python block before it, and this one has none")
+            case _:
+                pytest.fail(f"no check knows a block of the kind {block.kind!r}")
 
     return follow
 
 
-@pytest.mark.parametrize(("language", "code"), BLOCKS)
-def test_a_block(language, code, follow):
-    follow(language, code)
+@pytest.mark.parametrize("block", BLOCKS)
+def test_a_block(block, follow):
+    follow(block)
+
+
+@pytest.mark.parametrize(
+    ("page", "complaint"),
+    [
+        ("```python\nx = 1\nprint(x)  # 2\n```", "The page shows"),
+        ("```python\nx = 1\nprint(x)\n# 2\n```", "The page shows"),
+        ("```python\nx = 1\nprint(\n    x\n)  # 2\n```", "The page shows"),
+        ("```python\nx = 1\nprint(x)  # 2\nprint(2)  # 1\n```", "The page shows"),
+        ("```python\nx = 1\nif not x:\n    print(x)  # 1\n```", "The page shows"),
+        ("```python\nx = 1\nprint(x)\n```\n\nIt prints:\n\n```text\n2\n```", "The page shows"),
+        ("```python\nx = 1\nprint(x)\nprint(2)\n```\n```text\n1\n```", "The page shows"),
+        ("- In a list:\n\n  ```console\n  $ council --version\n  council 0.0\n  ```", "The page shows"),
+        ("```console\n$ council --version\n```", "The page shows"),
+        ("```console\ncouncil --version\n```", "begins with"),
+        ("```text\nWrote 60 rows\n```", "has none"),
+        ("```sh\nls\n```", "no check knows"),
+        ("```bash\ncouncil --version\n```", "no check knows"),
+        ("~~~\ncouncil --version\n~~~", "no check knows"),
+        ("    council --version", "without a fence"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_block_that_is_wrong_or_cannot_be_checked_fails(page, complaint, follow):
+    [block] = blocks(page)
+    with pytest.raises((AssertionError, pytest.fail.Exception), match=complaint):
+        follow(block)
 
 
 def two_seats_turn(provider, write):
@@ -122,21 +195,14 @@ def two_seats_turn(provider, write):
 def test_a_walkthrough(name, follow, provider, write):
     if name == "alarms":
         two_seats_turn(provider, write)
-    for language, code in blocks(ROOT / f"docs/{name}.md"):
-        if "venv" not in code:
-            follow(language, code)
+    for block in blocks(WHOLE[name].read_text()):
+        follow(block)
     if name == "checkpoints":  # After the swap, the old seats are asked nothing but the check.
         assert sum(request.model.endswith("flan-t5-large") for request in provider.requests) == 30 + 1
 
 
-def test_the_readmes_command_gives_the_result_that_it_shows(follow):
-    found = blocks(ROOT / "README.md")
-    follow("sh", re.search(r"\.venv/bin/(council decide .*)", found[0][1])[1])
-    follow("console", next(code for language, code in found if language == "console").replace(".venv/bin/", ""))
-
-
 def test_the_tutorial_shows_the_examples_council():
-    shown = next(code for language, code in blocks(ROOT / "docs/tutorial.md") if language == "yaml")
+    shown = next(block.code for block in blocks(WHOLE["tutorial"].read_text()) if block.kind == "yaml")
     assert yaml.safe_load(shown) == yaml.safe_load((ROOT / "examples/grade_rag/council.yaml").read_text())
 
 
@@ -165,7 +231,7 @@ def test_every_setting_is_documented():
     assert [key for key in (*CouncilConfig.model_fields, *SeatConfig.model_fields) if f"`{key}`" not in page] == []
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "examples/grade_rag/README.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *EXAMPLES], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
         target = page.parent / path if path else page
