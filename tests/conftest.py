@@ -30,6 +30,12 @@ FAILED_BY = {
 }
 
 
+def pytest_sessionfinish():
+    """pytest, and then Python, would spend seconds searching the libraries' objects for garbage."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture
 def provider(monkeypatch):
     monkeypatch.setattr(client, "BACKOFF", lambda state: 0.01)

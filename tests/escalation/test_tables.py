@@ -1,11 +1,13 @@
 """Tables that are decided under escalation, and what their traces serve afterwards."""
 
+import shutil
+
 import pytest
 
 from council import InputError, aggregate, compare, measure, read_traces, report, select
 from tests.escalation.conftest import ESCALATE
 from tests.grading.conftest import read_csv
-from tests.provider import gold_of, honest, liar
+from tests.provider import Provider, gold_of, honest, liar
 from tests.world import codes
 
 
@@ -16,9 +18,36 @@ def table(count, labelled):
     ]
 
 
+@pytest.fixture(scope="module")
+def server():
+    """One for all these tests, since stored games hold only for seats at the same address."""
+    with Provider() as server:
+        yield server
+        server.shutdown()
+
+
 @pytest.fixture
-def decided(escalating, cli):
-    return escalating().decide(table(120, lambda n: n % 3 == 0), "out.csv")
+def provider(server):
+    server.requests.clear()
+    return server
+
+
+@pytest.fixture(scope="module")
+def kept():
+    return {}
+
+
+@pytest.fixture
+def decided(escalating, provider, cli, kept, tmp_path, tmp_path_factory):
+    """The table is played once. Each later test gets a copy of its files, and of the requests that it took."""
+    if kept:
+        shutil.copytree(kept["folder"], tmp_path, dirs_exist_ok=True)
+        provider.requests += kept["requests"]
+    else:
+        verdicts = escalating().decide(table(120, lambda n: n % 3 == 0), "out.csv")
+        folder = shutil.copytree(tmp_path, tmp_path_factory.mktemp("decided"), dirs_exist_ok=True)
+        kept.update(verdicts=verdicts, folder=folder, requests=list(provider.requests))
+    return kept["verdicts"]
 
 
 def test_the_labelled_rows_are_asked_of_everyone_and_the_rest_in_turn(decided, provider):
