@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 from council.base.frozen import digest
 from council.models.request import CallFailed
 
-_DATA_FILES = ["*.json", "*.safetensors", "*.model", "*.txt", "*.jinja"]
+_DATA_FILES = (".json", ".safetensors", ".model", ".txt", ".jinja")
 # Keys with which a config can make transformers fetch a kernel from the hub, or load another file as its weights.
 _UNSAFE_KEYS = ("_attn_implementation", "attn_implementation", "_experts_implementation", "experts_implementation")
 _BUILT_IN_KERNELS = (None, "eager", "sdpa", "grouped_mm", "batched_mm")
@@ -57,7 +58,8 @@ def _fetch(name: str, folder: Path) -> tuple[Path, str]:
 
 @cache
 def _download(name: str) -> Path:
-    from huggingface_hub import snapshot_download
+    """A hub model's data files. They are fetched one by one, since a mirror may not serve a listing of the tree."""
+    from huggingface_hub import hf_hub_download, model_info, snapshot_download
     from huggingface_hub.utils.tqdm import tqdm
 
     class OnlyIfSlow(tqdm):  # type: ignore[misc]
@@ -67,8 +69,15 @@ def _download(name: str) -> Path:
             super().__init__(*args, **kwargs | {"delay": 3})
 
     try:
-        return Path(snapshot_download(name, allow_patterns=_DATA_FILES, ignore_patterns=["*/*"], tqdm_class=OnlyIfSlow))
+        listed = [file.rfilename for file in model_info(name).siblings]
+        first, *rest = (file for file in listed if file.endswith(_DATA_FILES) and "/" not in file)
+        snapshot = Path(hf_hub_download(name, first, tqdm_class=OnlyIfSlow)).parent
+        for file in rest:
+            hf_hub_download(name, file, revision=snapshot.name, tqdm_class=OnlyIfSlow)
+        return snapshot
     except Exception as error:  # The hub client raises its HTTP library's errors as well as its own.
+        with suppress(OSError, ValueError):  # Offline, an earlier download serves.
+            return Path(snapshot_download(name, local_files_only=True))
         raise CallFailed("checkpoint", f"can't download {name}: {str(error).splitlines()[0]}") from None
 
 
