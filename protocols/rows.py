@@ -134,8 +134,8 @@ class Rows:
     def trace(self, row: int) -> Trace:
         """The row's game, under the row's own id, group, gold and other columns."""
         own = self[row]
-        game = with_gold(self.game(row), own.gold)
-        return game.model_copy(update={"id": own.id, "group": own.group, "row": own.columns, **self.trace_fields(row)})
+        fields = {"id": own.id, "group": own.group, "row": own.columns} | self.trace_fields(row)
+        return with_gold(self.game(row), own.gold, **fields)
 
     @cached_property
     def systems(self) -> list[str] | None:

@@ -282,7 +282,9 @@ class Trace(Question):
 def as_task(trace: Trace, task: Task) -> Trace:
     """The trace as one of this task, whose candidates may reorder its own and add to them."""
     if unknown := [label for label in trace.labels if label not in task.labels]:
-        raise InputError(f"the candidate {unknown[0]!r:.80} is not a level of {task.description}")
+        raise InputError(
+            f"the candidate {unknown[0]!r:.80} is not a level of the {task.name} {list(task.labels)!r:.200}"
+        )
     return trace.model_copy(update={"kind": task.trace_kind, "candidates": in_order(trace.candidates, task.labels)})
 
 
@@ -329,14 +331,14 @@ def _proposal(number: int, seat: str, round: int, answer: str) -> Move:
     return Move(id=f"m{number}", seat=seat, round=round, force="propose", answer=answer)
 
 
-def with_gold(trace: Trace, gold: str | None) -> Trace:
-    """The trace with this gold, which is a label or, on an open question, an answer as it was written."""
+def with_gold(trace: Trace, gold: str | None, **fields: Any) -> Trace:
+    """The trace with this gold, and any other `fields`. On an open question, the gold is an answer as written."""
     if not trace.bare:
-        return trace.model_copy(update={"gold": gold})
+        fields["gold"] = gold
     # A judge may have matched the gold that it has to a paraphrase.
-    if gold == (trace.gold_text or trace.gold):
-        return trace
-    return trace.model_copy(update={"gold": gold and trace.gold_label(gold), "gold_text": gold})
+    elif gold != (trace.gold_text or trace.gold):
+        fields |= {"gold": gold and trace.gold_label(gold), "gold_text": gold}
+    return trace.model_copy(update=fields)
 
 
 def unplayed(candidates: Candidates | None, **fields: Any) -> Trace:

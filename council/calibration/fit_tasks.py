@@ -46,7 +46,7 @@ def task_mismatch(known: Sequence[Task], task: Task, declared: Task) -> str | No
     for other in known:
         if other.covers(asked) and not (needs_its_own and other == Classes()):
             return None
-    return f"the fit is for {known[0].description}, and this question has {asked.description}"
+    return f"the fit is for questions {known[0].description}, and saw no question {asked.description}"
 
 
 def _is_declared(task: Task, declared: Task) -> bool:

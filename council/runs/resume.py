@@ -51,7 +51,7 @@ def is_current(trace: Trace, replies_since: float) -> bool:
 def relabelled(trace: Trace, question: Question) -> Trace:
     """The trace under its question's present gold, group and other columns."""
     gold = question.gold if trace.bare or question.gold is None else trace.gold_label(question.gold)
-    return with_gold(trace, gold).model_copy(update={"group": question.group, "row": question.row})
+    return with_gold(trace, gold, group=question.group, row=question.row)
 
 
 def version_begun(output: Path | None, fresh: bool = False) -> int | None:

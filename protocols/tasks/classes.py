@@ -14,12 +14,8 @@ class Classes(Task):
     @property
     def description(self) -> str:
         if isinstance(self.candidates, dict):
-            return f"the classes {self.candidates!r:.120}"
-        return (
-            f"the labels {list(self.labels)!r:.120}"
-            if self.candidates
-            else "labels that differ from question to question"
-        )
+            return f"with the classes {self.candidates!r:.120}"
+        return f"with the labels {list(self.labels)!r:.120}" if self.candidates else "with labels of their own"
 
     def for_question(self, candidates: Candidates | None) -> Task:
         if self.candidates is None or candidates is None or candidates == self.candidates:

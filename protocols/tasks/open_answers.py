@@ -21,7 +21,7 @@ class OpenAnswers(Task):
 
     @property
     def description(self) -> str:
-        return "no candidates"
+        return "without candidates"
 
     def for_question(self, candidates: Candidates | None) -> Task:
         return self if candidates is None else task_of(None, candidates)

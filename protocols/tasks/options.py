@@ -17,8 +17,8 @@ class Options(Task):
     @property
     def description(self) -> str:
         if self.candidates:
-            return f"the options {self.candidates!r:.120}"
-        return "questions that bring their own options (as a mapping from letter to text, or under `kind: options`)"
+            return f"with the options {self.candidates!r:.120}"
+        return "with options of their own (as a mapping from letter to text, or under `kind: options`)"
 
     def covers(self, asked: Task) -> bool:
         """Whether it has options too, or lists only their letters."""

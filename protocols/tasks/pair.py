@@ -45,7 +45,7 @@ class Pair(Task):
 
     @property
     def description(self) -> str:
-        return "a pair"
+        return "on a pair"
 
     def settings(self) -> dict[str, Any]:
         return {"pair": self.labels[:2], "ties": self.allows_a_tie}

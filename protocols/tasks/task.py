@@ -87,8 +87,8 @@ class Task:
 
     @property
     def description(self) -> str:
-        """The task in a few words, for a message."""
-        return f"the {self.name} {list(self.labels)!r:.120}"
+        """What follows "a question" in a message about this task."""
+        return f"on the {self.name} {list(self.labels)!r:.120}"
 
     def settings(self) -> dict[str, Any]:
         """The keys of a council file that declare this kind."""

@@ -23,7 +23,8 @@ class Ballots(NamedTuple):
 
 def id_key(value: object) -> str:
     """An id or a group, without the `.0` that a spreadsheet adds to a number."""
-    return plain_text(as_label(value))
+    text = as_label(value)
+    return plain_text(text) if text.endswith(".0") else text
 
 
 class BallotReader:

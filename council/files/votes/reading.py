@@ -230,6 +230,7 @@ class VoteTable:
     def _converted(self, field: str, path: str, convert: Callable[[Any], str | None]) -> list[str | None]:
         values = self.table.column(path)
         if self.table.is_text and path in self.columns:
+            convert = cache(convert) if field == "gold" else convert
             return [(convert(text) or None) if text else None for text in values]
         labels = []
         for row, value in enumerate(values):
