@@ -199,7 +199,7 @@ def held_out(data: Path) -> None:
 
 
 def missing(data: Path) -> None:
-    """Every number of seats without_turns, against a fit made for the others alone, and against the whole council's."""
+    """Every number of seats silenced, against a fit made for the others alone, and against the whole council's."""
     print("| Panel | Largest ECE over that of a fit for those seats | The same with the whole fit |\n|---|---|---|")
     for path in sorted(data.glob("panels/*.csv")):
         drawn = random.Random(0).sample(in_topic_order(read_traces(path)), LABELS + LENGTH)
