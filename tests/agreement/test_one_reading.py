@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -202,3 +203,10 @@ def test_a_record_from_a_later_release_is_refused_by_its_number(tmp_path):
     (tmp_path / "out.csv.meta.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(InputError, match=r"out.csv.meta.json: .* has format 2"):
         measure(tmp_path / "out.csv", of="c0")
+
+
+def test_a_stored_record_of_format_1_still_tells_how_its_table_was_made():
+    table = Path(__file__).parent.parent / "samples" / "record1" / "graded.csv"
+    assert measure(table, of="pass").labels == 12
+    verdicts = [row["answer"] for row in rows_in(report(table, arms=["plurality"])) if "lead" in row]
+    assert Counter(verdicts) == Counter(row["verdict"] for row in read_csv(table))
