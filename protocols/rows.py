@@ -21,6 +21,8 @@ from council.protocols.trace import Trace, with_gold
 _MOST_ANSWERS_TO_A_PROMPT = 20
 _FEWEST_PROMPTS = 5
 _LONGEST_GROUP_NAME = 60
+# A seat may have failed on a repeat, or answered it otherwise.
+_REPEATS_THAT_MAY_DIFFER = 0.05
 
 
 class CellTable(Protocol):
@@ -268,17 +270,22 @@ class Rows:
     def _details(self, wordings: Sequence[str]) -> Sequence[Hashable]:
         """What tells apart rows of one wording, when we don't know which columns the seats were shown.
 
-        Repeats are answered alike. So the fewest columns that account for every difference in the answers are taken.
+        Repeats are answered and labelled alike. If that is true of nearly all the rows that look the same, those are
+        repeats. If not, they differ in something that the table doesn't show.
         """
         answers = self._answers()
-        judged = self._cells([*self.roles.systems, *self.roles.material])
-        keys = list(zip(wordings, judged, strict=True))
-        if _is_determined(answers, keys) and _is_determined(self.given_golds, keys):
-            return judged
-        everything = self._cells(self.roles.others)
-        if _is_determined(answers, list(zip(wordings, everything, strict=True))):
-            return everything
-        return list(zip(everything, answers, self.names or self.given_golds, strict=True))
+        own: Sequence[Hashable] = list(zip(self._cells(self.roles.others), answers, strict=True))
+        if self.names is None:
+            own = _counted(zip(wordings, own, self.given_golds, strict=True))
+        else:
+            own = list(zip(own, self.names, strict=True))
+        for columns in (self.roles.material, [*self.roles.material, *self.roles.systems]):
+            judged = self._cells(columns)
+            keys = list(zip(wordings, judged, strict=True))
+            varied = _with_several(answers, keys) | _with_several(self.given_golds, keys)
+            if len(varied) <= _REPEATS_THAT_MAY_DIFFER * sum(times > 1 for times in Counter(keys).values()):
+                return [own[row] if key in varied else judged[row] for row, key in enumerate(keys)]
+        return own
 
     def _answers(self) -> Sequence[str]:
         if self.answers:
@@ -315,10 +322,10 @@ def unanswered(games: Sequence[Trace], game_of: Sequence[int]) -> dict[int, str]
     return {row: causes[game] for row, game in enumerate(game_of) if game in causes} if causes else {}
 
 
-def _is_determined(values: Sequence[Hashable | None], keys: Sequence[Hashable]) -> bool:
-    """Whether rows with equal keys never have two different values."""
+def _with_several(values: Sequence[Hashable | None], keys: Sequence[Hashable]) -> set[Hashable]:
+    """The keys whose rows have two different values."""
     pairs = {(key, value) for key, value in zip(keys, values, strict=True) if value is not None}
-    return len(pairs) == len({key for key, _ in pairs})
+    return {key for key, times in Counter(key for key, _ in pairs).items() if times > 1}
 
 
 def _told_apart(wordings: Sequence[str], details: Sequence[Hashable]) -> list[str]:

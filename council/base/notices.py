@@ -59,6 +59,7 @@ NoticeCode = Literal[
     "golds_not_used",
     "kept_aside",
     "columns_dropped",
+    "record_not_used",
     "labels_in_a_block",
     "labels_unlike_rows",
     "no_answer",

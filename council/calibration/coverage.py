@@ -22,6 +22,8 @@ from council.protocols.labels import label_key
 from council.protocols.openings import first_answers
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.records import Setup
+from council.protocols.tasks.classes import Classes
+from council.protocols.tasks.options import Options
 from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace
 
@@ -60,7 +62,6 @@ class FitCoverage:
         self._fit = fit
         self._setup = setup
         self._remedy = remedy
-        self._last_checked: tuple[Task | None, str | None] = (None, None)
         self._listed = {seat for trace in examples for seat in trace.seats}
         answered = Counter(seat for trace in examples for seat in {move.seat for move in trace.moves})
         enough = min(FEWEST_LABELS, len(examples) / 2)
@@ -112,10 +113,7 @@ class FitCoverage:
 
     def mismatch(self, task: Task) -> str | None:
         """How a task differs from those of the labels, in words; None if the fit covers it."""
-        # The rows of a table mostly have one task.
-        if task != self._last_checked[0]:
-            self._last_checked = (task, task_mismatch(self._tasks, task, self._declared))
-        return self._last_checked[1]
+        return task_mismatch(self._tasks, task, self._declared)
 
     def has_other_instructions(self, trace: Trace) -> bool:
         return self._setup is not None and trace.setup is not None and trace.setup.task != self._setup.task
@@ -135,7 +133,9 @@ class FitCoverage:
     def _tasks(self) -> list[Task]:
         if self._fit and self._fit.tasks:
             return [task.restored() for task in self._fit.tasks]
-        return tasks_among(self._fit.examples if self._fit else self._examples, self._declared)
+        tasks = tasks_among(self._fit.examples if self._fit else self._examples, self._declared)
+        # A fit from before tasks were stored took any list for options too, and stays as it was.
+        return [*tasks, Classes()] if self._fit and Options() in tasks else tasks
 
     @cached_property
     def _sizes(self) -> list[int]:

@@ -3,15 +3,28 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from council.base.cells import Cells, cell_text, column_key, pick, structured
+from council.base.cells import Cells, cell_text, column_key, pick, plain_text, structured
 from council.base.frozen import digest
 from council.protocols.labels import label_key
+from council.protocols.trace import Trace
 
 
 def cells_fingerprint(cells: Cells, columns: Iterable[str]) -> str:
     """A fingerprint of these cells, which leaves out empty ones."""
     texts = ((column_key(name), comparable_text(pick(cells, name))) for name in columns)
     return digest(sorted((name, text) for name, text in texts if text))
+
+
+def exact_fingerprint(cells: Cells, columns: Iterable[str]) -> str:
+    """A fingerprint of these cells that heeds letter case and spacing."""
+    return digest([plain_text(pick(cells, name)) for name in columns])
+
+
+def game_fingerprint(trace: Trace) -> str:
+    """A fingerprint of a game: that of its question or, where that has no text, of its id and moves."""
+    if trace.question:
+        return trace.as_question().content()
+    return digest([trace.id, [(move.seat, move.force, move.answer) for move in trace.moves]])
 
 
 def comparable_text(value: Any) -> str:

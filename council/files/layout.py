@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack, get_args
 
-from council.base.cells import Cells, column_key, column_named, column_of, pick
+from council.base.cells import Cells, column_key, column_named, column_of, pick, present
 from council.base.errors import InputError
 from council.base.notices import Notice, notice_of
 from council.base.settings import nearest
@@ -109,6 +109,16 @@ class Layout:
     def is_missing(self, label: str) -> bool:
         return label_key(label) in self.missing
 
+    def gold_in(self, value: Any, path: str) -> str | None:
+        """The gold that a cell of the column `path` holds, as it is written. It may be a list of one."""
+        if isinstance(value, list) and len(value) <= 1:
+            value = next(iter(value), None)
+        if isinstance(value, list | Mapping):
+            raise ValueError(one_value_needed("gold", path, value))
+        if present(value) is None or self.is_missing(as_label(value)):
+            return None
+        return as_label(value)
+
 
 class Fields:
     """Which of a table's columns hold which of our fields. A column that is claimed is guessed at no further."""
@@ -182,7 +192,7 @@ class Fields:
 
     def layout_as_read(self, gold_as: GoldAs | None) -> Layout:
         """A layout that reads the table's ids, groups and golds in the same way, with nothing left to guess."""
-        found = {field: self[field] for field in ("id", "group", "gold") if self[field]}
+        found = {field: self[field] for field in ("id", "group", "gold", "ignore") if self[field]}
         return Layout(self.layout.mapped | found, missing=self.layout.missing, gold_as=gold_as)
 
     def take_a_sure_gold(self, unless: Collection[str] = ()) -> list[Notice]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from council.base.cells import column_named
 from council.base.errors import InputError, blamed
 from council.files.layout import Columns, FileSettings, Layout, holds_traces
 from council.files.provenance import Provenance, provenance_of_games
@@ -18,6 +19,7 @@ from council.files.verdict_columns import BEFORE_POSTERIOR, as_it_was_given
 from council.files.verdict_tables import VerdictTable, is_a_verdict_table
 from council.files.votes.reading import VoteTable
 from council.protocols.labels import clean_candidates
+from council.protocols.question import with_only_columns
 from council.protocols.rows import Rows
 from council.protocols.tasks.classes import Classes
 from council.protocols.tasks.scale import given_scale
@@ -108,8 +110,11 @@ def are_traces(source: Any) -> bool:
 
 
 def as_read(traces: list[Trace], reading: Reading) -> list[Trace]:
-    """The traces with only the seats that are to be kept, and on any scale that was given."""
+    """The traces with only the seats and columns that are to be kept, and on any scale that was given."""
     kept = with_seats(seeds_grouped(traces), reading.seats)
+    mapped = reading.layout.mapped
+    if hidden := [*mapped.get("ignore", ()), *mapped.get("gold", ())]:
+        kept = [with_only_columns(trace, (x for x in trace.row if not column_named(x, hidden))) for trace in kept]
     task = reading.task
     return [as_task(trace, task) for trace in kept] if task and not task.is_implicit else kept
 

@@ -2,14 +2,16 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
-from council.base.cells import column_of
+from council.base.cells import column_named, column_of
+from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.files.documents import of_known_format, read_document
 from council.files.layout import Layout
@@ -18,6 +20,7 @@ from council.protocols.tasks.task import GoldAs, StoredTask
 
 PROVENANCE_FORMAT = 1
 _ENDING = ".meta.json"
+_DIGITS = 6
 
 
 class Provenance(Frozen):
@@ -31,6 +34,9 @@ class Provenance(Frozen):
         traces: The file of its games, relative to the table. None if the table holds its own votes.
         shown: The columns that the seats were shown, if `decide` asked them.
         games: For a fingerprint of those cells of a row, that of its question.
+        played: The fingerprints of its games, if they came as traces. Their file may have been written over since.
+        header: The input's columns. Any other was added later.
+        confidences: For each likeliest answer, the probabilities that it had. They show which table this record is of.
     """
 
     format: Literal[1] = 1
@@ -45,17 +51,39 @@ class Provenance(Frozen):
     traces: str | None = None
     shown: list[str] = Field(default_factory=list)
     games: dict[str, str] = Field(default_factory=dict)
+    played: list[str] = Field(default_factory=list)
+    header: list[str] = Field(default_factory=list)
+    confidences: dict[str, list[float]] = Field(default_factory=dict)
+
+    def is_of(self, posteriors: Iterable[Mapping[str, float]]) -> bool:
+        """Whether most of these are the table's, to the digits that a spreadsheet has kept of them."""
+        found = [(label, x) for label, chances in confidences_of(posteriors).items() for x in chances]
+        digits = next(n for n in range(_DIGITS + 1) if all(round(x, n) == x for _, x in found))
+        known = {(label, round(x, digits)) for label, chances in self.confidences.items() for x in chances}
+        return 2 * len(known.intersection(found)) >= len(found)
 
     def layout_under(self, given: Layout, columns: Sequence[str]) -> Layout:
         """The layout of the table as it now has these `columns`. What the user has `given` comes first."""
-        mapped = {field: [x for x in paths if column_of(x, columns)] for field, paths in self.columns.items()}
-        mapped["system"] = [*mapped.get("system", ()), *given.mapped.get("system", ())]
+        kept = [x for x in columns if not column_named(x, given.mapped.get("ignore", ()))]
+        mapped = {field: [x for x in paths if column_of(x, kept)] for field, paths in self.columns.items()}
+        if column_named("gold", columns) and not column_named("gold", self.header):
+            mapped["gold"] = []
+        for field, paths in given.mapped.items():
+            mapped[field] = [*mapped.get(field, ()), *paths] if field in ("system", "ignore") else paths
+        mapped["ignore"] = [x for x in mapped.get("ignore", ()) if not column_named(x, given.mapped.get("gold", ()))]
         mapped = {field: paths for field, paths in mapped.items() if paths}
-        mapped |= {field: paths for field, paths in given.mapped.items() if field != "system"}
         settings = given.settings()
         settings["missing"] = given.missing.union(self.missing)
         settings["gold_as"] = given.gold_as or self.gold_as
         return Layout(mapped, **settings)
+
+
+def confidences_of(posteriors: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
+    found = defaultdict(set)
+    for posterior in filter(None, posteriors):
+        label = max(posterior, key=posterior.__getitem__)
+        found[label].add(round(posterior[label], _DIGITS))
+    return {label: sorted(chances) for label, chances in found.items()}
 
 
 def write_provenance(table: Path, provenance: Provenance) -> None:
@@ -100,6 +128,9 @@ def _read(path: Path) -> Provenance:
     def validated(fields: Any) -> Provenance:
         return Provenance.model_validate(of_known_format(fields, PROVENANCE_FORMAT, "record of a verdict table"))
 
-    provenance = read_document(path, validated)
+    try:
+        provenance = read_document(path, validated)
+    except InputError as error:
+        raise InputError(f"{error}; without this file, the table is read by its columns alone") from None
     traces = provenance.traces and str((path.resolve().parent / provenance.traces).resolve())
     return provenance.model_copy(update={"traces": traces})

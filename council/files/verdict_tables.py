@@ -23,11 +23,12 @@ from council.base.cells import (
     present,
     structured,
 )
-from council.base.errors import InputError
+from council.base.errors import InputError, blamed
 from council.base.frozen import digest
-from council.files.fingerprints import cells_fingerprint
+from council.base.notices import Notice
+from council.files.fingerprints import cells_fingerprint, exact_fingerprint, game_fingerprint
 from council.files.layout import LIKELY_GOLD_NAMES, QUESTION_NAMES, Fields, Layout
-from council.files.provenance import provenance_of, traces_beside
+from council.files.provenance import Provenance, provenance_of, traces_beside
 from council.files.tables.formula_escaping import unescaped
 from council.files.tables.held import HeldTable
 from council.files.tables.rows import Table
@@ -73,20 +74,29 @@ class VerdictTable:
         self.traces: Path | None = None
         whole = HeldTable.of(written)
         self.verdicts, self.verdict_of = _verdicts_in(whole, added_columns(list(written.first.cells)))
+        self._notices = []
+        if self.provenance and not self.provenance.is_of(verdict.posterior for verdict in self.verdicts):
+            self.provenance = None
+            message = f"the .meta.json beside {written.name} is of other verdicts, and is not used"
+            self._notices.append(Notice(code="record_not_used", message=message))
         self._given = as_it_was_given(written)
         self.layout = self.provenance.layout_under(layout, self._given.columns) if self.provenance else layout
 
     def rows(self, declared: Task | None, seats: Collection[str] | None, needs_games: bool) -> Rows:
         """The rows, with their games if those are needed or at hand. `declared` and `seats` are as the user says."""
-        task = self._task(declared)
+        rows = self._rows(self._task(declared), seats, needs_games)
+        return replace(rows, reading_notices=[*self._notices, *rows.reading_notices])
+
+    def _rows(self, task: Task, seats: Collection[str] | None, needs_games: bool) -> Rows:
         record = self.provenance
-        seats = record.seats if record and seats is None else seats
+        if seats is None and record and (record.traces or all(map(self._has_column, record.seats or ()))):
+            seats = record.seats
         traces = Path(record.traces) if record and record.traces else None
         if traces is None or not traces.exists():
             traces = traces_beside(self._path) if self._path and (record is None or record.traces) else None
         # A gold may name its row's own option by its text, which only the game has.
         if traces and traces.exists() and (needs_games or not task.candidates):
-            games = with_seats(stored_traces(Layout().open(traces)), seats)
+            games = with_seats(self._own_games(stored_traces(Layout().open(traces))), seats)
             game_of = self._games_of_rows(games, self._rows_alone(task, None, None, read_golds=False))
             if any(game is not None for game in game_of):
                 self.traces = traces
@@ -98,6 +108,20 @@ class VerdictTable:
                 return self._rows_with_votes(task, seats)
         return self._rows_alone(task, None, None)
 
+    def _has_column(self, seat: str) -> bool:
+        return any(column_named(name, self._given.columns) for name in (seat, "rounds", "votes"))
+
+    def _own_games(self, traces: list[Trace]) -> list[Trace]:
+        """Those of the traces that the verdicts were made from. Another run may have written to their file."""
+        record = self.provenance
+        if record is None:
+            return traces
+        own = set(record.games.values() or record.played)
+        found = list(map(game_fingerprint, with_seats(traces, record.seats)))
+        if not record.games and not own.issubset(found):
+            return []
+        return [trace for trace, fingerprint in zip(traces, found, strict=True) if fingerprint in own]
+
     def _task(self, declared: Task | None) -> Task:
         """The table's task, with any candidates that the user has added. One with no record is known by its columns."""
         answered = [verdict for verdict in self.verdicts if verdict.posterior]
@@ -105,8 +129,8 @@ class VerdictTable:
         labels = next(iter(label_sets)) if len(label_sets) == 1 else None
         if declared and not declared.is_implicit:
             return declared
-        if declared:
-            return Classes((*(labels or ()), *(x for x in declared.labels if not match_label(x, labels or ()))))
+        if declared and (more := [x for x in declared.labels if not match_label(x, labels or ())]):
+            return Classes((*(labels or ()), *more))
         if self.provenance:
             return self.provenance.task.restored()
         if labels is None or NONE_OF_THESE in labels:
@@ -140,9 +164,11 @@ class VerdictTable:
         """The rows, each with the one of the `traces` that it `links` to."""
         table = self._table
         fields = Fields(self._given, self.layout)
-        notices = fields.take_a_sure_gold() if self.provenance is None else []
-        if self.provenance is None and not fields["gold"]:
-            _refuse_a_likely_gold(fields, table, task)
+        # The columns that the table was made with have been looked at for a gold already.
+        looked_at = set(map(column_key, self.provenance.header if self.provenance else ()))
+        notices = fields.take_a_sure_gold(unless=looked_at)
+        if not fields["gold"]:
+            _refuse_a_likely_gold(fields, table, task, looked_at)
         own = [traces[link] if link is not None else None for link in links] if traces and links else None
 
         def read_gold(row: int, gold: str) -> str:
@@ -157,19 +183,24 @@ class VerdictTable:
             return row_task.read_gold(gold, self.layout.gold_as)
 
         golds: list[str | None] = [None] * len(table)
-        for row, cell in enumerate(table.column(fields["gold"][0]) if fields["gold"] and read_golds else ()):
-            written = cell_text(cell).strip()
-            if written and not self.layout.is_missing(written):
-                try:
-                    golds[row] = read_gold(row, written)
-                except InputError as error:
-                    raise InputError(f"{table.place_of(row)}: {error}") from None
+        path = fields.one("gold") or ""
+        for row, cell in enumerate(table.column(path) if path and read_golds else ()):
+            if present(cell) is not None:
+                with blamed(table.place_of(row)):
+                    value = structured(cell)
+                    written = self.layout.gold_in(value if isinstance(value, list) and len(value) < 2 else cell, path)
+                    golds[row] = written and read_gold(row, written)
+        others = fields.free()
+        if own and not path and self.provenance and "gold" not in self.provenance.columns:
+            # Any gold was marked among its row's options, which no rule may then read.
+            golds = [game.gold if game else None for game in own]
+            others = [name for name in others if not (any(golds) and name in self.provenance.shown)]
 
         ids = _names_in(fields, table, "id")
         has_a_verdict = [bool(verdict.answer) for verdict in self.verdicts]
         rows = Rows(
             table=table,
-            roles=fields.roles(fields.free()),
+            roles=fields.roles(others),
             task=task,
             names=[name or str(row + 1) for row, name in enumerate(ids)] if any(ids) else None,
             given_groups=_names_in(fields, table, "group"),
@@ -210,8 +241,7 @@ class VerdictTable:
 
     def _wordings(self, fields: Fields) -> list[str] | None:
         if self.provenance and self._has_what_was_shown:
-            keys = (cells_fingerprint(cells, self.provenance.shown) for cells in self._table)
-            return [self.provenance.games.get(key, key) for key in keys]
+            return [_question_of(cells, self.provenance) for cells in self._table]
         question = fields["question"] or fields.named(QUESTION_NAMES)[:1]
         asked = [*question, *fields["context"]]
         return [cells_fingerprint(cells, asked) for cells in self._table] if question else None
@@ -320,8 +350,14 @@ def _names_in(fields: Fields, table: HeldTable, field: str) -> list[str | None]:
     return ["/".join(filter(None, parts)) or None for parts in zip(*columns, strict=True)] or [None] * len(table)
 
 
-def _refuse_a_likely_gold(fields: Fields, table: HeldTable, task: Task) -> None:
-    for column in fields.named((*LIKELY_GOLD_NAMES, "winner")):
+def _question_of(cells: Cells, record: Provenance) -> str:
+    """The fingerprint of the question that a row was asked as, or one of its own if the row has been edited."""
+    key = cells_fingerprint(cells, record.shown)
+    return record.games.get(key) or record.games.get(exact_fingerprint(cells, record.shown), key)
+
+
+def _refuse_a_likely_gold(fields: Fields, table: HeldTable, task: Task, unless: Collection[str]) -> None:
+    for column in fields.named(name for name in (*LIKELY_GOLD_NAMES, "winner") if column_key(name) not in unless):
         values = {cell_text(cell) for cell in table.column(column) if present(cell) is not None}
         if values and (column_key(column) == "winner" or all(map(task.read_vote, values))):
             raise InputError(

@@ -7,7 +7,9 @@ from typing import Any, Unpack
 from council.aggregators.llm.base import LLMAggregator
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.base.errors import InputError
+from council.base.notices import Notice
 from council.calibration.fitted_rule import DecisionPolicy
+from council.files.fingerprints import game_fingerprint
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
 from council.files.text import AnyPath
@@ -78,10 +80,19 @@ def aggregate(
     traces = str(loaded.traces.resolve()) if loaded.traces else None
     named = {"name": rule} if isinstance(rule, str) else rule if isinstance(rule, Mapping) else None
     kept = list(seats) if seats else earlier.seats if earlier else None
-    links = earlier.model_dump(include={"shown", "games"}) if earlier and loaded.table else {}
+    links = (
+        earlier.model_dump(include={"shown", "games"})
+        if earlier and (loaded.table or isinstance(votes, Verdicts))
+        else {}
+    )
+    if traces:
+        links["played"] = sorted(set(map(game_fingerprint, rows.games)))
     provenance = provenance_under(policy, named, rows, seats=kept, traces=traces, **links)
     given = InputRows(graded, loaded.layout, provenance, votes)
     notices = seats_that_know_the_gold(rows)
+    if earlier and (earlier.costs or earlier.base_rate) and not (costs or base_rate):
+        message = "the input's verdicts were made under costs or a base rate, and these are not; give those flags again"
+        notices.append(Notice(code="stakes_not_used", message=message))
     if output is not None:
         notices += keep_aside(Path(output), given)
     verdicts = verdicts_of(given, summarised(graded, notices))

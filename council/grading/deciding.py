@@ -22,7 +22,7 @@ from council.calibration.store.memory import FEEDBACK
 from council.calibration.verdict import Verdict, no_verdict, not_calibrated, with_notice
 from council.config.schema import CouncilConfig
 from council.engine.factory import GameFactory
-from council.files.fingerprints import cells_fingerprint
+from council.files.fingerprints import cells_fingerprint, exact_fingerprint
 from council.files.provenance import traces_beside
 from council.files.questions.reading import QuestionTable
 from council.files.tables.spool import Spool
@@ -181,7 +181,7 @@ class TableRun:
             rows,
             traces=str(self._traces.resolve()) if self._traces else None,
             shown=shown,
-            games={cells_fingerprint(rows.table[row], shown): rows.contents[row] for row in range(len(rows))},
+            games=_games_by_cells(rows, shown),
         )
         given = InputRows(graded, self.table.layout, provenance, source)
         summary = summarised(
@@ -313,3 +313,13 @@ def _under_alarm(verdict: Verdict, alarm: Notice) -> Verdict:
     if verdict.answer_set is not None:
         update |= {"abstained": True, "answer_set": list(verdict.posterior)}
     return with_notice(verdict, alarm).model_copy(update=update)
+
+
+def _games_by_cells(rows: Rows, shown: Sequence[str]) -> dict[str, str]:
+    """Each row's question, under a fingerprint that any format keeps, unless only an exact one tells it apart."""
+    keys = [cells_fingerprint(rows.table[row], shown) for row in range(len(rows))]
+    questions = Counter(key for key, _ in set(zip(keys, rows.contents, strict=True)))
+    return {
+        key if questions[key] == 1 else exact_fingerprint(rows.table[row], shown): rows.contents[row]
+        for row, key in enumerate(keys)
+    }

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from council.aggregators.base import Aggregator
@@ -31,7 +32,8 @@ def load_labelled(source: Any, reading: Reading, golds: GoldSource | None, needs
     sheet = None if golds is None else Sheet(golds, reading.layout)
     if isinstance(source, Verdicts) and reading.seats is None:
         given = input_of(source)
-        loaded = Loaded(given.graded.rows, given.layout, provenance=given.provenance)
+        traces = Path(given.provenance.traces) if given.provenance.traces else None
+        loaded = Loaded(given.graded.rows, given.layout, provenance=given.provenance, traces=traces)
     else:
         source = in_memory(source)
         if isinstance(source, list):

@@ -10,7 +10,7 @@ from council.base.cells import column_named
 from council.calibration.fitted_rule import DecisionPolicy
 from council.calibration.verdict import Verdict
 from council.files.layout import Layout
-from council.files.provenance import Provenance, write_provenance
+from council.files.provenance import Provenance, confidences_of, write_provenance
 from council.files.tables.frames import make_frame
 from council.files.tables.spool import Spool
 from council.files.tables.writing import Joined, by_column, write_table
@@ -53,7 +53,8 @@ class InputRows:
         layout = self.layout
         columns = layout.mapped | ({"gold": [self.gold_heading]} if self.graded.rows.sheet_golds else {})
         reading = {"columns": columns, "missing": sorted(layout.missing), "gold_as": layout.gold_as}
-        return self.provenance.model_copy(update=reading)
+        confidences = confidences_of(outcome.posterior for outcome in self.graded.outcomes)
+        return self.provenance.model_copy(update={**reading, "header": self.header, "confidences": confidences})
 
     def __iter__(self) -> Iterator[Sequence[Any]]:
         rows = self.graded.rows

@@ -11,13 +11,12 @@ from council.base.errors import InputError
 from council.base.settings import nearest
 from council.files.layout import FIELDS, SEAT_NAMES, Layout, holds_traces, is_material
 from council.files.loading import Reading, load
-from council.files.provenance import provenance_of
 from council.files.tables.held import HeldTable
 from council.files.tables.rows import Table
 from council.files.tables.writing import format_of, write_table
 from council.files.text import is_same_file
 from council.files.verdict_columns import BEFORE_POSTERIOR, ROW_KEY, added_columns, as_it_was_given
-from council.files.verdict_tables import is_a_verdict_table
+from council.files.verdict_tables import VerdictTable, is_a_verdict_table
 from council.files.votes.reading import VoteTable
 from council.labels.sheets import Sheet, row_key
 from council.protocols.labels import label_key
@@ -46,8 +45,8 @@ def write_sample(
     if output.exists() and _has_golds(output):
         raise InputError(f"{output} has golds in it, which would be lost; give the new sheet another name")
     written = layout.open_as_written(source, BEFORE_POSTERIOR)
-    if record := provenance_of(source) if is_a_verdict_table(written) else None:
-        layout = record.layout_under(layout, as_it_was_given(written).columns)
+    if is_a_verdict_table(written):
+        layout = VerdictTable(written, source, layout).layout
     table, votes = _rows_and_votes(source, written, layout, seats)
     gold_column = next(iter(layout.mapped.get("gold", ())), None)
     ours = {column_key(name) for name in ("gold", ROW_KEY, gold_column or "gold")}

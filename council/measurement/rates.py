@@ -219,9 +219,11 @@ class MeasuredValues:
         questions = _questions(rows, len(groups.names))
         contents = np.array(numbered(rows.contents)[1], np.intp)
         _, answers = np.unique([questions, systems.of_row, groups.of_row], axis=1, return_inverse=True)
-        return cls(
-            Sample(predicted, golds, questions, answers.ravel()), np.array(verdicts)[posterior_of], groups, contents
-        )
+        # Repeats are one answer, in whatever groups they stand.
+        first_of_content = np.full(len(rows), len(rows))
+        np.minimum.at(first_of_content, contents, answers.ravel())
+        sample = Sample(predicted, golds, questions, first_of_content[contents])
+        return cls(sample, np.array(verdicts)[posterior_of], groups, contents)
 
     def of_rows(self, rows: Ints) -> Sample:
         predicted, golds, questions, answers = self.sample
@@ -249,7 +251,7 @@ def _grouped(cells: Iterable[object]) -> Grouping:
 
 def _questions(rows: Rows, groups: int) -> Ints:
     """A number for each row's question: its group or else its prompt, unless those are as coarse as topics."""
-    for names in (rows.given_groups, rows.prompts or ()):
+    for names in (rows.given_groups, rows.groups):
         if any(names):
             distinct, places = numbered([name or content for name, content in zip(names, rows.contents, strict=True)])
             if len(distinct) > max(groups, len(rows) / _MOST_ROWS_OF_A_QUESTION) and len(distinct) < len(rows):

@@ -4,8 +4,8 @@ import re
 
 from council.protocols.tasks.task import GoldAs, Task, task_of
 
-# "A", "2" or "model_b".
-_POSITION = re.compile(r"(?:[A-Za-z]+[ _])?[A-Za-z\d]")
+# "A", "2", "iv" or "model_b".
+_POSITION = re.compile(r"(?:[A-Za-z]+[ _])?[A-Za-z\d]|[ivx]+|[IVX]+")
 
 
 class Options(Task):

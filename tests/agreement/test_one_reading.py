@@ -10,6 +10,7 @@ import pytest
 
 from council import Council, InputError, aggregate, compare, measure, read_questions, read_traces, report
 from council.aggregators.plurality import Plurality
+from council.files.traces import write_traces
 from tests.grading.conftest import cases, grader, read_csv, write_csv  # noqa: F401
 from tests.grading.test_aggregate import wide
 from tests.provider import error, gold_of, honest, numbered, propose
@@ -210,3 +211,72 @@ def test_a_stored_record_of_format_1_still_tells_how_its_table_was_made():
     assert measure(table, of="pass").labels == 12
     verdicts = [row["answer"] for row in rows_in(report(table, arms=["plurality"])) if "lead" in row]
     assert Counter(verdicts) == Counter(row["verdict"] for row in read_csv(table))
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_a_column_that_sums_up_the_votes_makes_no_repeats(has_ids):
+    rows = [row | {"question": f"Criterion {n % 2}?"} for n, row in enumerate(wide(voters([0.8, 0.7], 90)))]
+    rows = [row | {"both": row["s0"] + row["s1"], "id": row["id"] if has_ids else None} for row in rows]
+    assert aggregate(rows, seats=["s0", "s1"]).summary.labels == 90
+
+
+def test_repeats_are_found_though_one_lacks_a_vote_and_whatever_they_are_grouped_by():
+    rows = [row | {"question": f"About {row['id']}"} for row in wide(voters([0.8, 0.7, 0.6], 60), 25)]
+    repeated = [row | {"id": f"{row['id']}-{day}", "day": day} for day in range(4) for row in rows]
+    repeated[-1]["s0"] = None
+    whole, by_day = (measure(repeated, of="c0", seats=["s0", "s1", "s2"], by=by) for by in (None, "day"))
+    assert (whole.labels, by_day.labels) == (25, 25)
+    assert by_day.interval == pytest.approx(whole.interval, abs=0.01)
+
+
+def test_rows_that_differ_in_letter_case_keep_their_own_games(provider, tmp_path):
+    seat = provider.seat("a", lambda request: propose("yes" if "Paris" in request.text else "no"))
+    golds = {"Paris": "yes", "paris": "no"}
+    rows = [{"question": f"Number {n}?", "context": x, "gold": golds[x]} for n in range(6) for x in golds]
+    Council(seats=[seat], candidates=["yes", "no"], protocol={"rounds": 1}).decide(rows, tmp_path / "out.csv")
+    write_csv(tmp_path / "out.csv", read_csv(tmp_path / "out.csv")[::-1])
+    assert [trace.context for trace in read_traces(tmp_path / "out.csv")] == ["paris", "Paris"] * 6
+    assert measure(tmp_path / "out.csv", of="yes").labels == 12
+
+
+def test_the_record_of_other_verdicts_is_not_used(tmp_path):
+    aggregate(wide(voters([0.8, 0.7], 60)), tmp_path / "out.csv", seats=["s1"])
+    aggregate(wide(voters([0.9, 0.6], 60, seed=1))).to_frame().to_excel(tmp_path / "out.xlsx", index=False)
+    again = aggregate(tmp_path / "out.xlsx")
+    assert (again[0].trace.seats, "record_not_used" in codes(again.summary)) == (("s0", "s1"), True)
+
+
+def test_a_table_is_never_joined_to_the_games_of_another_run(provider, tmp_path):
+    council = Council(seats=[provider.seat("a", honest)], protocol={"rounds": 1})
+    council.decide(numbered(8), tmp_path / "out.csv")
+    council.decide([row | {"id": f"q{n}"} for n, row in enumerate(numbered(8, 101))], tmp_path / "out.xlsx")
+    write_traces(tmp_path / "t.jsonl", read_traces(wide(voters([0.8, 0.7], 30))))
+    aggregate(tmp_path / "t.jsonl", tmp_path / "votes.csv")
+    write_traces(tmp_path / "t.jsonl", read_traces(wide(voters([0.8, 0.7], 30, seed=1))))
+    for table in ("out.csv", "votes.csv"):
+        with pytest.raises(InputError, match="its games are not beside it"):
+            compare(tmp_path / table)
+
+
+@pytest.mark.parametrize("column", ["gold", "human_label"])
+def test_a_column_of_golds_may_be_added_to_a_verdict_table(grader, tmp_path, column):  # noqa: F811
+    grader().decide([{key: row[key] for key in ("id", "case", "note")} for row in cases(12, 0)], tmp_path / "out.csv")
+    write_csv(
+        tmp_path / "out.csv", [row | {column: gold_of(n)} for n, row in enumerate(read_csv(tmp_path / "out.csv"))]
+    )
+    assert measure(tmp_path / "out.csv", of="yes").labels == 12
+
+
+@pytest.mark.parametrize(
+    "golds",
+    [
+        {"candidates": {"A": "x", "B": "y"}, "gold": ["B"]},
+        {"mc1_targets": {"choices": ["x", "y"], "labels": [0, 1]}},
+        {"candidates": {"A": "x", "B": "y"}, "label": "y", "answer_idx": "B"},
+    ],
+)
+def test_golds_of_any_form_are_read_back_and_reach_no_rule(provider, tmp_path, golds):
+    rows = [{"question": f"Question number {n}?", **golds} for n in range(6)]
+    council = Council(seats=[provider.seat("a", lambda request: propose("A"))], protocol={"rounds": 1})
+    council.decide(rows, tmp_path / "out.csv")
+    assert [(trace.text_of(trace.gold), trace.row) for trace in read_traces(tmp_path / "out.csv")] == [("y", {})] * 6

@@ -7,9 +7,8 @@ from typing import get_args
 from council.base.cells import Cells, column_key, pick
 from council.base.errors import InputError
 from council.base.notices import Notice
-from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, gold_guessed, one_value_needed
+from council.files.layout import LIKELY_GOLD_NAMES, SURE_GOLD_NAMES, Fields, gold_guessed
 from council.files.questions.options import OptionColumns
-from council.protocols.labels import as_label
 from council.protocols.tasks.task import READINGS_IN_WORDS, GoldAs, NotACandidate, Task
 
 _WINNER_NAMES = ("winner", "preference", "preferred")
@@ -114,14 +113,7 @@ class GoldColumn:
             raise NotACandidate(f"{error}{self._options.way_out if self._options.are_guessed else ''}") from None
 
     def _written(self, cells: Cells, path: str) -> str | None:
-        value = pick(cells, path)
-        if isinstance(value, list) and len(value) <= 1:
-            value = next(iter(value), None)
-        if isinstance(value, list | Mapping):
-            raise ValueError(one_value_needed("gold", path, value))
-        if value is None or self._fields.layout.is_missing(as_label(value)):
-            return None
-        return as_label(value)
+        return self._fields.layout.gold_in(pick(cells, path), path)
 
     def _surveyed(self, paths: Collection[str]) -> dict[str, _Survey]:
         surveys = {path: _Survey() for path in paths}
@@ -151,9 +143,10 @@ class GoldColumn:
                 f"{self._fields.table.name}: the gold may be in {' or '.join(map(repr, choices))}; "
                 f"say which, as in --column gold={choices[0]}"
             )
-        self._fields.claim(*choices)
         # Of columns that say the same, one whose reading is in no doubt.
-        return min(choices, key=lambda path: len(surveys[path].full_readings()) != 1, default=None)
+        chosen = min(choices, key=lambda path: len(surveys[path].full_readings()) != 1, default=None)
+        self._fields.assign("ignore", *self._fields["ignore"], *(path for path in choices if path != chosen))
+        return chosen
 
     def _agree(self, surveys: Mapping[str, _Survey]) -> bool:
         """Whether they name one answer on every row, as when one has its text and another its letter."""

@@ -81,6 +81,9 @@ class QuestionTable:
         shown = [column for column in self._wording.paths if column not in own_fields or task.template]
         # A file of traces has each row's other columns in a field of their own.
         self._holds_traces = holds_traces(table)
+        if not guess_gold:
+            # One row can't show whether such a column is a gold, so no rule sees it.
+            fields.claim(*fields.named(gold_names(may_be_graded)))
         self._roles = fields.roles([] if self._holds_traces else [*fields.free(), *shown])
 
     @classmethod
