@@ -22,8 +22,6 @@ from council.protocols.labels import label_key
 from council.protocols.openings import first_answers
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.records import Setup
-from council.protocols.tasks.classes import Classes
-from council.protocols.tasks.options import Options
 from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace
 
@@ -133,9 +131,7 @@ class FitCoverage:
     def _tasks(self) -> list[Task]:
         if self._fit and self._fit.tasks:
             return [task.restored() for task in self._fit.tasks]
-        tasks = tasks_among(self._fit.examples if self._fit else self._examples, self._declared)
-        # A fit from before tasks were stored took any list for options too, and stays as it was.
-        return [*tasks, Classes()] if self._fit and Options() in tasks else tasks
+        return tasks_among(self._fit.examples if self._fit else self._examples, self._declared)
 
     @cached_property
     def _sizes(self) -> list[int]:

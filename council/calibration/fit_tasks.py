@@ -4,12 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 
 from council.protocols.labels import label_key
-from council.protocols.tasks.classes import Classes
 from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace
 
 # If this share of the labels had candidates of their own, any such candidates are of the fit's task.
 _MANY = 0.2
+# Only the council can say whether a list is of classes or of options. Where it doesn't, these are taken for classes.
+_JUDGEMENTS = frozenset(
+    "yes no maybe true false pass fail valid invalid correct incorrect safe unsafe good bad accept reject "  # noqa: SIM905
+    "supported unsupported refuted relevant irrelevant".split()
+)
 
 
 def as_declared(task: Task, declared: Task) -> Task:
@@ -41,10 +45,11 @@ def tasks_among(examples: Sequence[Trace], declared: Task) -> list[Task]:
 def task_mismatch(known: Sequence[Task], task: Task, declared: Task) -> str | None:
     """How a question's task differs from all that a fit knows, in words; None if the fit covers it."""
     asked = as_declared(task, declared)
-    # A fit on labels that vary has not seen these very classes.
-    needs_its_own = _is_declared(asked, declared) and asked.expects_every_class
+    # A fit on candidates that vary has not seen these very classes.
+    are_classes = _is_declared(asked, declared) or set(map(label_key, asked.labels)) <= _JUDGEMENTS
+    needs_its_own = asked.expects_every_class and are_classes
     for other in known:
-        if other.covers(asked) and not (needs_its_own and other == Classes()):
+        if other.covers(asked) and (other.candidates or not needs_its_own):
             return None
     return f"the fit is for questions {known[0].description}, and saw no question {asked.description}"
 

@@ -18,11 +18,13 @@ class Options(Task):
     def description(self) -> str:
         if self.candidates:
             return f"with the options {self.candidates!r:.120}"
-        return "with options of their own (as a mapping from letter to text, or under `kind: options`)"
+        return "with options of their own"
 
     def covers(self, asked: Task) -> bool:
-        """Whether it has options too, or lists only their letters."""
-        return asked.is_implicit and Options() in asked.generalised(recurs=False)
+        """Whether it has options too. A plain list may be of options, and a mapping from words describes classes."""
+        if not asked.is_implicit or asked.is_open:
+            return False
+        return not isinstance(asked.candidates, dict) or Options() in asked.generalised(recurs=False)
 
     def generalised(self, recurs: bool) -> list[Task]:
         """Any options, unless this is a mapping that recurs or has words as its labels. That describes classes."""

@@ -22,7 +22,7 @@ SPAM = {"spam": "unwanted mail", "ham": "wanted mail"}
 
 
 def first_candidate(request):
-    return propose(next(label for label in ("spam", "toxic", "A", "oil") if f'"{label}"' in request.text))
+    return propose(next(label for label in ("spam", "toxic", "A", "oil", "pass") if f'"{label}"' in request.text))
 
 
 @pytest.mark.parametrize("is_declared", [True, False])
@@ -38,12 +38,14 @@ def test_a_fit_vouches_only_for_the_classes_that_it_saw(provider, write, is_decl
         assert codes(council.deliberate("Mail", other))[0] == "question_outside_fit"
 
 
-def test_a_council_may_declare_that_lists_are_options(provider, write):
+def test_a_council_says_whether_a_list_is_of_classes_or_of_options(provider, write):
     path = write("c.yaml", {"seats": [provider.seat("a", first_candidate)], "protocol": {"rounds": 1}})
     rows = [{"question": "Which?", "candidates": {"A": f"{n}", "B": f"{n}."}, "gold": "AB"[n == 0]} for n in range(9)]
     Council.from_yaml(path).calibrate(rows)
-    assert "kind: options" in Council.from_yaml(path).deliberate("Which?", ["oil", "ink"]).warnings[0]
-    assert Council.from_yaml(path, kind="options").deliberate("Which?", ["oil", "ink"]).calibrated
+    assert Council.from_yaml(path).deliberate("Which?", ["oil", "ink"]).calibrated
+    assert codes(Council.from_yaml(path, candidates=["oil", "ink"]).deliberate("Which?"))[0] == "question_outside_fit"
+    assert codes(Council.from_yaml(path).deliberate("Which?", ["pass", "fail"]))[0] == "question_outside_fit"
+    assert Council.from_yaml(path, kind="options").deliberate("Which?", ["pass", "fail"]).calibrated
 
 
 class Reads:

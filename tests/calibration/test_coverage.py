@@ -43,7 +43,7 @@ SPAM = {"spam": "unwanted mail", "ham": "wanted mail"}
         ([["yes", "no"], ["spam", "ham"]] * 5, ["spam", "ham"], True),
         ([["yes", "no"], ["spam", "ham"]] * 5, ["yes", "ham"], False),
         (OPTIONS, {"A": "p", "B": "q", "C": "r"}, True),
-        (OPTIONS, ["water", "oil"], False),
+        (OPTIONS, ["water", "oil"], True),
         (OPTIONS, {"toxic": "rude", "benign": "not rude"}, False),
         (OPTIONS, ["A", "B"], True),
         ([SPAM] * 9, ["toxic", "benign"], False),
