@@ -33,7 +33,7 @@ from council.files.text import AnyPath
 from council.grading.deciding import CouncilParts, TableRun
 from council.grading.output import require_writable
 from council.grading.verdicts import Verdicts
-from council.labels.sheets import GoldSource, Sheet
+from council.labels.sheets import GoldSource, sheets_in
 from council.models.catalogue import ending_notice
 from council.models.loop import on_shared_loop, wait_for
 from council.models.scheduler import CallScheduler
@@ -518,12 +518,17 @@ class Council:
             run = self._table_run(questions, output, golds, layout, retry_failed)
             play_settings = run.play_settings
             dry_run = DryRun(
-                run.jobs_to_play(), run.table, run.notices, play_settings.openings_only, escalates(self._rule)
+                run.jobs_to_play(),
+                run.table,
+                run.notices,
+                play_settings.openings_only,
+                escalates(self._rule),
+                run.labels,
             )
             return wait_for(estimate(self._factory.game_setup(play_settings.prompt_version), dry_run))
         if command == "calibrate":
             labels = self._calibrator().read(questions, layout, fresh)
-            dry_run = DryRun(labels.jobs, labels.table, labels.notices)
+            dry_run = DryRun(labels.jobs, labels.table, labels.notices, golds=labels.golds)
             return wait_for(estimate(self._factory.game_setup(newest_version()), dry_run))
         if command != "run":
             raise InputError(f"`command` is run, decide or calibrate, not {command!r}")
@@ -577,7 +582,7 @@ class Council:
             require_writable(path, source, golds)
         table = QuestionTable.open(as_rows(source), layout, self._factory.task, self._needs_golds)
         parts = CouncilParts(self._config, self._factory, self._rule, self._rule_settings, self._fit_slot.aggregator())
-        return TableRun(parts, table, None if golds is None else Sheet(golds, layout), path, retry_failed)
+        return TableRun(parts, table, sheets_in(golds, layout), path, retry_failed)
 
     def _calibrated_with(self, fit: Fit | None) -> CalibratedAggregator:
         setup = self._factory.describe(_prompt_version_of(fit))

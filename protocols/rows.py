@@ -50,6 +50,8 @@ class Roles:
         prompts: Those that may say which prompt it answers, the likeliest first.
         others: Those that are no field of ours, no vote and no gold. A rule may read them.
         material: Those of the others whose names say that they were judged.
+        asked: Those of the question, its context and its candidates.
+        shown: Those that the seats were shown, if that is known.
     """
 
     gold: str | None = None
@@ -57,10 +59,24 @@ class Roles:
     prompts: Sequence[str] = ()
     others: Sequence[str] = ()
     material: Sequence[str] = ()
+    asked: Sequence[str] = ()
+    shown: Sequence[str] = ()
+
+    @property
+    def judged(self) -> Sequence[str]:
+        """The columns that may hold the thing that was judged."""
+        return self.shown or [*self.asked, *(name for name in self.others if name not in self.systems)]
 
     def other_columns(self, cells: Cells) -> dict[str, str]:
         """A row's other columns, as text, so that they are the same in every format."""
         return {name: plain_text(cells.get(name)) for name in self.others}
+
+
+class Prompts(NamedTuple):
+    """The `column` that names the prompts, and each row's prompt if other answers share it."""
+
+    column: str
+    of_row: Sequence[str | None]
 
 
 class Row(NamedTuple):
@@ -102,6 +118,8 @@ class Rows:
         answers: Gives a fingerprint of each row's answers. It is called only where rows must be told apart by them.
         trace_fields: Gives the fields of a row's trace that its game lacks, since other rows share that.
         sheet_golds: The golds that came from a sheet and not from the table, by row, as they were written.
+        are_golds_by_id: Whether a sheet's golds were placed with no proof that their rows still say the same.
+        doubts: Why the golds may not be those of a random sample of these rows, by what their sheets showed.
         reading_notices: What was assumed in reading the table.
     """
 
@@ -120,6 +138,8 @@ class Rows:
     answers: Callable[[], Sequence[str]] | None = None
     trace_fields: Callable[[int], dict[str, Any]] = lambda row: {}
     sheet_golds: Mapping[int, str] = field(default_factory=dict)
+    are_golds_by_id: bool = False
+    doubts: Sequence[Notice] = ()
     reading_notices: Sequence[Notice] = ()
 
     def __len__(self) -> int:
@@ -169,19 +189,19 @@ class Rows:
         return _counted(zip(self._cells(self.roles.others), self._answers(), self.given_golds, strict=True))
 
     @cached_property
-    def prompts(self) -> Sequence[str | None] | None:
-        """Each row's prompt, by the first column in which rows that are no repeats share a value; or None."""
-        for values in self._possible_prompts():
+    def prompts(self) -> Prompts | None:
+        """The prompts, by the first column in which rows that are no repeats share a value; or None."""
+        for column, values in self._possible_prompts():
             if len(set(values)) < len(values) and max(self._answers_to(values).values(), default=0) > 1:
-                return values
+                shared = self._shared_prompts(values)
+                return Prompts(column, [value if value in shared else None for value in values]) if shared else None
         return None
 
     @cached_property
     def groups(self) -> Sequence[str | None]:
         groups = self.given_groups
         if None in groups and self.prompts is not None:
-            shared = self._shared_prompts(self.prompts)
-            groups = [group or (x if x in shared else None) for group, x in zip(groups, self.prompts, strict=True)]
+            groups = [group or prompt for group, prompt in zip(groups, self.prompts.of_row, strict=True)]
         if not any(groups) or not self.has_repeats:
             return groups
         # A row that is repeated under two groups can be in only one fold.
@@ -299,12 +319,12 @@ class Rows:
         texts = [list(map(plain_text, self.table.column(name))) for name in sorted(columns)]
         return list(zip(*texts, strict=True)) if texts else [()] * len(self)
 
-    def _possible_prompts(self) -> Iterator[Sequence[str | None]]:
+    def _possible_prompts(self) -> Iterator[Prompts]:
         if self.names is not None and not (self.names is self.ids and self.has_distinct_ids):
-            yield self.names
+            yield Prompts("id", self.names)
         for column in self.roles.prompts:
             texts = (plain_text(cell).strip() for cell in self.table.column(column))
-            yield [digest(text) if len(text) > _LONGEST_GROUP_NAME else text or None for text in texts]
+            yield Prompts(column, [digest(text) if len(text) > _LONGEST_GROUP_NAME else text or None for text in texts])
 
     def _answers_to(self, prompts: Sequence[str | None]) -> Counter[str]:
         return Counter(prompt for prompt, _ in set(zip(prompts, self.contents, strict=True)) if prompt)

@@ -57,6 +57,11 @@ NoticeCode = Literal[
     "not_a_pair",
     "golds_conflict",
     "golds_not_used",
+    "golds_by_id",
+    "golds_unlike_votes",
+    "labels_outdated",
+    "rows_not_represented",
+    "mix_moved",
     "kept_aside",
     "columns_dropped",
     "record_not_used",
@@ -66,6 +71,7 @@ NoticeCode = Literal[
     # About a rate.
     "no_interval",
     "labels_not_random",
+    "labels_weighted",
     # About a study or a report.
     "no_gold",
     "repeated_rows",

@@ -11,6 +11,7 @@ from council.base.forking import renew_after_fork
 from council.base.notices import Notice
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.store.fits import Fit, read_fit, write_fit
+from council.files.keeping import kept_copy
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +66,8 @@ class FitSlot:
     def save(self, fit: Fit) -> None:
         with self._lock:
             if self._path:
+                if self._path.is_file():
+                    logger.info("kept the fit that is replaced as %s", kept_copy(self._path))
                 write_fit(self._path, fit)
                 self._read_at = _signature(self._path)
                 logger.info("saved the fit %s to %s", fit.id, self._path)

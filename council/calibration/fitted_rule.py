@@ -28,6 +28,7 @@ class DecisionPolicy:
         task: The task that the council declares.
         prices: What each seat's opening costs. None unless the rule escalates.
         view: Gives the part of a table's trace that the rule is to read, if that is not all of it.
+        label_weights: What each label counts for, by its id, where some systems have more than their share of them.
     """
 
     rule: Aggregator
@@ -36,12 +37,14 @@ class DecisionPolicy:
     max_error: float | None = None
     prices: Mapping[str, float] | None = None
     view: Callable[[Trace], Trace] | None = None
+    label_weights: Mapping[str, float] | None = None
 
     def risk_on(self, labels: Sequence[Trace]) -> RiskController | None:
         """The abstention threshold that these labels support, if there is a `max_error`."""
         if self.max_error is None:
             return None
-        return RiskController(partial(fitted, self.rule), labels, self.max_error, self.stakes, self.prices)
+        fit = partial(fitted, self.rule)
+        return RiskController(fit, labels, self.max_error, self.stakes, self.prices, self.label_weights)
 
 
 def _marking_the_unasked(evidence: dict[str, SeatEvidence], trace: Trace) -> dict[str, SeatEvidence]:

@@ -1,9 +1,11 @@
 """When a verdict may be acted on: a finite-sample bound on the error rate, and a conformal set of answers."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from scipy.special import betaincinv
@@ -32,6 +34,19 @@ def _error_bound(errors: float, answered: float) -> float:
     return float(betaincinv(errors + 1, answered - errors, 1 - RISK / len(_QUANTILES))) if answered > errors else 1.0
 
 
+def _as_independent(answered: Sequence[tuple[Trace, bool]], weights: Mapping[str, float]) -> tuple[float, float]:
+    """The errors and the trials, with each group as one trial. Unequal groups count for fewer (Kish 1965)."""
+    sizes: dict[object, float] = defaultdict(float)
+    errors = 0.0
+    for row, (trace, is_wrong) in enumerate(answered):
+        weight = weights.get(trace.id, 1.0)
+        sizes[trace.group or row] += weight
+        errors += weight * is_wrong
+    total = sum(sizes.values())
+    scale = total / sum(size**2 for size in sizes.values()) if sizes else 0.0
+    return errors * scale, total * scale
+
+
 def _until_sure(escalator: Escalator, decision: Decision, threshold: float) -> Escalator:
     """The escalator, changed so that it never stops at a verdict that would have to abstain."""
 
@@ -55,16 +70,23 @@ class RiskController:
         max_error: float,
         stakes: Stakes,
         prices: Mapping[str, float] | None = None,
+        weights: Mapping[str, float] | None = None,
     ) -> None:
-        """Fit and test. `prices` is None unless the seats are asked in turn; each threshold is then tested so."""
+        """Fit and test. `prices` is None unless the seats are asked in turn; each threshold is then tested so.
+
+        `weights` are what the labels count for, by id.
+        """
         if prices is not None:
             examples = [trace for trace in examples if not trace.was_asked_in_turn]
         self.max_error = max_error
-        # The bound needs independent questions: one of each group, in an order that owes nothing to the gold.
-        independent = {trace.group or f"#{row}": trace for row, trace in enumerate(examples)}
-        ordered = [independent[key] for key in sorted(independent, key=digest)]
-        fit = ordered[: _to_fit(len(ordered))]
-        held = at_the_base_rate(ordered[len(fit) :], stakes)
+        # Whole groups are fitted on or tested on, in an order that owes nothing to the gold.
+        groups = defaultdict(list)
+        for row, trace in enumerate(examples):
+            groups[trace.group or f"#{row}"].append(trace)
+        ordered = [sorted(groups[key], key=lambda trace: digest(trace.id)) for key in sorted(groups, key=digest)]
+        fit = list(chain.from_iterable(ordered[: _to_fit(len(ordered))]))
+        rest = list(chain.from_iterable(ordered[_to_fit(len(ordered)) :]))
+        held = at_the_base_rate(rest, stakes)
         self.decision = decision = Decision(stakes, fitted(fit), fit) if fit else None
         self.threshold: float | None = None
         #: How to ask in turn, if there is a `threshold`.
@@ -72,9 +94,9 @@ class RiskController:
         self._set_floor = 0.0
         self._labels = len(ordered)
         #: Under a base rate, only some of the labels that are held out can be tested on.
-        self._share_tested = max(len(held), 1) / max(len(ordered) - len(fit), 1)
-        #: The errors made, and the questions answered, at each threshold.
-        self._trials: list[tuple[int, int]] = []
+        self._share_tested = max(len(held), 1) / max(len(rest), 1)
+        #: The errors made, and the questions answered, at each threshold, counted as independent ones.
+        self._trials: list[tuple[float, float]] = []
         if decision is None:
             return
         usual = None if prices is None else decision.escalator(prices)
@@ -89,15 +111,17 @@ class RiskController:
         for threshold in np.quantile(own, _QUANTILES, method="lower")[::-1] - 1e-9:
             escalator = usual and _until_sure(usual, decision, float(threshold))
             tested = posteriors(held, escalator) if escalator else tested
-            answers = [(decision.answer(p), p, trace.gold) for p, trace in zip(tested, held, strict=True)]
-            wrong = [answer != gold for answer, p, gold in answers if p[answer] >= threshold]
-            self._trials.append((sum(wrong), len(wrong)))
-            if _error_bound(sum(wrong), len(wrong)) <= max_error:
+            answers = [(decision.answer(p), p, trace) for p, trace in zip(tested, held, strict=True)]
+            answered = [(trace, answer != trace.gold) for answer, p, trace in answers if p[answer] >= threshold]
+            self._trials.append(_as_independent(answered, weights or {}))
+            if _error_bound(*self._trials[-1]) <= max_error:
                 self.threshold = float(threshold)
                 self.escalator = escalator
                 in_force = tested
-        chances = sorted(p[trace.gold or ""] for p, trace in zip(in_force, held, strict=True))
-        if misses := math.floor(max_error * (len(held) + 1)):
+        # One row of each group, picked by the fingerprint of its id.
+        of_the_gold = {x.group or row: p[x.gold or ""] for row, (p, x) in enumerate(zip(in_force, held, strict=True))}
+        chances = sorted(of_the_gold.values())
+        if misses := math.floor(max_error * (len(chances) + 1)):
             self._set_floor = chances[misses - 1]
 
     def certifies(self, trace: Trace) -> bool:
@@ -131,7 +155,7 @@ class RiskController:
                 return labels - self._labels
         return None
 
-    def _hopeful(self, errors: int, answered: int) -> float:
+    def _hopeful(self, errors: float, answered: float) -> float:
         """The errors to plan by. A record over the limit may be bad luck, so it counts as the fewest plausible."""
         if errors < self.max_error * answered:
             return errors

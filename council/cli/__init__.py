@@ -3,13 +3,31 @@
 import io
 import os
 import sys
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 import council
 from council.cli import datasets, deliberation, grading, operating, running, serving, studying
 from council.cli.verbosity import Verbose, log_to_stderr, with_verbose
+
+
+class _Command(TyperCommand):
+    """A command that refuses an option given twice, where all but the last value would be dropped."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if (
+                times > 1
+                and isinstance(option, TyperOption)
+                and not (option.multiple or option.count or option.is_flag)
+            ):
+                raise typer.BadParameter("it takes one value, and was given more than once", ctx, option)
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help="Several LLMs debate a question, and their moves become a calibrated answer.",
@@ -42,7 +60,7 @@ for command in (
     serving.serve,
     serving.mcp,
 ):
-    app.command()(with_verbose(command))
+    app.command(cls=_Command)(with_verbose(command))
 
 
 def _print_version(asked: bool) -> None:

@@ -13,6 +13,7 @@ from council.cli.options import (
     ColumnNames,
     Config,
     DryRun,
+    Excluding,
     GoldAs,
     Golds,
     GroupBy,
@@ -119,7 +120,7 @@ def sample(
     sheet: SheetName = None,
 ) -> None:
     """Draw random rows for a person to label, without their verdicts."""
-    from council.cli.terminal import plain
+    from council.cli.terminal import plain, warn
     from council.files.layout import Layout
     from council.labels.sampling import write_sample
 
@@ -127,11 +128,13 @@ def sample(
     hidden = f", without the votes in {', '.join(sampled.hidden):.200}" if sampled.hidden else ""
     print(plain(f"Wrote {sampled.drawn:,} of {sampled.of:,} rows to {output}{hidden}."))
     print(plain(f"Fill in its column `gold`, and add --golds {output} to `council decide`, `aggregate` or `measure`."))
+    warn(notice.message for notice in sampled.notices)
 
 
 def measure(
     source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A verdict table, recorded votes or traces.")],
     of: RateOf = None,
+    excluding: Excluding = None,
     by: GroupBy = None,
     scale: ScaleLevels = None,
     golds: Golds = None,
@@ -158,6 +161,7 @@ def measure(
     result = rates.measure(
         source,
         of=of,
+        excluding=excluding,
         by=by,
         scale=levels_of(scale),
         golds=golds,

@@ -6,7 +6,7 @@ from rich.table import Table
 from council.base.errors import CouncilError
 from council.cli.terminal import cell, ruled_table
 from council.measurement import rates as in_words
-from council.measurement.rates import Measurement, Rate
+from council.measurement.rates import GroupKey, Measurement, Rate, name_of
 
 
 def measurement_view(result: Measurement) -> RenderableType:
@@ -17,6 +17,8 @@ def measurement_view(result: Measurement) -> RenderableType:
         parts.append(_groups(result))
     if result.differences:
         parts.append(_differences(result))
+    if result.paired_by:
+        parts.append(cell(f"Rows are paired by their {result.paired_by}."))
     if len(in_words.main_differences(result)) < len(result.differences):
         parts.append(f"--json has all {len(result.differences):,} differences.")
     return Group(*parts)
@@ -28,19 +30,17 @@ def require_at_least(result: Measurement, floor: float) -> None:
     if not lowest <= floor <= highest:
         example = "" if result.scale else "; 90% is 0.9"
         raise CouncilError(f"--at-least must be from {lowest:g} to {highest:g}, and not {floor:g}{example}")
-    rates: dict[str, Rate] = result.groups or {"the table": result}
-    short = [
-        f"{name} ({in_words.span(result, rate.interval)})"
-        for name, rate in rates.items()
-        if rate.interval is None or rate.interval[0] < floor
-    ]
+    rates: dict[GroupKey, Rate] = result.groups or {"the table": result}
+    short = {name: rate for name, rate in rates.items() if rate.interval is None or rate.interval[0] < floor}
     if short:
-        raise CouncilError(f"at least {in_words.amount(result, floor)} is not shown for {', '.join(short):.500}")
+        names = ", ".join(f"{name_of(name)} ({in_words.span(result, rate.interval)})" for name, rate in short.items())
+        why = next((f", since {rate.withheld}" for rate in short.values() if rate.withheld), "")
+        raise CouncilError(f"at least {in_words.amount(result, floor)} is not shown for {names:.500}{why}")
 
 
 def _groups(result: Measurement) -> Table:
     table = ruled_table(
-        result.by or "", "Estimate", "95% interval", "Counted", "Rows", "Labels", "Worth", "More labels"
+        name_of(result.by or ""), "Estimate", "95% interval", "Counted", "Rows", "Labels", "Worth", "More labels"
     )
     for name, rate in result.groups.items():
         figures = (
@@ -49,7 +49,7 @@ def _groups(result: Measurement) -> Table:
             in_words.amount(result, rate.counted),
         )
         counts = (f"{count:,.0f}" for count in (rate.rows, rate.labels, rate.worth))
-        table.add_row(cell(name), *figures, *counts, in_words.more_labels(result, rate))
+        table.add_row(cell(name_of(name)), *figures, *counts, in_words.more_labels(result, rate))
     return table
 
 
@@ -62,5 +62,5 @@ def _differences(result: Measurement) -> Table:
             f"{gap.paired:,}",
             in_words.gap_finding(gap),
         )
-        table.add_row(cell(f"{gap.first} - {gap.second}"), *figures)
+        table.add_row(cell(f"{name_of(gap.first)} - {name_of(gap.second)}"), *figures)
     return table

@@ -45,7 +45,7 @@ GoldAs = Annotated[
 Missing = Annotated[
     list[str] | None, typer.Option(help="Comma-separated values that stand for no vote or no gold, such as -1.")
 ]
-Golds = Annotated[Path | None, typer.Option(help="A labelled sheet from `council sample`, or a table of id and gold.")]
+Golds = Annotated[list[Path] | None, typer.Option(help="A labelled sheet, or a table of id and gold. Repeatable.")]
 ClassCosts = Annotated[
     list[str] | None,
     typer.Option("--costs", metavar="CLASS=N", help="What missing a true CLASS costs; others cost 1."),
@@ -54,8 +54,13 @@ BaseRates = Annotated[
     list[str] | None,
     typer.Option("--base-rate", metavar="CLASS=N", help="Its share of the rows, if the labels have another."),
 ]
-RateOf = Annotated[list[str] | None, typer.Option("--of", help="The verdict whose rate is wanted. Repeatable.")]
-GroupBy = Annotated[str | None, typer.Option("--by", help="A column, such as system, whose groups are compared.")]
+RateOf = Annotated[
+    list[str] | None, typer.Option("--of", help="The verdict to count, or VERDICT=0.5 for a part. Repeatable.")
+]
+GroupBy = Annotated[list[str] | None, typer.Option("--by", help="A column whose groups are compared. Repeatable.")]
+Excluding = Annotated[
+    list[str] | None, typer.Option(help="A verdict for rows to which the rate doesn't apply. Repeatable.")
+]
 SeatPrices = Annotated[
     list[str] | None,
     typer.Option("--price", metavar="SEAT=N", help="Dollars a call, or IN/OUT for a million tokens. Repeatable."),

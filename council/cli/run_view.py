@@ -16,6 +16,8 @@ def show_estimate(estimate: Estimate, as_json: bool) -> None:
             print("---\n")
         if estimate.left_out:
             print(plain(f"Columns left out of the prompt: {', '.join(estimate.left_out)}"))
+        if estimate.golds is not None:
+            print(f"Golds read: {estimate.golds:,}")
         console().print(_view(estimate))
     warn(estimate.warnings)
 

@@ -1,5 +1,6 @@
 """How a table was decided, in a few lines."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from council.cli.terminal import dollars, plain, position_biases, print_json, wa
 from council.grading.summary import TableSummary
 
 _MOST_ANSWERS = 8
+_SECONDS_A_DAY = 86_400
 
 
 def show_summary(summary: TableSummary, output: Path | None, as_json: bool) -> None:
@@ -33,6 +35,10 @@ def _lines(summary: TableSummary, output: Path | None) -> Iterator[str]:
     yield f"{done}: {', '.join(counts)}."
     decided = summary.rows - summary.failed
     yield f"Calibrated: {summary.calibrated:,} of {decided:,} verdicts." if summary.calibrated else "Not calibrated."
+    if summary.fit is not None:
+        days = None if summary.fit_created is None else int((time.time() - summary.fit_created) // _SECONDS_A_DAY)
+        age = "of unknown age" if days is None else f"{days:,} day{'' if days == 1 else 's'} old"
+        yield f"Decided with the saved fit {summary.fit}, which is {age}."
     if summary.accuracy is not None:
         yield f"Right on {summary.accuracy:.0%} of the {summary.labels:,} labelled rows, each decided without its gold."
     if summary.position_bias:

@@ -175,7 +175,7 @@ class Fields:
         except ValueError:
             raise ValueError(one_value_needed(field, self[field][0], parts[0])) from None
 
-    def roles(self, others: Iterable[str]) -> Roles:
+    def roles(self, others: Iterable[str], shown: Sequence[str] = ()) -> Roles:
         """What the columns are for. Of the `others`, any that holds a gold or is to be ignored is left out."""
         hidden = set(self.columns_of([*self["gold"], *self["ignore"]]))
         gold_keys = set(map(column_key, ("gold", *SURE_GOLD_NAMES)))
@@ -185,9 +185,15 @@ class Fields:
         return Roles(
             gold=self.one("gold"),
             systems=systems,
-            prompts=[*self._among_all(ID_NAMES), *self["question"][:1], *self._among_all(QUESTION_NAMES)],
+            prompts=[
+                *self._among_all(["prompt_id", *ID_NAMES]),
+                *self["question"][:1],
+                *self._among_all(QUESTION_NAMES),
+            ],
             others=kept,
             material=list(filter(is_material, kept)),
+            asked=self.columns_of([*self["question"], *self["context"], *self["candidates"]]),
+            shown=shown,
         )
 
     def layout_as_read(self, gold_as: GoldAs | None) -> Layout:

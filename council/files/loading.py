@@ -89,7 +89,7 @@ def load(source: Any, reading: Reading, more_golds: Collection[str] = (), needs_
     written = layout.open_as_written(source, [*BEFORE_POSTERIOR, *(reading.seats or ())])
     if is_a_verdict_table(written):
         table = VerdictTable(written, path, layout)
-        rows = table.rows(reading.task, reading.seats, needs_games)
+        rows = table.rows(reading.task, reading.seats, needs_games, wants_games=bool(more_golds))
         return Loaded(rows, table.layout, table, table.provenance, table.traces)
     given = as_it_was_given(written)
     if holds_traces(given):

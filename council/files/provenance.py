@@ -13,6 +13,7 @@ from pydantic import Field, JsonValue
 from council.base.cells import column_named, column_of
 from council.base.errors import InputError
 from council.base.frozen import Frozen
+from council.base.notices import Notice
 from council.files.documents import of_known_format, read_document
 from council.files.layout import Layout
 from council.files.text import replacing
@@ -36,6 +37,7 @@ class Provenance(Frozen):
         games: For a fingerprint of those cells of a row, that of its question.
         played: The fingerprints of its games, if they came as traces. Their file may have been written over since.
         header: The input's columns. Any other was added later.
+        doubts: What spoke against the golds that a sheet added. It still does, now that they are in the table.
         confidences: For each likeliest answer, the probabilities that it had. They show which table this record is of.
     """
 
@@ -53,6 +55,7 @@ class Provenance(Frozen):
     games: dict[str, str] = Field(default_factory=dict)
     played: list[str] = Field(default_factory=list)
     header: list[str] = Field(default_factory=list)
+    doubts: list[Notice] = Field(default_factory=list)
     confidences: dict[str, list[float]] = Field(default_factory=dict)
 
     def is_of(self, posteriors: Iterable[Mapping[str, float]]) -> bool:

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -171,10 +172,14 @@ def rows_of_traces(traces: Sequence[Trace], name: str = "the traces", gold_as: G
 
     # `Trace.from_votes` gives all its traces one id, unless it is told otherwise.
     are_named = len({(trace.id, trace.seed) for trace in traces}) == len(traces)
+    roles = Fields(table.as_table(), Layout()).roles(others)
+    if others and any(trace.setup for trace in traces):
+        # The question may have been worded from those columns, and then equals no cell of a sheet.
+        roles = replace(roles, asked=())
     has_texts = any(trace.question for trace in traces)
     return Rows(
         table=table,
-        roles=Fields(table.as_table(), Layout()).roles(others),
+        roles=roles,
         task=common_task(trace.task for trace in traces),
         names=fields["id"] if are_named else None,
         given_groups=fields["group"],

@@ -82,12 +82,16 @@ class VerdictTable:
         self._given = as_it_was_given(written)
         self.layout = self.provenance.layout_under(layout, self._given.columns) if self.provenance else layout
 
-    def rows(self, declared: Task | None, seats: Collection[str] | None, needs_games: bool) -> Rows:
-        """The rows, with their games if those are needed or at hand. `declared` and `seats` are as the user says."""
-        rows = self._rows(self._task(declared), seats, needs_games)
-        return replace(rows, reading_notices=[*self._notices, *rows.reading_notices])
+    def rows(self, declared: Task | None, seats: Collection[str] | None, needs_games: bool, wants_games: bool) -> Rows:
+        """The rows, with their games if those are needed, or wanted and there, or in the table itself.
 
-    def _rows(self, task: Task, seats: Collection[str] | None, needs_games: bool) -> Rows:
+        `declared` and `seats` are as the user says.
+        """
+        rows = self._rows(self._task(declared), seats, needs_games, wants_games)
+        doubts = self.provenance.doubts if self.provenance else []
+        return replace(rows, doubts=doubts, reading_notices=[*self._notices, *rows.reading_notices])
+
+    def _rows(self, task: Task, seats: Collection[str] | None, needs_games: bool, wants_games: bool) -> Rows:
         record = self.provenance
         if seats is None and record and (record.traces or all(map(self._has_column, record.seats or ()))):
             seats = record.seats
@@ -95,7 +99,7 @@ class VerdictTable:
         if traces is None or not traces.exists():
             traces = traces_beside(self._path) if self._path and (record is None or record.traces) else None
         # A gold may name its row's own option by its text, which only the game has.
-        if traces and traces.exists() and (needs_games or not task.candidates):
+        if traces and traces.exists() and (needs_games or wants_games or not task.candidates):
             games = with_seats(self._own_games(stored_traces(Layout().open(traces))), seats)
             game_of = self._games_of_rows(games, self._rows_alone(task, None, None, read_golds=False))
             if any(game is not None for game in game_of):
@@ -200,7 +204,7 @@ class VerdictTable:
         has_a_verdict = [bool(verdict.answer) for verdict in self.verdicts]
         rows = Rows(
             table=table,
-            roles=fields.roles(others),
+            roles=fields.roles(others, self.provenance.shown if self.provenance else ()),
             task=task,
             names=[name or str(row + 1) for row, name in enumerate(ids)] if any(ids) else None,
             given_groups=_names_in(fields, table, "group"),

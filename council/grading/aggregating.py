@@ -15,10 +15,10 @@ from council.files.loading import Reading, Traces
 from council.files.text import AnyPath
 from council.files.votes.non_seat_columns import seats_that_know_the_gold
 from council.grading.cross_fitting import grade
-from council.grading.output import keep_aside, require_writable
+from council.grading.output import require_writable
 from council.grading.sources import load_labelled, stakes_for
 from council.grading.summary import summarised
-from council.grading.verdicts import InputRows, Verdicts, provenance_under, verdicts_of
+from council.grading.verdicts import InputRows, Verdicts, provenance_under, verdicts_of, write_verdicts
 from council.labels.sheets import GoldSource
 
 
@@ -49,7 +49,8 @@ def aggregate(
         seats: The seats to keep. Other columns are then only carried along.
         candidates: The candidates of votes that list none. By default, every answer that a seat gave.
         scale: Instead, the levels that the votes are ratings on, from lowest to highest. Each verdict has a `score`.
-        golds: More labels: a sheet from `council sample`, a table with `id` and `gold`, or a mapping from id to gold.
+        golds: More labels: a sheet from `council sample`, a table with `id` and `gold`, a mapping from id to gold, or
+            a list of such files.
         costs: What it costs to miss each true class, if not 1. The verdict is the answer of least expected cost.
         base_rate: Each class's share of the rows, if the labels were drawn with another.
         columns: The table's own names for our fields, as in `{"gold": "label"}`.
@@ -94,8 +95,8 @@ def aggregate(
         message = "the input's verdicts were made under costs or a base rate, and these are not; give those flags again"
         notices.append(Notice(code="stakes_not_used", message=message))
     if output is not None:
-        notices += keep_aside(Path(output), given)
+        notices += given.keep_aside(Path(output))
     verdicts = verdicts_of(given, summarised(graded, notices))
     if output is not None:
-        verdicts.save(output)
+        write_verdicts(verdicts, Path(output))
     return verdicts

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -20,7 +20,8 @@ from council.calibration.store.fits import Fit
 from council.calibration.verdict import Verdict, new_verdict_id, no_verdict
 from council.files.tables.spool import Spool
 from council.grading.table_fit import TableFit
-from council.labels.checks import changed_seat, in_one_block, unlike_the_rest
+from council.labels.checks import changed_seat, in_one_block, unlike_the_rest, unlike_the_votes
+from council.labels.design import SampleDesign
 from council.protocols.rows import Rows
 from council.protocols.trace import Trace
 
@@ -49,6 +50,7 @@ class Graded:
     outcome_of: Sequence[int]
     notices: Sequence[Notice] = ()
     unfair_labels: Sequence[Notice] = ()
+    used_saved_labels: bool = False
     run_id: str = field(default_factory=new_verdict_id)
 
     def outcome(self, row: int) -> RowOutcome:
@@ -74,14 +76,16 @@ def grade(
 ) -> Graded:
     """A verdict for every row. With `on_disk`, each is explained at once and kept in a temporary file."""
     cross_fit = CrossFit(rows, policy, saved)
-    first_rows, outcome_of = shared_verdicts(rows, policy.rule, cross_fit.fold_of_row)
+    first_rows, outcome_of = shared_verdicts(rows, policy.rule, cross_fit.standing_of_row)
     outcomes: list[RowOutcome] | Spool[RowOutcome] = Spool() if on_disk else []
     with progress_bar("deciding", len(first_rows), progress) as advance:
-        for fold, its_rows in groupby(first_rows, key=cross_fit.fold_of_row.__getitem__):
+        for _, its_rows in groupby(first_rows, key=cross_fit.standing_of_row.__getitem__):
             # A row's own trace takes longer to make than its game, which is all that such a rule reads.
             trace_at = rows.trace if on_disk or not policy.rule.reads_votes_alone else rows.game
             for batch in _batches((row, trace_at(row)) for row in its_rows):
-                rulings = iter(cross_fit.rulings([trace for row, trace in batch if row not in rows.failed], fold))
+                rulings = iter(
+                    cross_fit.rulings([trace for row, trace in batch if row not in rows.failed], batch[0][0])
+                )
                 for row, trace in batch:
                     outcome: RowOutcome
                     if row in rows.failed:
@@ -91,7 +95,7 @@ def grade(
                     outcomes.append(detached(outcome, trace) if on_disk else outcome)
                     if progress:
                         advance("")
-    return Graded(rows, outcomes, outcome_of, cross_fit.notices, cross_fit.unfair_labels)
+    return Graded(rows, outcomes, outcome_of, cross_fit.notices, cross_fit.unfair_labels, cross_fit.uses_saved_labels)
 
 
 def shared_verdicts(rows: Rows, rule: Aggregator, rank_of_row: Sequence[int]) -> tuple[list[int], list[int]]:
@@ -133,6 +137,19 @@ class CrossFit:
             self._saved = None
             message = f"the saved fit is not used: seat {seat} is right more or less often on this table's labels"
             self.notices.append(notice_of("labels_unlike_rows", message, seat=seat))
+        self._of_the_sheets = [*rows.doubts, *unlike_the_votes(rows)]
+        self._unrepresented = np.zeros(len(rows), bool)
+        self._of_the_unrepresented: list[Notice] = []
+        # A saved fit's labels may speak for any row, and with no systems or groups nothing divides the rows.
+        if self._saved is None and (rows.roles.systems or any(rows.given_groups)):
+            design = SampleDesign.of(rows)
+            self._unrepresented = design.unrepresented
+            self._of_the_unrepresented = design.about_the_unrepresented()
+            if policy.max_error is not None:
+                ids = (rows.ids[row] for row in np.flatnonzero(design.is_labelled).tolist())
+                self._policy = replace(policy, label_weights=dict(zip(ids, design.weights.tolist(), strict=True)))
+        #: A number that rows share if one fit decides them and the labels speak for them alike.
+        self.standing_of_row = (2 * np.array(self.fold_of_row) + self._unrepresented).tolist()
         self._unsupervised = None
         if not policy.rule.supervised:
             some = _scrambled(rows.without_repeats(rows.answered), rows)[:_MOST_FOR_AN_UNSUPERVISED_RULE]
@@ -144,11 +161,18 @@ class CrossFit:
         warnings = self.on_all.whole.rule.warnings_ if labels else ()
         self._doubts = [Notice(code="weak_fit", message=text) for text in warnings]
 
-    def rulings(self, traces: Sequence[Trace], fold: int) -> list[Ruling]:
-        """The rulings on traces of rows in one fold."""
+    @property
+    def uses_saved_labels(self) -> bool:
+        return self._saved is not None
+
+    def rulings(self, traces: Sequence[Trace], row: int) -> list[Ruling]:
+        """The rulings on traces of rows that have the same standing as this one."""
+        fold = self.fold_of_row[row]
         if fold not in self._fits:
             self._fits[fold] = self._fit_on(self._labels_for(fold), table_has_labels=True)
-        gaps = self.unfair_labels if fold == UNLABELLED else []
+        gaps = self.unfair_labels if fold == UNLABELLED else self._of_the_sheets
+        if self._unrepresented[row]:
+            gaps = [*self._of_the_unrepresented, *gaps]
         return self._fits[fold].rulings(list(map(self._as_read, traces)), gaps, self._doubts)
 
     @cached_property
@@ -157,11 +181,11 @@ class CrossFit:
         rows = self._rows
         labels = at_the_base_rate(self._labels_for(UNLABELLED), self._policy.stakes)[:_ROWS_COMPARED]
         if not labels:
-            return []
+            return self._of_the_sheets
         golds = rows.golds
         others = rows.without_repeats([row for row in rows.answered if golds[row] is None])
         chosen = np.argsort(_dice(map(rows.contents.__getitem__, others)))[:_ROWS_COMPARED]
-        return unlike_the_rest(labels, (rows.game(others[place]) for place in chosen))
+        return [*self._of_the_sheets, *unlike_the_rest(labels, (rows.game(others[place]) for place in chosen))]
 
     def _labels_for(self, fold: int) -> list[Trace]:
         usable = (row for row in self._labelled if self.fold_of_row[row] != fold)

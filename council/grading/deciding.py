@@ -29,11 +29,11 @@ from council.files.tables.spool import Spool
 from council.files.text import is_same_file
 from council.files.trace_log import TraceLog
 from council.grading.cross_fitting import CrossFit, Graded, RowOutcome, SavedLabels, detached, grade, shared_verdicts
-from council.grading.output import keep_aside
 from council.grading.summary import summarised
 from council.grading.table_fit import require_usable_without_labels
-from council.grading.verdicts import InputRows, Verdicts, provenance_under, verdicts_of
-from council.labels.sheets import Sheet, with_sheet
+from council.grading.verdicts import InputRows, Verdicts, provenance_under, verdicts_of, write_verdicts
+from council.labels.checks import moved_mix
+from council.labels.sheets import Sheet, with_sheets
 from council.prompts.loader import newest_version
 from council.protocols.openings import mean_openings
 from council.protocols.question import Question
@@ -67,16 +67,23 @@ class TableRun:
     """One run of `decide`. Making it reads the whole table, so that a mistake is found before any call. It blocks."""
 
     def __init__(
-        self, council: CouncilParts, table: QuestionTable, sheet: Sheet | None, output: Path | None, retry_failed: bool
+        self,
+        council: CouncilParts,
+        table: QuestionTable,
+        sheets: Sequence[Sheet],
+        output: Path | None,
+        retry_failed: bool,
     ) -> None:
         self._council = council
         self.table = table
         self._output = output
         rows, questions = table.read()
-        self._rows = with_sheet(rows, sheet)
+        rows = replace(rows, roles=replace(rows.roles, shown=table.shown))
+        self._rows = with_sheets(rows, sheets)
         self._questions = _Questions(self._rows, questions)
         self.notices = self._rows.notices
-        labels = len(self._rows.labelled)
+        #: The rows that have a gold, less their repeats.
+        self.labels = labels = len(self._rows.labelled)
         # With labels enough of its own, a table owes nothing to the stored fit, or to any alarm about it.
         self._uses_fit = council.stored.fit is not None and labels < LABELS_TO_RECOVER
         if not self._uses_fit and labels < 2:
@@ -174,6 +181,8 @@ class TableRun:
         else:
             graded = grade(rows, policy, saved, on_disk=True, progress=progress)
 
+        used_the_fit = self._uses_fit and (not rows.labelled or graded.used_saved_labels)
+        fit = council.stored.fit if used_the_fit else None
         shown = self.table.shown
         provenance = provenance_under(
             policy,
@@ -186,15 +195,17 @@ class TableRun:
         given = InputRows(graded, self.table.layout, provenance, source)
         summary = summarised(
             graded,
-            keep_aside(self._output, given) if self._output else [],
+            given.keep_aside(self._output) if self._output else [],
             played=run.written + run.unanswered,
             usage=run.usage,
             stopped=run.stopped,
             traces=self._traces,
+            fit=fit.id if fit else None,
+            fit_created=(fit.created or None) if fit else None,
         )
         verdicts = verdicts_of(given, summary, may_abstain=policy.max_error is not None)
         if self._output:
-            verdicts.save(self._output)
+            write_verdicts(verdicts, self._output)
         self._sink.keep_verdicts(zip(self._questions, map(graded.verdict, self._questions.rows), strict=True))
         return verdicts
 
@@ -305,7 +316,10 @@ def _by_the_saved_fit(rows: Rows, rule: Aggregator, stored: CalibratedAggregator
     outcomes: Spool[RowOutcome] = Spool()
     for verdict in given:
         outcomes.append(_under_alarm(verdict, alarms[0]) if alarms and verdict.calibrated else verdict)
-    return Graded(rows, outcomes, outcome_of)
+    golds = [trace.gold for trace in stored.labels_that_hold() if trace.gold]
+    answers = [verdict.answer for verdict in given]
+    on_the_table = [answers[outcome_of[row]] for row in rows.without_repeats(rows.answered)]
+    return Graded(rows, outcomes, outcome_of, moved_mix(golds, on_the_table) if rows.task.has_classes else [])
 
 
 def _under_alarm(verdict: Verdict, alarm: Notice) -> Verdict:

@@ -19,7 +19,7 @@ from council.files.verdict_columns import BETWEEN_WARNINGS
 from council.files.verdict_tables import VerdictTable, are_alike
 from council.grading.cross_fitting import Graded, RowOutcome, SavedLabels, grade
 from council.grading.verdicts import Verdicts, input_of
-from council.labels.sheets import GoldSource, Sheet, with_sheet
+from council.labels.sheets import GoldSource, sheets_in, with_sheets
 from council.protocols.openings import only_openings
 from council.protocols.rows import Rows
 from council.protocols.trace import unplayed
@@ -29,7 +29,7 @@ _UNEXPLAINED = no_verdict(unplayed(None), "", "")
 
 def load_labelled(source: Any, reading: Reading, golds: GoldSource | None, needs_games: bool = True) -> Loaded:
     """The rows of any source, with the labels of any sheet. Verdicts stand for their traces."""
-    sheet = None if golds is None else Sheet(golds, reading.layout)
+    sheets = sheets_in(golds, reading.layout)
     if isinstance(source, Verdicts) and reading.seats is None:
         given = input_of(source)
         traces = Path(given.provenance.traces) if given.provenance.traces else None
@@ -38,8 +38,8 @@ def load_labelled(source: Any, reading: Reading, golds: GoldSource | None, needs
         source = in_memory(source)
         if isinstance(source, list):
             source = [trace_with_verdict(item) if isinstance(item, Verdict) else item for item in source]
-        loaded = load(source, reading, [gold for _, gold in sheet.labelled] if sheet else (), needs_games)
-    return replace(loaded, rows=with_sheet(loaded.rows, sheet), before_the_sheet=loaded.rows)
+        loaded = load(source, reading, [gold for sheet in sheets for _, gold in sheet.labelled], needs_games)
+    return replace(loaded, rows=with_sheets(loaded.rows, sheets), before_the_sheet=loaded.rows)
 
 
 def stakes_for(loaded: Loaded, costs: object = None, base_rate: object = None, inherit: bool = True) -> Stakes:

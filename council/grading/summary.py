@@ -29,6 +29,7 @@ class TableSummary(WithNotices):
         usage: Their calls, tokens and dollars.
         stopped: Why the run ended before every row was played, if it did.
         traces: The file that keeps the games, from which the table can be decided again for nothing.
+        fit: The id of the saved fit, if it was used. `fit_created` is when it was made, in seconds since 1970.
         notices: What bears on the whole table, and what was said of its rows. `warnings` is their text.
     """
 
@@ -44,6 +45,8 @@ class TableSummary(WithNotices):
     usage: Usage = Usage()
     stopped: str | None = None
     traces: Path | None = None
+    fit: str | None = None
+    fit_created: float | None = None
 
 
 def summarised(graded: Graded, notices: Sequence[Notice], **run: Any) -> TableSummary:

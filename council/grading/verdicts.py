@@ -1,14 +1,17 @@
 """A verdict for every row of a table."""
 
 import json
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
 
 from council.base.cells import column_named
+from council.base.notices import Notice
 from council.calibration.fitted_rule import DecisionPolicy
 from council.calibration.verdict import Verdict
+from council.files.keeping import mark_as_written
 from council.files.layout import Layout
 from council.files.provenance import Provenance, confidences_of, write_provenance
 from council.files.tables.frames import make_frame
@@ -17,10 +20,14 @@ from council.files.tables.writing import Joined, by_column, write_table
 from council.files.text import AnyPath
 from council.files.verdict_columns import AFTER_POSTERIOR, BEFORE_POSTERIOR, BETWEEN_WARNINGS, moved_aside
 from council.grading.cross_fitting import Graded, RowOutcome
+from council.grading.output import keep_aside
 from council.grading.summary import TableSummary
+from council.labels.checks import OF_A_SHEET
 from council.protocols.rows import Rows
 from council.protocols.tasks.scale import MAX_LEVELS
 from council.protocols.tasks.task import StoredTask
+
+logger = logging.getLogger(__name__)
 
 # With more, as when each question has answers of its own, the posterior is one column of JSON.
 MOST_POSTERIOR_COLUMNS = MAX_LEVELS
@@ -53,8 +60,14 @@ class InputRows:
         layout = self.layout
         columns = layout.mapped | ({"gold": [self.gold_heading]} if self.graded.rows.sheet_golds else {})
         reading = {"columns": columns, "missing": sorted(layout.missing), "gold_as": layout.gold_as}
+        doubts = [notice for notice in self.graded.unfair_labels if notice.code in OF_A_SHEET]
         confidences = confidences_of(outcome.posterior for outcome in self.graded.outcomes)
-        return self.provenance.model_copy(update={**reading, "header": self.header, "confidences": confidences})
+        return self.provenance.model_copy(
+            update={**reading, "header": self.header, "confidences": confidences, "doubts": doubts}
+        )
+
+    def keep_aside(self, output: Path) -> list[Notice]:
+        return keep_aside(output, self.header, self.gold_heading, self)
 
     def __iter__(self) -> Iterator[Sequence[Any]]:
         rows = self.graded.rows
@@ -124,10 +137,11 @@ class Verdicts(Sequence[Verdict]):
         """Write the input's columns and the verdicts' as CSV, TSV, JSON, JSONL, xlsx or Parquet, by the file's name.
 
         The first four may end in `.gz`. No text in a CSV, TSV or xlsx file is a formula to a spreadsheet. How the
-        table was made is kept beside it, in NAME.meta.json.
+        table was made is kept beside it, in NAME.meta.json. A file there that may hold a person's work is first copied.
         """
-        write_table(Path(path), *self._table())
-        write_provenance(Path(path), self._rows.whole_provenance())
+        for notice in self._rows.keep_aside(Path(path)):
+            logger.warning("%s", notice)
+        write_verdicts(self, Path(path))
 
     def to_frame(self) -> Any:
         """The table that `save` writes, as a data frame: of polars if the input was, and otherwise of pandas."""
@@ -164,6 +178,13 @@ class Verdicts(Sequence[Verdict]):
 def verdicts_of(rows: InputRows, summary: TableSummary, may_abstain: bool = False) -> Verdicts:
     graded = rows.graded
     return Verdicts(rows, graded.outcomes, graded.outcome_of, graded.verdict, summary, may_abstain)
+
+
+def write_verdicts(verdicts: Verdicts, path: Path) -> None:
+    """Write the table and its record, in the place of whatever is there."""
+    write_table(path, *verdicts._table())
+    write_provenance(path, verdicts._rows.whole_provenance())
+    mark_as_written(path)
 
 
 def input_of(verdicts: Verdicts) -> InputRows:

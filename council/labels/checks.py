@@ -1,18 +1,27 @@
 """Whether a table's labels can stand for its other rows."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from council.aggregators.drift.evidence import rates_differ
 from council.base.notices import Notice, notice_of
 from council.calibration.coverage import FEWEST_LABELS
 from council.protocols.openings import openings, sides_with_others
+from council.protocols.rows import Rows
 from council.protocols.trace import Trace
 
 # Labels are called unlike the other rows only on strong evidence of a large difference.
 _ODDS_OF_A_DIFFERENCE = 1000
 _LARGE_DIFFERENCE = 0.2
 _ODDS_OF_A_CHANGE = 20
+_GOLDS_CHECKED = 500
+_GOOD_AGREEMENT = 0.4
+_STANDARD_ERRORS = 2.5
+
+#: The codes of doubts that can't be worked out again once a sheet's golds are in the table.
+OF_A_SHEET = ("golds_unlike_votes", "labels_outdated")
 
 
 def in_one_block(labelled: Sequence[int], answered: Sequence[int]) -> list[Notice]:
@@ -22,6 +31,52 @@ def in_one_block(labelled: Sequence[int], answered: Sequence[int]) -> list[Notic
         "the labels are all in one block of rows; if the table is sorted, label rows from `council sample` instead"
     )
     return [notice_of("labels_in_a_block", message, first=labelled[0] + 1, last=labelled[-1] + 1)]
+
+
+def unlike_the_votes(rows: Rows) -> list[Notice]:
+    """A notice if golds that were placed by id bear little on votes that agree well. They may be of other answers.
+
+    Seats that agree through being right agree with the truth still more. Both are measured by Cohen's kappa.
+    """
+    if not (rows.are_golds_by_id and rows.games and rows.task.candidates):
+        return []
+    some = rows.in_fixed_order(row for row in rows.labelled if row in rows.sheet_golds)[:_GOLDS_CHECKED]
+    votes = [list(openings(rows.game(row)).values()) for row in some]
+    pairs = [pair for said in votes for pair in pairwise(said)]
+    with_golds = [(vote, rows.gold_labels[row]) for row, said in zip(some, votes, strict=True) for vote in said]
+    if len(pairs) < FEWEST_LABELS:
+        return []
+    mutual, with_the_golds = _kappa(pairs), abs(_kappa(with_golds))
+    margin = max(mutual / 2, _STANDARD_ERRORS * math.sqrt(max(mutual, 0) / len(some)))
+    if mutual < _GOOD_AGREEMENT or mutual - with_the_golds < margin:
+        return []
+    message = (
+        "the seats agree with one another, but hardly with the golds that were matched by id, so those may be of other "
+        "answers; label a new sheet or, if they are right, put them in the input's own column `gold`"
+    )
+    return [notice_of("golds_unlike_votes", message, among_seats=mutual, with_golds=with_the_golds)]
+
+
+def _kappa(pairs: Sequence[tuple[str | None, str | None]]) -> float:
+    first, second = (Counter(side) for side in zip(*pairs, strict=True))
+    by_chance = sum(first[label] * second[label] for label in first) / len(pairs) ** 2
+    agreed = sum(one == other for one, other in pairs) / len(pairs)
+    return (agreed - by_chance) / (1 - by_chance) if by_chance < 1 else 0.0
+
+
+def moved_mix(on_the_labels: Sequence[str], on_the_table: Sequence[str]) -> list[Notice]:
+    """A notice if a verdict is far more common in a table than it was on the saved fit's labels."""
+    now, then = Counter(on_the_table), Counter(on_the_labels)
+    for answer in sorted(now) if then else ():
+        here, there = now[answer] / now.total(), then[answer] / then.total()
+        hits = ([given == answer for given in answers] for answers in (on_the_labels, on_the_table))
+        if here - there >= _LARGE_DIFFERENCE and rates_differ(*hits, _ODDS_OF_A_CHANGE):
+            message = (
+                f"{here:.0%} of the verdicts are {answer!r:.60}, against {there:.0%} of the saved fit's labels, so the "
+                "rows or the seats have changed and the confidence may be wrong; label a sample of this table"
+            )
+            return [notice_of("mix_moved", message, answer=answer, share=here, on_labels=there)]
+    return []
 
 
 def changed_seat(own: Sequence[Trace], earlier: Sequence[Trace]) -> str | None:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from council.base.cells import cell_text, column_key, column_named, present
 from council.base.errors import InputError
+from council.base.notices import Notice
 from council.base.settings import nearest
+from council.files.keeping import keep_if_changed, mark_as_written
 from council.files.layout import FIELDS, SEAT_NAMES, Layout, holds_traces, is_material
 from council.files.loading import Reading, load
 from council.files.tables.held import HeldTable
@@ -33,6 +35,7 @@ class Sampled(NamedTuple):
     drawn: int
     of: int
     hidden: list[str]
+    notices: list[Notice]
 
 
 def write_sample(
@@ -55,12 +58,14 @@ def write_sample(
     random.Random(seed).shuffle(order)
     drawn = [(row, table[row]) for row in order[:size]]
     rows = ([row_key(row, cells, gold_column), *map(cells.get, shown), None] for row, cells in drawn)
+    notices = keep_if_changed(output)
     write_table(output, [ROW_KEY, *shown, "gold"], rows)
-    return Sampled(len(drawn), len(order), votes)
+    mark_as_written(output)
+    return Sampled(len(drawn), len(order), votes, notices)
 
 
 def _has_golds(path: Path) -> bool:
-    with suppress(InputError):
+    with suppress(InputError):  # A file that we can't read is copied instead.
         return bool(Sheet(path, Layout()).labelled)
     return False
 

@@ -10,15 +10,20 @@ from council.base.cells import Cells, column_key, column_named, column_of, pick
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice, notice_of
 from council.files.fingerprints import cells_fingerprint, comparable_text
-from council.files.layout import ID_NAMES, SURE_GOLD_NAMES, Layout
-from council.files.tables.reading import TableSource
+from council.files.layout import ID_NAMES, SURE_GOLD_NAMES, Layout, is_material
+from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.tables.rows import TableRow
 from council.files.verdict_columns import ROW_KEY
 from council.protocols.labels import as_label, label_key
 from council.protocols.rows import CellTable, Rows
 
 #: A table with a `gold` column, or a mapping from id to gold.
-GoldSource = TableSource | Mapping[Any, object]
+OneGoldSource = TableSource | Mapping[Any, object]
+#: One of those, or a list of files or data frames.
+GoldSource = OneGoldSource | Sequence[TableSource]
+
+# Rows that changed are not like those that didn't. If more of the labels went with them, the rest are no fair sample.
+_MOST_LOST_TO_CHANGES = 0.05
 
 # "r12-3fa9c2d1": the row's number, and a fingerprint of its cells. No spreadsheet takes it for a number or a date.
 _KEY = re.compile(r"r(\d{1,12})-([0-9a-f]{8})")
@@ -31,6 +36,19 @@ class Given(NamedTuple):
     place: str
 
 
+class Placed(NamedTuple):
+    """A sheet's `golds` by row, and the rows that have `changed` since it labelled them.
+
+    It `is_proved` that the other rows still say the same, or else the golds were placed by little more than an id.
+    """
+
+    golds: dict[int, Given]
+    changed: set[int]
+    is_proved: bool
+    is_by_id_alone: bool
+    notices: list[Notice]
+
+
 def row_key(row: int, cells: Cells, gold_column: str | None) -> str:
     return f"r{row + 1}-{_fingerprint(cells, gold_column)}"
 
@@ -38,7 +56,7 @@ def row_key(row: int, cells: Cells, gold_column: str | None) -> str:
 class Sheet:
     """A labelled sheet, whose golds can be matched to a table's rows."""
 
-    def __init__(self, source: GoldSource, layout: Layout) -> None:
+    def __init__(self, source: OneGoldSource, layout: Layout) -> None:
         if isinstance(source, Mapping):
             source = [{"id": name, "gold": gold} for name, gold in source.items()]
         names = ("gold", *layout.mapped.get("gold", ()), *SURE_GOLD_NAMES, "label")
@@ -59,32 +77,59 @@ class Sheet:
                 if gold is not None and not layout.is_missing(as_label(gold)):
                     self.labelled.append((row, as_label(gold)))
 
-    def golds_for(self, rows: CellTable, gold_column: str | None) -> tuple[dict[int, Given], list[Notice]]:
-        """Each gold under the row that it is for. That is found by its key, or else its cells, or else its id."""
+    def placed_among(self, rows: Rows) -> Placed:
+        """Each gold under the row that it is for. That is found by its key, or else by what it says and its id."""
         if not self.labelled:
-            return {}, [Notice(code="golds_not_used", message=f"{self._name} has no gold filled in")]
-        keyed = ((place, self._keyed(place, rows, gold_column)) for place in range(len(self.labelled)))
-        matching = _Matching(self.labelled, rows, gold_column, {place: row for place, row in keyed if row is not None})
-        found = matching.found
+            return Placed(
+                {}, set(), True, False, [Notice(code="golds_not_used", message=f"{self._name} has no gold filled in")]
+            )
+        table, roles = rows.table, rows.roles
+        keyed = ((place, self._keyed(place, table, roles.gold)) for place in range(len(self.labelled)))
+        matching = _Matching(self.labelled, rows, {place: row for place, row in keyed if row is not None})
         if self._key:
-            matching.by(self._keys_fingerprint, matching.fingerprint)
-        shared = [name for name in self._columns if name != self._gold_column and column_named(name, rows.columns)]
-        if shared:
-            matching.by(_values_of(shared), _values_of(shared))
-        before = len(found)
-        ours, theirs = (self._ids_among(names) for names in (self._columns, rows.columns))
-        if ours and theirs:
-            matching.by(_values_of(ours), _values_of(theirs))
-        notices = []
-        if shared and (changed := len(found) - before):
-            message = f"{changed} rows of {self._name} differ from the table's, and were matched by their id alone"
-            notices.append(notice_of("golds_conflict", message, rows=changed))
-        if lost := [row for place, (row, _) in enumerate(self.labelled) if place not in found]:
+            matching.by(self._keys_fingerprint, lambda cells: _fingerprint(cells, roles.gold))
+        are_all_keyed = len(matching.found) == len(self.labelled)
+
+        judged, systems = self._shared(roles.judged), self._shared(roles.systems)
+        ours, theirs = (self._ids_among(names) for names in (self._columns, table.columns))
+        has_ids = bool(ours and theirs)
+        has_the_text = len(judged) == len(roles.shown) if roles.shown else any(map(is_material, judged))
+        shared = self._shared(table.columns)
+        matching.by(_values_of(shared), _values_of(shared))
+        if has_ids:
+            matching.by(_values_of([*ours, *systems, *judged]), _values_of([*theirs, *systems, *judged]))
+        if has_the_text and roles.shown:
+            matching.by(_values_of([*systems, *judged]), _values_of([*systems, *judged]))
+        found = dict(matching.found)
+        if has_ids:
+            matching.by(_values_of([*ours, *systems]), _values_of([*theirs, *systems]))
+        changed = {place: row for place, row in matching.found.items() if place not in found}
+
+        notices = self._about_the_changed(changed, table, judged)
+        if lost := [row for place, (row, _) in enumerate(self.labelled) if place not in matching.found]:
             problem = f"{len(lost)} labelled rows match no row of the table, the first at {lost[0].place}"
-            if not found:
+            if not matching.found:
                 raise InputError(f"{problem}; a sheet needs its `{ROW_KEY}`, or the table's `id`")
             notices.append(notice_of("golds_not_used", problem, rows=len(lost)))
-        return self._by_row(found), notices
+        is_proved = are_all_keyed or has_the_text
+        is_by_id_alone = not are_all_keyed and not judged
+        return Placed(self._by_row(found), set(changed.values()), is_proved, is_by_id_alone, notices)
+
+    def _shared(self, columns: Sequence[str]) -> list[str]:
+        """Those of a table's columns that the sheet has too, but for its golds."""
+        return [name for name in columns if column_named(name, self._columns) not in (None, self._gold_column)]
+
+    def _about_the_changed(self, changed: Mapping[int, int], table: CellTable, judged: Sequence[str]) -> list[Notice]:
+        if not changed:
+            return []
+        place = min(changed)
+        then, now = self.labelled[place][0], table[changed[place]]
+        column = next(name for name in judged if _values_of([name])(then.cells) != _values_of([name])(now))
+        message = (
+            f"{len(changed)} rows have changed since they were labelled, so their golds are not used; at {then.place} "
+            f"it is {column!r:.80}. If that column was not judged, delete it from {self._name}"
+        )
+        return [notice_of("golds_not_used", message, rows=len(changed), column=column)]
 
     def _by_row(self, found: Mapping[int, int]) -> dict[int, Given]:
         golds: dict[int, Given] = {}
@@ -123,12 +168,8 @@ class _Matching:
     """Matches a sheet to a table. `found` maps the place of each `labelled` row to its row in the table."""
 
     labelled: Sequence[tuple[TableRow, str]]
-    rows: CellTable
-    gold_column: str | None
+    rows: Rows
     found: dict[int, int]
-
-    def fingerprint(self, cells: Cells) -> str:
-        return _fingerprint(cells, self.gold_column)
 
     def by(self, in_the_sheet: Callable[[Cells], object], in_the_table: Callable[[Cells], object]) -> None:
         """Match the remaining rows by a value that they have in both the sheet and the table."""
@@ -137,13 +178,19 @@ class _Matching:
             if place not in self.found and (mark := in_the_sheet(row.cells)) is not None:
                 wanted[mark].append(place)
         for number in range(len(self.rows)) if wanted else ():
-            for place in wanted.get(in_the_table(self.rows[number]), ()):
+            for place in wanted.get(in_the_table(self.rows.table[number]), ()):
                 first = self.found.setdefault(place, number)
-                if first != number and self.fingerprint(self.rows[first]) != self.fingerprint(self.rows[number]):
+                if first != number and not self._are_alike(first, number):
                     raise InputError(
                         f"{self.labelled[place][0].place}: this matches rows {first + 1} and {number + 1} of the "
                         "table, which differ; add a column that tells them apart"
                     )
+
+    def _are_alike(self, one: int, other: int) -> bool:
+        rows = self.rows
+        if rows.contents[one] == rows.contents[other]:
+            return True
+        return _fingerprint(rows.table[one], rows.roles.gold) == _fingerprint(rows.table[other], rows.roles.gold)
 
 
 def _values_of(columns: Sequence[str]) -> Callable[[Cells], tuple[str, ...] | None]:
@@ -160,24 +207,55 @@ def _fingerprint(cells: Cells, gold_column: str | None) -> str:
     return cells_fingerprint(cells, [name for name in cells if column_key(name) not in left_out])[:8]
 
 
-def with_sheet(rows: Rows, sheet: Sheet | None) -> Rows:
-    """The rows with a sheet's golds, which replace any of their own."""
-    if sheet is None:
+def sheets_in(golds: GoldSource | None, layout: Layout) -> list[Sheet]:
+    if golds is None:
+        return []
+    are_several = isinstance(golds, list | tuple) and all(map(is_a_path_or_frame, golds))
+    sources: Any = golds if are_several else [golds]
+    return [Sheet(source, layout) for source in sources]
+
+
+def with_sheets(rows: Rows, sheets: Sequence[Sheet]) -> Rows:
+    """The rows with the sheets' golds. Each replaces any that the table or an earlier sheet has for its row."""
+    if not sheets:
         return rows
-    given, notices = sheet.golds_for(rows.table, rows.roles.gold)
     golds = list(rows.given_golds)
+    as_written = dict(rows.sheet_golds)
+    notices = list(rows.reading_notices)
     overruled = []
-    for row, (written, place) in given.items():
-        with blamed(place):
-            golds[row] = rows.read_gold(row, written)
-        if rows.given_golds[row] not in (None, golds[row]):
-            overruled.append(place)
+    placed = [sheet.placed_among(rows) for sheet in sheets]
+    for sheet in placed:
+        notices += sheet.notices
+        for row, (written, place) in sheet.golds.items():
+            with blamed(place):
+                gold = rows.read_gold(row, written)
+            if golds[row] not in (None, gold):
+                overruled.append(place)
+            golds[row] = gold
+            as_written[row] = written
     if overruled:
-        message = f"{len(overruled)} golds differ from the table's own and replace them, the first at {overruled[0]}"
+        message = (
+            f"{len(overruled)} golds differ from the table's own or an earlier sheet's, and replace them; "
+            f"the first is at {overruled[0]}"
+        )
         notices.append(notice_of("golds_conflict", message, golds=len(overruled)))
+    if by_id := sum(len(sheet.golds) for sheet in placed if sheet.is_by_id_alone):
+        message = f"{by_id} golds were matched by their id alone, so nothing shows that their rows are unchanged"
+        notices.append(notice_of("golds_by_id", message, golds=by_id))
+
+    doubts = list(rows.doubts)
+    lost = len({row for sheet in placed for row in sheet.changed if golds[row] is None})
+    if as_written and lost > _MOST_LOST_TO_CHANGES * (lost + len(as_written)):
+        message = (
+            f"{lost} rows lost their golds by changing, so the labels speak only for rows that didn't change; "
+            "label those again, or use a new sheet in the place of the old"
+        )
+        doubts.append(notice_of("labels_outdated", message, rows=lost))
     return replace(
         rows,
         given_golds=golds,
-        sheet_golds={row: written for row, (written, _) in given.items()},
-        reading_notices=[*rows.reading_notices, *notices],
+        sheet_golds=as_written,
+        are_golds_by_id=rows.are_golds_by_id or not all(sheet.is_proved for sheet in placed),
+        doubts=doubts,
+        reading_notices=notices,
     )

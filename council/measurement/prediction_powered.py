@@ -7,11 +7,11 @@ labels, and the interval is Wilson's for that many, as Korn and Graubard (1998) 
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from council.aggregators._core.tally import Floats, Ints, Mask
 
@@ -29,13 +29,20 @@ _UNSEEN_MISRATING = 1.0
 class Sample(NamedTuple):
     """Each row's prediction and gold, which is NaN where a row has none.
 
-    Rows of one question share a number, as do one system's answers to it.
+    Attributes:
+        clusters: A number that rows which err together share, and `contents` one that repeats share.
+        weights: Those of the labelled rows, with a mean of 1.
+        applies: The predicted chance that the mean applies to each row. `gold_applies` is whether it does, by the gold.
+            A row to which it doesn't has a value of 0.
     """
 
     predicted: Floats
     golds: Floats
-    questions: Ints
-    answers: Ints
+    clusters: Ints
+    contents: Ints
+    weights: Floats | None = None
+    applies: Floats | None = None
+    gold_applies: Mask | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,8 @@ class Mean:
         unexplained: The share of the labels' variance that the judges leave. Labels in clusters may make it over 1.
         repetition: How many rows tell as much as one independent row would.
         dispersion: The golds' variance, over the most that values between 0 and 1 with this mean can have.
-        influence: Each row's part in the estimate's error, scaled so that their squares sum to just under 1.
+        influence: Each row's part in the estimate's error. The squares of its clusters' totals sum to under 1.
+        applicable: The share of the labels to which the mean applies.
     """
 
     value: float
@@ -56,6 +64,7 @@ class Mean:
     repetition: float
     dispersion: float
     influence: Floats
+    applicable: float
 
     def worth(self, labels: int) -> float:
         """How many independent labels alone would be as good as so many with the judges."""
@@ -63,7 +72,7 @@ class Mean:
         return labels / (labelled * self.repetition + (1 - labelled) * self.unexplained)
 
     def interval(self, labels: int | None = None) -> tuple[float, float]:
-        return wilson(self.value, self.worth(labels or self.labels) / self.dispersion)
+        return wilson(self.value, self.worth(labels or self.labels) * self.applicable / self.dispersion)
 
     def labels_for(self, width: float) -> int | None:
         """How many labels in all would narrow the interval to this. None if labelling every row would not."""
@@ -73,46 +82,46 @@ class Mean:
 
 
 def estimate_mean(sample: Sample, is_a_rate: bool) -> Mean:
-    """The PPI++ estimate of the mean. At least one row must have a gold."""
-    predicted, golds, _, answers = sample
-    is_labelled = ~np.isnan(golds)
-    labels = int(is_labelled.sum())
-    alone = float(golds[is_labelled].mean())
-    gold = golds[is_labelled] - alone
-    guess = predicted[is_labelled] - predicted[is_labelled].mean()
+    """The PPI++ estimate of the mean. It must apply to at least one row that has a gold.
+
+    A mean over the rows that apply is a ratio. It is linearised about the labels' own, as in a survey's domain mean.
+    """
+    is_labelled = ~np.isnan(sample.golds)
+    rows, labels = len(is_labelled), int(is_labelled.sum())
+    weights = np.ones(labels) if sample.weights is None else sample.weights
+    gold_applies = np.ones(labels) if sample.gold_applies is None else sample.gold_applies[is_labelled]
+    applicable = float(weights @ gold_applies) / labels
+    alone = float(weights @ sample.golds[is_labelled]) / (labels * applicable)
+    gold = sample.golds[is_labelled] - alone * gold_applies
+    predicted = sample.predicted if sample.applies is None else sample.predicted - alone * sample.applies
+    guess = predicted[is_labelled] - weights @ predicted[is_labelled] / labels
     # A few labels may hardly differ in what was predicted, so that spread is taken from all the rows too.
-    spread = (guess @ guess + labels * predicted.var()) / 2
-    slope = float(np.clip(gold @ guess / (spread + 1e-12), 0, _STEEPEST))
-    residual = gold - slope * guess
+    spread = (weights @ guess**2 + labels * predicted.var()) / 2
+    slope = float(np.clip(weights @ (gold * guess) / (spread + 1e-12), 0, _STEEPEST))
+    residual = weights * (gold - slope * guess)
     explained = slope * (predicted - predicted.mean())
 
     unseen = _UNSEEN_MISTAKES if is_a_rate else _UNSEEN_MISRATING
-    variation = float(gold @ gold)
-    best_guess = explained.copy()
-    best_guess[is_labelled] = gold
-    shared = _squared_totals(best_guess, answers) - float(best_guess @ best_guess)
-    influence = explained / len(predicted)
+    variation = float(weights @ gold**2)
+    influence = explained / rows
     influence[is_labelled] += residual / labels
+    drawn_together = _drawn_together(sample, is_labelled)
+    # Errors that labels share through being drawn together are in `unexplained`. Any other are of the whole table.
+    shared = _cross_products(influence, sample.clusters)
+    shared -= (1 - labels / rows) * _cross_products(residual / labels, drawn_together)
+    clustered = max(_squared_totals(influence, sample.clusters), float(influence @ influence))
     return Mean(
-        value=float(np.clip(alone - explained[is_labelled].mean(), 0, 1)),
-        rows=len(predicted),
+        value=float(np.clip(alone - weights @ explained[is_labelled] / (labels * applicable), 0, 1)),
+        rows=rows,
         labels=labels,
-        unexplained=_unexplained(variation, residual, _clusters(sample, is_labelled), unseen),
-        repetition=1 + max(shared, 0) / (len(predicted) * (variation + 1e-9) / labels),
-        dispersion=1 if is_a_rate else min(1, (variation + unseen) / (labels * alone * (1 - alone) + unseen)),
-        influence=influence / math.sqrt(influence @ influence + unseen / 2 / labels**2),
+        unexplained=_unexplained(variation, residual, drawn_together, unseen, float(weights @ weights) / labels),
+        repetition=_repetition(shared * rows**2, variation * rows / labels, sample.clusters, is_labelled, gold),
+        dispersion=1
+        if is_a_rate
+        else min(1, (variation + unseen) / (labels * applicable * alone * (1 - alone) + unseen)),
+        influence=influence / math.sqrt(clustered + unseen / 2 / labels**2),
+        applicable=applicable,
     )
-
-
-def weighted_mean(whole: Mean, parts: Sequence[Mean]) -> Mean:
-    """The mean of the parts, weighted by rows. It replaces the `whole` if they were labelled at different rates."""
-    shares = np.array([part.rows / whole.rows for part in parts])
-    value = float(shares @ [part.value for part in parts])
-    margins = np.array([np.diff(part.interval())[0] / 2 for part in parts])
-    worth = max(value * (1 - value), 0.01) * whole.dispersion * _Z**2 / ((shares * margins) ** 2).sum()
-    labelled = whole.labels / whole.rows
-    unexplained = max(whole.labels / worth - labelled * whole.repetition, 0) / (1 - labelled)
-    return replace(whole, value=value, unexplained=max(unexplained, whole.unexplained))
 
 
 def wilson(rate: float, trials: float) -> tuple[float, float]:
@@ -142,18 +151,41 @@ def _squared_totals(values: Floats, clusters: Ints) -> float:
     return float(totals @ totals)
 
 
-def _clusters(sample: Sample, is_labelled: Mask) -> Ints:
-    """The labels that may err together: those of one question, if they share one more often than by chance."""
-    sizes = np.bincount(sample.questions)
-    labelled = np.bincount(sample.questions[is_labelled])
+def _cross_products(values: Floats, clusters: Ints) -> float:
+    """The sum of the products of every two different rows of one cluster."""
+    return _squared_totals(values, clusters) - float(values @ values)
+
+
+def _repetition(shared: float, variation: float, clusters: Ints, is_labelled: Mask, gold: Floats) -> float:
+    """The design effect of the clusters, from the table's sum of squares and of `shared` products within clusters."""
+    sizes = np.bincount(clusters)
+    # At worst, each cluster is one row.
+    size = float(sizes @ sizes) / len(clusters)
+    seen = len(np.unique(clusters[is_labelled]))
+    if size == 1 or seen < 2:
+        return size
+    # It is estimated from so many clusters, hence Student's t.
+    caution = (float(stdtrit(seen - 1, 0.975)) / _Z) ** 2 * seen / (seen - 1)
+    # Where few clusters show the rarer value, a whole cluster of it may have been missed.
+    rarer = min(len(np.unique(clusters[is_labelled][side])) for side in (gold > 0, gold < 0))
+    missed = size / (1 + rarer) ** 2
+    return min(size, (variation + caution * max(shared, 0) + missed * size) / (variation + missed))
+
+
+def _drawn_together(sample: Sample, is_labelled: Mask) -> Ints:
+    """A number that labels share if they were drawn as one: their cluster, if they share one more than by chance."""
+    sizes = np.bincount(sample.clusters)
+    labelled = np.bincount(sample.clusters[is_labelled])
     by_chance = sizes @ (sizes - 1) * is_labelled.mean() ** 2
-    by_question = labelled @ (labelled - 1) > 1.5 * by_chance + 0.5 * is_labelled.sum()
-    return (sample.questions if by_question else sample.answers)[is_labelled]
+    by_cluster = labelled @ (labelled - 1) > 1.5 * by_chance + 0.5 * is_labelled.sum()
+    return (sample.clusters if by_cluster else sample.contents)[is_labelled]
 
 
-def _unexplained(variation: float, residual: Floats, clusters: Ints, unseen: float) -> float:
+def _unexplained(variation: float, residual: Floats, clusters: Ints, unseen: float, weighting: float) -> float:
+    """`weighting` is the factor by which unequal weights add to a variance."""
     count = len(np.unique(clusters))
     size = len(residual) / count
     left = max(_squared_totals(residual, clusters), float(residual @ residual)) * (count - 1) / max(count - 2, 1)
     # A mistake that was not seen is of a whole cluster. At worst, each cluster is one label.
-    return min(size, (left + unseen * size**2) / (variation + unseen * size))
+    most = max(size * weighting, float(residual @ residual) / (variation + unseen)) if weighting > 1 else size
+    return min(most, (left + unseen * weighting * size**2) / (variation + unseen * size))

@@ -1,19 +1,18 @@
 """`measure`: a rate or a mean score, with an interval that the labels back."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
-from typing import NamedTuple, Self, Unpack
+from itertools import chain, combinations
+from typing import Self, Unpack
 
 import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array
-from scipy.special import chdtrc
 
 from council.aggregators._core.tally import Floats, Ints, Mask
 from council.aggregators.base import leaders
-from council.base.cells import cell_text, column_named, numbered
+from council.base.cells import column_named
 from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.base.notices import Notice, WithNotices, notice_of
@@ -21,34 +20,29 @@ from council.base.settings import nearest
 from council.calibration.coverage import FEWEST_LABELS
 from council.files.layout import Columns, FileSettings, checked_path
 from council.files.loading import Reading, Traces
-from council.files.votes.ballots import id_key
 from council.grading.cross_fitting import Graded, RowOutcome
 from council.grading.sources import load_labelled, rule_of, standing_verdicts
 from council.grading.verdicts import Verdicts
-from council.labels.checks import in_one_block
+from council.labels.checks import in_one_block, unlike_the_votes
+from council.labels.design import MAX_GROUPS, Partition, SampleDesign
 from council.labels.sheets import GoldSource
-from council.measurement.prediction_powered import (
-    Interval,
-    Mean,
-    Sample,
-    difference_interval,
-    estimate_mean,
-    weighted_mean,
-)
-from council.protocols.labels import as_label, label_key, match_label
-from council.protocols.rows import Rows
+from council.measurement.prediction_powered import Interval, Mean, Sample, difference_interval, estimate_mean
+from council.protocols.labels import as_label, match_label
+from council.protocols.rows import CellTable
 from council.protocols.tasks.classes import Classes
 from council.protocols.tasks.task import Task
 
-MAX_GROUPS = 200
-_NO_GROUP = "(empty)"
-# With more rows to a value, the column is of topics, and not of questions.
-_MOST_ROWS_OF_A_QUESTION = 2 * MAX_GROUPS
+#: A group's value in the column `by`, or its values in several.
+GroupKey = str | tuple[str, ...]
+
 _STANDARD_ERRORS = 4.0
+_STANDARD_ERRORS_IN_A_BLOCK = 3.0
 # The labelled rows' posteriors come from fits on fewer labels, so small gaps are to be expected.
 _LARGE_GAP = 0.08
 _LARGE_GAP_IN_DOUBT = 0.04
 _FEWEST_IN_A_GROUP = 20
+# So small a share of the rows can't move a rate by much, whatever is true of them.
+_MOST_UNREPRESENTED = 0.01
 _MOST_GROUPS_IN_FULL = 6
 
 
@@ -56,12 +50,13 @@ class Rate(Frozen):
     """A rate from 0 to 1, or a mean score on its scale.
 
     Attributes:
-        value: The estimate. With no labels it is only what the judges say, and may be far off.
-        interval: Its 95% interval, or None with no labels.
+        value: The estimate. With no labels it is only the count of the verdicts, and may be far off.
+        interval: Its 95% interval, or None with no labels or if it is `withheld`.
         counted: What counting the verdicts gives. It is biased, and is here to show by how much.
         rows: The rows that it is over, and `labels` how many of them have a gold, less their repeats.
         worth: How many labels alone would give as narrow an interval.
         more_labels: How many more would narrow it to `width`; None with no labels, or if the rows are too few.
+        withheld: Why no interval would hold, though there are labels.
     """
 
     value: float
@@ -72,16 +67,17 @@ class Rate(Frozen):
     worth: float
     width: float | None
     more_labels: int | None
+    withheld: str | None = None
 
 
 class Gap(Frozen):
-    """The `first` group's value less the `second`'s, with its 95% interval, or None if either has no labels.
+    """The `first` group's value less the `second`'s, with its 95% interval, or None if either has none.
 
-    `paired` counts the questions that both have. Each makes the interval narrower than two separate ones would.
+    `paired` counts the prompts that both have. Each makes the interval narrower than two separate ones would.
     """
 
-    first: str
-    second: str
+    first: GroupKey
+    second: GroupKey
     value: float
     interval: Interval | None
     paired: int
@@ -92,9 +88,12 @@ class Measurement(Rate, WithNotices):
 
     Attributes:
         of: The verdicts whose rate it is. Empty for a mean score.
+        values: What each of them counts for, unless each counts for 1.
+        excluding: The verdicts that say that the rate doesn't apply to a row.
         scale: For a mean score, the values of the lowest and the highest level.
-        by: The column that the rows are grouped by, if any.
-        groups: Each group's own `Rate`, the highest first.
+        by: The column that the rows are grouped by, if any, or a list of several.
+        groups: Each group's own `Rate`, the highest first. With several columns, a key is a tuple.
+        paired_by: The column by which the groups' rows were paired, if any were.
         differences: A `Gap` for every two groups, the higher first.
         assumes: What the intervals rest on.
         notices: Whatever speaks against that, and what was assumed of the table. `warnings` is their text.
@@ -102,14 +101,19 @@ class Measurement(Rate, WithNotices):
 
     of: list[str]
     scale: Interval | None = None
-    by: str | None = None
-    groups: dict[str, Rate] = Field(default_factory=dict)
+    values: dict[str, float] = Field(default_factory=dict)
+    excluding: list[str] = Field(default_factory=list)
+    by: str | list[str] | None = None
+    paired_by: str | None = None
+    groups: dict[GroupKey, Rate] = Field(default_factory=dict)
     differences: list[Gap] = Field(default_factory=list, repr=False)
     assumes: str = "the labelled rows are a random sample of the rows"
 
     @property
     def title(self) -> str:
-        return f"Rate of {' or '.join(self.of)}" if self.of else "Mean score"
+        counts = [x if self.values.get(x, 1) == 1 else f"{x} (as {self.values[x]:g})" for x in self.of]
+        title = f"Rate of {' or '.join(counts)}" if self.of else "Mean score"
+        return f"{title}, excluding {' and '.join(self.excluding)}" if self.excluding else title
 
     def difference(self, first: object, second: object) -> Gap:
         """The first group's value less the second's."""
@@ -122,13 +126,15 @@ class Measurement(Rate, WithNotices):
                 return Gap(first=gap.second, second=gap.first, value=-gap.value, interval=interval, paired=gap.paired)
         raise InputError(f"a difference is between two groups, and both of these are {names[0]!r}")
 
-    def _group(self, given: object) -> str:
+    def _group(self, given: object) -> GroupKey:
         if not self.groups:
             raise InputError("there are no groups; name their column with `by`")
-        name = match_label(given, self.groups)
+        keys = {name_of(key): key for key in self.groups}
+        wanted = name_of(tuple(map(as_label, _several(given))))
+        name = match_label(wanted, keys)
         if name is None:
-            raise InputError(f"there is no group {as_label(given)!r}; {nearest(as_label(given), self.groups)}")
-        return name
+            raise InputError(f"there is no group {wanted!r}; {nearest(wanted, keys)}")
+        return keys[name]
 
 
 @dataclass(frozen=True)
@@ -137,10 +143,11 @@ class Quantity:
 
     values: dict[str, float]
     of: list[str]
+    excluding: list[str]
     scale: Interval | None = None
 
     @classmethod
-    def asked(cls, graded: Graded, of: object, declared: Task | None) -> Self:
+    def asked(cls, graded: Graded, of: object, declared: Task | None, excluding: object = None) -> Self:
         """The rate of the verdicts `of`, or else the mean score of the rows' task, or of one that is `declared`."""
         labels = list(dict.fromkeys(label for outcome in graded.outcomes for label in _posterior_of(outcome)))
         if not labels:
@@ -148,24 +155,32 @@ class Quantity:
         task = declared if declared and not declared.is_implicit else graded.rows.task
         if task.is_implicit:
             labels += [label for label in task.labels if label not in labels]
-        if of is not None:
-            given = [of] if isinstance(of, str) or not isinstance(of, Iterable) else of
-            wanted = list(dict.fromkeys(_candidate(name, labels) for name in given))
-            if wanted:
-                return cls(dict.fromkeys(wanted, 1.0), wanted)
+        excluded = list(dict.fromkeys(_candidate(name, labels, "excluding") for name in _several(excluding)))
+        if wanted := _values_asked(of, labels):
+            if both := wanted.keys() & set(excluded):
+                raise InputError(f"{min(both)!r:.80} is both counted and excluded")
+            return cls(wanted, list(wanted), excluded)
         levels = (task if task.candidates else replace(task, candidates=tuple(labels))).values()
         if levels is None:
             raise InputError(
                 f"say what to measure: the rate of a verdict, as in --of {labels[0]:.60} (the candidates are "
                 f"{', '.join(labels):.200}), or a mean score with --scale"
             )
+        levels = {level: value for level, value in levels.items() if not match_label(level, excluded)}
+        if len(levels) < 2:
+            raise InputError("a mean score needs two levels that are not excluded")
         low, high = min(levels.values()), max(levels.values())
         values = {}
-        for label in labels:
+        for label in (label for label in labels if label not in excluded):
             if (level := match_label(label, levels)) is None:
                 raise InputError(f"the candidate {label!r:.80} is not a level of the scale {list(levels)!r:.200}")
             values[label] = (levels[level] - low) / (high - low)
-        return cls({level: (value - low) / (high - low) for level, value in levels.items()} | values, [], (low, high))
+        of_levels = {level: (value - low) / (high - low) for level, value in levels.items()}
+        return cls(of_levels | values, [], excluded, (low, high))
+
+    @property
+    def is_a_rate(self) -> bool:
+        return self.scale is None and set(self.values.values()) == {1}
 
     @property
     def span(self) -> float:
@@ -175,88 +190,104 @@ class Quantity:
         return (self.scale[0] if self.scale else 0.0) + share * self.span
 
 
-class Grouping(NamedTuple):
-    names: list[str]
-    of_row: Ints
-
-    def rows(self) -> dict[str, Ints]:
-        return {name: np.flatnonzero(self.of_row == number) for number, name in enumerate(self.names)}
-
-
 @dataclass(frozen=True)
 class MeasuredValues:
-    """`counted` is each row's verdict, or NaN. The `groups` are those asked for, or else the systems, or else one."""
+    """What each row counts for in a quantity: as `predicted`, by its gold, and as `counted` from its verdict.
 
-    sample: Sample
+    A gold is NaN where there is none, and so is a verdict that is missing or that the quantity excludes.
+    """
+
+    design: SampleDesign
+    predicted: Floats
+    applies: Floats
+    golds: Floats
+    gold_applies: Mask
     counted: Floats
-    groups: Grouping
-    contents: Ints
 
     @classmethod
-    def of(cls, graded: Graded, quantity: Quantity, by: str | None) -> Self:
-        rows = graded.rows
-        value = quantity.values
+    def of(cls, graded: Graded, quantity: Quantity, design: SampleDesign) -> Self:
+        value, excluded = quantity.values, quantity.excluding
         outcomes = [(_answer_of(outcome), _posterior_of(outcome)) for outcome in graded.outcomes]
-        expected = [
-            sum(chance * value.get(label, 0) for label, chance in posterior.items()) if posterior else np.nan
-            for _, posterior in outcomes
-        ]
-        verdicts = [value.get(answer, 0) if answer else np.nan for answer, _ in outcomes]
-        posterior_of = np.array(graded.outcome_of)
-        predicted = np.array(expected)[posterior_of]
-        # Any guess will do for a row with no verdict, since the labels correct it like every other.
-        predicted = np.nan_to_num(predicted, nan=float(np.nanmean(predicted)))
-        golds = np.array([np.nan if gold is None else value.get(gold, 0) for gold in rows.gold_labels])
-        whole = Grouping([""], np.zeros(len(rows), np.intp))
-        systems = _grouped(rows.systems) if rows.systems else whole
-        groups = _grouped(rows.table.column(by)) if by else systems
-        if len(groups.names) > MAX_GROUPS:
-            if by:
-                raise InputError(
-                    f"{by!r} has {len(groups.names):,} values, and there may be at most {MAX_GROUPS} groups"
-                )
-            groups = whole
-        questions = _questions(rows, len(groups.names))
-        contents = np.array(numbered(rows.contents)[1], np.intp)
-        _, answers = np.unique([questions, systems.of_row, groups.of_row], axis=1, return_inverse=True)
-        # Repeats are one answer, in whatever groups they stand.
-        first_of_content = np.full(len(rows), len(rows))
-        np.minimum.at(first_of_content, contents, answers.ravel())
-        sample = Sample(predicted, golds, questions, first_of_content[contents])
-        return cls(sample, np.array(verdicts)[posterior_of], groups, contents)
+        outcome_of = np.array(graded.outcome_of)
 
-    def of_rows(self, rows: Ints) -> Sample:
-        predicted, golds, questions, answers = self.sample
-        return Sample(predicted[rows], golds[rows], questions[rows], answers[rows])
+        def expected(value_of: Callable[[str], float]) -> Floats:
+            means = [sum(p * value_of(x) for x, p in chances.items()) if chances else np.nan for _, chances in outcomes]
+            of_rows: Floats = np.array(means)[outcome_of]
+            # Any guess will do for a row with no verdict, since the labels correct it like every other.
+            of_rows[np.isnan(of_rows)] = np.nanmean(of_rows)
+            return of_rows
+
+        golds = graded.rows.gold_labels
+        verdicts = [value.get(answer, 0) if answer and answer not in excluded else np.nan for answer, _ in outcomes]
+        return cls(
+            design=design,
+            predicted=expected(lambda label: value.get(label, 0)),
+            applies=1 - expected(lambda label: label in excluded),
+            golds=np.array([np.nan if gold is None else value.get(gold, 0) for gold in golds]),
+            gold_applies=np.array([gold is not None and gold not in excluded for gold in golds]),
+            counted=np.array(verdicts)[outcome_of],
+        )
+
+    def within(self, rows: Ints) -> Self:
+        return replace(
+            self,
+            design=self.design.within(rows),
+            predicted=self.predicted[rows],
+            applies=self.applies[rows],
+            golds=self.golds[rows],
+            gold_applies=self.gold_applies[rows],
+            counted=self.counted[rows],
+        )
+
+    def mean(self, quantity: Quantity) -> Mean | None:
+        if not self.gold_applies.any():
+            return None
+        design = self.design
+        sample = Sample(
+            self.predicted,
+            self.golds,
+            design.clusters,
+            design.contents,
+            design.weights,
+            self.applies,
+            self.gold_applies,
+        )
+        return estimate_mean(sample, quantity.is_a_rate)
 
 
-def _candidate(name: object, labels: Sequence[str]) -> str:
+def _several(given: object) -> list[object]:
+    if given is None:
+        return []
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+
+
+def _values_asked(of: object, labels: Sequence[str]) -> dict[str, float]:
+    """What each of the verdicts `of` counts for. They are a mapping, or names that may end as in `tie=0.5`."""
+    values: dict[str, float] = {}
+    for given in _several(of):
+        name, value = given, of[given] if isinstance(of, Mapping) else 1
+        if "=" in as_label(given) and not match_label(given, labels):
+            name, _, value = as_label(given).rpartition("=")
+        label = _candidate(name, labels, "of")
+        try:
+            number = float(value)
+        except (TypeError, ValueError):
+            number = math.nan
+        if not 0 <= number <= 1:
+            raise InputError(f"of: {label!r:.80} must count for a number from 0 to 1, and not {value!r:.80}")
+        if values.setdefault(label, number) != number:
+            raise InputError(f"of: {label!r:.80} is given two values")
+    return values
+
+
+def _candidate(name: object, labels: Sequence[str], setting: str) -> str:
     label = Classes(tuple(labels)).read_vote(as_label(name))
     if label is None:
         raise InputError(
-            f"of: {as_label(name)!r:.80} is not a candidate (a class that no seat gave must be in --candidates); "
+            f"{setting}: {as_label(name)!r:.80} is not a candidate (a class that no seat gave needs --candidates); "
             f"{nearest(as_label(name), labels)}"
         )
     return label
-
-
-def _grouped(cells: Iterable[object]) -> Grouping:
-    """The groups of a column's cells. Names that differ only in letter case or spacing are one group."""
-    spellings, spelling_of = numbered(list(map(cell_text, cells)))
-    keys, key_of = numbered(list(map(label_key, spellings)))
-    first_spelling = dict(zip(reversed(key_of), reversed(spellings), strict=True))
-    names = [id_key(first_spelling[place]) or _NO_GROUP for place in range(len(keys))]
-    return Grouping(names, np.array(key_of, np.intp)[spelling_of])
-
-
-def _questions(rows: Rows, groups: int) -> Ints:
-    """A number for each row's question: its group or else its prompt, unless those are as coarse as topics."""
-    for names in (rows.given_groups, rows.groups):
-        if any(names):
-            distinct, places = numbered([name or content for name, content in zip(names, rows.contents, strict=True)])
-            if len(distinct) > max(groups, len(rows) / _MOST_ROWS_OF_A_QUESTION) and len(distinct) < len(rows):
-                return np.array(places, np.intp)
-    return np.array(numbered(rows.contents)[1], np.intp)
 
 
 def _answer_of(outcome: RowOutcome) -> str:
@@ -270,16 +301,12 @@ def _posterior_of(outcome: RowOutcome) -> dict[str, float]:
     return outcome.posterior or ({outcome.answer: 1.0} if outcome.answer else {})
 
 
-def _unlike_the_rest(graded: Graded) -> list[Notice]:
-    """What grading found of the labels' fairness, as it bears on a rate."""
-    return [notice_of("labels_not_random", notice.message, **notice.data) for notice in graded.unfair_labels]
-
-
 def measure(
     source: Traces | Verdicts,
     *,
     of: object = None,
-    by: str | None = None,
+    excluding: object = None,
+    by: str | Sequence[str] | None = None,
     scale: Sequence[object] | None = None,
     golds: GoldSource | None = None,
     width: float | None = None,
@@ -296,10 +323,13 @@ def measure(
 
     Args:
         source: A verdict table, recorded votes or traces: a file, a data frame, rows, or what `decide` returned.
-        of: The verdict whose rate is wanted, or a list of several. Leave it out for the mean score on a scale.
-        by: A column, such as `system`. Each of its groups is corrected by its own labels.
+        of: The verdict whose rate is wanted, a list of several, or a mapping to what each counts for, such as
+            `{"new": 1, "tie": 0.5}`. Leave it out for the mean score on a scale.
+        excluding: The verdict, or several, for rows to which the question doesn't apply. The rate is among the rest.
+        by: A column, such as `system`, or a list of several. Each group is corrected by its own labels.
         scale: The levels that the votes are ratings on, from lowest to highest.
-        golds: More labels: a sheet from `council sample`, a table with `id` and `gold`, or a mapping from id to gold.
+        golds: More labels: a sheet from `council sample`, a table with `id` and `gold`, a mapping from id to gold, or
+            a list of such files.
         width: The width of interval that you want, end to end, such as 0.05. By default, halfway from the present
             one to that with every row labelled.
         seats: The seats to keep, of votes or traces. Other columns are then left alone.
@@ -324,115 +354,143 @@ def measure(
     reading = grouped_by(by, Reading.of(seats, candidates, scale, columns, **settings))
     loaded = load_labelled(source, reading, golds, needs_games=seats is not None)
     graded = standing_verdicts(source, loaded, reading, rule_of(loaded)).graded
-    return measured(graded, Quantity.asked(graded, of, reading.task), by, width)
+    return measured(graded, Quantity.asked(graded, of, reading.task, excluding), by, width)
 
 
-def grouped_by(by: str | None, reading: Reading) -> Reading:
-    """The reading, with the column `by` taken for a system's name, and so for no seat."""
+def grouped_by(by: str | Sequence[str] | None, reading: Reading) -> Reading:
+    """The reading, with the columns `by` taken for a system's name, and so for no seats."""
     layout = reading.layout
-    if by is None:
-        return reading
-    if column_named(by, ["gold", "verdict", *layout.mapped.get("gold", ())]):
-        raise InputError(f"the rows can't be grouped by {by!r}, which is what is being measured")
-    return replace(reading, layout=layout.with_a_system(by))
+    for column in map(as_label, _several(by)):
+        if column_named(column, ["gold", "verdict", *layout.mapped.get("gold", ())]):
+            raise InputError(f"the rows can't be grouped by {column!r}, which is what is being measured")
+        layout = layout.with_a_system(column)
+    return replace(reading, layout=layout)
 
 
-def measured(graded: Graded, quantity: Quantity, by: str | None, width: float | None) -> Measurement:
-    """The measurement of a quantity over graded rows, and over the groups of the column `by`."""
-    table = graded.rows.table
-    if by is not None:
-        by = checked_path(by, table.name, table.columns, map(table.__getitem__, range(len(table))))
+def measured(graded: Graded, quantity: Quantity, by: str | Sequence[str] | None, width: float | None) -> Measurement:
+    """The measurement of a quantity over graded rows, and over the groups of the columns `by`."""
     if width is not None and width > quantity.span:
         raise InputError(f"`width` is {width:g}, which is more than the whole range; 5 points are 0.05")
-    values = MeasuredValues.of(graded, quantity, by)
-    everything = np.arange(len(values.counted))
-    whole = _mean(values, everything, quantity)
-    members = values.groups.rows()
-    means = {name: _mean(values, its_rows, quantity) for name, its_rows in members.items()}
-    if whole and all(means.values()) and favoured_group(values) is not None:
-        whole = weighted_mean(whole, list(filter(None, means.values())))
-    rates = {name: _rate(values, members[name], means[name], quantity, width) for name in members if by}
+    rows = graded.rows
+    partitions = _partitions(rows.table, by)
+    design = SampleDesign.of(rows, partitions)
+    values = MeasuredValues.of(graded, quantity, design)
+    members = _members(partitions)
+    parts = {name: values.within(its_rows) for name, its_rows in members.items()}
+
+    in_a_block = in_one_block(np.flatnonzero(design.is_labelled).tolist(), range(len(rows)))
+    doubts = _doubts(graded, values, bool(in_a_block))
+    why_not = {name: doubts or _unrepresented(part.design) for name, part in parts.items()}
+    means = {name: part.mean(quantity) for name, part in parts.items()}
+    rates = {name: _rate(parts[name], means[name], quantity, width, why_not[name]) for name in parts}
     groups = dict(sorted(rates.items(), key=lambda item: -item[1].value))
+    unrepresented = _unrepresented(design)
+    columns = [partition.column for partition in partitions]
+    differences = _differences(design, {name: members[name] for name in groups}, means, groups, quantity)
+    notices = [
+        *_without_labels(values, groups),
+        *doubts,
+        *(unrepresented or design.about_the_weights()),
+        *chain.from_iterable(why_not.values()),
+        *_without_verdicts(graded),
+        *in_a_block,
+        *rows.notices,
+    ]
     return Measurement(
-        **dict(_rate(values, everything, whole, quantity, width)),
+        **dict(_rate(values, values.mean(quantity), quantity, width, doubts or unrepresented)),
         of=quantity.of,
+        values={} if quantity.is_a_rate or quantity.scale else quantity.values,
+        excluding=quantity.excluding,
         scale=quantity.scale,
-        by=by,
+        by=columns if len(columns) > 1 else next(iter(columns), None),
         groups=groups,
-        differences=_differences(values, {name: members[name] for name in groups}, means, groups, quantity),
-        notices=[*_notices(values, groups), *graded.rows.notices, *_unlike_the_rest(graded)],
+        differences=differences,
+        paired_by=design.prompt_column if any(gap.paired for gap in differences) else None,
+        notices=list(dict.fromkeys(notices)),
     )
 
 
-def _mean(values: MeasuredValues, rows: Ints, quantity: Quantity) -> Mean | None:
-    sample = values.of_rows(rows)
-    return None if np.isnan(sample.golds).all() else estimate_mean(sample, quantity.scale is None)
+def _partitions(table: CellTable, by: str | Sequence[str] | None) -> list[Partition]:
+    paths = (
+        checked_path(as_label(name), table.name, table.columns, map(table.__getitem__, range(len(table))))
+        for name in _several(by)
+    )
+    return [Partition.of(path, table.column(path)) for path in dict.fromkeys(paths)]
 
 
-def _rate(values: MeasuredValues, rows: Ints, mean: Mean | None, quantity: Quantity, width: float | None) -> Rate:
-    guess = float(values.sample.predicted[rows].mean())
-    verdicts = values.counted[rows][~np.isnan(values.counted[rows])]
-    counted = quantity.shown(float(verdicts.mean()) if len(verdicts) else guess)
-    if mean is None:
-        value = quantity.shown(guess)
-        return Rate(
-            value=value,
-            interval=None,
-            counted=counted,
-            rows=len(rows),
-            labels=0,
-            worth=0,
-            width=width,
-            more_labels=None,
-        )
+def _members(partitions: Sequence[Partition]) -> dict[GroupKey, Ints]:
+    """The rows of each value, or each combination of values, that occurs."""
+    if not partitions:
+        return {}
+    cells, cell_of = np.unique([partition.of_row for partition in partitions], axis=1, return_inverse=True)
+    if cells.shape[1] > MAX_GROUPS:
+        columns = " with ".join(repr(partition.column) for partition in partitions)
+        raise InputError(f"{columns} has {cells.shape[1]:,} values, and there may be at most {MAX_GROUPS} groups")
+    members: dict[GroupKey, Ints] = {}
+    for number, cell in enumerate(cells.T):
+        names = tuple(partition.names[part] for partition, part in zip(partitions, cell, strict=True))
+        members[names if len(names) > 1 else names[0]] = np.flatnonzero(cell_of.ravel() == number)
+    return members
+
+
+def _rate(
+    values: MeasuredValues, mean: Mean | None, quantity: Quantity, width: float | None, why_not: Sequence[Notice]
+) -> Rate:
+    """`why_not` says why no interval would hold, if none would."""
+    verdicts = values.counted[~np.isnan(values.counted)]
+    guess = verdicts.mean() if len(verdicts) else values.predicted.sum() / max(values.applies.sum(), 1e-12)
+    counted = quantity.shown(float(guess))
+    rate = Rate(
+        value=quantity.shown(mean.value) if mean else counted,
+        interval=None,
+        counted=counted,
+        rows=len(values.counted),
+        labels=values.design.labels,
+        worth=0,
+        width=width,
+        more_labels=None,
+        withheld=why_not[0].message if mean and why_not else None,
+    )
+    if mean is None or why_not:
+        return rate
     low, high = mean.interval()
     if width is None:
         start, end = mean.interval(mean.rows)
         width = float(f"{(high - low + end - start) / 2 * quantity.span:.2g}")
     needed = mean.labels_for(width / quantity.span)
-    return Rate(
-        value=quantity.shown(mean.value),
-        interval=(quantity.shown(low), quantity.shown(high)),
-        counted=counted,
-        rows=mean.rows,
-        labels=len(np.unique(values.contents[rows][~np.isnan(values.sample.golds[rows])])),
-        worth=mean.worth(mean.labels),
-        width=width,
-        more_labels=None if needed is None else needed - mean.labels,
-    )
+    backed = {
+        "interval": (quantity.shown(low), quantity.shown(high)),
+        "worth": mean.worth(mean.labels),
+        "width": width,
+        "more_labels": None if needed is None else needed - mean.labels,
+    }
+    return rate.model_copy(update=backed)
 
 
 def _differences(
-    values: MeasuredValues,
-    members: dict[str, Ints],
-    means: dict[str, Mean | None],
-    rates: dict[str, Rate],
+    design: SampleDesign,
+    members: dict[GroupKey, Ints],
+    means: dict[GroupKey, Mean | None],
+    rates: dict[GroupKey, Rate],
     quantity: Quantity,
 ) -> list[Gap]:
     if len(members) < 2:
         return []
-    questions = values.sample.questions
-    influence = np.zeros(len(questions))
-    group_of = np.zeros(len(questions), np.intp)
+    influence = np.zeros(len(design.clusters))
+    group_of = np.zeros(len(design.clusters), np.intp)
     for number, (name, rows) in enumerate(members.items()):
         mean = means[name]
         influence[rows] = mean.influence if mean else 0
         group_of[rows] = number
-    # Only a question that a group has once is paired: more rows than that are of a topic.
-    _, cell_of, sizes = np.unique(questions * len(members) + group_of, return_inverse=True, return_counts=True)
-    is_single = sizes[cell_of] == 1
-
-    def over_shared_questions(by_row: Floats) -> Floats:
-        table = csr_array((by_row * is_single, (group_of, questions)))
-        return np.asarray((table @ table.T).toarray())
-
-    correlation = over_shared_questions(influence)
-    paired = over_shared_questions(np.ones(len(influence)))
+    by_cluster = csr_array((influence, (group_of, design.clusters)))
+    correlation = (by_cluster @ by_cluster.T).toarray()
+    has_the_prompt = csr_array((np.ones(len(group_of)), (group_of, design.prompts))).sign()
+    paired = (has_the_prompt @ has_the_prompt.T).toarray()
     gaps = []
     for (one, first), (other, second) in combinations(enumerate(members), 2):
         higher, lower = means[first], means[second]
         interval = None
-        if higher and lower:
+        if higher and lower and rates[first].interval and rates[second].interval:
             low, high = difference_interval(higher, lower, float(correlation[one, other]))
             interval = (low * quantity.span, high * quantity.span)
         value = rates[first].value - rates[second].value
@@ -440,69 +498,78 @@ def _differences(
     return gaps
 
 
-def _notices(values: MeasuredValues, groups: dict[str, Rate]) -> list[Notice]:
-    is_labelled = ~np.isnan(values.sample.golds)
-    notices = []
+def _without_labels(values: MeasuredValues, groups: dict[GroupKey, Rate]) -> list[Notice]:
+    gold = "a gold" if (values.gold_applies == values.design.is_labelled).all() else "a gold that is not excluded"
     advice = "so the figure is only the judges' word, with no interval; label rows from `council sample`"
-    if not is_labelled.any():
-        notices.append(Notice(code="no_interval", message=f"no row has a gold, {advice}"))
-    elif unlabelled := [name for name, rate in groups.items() if not rate.labels]:
-        notices.append(
-            notice_of("no_interval", f"no row of {', '.join(unlabelled):.300} has a gold, {advice}", groups=unlabelled)
-        )
-    if failed := int(np.isnan(values.counted).sum()):
+    if not values.gold_applies.any():
+        return [Notice(code="no_interval", message=f"no row has {gold}, {advice}")]
+    if names := [name_of(name) for name, rate in groups.items() if not (rate.interval or rate.withheld)]:
+        return [notice_of("no_interval", f"no row of {', '.join(names):.300} has {gold}, {advice}", groups=names)]
+    return []
+
+
+def _without_verdicts(graded: Graded) -> list[Notice]:
+    has_failed = [not outcome.answer for outcome in graded.outcomes]
+    if failed := sum(map(has_failed.__getitem__, graded.outcome_of)):
         message = f"{failed:,} rows have no verdict; they count all the same, and only the labels speak for them"
-        notices.append(notice_of("no_answer", message, rows=failed))
-    return notices + not_random(values)
+        return [notice_of("no_answer", message, rows=failed)]
+    return []
 
 
-def not_random(values: MeasuredValues) -> list[Notice]:
-    predicted, golds, _, _ = values.sample
-    is_labelled = ~np.isnan(golds)
-    signs = [_sign(predicted, is_labelled, "")]
-    for name, rows in values.groups.rows().items():
-        # A few labels of a rare class look picked too easily.
-        if name and is_labelled[rows].sum() >= _FEWEST_IN_A_GROUP:
-            signs.append(_sign(predicted[rows], is_labelled[rows], f" of {name:.80}"))
-    sign = next(filter(None, signs), None)
-    messages = [f"{sign}, so the interval may be wrong; label rows from `council sample`"] if sign else []
-    if (favoured := favoured_group(values)) is not None:
-        has_all = len(set(values.groups.of_row[is_labelled])) == len(values.groups.names)
-        outcome = "weighs each group by its rows" if has_all else "may be wrong"
-        messages.append(
-            f"{favoured:.80} has far more than its share of the labels, so the whole table's figure {outcome}"
-        )
-    notices = [Notice(code="labels_not_random", message=message) for message in messages]
-    return notices + in_one_block(np.flatnonzero(is_labelled).tolist(), range(len(is_labelled)))
+def _unrepresented(design: SampleDesign) -> list[Notice]:
+    if design.unrepresented.mean() <= _MOST_UNREPRESENTED:
+        return []
+    return [notice_of("labels_not_random", x.message, **x.data) for x in design.about_the_unrepresented()]
 
 
-def favoured_group(values: MeasuredValues) -> str | None:
-    """By the G-test, which a small group with a label or two can't set off as it would Pearson's."""
-    names, group_of = values.groups
-    is_labelled = ~np.isnan(values.sample.golds)
-    if len(names) < 2 or not is_labelled.any():
+def _doubts(graded: Graded, values: MeasuredValues, are_in_a_block: bool) -> list[Notice]:
+    """Whatever shows that the labels are no random sample, even within a system. No interval then holds."""
+    rows = graded.rows
+    doubts = [*rows.doubts, *unlike_the_votes(rows)]
+    standard_errors = _STANDARD_ERRORS_IN_A_BLOCK if are_in_a_block else _STANDARD_ERRORS
+    # Rows that the labels don't speak for are told of already, and would make the others' labels look picked.
+    signs = [_sign(values.within(np.flatnonzero(~values.design.unrepresented)), standard_errors, "")]
+    for _, names, of_row in values.design.strata:
+        for number, name in enumerate(names):
+            # A few labels of a rare class look picked too easily.
+            if values.design.is_labelled[of_row == number].sum() >= _FEWEST_IN_A_GROUP:
+                signs.append(
+                    _sign(values.within(np.flatnonzero(of_row == number)), _STANDARD_ERRORS, f" of {name:.80}")
+                )
+    if sign := next(filter(None, signs), None):
+        message = f"{sign}, so no interval would hold; label rows from `council sample`"
+        doubts.append(Notice(code="labels_not_random", message=message))
+    if not values.design.unrepresented.any() and not values.design.about_the_weights():
+        unlike = (notice for notice in graded.unfair_labels if notice.code == "labels_unlike_rows")
+        doubts += [notice_of("labels_not_random", notice.message, **notice.data) for notice in unlike]
+    return doubts
+
+
+def _sign(values: MeasuredValues, standard_errors: float, where: str) -> str | None:
+    predicted, design = values.predicted, values.design
+    if min(design.is_labelled.sum(), (~design.is_labelled).sum()) < FEWEST_LABELS:
         return None
-    expected = np.bincount(group_of) * is_labelled.mean()
-    found = np.bincount(group_of, is_labelled)
-    statistic = 2 * found @ np.log(np.maximum(found, 1e-9) / expected)
-    return names[int((found - expected).argmax())] if chdtrc(len(names) - 1, statistic) < 1e-4 else None
-
-
-def _sign(predicted: Floats, is_labelled: Mask, where: str) -> str | None:
-    if min(is_labelled.sum(), (~is_labelled).sum()) < FEWEST_LABELS:
-        return None
-    if gap := _gap(predicted, is_labelled, _LARGE_GAP):
+    if gap := _gap(predicted, design, _LARGE_GAP, standard_errors):
         return f"the judges put the labelled rows{where} far {'higher' if gap > 0 else 'lower'} than the rest"
-    if gap := _gap(predicted * (1 - predicted), is_labelled, _LARGE_GAP_IN_DOUBT):
+    if gap := _gap(predicted * (1 - predicted), design, _LARGE_GAP_IN_DOUBT, standard_errors):
         return f"the judges are far {'less' if gap > 0 else 'more'} sure of the labelled rows{where} than of the rest"
     return None
 
 
-def _gap(values: Floats, is_labelled: Mask, large: float) -> float:
+def _gap(values: Floats, design: SampleDesign, large: float, standard_errors: float) -> float:
     """The labelled rows' mean less the others', if it is large and beyond chance; otherwise 0."""
-    gap = float(values[is_labelled].mean() - values[~is_labelled].mean())
-    error = values.std() * np.sqrt(1 / is_labelled.sum() + 1 / (~is_labelled).sum())
-    return gap if abs(gap) > max(large, _STANDARD_ERRORS * error) else 0.0
+    contrast = np.full(len(values), -1 / len(values))
+    contrast[design.is_labelled] += design.weights / len(design.weights)
+    contrast /= 1 - design.is_labelled.mean()
+    gap = float(contrast @ values)
+    by_cluster = np.bincount(design.clusters, contrast * (values - values.mean()))
+    error = max(values.std() * math.sqrt(contrast @ contrast), math.sqrt(by_cluster @ by_cluster))
+    return gap if abs(gap) > max(large, standard_errors * error) else 0.0
+
+
+def name_of(key: GroupKey | list[str]) -> str:
+    """A group's name, or that of the columns that it is by, as one text."""
+    return key if isinstance(key, str) else " / ".join(key)
 
 
 def amount(result: Measurement, value: float) -> str:
@@ -549,8 +616,11 @@ def main_differences(result: Measurement) -> list[Gap]:
 def explanation(result: Measurement) -> list[str]:
     """What the whole table's figure rests on, a sentence at a time."""
     counted = f"Counting the verdicts would give {amount(result, result.counted)}."
+    if result.withheld:
+        return [f"There is no interval, since {result.withheld}.", counted]
     if result.interval is None:
-        return [f"None of the {result.rows:,} rows has a label, so nothing corrects the judges.", counted]
+        which = " that is not excluded" if result.labels else ""
+        return [f"None of the {result.rows:,} rows has a label{which}, so nothing corrects the judges.", counted]
     if result.labels == result.rows:
         return [f"All {result.rows:,} rows have a label, so only more rows would narrow the interval.", counted]
     width = _wanted_width(result, result)

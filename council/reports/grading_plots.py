@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from council.measurement.rates import Measurement, Rate, main_differences
+from council.measurement.rates import Measurement, Rate, main_differences, name_of
 from council.reports.bidi import isolated
 from council.reports.canvas import (
     ACCENT,
@@ -22,7 +22,7 @@ from council.reports.seat_habits import PairJudge, ScaleUse
 
 
 def rates(canvas: Canvas, result: Measurement) -> Figure:
-    rows: list[tuple[str, Rate]] = [("All rows", result), *result.groups.items()]
+    rows: list[tuple[str, Rate]] = [("All rows", result), *((name_of(x), rate) for x, rate in result.groups.items())]
     figure, (axes,) = canvas.panels(1, 0.7 + 0.3 * len(rows))
     for place, (_, rate) in enumerate(rows):
         plot_estimate(axes, place, rate.value, rate.interval, ACCENT if rate.interval else MUTED)
@@ -43,7 +43,7 @@ def differences(canvas: Canvas, result: Measurement) -> Figure:
         plot_estimate(axes, place, gap.value, gap.interval, ACCENT if is_clear else MUTED)
     axes.axvline(0, color=INK, linewidth=0.8)
     minus = "\n\u2212 " if canvas.is_narrow else " \u2212 "
-    name_the_rows(axes, [canvas.name(gap.first, 0.8) + minus + canvas.name(gap.second, 0.8) for gap in gaps])
+    name_the_rows(axes, [minus.join(canvas.name(name_of(x), 0.8) for x in (gap.first, gap.second)) for gap in gaps])
     axes.set_xlabel(canvas.wrapped("One whose interval crosses zero may be chance"))
     if not result.scale:
         axes.xaxis.set_major_formatter(PercentFormatter(1, symbol=" pt"))

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -13,6 +14,7 @@ from matplotlib.figure import Figure
 
 from council.aggregators._core.additive import NEGLIGIBLE_WEIGHT
 from council.base.notices import Notice
+from council.files.keeping import keep_if_changed, mark_as_written
 from council.files.text import AnyPath, replacing
 from council.measurement import rates
 from council.protocols.records import Usage
@@ -24,6 +26,8 @@ from council.reports.charts import charts_of
 from council.reports.contents import Contents
 from council.reports.deliberations import deliberation, utc_text
 from council.reports.seat_plots import MOST_SEATS_PLOTTED, drift_window
+
+logger = logging.getLogger(__name__)
 
 _SCRIPTS = ("elements.js", "detail.js", "browser.js", "tables.js")
 
@@ -45,9 +49,12 @@ class Report:
     notices: list[Notice] = field(default_factory=list, repr=False)
 
     def save(self, path: AnyPath) -> None:
-        """Write the page to a file, replacing any that is there."""
+        """Write the page to a file. One that is there is first copied, unless it is still as we wrote it."""
+        for notice in keep_if_changed(Path(path)):
+            logger.warning("%s", notice)
         with replacing(Path(path)) as file:
             file.write(self.html)
+        mark_as_written(Path(path))
 
 
 def build_report(contents: Contents, title: str) -> Report:

@@ -31,7 +31,8 @@ def report(
     scale: Sequence[object] | None = None,
     stress: Stress | None = None,
     of: object = None,
-    by: str | None = None,
+    excluding: object = None,
+    by: str | Sequence[str] | None = None,
     golds: GoldSource | None = None,
     prices: Prices | None = None,
     title: str | None = None,
@@ -57,7 +58,8 @@ def report(
         scale: The levels that the answers are ratings on, from lowest to highest.
         stress: A result of `stress` on the same traces, to add a section on attacks.
         of: The verdict whose rate is shown, as for `measure`. By default, one of two classes, or the mean on a scale.
-        by: The column whose groups' rates are compared. By default, `system` if the table has it.
+        excluding: The verdicts for rows to which that rate doesn't apply.
+        by: The columns whose groups' rates are compared. By default, `system` if the table has it.
         golds: More labels, as for `measure`.
         prices: As for `select`, whose frontier is shown if there are 40 labelled questions and 2 to 30 seats. It is
             in calls unless these, or the traces, give the prices.
@@ -90,7 +92,7 @@ def report(
         labels=labels,
         arms=arms,
         stress=stress,
-        measurement=usual_measurement(verdicts.graded, of, by, was_asked_for=bool(of or by)),
+        measurement=usual_measurement(verdicts.graded, of, excluding, by, was_asked_for=bool(of or excluding or by)),
         prices=prices,
         seed=seed,
         progress=progress,

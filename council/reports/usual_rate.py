@@ -1,13 +1,18 @@
 """The rate that a report most likely wants."""
 
+from collections.abc import Sequence
+
 from council.grading.cross_fitting import Graded
-from council.measurement.rates import MAX_GROUPS, Measurement, Quantity, measured
+from council.labels.design import MAX_GROUPS
+from council.measurement.rates import Measurement, Quantity, measured
 from council.protocols.labels import match_label
 
 _FAVOURABLE = ("pass", "yes", "true", "correct", "1")
 
 
-def usual_measurement(graded: Graded, of: object, by: str | None, was_asked_for: bool) -> Measurement | None:
+def usual_measurement(
+    graded: Graded, of: object, excluding: object, by: str | Sequence[str] | None, was_asked_for: bool
+) -> Measurement | None:
     """The mean of a scale, or the rate of one of two classes or of a pair's first item; by `system`, if it is there.
 
     Unless it `was_asked_for`, a table that has no such rate gives None.
@@ -23,4 +28,4 @@ def usual_measurement(graded: Graded, of: object, by: str | None, was_asked_for:
         return None
     if not by and rows.systems and len(set(rows.systems)) <= MAX_GROUPS:
         by = rows.roles.systems[0]
-    return measured(graded, Quantity.asked(graded, of, None), by, None)
+    return measured(graded, Quantity.asked(graded, of, None, excluding), by, None)

@@ -41,6 +41,10 @@ class CalibrationInput:
     jobs: Sequence[Job] = ()
     recorded: RecordedAnswers | None = None
 
+    @property
+    def golds(self) -> int:
+        return len(self.recorded.traces if self.recorded else self.jobs)
+
 
 @dataclass(frozen=True)
 class Calibrator:

@@ -38,6 +38,7 @@ class Estimate(WithNotices):
         assumes: What the figures take for granted.
         prompt: One seat's whole opening prompt for the first question, as messages with a `role` and a `content`.
         left_out: The table's columns that the seats see nothing of.
+        golds: How many golds `decide` or `calibrate` has read.
         notices: What was assumed of the table's columns. `warnings` is their text.
     """
 
@@ -47,6 +48,7 @@ class Estimate(WithNotices):
     assumes: str = _ASSUMES
     prompt: list[dict[str, str]] = Field(default_factory=list, repr=False)
     left_out: list[str] = Field(default_factory=list)
+    golds: int | None = None
 
 
 class DryRun(NamedTuple):
@@ -57,6 +59,7 @@ class DryRun(NamedTuple):
     notices: Sequence[Notice]
     openings_only: bool = False
     escalates: bool = False
+    golds: int | None = None
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,7 @@ async def estimate(game: GameSetup, planned: DryRun) -> Estimate:
         assumes=f"{_ASSUMES}; and that escalation saves nothing" if planned.escalates else _ASSUMES,
         prompt=await _opening_prompt([stand_in.player for stand_in in players.values()], first) if first else [],
         left_out=planned.table.left_out if planned.table else [],
+        golds=planned.golds,
         notices=list(planned.notices),
     )
 

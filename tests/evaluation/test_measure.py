@@ -72,7 +72,7 @@ def test_labels_of_whole_questions_widen_the_interval_until_it_covers(are_system
         golds = np.where(questions < 30, truth, np.nan)
         sample = Sample(said * 1.0, golds, questions, np.arange(3000) if are_systems else questions)
         low, high = estimate_mean(sample, is_a_rate=True).interval()
-        covered.append(low <= (truth.mean() if are_systems else 0.5) <= high)
+        covered.append(low <= 0.5 <= high)
     assert fmean(covered) > 0.93
 
 
