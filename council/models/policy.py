@@ -40,6 +40,8 @@ class Policy:
     stops_run: Stop = Stop.NEVER
     #: Whether it is the seat's own response to the question, which asking later would not change.
     is_a_response: bool = False
+    #: Whether the question's own text brings it on, so that it says nothing of the questions to come.
+    is_about_the_question: bool = False
 
 
 def _passing(cause: str, retry: Retry = Retry.UP_TO_RETRIES, counts_against_seat: bool = True) -> Policy:
@@ -47,8 +49,10 @@ def _passing(cause: str, retry: Retry = Retry.UP_TO_RETRIES, counts_against_seat
 
 
 POLICIES: dict[FailureKind, Policy] = {
-    "refusal": Policy("The model declined", is_a_response=True),
-    "moderation": Policy("The provider's filter blocked the prompt or the reply", is_a_response=True),
+    "refusal": Policy("The model declined", is_a_response=True, is_about_the_question=True),
+    "moderation": Policy(
+        "The provider's filter blocked the prompt or the reply", is_a_response=True, is_about_the_question=True
+    ),
     "no_credit": Policy("The account is empty, or at its spending limit", stops_run=Stop.IF_IT_LASTS),
     "auth": Policy("A bad or missing key", stops_run=Stop.IF_IT_LASTS),
     "not_found": Policy("No such model", stops_run=Stop.IF_IT_LASTS),
@@ -61,7 +65,7 @@ POLICIES: dict[FailureKind, Policy] = {
     # Each timeout has already cost a whole deadline.
     "timeout": _passing("No reply within `timeout`", Retry.ONCE),
     "skipped": Policy("The seat seems to be down, and was not asked", stops_run=Stop.IF_NO_SEAT_ANSWERS),
-    "context_window": Policy("The prompt is too long", remedy="with shorter arguments"),
+    "context_window": Policy("The prompt is too long", remedy="with shorter arguments", is_about_the_question=True),
     "bad_schema": Policy("The schema was refused, or not met", remedy="without the schema"),
     "bad_request": Policy("Another 4xx", remedy="without the setting at fault", stops_run=Stop.IF_IT_NEVER_WORKED),
     "truncated": Policy("The reply was cut off before its answer; raise `max_tokens`"),

@@ -38,10 +38,10 @@ class Watchdog:
         self._count(trace.failures)
 
     def unanswered(self, error: NoAnswerError) -> None:
-        # A resumed run begins with all the questions that were refused before, and must get past them.
+        # A resumed run begins with all the questions that were refused or too long before, and must get past them.
         stops = {POLICIES[failure.kind].stops_run for failure in error.failures}
-        was_declined = any(failure.kind in ("refusal", "moderation") for failure in error.failures)
-        if not was_declined and (not self._working or Stop.IF_NO_SEAT_ANSWERS in stops):
+        is_about_the_question = any(POLICIES[failure.kind].is_about_the_question for failure in error.failures)
+        if not is_about_the_question and (not self._working or Stop.IF_NO_SEAT_ANSWERS in stops):
             self._unanswered += 1
         self._count(error.failures)
         if self._unanswered >= MOST_UNANSWERED_IN_A_ROW:

@@ -4,7 +4,7 @@ import pytest
 
 from council import Council, InputError
 from council.prompts.row_template import RowTemplate
-from tests.grading.conftest import TASK, cases, write_csv
+from tests.grading.conftest import TASK, cases, read_csv, write_csv
 from tests.provider import honest, numbered, propose
 from tests.world import codes
 
@@ -141,3 +141,14 @@ def test_no_gold_reaches_the_seats(grader, provider):
         grader({"task": None}).decide([{"question": "?", "gold": "no"}], columns={"context": "gold", "gold": "gold"})
     with pytest.raises(InputError, match="not shown 'expected_output'"):
         grader({"task": "Check it."}).decide(rows)
+
+
+def test_long_rows_at_the_top_of_a_table_do_not_stop_the_rest(provider, cli, write, tmp_path):
+    seat = provider.seat("a", propose("yes"), context_window=1000, concurrency=1)
+    write("c.yaml", {"seats": [seat], "candidates": ["yes", "no"], "protocol": {"rounds": 1}})
+    lengths = [3000] * 30 + [1] * 3
+    write_csv(tmp_path / "t.csv", [{"question": f"{n} {'word ' * length}"} for n, length in enumerate(lengths)])
+    for _ in range(2):
+        cli("decide", "c.yaml", "t.csv", "-o", "out.csv")
+        assert [row["verdict"] for row in read_csv("out.csv")] == [""] * 30 + ["yes"] * 3
+    assert len(provider.requests) == 3
