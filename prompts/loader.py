@@ -1,17 +1,16 @@
 """Renders the built-in templates, or a user's replacements, in a sandbox."""
 
-import json
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import Template, TemplateSyntaxError
 
 from council.base.errors import InputError
 from council.base.frozen import digest
 from council.base.settings import nearest
+from council.prompts.sandbox import Sandbox, as_json, render
 from council.protocols.moves import REPLYING
 from council.protocols.parsing.schemas import FirstSchemas, Schemas
 from council.protocols.question import Question
@@ -23,7 +22,6 @@ _FOLDER = Path(__file__).parent
 _ANSWERING_ROLES = ("propose", "respond", "score", "sample", "synthesise")
 # Digits, which no filter of letter case or spacing changes.
 _PROBE = Question(question="73915", context="Some background.", candidates=("yes", "no"))
-_LINE_SEPARATORS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def _quoted(text: str) -> str:
@@ -31,14 +29,8 @@ def _quoted(text: str) -> str:
     return "\n".join(f"> {line}" for line in text.splitlines() or [""])
 
 
-def _as_json(value: object) -> str:
-    """One line of JSON. `json` leaves the Unicode line separators alone, and a model may see them as line breaks."""
-    text = json.dumps(value, ensure_ascii=False)
-    return text if text.isascii() else text.translate(_LINE_SEPARATORS)
-
-
-_ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-_ENVIRONMENT.filters |= {"quoted": _quoted, "json": _as_json, "one_line": lambda text: " ".join(text.split())}
+_FILTERS: dict[str, Any] = {"quoted": _quoted, "json": as_json, "one_line": lambda text: " ".join(text.split())}
+_SANDBOX = Sandbox(_FILTERS, trim_blocks=True, lstrip_blocks=True)
 
 
 def newest_version() -> int:
@@ -76,7 +68,7 @@ def _templates_in(folder: Path) -> dict[str, str]:
 
 @cache
 def _compiled(source: str) -> Template:
-    return _ENVIRONMENT.from_string(source)
+    return _SANDBOX.bounded(_SANDBOX.parse(source))
 
 
 class Prompts:
@@ -153,6 +145,6 @@ class Prompts:
 
     def _fill(self, role: str, values: dict[str, Any]) -> str:
         try:
-            return _compiled(self._sources[role]).render(values).strip()
+            return render(_compiled(self._sources[role]), values).strip()
         except Exception as error:  # A user's template can raise anything that an expression can.
             raise InputError(f"prompt {role!r} can't be rendered: {error}") from None

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
 
 from council.base.cells import Cells, column_named, part_of, pick, present, structured
 from council.base.errors import InputError
+from council.prompts.sandbox import Sandbox, filtered, render
 from council.prompts.values import EMPTY, as_text, inline
 
 # A line that holds only tags such as "{% endfor %}", which are its group. It leaves no blank line behind.
@@ -28,14 +28,13 @@ class _False(str):
         return False
 
 
-class _Sandbox(ImmutableSandboxedEnvironment):
+class _RowSandbox(Sandbox):
     """A Jinja sandbox that tracks nested fields. Some rows may lack one, but if all do, it is a typo."""
 
     def __init__(self) -> None:
-        super().__init__(undefined=StrictUndefined, finalize=_shown)
+        super().__init__({"items_in": _items_in, "join": _joined, "default": _or_else, "d": _or_else}, finalize=_shown)
         # A column may be named `range`.
         self.globals.clear()
-        self.filters |= {"items_in": _items_in, "join": _joined, "default": _or_else, "d": _or_else}
         self.tests["none"] = lambda value: value is None or isinstance(value, _Empty)
         self.found: set[str] = set()
         self.missed: set[str] = set()
@@ -91,7 +90,7 @@ class RowTemplate:
     """A compiled template that words a row. `variables` are the columns that it reads, as it spells them."""
 
     def __init__(self, source: str) -> None:
-        self._sandbox = sandbox = _Sandbox()
+        self._sandbox = sandbox = _RowSandbox()
         try:
             # As it is written, for the sake of an error's line number.
             sandbox.from_string(source)
@@ -114,13 +113,13 @@ class RowTemplate:
         self._numbers = set(_used_as_numbers(tree))
         sandbox.methods = {call.node.attr for call in tree.find_all(nodes.Call) if isinstance(call.node, nodes.Getattr)}
         for loop in list(tree.find_all(nodes.For)):
-            loop.iter = nodes.Filter(loop.iter, "items_in", [], [], None, None, lineno=loop.lineno)
-        self._template = sandbox.from_string(tree.set_environment(sandbox))  # type: ignore[arg-type]
+            loop.iter = filtered(loop.iter, "items_in")
+        self._template = sandbox.bounded(tree)
 
     def render(self, cells: Cells) -> str:
         values = {name: self._value(cells, name) for name in self.variables}
         try:
-            text = self._template.render(values)
+            text = render(self._template, values)
         except Exception as error:  # A user's template can raise anything that an expression can.
             raise InputError(f"the task's template can't be rendered: {error}") from None
         return "\n".join(line.rstrip() for line in text.strip().splitlines())
