@@ -1,8 +1,9 @@
 """A task's template, which words a row of the user's table as a question."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
@@ -14,6 +15,12 @@ from council.prompts.values import EMPTY, as_text, inline
 
 # A line that holds only tags such as "{% endfor %}", which are its group. It leaves no blank line behind.
 _LINE_OF_TAGS = re.compile(r"^[ \t]*((?:\{%(?:(?!%\}).)*+%\})++)[ \t]*\n", re.MULTILINE)
+# A column's name, and any path into it, as in "answer.text" or "passages[0]". The name is its group.
+_PATH = r" ?(\w[\w -]{0,200}?)(?:[.\[][\w.\[\]]{0,200})? ?"
+# "{answer}", but not an argument in LaTeX, as in "\boxed{answer}" or "x^{n}".
+_IN_ONE_BRACE = re.compile(rf"(?<![A-Za-z_^}}])\{{{_PATH}\}}")
+# "{{ answer }}" or "{{ answer | trim }}"
+_IN_TWO_BRACES = re.compile(rf"\{{\{{{_PATH}(?:\|[^{{}}]{{0,200}})?\}}\}}")
 _ARITHMETIC = (nodes.Add, nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod, nodes.Compare)
 
 
@@ -106,6 +113,7 @@ class RowTemplate:
         self.variables = sorted(meta.find_undeclared_variables(tree))
         if not self.variables:
             raise InputError("the template shows no column; write one as {{ answer }}")
+        self._unfilled = [found for text in _fixed_texts(source, sandbox) for found in _IN_ONE_BRACE.finditer(text)]
         # A CSV holds lists and numbers as text. That is converted only if the template does more than show it.
         printed = {id(part) for output in tree.find_all(nodes.Output) for part in output.nodes}
         tested = {id(test.test) for test in tree.find_all(nodes.If)}
@@ -117,6 +125,10 @@ class RowTemplate:
         self._template = sandbox.bounded(tree)
 
     def render(self, cells: Cells) -> str:
+        for found in self._unfilled:
+            if column_named(found[1], cells) is not None:
+                problem = f"the task's template has {found[0]}, which names a column and would be sent as typed"
+                raise InputError(f"{problem}; use two braces, or mark it as text with {{% raw %}}")
         values = {name: self._value(cells, name) for name in self.variables}
         try:
             text = render(self._template, values)
@@ -140,6 +152,21 @@ class RowTemplate:
         if value.strip().casefold() in ("false", "0", "0.0"):
             return _False(value)
         return structured(value) if name in self._taken_apart else value
+
+
+def refuse_columns_in(instructions: str, columns: Collection[str]) -> None:
+    """Refuse instructions that try to show one of these columns. Other braces may be what a rubric is about."""
+    for found in _IN_TWO_BRACES.finditer(instructions):
+        if column_named(found[1], columns) is not None:
+            problem = f"the task's `instructions` have {found[0]}, which names a column and would be sent as typed"
+            raise InputError(f"{problem}; only the `template` is filled in from a row")
+
+
+def _fixed_texts(source: str, sandbox: Sandbox) -> Iterator[str]:
+    """The texts between a template's tags, less those that it marks as raw."""
+    for (_, before, _), (_, kind, text) in pairwise([(0, "", ""), *sandbox.lex(source)]):
+        if kind == "data" and before != "raw_begin":
+            yield text
 
 
 def _used_as_numbers(tree: nodes.Template) -> Iterator[str]:

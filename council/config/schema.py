@@ -22,7 +22,7 @@ from council.aggregators.registry import DEFAULT
 from council.config.adversary import AdversaryConfig
 from council.config.section import Section
 from council.config.stakes import BaseRate, Costs, Stakes
-from council.prompts.row_template import RowTemplate
+from council.prompts.row_template import RowTemplate, refuse_columns_in
 from council.protocols.labels import Candidates, label_key
 from council.protocols.question import CheckedCandidates, Label
 from council.protocols.tasks.pair import TIE, is_a_tie, is_swapped
@@ -260,6 +260,13 @@ class CouncilConfig(Section):
         if kind_named(kind).is_open and info.data.get("candidates"):
             raise ValueError("open answers have no `candidates`; give only one of the two")
         return kind
+
+    @model_validator(mode="after")
+    def _instructions_show_no_column(self) -> Self:
+        if self.task and self.task.instructions:
+            in_template = RowTemplate(self.task.template).variables if self.task.template else []
+            refuse_columns_in(self.task.instructions, [*in_template, *(self.pair or ())])
+        return self
 
     @property
     def labels(self) -> tuple[str, ...]:

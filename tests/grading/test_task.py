@@ -152,3 +152,24 @@ def test_long_rows_at_the_top_of_a_table_do_not_stop_the_rest(provider, cli, wri
         cli("decide", "c.yaml", "t.csv", "-o", "out.csv")
         assert [row["verdict"] for row in read_csv("out.csv")] == [""] * 30 + ["yes"] * 3
     assert len(provider.requests) == 3
+
+
+@pytest.mark.parametrize("slip", ["{note}", "{ Note }", "{note.text}"])
+def test_a_column_in_single_braces_is_named_before_any_call(grader, provider, cli, tmp_path, slip):
+    grader({"task": TASK | {"template": "{{ case }}, with " + slip}})
+    write_csv(tmp_path / "t.csv", [{"case": "number 1", "note": "fine"}])
+    ran = cli("decide", "c.yaml", "t.csv", "-o", "out.csv")
+    assert (ran.code, slip in ran.err, provider.requests) == (1, True, [])
+
+
+@pytest.mark.parametrize("text", ["{other}", r"\boxed{note}", '{"note": 1}', "{% raw %}{note}{% endraw %}"])
+def test_other_braces_in_a_template_are_text(text):
+    shown = text.removeprefix("{% raw %}").removesuffix("{% endraw %}")
+    assert RowTemplate("{{ case }} " + text).render({"case": "A", "note": "B"}) == f"A {shown}"
+
+
+@pytest.mark.parametrize("slip", ["{{ note }}", "{{note|trim}}", "{{ case.title }}"])
+def test_a_column_in_the_instructions_is_named(grader, slip):
+    with pytest.raises(InputError, match="only the `template`") as refusal:
+        grader({"task": TASK | {"instructions": f"Is {slip} polite?"}})
+    assert slip in str(refusal.value)
