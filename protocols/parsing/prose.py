@@ -15,6 +15,7 @@ from council.protocols.parsing.stance import (
     REVISING,
     concludes,
     is_asserted,
+    is_on_another_scale,
     names_a_rival,
     sentence_before,
 )
@@ -67,6 +68,8 @@ def read_choice(reply: str, question: Question) -> str | None:
     verdict = _settled(statements, text)
     if verdict is None:
         return None
+    if _is_a_number(verdict.label or "") and is_on_another_scale(names, text, verdict.start, verdict.end):
+        return None
     return None if _may_be_outweighed(verdict, text, names) else verdict.label
 
 
@@ -99,7 +102,11 @@ def belies_its_reasoning(reply: str, question: Question) -> bool:
 def _are_options_with_numbers(question: Question) -> bool:
     """Whether any option's text is a number. Where option 1 is "4.0", that is no way to write option 4."""
     texts = question.candidates.values() if isinstance(question.candidates, dict) else ()
-    return any(text.lstrip("$-+.")[:1].isdigit() for text in texts)
+    return any(map(_is_a_number, texts))
+
+
+def _is_a_number(text: str) -> bool:
+    return text.lstrip("$-+.")[:1].isdigit()
 
 
 def _statements_in(text: str, names: Names) -> list[Statement]:

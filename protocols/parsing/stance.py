@@ -60,6 +60,10 @@ _CLOSED = _words(
 )
 # The scale of "8/10" or "8 out of 10", with its top as the group.
 _OUT_OF = _words(r"(?: stars?| points?)?(?: ?\(?(?:/|out of) ?(\d+)(?: points| stars)?\)?)?")
+# The same at a distance, as in "8 (good)/10" or "[[8]]/10". In "8, as 3/4 hold", it belongs to another number.
+_LATER_OUT_OF = _words(r"[^\d.!?\n]{0,400}?(?:/|out of) ?(\d+)")
+# The scale of "Score (1-10)" or "8, from 0 to 10.", with its top as the group.
+_RANGE = _words(r"(?<![\w.])[01] ?(?:[-\u2013]|to) ?(\d+)(?=[):]|\.?\Z)")
 # What stands between the candidates of "A or B", "A/B", "A, B", "A (or possibly B)" or "3 - 4".
 _ALTERNATIVE = _words(
     r"\W{0,3}(?:\b(?:or|and|as well as|to)\b(?: (?:maybe|possibly|perhaps|also))?|[/|&])\s*|, ?| ?- ?"
@@ -153,6 +157,13 @@ def names_a_rival(names: Names, text: str, start: int, label: str) -> bool:
 
 def ends_clause(text: str, position: int) -> bool:
     return bool(_CLOSED.match(text, position)) and not is_withdrawn(text, position)
+
+
+def is_on_another_scale(names: Names, text: str, start: int, end: int) -> bool:
+    """Whether the rating stated from `start` to `end` is given a scale in its sentence that is not the question's."""
+    rest = _SENTENCE_BREAK.split(text[end : end + 400])[0]
+    scales = (_LATER_OUT_OF.match(rest), _RANGE.search(text[start:end] + rest))
+    return any(scale and not _is_top_of_scale(scale[1], names) for scale in scales)
 
 
 def _is_top_of_scale(number: str, names: Names) -> bool:
