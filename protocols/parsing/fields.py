@@ -52,7 +52,7 @@ _SHORT_VALUE = re.compile(r"\s{0,4}(?:\S{1,40} ){0,2}\S{1,40} ?(?:\n|\Z)")
 def fields_in(text: str, names: Names) -> Iterator[Statement]:
     yield from _enclosed(text, names)
     yield from _fields(text, names)
-    yield from _only_field(text, names)
+    yield from only_field_in(text, names)
     yield from _boolean_fields(text, names)
 
 
@@ -95,7 +95,7 @@ def _fields(text: str, names: Names) -> Iterator[Statement]:
             yield Statement(field.start(), value.end(), _winner(value[0].strip(". \n"), names), rank)
 
 
-def _only_field(text: str, names: Names) -> Iterator[Statement]:
+def only_field_in(text: str, names: Names) -> Iterator[Statement]:
     """The verdict of a reply that is one field, under whatever name: "Coherence (1-5): 4". Not "Worse: A"."""
     field = _ANY_FIELD.match(text)
     name = sole_name(names, text, field.end()) if field else None

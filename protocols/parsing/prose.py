@@ -2,12 +2,12 @@
 
 import re
 
-from council.protocols.parsing.fields import fields_in
+from council.protocols.parsing.fields import fields_in, only_field_in
 from council.protocols.parsing.levels import in_plain_levels
 from council.protocols.parsing.lone_names import lone_names_in
 from council.protocols.parsing.names import Names, names_in
 from council.protocols.parsing.reasoning import end_of_reasoning, without_reasoning
-from council.protocols.parsing.sentences import sentences_in
+from council.protocols.parsing.sentences import called_in, sentences_in
 from council.protocols.parsing.stance import (
     ABSTAINING,
     CONCLUDING,
@@ -91,6 +91,14 @@ def read_open_answer(reply: str) -> str | None:
     return None if any(others) or first.endswith(":") else _short(first.strip())
 
 
+def takes_back(afterword: str, label: str, names: Names) -> bool:
+    """Whether the words after a verdict give another, whatever they are introduced by, as in "PS: it must be B"."""
+    afterword = afterword.lstrip(".! \n")
+    # A field that holds a number, as in "Confidence: 5", is about something else.
+    fields = (found.label for found in only_field_in(afterword, names) if not _is_a_number(found.label or ""))
+    return any(other != label for other in (*called_in(afterword, names), *fields))
+
+
 def belies_its_reasoning(reply: str, question: Question) -> bool:
     """Whether a bare label follows thinking that ends "So the answer is" another, and so may be a slip."""
     label = question.find(without_reasoning(reply))
@@ -159,6 +167,8 @@ def _settled(statements: list[Statement], text: str) -> Statement | None:
 def _may_be_outweighed(verdict: Statement, text: str, names: Names) -> bool:
     """Whether what follows may be the real verdict, in words that were not understood."""
     label = verdict.label or ""
+    if takes_back(text[verdict.end :], label, names):
+        return True
     if _NEXT_PART.search(text, verdict.end) and not names.are_options and not _is_final(verdict, text):
         return True
     # Options exclude one another, so a reply may go on to the others. Praise of an answer leaves room for more.

@@ -8,8 +8,9 @@ from dataclasses import replace
 from council.protocols.moves import ANSWERING, REPLYING, Attempt, Force
 from council.protocols.parsing.json_moves import MAX_MOVES, attempts_in
 from council.protocols.parsing.json_text import MAX_REPLY, Found, json_in, json_values
+from council.protocols.parsing.names import names_in
 from council.protocols.parsing.open_answers import is_abstention
-from council.protocols.parsing.prose import belies_its_reasoning, read_choice, read_open_answer
+from council.protocols.parsing.prose import belies_its_reasoning, read_choice, read_open_answer, takes_back
 from council.protocols.parsing.reasoning import without_reasoning
 from council.protocols.parsing.stance import REVISING, is_asserted
 from council.protocols.question import Question
@@ -66,6 +67,8 @@ def read_moves(
         return None
     said_beside = read_choice(prose, question) if question.candidates and prose.strip("\n\u2026") else None
     if (said_beside and answers and said_beside not in answers) or REVISING.search(objects[-1].after):
+        return None
+    if len(answers) == 1 and takes_back(objects[-1].after, answers.pop() or "", names_in(question)):
         return None
     return attempts
 

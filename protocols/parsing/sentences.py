@@ -75,6 +75,14 @@ def sentences_in(text: str, names: Names) -> Iterator[Statement]:
     yield from _concluded(text, names)
 
 
+def called_in(text: str, names: Names) -> Iterator[str]:
+    """What the whole may be said to be, as in "it should be fail". That is too little for a vote, but casts doubt."""
+    for cue in _WHOLE_IS.finditer(text):
+        name = sole_name(names, text, cue.end())
+        if name and not cue["work"] and is_asserted(text, cue.start()):
+            yield name.label
+
+
 def _declared(text: str, names: Names) -> Iterator[Statement]:
     """Verdicts that are declared, as in "the answer is B", "the better one is B" or "the claim is valid"."""
     grades_work = not names.are_options and bool(GRADING.search(text))
