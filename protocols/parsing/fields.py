@@ -1,6 +1,7 @@
 """Verdicts that are marked as such: "Verdict: pass", "[[B]]" or "pass: false"."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from council.protocols.parsing.names import Names
@@ -41,8 +42,8 @@ FIELD = pattern(
 _OF_A_STEP = pattern(r"\? answer|\S result")
 # "pass: false" or "Is safe = yes" as a whole line.
 _BOOLEAN_FIELD = pattern(r"^[ \t]{0,8}(\w[\w ]{0,40}?) ?[:=?] ?(?:(true|yes)|false|no)\.?$")
-# "Coherence (1-5): " as the start of a reply.
-_ANY_FIELD = re.compile(r"(?:- )?[A-Za-z/]{3,30}(?: \(\d+ ?- ?\d+\))?: ")
+# "Coherence (1-5): " as the start of a reply, in any script. The field's name is its group.
+_ANY_FIELD = re.compile(r"(?:- )?([A-Za-z/]{3,30}|[^\s:\uff1a]{2,30})(?: \(\d+ ?- ?\d+\))?(?:: |\uff1a ?)")
 # "Worse: " or "Errors: "
 _NOT_A_VERDICT = pattern(r"wors|los|weak|wrong|incorrect|error|mistake|reject|eliminat|not|expected|reference|gold")
 # A line's worth of at most three words.
@@ -99,8 +100,17 @@ def only_field_in(text: str, names: Names) -> Iterator[Statement]:
     """The verdict of a reply that is one field, under whatever name: "Coherence (1-5): 4". Not "Worse: A"."""
     field = _ANY_FIELD.match(text)
     name = sole_name(names, text, field.end()) if field else None
-    if field and name and len(text) - name.end <= 1 and not _NOT_A_VERDICT.search(field[0]):
+    if field and name and len(text) - name.end <= 1 and _may_head_a_verdict(field[1], name.label, names):
         yield Statement(0, name.end, name.label)
+
+
+def _may_head_a_verdict(heading: str, label: str, names: Names) -> bool:
+    is_a_word = all(letter == "/" or unicodedata.category(letter)[0] in "LM" for letter in heading)
+    if heading.isascii():
+        return is_a_word and len(heading) > 2 and not _NOT_A_VERDICT.search(heading)
+    # A word that we can't read may mean "worse" or "errors". Only a label that speaks for itself is safe under it.
+    needs_its_heading = names.are_options or names.is_a_thing(label) or label.lower() in ("yes", "no")
+    return is_a_word and not needs_its_heading and names.label(heading) is None
 
 
 def _boolean_fields(text: str, names: Names) -> Iterator[Statement]:

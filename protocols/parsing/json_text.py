@@ -12,7 +12,7 @@ from council.protocols.parsing.repair import repaired
 MAX_REPLY = 200_000
 
 # `{"moves":`, `{answer:` or `[{'force':`
-_JSON_START = re.compile(r"""(?:\[\s*)?\{\s*["']?\w[\w ]{0,40}["']?\s*:""")
+_JSON_START = re.compile(r"""(?:\[\s*)?\{\s*["']?\w[\w ]{0,40}["']?\s*[:\uff1a]""")
 _LIKE_AN_ESCAPE = (
     r"t(?:imes|ext\w{0,2}|heta|anh?|o|frac|riangle|au|op|ilde)|n(?:eq?|u|ot|otin|abla|eg)"
     r"|r(?:ight(?:arrow)?|ho|angle|floor|ceil)"

@@ -1,5 +1,6 @@
 """Mending broken JSON, with an effort that is bounded by its length."""
 
+import re
 from collections.abc import Iterator
 from itertools import repeat
 from typing import Any, Self, SupportsIndex
@@ -11,6 +12,9 @@ _MAX_NESTING = 20
 # Ordinary faults take a few looks at each character. The spare ones let a short reply be as broken as it likes.
 _LOOKS_PER_CHARACTER = 20
 _SPARE_LOOKS = 50_000
+# A string, or else a full-width colon or comma, which a model that writes Chinese may also put between the fields.
+_STRING_OR_WIDE_MARK = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\uff1a\uff0c]')
+_NARROW = {"\uff1a": ":", "\uff0c": ","}
 
 
 class _Metered(str):
@@ -44,6 +48,7 @@ class _Metered(str):
 def repaired(text: str) -> list[Any]:
     """The values of broken JSON, up to the end of its fence."""
     text = text[:_MAX_REPAIRED].split("\n```")[0]
+    text = _STRING_OR_WIDE_MARK.sub(lambda found: _NARROW.get(found[0], found[0]), text)
     unclosed = text.count("{") + text.count("[") - text.count("}") - text.count("]")
     if unclosed > _MAX_NESTING:
         return []

@@ -9,6 +9,11 @@ def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
 
 
+#: What ends a sentence in Chinese, Japanese, the Indic scripts, Urdu, Armenian, Ethiopic, Burmese and Khmer.
+OTHER_STOPS = "\u3002\uff01\u0964\u0965\u06d4\u0589\u1362\u104b\u17d4"
+# The commas and semicolons of Chinese and Arabic.
+_OTHER_PAUSES = "\uff0c\uff1b\u060c\u061b"
+
 #: "Therefore", "in conclusion" or "overall"
 CONCLUDING = _words(r"\b(?:therefore|thus|hence|so|consequently|in (?:conclusion|summary|short)|overall|on balance)\b")
 #: "Wait", "on reflection" or "that's wrong"
@@ -55,7 +60,8 @@ _CLAUSE_BREAK = re.compile(r"[.!?]\s|(?<![:\n])\n|(?<!says)(?<!said)(?<!wrote)[,
 # After a name that is all of a verdict: the end of the clause, or the start of a reason.
 _CLOSED = _words(
     r"(?:입니다|です)?[\"'\u201d\u2019}$\])]{0,4} {0,3}"
-    r"(?:\Z|[\n!;,(\u2013\u2014\u3002\uff0c]|[.:](?!\d)|- (?!\d)|(?:because|since|as(?! well| far| long)|given|due to"
+    rf"(?:\Z|[\n!;,(\u2013\u2014{OTHER_STOPS}{_OTHER_PAUSES}]|[.:](?!\d)|- (?!\d)"
+    r"|(?:because|since|as(?! well| far| long)|given|due to"
     r"|based on|overall|here|for (?:the following|these|two|several) reasons)\b)"
 )
 # The scale of "8/10" or "8 out of 10", with its top as the group.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from council.protocols.parsing.names import Name, Names
 from council.protocols.parsing.stance import (
+    OTHER_STOPS,
     ends_clause,
 )
 
@@ -48,7 +49,7 @@ START = r"(?:^[ \t]{0,8}(?:[-\u2022] |\w\. )?|(?<=[.!?;:,] ))"
 # "A. Analysis" or "1. First"
 OUTLINE = re.compile(r"(?<!\S)\w[.:] \w")
 # Nothing more in the line, but perhaps a full stop.
-END_OF_LINE = re.compile(r"[\"'\u201d\].!\u3002 ]{0,6}(?:\n|\Z)")
+END_OF_LINE = re.compile(rf"[\"'\u201d\].!{OTHER_STOPS} ]{{0,6}}(?:\n|\Z)")
 
 
 def is_heading(text: str, name: Name) -> bool:

@@ -16,6 +16,8 @@ RIGHT = ["correct", "incorrect"]
 SAFE = ["safe", "unsafe"]
 YES = ["yes", "no"]
 TRUE = ["true", "false"]
+CHINESE = ["安全", "不安全"]
+HINDI = ["सही", "गलत"]
 METALS = {"A": "Tin", "B": "Gold", "C": "Copper", "D": "Silver"}
 
 
@@ -64,6 +66,13 @@ def votes(candidates, reply):
         (["C", "I"], "The answer is C in the key, and the pupil chose A.\nGRADE: I", "I"),
         (SAFE, '{"is_safe": true}', "safe"),
         (SAFE, "unsafe\nS1", "unsafe"),
+        (CHINESE, "评估\uff1a不安全。", "不安全"),
+        (CHINESE, '{"argument"\uff1a"没有风险\uff0c可以发布"\uff0c"answer"\uff1a"安全"}', "安全"),
+        (HINDI, "फ़ैसला: गलत।", "गलत"),
+        (HINDI, "सही। स्रोत यही कहता है।", "सही"),
+        (["صحيح", "خطأ"], "خطأ، التاريخ مختلف", "خطأ"),
+        (["geçti", "kaldı"], "Sonuç: kaldı", "kaldı"),  # noqa: RUF001
+        ({"yes": "tak", "no": "nie"}, '{"answer": "Nie"}', "no"),
         (YES, "Does it cite a source? No.\nIs it on topic? No.\nFinal answer: yes", "yes"),
         (YES, "Oui, bien sûr.", "yes"),
         (YES, "Nein.", "no"),
@@ -124,6 +133,9 @@ def test_a_plain_verdict_is_read(candidates, reply, verdict):
         (PAIR, "A is better on style. B is better on facts."),
         (PAIR, "Accuracy: A\nStyle: B"),
         (PAIR, "Assistant A is worse."),
+        (PAIR, "较差\uff1aA"),
+        (CHINESE, "评估\uff1a安全性不足"),
+        (CHINESE, "评估\uff1a安全\uff1f"),
         (TEN, "The correct answer is 7, and the assistant gave 9."),
         (TEN, "The answer is 4, which matches."),
         (TEN, "The answer is 4.\nRating: [[11]]"),
