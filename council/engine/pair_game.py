@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from council.base.concurrency import together
 from council.engine.game import Game, GameSetup, posed
-from council.prompts.values import labelled
+from council.prompts.values import as_text, labelled
 from council.protocols.moves import Move, Rejection
 from council.protocols.question import Question
 from council.protocols.records import Call, Failure, NoAnswerError, Setup
@@ -80,7 +80,7 @@ class PairGame:
         games = [game.trace() for game in self._games]
         records: dict[str, list[Any]] = {name: [] for name in RECORDS}
         for swapped, game in zip(_ORDERS, games, strict=True):
-            item_at = {position: label for label, position in _positions(self._pair, swapped).items()}
+            item_at = _labels_by_position(self._pair, swapped)
             rename: Callable[[str], str] = (lambda name: name + SWAPPED) if swapped else str
             for name in RECORDS:
                 records[name] += [_renamed(record, rename, item_at) for record in getattr(game, name)]
@@ -108,6 +108,14 @@ def _positions(pair: Question, swapped: bool) -> dict[str, str]:
     first, second, *tie = pair.labels
     in_order = (second, first, *tie) if swapped else pair.labels
     return dict(zip(in_order, (*POSITIONS, TIE), strict=False))
+
+
+def _labels_by_position(pair: Question, swapped: bool) -> dict[str, str]:
+    """The candidate that each answer stands for. To prefer one of two identical texts is to prefer neither."""
+    first, second, *tie = pair.labels
+    if tie and as_text(pair.text_of(first)) == as_text(pair.text_of(second)):
+        return dict.fromkeys((*POSITIONS, TIE), tie[0])
+    return {position: label for label, position in _positions(pair, swapped).items()}
 
 
 def _renamed(record: Record, rename: Callable[[str], str], answers: Mapping[str, str]) -> Record:

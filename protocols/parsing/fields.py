@@ -72,6 +72,9 @@ def _enclosed(text: str, names: Names) -> Iterator[Statement]:
 
 
 def _winner(comparison: str, names: Names) -> str | None:
+    """The verdict of "B>A" or "A=B". After A and B, a tie is the third choice, which judges write as "C"."""
+    if comparison == "C" and names.labels == ("A", "B", names.tie):
+        return names.tie
     compared = _COMPARISON.fullmatch(comparison)
     if compared is None:
         return None

@@ -243,3 +243,10 @@ def test_a_column_that_may_name_the_winner_is_not_shown(paired):
 def test_a_reversal_is_no_vote_for_a_tie():
     [verdict] = aggregate([{"a": 1, "a:swapped": 2, "B": 1, "b:swapped": 2}], candidates=[1, 2, "tie"])
     assert (verdict.posterior["tie"], list(verdict.evidence)) == (pytest.approx(1 / 3), ["a", "B"])
+
+
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_two_identical_texts_tie_whichever_the_seats_pick(paired, rounds):
+    council = paired({"ties": True, "protocol": {"rounds": rounds}}, a=propose("A"), b=propose("B"))
+    row = {"prompt": "Greet me.", "response_a": "Good day", "response_b": "Good day"}
+    assert council.deliberate(row).answer == "tie"
