@@ -128,3 +128,16 @@ def test_an_id_may_number_the_votes_and_what_differs_between_them_is_named():
     summary = aggregate(rows).summary
     assert (summary.rows, summary.labels) == (60, 60)
     assert "ms differ between one question's votes" in summary.warnings[0]
+
+
+@pytest.mark.parametrize("spelling", ["{}.", "{}!", '"{}."', "**{}**."])
+@pytest.mark.parametrize("candidates", [None, ["c0", "c1"]])
+def test_punctuation_around_a_vote_makes_no_new_class(spelling, candidates):
+    rows = [row | {"s1": spelling.format(row["s1"].upper())} for row in WIDE]
+    assert read_traces(rows, candidates=candidates) == TRACES
+
+
+def test_marks_that_tell_classes_apart_are_kept():
+    rows = [{"a": grade, "b": grade} for grade in ("A", "A*", "A-", "A.")]
+    assert set(read_traces(rows)[0].labels) == {"A", "A*", "A-"}
+    assert read_traces(rows, candidates=["A", "A*", "A-", "A."])[3].moves[0].answer == "A."

@@ -1,6 +1,6 @@
 """Each row's votes. A large table has few distinct ballots, so each is read once."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from council.base.cells import numbered, pick, plain_text, present, structured
@@ -19,6 +19,15 @@ class Ballots(NamedTuple):
 
     distinct: list[Ballot]
     of_row: list[int]
+
+    def respelled(self, respell: Callable[[str], str]) -> "Ballots":
+        """The ballots with every vote respelled. Those that become alike are one."""
+        changed = [
+            tuple(tuple((seat, vote and respell(vote)) for seat, vote in votes) for votes in ballot)
+            for ballot in self.distinct
+        ]
+        distinct, places = numbered(changed)
+        return Ballots(distinct, list(map(places.__getitem__, self.of_row)))
 
 
 def id_key(value: object) -> str:

@@ -1,7 +1,8 @@
 """The candidates of votes that list none: classes that come again and again, or open answers such as sums."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache
 
 from council.base.errors import InputError
 from council.files.votes.ballots import Ballots
@@ -27,6 +28,9 @@ PLACEHOLDERS = {
 }
 _MOST_CLASSES = 50
 _UNANSWERED = ("no answer", NONE_OF_THESE)
+# Only marks that never tell two classes apart, as those of "C++", "A*" and "B-" do.
+_STOPS = ".!,;。"
+_WRAPPERS = "\"'`*"
 
 
 def answers_given(ballots: Ballots) -> list[str]:
@@ -51,6 +55,30 @@ def as_classes(spellings: Iterable[str]) -> list[str]:
         if word in names:
             names.pop(boolean, None)
     return [names[key] for key in sorted(names, key=_natural_order)]
+
+
+def respeller(classes: Collection[str], are_declared: bool) -> Callable[[str], str]:
+    """A function that gives `fail.` or `"fail"` as `fail`, if that is among the classes. A declared class stays."""
+    plainest: dict[str, str] = {}
+    for name in sorted(classes, key=len):
+        plainest.setdefault(_unpunctuated(name), name)
+    declared = set(map(label_key, classes)) if are_declared else set()
+
+    @cache
+    def respelled(answer: str) -> str:
+        name = plainest.get(_unpunctuated(answer), answer)
+        is_a_class = label_key(answer) == label_key(name) or label_key(answer) in declared
+        return answer if is_a_class else name
+
+    return respelled
+
+
+def _unpunctuated(answer: str) -> str:
+    """An answer's key, without the marks of a sentence's end, and without quotes or emphasis around it."""
+    text = answer.rstrip(_STOPS)
+    if text and text[0] == text[-1]:
+        text = text.strip(_WRAPPERS).rstrip(_STOPS)
+    return label_key(text or answer)
 
 
 def require_no_placeholder(table: str, classes: Sequence[str], golds: Collection[str | None]) -> None:

@@ -21,7 +21,14 @@ from council.files.tables.held import HeldTable
 from council.files.tables.rows import Table
 from council.files.votes import non_seat_columns
 from council.files.votes.ballots import BallotReader, Ballots, id_key
-from council.files.votes.candidates import answers_given, are_open, as_classes, open_trace, require_no_placeholder
+from council.files.votes.candidates import (
+    answers_given,
+    are_open,
+    as_classes,
+    open_trace,
+    require_no_placeholder,
+    respeller,
+)
 from council.files.votes.long import widened
 from council.files.votes.pairs import as_pairs
 from council.files.votes.usage import USAGE_NAMES, calls_in
@@ -101,11 +108,19 @@ class VoteTable:
         own = self._own_candidates()
         infers = candidates is None and (own is None or None in own)
         answers = non_seat_columns.answers_by_seat(ballots.distinct)
+        spellings = set().union(*answers.values())
+        distinct = len(spellings)
+        is_open = infers and ((declared and declared.is_open) or are_open(distinct, len(self.table)))
+        if own is None and not is_open:
+            respell = respeller(candidates or sorted(spellings), are_declared=not infers)
+            written = [gold and respell(gold) for gold in written]
+            if any(respell(spelling) != spelling for spelling in spellings):
+                ballots = ballots.respelled(respeller(candidates or answers_given(ballots), are_declared=not infers))
+                answers = non_seat_columns.answers_by_seat(ballots.distinct)
         if seats is None:
             self._refuse_non_seats(answers, written, infers)
 
-        distinct = len(set().union(*answers.values()))
-        if infers and ((declared and declared.is_open) or are_open(distinct, len(self.table))):
+        if is_open:
             infers = False
             message = f"the seats gave {distinct:,} distinct answers, so each row's own are taken as its candidates"
             advice = "--candidates names classes instead"
