@@ -1,5 +1,7 @@
 """Votes with a row each, with gaps, and beside columns that are not votes."""
 
+import re
+
 import pytest
 
 from council import InputError, aggregate, compare, read_traces
@@ -141,3 +143,42 @@ def test_marks_that_tell_classes_apart_are_kept():
     rows = [{"a": grade, "b": grade} for grade in ("A", "A*", "A-", "A.")]
     assert set(read_traces(rows)[0].labels) == {"A", "A*", "A-"}
     assert read_traces(rows, candidates=["A", "A*", "A-", "A."])[3].moves[0].answer == "A."
+
+
+def refusal(rows, **keywords):
+    with pytest.raises(InputError) as caught:
+        read_traces(rows, **keywords)
+    return str(caught.value)
+
+
+def suggested(flag, message):
+    return re.search(f"--{flag}=([^ ;]+)", message)[1].split(",")
+
+
+@pytest.mark.parametrize("column", ["b", "gold"])
+def test_ratings_between_levels_are_told_a_scale_that_reads_them_all(column):
+    rows = [{"gold": 2, "a": 1, "b": 3} | {column: rating} for rating in (3, 2.5, 1.25)]
+    scale = suggested("scale", refusal(rows, scale=[1, 2, 3]))
+    assert read_traces(rows, scale=scale)[0].labels == ("1", "1.25", "2", "2.5", "3")
+
+
+def test_a_rating_beyond_the_scale_is_told_no_finer_one():
+    assert "--scale" not in refusal([{"a": 1, "b": -1}, {"a": 2, "b": "inf"}], scale=[1, 2, 3])
+
+
+def test_golds_that_no_seat_gave_are_told_candidates_that_admit_them_all():
+    rows = [WIDE[0] | {"gold": "unsure"}, WIDE[1] | {"gold": "both"}, *WIDE[2:]]
+    assert read_traces(rows, candidates=suggested("candidates", refusal(rows)))[1].gold == "both"
+
+
+def test_columns_that_answer_nothing_alike_are_listed_and_not_suggested_as_seats():
+    rows = [{"left": "v1", "right": "v2", "remark": f"seen on day {n}", "pick": n % 2} for n in range(12)]
+    assert "--seats (the columns are left, right, remark, pick)" in refusal(rows)
+
+
+def test_worked_solutions_are_suggested_neither_as_golds_nor_as_candidates():
+    rows = [{"answer": f"Twice {n} makes {2 * n}", "a": 2 * n, "b": 2 * n} for n in range(12)]
+    assert "gold=" not in refusal(rows)
+    assert "--candidates" not in refusal(rows, columns={"gold": "answer"})
+    assert "--seats copy" not in refusal([row | {"copy": row["answer"]} for row in rows], columns={"gold": "answer"})
+    assert len(read_traces(rows, columns={"ignore": "answer"})) == 12

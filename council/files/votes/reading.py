@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from council.base.cells import column_key, present, structured
+from council.base.cells import cell_text, column_key, present, structured
 from council.base.errors import InputError
 from council.base.notices import notice_of
 from council.base.settings import nearest
@@ -19,7 +19,7 @@ from council.files.layout import (
 from council.files.questions.option_lists import options_in
 from council.files.tables.held import HeldTable
 from council.files.tables.rows import Table
-from council.files.votes import non_seat_columns
+from council.files.votes import advice, non_seat_columns
 from council.files.votes.ballots import BallotReader, Ballots, id_key
 from council.files.votes.candidates import (
     answers_given,
@@ -123,11 +123,14 @@ class VoteTable:
         if is_open:
             infers = False
             message = f"the seats gave {distinct:,} distinct answers, so each row's own are taken as its candidates"
-            advice = "--candidates names classes instead"
-            self._notices.append(notice_of("open_answers", f"{message}; {advice}", answers=distinct))
+            way_out = "--candidates names classes instead"
+            self._notices.append(notice_of("open_answers", f"{message}; {way_out}", answers=distinct))
         elif infers:
             candidates = self._inferred(ballots, written, seats)
-        games, game_of = self._games(ballots, own, candidates)
+        finer = None
+        if declared and declared.is_ordered:
+            finer = advice.on_a_finer_scale(declared.labels, {*spellings, *filter(None, written)})
+        games, game_of = self._games(ballots, own, candidates, finer)
         if declared and not declared.is_implicit and declared.candidates:
             with self._blaming(0):
                 games = [as_task(game, declared) for game in games]
@@ -143,7 +146,14 @@ class VoteTable:
             return Options(task.candidates) if has_its_own and task.is_implicit else task
 
         def read_gold(row: int, gold: str) -> str:
-            return self._gold(gold, task_at(game_of[row], bool(own and own[row])), infers)
+            task = task_at(game_of[row], bool(own and own[row]))
+            try:
+                return task.read_gold(gold, self._gold_as)
+            except NotACandidate as error:
+                way_out = (
+                    advice.on_unseen_golds(task.labels, written, fields.one("gold") or "gold") if infers else finer
+                )
+                raise NotACandidate(f"{error}; {way_out}" if way_out else str(error)) from None
 
         is_uniform = own is None and candidates is not None
         task = games[0].task if is_uniform else common_task(game.task for game in games)
@@ -198,10 +208,17 @@ class VoteTable:
         self._notices += fields.take_a_sure_gold(unless=keys)
         may_be_a_seat = seats is None and (self._seat_columns is not None or not self._nested)
         if not fields["gold"] and may_be_a_seat and (column := first_of(_MAYBE_THE_GOLD)):
-            raise InputError(
-                f"{self._name}: the column {column!r} may be the gold, a seat or neither; "
-                f"say --column gold={column} or --column ignore={column}, or name the seats with --seats"
-            )
+            raise InputError(f"{self._name}: {self._doubt_about(column)}, or name the seats with --seats")
+
+    def _doubt_about(self, column: str) -> str:
+        """What a column that is named like a gold may be, and the flags that say so."""
+        others = [other for other in self._columns_that_may_vote() if other != column]
+        votes = (cell_text(value) for other in others for value in self.table.column(other))
+        if advice.could_be_golds(map(cell_text, self.table.column(column)), votes):
+            flags = f"--column gold={column} or --column ignore={column}"
+            return f"the column {column!r} may be the gold, a seat or neither; say {flags}"
+        problem = f"the column {column!r} is named like a gold, but holds no answer that another column gives"
+        return f"{problem} {self._fields.listing()}; write it as the votes are, or say --column ignore={column}"
 
     def _spelled_as_here(self, seats: Collection[str]) -> list[str]:
         known = {label_key(seat): seat for seat in reversed(self.possible_seats())}
@@ -289,15 +306,14 @@ class VoteTable:
 
     def _refuse_non_seats(self, answers: Mapping[str, set[str]], golds: Sequence[str | None], infers: bool) -> None:
         found = non_seat_columns.by_their_names(answers) if self.vote_columns is None else set()
+        gold_keys = {label_key(gold) for gold in set(golds) if gold}
         if infers and self._seat_columns is None:
-            found |= non_seat_columns.by_their_values(
-                answers, {label_key(gold) for gold in set(golds) if gold}, len(self.table)
-            )
+            found |= non_seat_columns.by_their_values(answers, gold_keys, len(self.table))
         if found:
-            others = ",".join(seat for seat in answers if seat not in found)
+            way_out = advice.on_seats(answers, found, gold_keys, len(self.table))
             raise InputError(
                 f"{self.table.place_of(0)}: column {min(found)!r} doesn't look like a seat's answers; "
-                f"remove it, or name the seats, as in --seats {others or 'NAME,NAME':.300}; if each row is one vote, "
+                f"remove it, or {way_out}; if each row is one vote, "
                 "say --column id=NAME --column seat=NAME --column vote=NAME"
             )
 
@@ -314,7 +330,9 @@ class VoteTable:
             raise InputError(f"{self.table.place_of(0)}: {problem}; name the candidates with --candidates")
         return classes
 
-    def _games(self, ballots: Ballots, own: Sequence[Any] | None, default: Any) -> tuple[list[Trace], list[int]]:
+    def _games(
+        self, ballots: Ballots, own: Sequence[Any] | None, default: Any, way_out: str | None
+    ) -> tuple[list[Trace], list[int]]:
         game_of = ballots.of_row
         if own is not None:
             numbers: dict[tuple[int, int], int] = {}
@@ -324,7 +342,7 @@ class VoteTable:
             if number == len(games):
                 rounds = [dict(votes) for votes in ballots.distinct[ballots.of_row[place]]]
                 with self._blaming(place):
-                    games.append(_voted((own and own[place]) or default, rounds))
+                    games.append(_voted((own and own[place]) or default, rounds, way_out))
         return games, game_of
 
     def _golds(
@@ -339,15 +357,6 @@ class VoteTable:
                     labels[task, gold] = read_gold(row, gold)
             golds.append(gold and labels[task, gold])
         return golds
-
-    def _gold(self, gold: str, task: Task, is_inferred: bool) -> str:
-        try:
-            return task.read_gold(gold, self._gold_as)
-        except NotACandidate as error:
-            if not is_inferred:
-                raise
-            advice = "it is not among the answers that the seats gave, so if it is a real class, say --candidates"
-            raise NotACandidate(f"{error}; {advice}") from None
 
 
 def _wordings(
@@ -367,12 +376,12 @@ def _wordings(
     return wordings
 
 
-def _voted(candidates: Any, rounds: Sequence[Mapping[str, str | None]]) -> Trace:
+def _voted(candidates: Any, rounds: Sequence[Mapping[str, str | None]], way_out: str | None) -> Trace:
     try:
         return open_trace(rounds) if candidates is None else Trace.from_votes(candidates, rounds)
     except NotACandidate as error:
-        advice = "--missing names a value that stands for no vote, and --seats the columns that are seats"
-        raise InputError(f"{error}; {advice}") from None
+        usual = "--missing names a value that stands for no vote, and --seats the columns that are seats"
+        raise InputError("; ".join(filter(None, [str(error), way_out, usual]))) from None
 
 
 def _text(value: Any) -> str:
