@@ -182,3 +182,10 @@ def test_worked_solutions_are_suggested_neither_as_golds_nor_as_candidates():
     assert "--candidates" not in refusal(rows, columns={"gold": "answer"})
     assert "--seats copy" not in refusal([row | {"copy": row["answer"]} for row in rows], columns={"gold": "answer"})
     assert len(read_traces(rows, columns={"ignore": "answer"})) == 12
+
+
+@pytest.mark.parametrize("slips", [0, 5])
+def test_no_seat_is_suspected_where_every_gold_is_the_same(slips):
+    votes = ["no"] * slips + ["yes"] * 80
+    rows = [{"gold": "yes", "a": vote, "b": vote} for vote in votes]
+    assert "suspect_seat" not in codes(aggregate(rows, candidates=["yes", "no"]).summary)

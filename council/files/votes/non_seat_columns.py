@@ -71,8 +71,13 @@ def seats_that_know_the_gold(rows: Rows) -> list[Notice]:
     # With two classes, a column and the one that marks it mark each other. The name tells which is which.
     for seat in sorted(votes, key=lambda name: not _ABOUT_BEING_RIGHT.fullmatch(column_key(name))):
         cast = votes[seat]
-        key = column_key(seat)
-        if all(right[seat].values()) and len(cast) >= (_ENOUGH_TO_TELL if key in _GOLD_KEYS else _TOO_GOOD):
+        is_so_named = column_key(seat) in _GOLD_KEYS
+        golds = Counter(rows.gold_labels[row] for row in cast)
+        # Where nearly all golds are one class, a seat that always says it matches them without knowing any.
+        uncommon = len(cast) - max(golds.values())
+        if uncommon < _ENOUGH_TO_TELL and not (is_so_named or _ABOUT_BEING_RIGHT.fullmatch(column_key(seat))):
+            continue
+        if all(right[seat].values()) and len(cast) >= (_ENOUGH_TO_TELL if is_so_named else _TOO_GOOD):
             messages[seat] = (
                 f"seat {seat} equals the gold on all {len(cast):,} labelled rows, so it may be a copy of it"
             )
