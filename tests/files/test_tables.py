@@ -137,3 +137,16 @@ def test_a_cell_too_long_for_a_sheet_is_refused_and_the_old_file_stays(tmp_path)
         write_table(tmp_path / "t.xlsx", ["question"], [["x" * 40_000]])
     assert [path.name for path in tmp_path.iterdir()] == ["t.xlsx"]
     assert next(read_questions(tmp_path / "t.xlsx")).question == "Short?"
+
+
+@pytest.mark.parametrize("sheet", [None, "run"])
+def test_a_nested_list_is_named_by_its_whole_path(write, sheet):
+    path = write("q.json", {"name": "nightly", "run": {"judges": [{"size": 7}], "cases": ROWS}})
+    with pytest.raises(InputError, match=r"--sheet run\.judges or --sheet run\.cases"):
+        list(read_questions(path, sheet=sheet))
+    assert list(read_questions(path, sheet="run.cases")) == EXPECTED
+
+
+def test_one_row_with_a_nested_list_is_still_a_row(write):
+    path = write("q.json", {"item": {"text": "Why?", "sources": [{"page": 1}]}, "version": 2})
+    assert [x.question for x in read_questions(path, columns={"question": "item.text"})] == ["Why?"]

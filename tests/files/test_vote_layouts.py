@@ -1,5 +1,6 @@
 """Votes with a row each, with gaps, and beside columns that are not votes."""
 
+import json
 import re
 
 import pytest
@@ -189,3 +190,25 @@ def test_no_seat_is_suspected_where_every_gold_is_the_same(slips):
     votes = ["no"] * slips + ["yes"] * 80
     rows = [{"gold": "yes", "a": vote, "b": vote} for vote in votes]
     assert "suspect_seat" not in codes(aggregate(rows, candidates=["yes", "no"]).summary)
+
+
+@pytest.mark.parametrize("held_as", ["objects", "text", "rounds"])
+def test_dots_reach_a_nested_vote_also_in_a_verdict_table(tmp_path, held_as):
+    def row_of(row):
+        reply = {"pick": row["s0"], "words": 9}
+        votes = {"s0": json.dumps(reply) if held_as == "text" else reply, "s1": row["s1"]}
+        return {"id": row["id"], "gold": row["gold"], **({"rounds": [votes]} if held_as == "rounds" else votes)}
+
+    rows = list(map(row_of, WIDE))
+    traces = read_traces(rows, seats=["s0.pick", "s1"])
+    assert [{move.seat: move.answer for move in trace.moves} for trace in traces] == [
+        {"s0.pick": row["s0"], "s1": row["s1"]} for row in WIDE
+    ]
+    aggregate(rows, seats=["s0.pick", "s1"]).save(tmp_path / "out.csv")
+    again = read_traces(tmp_path / "out.csv", seats=["s0.pick", "s1"])
+    assert [trace.moves for trace in again] == [trace.moves for trace in traces]
+    assert "no seat 's0.pock'" in refusal(rows, seats=["s0.pock"])
+
+
+def test_an_object_in_place_of_a_vote_is_told_its_parts():
+    assert "a.pick, a.words" in refusal([{"a": {"pick": "x", "words": 3}}])

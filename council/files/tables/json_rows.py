@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from council.base.cells import column_key
+from council.base.cells import column_key, pick
 from council.base.errors import InputError
 from council.base.settings import nearest
 from council.files.documents import parse_json
@@ -13,6 +13,7 @@ from council.files.tables.rows import Table, TableRow
 from council.files.text import AnyPath, lines_of, opened
 
 MAX_JSON_FILE = 500_000_000
+_MOST_LISTS_NAMED = 5
 # Lists of objects that are parts of one row, and not the rows themselves.
 _PARTS_OF_A_ROW = ("moves", "rounds", "choices", "options", "candidates", "messages", "input")
 
@@ -30,6 +31,8 @@ def json_table(path: AnyPath, gzipped: bool, known: Collection[str], sheet: str 
     if len(text) > MAX_JSON_FILE:
         raise InputError(f"{path}: a JSON file may have at most {MAX_JSON_FILE:,} characters; use JSONL")
     value = parse_json(text, path)
+    if isinstance(value, dict) and sheet is not None:
+        value = _chosen(value, sheet, str(path))
     records = value if isinstance(value, list) else _records_in(value, known, sheet, str(path))
     return Table(str(path), lambda: _rows(f"{path}, item", enumerate(records, start=1)))
 
@@ -68,13 +71,36 @@ def _rows(unit: str, numbered: Iterable[tuple[int, Any]]) -> Iterator[TableRow]:
         yield TableRow(unit, number, record)
 
 
-def _records_in(document: dict[str, Any], known: Collection[str], sheet: str | None, name: str) -> list[Any]:
+def _chosen(document: dict[str, Any], sheet: str, name: str) -> Any:
+    """The list or the object that `sheet` names. Dots reach a nested one."""
+    chosen = pick(document, sheet)
+    if chosen is None:
+        raise InputError(f"{name} has no list named {sheet!r}; {nearest(sheet, _lists_in(document) or document)}")
+    if not isinstance(chosen, list | dict):
+        raise InputError(f"{name}: expected a list of objects, not {chosen!r:.60}")
+    return chosen
+
+
+def _lists_in(document: dict[str, Any], depth: int = 4) -> list[str]:
+    """The dotted paths of the lists of rows in an object, and in the objects within it."""
+    paths = []
+    for key, value in document.items():
+        if _is_a_list_of_rows(key, value):
+            paths.append(key)
+        elif isinstance(value, dict) and depth:
+            paths += [f"{key}.{path}" for path in _lists_in(value, depth - 1)]
+    return paths
+
+
+def _one_must_be_chosen(lists: list[str], within: str | None, name: str) -> InputError:
+    paths = [f"{within}.{path}" if within else path for path in lists]
+    flags = " or ".join(f"--sheet {path}" for path in paths[:_MOST_LISTS_NAMED])
+    return InputError(f"{name} holds the lists {', '.join(paths):.200}; choose one with {flags}")
+
+
+def _records_in(document: dict[str, Any], known: Collection[str], within: str | None, name: str) -> list[Any]:
+    """The rows that an object holds. `within` is its own path, unless it is the whole file."""
     values = list(document.values())
-    if sheet is not None:
-        if sheet not in document:
-            raise InputError(f"{name} has no list named {sheet!r}; {nearest(sheet, document)}")
-        chosen = document[sheet]
-        return _records_in(chosen, known, None, name) if isinstance(chosen, dict) else _listed(chosen, name)
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return _split(document["columns"], document["data"], name)
     keys_are_columns = any(column_key(key) in known for key in document)
@@ -91,15 +117,13 @@ def _records_in(document: dict[str, Any], known: Collection[str], sheet: str | N
         return _split(list(document), zip(*values, strict=True), name)
     if lists and "question" not in document and "moves" not in document:
         if len(lists) > 1:
-            raise InputError(f"{name} holds the lists {', '.join(lists):.200}; choose one with --sheet {lists[0]}")
+            raise _one_must_be_chosen(lists, within, name)
         return list(document[lists[0]])
+    # A known name may be a path, which begins with its column's name.
+    is_a_row = any(path.startswith(column_key(key)) for key in document for path in known)
+    if not is_a_row and "moves" not in document and (nested := _lists_in(document)):
+        raise _one_must_be_chosen(nested, within, name)
     return [document]
-
-
-def _listed(value: Any, name: str) -> list[Any]:
-    if not isinstance(value, list):
-        raise InputError(f"{name}: expected a list of objects, not {value!r:.60}")
-    return value
 
 
 def _split(columns: list[Any], rows: Iterable[Any], name: str) -> list[Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from council.base.cells import numbered, pick, plain_text, present, structured
+from council.base.cells import column_of, numbered, pick, plain_text, present, structured
 from council.base.errors import InputError
 from council.files.tables.held import HeldTable
 from council.protocols.labels import as_label, label_key
@@ -40,22 +40,28 @@ class BallotReader:
     """Reads each row's votes.
 
     They are in the cell `nested`, as a mapping or a list of one for each round, or else in `columns`. `seats` are those
-    to keep, by the names that they are to have, or None for all.
+    to keep, by the names that they are to have, or None for all. `paths` are those of them that are nested fields.
     """
 
     def __init__(
-        self, columns: Sequence[str], nested: str | None, seats: Collection[str] | None, missing: Collection[str]
+        self,
+        columns: Sequence[str],
+        nested: str | None,
+        seats: Collection[str] | None,
+        missing: Collection[str],
+        paths: Sequence[str] = (),
     ) -> None:
         self._nested = nested
         self._missing = missing
+        self._paths = paths
         self._keeps_all = seats is None
         #: Each seat's name, by its key. A seat keeps the first spelling that its name had.
         self._names = {label_key(seat): seat for seat in seats or ()}
         self._columns = [column for column in columns if self._keeps_all or label_key(column) in self._names]
-        self._voters = set(self._columns)
+        self._voters = {*self._columns, *(column_of(path, columns) for path in paths)}
 
     def read(self, table: HeldTable) -> Ballots:
-        if not (table.is_text and self._columns and not self._nested):
+        if not (table.is_text and self._columns and not self._nested and not self._paths):
             ballots = Ballots(*numbered([self._ballot(table, row) for row in range(len(table))]))
             if self._keeps_all and not any(map(any, ballots.distinct)):
                 raise InputError(
@@ -89,6 +95,8 @@ class BallotReader:
 
     def _round(self, votes: Mapping[str, Any]) -> tuple[tuple[str, str | None], ...]:
         cast = []
+        if self._paths:
+            votes = {**votes, **{path: pick(votes, path) for path in self._paths}}
         for seat, vote in votes.items():
             key = label_key(seat)
             if key not in self._names:
@@ -100,7 +108,9 @@ class BallotReader:
                     self._names[key] = self._names[label_key(name)] + SWAPPED
                 require_few_seats(self._names)
             if isinstance(vote, list | Mapping):
-                raise ValueError(f"{seat!r} holds {vote!r:.60}, which is not a vote; name the seats with --seats")
+                parts = ", ".join(f"{seat}.{part}" for part in (vote if isinstance(vote, Mapping) else [0]))
+                advice = f"name the seats with --seats, where dots reach a part: {parts:.200}"
+                raise ValueError(f"{seat!r} holds {vote!r:.60}, which is not a vote; {advice}")
             answer = None if present(vote) is None else as_label(vote)
             cast.append((self._names[key], None if answer is None or label_key(answer) in self._missing else answer))
         return tuple(cast)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from council.base.cells import cell_text, column_key, present, structured
+from council.base.cells import cell_text, column_key, column_named, column_of, pick, present, structured
 from council.base.errors import InputError
 from council.base.notices import notice_of
 from council.base.settings import nearest
@@ -97,14 +97,15 @@ class VoteTable:
         """
         fields = self._fields
         self._guess_fields(seats)
+        paths = self._nested_fields_among(seats) if seats else []
         if seats is not None:
-            seats = self._spelled_as_here(seats)
+            seats = self._spelled_as_here(seats, paths)
         names = self._names()
         candidates: Any = declared.candidates if declared else None
         # "nan" is how a data frame's gap looks once it has been through text.
         missing = fields.layout.missing | ({"nan"} - set(map(label_key, candidates or ())))
         written = self._labels("gold", lambda gold: None if label_key(as_label(gold)) in missing else as_label(gold))
-        ballots = BallotReader(self._columns_that_may_vote(), self._nested, seats, missing).read(self.table)
+        ballots = BallotReader(self._columns_that_may_vote(), self._nested, seats, missing, paths).read(self.table)
         own = self._own_candidates()
         infers = candidates is None and (own is None or None in own)
         answers = non_seat_columns.answers_by_seat(ballots.distinct)
@@ -163,7 +164,7 @@ class VoteTable:
             require_no_placeholder(self._name, candidates, {*golds, *more})
         texts = {name: self._labels(name, _text) for name in ("question", "context") if fields[name]}
         usage = next(iter(fields.named(USAGE_NAMES)), None) if self._nested else None
-        voters = set(map(label_key, answers))
+        voters = set(map(label_key, [*answers, *fields.columns_of(paths)]))
         others = [x for x in (*fields.free(), *(self._seat_columns or ())) if label_key(x) not in voters and x != usage]
 
         def trace_fields(row: int) -> dict[str, Any]:
@@ -220,8 +221,14 @@ class VoteTable:
         problem = f"the column {column!r} is named like a gold, but holds no answer that another column gives"
         return f"{problem} {self._fields.listing()}; write it as the votes are, or say --column ignore={column}"
 
-    def _spelled_as_here(self, seats: Collection[str]) -> list[str]:
-        known = {label_key(seat): seat for seat in reversed(self.possible_seats())}
+    def _nested_fields_among(self, seats: Collection[str]) -> list[str]:
+        """The seats that are named by a path, such as `gpt.decision`, to a field that some row has."""
+        possible = self.possible_seats()
+        inside = [seat for seat in seats if column_of(seat, possible) and not column_named(seat, possible)]
+        return [seat for seat in inside if any(pick(votes, seat) is not None for votes in self._every_round())]
+
+    def _spelled_as_here(self, seats: Collection[str], paths: Sequence[str]) -> list[str]:
+        known = {label_key(seat): seat for seat in reversed([*self.possible_seats(), *paths])}
         for seat in seats or [""]:
             if label_key(seat) not in known:
                 raise InputError(f"there is no seat {seat!r}; {nearest(seat, known.values())}")
