@@ -150,3 +150,15 @@ def test_a_nested_list_is_named_by_its_whole_path(write, sheet):
 def test_one_row_with_a_nested_list_is_still_a_row(write):
     path = write("q.json", {"item": {"text": "Why?", "sources": [{"page": 1}]}, "version": 2})
     assert [x.question for x in read_questions(path, columns={"question": "item.text"})] == ["Why?"]
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t", "|"])
+def test_spaces_after_a_closing_quote_are_read_as_pandas_reads_them(write, delimiter):
+    path = write("t.csv", 'id,question\n"a"  ,"Is ""b"" ,\nlong?" \nc,"Short?" '.replace(",", delimiter))
+    expected = pd.read_csv(path, sep=delimiter).to_dict("records")
+    assert [row.cells for row in read_table(path, {"id"})] == expected
+
+
+def test_a_stray_quote_still_swallows_no_rows(write):
+    with pytest.raises(InputError, match="line 2: not valid CSV"):
+        list(read_questions(write("t.csv", 'id,question\na,"Open\nb,"Closed"\n')))

@@ -1,10 +1,11 @@
 """CSV and its kin, with any of the usual separators."""
 
 import csv
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, tee
 
 from council.base.errors import InputError
 from council.files.tables.header import HEADER_WITHIN, find_header, names_known, usual_width
@@ -29,14 +30,18 @@ def delimited_table(path: AnyPath, gzipped: bool, known: Collection[str], given:
     skipped = ends[header.start]
     # Spaces that begin a cell are its own, unless the file is written as "a, b, c".
     padded = f"{delimiter} " in lines[ends[max(header.start - 1, 0)]]
+    space_after_quote = re.compile(rf'" ++(?=[{delimiter}\r\n]|$)')
 
     def numbered() -> Iterator[tuple[int, list[str]]]:
         with opened(path, gzipped) as file:
-            rest = islice(lines_of(file, path), skipped, None)
-            reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=padded, strict=True)
+            rest, to_check = tee(islice(lines_of(file, path), skipped, None))
+            # A lenient reader lets a stray quote swallow rows, and a strict one refuses a space after a closing quote.
+            tidied = (space_after_quote.sub('"', text) for text in to_check)
+            checker = csv.reader(tidied, delimiter=delimiter, skipinitialspace=padded, strict=True)
+            reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=padded)
             line = skipped + 1
             try:
-                for cells in reader:
+                for _, cells in zip(checker, reader, strict=True):
                     yield line, cells
                     line = skipped + reader.line_num + 1
             except csv.Error as error:
