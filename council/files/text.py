@@ -1,18 +1,23 @@
 """Opening users' text files, and replacing files without a moment in which they are half written."""
 
+import glob
 import gzip
 import os
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
+
+from filelock import FileLock
 
 from council.base.errors import InputError, WriteError
 
 AnyPath = str | os.PathLike[str]
 MAX_LINE = 50_000_000
+# A lock that is taken raises a kind of OSError too. Some file systems have no locks at all.
+_NO_LOCK = (OSError, NotImplementedError)
 
 
 @contextmanager
@@ -40,15 +45,32 @@ def drafted(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        _remove_abandoned_drafts(path)
+        with ExitStack() as cleanup:
+            lock = draft.with_suffix(".lock")
+            cleanup.callback(lock.unlink, missing_ok=True)
+            with suppress(*_NO_LOCK):
+                cleanup.enter_context(FileLock(lock, timeout=0))
+            cleanup.callback(draft.unlink, missing_ok=True)
+            draft.touch()
             yield draft
             with open(draft, "r+b") as file:
                 os.fsync(file.fileno())
             os.replace(draft, path)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise WriteError(path, error.strerror) from None
+
+
+def _remove_abandoned_drafts(path: Path) -> None:
+    """Remove the drafts of `path` whose writers died. A writer holds its lock for as long as its draft exists."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.part"):
+        lock = draft.with_suffix(".lock")
+        with suppress(*_NO_LOCK):
+            # Without a lock file, nothing shows that the writer is gone.
+            if lock.exists():
+                with FileLock(lock, timeout=0):
+                    draft.unlink(missing_ok=True)
+                lock.unlink(missing_ok=True)
 
 
 @contextmanager
