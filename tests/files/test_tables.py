@@ -7,11 +7,14 @@ import json
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from council import InputError, Question, read_questions, read_traces
+from council.files.tables import unpacked_size
 from council.files.tables.formula_escaping import escaped, unescaped
 from council.files.tables.reading import read_table
 from council.files.tables.writing import write_table
@@ -162,3 +165,48 @@ def test_spaces_after_a_closing_quote_are_read_as_pandas_reads_them(write, delim
 def test_a_stray_quote_still_swallows_no_rows(write):
     with pytest.raises(InputError, match="line 2: not valid CSV"):
         list(read_questions(write("t.csv", 'id,question\na,"Open\nb,"Closed"\n')))
+
+
+LONG_TEXTS = ["word " * 20_000] * 200
+
+
+@pytest.mark.parametrize(
+    ("values", "settings"),
+    [
+        (LONG_TEXTS, {}),
+        (LONG_TEXTS, {"use_dictionary": False}),
+        (LONG_TEXTS, {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}),
+        ([[{"text": text} for text in LONG_TEXTS]], {}),
+        ([None] * 300_000, {}),
+    ],
+    ids=["dictionary", "plain", "prefixes", "nested", "empty"],
+)
+def test_a_parquet_file_that_unpacks_beyond_the_limit_is_refused(tmp_path, monkeypatch, values, settings):
+    pq.write_table(pa.table({"note": values}), tmp_path / "t.parquet", compression="zstd", **settings)
+    monkeypatch.setattr(unpacked_size, "MAX_UNPACKED_BYTES", 50_000_000)
+    assert read_table(tmp_path / "t.parquet").columns == ["note"]
+    monkeypatch.setattr(unpacked_size, "MAX_UNPACKED_BYTES", 10_000_000)
+    monkeypatch.setattr(unpacked_size, "_MOST_GROWTH", 1)
+    with pytest.raises(InputError, match="may unpack to at most 10,000,000 bytes"):
+        read_table(tmp_path / "t.parquet")
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_parquet_file_of_many_ordinary_texts_is_measured_and_read(tmp_path, library):
+    texts = [f"Is {number} a multiple of seven?" for number in range(20_000)]
+    frame = library.DataFrame({"question": texts, "parts": [{"n": 1, "texts": [text]} for text in texts]})
+    (frame.to_parquet if library is pd else frame.write_parquet)(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet").first.cells["question"] == texts[0]
+
+
+def test_a_far_cell_is_refused_only_if_it_holds_something(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = "question"
+    book.active["A2"] = "Why?"
+    book.active["BA1000000"].number_format = "0.00"
+    book.save(tmp_path / "t.xlsx")
+    assert len(list(read_questions(tmp_path / "t.xlsx"))) == 1
+    book.active["BA1000000"] = "stray"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=r"at most 50,000,000 cells, and one reaches row 1,000,000 and column 53"):
+        read_table(tmp_path / "t.xlsx")

@@ -1,6 +1,7 @@
 """Data frames and Parquet files. narwhals knows pandas, polars and Arrow alike."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +11,7 @@ from council.base.cells import cell_text
 from council.base.errors import CouncilError, InputError
 from council.base.extras import require_extra
 from council.files.tables.rows import Table, TableRow
+from council.files.tables.unpacked_size import require_a_small_parquet
 from council.files.text import AnyPath
 
 _ROWS_AT_ONCE = 1000
@@ -67,20 +69,28 @@ def plain(value: Any) -> Any:
 def parquet_table(path: AnyPath) -> Table:
     arrow, parquet = _pyarrow()
 
-    def rows() -> Iterator[TableRow]:
-        number = 0
+    @contextmanager
+    def reading() -> Iterator[None]:
         try:
-            with parquet.ParquetFile(path) as file:
-                for batch in file.iter_batches(_ROWS_AT_ONCE):
-                    for cells in batch.to_pylist(maps_as_pydicts="lossy"):
-                        number += 1
-                        # A pandas index with no name, which in a CSV would be a first column with none.
-                        if _PANDAS_INDEX in cells:
-                            cells = {"": cells.pop(_PANDAS_INDEX), **cells}
-                        yield TableRow(f"{path}, row", number, cells)
+            yield
+        except InputError:
+            raise
         except (arrow.ArrowException, OSError, ValueError) as error:
             raise InputError(f"{path} is not a Parquet file that can be read: {error}") from None
 
+    def rows() -> Iterator[TableRow]:
+        number = 0
+        with reading(), parquet.ParquetFile(path) as file:
+            for batch in file.iter_batches(_ROWS_AT_ONCE):
+                for cells in batch.to_pylist(maps_as_pydicts="lossy"):
+                    number += 1
+                    # A pandas index with no name, which in a CSV would be a first column with none.
+                    if _PANDAS_INDEX in cells:
+                        cells = {"": cells.pop(_PANDAS_INDEX), **cells}
+                    yield TableRow(f"{path}, row", number, cells)
+
+    with reading():
+        require_a_small_parquet(path)
     table = Table(str(path), rows)
     return Table(str(path), rows, list(table.first.cells))
 

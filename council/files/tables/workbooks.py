@@ -2,6 +2,7 @@
 
 import math
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,9 @@ from council.base.errors import InputError
 from council.base.settings import nearest
 from council.files.tables.header import HEADER_WITHIN, find_header, names_known
 from council.files.tables.rows import Table, TableRow
+from council.files.tables.unpacked_size import require_a_small_archive, require_a_small_sheet
 from council.files.text import AnyPath
 
-MAX_UNPACKED_BYTES = 2_000_000_000
 # Excel's own limits.
 MAX_ROWS = 1_048_576
 MAX_SHEET_COLUMNS = 16_384
@@ -46,9 +47,7 @@ def _grids(path: AnyPath, sheet: str | None) -> dict[str, list[list[Any]]]:
 
     try:
         if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-                    raise InputError(f"{path}: a workbook may unpack to at most {MAX_UNPACKED_BYTES:,} bytes; use CSV")
+            require_a_small_archive(path)
         with open(path, "rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         names = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
@@ -56,8 +55,14 @@ def _grids(path: AnyPath, sheet: str | None) -> dict[str, list[list[Any]]]:
             if (name := column_named(sheet, book.sheet_names)) is None:
                 raise InputError(f"{path} has no sheet {sheet!r}; {nearest(sheet, book.sheet_names)}")
             names = [name]
-        grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
-    except (CalamineError, zipfile.BadZipFile) as error:
+        grids = {}
+        for name in names:
+            cells = book.get_sheet_by_name(name)
+            last_row, last_column = cells.end or (0, 0)
+            require_a_small_sheet(path, last_row + 1, last_column + 1)
+            grids[name] = cells.to_python(skip_empty_area=False)
+    # zipfile raises a RuntimeError for a part that is encrypted, or packed in a way that it doesn't know.
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{path} is not a workbook that can be read: {error}") from None
     return {name: grid for name, grid in grids.items() if grid}
 
