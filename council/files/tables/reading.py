@@ -8,6 +8,7 @@ from typing import Any
 from council.base.errors import InputError
 from council.files.tables.delimited import delimited_table
 from council.files.tables.frames import Frame, frame_table, parquet_table, plain
+from council.files.tables.inspect_logs import inspect_table
 from council.files.tables.json_rows import json_table
 from council.files.tables.rows import Table, TableRow
 from council.files.tables.workbooks import workbook_table
@@ -56,6 +57,8 @@ def _file_table(path: AnyPath, known: Collection[str], header: Sequence[str] | N
             magic = file.read(8)
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from None
+    if magic.startswith(_WORKBOOKS) and str(path).lower().endswith(".eval"):
+        return inspect_table(path)
     if magic.startswith(_WORKBOOKS):
         return workbook_table(path, known, header, sheet)
     if magic.startswith(_PARQUET[:4]) and (magic.startswith(_PARQUET) or str(path).lower().endswith(".parquet")):
