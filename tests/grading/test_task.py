@@ -173,3 +173,20 @@ def test_a_column_in_the_instructions_is_named(grader, slip):
     with pytest.raises(InputError, match="only the `template`") as refusal:
         grader({"task": TASK | {"instructions": f"Is {slip} polite?"}})
     assert slip in str(refusal.value)
+
+
+@pytest.mark.parametrize("reply", ["It is number {}, I think.", "我认为这个问题的正确答案是数字{}"])
+def test_prose_under_an_unknown_name_is_never_dropped_silently(grader, provider, reply):
+    rows = [{"prompt": f"Is number {n} odd?", "said": reply.format(n), "topic": "odd or even"} for n in range(4)]
+    council = grader({"task": "Check the reply."})
+    with pytest.raises(InputError, match="not shown 'said'; --column context=said"):
+        council.decide(rows)
+    assert provider.requests == []
+    assert len(council.decide(rows, columns={"ignore": "said"})) == 4
+    council.decide(rows, columns={"context": "said"})
+    assert any(reply.format(3) in request.text for request in provider.requests)
+
+
+def test_prose_beside_a_known_answer_needs_no_flag(grader):
+    rows = [{"prompt": "Is it odd?", "response": "number 1", "remark": "Seen twice in testing."}]
+    assert len(grader({"task": "Check the reply."}).decide(rows)) == 1

@@ -72,11 +72,15 @@ class QuestionTable:
         names = gold_names(may_be_graded) if guess_gold else ()
         self._golds = GoldColumn(fields, self._options, names, need_gold)
         self._wording.keep_the_gold_out()
+        prose = []
         if has_a_rubric and (pair or not self._options.paths):
-            material = self._wording.unshown_material()
-            self._wording.show([column for column in material if not self._may_give_it_away(column)])
-        #: Columns that the seats aren't shown, though their names say that they should be.
-        self.unshown = self._wording.unshown_material()
+            material = [x for x in self._wording.unshown_material() if not self._may_give_it_away(x)]
+            self._wording.show(material)
+            if not pair and not any(_A_RESPONSE.search(column_key(column)) for column in material):
+                # No name says what the rubric is to grade, so it may be in any column of prose.
+                prose = self._wording.unshown_prose()
+        #: Columns that the seats aren't shown, though their names or their prose say that they should be.
+        self.unshown = list(dict.fromkeys([*self._wording.unshown_material(), *prose]))
         own_fields = fields.columns_of([*fields["question"], *fields["context"]])
         shown = [column for column in self._wording.paths if column not in own_fields or task.template]
         # A file of traces has each row's other columns in a field of their own.
@@ -121,9 +125,10 @@ class QuestionTable:
         name = self.unshown[0]
         could_be_gold = self.gold_column is None and column_key(name).endswith(("answer", "answers", "output"))
         as_gold = f"--column gold={name} makes it the gold, " if could_be_gold else ""
+        each = "; say which for each of them" if len(self.unshown) > 1 else ""
         return (
             f"the seats are not shown {', '.join(map(repr, self.unshown)):.200}; --column context={name} or a "
-            f"`task.template` shows it, {as_gold}and --column ignore={name} leaves it out"
+            f"`task.template` shows it, {as_gold}and --column ignore={name} leaves it out{each}"
         )
 
     def __iter__(self) -> Iterator[tuple[TableRow, Question]]:

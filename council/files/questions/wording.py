@@ -1,9 +1,10 @@
 """What the seats are shown of a row: the task's template, or else the question and its context."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
-from council.base.cells import Cells, column_key, column_named, part_of, pick, structured, without
+from council.base.cells import Cells, cell_text, column_key, column_named, part_of, pick, present, structured, without
 from council.base.errors import InputError
 from council.base.settings import nearest
 from council.files.layout import LIKELY_GOLD_NAMES, QUESTION_NAMES, SURE_GOLD_NAMES, Fields, is_material
@@ -14,6 +15,10 @@ from council.protocols.labels import as_label
 from council.protocols.tasks.pair import POSITIONS
 
 _WHICH_IS_BETTER = "Which response is better?"
+_ROWS_LOOKED_AT = 50
+# Text as long as this is no label or name, in scripts that put no spaces between words.
+_CHARACTERS_OF_PROSE = 12
+_WORDS_OF_PROSE = 3
 
 
 class Wording:
@@ -42,6 +47,16 @@ class Wording:
             return []
         golds = set(self._fields.named((*SURE_GOLD_NAMES, *LIKELY_GOLD_NAMES))) - set(self._fields.named(["answer"]))
         return [name for name in self._fields.free() if is_material(name) and name not in golds]
+
+    def unshown_prose(self) -> list[str]:
+        """The free columns that hold prose, unless a template or the user's flags have said what is shown."""
+        fields = self._fields
+        if self._template or fields.is_mapped("context") or len(fields.layout.mapped.get("question", ())) > 1:
+            return []
+        not_material = fields.named((*SURE_GOLD_NAMES, *LIKELY_GOLD_NAMES, "system"))
+        columns = [column for column in fields.free() if column and column not in not_material]
+        top = [row.cells for row in islice(fields.table.readable_rows(), _ROWS_LOOKED_AT)] if columns else []
+        return [column for column in columns if _are_prose([cells.get(column) for cells in top])]
 
     def keep_the_gold_out(self) -> None:
         """Refuse to show the gold, and take a nested one out of whatever holds it. Call once it has been found."""
@@ -116,6 +131,23 @@ class Wording:
         if fields.table.is_text and fields.layout.header is None and not fields.claimed:
             advice += f"; there may be no header: {header_advice(fields.table.columns)}"
         raise InputError(f"{self._name}: `question` is missing {fields.listing()}; {advice}")
+
+
+def _are_prose(values: Sequence[Any]) -> bool:
+    """Whether a column's values are mostly distinct sentences. A topic's name may be as long, but comes again."""
+    texts = [cell_text(value) for value in values if present(value) is not None]
+    sentences = {text for text in texts if _is_prose(text)}
+    return 2 * len(sentences) > len(texts)
+
+
+def _is_prose(text: str) -> bool:
+    value = structured(text)
+    # An object is bookkeeping more often than not, and a list is prose if its texts are.
+    if isinstance(value, list | Mapping):
+        return isinstance(value, list) and any(isinstance(item, str) and _is_prose(item) for item in value)
+    words = [word for word in text.split() if any(map(str.isalpha, word))]
+    is_unspaced = sum(character.isalpha() and not character.isascii() for character in text) >= _CHARACTERS_OF_PROSE
+    return len(words) >= _WORDS_OF_PROSE or is_unspaced
 
 
 def _as_a_question(value: Any, path: str) -> str:
