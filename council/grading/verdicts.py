@@ -144,7 +144,10 @@ class Verdicts(Sequence[Verdict]):
         write_verdicts(self, Path(path))
 
     def to_frame(self) -> Any:
-        """The table that `save` writes, as a data frame: of polars if the input was, and otherwise of pandas."""
+        """The table that `save` writes, as a data frame: of polars if the input was, and otherwise of pandas.
+
+        An input frame's index and its columns' types come back as they went in.
+        """
         return make_frame(by_column(*self._table()), like=self._rows.frame)
 
     def _table(self) -> tuple[list[str], Joined]:

@@ -15,6 +15,7 @@ from council.files.tables.unpacked_size import require_a_small_parquet
 from council.files.text import AnyPath
 
 _ROWS_AT_ONCE = 1000
+_EXACT_IN_A_FLOAT = 2**53
 _PANDAS_INDEX = "__index_level_0__"
 
 
@@ -25,22 +26,32 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-def frame_table(source: Any) -> Table | None:
-    """A data frame as a table, or None if the source is not one."""
+def _whole(source: Any) -> Any:
+    """A data frame as one of narwhals', or None if the source is not one."""
     if not hasattr(source, "columns"):
         return None
     import narwhals
 
     try:
-        # A pandas index that has a name is one of the user's columns.
-        if any(name and name not in source.columns for name in getattr(getattr(source, "index", 0), "names", ())):
-            source = source.reset_index()
-        frame = narwhals.from_native(source, pass_through=True)
+        frame = narwhals.from_native(source.reset_index() if _index_columns(source) else source, pass_through=True)
     except ValueError as error:
         raise InputError(f"the data frame can't be read: {' '.join(str(error).split()):.200}") from None
-    if not isinstance(frame, narwhals.DataFrame | narwhals.LazyFrame):
+    return frame.lazy().collect() if isinstance(frame, narwhals.DataFrame | narwhals.LazyFrame) else None
+
+
+def _index_columns(source: Any) -> list[Any]:
+    """The levels of a pandas index that are read as columns: all of them, if any has a name that no column has."""
+    names = getattr(getattr(source, "index", 0), "names", ())
+    return list(names) if any(name and name not in source.columns for name in names) else []
+
+
+def frame_table(source: Any) -> Table | None:
+    """A data frame as a table, or None if the source is not one."""
+    whole = _whole(source)
+    if whole is None:
         return None
-    whole = frame.lazy().collect()
+    import narwhals
+
     names = [str(name).strip() for name in whole.columns]
 
     def rows() -> Iterator[TableRow]:
@@ -81,8 +92,10 @@ def parquet_table(path: AnyPath) -> Table:
     def rows() -> Iterator[TableRow]:
         number = 0
         with reading(), parquet.ParquetFile(path) as file:
+            ranges = _named_ranges(file)
             for batch in file.iter_batches(_ROWS_AT_ONCE):
-                for cells in batch.to_pylist(maps_as_pydicts="lossy"):
+                for stored in batch.to_pylist(maps_as_pydicts="lossy"):
+                    cells = {name: values[number] for name, values in ranges.items()} | stored
                     number += 1
                     # A pandas index with no name, which in a CSV would be a first column with none.
                     if _PANDAS_INDEX in cells:
@@ -93,6 +106,15 @@ def parquet_table(path: AnyPath) -> Table:
         require_a_small_parquet(path)
     table = Table(str(path), rows)
     return Table(str(path), rows, list(table.first.cells))
+
+
+def _named_ranges(file: Any) -> dict[str, range]:
+    """A named pandas index of evenly spaced numbers, which a Parquet file describes and doesn't store."""
+    indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+    named = [index for index in indexes if isinstance(index, dict) and index.get("name")]
+    ranges = {str(index["name"]): range(index["start"], index["stop"], index["step"]) for index in named}
+    # A file that was cut from another may still have the description of the whole.
+    return {name: values for name, values in ranges.items() if len(values) == file.metadata.num_rows}
 
 
 def write_parquet(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
@@ -112,14 +134,14 @@ def write_parquet(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
 
 
 def make_frame(columns: Mapping[str, Sequence[Any]], like: Any) -> Any:
-    """A data frame: polars if `like` is polars or there is no pandas, else pandas with any index of `like`."""
+    """A data frame: polars if `like` is polars or there is no pandas, and otherwise pandas.
+
+    Columns that came from the frame `like` and have not changed keep their types, and its index is kept.
+    """
     library = type(like).__module__.partition(".")[0]
+    given = _unchanged(columns, like) if library in ("pandas", "polars") else {}
     if library != "polars" and find_spec("pandas"):
-        frame = import_module("pandas").DataFrame(columns)
-        # An index that has a name is among the columns already.
-        if library == "pandas" and len(like) == len(frame) and not any(like.index.names):
-            frame.index = like.index
-        return frame
+        return _pandas_frame(columns, given, like if library == "pandas" else None)
     if not find_spec("polars"):
         raise CouncilError("a data frame needs pandas or polars: pip install pandas")
     polars = import_module("polars")
@@ -130,7 +152,34 @@ def make_frame(columns: Mapping[str, Sequence[Any]], like: Any) -> Any:
         except (TypeError, OverflowError, polars.exceptions.PolarsError):
             return polars.Series(name, _as_texts(values))
 
-    return polars.DataFrame([series(name, values) for name, values in columns.items()])
+    return polars.DataFrame([given[x].alias(x) if x in given else series(x, values) for x, values in columns.items()])
+
+
+def _unchanged(columns: Mapping[str, Sequence[Any]], like: Any) -> dict[str, Any]:
+    """The frame's own series for each of the first `columns` that holds just what its column in that place does."""
+    whole = _whole(like)
+    if whole is None:
+        return {}
+    pairs = zip(columns.items(), whole.iter_columns(), strict=False)
+    return {name: own.to_native() for (name, values), own in pairs if list(map(plain, own.to_list())) == list(values)}
+
+
+def _pandas_frame(columns: Mapping[str, Sequence[Any]], given: Mapping[str, Any], like: Any) -> Any:
+    pandas = import_module("pandas")
+
+    def series(name: str, values: Sequence[Any]) -> Any:
+        if name in given:
+            return given[name].reset_index(drop=True)
+        # Beside a gap, pandas would make floats of whole numbers.
+        would_round = any(type(value) is int and abs(value) > _EXACT_IN_A_FLOAT for value in values) and None in values
+        return pandas.Series(values, dtype=object) if would_round else values
+
+    frame = pandas.DataFrame({name: series(name, values) for name, values in columns.items()})
+    # Votes with a row each have been gathered into fewer rows, which the index says nothing of.
+    if like is None or len(like) != len(frame):
+        return frame
+    levels = list(columns)[: len(_index_columns(like))]
+    return frame.drop(columns=[name for name in levels if name in given]).set_axis(like.index)
 
 
 def _as_texts(values: Sequence[Any]) -> list[str | None]:
