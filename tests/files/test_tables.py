@@ -1,6 +1,7 @@
 """Every format gives the same rows, and whatever we write, we can read."""
 
 import csv
+import datetime
 import gzip
 import json
 
@@ -210,3 +211,25 @@ def test_a_far_cell_is_refused_only_if_it_holds_something(tmp_path):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(InputError, match=r"at most 50,000,000 cells, and one reaches row 1,000,000 and column 53"):
         read_table(tmp_path / "t.xlsx")
+
+
+def test_a_cell_is_measured_as_a_sheet_measures_it(tmp_path):
+    with pytest.raises(InputError, match="34,000 characters in 'note'"):
+        write_table(tmp_path / "t.xlsx", ["note"], [["🎲" * 17_000]])
+
+
+def test_json_has_no_numbers_that_json_lacks(tmp_path):
+    write_table(tmp_path / "t.jsonl", ["x", "y", "z"], [[float("-inf"), {"parts": [float("nan")]}, "NaN"]])
+    assert json.loads((tmp_path / "t.jsonl").read_text()) == {"x": "-Infinity", "y": {"parts": [None]}, "z": "NaN"}
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
+def test_dates_stay_dates(tmp_path, name):
+    row = ["a", datetime.date(2024, 2, 29), datetime.datetime(2024, 2, 29, 13, 5, 9)]
+    write_table(tmp_path / name, ["id", "day", "moment"], [row])
+    assert list(read_table(tmp_path / name, {"id"}).first.cells.values()) == row
+
+
+def test_the_biggest_whole_numbers_stay_numbers_in_parquet(tmp_path):
+    write_table(tmp_path / "t.parquet", ["hash"], [[2**64 - 1], [None]])
+    assert [row.cells["hash"] for row in read_table(tmp_path / "t.parquet")] == [2**64 - 1, None]

@@ -122,7 +122,11 @@ def write_parquet(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
 
     def array(values: Sequence[Any]) -> Any:
         try:
-            typed = arrow.array(values)
+            # Arrow tries only signed numbers by itself.
+            is_unsigned = (
+                all(x is None or type(x) is int for x in values) and max(filter(None, values), default=0) >= 2**63
+            )
+            typed = arrow.array(values, arrow.uint64() if is_unsigned else None)
             # Parquet has no way to store a mapping with no fields.
             if "struct<>" not in str(typed.type):
                 return typed

@@ -1,5 +1,6 @@
 """Spreadsheets: xlsx, xls and ods are read with calamine, and xlsx is written with XlsxWriter."""
 
+import datetime
 import math
 import zipfile
 import zlib
@@ -20,6 +21,7 @@ MAX_ROWS = 1_048_576
 MAX_SHEET_COLUMNS = 16_384
 MAX_CELL = 32_767
 _MOST_DIGITS = 15
+_FIRST_YEAR = 1901
 
 
 def workbook_table(path: AnyPath, known: Collection[str], given: Sequence[str] | None, sheet: str | None) -> Table:
@@ -85,15 +87,29 @@ def write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[A
         with Workbook(path, {"constant_memory": True}) as book:
             sheet = book.add_worksheet()
             sheet.freeze_panes(1, 0)
+            day = book.add_format({"num_format": "yyyy-mm-dd"})
+            moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
             for place, name in enumerate(columns):
                 _write_cell(sheet, 0, place, name, name)
             for number, cells in enumerate(rows, start=1):
                 if number >= MAX_ROWS:
                     raise InputError(f"a sheet has at most {MAX_ROWS:,} rows; write CSV instead")
                 for place, cell in enumerate(cells):
-                    _write_cell(sheet, number, place, cell, columns[place])
+                    if _is_a_sheets_date(cell):
+                        sheet.write_datetime(
+                            number, place, cell, moment if isinstance(cell, datetime.datetime) else day
+                        )
+                    else:
+                        _write_cell(sheet, number, place, cell, columns[place])
     except FileCreateError as error:
         raise error.args[0] from None
+
+
+def _is_a_sheets_date(cell: Any) -> bool:
+    """Whether it is a date that a sheet can hold: one with no time zone, and no finer than a millisecond."""
+    if isinstance(cell, datetime.datetime) and (cell.tzinfo or cell.microsecond % 1000):
+        return False
+    return isinstance(cell, datetime.date) and cell.year >= _FIRST_YEAR
 
 
 def _write_cell(sheet: Any, row: int, place: int, cell: Any, column: str) -> None:
@@ -102,9 +118,11 @@ def _write_cell(sheet: Any, row: int, place: int, cell: Any, column: str) -> Non
     elif isinstance(cell, int | float) and abs(cell) < 10**_MOST_DIGITS and math.isfinite(cell):
         sheet.write_number(row, place, cell)
     elif text := cell_text(cell).encode(errors="backslashreplace").decode():
-        if len(text) > MAX_CELL:
+        # Excel counts in UTF-16, where an emoji is two characters.
+        length = len(text.encode("utf-16-le")) // 2
+        if length > MAX_CELL:
             raise InputError(
-                f"row {row} has {len(text):,} characters in {column!r:.80}, and a sheet's cell holds {MAX_CELL:,}; "
+                f"row {row} has {length:,} characters in {column!r:.80}, and a sheet's cell holds {MAX_CELL:,}; "
                 "write CSV, JSONL or Parquet instead"
             )
         if text.startswith("<r>") and text.endswith("</r>"):

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TextIO, TypeVar
 
-from council.base.cells import cell_text, present
+from council.base.cells import cell_text
 from council.base.errors import InputError
 from council.files.tables.formula_escaping import all_are_harmless, escaped
 from council.files.tables.frames import require_parquet, write_parquet
@@ -113,8 +113,15 @@ def _lines(rows: Sequence[Sequence[Any]], delimiter: str) -> list[str]:
 def _write_json(file: TextIO, columns: Sequence[str], rows: CellRows, as_one_list: bool) -> None:
     before = "[\n" if as_one_list else ""
     for cells in rows:
-        # NaN is not JSON.
-        values = (present(cell) if isinstance(cell, float) else cell for cell in cells)
-        file.write(before + json.dumps(dict(zip(columns, values, strict=True)), ensure_ascii=False, default=str))
+        file.write(before + _as_json(dict(zip(columns, cells, strict=True))))
         before = ",\n" if as_one_list else "\n"
     file.write("\n]\n" if as_one_list else "\n")
+
+
+def _as_json(row: dict[str, Any]) -> str:
+    """A row as JSON, which has no numbers for NaN and the infinities. NaN is null, and an infinity is text."""
+    text = json.dumps(row, ensure_ascii=False, default=str)
+    if "NaN" not in text and "Infinity" not in text:
+        return text
+    finite = json.loads(text, parse_constant=lambda name: None if name == "NaN" else name)
+    return json.dumps(finite, ensure_ascii=False)
