@@ -190,3 +190,9 @@ def test_prose_under_an_unknown_name_is_never_dropped_silently(grader, provider,
 def test_prose_beside_a_known_answer_needs_no_flag(grader):
     rows = [{"prompt": "Is it odd?", "response": "number 1", "remark": "Seen twice in testing."}]
     assert len(grader({"task": "Check the reply."}).decide(rows)) == 1
+
+
+def test_the_hint_shows_every_column_that_is_in_doubt(grader):
+    rows = [{"prompt": "Is it odd?", "found": "Odd numbers have no half.", "said": "It is number 1."}]
+    with pytest.raises(InputError, match="--column context=found --column context=said or"):
+        grader({"task": "Check the reply."}).decide(rows)

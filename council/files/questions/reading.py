@@ -125,10 +125,12 @@ class QuestionTable:
         name = self.unshown[0]
         could_be_gold = self.gold_column is None and column_key(name).endswith(("answer", "answers", "output"))
         as_gold = f"--column gold={name} makes it the gold, " if could_be_gold else ""
-        each = "; say which for each of them" if len(self.unshown) > 1 else ""
+        # Once one column is named as the context, no more are asked about, so the hint has to name them all.
+        show = " ".join(f"--column context={column}" for column in self.unshown)
+        them = "them" if len(self.unshown) > 1 else "it"
         return (
-            f"the seats are not shown {', '.join(map(repr, self.unshown)):.200}; --column context={name} or a "
-            f"`task.template` shows it, {as_gold}and --column ignore={name} leaves it out{each}"
+            f"the seats are not shown {', '.join(map(repr, self.unshown)):.200}; {show:.600} or a "
+            f"`task.template` shows {them}, {as_gold}and --column ignore={name} leaves that column out"
         )
 
     def __iter__(self) -> Iterator[tuple[TableRow, Question]]:
