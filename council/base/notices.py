@@ -81,6 +81,7 @@ NoticeCode = Literal[
     "not_escalating",
     "prices_assumed",
     "prices_unknown",
+    "worse_than_the_whole",
     "missing_phase",
     "no_policy_shift",
     "too_few_to_compare",

@@ -17,6 +17,7 @@ from council.base.cells import (
     cell_text,
     column_key,
     column_named,
+    column_of,
     numbered,
     pick,
     plain_text,
@@ -113,7 +114,7 @@ class VerdictTable:
         return self._rows_alone(task, None, None)
 
     def _has_column(self, seat: str) -> bool:
-        return any(column_named(name, self._given.columns) for name in (seat, "rounds", "votes"))
+        return any(column_of(name, self._given.columns) for name in (seat, "rounds", "votes"))
 
     def _own_games(self, traces: list[Trace]) -> list[Trace]:
         """Those of the traces that the verdicts were made from. Another run may have written to their file."""

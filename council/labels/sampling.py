@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from council.base.cells import cell_text, column_key, column_named, present
+from council.base.cells import cell_text, column_key, column_named, column_of, present
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.base.settings import nearest
@@ -90,11 +90,12 @@ def _rows_and_votes(
         if votes.vote_columns is not None:
             return votes.table, votes.vote_columns
     for seat in seats or ():
-        if column_named(seat, table.columns) is None:
+        if column_of(seat, table.columns) is None:
             raise InputError(f"there is no seat {seat!r}; {nearest(seat, table.columns)}")
     rows = HeldTable.of(table)
     if seats is not None:
-        return rows, [column for column in table.columns if column_named(column, seats)]
+        voting = {column_of(seat, table.columns) for seat in seats}
+        return rows, [column for column in table.columns if column in voting]
     added = added_columns(written.columns)
     candidates = {label_key(column[2:]) for column in added if column.casefold().startswith("p_")}
     return rows, _likely_votes(rows, layout, candidates)

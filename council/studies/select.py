@@ -11,7 +11,7 @@ from pydantic import Field
 from council.aggregators._core.labelled import group_numbers
 from council.base.errors import InputError
 from council.base.frozen import Frozen
-from council.base.notices import WithNotices, notice_of
+from council.base.notices import Notice, WithNotices, notice_of
 from council.config.stakes import Stakes
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
@@ -174,15 +174,28 @@ def selected(
             }
         )
 
+    chosen = option(recommended)
     return Selection(
         frontier=sorted(map(option, frontier), key=lambda found: found.cost),
-        recommended=option(recommended),
+        recommended=chosen,
         whole=option(whole),
         yaml=_as_yaml(recommended, traces, stakes),
         prices=dollars,
         design=design,
-        notices=notices + assumed,
+        notices=[*_if_shown_worse(chosen, option(whole)), *notices, *assumed],
     )
+
+
+def _if_shown_worse(recommended: Option, whole: Option) -> list[Notice]:
+    """A notice if the questions that played no part in the choice show that it is worse than the whole council."""
+    if recommended.brier_gap.interval[0] <= 0:
+        return []
+    message = (
+        f"on questions that played no part in choosing it, the recommended council is measurably worse than the whole: "
+        f"right on {recommended.accuracy:.1%} against {whole.accuracy:.1%}, with a Brier score of "
+        f"{recommended.brier:.3f} against {whole.brier:.3f}; consider a larger one from the list"
+    )
+    return [notice_of("worse_than_the_whole", message, accuracy=recommended.accuracy, of_the_whole=whole.accuracy)]
 
 
 def _is_about_as_good(trial: LineupScore, best: LineupScore) -> bool:

@@ -124,3 +124,10 @@ def test_the_yaml_keeps_odd_names_and_a_pair(cli, write):
     config = Council.from_yaml(write("c.yaml", result["yaml"])).config
     assert ([seat.name for seat in config.seats], config.kind) == (result["recommended"]["seats"], "pair")
     assert result["frontier"][0]["calls"] == 2
+
+
+def test_a_recommendation_that_is_shown_to_be_worse_says_so():
+    results = [select(voters([0.8] * 5, 120, seed=seed)) for seed in range(4)]
+    are_worse = [result.recommended.brier_gap.interval[0] > 0 for result in results]
+    assert ["worse_than_the_whole" in codes(result) for result in results] == are_worse
+    assert set(are_worse) == {True, False}

@@ -102,3 +102,12 @@ def test_a_table_names_the_saved_fit_and_says_if_the_mix_has_moved(grader, cli, 
     ran = cli("decide", "c.yaml", write_csv(tmp_path / "t.csv", lopsided), "-o", "out.csv")
     assert f"the saved fit {fit.id}, which is 0 days old" in ran.out
     assert "100% of the verdicts are 'yes'" in ran.err
+
+
+def test_seats_that_are_nested_fields_are_remembered_and_hidden_from_a_sheet(cli, write, tmp_path):
+    rows = wide(voters([0.8, 0.7], 20))
+    write("v.jsonl", [row | {seat: {"said": row[seat]} for seat in ("s0", "s1")} for row in rows])
+    aggregate(tmp_path / "v.jsonl", tmp_path / "out.jsonl", seats=["s0.said", "s1.said"])
+    assert aggregate(tmp_path / "out.jsonl")[0].trace.seats == ("s0.said", "s1.said")
+    cli("sample", "v.jsonl", "--seats", "s0.said,s1.said", "-o", "sheet.csv")
+    assert list(read_csv("sheet.csv")[0]) == ["row_key", "id", "gold"]

@@ -196,3 +196,8 @@ def test_the_hint_shows_every_column_that_is_in_doubt(grader):
     rows = [{"prompt": "Is it odd?", "found": "Odd numbers have no half.", "said": "It is number 1."}]
     with pytest.raises(InputError, match="--column context=found --column context=said or"):
         grader({"task": "Check the reply."}).decide(rows)
+
+
+def test_a_column_in_the_instructions_is_named_where_there_is_no_template(grader):
+    with pytest.raises(InputError, match="only the `template`"):
+        grader({"task": "Is {{ answer }} polite?"}).decide([{"question": "Hello?", "answer": "Go away."}])

@@ -16,7 +16,7 @@ from council.files.questions.wording import Wording
 from council.files.tables.reading import TableSource
 from council.files.tables.rows import Table, TableRow
 from council.files.tables.spool import Spool, SpooledTable
-from council.prompts.row_template import RowTemplate
+from council.prompts.row_template import RowTemplate, refuse_columns_in
 from council.protocols.question import Question
 from council.protocols.rows import Rows
 from council.protocols.tasks.open_answers import OpenAnswers
@@ -63,6 +63,7 @@ class QuestionTable:
         self.table = table
         self._need_gold = need_gold
         has_a_rubric = bool(task.instructions or task.template)
+        refuse_columns_in(task.instructions or "", table.columns)
         self._fields = fields = Fields(table, layout)
         pair = pair_columns(fields, task)
         self._wording = Wording(fields, RowTemplate(task.template) if task.template else None, pair)
