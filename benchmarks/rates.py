@@ -68,7 +68,8 @@ def run(path: Path, of: str | None, labels: int, draws: int) -> str:
         labelled[np.random.default_rng([2026, labels, draw]).permutation(len(table))[:labels]] = True
         hidden = table.assign(gold=table["gold"].where(labelled, ""))
         result = measure(hidden, of=of, by=by, scale=None if of else range(1, 6))
-        intervals = [("measure", result.interval), *peers(golds, judge, labelled, of)]
+        intervals = [("measure", result.interval)] if result.interval else []
+        intervals += peers(golds, judge, labelled, of)
         if of:
             intervals.append(("counting", wilson(result.counted, len(table))))
         scored = [(name, interval, golds.mean()) for name, interval in intervals]
@@ -76,15 +77,15 @@ def run(path: Path, of: str | None, labels: int, draws: int) -> str:
             scored += by_system(result, pd.Series(golds).groupby(table[by]).mean())
         for name, (low, high), truth in scored:
             found[name].append((low - 1e-9 <= truth <= high + 1e-9, high - low))
-        is_warned = any(notice.code in ("labels_not_random", "labels_in_a_block") for notice in result.notices)
-        others.append((result.worth, abs(result.value - golds.mean()), abs(result.counted - golds.mean()), is_warned))
+        is_withheld = result.interval is None
+        others.append((result.worth, abs(result.value - golds.mean()), abs(result.counted - golds.mean()), is_withheld))
     means = {name: np.mean(values, axis=0) for name, values in found.items()}
-    worth, error, counting_error, warned = np.mean(others, axis=0)
+    worth, error, counting_error, withheld = np.mean(others, axis=0)
     by_width = labels * (means["labels alone"][1] / means["measure"][1]) ** 2
     cells = [f"{name} {covered:.1%} {width:.3f}" for name, (covered, width) in means.items()]
     return (
         f"{'; '.join(cells)}; worth {by_width:.0f} by width, {worth:.0f} as reported; "
-        f"off by {error:.3f}, counting by {counting_error:.3f}; warned {warned:.1%}"
+        f"off by {error:.3f}, counting by {counting_error:.3f}; withheld {withheld:.1%}"
     )
 
 

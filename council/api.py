@@ -527,8 +527,10 @@ class Council:
             )
             return wait_for(estimate(self._factory.game_setup(play_settings.prompt_version), dry_run))
         if command == "calibrate":
-            labels = self._calibrator().read(questions, layout, fresh)
-            dry_run = DryRun(labels.jobs, labels.table, labels.notices, golds=labels.golds)
+            calibrator = self._calibrator()
+            labels = calibrator.read(questions, layout, fresh)
+            notices = [*labels.notices, *calibrator.losses(labels, fresh)]
+            dry_run = DryRun(labels.jobs, labels.table, notices, golds=labels.golds)
             return wait_for(estimate(self._factory.game_setup(newest_version()), dry_run))
         if command != "run":
             raise InputError(f"`command` is run, decide or calibrate, not {command!r}")

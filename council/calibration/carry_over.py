@@ -74,7 +74,10 @@ def carry_over(
 
 
 def _dropped(labels: int) -> list[Notice]:
-    message = f"{labels} label(s) from feedback were about other seats or prompts, and are not in this fit"
+    message = (
+        f"{labels} label(s) from feedback are left out of the new fit, since they are of answers from other seats, "
+        "another task or an earlier version of the prompts; add their questions to the labelled file to use them"
+    )
     return [notice_of("feedback_dropped", message, labels=labels)] if labels else []
 
 

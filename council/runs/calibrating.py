@@ -76,6 +76,16 @@ class Calibrator:
             return CalibrationInput(name, recorded.notices, recorded=recorded)
         return CalibrationInput(name, questions.notices, questions.table, jobs)
 
+    def losses(self, labelled: CalibrationInput, fresh: bool) -> Sequence[Notice]:
+        """The feedback that calibrating on this would leave out for a change of council, for a dry run."""
+        if labelled.recorded:
+            return self._carried(newest_version(), labelled.recorded.are_votes).notices
+        return self._carried(version_begun(self._kept, fresh) or newest_version()).notices
+
+    @property
+    def _kept(self) -> Path | None:
+        return beside_fit(self.config.calibration, "traces.jsonl") if self.config.calibration else None
+
     async def calibrate(self, labelled: CalibrationInput, fresh: bool, budget: float | None, progress: bool) -> Fit:
         if labelled.recorded:
             return await asyncio.to_thread(self._from_recorded, labelled.name, labelled.recorded)
@@ -84,7 +94,7 @@ class Calibrator:
         jobs = [
             job._replace(question=with_only_columns(job.question, self.rule.reads_columns)) for job in labelled.jobs
         ]
-        kept = beside_fit(self.config.calibration, "traces.jsonl") if self.config.calibration else None
+        kept = self._kept
         version = await asyncio.to_thread(version_begun, kept, fresh) or newest_version()
         setup = await asyncio.to_thread(factory.describe, version)
         carried = await asyncio.to_thread(self._carried, version)

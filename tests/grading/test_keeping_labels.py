@@ -111,3 +111,12 @@ def test_seats_that_are_nested_fields_are_remembered_and_hidden_from_a_sheet(cli
     assert aggregate(tmp_path / "out.jsonl")[0].trace.seats == ("s0.said", "s1.said")
     cli("sample", "v.jsonl", "--seats", "s0.said,s1.said", "-o", "sheet.csv")
     assert list(read_csv("sheet.csv")[0]) == ["row_key", "id", "gold"]
+
+
+def test_a_dry_run_tells_of_feedback_that_calibrating_would_leave_out(grader):
+    council = grader()
+    council.calibrate(cases(6, 6))
+    council.feedback(council.deliberate(cases(8)[7]), gold_of(7))
+    assert codes(council.estimate(cases(6, 6), command="calibrate")) == []
+    estimate = grader({"protocol": {"rounds": 2}}).estimate(cases(6, 6), command="calibrate")
+    assert (codes(estimate), estimate.golds) == (["feedback_dropped"], 6)
