@@ -63,7 +63,9 @@ def carry_over(
             feedback = [x for x in store.history.examples if x.trace.id.startswith(FEEDBACK)]
             alarm_at = _alarm_at(store, fit.replies_since, own)
             if fit.setup != setup or fit.openings_only != openings_only:
-                return CarryOver(fit.replies_since, alarm_at, [], [], _dropped(len(feedback)))
+                # A council that has changed keeps a history of its own, which lacks the feedback from before.
+                earlier = sum(map(store.labels_under, own - {store.key}))
+                return CarryOver(fit.replies_since, alarm_at, [], [], _dropped(len(feedback) + earlier))
             return CarryOver(fit.replies_since, alarm_at, feedback, store.history.held)
     memory = beside_fit(fit_path, "memory.sqlite") if fit_path else None
     if memory is None or not memory.exists():
@@ -75,8 +77,8 @@ def carry_over(
 
 def _dropped(labels: int) -> list[Notice]:
     message = (
-        f"{labels} label(s) from feedback are left out of the new fit, since they are of answers from other seats, "
-        "another task or an earlier version of the prompts; add their questions to the labelled file to use them"
+        f"{labels} label(s) from feedback were about other seats or prompts, or the prompts of an earlier release, "
+        "and are left out of the new fit; to use them, add their questions to the labelled file"
     )
     return [notice_of("feedback_dropped", message, labels=labels)] if labels else []
 

@@ -122,6 +122,11 @@ class OnlineStore:
             raise UnknownVerdict(f"there is no verdict {verdict!r:.80} among the last {KEPT_VERDICTS:,}")
         return _stored_verdict(*row)
 
+    def labels_under(self, key: str) -> int:
+        """How many labels from feedback the history with this key has."""
+        query = "SELECT COUNT(*) FROM verdicts WHERE fit = ? AND label IS NOT NULL"
+        return self._database.execute(query, (key,)).fetchone()[0] if self._database else 0
+
     def set_gold(self, verdict: str, stored: StoredVerdict, gold: str) -> None:
         self.file.write("UPDATE verdicts SET gold = ? WHERE id = ?", gold, verdict)
         if verdict in self._own_verdicts or self.file.not_saved:
