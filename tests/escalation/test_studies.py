@@ -92,7 +92,7 @@ def test_a_seat_named_as_a_model_has_its_listed_price():
     rows = [{"gold": x["gold"], "gpt-4o": x["s0"], "gpt-4o-mini": x["s1"]} for x in rows_of(voters([0.9, 0.8], 80))]
     result = select(rows)
     assert result.prices["gpt-4o"] > 10 * result.prices["gpt-4o-mini"] > 0
-    assert set(codes(result)) == {"prices_assumed"}
+    assert set(codes(result)) == {"prices_assumed", "worse_than_the_whole"}
 
 
 @pytest.mark.parametrize(
