@@ -82,7 +82,7 @@ class RiskController:
         # Whole groups are fitted on or tested on, in an order that owes nothing to the gold.
         groups = defaultdict(list)
         for row, trace in enumerate(examples):
-            groups[trace.group or f"#{row}"].append(trace)
+            groups[trace.group or (trace.content() if trace.question else f"#{row}")].append(trace)
         ordered = [sorted(groups[key], key=lambda trace: digest(trace.id)) for key in sorted(groups, key=digest)]
         fit = list(chain.from_iterable(ordered[: _to_fit(len(ordered))]))
         rest = list(chain.from_iterable(ordered[_to_fit(len(ordered)) :]))

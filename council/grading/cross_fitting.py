@@ -138,16 +138,12 @@ class CrossFit:
             message = f"the saved fit is not used: seat {seat} is right more or less often on this table's labels"
             self.notices.append(notice_of("labels_unlike_rows", message, seat=seat))
         self._of_the_sheets = [*rows.doubts, *unlike_the_votes(rows)]
-        self._unrepresented = np.zeros(len(rows), bool)
-        self._of_the_unrepresented: list[Notice] = []
-        # A saved fit's labels may speak for any row, and with no systems or groups nothing divides the rows.
-        if self._saved is None and (rows.roles.systems or any(rows.given_groups)):
-            design = SampleDesign.of(rows)
-            self._unrepresented = design.unrepresented
-            self._of_the_unrepresented = design.about_the_unrepresented()
-            if policy.max_error is not None:
-                ids = (rows.ids[row] for row in np.flatnonzero(design.is_labelled).tolist())
-                self._policy = replace(policy, label_weights=dict(zip(ids, design.weights.tolist(), strict=True)))
+        self._design = design = SampleDesign.of(rows)
+        # A saved fit's labels may speak for any row.
+        self._unrepresented = np.zeros(len(rows), bool) if self._saved else design.unrepresented
+        if policy.max_error is not None and self._saved is None:
+            ids = (rows.ids[row] for row in np.flatnonzero(design.is_labelled).tolist())
+            self._policy = replace(policy, label_weights=dict(zip(ids, design.weights.tolist(), strict=True)))
         #: A number that rows share if one fit decides them and the labels speak for them alike.
         self.standing_of_row = (2 * np.array(self.fold_of_row) + self._unrepresented).tolist()
         self._unsupervised = None
@@ -172,20 +168,32 @@ class CrossFit:
             self._fits[fold] = self._fit_on(self._labels_for(fold), table_has_labels=True)
         gaps = self.unfair_labels if fold == UNLABELLED else self._of_the_sheets
         if self._unrepresented[row]:
-            gaps = [*self._of_the_unrepresented, *gaps]
+            gaps = [*self._design.about_the_unrepresented(), *gaps]
         return self._fits[fold].rulings(list(map(self._as_read, traces)), gaps, self._doubts)
 
     @cached_property
     def unfair_labels(self) -> list[Notice]:
         """Any sign that the labels don't stand for the rows that have none."""
         rows = self._rows
-        labels = at_the_base_rate(self._labels_for(UNLABELLED), self._policy.stakes)[:_ROWS_COMPARED]
+        golds = rows.golds
+        own = map(self._label, self._one_of_each_cluster(self._labelled))
+        labels = at_the_base_rate([*own, *(self._saved.labels if self._saved else ())], self._policy.stakes)
         if not labels:
             return self._of_the_sheets
-        golds = rows.golds
-        others = rows.without_repeats([row for row in rows.answered if golds[row] is None])
-        chosen = np.argsort(_dice(map(rows.contents.__getitem__, others)))[:_ROWS_COMPARED]
-        return [*self._of_the_sheets, *unlike_the_rest(labels, (rows.game(others[place]) for place in chosen))]
+        # Rows that the labels don't speak for are told of already, and would make the others' labels look picked.
+        others = [row for row in rows.answered if golds[row] is None and not self._unrepresented[row]]
+        some = np.argsort(_dice(map(rows.contents.__getitem__, others)))
+        games = map(rows.game, self._one_of_each_cluster(others[place] for place in some))
+        return [*self._of_the_sheets, *unlike_the_rest(labels[:_ROWS_COMPARED], games)]
+
+    def _one_of_each_cluster(self, rows: Iterable[int]) -> list[int]:
+        """Enough of these rows to compare, as independent ones."""
+        chosen: dict[int, int] = {}
+        for row in rows:
+            chosen.setdefault(self._design.clusters[row], row)
+            if len(chosen) == _ROWS_COMPARED:
+                break
+        return list(chosen.values())
 
     def _labels_for(self, fold: int) -> list[Trace]:
         usable = (row for row in self._labelled if self.fold_of_row[row] != fold)

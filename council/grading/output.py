@@ -9,7 +9,7 @@ from typing import Any
 from council.base.cells import cell_text, present
 from council.base.errors import InputError
 from council.base.notices import Notice
-from council.files.keeping import is_as_written, keep_if_changed, kept_aside
+from council.files.keeping import keep_if_changed, kept_aside
 from council.files.tables.reading import read_table
 from council.files.tables.writing import format_of
 from council.files.text import is_same_file
@@ -29,8 +29,10 @@ def require_writable(output: Path, source: object, golds: object = None) -> None
 
 def keep_aside(output: Path, header: Sequence[str], gold_heading: str, rows: Iterable[Sequence[Any]]) -> list[Notice]:
     """Copy an earlier output that has been changed, or that holds golds or columns which these `rows` lack."""
-    if not (output.is_file() and is_as_written(output)):
-        return keep_if_changed(output, _ADVICE)
+    if not output.is_file():
+        return []
+    if copied := keep_if_changed(output, _ADVICE):
+        return copied
     old = as_it_was_given(read_table(output, BEFORE_POSTERIOR))
     for column in old.columns:
         if column in header and column != gold_heading:

@@ -69,8 +69,10 @@ def moved_mix(on_the_labels: Sequence[str], on_the_table: Sequence[str]) -> list
     now, then = Counter(on_the_table), Counter(on_the_labels)
     for answer in sorted(now) if then else ():
         here, there = now[answer] / now.total(), then[answer] / then.total()
+        if here - there < _LARGE_DIFFERENCE:
+            continue
         before, after = ([given == answer for given in answers] for answers in (on_the_labels, on_the_table))
-        if here - there >= _LARGE_DIFFERENCE and rates_differ(before, after, _ODDS_OF_A_CHANGE):
+        if rates_differ(before, after, _ODDS_OF_A_CHANGE):
             message = (
                 f"{here:.0%} of the verdicts are {answer!r:.60}, against {there:.0%} of the saved fit's labels, so the "
                 "rows or the seats have changed and the confidence may be wrong; label a sample of this table"

@@ -72,7 +72,8 @@ class SampleDesign:
         contents: A number for each row, which its repeats share.
         clusters: A number that the rows which err together share: those of one group or prompt.
         prompts: A number that the answers to one prompt share. `prompt_column` is where that was read, if anywhere.
-        strata: The systems and topics, whose rows the judges may each treat differently.
+        strata: The systems and topics, whose rows the judges may each treat differently. Any other column of a few
+            values is one too, if the labels plainly lean to some of them.
     """
 
     is_labelled: Mask
@@ -101,7 +102,10 @@ class SampleDesign:
                 strata.append(Partition.of("group", rows.given_groups))
         is_labelled = np.array([gold is not None for gold in rows.golds])
         usable = [stratum for stratum in strata if 1 < len(stratum.names) <= MAX_GROUPS]
-        return cls(is_labelled, contents, clusters, prompts, prompt_column, usable)
+        design = cls(is_labelled, contents, clusters, prompts, prompt_column, usable)
+        known = {stratum.column for stratum in strata}
+        others = (_topics_in(rows, column) for column in rows.roles.others if column not in known)
+        return replace(design, strata=[*usable, *filter(design._is_leaned_on, filter(None, others))])
 
     def within(self, rows: Ints) -> Self:
         """The design of some of the rows."""
@@ -117,6 +121,11 @@ class SampleDesign:
     @property
     def labels(self) -> int:
         return len(np.unique(self.contents[self.is_labelled]))
+
+    @property
+    def is_even(self) -> bool:
+        """Whether every stratum has about its share of the labels."""
+        return not any(allocation.is_uneven for allocation in self._allocations)
 
     @cached_property
     def weights(self) -> Floats:
@@ -164,6 +173,13 @@ class SampleDesign:
     def _allocations(self) -> list[_Allocation]:
         return list(map(self._allocation_over, self.strata)) if self.is_labelled.any() else []
 
+    def _is_leaned_on(self, partition: Partition) -> bool:
+        """Whether the labels are uneven over a column, and it doesn't merely say which rows have one."""
+        if not self.is_labelled.any():
+            return False
+        marks_the_labels = not np.isin(partition.of_row[self.is_labelled], partition.of_row[~self.is_labelled]).any()
+        return not marks_the_labels and self._allocation_over(partition).is_uneven
+
     def _allocation_over(self, stratum: Partition) -> _Allocation:
         """Uneven by the G-test, or by one part's shortfall. Labels of one cluster and part count as one draw."""
         parts = len(stratum.names)
@@ -177,6 +193,16 @@ class SampleDesign:
         least_likely = pdtr(found / draw, expected / draw).min() * present
         is_uneven = present > 1 and min(chdtrc(present - 1, statistic), least_likely) < _FALSE_ALARMS
         return _Allocation(stratum, found, expected, bool(is_uneven))
+
+
+def _topics_in(rows: Rows, column: str) -> Partition | None:
+    """The rows by a column, if it is filled in throughout with a few values."""
+    seen = set()
+    for text in map(cell_text, rows.table.column(column)):
+        seen.add(text)
+        if not text.strip() or len(seen) >= _FEWEST_CLUSTERS:
+            return None
+    return Partition.of(column, rows.table.column(column))
 
 
 def _numbers(names: Sequence[str | None], otherwise: Sequence[str] | None = None) -> Ints:

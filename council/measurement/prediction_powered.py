@@ -50,7 +50,8 @@ class Mean:
     """An estimate from `labels` of so many `rows`.
 
     Attributes:
-        unexplained: The share of the labels' variance that the judges leave. Labels in clusters may make it over 1.
+        unexplained: The share of the labels' variance that the judges leave, with an allowance for mistakes that the
+            labels didn't show. Labels in clusters may make it over 1. `unexplained_as_seen` has no such allowance.
         repetition: How many rows tell as much as one independent row would.
         dispersion: The golds' variance, over the most that values between 0 and 1 with this mean can have.
         influence: Each row's part in the estimate's error. The squares of its clusters' totals sum to under 1.
@@ -61,6 +62,7 @@ class Mean:
     rows: int
     labels: int
     unexplained: float
+    unexplained_as_seen: float
     repetition: float
     dispersion: float
     influence: Floats
@@ -69,7 +71,11 @@ class Mean:
     def worth(self, labels: int) -> float:
         """How many independent labels alone would be as good as so many with the judges."""
         labelled = labels / self.rows
-        return labels / (labelled * self.repetition + (1 - labelled) * self.unexplained)
+        # The allowance makes up for the skew of an error that rests on a few mistakes. Where the draw of the
+        # clusters adds more than the allowance does, the error is near enough to normal without it.
+        with_the_allowance = labelled + (1 - labelled) * self.unexplained
+        with_the_clusters = labelled * self.repetition + (1 - labelled) * self.unexplained_as_seen
+        return labels / max(with_the_allowance, with_the_clusters)
 
     def interval(self, labels: int | None = None) -> tuple[float, float]:
         return wilson(self.value, self.worth(labels or self.labels) * self.applicable / self.dispersion)
@@ -110,11 +116,13 @@ def estimate_mean(sample: Sample, is_a_rate: bool) -> Mean:
     shared = _cross_products(influence, sample.clusters)
     shared -= (1 - labels / rows) * _cross_products(residual / labels, drawn_together)
     clustered = max(_squared_totals(influence, sample.clusters), float(influence @ influence))
+    weighting = float(weights @ weights) / labels
     return Mean(
         value=float(np.clip(alone - weights @ explained[is_labelled] / (labels * applicable), 0, 1)),
         rows=rows,
         labels=labels,
-        unexplained=_unexplained(variation, residual, drawn_together, unseen, float(weights @ weights) / labels),
+        unexplained=_unexplained(variation, residual, drawn_together, unseen, weighting),
+        unexplained_as_seen=_unexplained(variation, residual, drawn_together, 1e-9, weighting),
         repetition=_repetition(shared * rows**2, variation * rows / labels, sample.clusters, is_labelled, gold),
         dispersion=1
         if is_a_rate

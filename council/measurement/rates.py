@@ -539,7 +539,7 @@ def _doubts(graded: Graded, values: MeasuredValues, are_in_a_block: bool) -> lis
     if sign := next(filter(None, signs), None):
         message = f"{sign}, so no interval would hold; label rows from `council sample`"
         doubts.append(Notice(code="labels_not_random", message=message))
-    if not values.design.unrepresented.any() and not values.design.about_the_weights():
+    if values.design.is_even:
         unlike = (notice for notice in graded.unfair_labels if notice.code == "labels_unlike_rows")
         doubts += [notice_of("labels_not_random", notice.message, **notice.data) for notice in unlike]
     return doubts

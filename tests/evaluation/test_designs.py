@@ -5,7 +5,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from benchmarks.designs import SHAPES, outcomes
+from benchmarks.designs import CELLS, outcomes
 from council import InputError, aggregate, make_aggregator, measure, report
 from council.calibration.risk import RiskController
 from council.config.stakes import Stakes
@@ -15,11 +15,32 @@ from tests.traces import two_systems, voters
 from tests.world import codes
 
 
-@pytest.mark.parametrize(("shape", "plan"), [(SHAPES[4], "random"), (SHAPES[4], "prompts"), (SHAPES[3], "equal")])
-def test_the_interval_holds_and_is_seldom_withheld(shape, plan):
-    missed, withheld = outcomes(shape, plan, 60)
-    assert missed <= 0.1
-    assert withheld <= 0.05
+@pytest.mark.parametrize(("shape", "plan"), [(4, "random"), (4, "prompts"), (2, "equal")])
+def test_the_intervals_and_the_error_bound_hold_and_are_seldom_withheld(shape, plan):
+    found = outcomes(list(CELLS)[shape], plan, 30)
+    assert found[["whole", "systems", "differences", "over_max_error"]].mean().max() <= 0.1
+    assert found["whole"].isna().mean() <= 0.05
+
+
+def test_the_first_rows_of_a_file_sorted_by_topic_speak_for_no_other_topic():
+    rows = [row | {"topic": "xyz"[n // 200], "gold": row["gold"] if n < 90 else None} for n, row in enumerate(TRUTH)]
+    assert "rows whose topic is y, z" in measure(rows, of="pass", seats=list("abc")).withheld
+    assert [x.calibrated for x in aggregate(rows, seats=list("abc"))] == [row["topic"] == "x" for row in rows]
+
+
+def test_a_column_that_only_marks_the_labelled_rows_is_no_topic():
+    rows = [row | {"part": "labelled" if row["gold"] else "rest"} for row in ROWS]
+    assert measure(rows, of="pass", seats=list("abc")).interval == measure(ROWS, of="pass").interval
+
+
+def test_a_live_fit_tests_the_same_labels_whatever_their_order():
+    traces = [x.model_copy(update={"question": f"q{n}"}) for n, x in enumerate(voters([0.8] * 3, 300, 3))]
+    forwards, backwards = (RiskController(fit, order, 0.15, Stakes()) for order in (traces, traces[::-1]))
+    assert forwards.threshold == backwards.threshold is not None
+
+
+def fit(labels):
+    return make_aggregator("auto").fit([x.blinded() for x in labels], [x.gold for x in labels])
 
 
 def test_labels_of_one_system_say_nothing_of_another(cli, tmp_path):
@@ -50,10 +71,6 @@ def test_with_no_labels_the_rate_is_the_count():
 
 def test_the_abstention_threshold_owes_nothing_to_the_order_within_groups():
     traces = [x.model_copy(update={"group": f"g{n // 3}"}) for n, x in enumerate(voters([0.8] * 3, 600, 3))]
-
-    def fit(labels):
-        return make_aggregator("auto").fit([x.blinded() for x in labels], [x.gold for x in labels])
-
     forwards, backwards = (RiskController(fit, order, 0.15, Stakes()) for order in (traces, traces[::-1]))
     assert forwards.threshold == backwards.threshold is not None
 
