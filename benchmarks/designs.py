@@ -6,7 +6,7 @@ truth is the rate over all such prompts. Prompts are simulated, or drawn with re
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -18,11 +18,15 @@ from scipy.special import ndtr
 from council import make_aggregator
 from council.calibration.fitted_rule import DecisionPolicy
 from council.files.loading import Reading, load
-from council.grading.cross_fitting import grade
+from council.grading.cross_fitting import CrossFit, grade
+from council.labels.design import SampleDesign
 from council.measurement.rates import Quantity, measured
+from council.protocols.rows import Rows
+from council.protocols.trace import Trace
 
 SEATS = ("a", "b", "c")
 TOPICS = 4
+WORDS = {True: "pass", False: "fail"}
 # For each recording: its file, the class that counts, and three of its judges, from good to poor.
 RECORDINGS = {
     "triviaqa": ("systems/triviaqa.csv", "1", ["GPT-4", "Llama-13B", "Gemma-2B"]),
@@ -35,7 +39,8 @@ RECORDINGS = {
 class Shape:
     """So many `systems` answer `prompts` from a `source`. If they are `unequal`, later ones answer fewer of them.
 
-    `max_error` is about the lowest at which so many labels let some rows be answered.
+    `max_error` is about the lowest at which so many labels let some rows be answered. The rate is measured
+    on verdicts that were made under it only if the table `abstains`.
     """
 
     source: str
@@ -45,6 +50,7 @@ class Shape:
     unequal: bool = False
     repeats: int = 1
     labels: int = 150
+    abstains: bool = False
 
 
 #: How the labels are drawn: at random, the same number for each system, whole prompts, from the last system alone, or
@@ -64,6 +70,7 @@ CELLS = {
     Shape("triviaqa", 3, 100, 0.12, repeats=3): ("random",),
     Shape("summeval", 16, 60, 0.15): ("random", "equal", "prompts"),
     Shape("agents", 1, 200, 0.3): ("random", "prompts", "first rows"),
+    Shape("simulated, abstaining", 1, 1000, 0.18, abstains=True): ("random",),
 }
 
 
@@ -102,9 +109,16 @@ def recording(data: Path, source: str) -> pd.DataFrame:
 
 
 def resampled(shape: Shape, rng: np.random.Generator, data: Path) -> tuple[pd.DataFrame, pd.Series]:
-    whole = recording(data, shape.source).query(f"system < {shape.systems}")
+    whole = population(shape, data)
     drawn = pd.DataFrame({"group": rng.choice(whole["group"].unique(), shape.prompts)}).rename_axis("prompt_id")
     return drawn.reset_index().merge(whole).drop(columns="group"), whole.groupby("system")["gold"].mean()
+
+
+@cache
+def population(shape: Shape, data: Path) -> pd.DataFrame:
+    if shape.source in RECORDINGS:
+        return recording(data, shape.source).query(f"system < {shape.systems}")
+    return simulated(replace(shape, prompts=40_000 // shape.systems), np.random.default_rng(0))[0]
 
 
 def labelled(table: pd.DataFrame, labels: int, plan: str, rng: np.random.Generator) -> pd.Series:
@@ -128,22 +142,37 @@ def one_draw(shape: Shape, plan: str, rng: np.random.Generator, data: Path) -> O
     table = table[table["prompt_id"] < shape.prompts * shares[table["system"]]].reset_index(drop=True)
     table = table.assign(id=table.index, has_a_gold=labelled(table, shape.labels, plan, rng))
     table = table.iloc[np.repeat(table.index, shape.repeats)].sort_values(["topic", *SEATS], ignore_index=True)
-    words = table[["gold", *SEATS]].replace({True: "pass", False: "fail"})
+    words = table[["gold", *SEATS]].replace(WORDS)
     shown = table.assign(**words).assign(gold=words["gold"].where(table["has_a_gold"])).drop(columns="has_a_gold")
 
     rows = load(shown, Reading.of(SEATS)).rows
-    graded = grade(rows, DecisionPolicy(make_aggregator("auto"), rows.task, max_error=shape.max_error))
+    policy = DecisionPolicy(make_aggregator("auto"), rows.task, max_error=shape.max_error)
+    graded = grade(rows, policy if shape.abstains else replace(policy, max_error=None))
     result = measured(graded, Quantity.asked(graded, "pass", None), "system", None)
     truth_of = {str(system): truth for system, truth in truths.items()}
-    outcomes = map(graded.outcome, range(len(rows)))
-    errors = [x.answer != gold for x, gold in zip(outcomes, words["gold"], strict=True) if not x.abstained]
+    spoken_for = table[~SampleDesign.of(rows).unrepresented]
+    new = population(shape, data)
+    new = new[new["system"].isin(spoken_for["system"]) & new["topic"].isin(spoken_for["topic"])]
+    error, answered = on_new_rows(CrossFit(rows, policy, None), rows, new.assign(weight=shares[new["system"]]))
     return Outcome(
         whole=missed([(result.interval, np.average(truths, weights=shares))]),
         systems=missed([(rate.interval, truth_of[name]) for name, rate in result.groups.items()]),
         differences=missed([(x.interval, truth_of[x.first] - truth_of[x.second]) for x in result.differences]),
-        over_max_error=sum(errors) > shape.max_error * len(errors),
-        answered=len(errors) / len(rows),
+        over_max_error=error > shape.max_error,
+        answered=answered,
     )
+
+
+def on_new_rows(cross_fit: CrossFit, rows: Rows, new: pd.DataFrame) -> tuple[float, float]:
+    """The error among the rows that the fit on all the labels would answer, and their share."""
+    wrong = answered = 0.0
+    for votes, alike in new.groupby(list(SEATS)):
+        trace = Trace.from_votes(rows.task.candidates, [dict(zip(SEATS, map(WORDS.get, votes), strict=True))])
+        (ruling,) = cross_fit.on_all.rulings([trace], [], [])
+        if not ruling.abstained:
+            answered += alike["weight"].sum()
+            wrong += alike["weight"][alike["gold"].map(WORDS) != ruling.answer].sum()
+    return wrong / (answered or 1), answered / new["weight"].sum()
 
 
 def missed(intervals: list[tuple[tuple[float, float] | None, float]]) -> float:

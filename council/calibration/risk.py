@@ -79,10 +79,11 @@ class RiskController:
         if prices is not None:
             examples = [trace for trace in examples if not trace.was_asked_in_turn]
         self.max_error = max_error
-        # Whole groups are fitted on or tested on, in an order that owes nothing to the gold.
+        # Whole groups are fitted on or tested on, in an order that owes nothing to the gold or to the labels' own.
+        # So a table's folds fit on nearly the same ones, and their verdicts can stand for the other rows' in a rate.
         groups = defaultdict(list)
-        for row, trace in enumerate(examples):
-            groups[trace.group or (trace.content() if trace.question else f"#{row}")].append(trace)
+        for trace in examples:
+            groups[trace.group or trace.id].append(trace)
         ordered = [sorted(groups[key], key=lambda trace: digest(trace.id)) for key in sorted(groups, key=digest)]
         fit = list(chain.from_iterable(ordered[: _to_fit(len(ordered))]))
         rest = list(chain.from_iterable(ordered[_to_fit(len(ordered)) :]))

@@ -33,12 +33,6 @@ def test_a_column_that_only_marks_the_labelled_rows_is_no_topic():
     assert measure(rows, of="pass", seats=list("abc")).interval == measure(ROWS, of="pass").interval
 
 
-def test_a_live_fit_tests_the_same_labels_whatever_their_order():
-    traces = [x.model_copy(update={"question": f"q{n}"}) for n, x in enumerate(voters([0.8] * 3, 300, 3))]
-    forwards, backwards = (RiskController(fit, order, 0.15, Stakes()) for order in (traces, traces[::-1]))
-    assert forwards.threshold == backwards.threshold is not None
-
-
 def fit(labels):
     return make_aggregator("auto").fit([x.blinded() for x in labels], [x.gold for x in labels])
 
@@ -127,3 +121,9 @@ def test_groups_may_be_by_several_columns(cli, tmp_path):
     assert len(cli(*flags, "--json").json["groups"]) == 4
     assert "new / x" in report(rows, by=["system", "topic"], arms=["plurality"]).html
     assert "given more than once" in cli(*flags, "--width", 0.1, "--width", 0.2).err
+
+
+def test_the_same_labels_are_tested_on_whatever_their_order():
+    traces = voters([0.8] * 3, 300, 3)
+    forwards, backwards = (RiskController(fit, order, 0.15, Stakes()) for order in (traces, traces[::-1]))
+    assert forwards.threshold == backwards.threshold is not None
