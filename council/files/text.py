@@ -66,11 +66,9 @@ def _remove_abandoned_drafts(path: Path) -> None:
     for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.part"):
         lock = draft.with_suffix(".lock")
         with suppress(*_NO_LOCK):
-            # Without a lock file, nothing shows that the writer is gone.
-            if lock.exists():
-                with FileLock(lock, timeout=0):
-                    draft.unlink(missing_ok=True)
-                lock.unlink(missing_ok=True)
+            with FileLock(lock, timeout=0):
+                draft.unlink(missing_ok=True)
+            lock.unlink(missing_ok=True)
 
 
 @contextmanager

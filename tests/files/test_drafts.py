@@ -37,3 +37,9 @@ def test_two_writers_in_one_process_both_finish(tmp_path):
         file.write("slow")
         write(path, "quick")
     assert (path.read_text(), list(tmp_path.iterdir())) == ("slow", [path])
+
+
+def test_a_draft_that_has_no_lock_is_removed(tmp_path):
+    (tmp_path / ".out.txt.0123abcd.part").write_text("half")
+    write(tmp_path / "out.txt", "whole")
+    assert [path.name for path in tmp_path.iterdir()] == ["out.txt"]
