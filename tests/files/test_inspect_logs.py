@@ -6,8 +6,9 @@ from council import CouncilError, InputError, read_questions, read_traces
 from council.files.tables import inspect_logs
 
 
+@pytest.mark.graders
 def test_a_log_has_a_row_for_each_sample(tmp_path):
-    logs = pytest.importorskip("inspect_ai.log")
+    from inspect_ai import log as logs
     from inspect_ai.model import ModelOutput
     from inspect_ai.scorer import Score
 
