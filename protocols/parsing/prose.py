@@ -7,7 +7,7 @@ from council.protocols.parsing.levels import in_plain_levels
 from council.protocols.parsing.lone_names import lone_names_in
 from council.protocols.parsing.names import Names, names_in
 from council.protocols.parsing.reasoning import end_of_reasoning, without_reasoning
-from council.protocols.parsing.sentences import called_in, sentences_in
+from council.protocols.parsing.sentences import called_in, named_last_in, sentences_in
 from council.protocols.parsing.stance import (
     ABSTAINING,
     CONCLUDING,
@@ -96,7 +96,8 @@ def takes_back(afterword: str, label: str, names: Names) -> bool:
     afterword = afterword.lstrip(".! \n")
     # A field that holds a number, as in "Confidence: 5", is about something else.
     fields = (found.label for found in only_field_in(afterword, names) if not _is_a_number(found.label or ""))
-    return any(other != label for other in (*called_in(afterword, names), *fields))
+    last = named_last_in(afterword, names) or label
+    return any(other != label for other in (*called_in(afterword, names), *fields, last))
 
 
 def belies_its_reasoning(reply: str, question: Question) -> bool:

@@ -11,6 +11,7 @@ from council.protocols.parsing.stance import (
     ends_clause,
     in_last_sentence,
     is_asserted,
+    mentions_in,
     sentence_before,
     sole_name,
 )
@@ -66,6 +67,12 @@ _SETTING_ASIDE = pattern(
     r"\b(?:(?:an)?other|remaining|second|less|least|worse|worst|weaker|weakest|next most"
     r"|distractor|exclude|ruled out|eliminat\w+|incorrect|wrong)\b"
 )
+# Before the loser of "better than B", or the top of "3 (fair)/5".
+_COMPARED_WITH = pattern(r"(?:\b(?:over|than|out of) (?:\w+ )?|/ ?)\Z")
+# The " instead." of "Make it B instead."
+_ONE_MORE_WORD = pattern(r" \w+(?:[.!]|\Z)")
+_TURN = pattern(r"(?:\bbut|[:\u2014]| -) ?\Z|\bI should have \w+ \Z")
+_WORDS_OF_A_CORRECTION = 6
 
 
 def sentences_in(text: str, names: Names) -> Iterator[Statement]:
@@ -81,6 +88,32 @@ def called_in(text: str, names: Names) -> Iterator[str]:
         name = sole_name(names, text, cue.end())
         if name and not cue["work"] and is_asserted(text, cue.start()):
             yield name.label
+
+
+def named_last_in(text: str, names: Names) -> str | None:
+    """The last candidate that the text puts forward, in whatever words: "Make that B", but not "clearer than B"."""
+    found = [(start, name) for start, name in mentions_in(names, text) if _is_put_forward(text, start, name, names)]
+    # A list of criteria, each with its mark, has no last word.
+    are_marks = len(found) > 1 and all(text[:start].rstrip(" ").endswith(":") for start, _ in found[-2:])
+    return found[-1][1].label if found and not are_marks else None
+
+
+def _is_put_forward(text: str, start: int, name: Name, names: Names) -> bool:
+    before = sentence_before(text, start)
+    is_a_number = name.label[:1].isdecimal()
+    # Before a colon, it heads what is said of it.
+    is_closed = ends_clause(text, name.end) and not text.startswith(":", name.end)
+    if not is_closed and (name.is_marked or not before.strip() or not _ONE_MORE_WORD.match(text, name.end)):
+        return False
+    if _COMPARED_WITH.search(before) or (is_a_number and before.rstrip().endswith(":")):
+        return False
+    # An explanation goes through the other options, and counts things. A correction is brief.
+    if is_a_number or names.are_options or names.is_a_thing(name.label) or not is_closed:
+        is_last = in_last_sentence(text, name.end)
+        if len(before.split()) > _WORDS_OF_A_CORRECTION or not (is_last or start <= len(before)):
+            return False
+    # What comes before a turn, as in "not A but B", denies something else.
+    return is_asserted(text, start) or bool(_TURN.search(before) and is_asserted(text, start, denial_counts=False))
 
 
 def _declared(text: str, names: Names) -> Iterator[Statement]:

@@ -1,6 +1,7 @@
 """Whether the words around a candidate's name assert it, or only quote, suppose, deny or qualify it."""
 
 import re
+from collections.abc import Iterator
 
 from council.protocols.parsing.names import Name, Names
 
@@ -150,15 +151,19 @@ def sole_name(names: Names, text: str, start: int) -> Name | None:
 
 
 def names_a_rival(names: Names, text: str, start: int, label: str) -> bool:
-    """Whether another candidate is mentioned from `start` on. "No" and numbers are too common as mere words."""
+    """Whether another candidate is mentioned from `start` on."""
+    return any(name.label != label for _, name in mentions_in(names, text, start))
+
+
+def mentions_in(names: Names, text: str, start: int = 0) -> Iterator[tuple[int, Name]]:
+    """Each candidate that is named and not denied, with its place. "No" and numbers are too common as mere words."""
     for word in _WORD_START.finditer(text, start):
         name = names.at(text, word.start())
-        if name is None or name.label == label or _DENIED.match(text, name.end):
+        if name is None or _DENIED.match(text, name.end):
             continue
         is_common = name.label.lower() in ("yes", "no") or text[word.start() : name.end].isdecimal()
         if not is_common or _CLOSED.match(text, name.end):
-            return True
-    return False
+            yield word.start(), name
 
 
 def ends_clause(text: str, position: int) -> bool:
