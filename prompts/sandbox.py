@@ -2,8 +2,9 @@
 
 import json
 import math
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
@@ -22,6 +23,10 @@ _TOO_MANY_STEPS = f"it takes more than {MAX_STEPS:,} steps; loop over less, or m
 #: Python shows no longer number either.
 MAX_DIGITS = 4300
 _LINE_SEPARATORS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+# Calls that add their width at each of these characters.
+_WIDENED_AT = {"expandtabs": "\t", "indent": "\n", "tojson": ","}
+# The "-8.2" of "%-8.2f", or the ">8" of "{0:>8}".
+_FORMAT_SPEC = re.compile(r"%(?:\([^()]*\))?([-+ #\d.*]+)|\{[^{}:]*:([^}]*)")
 
 
 @dataclass
@@ -43,7 +48,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def __init__(self, filters: Mapping[str, Callable[..., Any]], **options: Any) -> None:
         super().__init__(undefined=StrictUndefined, **options)
         every_filter: dict[str, Any] = {**self.filters, "tojson": _to_json, **filters}
-        self.filters = {name: _counting(function) for name, function in every_filter.items()}
+        self.filters = {name: _counting(name, function) for name, function in every_filter.items()}
         self.filters |= {"counted": _counted, "each_counted": _each_counted}
 
     def bounded(self, tree: nodes.Template) -> Template:
@@ -51,6 +56,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return self.from_string(counting.set_environment(self))
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # Jinja wraps a text's `format` in a function of its own.
+        owner = getattr(getattr(function, "__wrapped__", function), "__self__", None)
+        _require_room(_size_made(getattr(function, "__name__", ""), owner, [*args, *kwargs.values()]))
         return _counted(super().call(context, function, *args, **kwargs))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
@@ -59,6 +67,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
             _require_few_digits(min(right, sys.maxsize) * math.log10(abs(left)))
         if operator == "*":
             _spend(_size_of_repeats(left, right) + _size_of_repeats(right, left))
+        if operator == "%":
+            _require_room(_size_made("format", left, [right]))
         result = super().call_binop(context, operator, left, right)
         if isinstance(result, int):
             _require_few_digits(result.bit_length() * math.log10(2))
@@ -92,7 +102,7 @@ def render(template: Template, values: Mapping[str, Any]) -> str:
     try:
         return template.render(values)
     except MemoryError:
-        # One call, such as padding to a huge width, is counted only once it has returned.
+        # A call whose size can't be foreseen is counted only once it has returned.
         raise ValueError(_TOO_MANY_STEPS) from None
     finally:
         _allowance.reset(token)
@@ -128,15 +138,43 @@ def _each_counted(items: Iterable[Any]) -> Iterator[Any]:
         yield item
 
 
-def _counting(function: Callable[..., Any]) -> Callable[..., Any]:
+def _counting(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """A filter that counts its steps."""
 
     @wraps(function)
     def counting(*args: Any, **kwargs: Any) -> Any:
         _spend()
+        # A filter may ask for its environment or context, which then comes first.
+        value, *others = args[1:] if hasattr(function, "jinja_pass_arg") else args
+        _require_room(_size_made(name, value, [*others, *kwargs.values()]))
         return _counted(function(*args, **kwargs))
 
     return counting
+
+
+def _require_room(size: int) -> None:
+    if size > _allowance.get().steps * _BYTES_PER_STEP:
+        raise ValueError(_TOO_MANY_STEPS)
+
+
+def _size_made(name: str, value: Any, arguments: list[Any]) -> int:
+    """About how many bytes a method or filter would add to `value`, if it is one whose arguments can say any number."""
+    widths = [len(x) if isinstance(x, str) else x for x in arguments if isinstance(x, str | int)]
+    width = max(widths, default=0)
+    if name in ("center", "ljust", "rjust", "zfill", "batch", "to_bytes"):
+        return width
+    if name in _WIDENED_AT:
+        return width * (1 + str(value).count(_WIDENED_AT[name]))
+    if name == "replace" and len(arguments) > 1:
+        return str(value).count(str(arguments[0])) * len(str(arguments[1]))
+    if name == "join":
+        return math.prod(len(x) for x in (value, *arguments[:1]) if isinstance(x, Sized))
+    if name in ("format", "format_map") and isinstance(value, str):
+        specs = " ".join(map("".join, _FORMAT_SPEC.findall(value)))
+        # `%*s` and `{:{}}` take their widths from the arguments.
+        numbers = f"{specs} {arguments}" if "*" in specs or "{" in specs else specs
+        return sum(map(int, re.findall(r"\d{1,20}", numbers)))
+    return 0
 
 
 def _size_of_repeats(items: Any, times: Any) -> int:

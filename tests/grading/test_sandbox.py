@@ -1,5 +1,7 @@
 """What a user's template may do: show text as it was typed, and only so much work."""
 
+import tracemalloc
+
 import pytest
 
 from council import InputError, Question
@@ -41,6 +43,42 @@ def test_tojson_keeps_text_as_typed():
 def test_a_template_that_would_not_end_is_refused_with_its_limit(source, limit):
     with pytest.raises(InputError, match=limit):
         RowTemplate("{{ x | length }}" + source).render({"x": list(range(2000))})
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "'a'.rjust(N)",
+        "'1'.zfill(N)",
+        "'a' | center(width=N)",
+        "('\\t' * 1000).expandtabs(N // 1000)",
+        "('a\\n' * 1000) | indent(N // 1000)",
+        "[1, 2] | tojson(indent=N)",
+        "[1] | batch(N, 0) | list",
+        "'%-300000000s' % 'a'",
+        "'%.*f' % (N, 1.5)",
+        "'%300000000d' | format(1)",
+        "'{:>300000000}'.format('a')",
+        "'{0:{w}}'.format('a', w=N)",
+        "('a' * 20000).replace('a', 'b' * 20000)",
+        "('a' * 20000) | replace('a', 'b' * 20000)",
+        "('a' * 20000).join(['b'] * 20000)",
+    ],
+)
+def test_one_huge_call_is_refused_before_it_takes_memory(expression):
+    template = RowTemplate("{{ x }} {{ " + expression.replace("N", "300000000") + " }}")
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=STEPS):
+            template.render({"x": 1})
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_large_number_that_is_no_width_is_shown():
+    source = "{{ x }} {{ '{:,}'.format(10 ** 10) }} {{ '%5d' % 10 ** 10 }} {{ 'a'.ljust(3, '.') }}"
+    assert RowTemplate(source).render({"x": 1}) == "1 10,000,000,000 10000000000 a.."
 
 
 def test_a_prompt_has_the_same_limits():
