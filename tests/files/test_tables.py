@@ -209,8 +209,23 @@ def test_a_far_cell_is_refused_only_if_it_holds_something(tmp_path):
     assert len(list(read_questions(tmp_path / "t.xlsx"))) == 1
     book.active["BA1000000"] = "stray"
     book.save(tmp_path / "t.xlsx")
-    with pytest.raises(InputError, match=r"at most 50,000,000 cells, and one reaches row 1,000,000 and column 53"):
+    with pytest.raises(InputError, match=r"at most 50,000,000 cells, and .Sheet. reaches row 1,000,000 and column 53"):
         read_table(tmp_path / "t.xlsx")
+
+
+def test_a_far_cell_in_another_sheet_is_no_obstacle(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["BA1000000"] = "stray"
+    wanted = book.create_sheet("Q & A", 0)
+    wanted["A1"] = "question"
+    wanted["A2"] = "Why?"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=r"another sheet \('Q & A'\) with --sheet"):
+        read_table(tmp_path / "t.xlsx")
+    assert len(list(read_questions(tmp_path / "t.xlsx", sheet="Q & A"))) == 1
+    book["Sheet"].sheet_state = "hidden"
+    book.save(tmp_path / "t.xlsx")
+    assert len(list(read_questions(tmp_path / "t.xlsx"))) == 1
 
 
 def test_a_cell_is_measured_as_a_sheet_measures_it(tmp_path):

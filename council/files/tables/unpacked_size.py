@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
+from xml.etree import ElementTree
 
 from council.base.errors import InputError
 from council.files.text import AnyPath
@@ -22,21 +23,32 @@ _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]{0,200}?\s)??r=["']([A-Z]{1,7})(\d
 
 
 def require_a_small_archive(path: AnyPath) -> None:
-    """Refuse a zip archive that unpacks to too much, or that holds a sheet whose cells lie too far apart."""
+    """Refuse a zip archive that unpacks to too much."""
     with zipfile.ZipFile(path) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise InputError(f"{path}: an archive may unpack to at most {MAX_UNPACKED_BYTES:,} bytes; use CSV")
-        for name in archive.namelist():
-            if "worksheets/" in name and name.endswith(".xml"):
-                require_a_small_sheet(path, *_extent(archive, name))
 
 
-def require_a_small_sheet(path: AnyPath, rows: int, columns: int) -> None:
-    if rows * columns > MAX_SHEET_CELLS:
-        raise InputError(
-            f"{path}: a sheet may span at most {MAX_SHEET_CELLS:,} cells, and one reaches row {rows:,} and column "
-            f"{columns:,}; delete any stray cell, or use CSV"
-        )
+def extents_of(path: AnyPath, sheet: str) -> Iterator[tuple[int, int]]:
+    """The last row and column of an xlsx sheet, or of every sheet if the workbook doesn't say which part it is."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        parts = [name for name in archive.namelist() if "worksheets/" in name and name.endswith(".xml")]
+        listed = [x for x in _attributes_in(archive, "xl/workbook.xml") if x.get("name") == sheet]
+        links = {link for x in listed for key, link in x.items() if key.endswith("}id")}
+        relations = _attributes_in(archive, "xl/_rels/workbook.xml.rels")
+        targets = tuple(x.get("Target", "").lstrip("/") for x in relations if x.get("Id") in links)
+        for name in [name for name in parts if name.endswith(targets)] or parts:
+            yield _extent(archive, name)
+
+
+def _attributes_in(archive: zipfile.ZipFile, part: str) -> list[dict[str, str]]:
+    """The attributes of each element of an XML part, if there is such a part."""
+    try:
+        return [element.attrib for element in ElementTree.fromstring(archive.read(part)).iter()]
+    except (KeyError, ElementTree.ParseError):
+        return []
 
 
 def _extent(archive: zipfile.ZipFile, name: str) -> tuple[int, int]:

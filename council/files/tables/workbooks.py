@@ -13,7 +13,7 @@ from council.base.errors import InputError
 from council.base.settings import nearest
 from council.files.tables.header import HEADER_WITHIN, find_header, names_known
 from council.files.tables.rows import Table, TableRow
-from council.files.tables.unpacked_size import require_a_small_archive, require_a_small_sheet
+from council.files.tables.unpacked_size import MAX_SHEET_CELLS, extents_of, require_a_small_archive
 from council.files.text import AnyPath
 
 # Excel's own limits.
@@ -59,14 +59,26 @@ def _grids(path: AnyPath, sheet: str | None) -> dict[str, list[list[Any]]]:
             names = [name]
         grids = {}
         for name in names:
+            for rows, columns in extents_of(path, name):
+                _require_a_small_sheet(path, name, names, rows, columns)
             cells = book.get_sheet_by_name(name)
             last_row, last_column = cells.end or (0, 0)
-            require_a_small_sheet(path, last_row + 1, last_column + 1)
+            _require_a_small_sheet(path, name, names, last_row + 1, last_column + 1)
             grids[name] = cells.to_python(skip_empty_area=False)
     # zipfile raises a RuntimeError for a part that is encrypted, or packed in a way that it doesn't know.
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{path} is not a workbook that can be read: {error}") from None
     return {name: grid for name, grid in grids.items() if grid}
+
+
+def _require_a_small_sheet(path: AnyPath, name: str, among: Sequence[str], rows: int, columns: int) -> None:
+    if rows * columns > MAX_SHEET_CELLS:
+        others = ", ".join(repr(other) for other in among if other != name)
+        way_out = f"choose another sheet ({others:.300}) with --sheet" if others else "use CSV"
+        raise InputError(
+            f"{path}: a sheet may span at most {MAX_SHEET_CELLS:,} cells, and {name!r} reaches row {rows:,} and "
+            f"column {columns:,}; delete any stray cell, or {way_out}"
+        )
 
 
 def _plain(cell: Any) -> Any:
