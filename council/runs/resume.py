@@ -1,5 +1,7 @@
 """The one way to resume: skip the games that are done, and replay from a journal the calls that are paid for."""
 
+import json
+import re
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +15,8 @@ from council.runs.jobs import Job
 
 Key = tuple[str, int]
 
+_JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-f]{4})+")
+
 
 @dataclass
 class ResumeIndex:
@@ -21,18 +25,26 @@ class ResumeIndex:
     journal: Path | None = None
     #: For each finished game, a fingerprint of its question.
     done: dict[Key, str] = field(default_factory=dict)
+    #: The finished games whose template left JSON's escapes in their text, by `_as_typed`.
+    escaped: set[str] = field(default_factory=set)
     spent: float = 0.0
     #: The seats that have answered.
     working: set[str] = field(default_factory=set)
 
     def add(self, trace: Trace) -> None:
         self.done[trace.id, trace.seed] = fingerprint(trace.as_question())
+        if trace.setup and trace.setup.task and _JSON_ESCAPES.search(trace.question):
+            self.escaped.add(_as_typed(trace.as_question(), trace.seed, trace.as_question().gold))
         self.working.update(call.seat for call in trace.calls)
 
     def count_cost(self, trace: Trace) -> None:
         self.spent += sum(call.cost or 0 for call in trace.calls if not call.cached)
 
     def holds(self, job: Job) -> bool:
+        if self.escaped and any(
+            _as_typed(job.question, job.seed, x) in self.escaped for x in (job.question.gold, None)
+        ):
+            return True
         known = self.done.get((job.question.id, job.seed))
         if known is None:
             return False
@@ -42,6 +54,13 @@ class ResumeIndex:
 
 def fingerprint(question: Question) -> str:
     return digest([question.content(), question.gold])
+
+
+def _as_typed(question: Question, seed: int, gold: str | None) -> str:
+    """A fingerprint of a game that is the same whether or not `tojson` has escaped its text, as stored runs have it."""
+    text = _JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), question.question)
+    name = None if question.id == question.content() else question.id
+    return digest([name, seed, ascii(text), question.context, question.candidates, gold])
 
 
 def is_current(trace: Trace, replies_since: float) -> bool:

@@ -62,7 +62,7 @@ class TraceFileSink(TraceSink):
     def needs(self, job: Job) -> bool:
         key = (job.question.id, job.seed)
         if key not in self.index.done:
-            return True
+            return not self.index.holds(job)
         if not self.index.holds(job):
             raise InputError(
                 f"question {job.question.id} differs from the one with that id in {self._log.path}; use another output"
