@@ -103,7 +103,7 @@ class TableRun:
 
     def require_all_shown(self) -> None:
         """Refuse a table with an answer that the seats never see, since it may be the very thing to grade."""
-        if self.table.unshown:
+        if self.table.may_lack_the_answer:
             raise InputError(f"{self.table.table.name}: {self.table.about_the_unshown()}")
 
     def jobs_to_play(self) -> Iterable[Job]:

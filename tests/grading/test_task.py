@@ -1,6 +1,10 @@
 """The user's instructions are obeyed, and the rows' values stay quoted."""
 
+import re
+import shlex
+
 import pytest
+from jinja2.utils import htmlsafe_json_dumps
 
 from council import Council, InputError
 from council.prompts.row_template import RowTemplate
@@ -201,3 +205,34 @@ def test_the_hint_shows_every_column_that_is_in_doubt(grader):
 def test_a_column_in_the_instructions_is_named_where_there_is_no_template(grader):
     with pytest.raises(InputError, match="only the `template`"):
         grader({"task": "Is {{ answer }} polite?"}).decide([{"question": "Hello?", "answer": "Go away."}])
+
+
+@pytest.mark.parametrize(("column", "filled"), [("Reviewer notes", 4), ("reference", 4), ("todo", 1)])
+def test_an_aside_is_warned_of_and_stops_nothing(grader, column, filled):
+    rows = [{"prompt": f"number {n}", column: f"Seen on day {n} too." if n < filled else None} for n in range(4)]
+    summary = grader({"task": "Is it odd?"}).decide(rows).summary
+    assert summary.failed == 0
+    assert "column_not_shown" in [notice.code for notice in summary.notices]
+
+
+def test_the_flags_for_an_unshown_column_work_as_typed(grader, provider, cli, write):
+    grader({"task": "Check the reply."})
+    write("t.jsonl", [{"prompt": "number 1", "context": "From a quiz", "it said": "That one is odd."}])
+    command = ["decide", "c.yaml", "t.jsonl", "-o", "out.csv"]
+    shown, ignored = re.findall(r"(--column .*?) (?:or|leaves)", cli(*command).err)
+    assert cli(*command, *shlex.split(shown)).code == 0
+    assert all(text in provider.requests[0].text for text in ("From a quiz", "That one is odd."))
+    assert cli(*command, *shlex.split(ignored)).code == 0
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_a_run_whose_traces_hold_json_escapes_goes_on(grader, provider, cli, write, monkeypatch, has_ids):
+    grader({"task": TASK | {"template": "{{ case | tojson }}"}})
+    rows = [{"case": f"Zoë's 🎲 number {n}", "id": f"r{n}" if has_ids else None} for n in range(3)]
+    with monkeypatch.context() as patch:
+        patch.setattr("council.prompts.sandbox._to_json", htmlsafe_json_dumps)
+        assert cli("run", "c.yaml", write("t.jsonl", rows[:2]), "-o", "out.jsonl").code == 0
+    assert "Zo\\u00eb" in provider.requests[0].text
+    provider.requests.clear()
+    assert cli("run", "c.yaml", write("t.jsonl", rows), "-o", "out.jsonl").code == 0
+    assert {request.number for request in provider.requests} == {2}

@@ -2,8 +2,9 @@
 
 import logging
 import re
+import shlex
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Unpack
 
 from council.base.cells import Cells, column_key
@@ -29,6 +30,8 @@ logger = logging.getLogger(__name__)
 _A_REFERENCE = re.compile(r"expected|reference|true|correct|gold|ideal|long|best|target|human")
 # Found in "chosenresponse" or "bestanswer".
 _A_RESPONSE = re.compile(r"answer|response|output|completion|generation|summary")
+# The end of "reviewernotes".
+_A_REMARK = re.compile(r"(note|comment|remark|explanation|rationale)s?$")
 
 
 def read_questions(
@@ -82,6 +85,8 @@ class QuestionTable:
                 prose = self._wording.unshown_prose()
         #: Columns that the seats aren't shown, though their names or their prose say that they should be.
         self.unshown = list(dict.fromkeys([*self._wording.unshown_material(), *prose]))
+        #: Whether one of them may be the very thing to grade.
+        self.may_lack_the_answer = bool(self._wording.unshown_material()) or not all(map(self._is_an_aside, prose))
         own_fields = fields.columns_of([*fields["question"], *fields["context"]])
         shown = [column for column in self._wording.paths if column not in own_fields or task.template]
         # A file of traces has each row's other columns in a field of their own.
@@ -125,13 +130,13 @@ class QuestionTable:
     def about_the_unshown(self) -> str:
         name = self.unshown[0]
         could_be_gold = self.gold_column is None and column_key(name).endswith(("answer", "answers", "output"))
-        as_gold = f"--column gold={name} makes it the gold, " if could_be_gold else ""
+        as_gold = f"{_flags('gold', [name])} makes it the gold, " if could_be_gold else ""
         # Once one column is named as the context, no more are asked about, so the hint has to name them all.
-        show = " ".join(f"--column context={column}" for column in self.unshown)
+        show = _flags("context", [*self._fields["context"], *self.unshown])
         them = "them" if len(self.unshown) > 1 else "it"
         return (
             f"the seats are not shown {', '.join(map(repr, self.unshown)):.200}; {show:.600} or a "
-            f"`task.template` shows {them}, {as_gold}and --column ignore={name} leaves that column out"
+            f"`task.template` shows {them}, {as_gold}and {_flags('ignore', self.unshown):.600} leaves {them} out"
         )
 
     def __iter__(self) -> Iterator[tuple[TableRow, Question]]:
@@ -192,6 +197,11 @@ class QuestionTable:
         )
         return rows, questions
 
+    def _is_an_aside(self, column: str) -> bool:
+        """Whether a column is a reference or a remark, by its name or because most rows leave it empty."""
+        key = column_key(column)
+        return bool(_A_REFERENCE.match(key) or _A_REMARK.search(key)) or self._wording.is_mostly_empty(column)
+
     def _may_give_it_away(self, column: str) -> bool:
         key = column_key(column)
         # Beside a pair, another response may be a copy of the better one, or its name.
@@ -223,3 +233,8 @@ class QuestionTable:
             group=self._fields.label(cells, "group"),
             row=cells.get("row", {}) if self._holds_traces else self._roles.other_columns(cells),
         )
+
+
+def _flags(field: str, columns: Iterable[str]) -> str:
+    """The flags that read a field from these columns, as a shell takes them."""
+    return " ".join(f"--column {shlex.quote(f'{field}={column}')}" for column in columns)

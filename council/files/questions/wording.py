@@ -1,6 +1,7 @@
 """What the seats are shown of a row: the task's template, or else the question and its context."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -55,8 +56,14 @@ class Wording:
             return []
         not_material = fields.named((*SURE_GOLD_NAMES, *LIKELY_GOLD_NAMES, "system"))
         columns = [column for column in fields.free() if column and column not in not_material]
-        top = [row.cells for row in islice(fields.table.readable_rows(), _ROWS_LOOKED_AT)] if columns else []
-        return [column for column in columns if _are_prose([cells.get(column) for cells in top])]
+        return [column for column in columns if _are_prose([cells.get(column) for cells in self._top])]
+
+    def is_mostly_empty(self, column: str) -> bool:
+        return 2 * sum(present(cells.get(column)) is None for cells in self._top) > len(self._top)
+
+    @cached_property
+    def _top(self) -> list[Cells]:
+        return [row.cells for row in islice(self._fields.table.readable_rows(), _ROWS_LOOKED_AT)]
 
     def keep_the_gold_out(self) -> None:
         """Refuse to show the gold, and take a nested one out of whatever holds it. Call once it has been found."""
