@@ -13,6 +13,7 @@ from council.base.cells import Cells, plain_text
 from council.base.frozen import digest
 from council.base.notices import Notice, notice_of
 from council.protocols.labels import label_key
+from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.records import NoAnswerError
 from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace, with_gold
@@ -23,6 +24,9 @@ _FEWEST_PROMPTS = 5
 _LONGEST_GROUP_NAME = 60
 # A seat may have failed on a repeat, or answered it otherwise.
 _REPEATS_THAT_MAY_DIFFER = 0.05
+
+UNLIKE_ANSWERS = "hardly any gold is an answer that a seat gave; write each as a bare answer, without its working"
+_GOLDS_TO_TELL = 3
 
 
 class CellTable(Protocol):
@@ -252,16 +256,26 @@ class Rows:
         golds = self.golds
         return self.without_repeats([row for row in self.answered if golds[row] is not None])
 
+    @cached_property
+    def are_golds_unlike_answers(self) -> bool:
+        """Whether hardly any gold of open questions is a seat's answer, so that `none of these` is always right."""
+        if not (self.task.is_open and self.games) or len(self.labelled) < _GOLDS_TO_TELL:
+            return False
+        return sum(self.gold_labels[row] == NONE_OF_THESE for row in self.labelled) >= 0.95 * len(self.labelled)
+
     @property
     def notices(self) -> list[Notice]:
+        notices = list(self.reading_notices)
+        if self.are_golds_unlike_answers:
+            notices.append(Notice(code="golds_unlike_answers", message=UNLIKE_ANSWERS))
         if not self._disputed:
-            return list(self.reading_notices)
+            return notices
         row = min(self._disputed.values()) + 1
         message = (
             f"{len(self._disputed)} questions are repeated with different golds, and count as unlabelled; the first is "
             f"on row {row}. If those rows differ, show the seats the column in which they do"
         )
-        return [*self.reading_notices, notice_of("golds_conflict", message, questions=len(self._disputed), row=row)]
+        return [*notices, notice_of("golds_conflict", message, questions=len(self._disputed), row=row)]
 
     def without_repeats(self, rows: Sequence[int]) -> list[int]:
         """One of these rows for each content, in the table's order. One that has a gold is preferred."""

@@ -54,6 +54,7 @@ NoticeCode = Literal[
     "column_not_shown",
     "suspect_seat",
     "open_answers",
+    "golds_unlike_answers",
     "not_a_pair",
     "golds_conflict",
     "golds_not_used",

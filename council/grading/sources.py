@@ -21,10 +21,12 @@ from council.grading.cross_fitting import Graded, RowOutcome, SavedLabels, grade
 from council.grading.verdicts import Verdicts, input_of
 from council.labels.sheets import GoldSource, sheets_in, with_sheets
 from council.protocols.openings import only_openings
-from council.protocols.rows import Rows
+from council.protocols.rows import UNLIKE_ANSWERS, Rows
 from council.protocols.trace import unplayed
 
 _UNEXPLAINED = no_verdict(unplayed(None), "", "")
+
+_GOLDS_TO_BE_SURE = 20
 
 
 def load_labelled(source: Any, reading: Reading, golds: GoldSource | None, needs_games: bool = True) -> Loaded:
@@ -39,7 +41,12 @@ def load_labelled(source: Any, reading: Reading, golds: GoldSource | None, needs
         if isinstance(source, list):
             source = [trace_with_verdict(item) if isinstance(item, Verdict) else item for item in source]
         loaded = load(source, reading, [gold for sheet in sheets for _, gold in sheet.labelled], needs_games)
-    return replace(loaded, rows=with_sheets(loaded.rows, sheets), before_the_sheet=loaded.rows)
+    rows = with_sheets(loaded.rows, sheets)
+    is_beyond_doubt = rows.are_golds_unlike_answers and len(rows.labelled) >= _GOLDS_TO_BE_SURE
+    if is_beyond_doubt and len(set(rows.gold_labels) - {None}) == 1:
+        is_in_a_column = rows.roles.gold and not sheets
+        raise InputError(UNLIKE_ANSWERS + (f", or say --column ignore={rows.roles.gold}" if is_in_a_column else ""))
+    return replace(loaded, rows=rows, before_the_sheet=loaded.rows)
 
 
 def stakes_for(loaded: Loaded, costs: object = None, base_rate: object = None, inherit: bool = True) -> Stakes:

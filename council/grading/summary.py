@@ -23,7 +23,8 @@ class TableSummary(WithNotices):
         abstained: The rows that are left to a human, under `max_error`.
         failed: The rows that have no verdict.
         labels: The rows that have both a gold and a verdict, less their repeats.
-        accuracy: The share of those whose verdict, made without their gold, is right. None if there are none.
+        accuracy: The share of those whose verdict, made without their gold, is right. None if there are none,
+            or if the golds are unlike the answers.
         position_bias: On pairs: the share of each seat's votes for the item shown first, less that for the second.
         played: The games played now. Repeated rows, and rows that were played before, take none.
         usage: Their calls, tokens and dollars.
@@ -70,6 +71,7 @@ def summarised(graded: Graded, notices: Sequence[Notice], **run: Any) -> TableSu
             first_of_its_kind.setdefault(notice.code, notice)
     failed = answers.pop("", 0)
     of_rows = [_on_rows(notice, rows_with[code], len(rows) - failed) for code, notice in first_of_its_kind.items()]
+    has_an_accuracy = rows.labelled and not rows.are_golds_unlike_answers
     return TableSummary(
         rows=len(rows),
         answers=dict(answers.most_common()),
@@ -77,7 +79,7 @@ def summarised(graded: Graded, notices: Sequence[Notice], **run: Any) -> TableSu
         abstained=counts["abstained"],
         failed=failed,
         labels=len(rows.labelled),
-        accuracy=counts["right"] / len(rows.labelled) if rows.labelled else None,
+        accuracy=counts["right"] / len(rows.labelled) if has_an_accuracy else None,
         position_bias=order_effects(rows.games, rows.game_of).position_bias() if rows.task.is_paired else {},
         notices=[*rows.notices, *graded.notices, *notices, *of_rows],
         **run,
