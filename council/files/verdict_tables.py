@@ -73,6 +73,8 @@ class VerdictTable:
         self._path = path
         #: The file in which `rows` has found the games, if it has.
         self.traces: Path | None = None
+        #: The columns that `rows` has found to be added since the table was written, and to be no seats.
+        self.remarks: list[str] = []
         whole = HeldTable.of(written)
         self.verdicts, self.verdict_of = _verdicts_in(whole, added_columns(list(written.first.cells)))
         self._notices = []
@@ -158,10 +160,21 @@ class VerdictTable:
         votes = VoteTable(self._given, layout)
         if not votes.possible_seats() or len(votes.table) != len(self.verdict_of):
             raise InputError(lacks_games)
+        if record and seats is None and votes.vote_columns is None:
+            added = [name for name in votes.possible_seats() if not column_named(name, record.header)]
+            votes.carried = self.remarks = [name for name in added if not self._holds_votes(name, task)]
         # Only its `:swapped` columns make recorded votes a pair.
         listed = Classes(task.candidates) if task.is_paired and task.candidates else task
         is_open = any(NONE_OF_THESE in verdict.posterior for verdict in self.verdicts)
         return votes.read(listed if task.candidates or is_open else None, seats)
+
+    def _holds_votes(self, column: str, task: Task) -> bool:
+        """Whether most of a column's answers are candidates of their rows' verdicts. A person's notes are not."""
+        lead = 0
+        for cell, verdict in zip(self._table.column(column), self.verdict_of, strict=True):
+            if (text := cell_text(cell)) and not self.layout.is_missing(text):
+                lead += 1 if task.read_vote(text) or match_label(text, self.verdicts[verdict].posterior) else -1
+        return lead > 0
 
     def _rows_alone(
         self, task: Task, traces: Sequence[Trace] | None, links: Sequence[int | None] | None, read_golds: bool = True

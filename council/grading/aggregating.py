@@ -81,6 +81,8 @@ def aggregate(
     traces = str(loaded.traces.resolve()) if loaded.traces else None
     named = {"name": rule} if isinstance(rule, str) else rule if isinstance(rule, Mapping) else None
     kept = list(seats) if seats else earlier.seats if earlier else None
+    if loaded.table and loaded.table.remarks:
+        kept = list(dict.fromkeys(seat for game in rows.games for seat in game.seats))
     links = (
         earlier.model_dump(include={"shown", "games"})
         if earlier and (loaded.table or isinstance(votes, Verdicts))

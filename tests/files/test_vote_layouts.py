@@ -212,3 +212,25 @@ def test_dots_reach_a_nested_vote_also_in_a_verdict_table(tmp_path, held_as):
 
 def test_an_object_in_place_of_a_vote_is_told_its_parts():
     assert "a.pick, a.words" in refusal([{"a": {"pick": "x", "words": 3}}])
+
+
+def test_worked_solutions_as_golds_give_no_accuracy():
+    rows = [{"gold": f"Twice {n} makes {2 * n}, and no more", "a": 2 * n, "b": 2 * n} for n in range(80)]
+    with pytest.raises(InputError, match=r"without its working, or say --column ignore=gold"):
+        aggregate(rows)
+    assert len(aggregate(rows, columns={"ignore": "gold"})) == 80
+    summary = aggregate([rows[0] | {"gold": "0"}, *rows[1:]]).summary
+    assert summary.accuracy is None
+    assert "golds_unlike_answers" in codes(summary)
+
+
+@pytest.mark.parametrize("notes", [["look again", "", "no"], [""], ["unsure"]])
+def test_notes_typed_into_a_verdict_table_are_no_seat(tmp_path, notes):
+    path = tmp_path / "graded.csv"
+    aggregate([{"id": n, "a": vote, "b": vote} for n, vote in enumerate(["yes", "no"] * 6)], path)
+    head, *lines = path.read_text().splitlines()
+    typed = [f"{line},{notes[n % len(notes)]},no" for n, line in enumerate(lines)]
+    path.write_text("\n".join([f"{head},notes,late", *typed]))
+    assert read_traces(path)[0].seats == ("a", "b", "late")
+    aggregate(path, tmp_path / "again.csv")
+    assert read_traces(tmp_path / "again.csv")[0].seats == ("a", "b", "late")

@@ -69,6 +69,8 @@ class VoteTable:
             self._nested = votes[0] if isinstance(structured(self.table[0].get(votes[0])), Mapping) else None
         fields.claim(*filter(None, [self._nested]))
         self._seat_columns = seat_columns
+        #: Columns that are known to hold no votes, and are only carried along.
+        self.carried: Collection[str] = ()
 
     @property
     def columns(self) -> list[str]:
@@ -192,7 +194,8 @@ class VoteTable:
         return rows
 
     def _columns_that_may_vote(self) -> list[str]:
-        return self._fields.free() if self._seat_columns is None else self._seat_columns
+        columns = self._fields.free() if self._seat_columns is None else self._seat_columns
+        return [column for column in columns if column not in self.carried]
 
     def _guess_fields(self, seats: Collection[str] | None) -> None:
         fields = self._fields
