@@ -27,6 +27,7 @@ from council.config.schema import CouncilConfig
 from council.engine.check import Check, check_seats, prepare_seat
 from council.engine.factory import GameFactory
 from council.engine.game import Game
+from council.files.audit_log import audit_log_of
 from council.files.layout import Columns, FileSettings, Layout
 from council.files.questions.reading import QuestionTable
 from council.files.text import AnyPath
@@ -39,6 +40,7 @@ from council.models.loop import on_shared_loop, wait_for
 from council.models.scheduler import CallScheduler
 from council.prompts.loader import newest_version
 from council.protocols.labels import clean_candidates
+from council.protocols.question import Question
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
 from council.runs.calibrating import Calibrator
@@ -354,6 +356,7 @@ class Council:
         """Deliberate on questions whose answers are known, fit the rule, and save the fit and the traces.
 
         Given votes that these seats gave earlier, or this council's own traces, it fits on those and calls no model.
+        Otherwise the questions that had feedback are asked again too, unless their stored answers still hold.
 
         Args:
             labelled: About 25 questions like those that you will ask, each with a `gold`, as for `deliberate_many`.
@@ -386,11 +389,14 @@ class Council:
         await self._require_prices(budget)
         return await on_shared_loop(calibrator.calibrate(labels, fresh, budget, progress))
 
-    def feedback(self, verdict: Verdict | str, gold: object) -> list[Alarm]:
+    def feedback(self, verdict: Verdict | str, gold: object, *, question: Question | None = None) -> list[Alarm]:
         """Tell a calibrated council the right answer to a past verdict, given as itself or by its id.
 
         Returns any drift alarms that this label raised. Labels that seem sorted by class, or picked by whether the
         verdict was right, are recorded but held back; `status` says so.
+
+        The label's question is kept, so that a changed council can be calibrated on it. With only the id of a verdict
+        that another process gave, pass its `question` too.
 
         >>> council = Council.from_yaml("council.yaml")
         >>> fit = council.calibrate("labelled.jsonl")
@@ -399,11 +405,14 @@ class Council:
         """
         if self._llm_runner:
             raise InputError(f"{self._rule.name} learns nothing from labels, so it takes no feedback")
-        return self._fit_slot.aggregator().feedback(verdict if isinstance(verdict, str) else verdict.id, gold)
+        if isinstance(verdict, str):
+            return self._fit_slot.aggregator().feedback(verdict, gold, question)
+        asked = verdict.trace if verdict.trace.question else None
+        return self._fit_slot.aggregator().feedback(verdict.id, gold, question or asked)
 
-    async def afeedback(self, verdict: Verdict | str, gold: object) -> list[Alarm]:
+    async def afeedback(self, verdict: Verdict | str, gold: object, *, question: Question | None = None) -> list[Alarm]:
         """`feedback`, to await in any event loop."""
-        return await asyncio.to_thread(self.feedback, verdict, gold)
+        return await asyncio.to_thread(self.feedback, verdict, gold, question=question)
 
     def dismiss(self, reason: str = "") -> list[Alarm]:
         """Dismiss any standing drift alarm as false, and trust the fit again. Returns what was dismissed.
@@ -528,9 +537,7 @@ class Council:
             return wait_for(estimate(self._factory.game_setup(play_settings.prompt_version), dry_run))
         if command == "calibrate":
             calibrator = self._calibrator()
-            labels = calibrator.read(questions, layout, fresh)
-            notices = [*labels.notices, *calibrator.losses(labels, fresh)]
-            dry_run = DryRun(labels.jobs, labels.table, notices, golds=labels.golds)
+            dry_run = calibrator.dry_run(calibrator.read(questions, layout, fresh), fresh)
             return wait_for(estimate(self._factory.game_setup(newest_version()), dry_run))
         if command != "run":
             raise InputError(f"`command` is run, decide or calibrate, not {command!r}")
@@ -572,7 +579,8 @@ class Council:
     def _calibrator(self) -> Calibrator:
         if self._llm_runner:
             raise InputError(f"{self._rule.name} learns nothing from labels, so there is nothing to calibrate")
-        return Calibrator(self._config, self._factory, self._rule, self._rule_settings, self._fit_slot)
+        log = audit_log_of(self._source.path) if self._source.path else None
+        return Calibrator(self._config, self._factory, self._rule, self._rule_settings, self._fit_slot, log)
 
     def _table_run(
         self, source: Questions, output: AnyPath | None, golds: GoldSource | None, layout: Layout, retry_failed: bool

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -34,6 +35,7 @@ from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace
 
 _REFITS_KEPT = 256
+_QUESTIONS_KEPT = 1000
 
 
 class CalibratedAggregator:
@@ -61,6 +63,8 @@ class CalibratedAggregator:
         self._by_missing_turns: dict[MissingTurns, FittedRule] = {}
         self._version: tuple[int, int] | None = None
         self._may_stop = False
+        # By verdict id. They are not written down, since only a question that gets a label may be.
+        self._asked: deque[tuple[str, Question]] = deque(maxlen=_QUESTIONS_KEPT)
         self._knows_late_openings = fit is None or any(move.unseen for x in fit.examples for move in x.moves)
         if fit:
             rule = restored(unfitted_rule, settings, fit, setup.swapped_since(fit.setup) if fit.setup else set())
@@ -155,11 +159,11 @@ class CalibratedAggregator:
                 return []
             return [example.trace for example in self.watch.history.examples[-MOST_EXAMPLES:]]
 
-    def feedback(self, verdict: str, gold: object) -> list[Alarm]:
+    def feedback(self, verdict: str, gold: object, asked: Question | None = None) -> list[Alarm]:
         if self.watch is None:
             raise InputError("feedback adds to a fit, and there is none; calibrate first")
         with self.current():
-            alarms = self.watch.feedback(verdict, gold)
+            alarms = self.watch.feedback(verdict, gold, asked or dict(self._asked).get(verdict))
             self._may_stop = self._may_stop and not alarms
             return alarms
 
@@ -212,7 +216,9 @@ class CalibratedAggregator:
         if self.watch is None:
             return None
         fitted_rule = self._fitted_rule_for(trace)
-        question = trace.as_question().content()
+        asked = trace.as_question()
+        self._asked.append((verdict_id, asked))
+        question = asked.content()
         seen = None
         # Another task's questions would pass for drift, and their labels would spoil the fit.
         if fitted_rule.coverage and not fitted_rule.coverage.other_task(trace):

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from council.aggregators.drift.accuracy import hits
 from council.aggregators.drift.evidence import rates_differ
+from council.aggregators.drift.fairness import screen
 from council.aggregators.drift.history import History
 from council.aggregators.drift.records import Example, Observation
-from council.base.notices import Notice, notice_of
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.store.fits import beside_fit
 from council.calibration.store.memory import FEEDBACK, OnlineStore, history_key
+from council.protocols.openings import only_openings
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
@@ -27,25 +28,19 @@ class CarryOver(NamedTuple):
     replies_since: float
     #: When the latest alarm since then was raised; infinite if that can't be known.
     alarm_at: float | None
-    feedback: list[Example]
+    #: The feedback whose stored answers are this council's.
+    answered: Sequence[Example] = ()
     #: The labels that were held back, which the next fit may yet use.
-    held: list[Example]
-    notices: Sequence[Notice] = ()
+    held: Sequence[Example] = ()
+    #: The feedback to this and every earlier council that is fair to learn from, and that which is not.
+    fair: Sequence[Example] = ()
+    unfair: Sequence[Example] = ()
 
-    def feedback_beside(self, traces: Sequence[Trace], afresh: bool) -> list[Trace]:
-        """The feedback to fit on beside `traces`.
-
-        If the seats were asked `afresh`, it is kept only if they are as right now as they were in it.
-        """
-        if afresh:
-            now = [Example(seen=Observation.of(trace, 0), trace=trace) for trace in traces]
-            for seat in traces[0].seats:
-                given = hits(self.feedback, seat)
-                if given and rates_differ(given, hits(now, seat), _ODDS_OF_A_CHANGE):
-                    return []
-        asked = {FEEDBACK + trace.as_question().content() for trace in traces}
-        latest = {example.trace.id: example.trace for example in self.feedback}
-        return [trace for name, trace in latest.items() if name not in asked]
+    def seats_have_changed(self, afresh: Sequence[Trace]) -> bool:
+        """Whether these new answers hint that a seat is not as right now as it was in the `answered` feedback."""
+        now = [Example(seen=Observation.of(trace, 0), trace=trace) for trace in afresh]
+        given = {seat: hits(self.answered, seat) for seat in afresh[0].seats}
+        return any(then and rates_differ(then, hits(now, seat), _ODDS_OF_A_CHANGE) for seat, then in given.items())
 
 
 def carry_over(
@@ -60,27 +55,41 @@ def carry_over(
         with aggregator.current():
             store = aggregator.watch.store
             own = {store.key, history_key(fit.id, fit.setup)} if fit.setup else {store.key}
-            feedback = [x for x in store.history.examples if x.trace.id.startswith(FEEDBACK)]
-            alarm_at = _alarm_at(store, fit.replies_since, own)
-            if fit.setup != setup or fit.openings_only != openings_only:
-                # A council that has changed keeps a history of its own, which lacks the feedback from before.
-                earlier = sum(map(store.labels_under, own - {store.key}))
-                return CarryOver(fit.replies_since, alarm_at, [], [], _dropped(len(feedback) + earlier))
-            return CarryOver(fit.replies_since, alarm_at, feedback, store.history.held)
+            carried = _from_every_history(store, fit.replies_since, own)
+            if fit.setup != setup or (fit.openings_only and not openings_only):
+                return carried
+            answered = _from_feedback(store.history.examples)
+            if fit.openings_only == openings_only:
+                return carried._replace(answered=answered, held=store.history.held)
+            return carried._replace(answered=[x.model_copy(update={"trace": only_openings(x.trace)}) for x in answered])
     memory = beside_fit(fit_path, "memory.sqlite") if fit_path else None
     if memory is None or not memory.exists():
-        return CarryOver(0.0, None, [], [])
+        return CarryOver(0.0, None)
     store = OnlineStore(memory, "", setup, History())
     with store.transaction():
-        return CarryOver(0.0, _alarm_at(store, -1.0, set()), [], [])
+        return _from_every_history(store, -1.0, set())._replace(replies_since=0.0)
 
 
-def _dropped(labels: int) -> list[Notice]:
-    message = (
-        f"{labels} label(s) from feedback were about other seats or prompts, or the prompts of an earlier release, "
-        "and are left out of the new fit; to use them, add their questions to the labelled file"
-    )
-    return [notice_of("feedback_dropped", message, labels=labels)] if labels else []
+def _from_every_history(store: OnlineStore, since: float, own_keys: set[str]) -> CarryOver:
+    """The feedback and the latest alarm, under whichever fit and council they came."""
+    history = store.history
+    in_use = _from_feedback([*history.calibration, *history.examples])
+    used = {label.trace.id for label in in_use}
+    held = {label.verdict for label in history.held}
+    # Without the feedback in it, or each new fit would let more of what is held back through.
+    labelled = [label for label in history.calibration if not label.trace.id.startswith(FEEDBACK)]
+    fair: list[Example] = []
+    unfair: list[Example] = []
+    for labels in store.every_label():
+        places = set(screen(labels, labelled).fair)
+        for place, label in enumerate(labels):
+            is_fair = label.trace.id in used or (place in places and label.verdict not in held)
+            (fair if is_fair else unfair).append(label)
+    return CarryOver(since, _alarm_at(store, since, own_keys), fair=[*in_use, *fair], unfair=unfair)
+
+
+def _from_feedback(examples: Sequence[Example]) -> list[Example]:
+    return [example for example in examples if example.trace.id.startswith(FEEDBACK)]
 
 
 def _alarm_at(store: OnlineStore, since: float, own_keys: set[str]) -> float | None:

@@ -17,9 +17,12 @@ from council.protocols.trace import Trace
 
 
 class SeatStatus(Frozen):
-    """One seat's record. `accuracy` is its share of the labels right alone; the rest is as in `SeatEvidence`."""
+    """One seat's record.
 
-    accuracy: float
+    `accuracy` is its share of the labels right alone, or None if it was asked none. The rest is as in `SeatEvidence`.
+    """
+
+    accuracy: float | None
     reliability: float | None
     weight: float | None
     position_bias: float | None = None
@@ -84,9 +87,10 @@ def seat_statuses(
     found = {}
     for seat in seats:
         right = sum(answers.get(seat) == trace.gold for answers, trace in zip(said, examples, strict=True))
+        asked = sum(seat in trace.real_seats and seat not in trace.not_asked for trace in examples)
         part = None if seat in ignored else evidence.get(seat)
         found[seat] = SeatStatus(
-            accuracy=right / max(sum(seat not in trace.not_asked for trace in examples), 1),
+            accuracy=right / asked if asked else None,
             reliability=part.reliability if part else None,
             weight=part.weight if part else None,
             position_bias=part.position_bias if part else None,

@@ -15,7 +15,10 @@ from council.calibration.fitting import forgetting
 from council.calibration.online import OnlineRule
 from council.calibration.store.fits import Fit
 from council.calibration.store.memory import OnlineStore, StoredVerdict, feedback_example
+from council.protocols.labels import as_label
+from council.protocols.question import Question, content_of
 from council.protocols.records import Setup
+from council.protocols.text import encodable
 
 logger = logging.getLogger(__name__)
 
@@ -51,8 +54,18 @@ class SeatWatch:
         self._record(self.history.event("raised", alarm))
         return None
 
-    def feedback(self, verdict: str, gold: object, again: bool = False) -> list[Alarm]:
+    def feedback(self, verdict: str, gold: object, asked: Question | None = None, again: bool = False) -> list[Alarm]:
+        """Take a verdict's gold. If it is a label, the question that was `asked` is kept with it."""
         stored = self.store.verdict(verdict)
+        candidates = None if stored.trace.bare else stored.trace.candidates
+        if asked and stored.seen and content_of(asked.question, asked.context, candidates) != stored.seen.question:
+            raise InputError(f"verdict {verdict} was on another question or context; give them just as they were asked")
+        alarms = self._take_gold(verdict, stored, gold, again)
+        if asked:
+            self.store.keep_question(verdict, asked, encodable(as_label(gold)) if stored.trace.bare else None)
+        return alarms
+
+    def _take_gold(self, verdict: str, stored: StoredVerdict, gold: object, again: bool) -> list[Alarm]:
         if stored.key != self.store.key and stored.council != self.store.council:
             raise InputError(f"verdict {verdict} was made before the council was changed or calibrated again")
         answer = stored.trace.gold_label(gold)

@@ -25,6 +25,10 @@ def feedback(
     gold: Annotated[str, typer.Argument(metavar="GOLD", help="The right answer.")],
     as_json: AsJson = False,
     traces: AuditLogFile = None,
+    question: Annotated[
+        str | None, typer.Option(help="The verdict's question, to keep for calibrating a changed council.")
+    ] = None,
+    context: Annotated[str | None, typer.Option(help="The context that it was asked with.")] = None,
 ) -> None:
     """Give the right answer to a past verdict."""
     from council.api import Council
@@ -32,6 +36,8 @@ def feedback(
     from council.calibration.verdict import COMPLETION_PREFIX
     from council.cli.terminal import print_json, warn
     from council.files.audit_log import AuditLog, audit_log_of
+    from council.files.trace_log import TraceLog
+    from council.runs.jobs import as_question
 
     council = Council.from_yaml(config)
     log = AuditLog(traces or audit_log_of(config))
@@ -40,7 +46,12 @@ def feedback(
     if traces:
         log.open()
     verdict = verdict.removeprefix(COMPLETION_PREFIX)
-    alarms = council.feedback(verdict, gold)
+    asked = None
+    if question is not None or context is not None:
+        asked = as_question(question or "", None, context=context)
+    elif traces:  # Calibrating reads only the logs that are beside the council.
+        asked = next((trace for trace in TraceLog(traces).recover(repair=False) if trace.id == verdict), None)
+    alarms = council.feedback(verdict, gold, question=asked)
     after = council.status()
     _require_saved(after)
     if log.path.exists():

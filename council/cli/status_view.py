@@ -34,7 +34,7 @@ def _seats(status: Status) -> RenderableType:
     for name, seat in status.seats.items():
         table.add_row(
             cell(name),
-            f"{seat.accuracy:.0%}",
+            "-" if seat.accuracy is None else f"{seat.accuracy:.0%}",
             "-" if seat.reliability is None else f"{seat.reliability:.2f}",
             "-" if seat.weight is None else f"{seat.weight:+.2f}",
         )

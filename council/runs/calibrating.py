@@ -1,6 +1,7 @@
 """`Council.calibrate`: from labelled questions, or from answers recorded earlier, to a saved fit."""
 
 import asyncio
+import glob
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from council.calibration.fitting import RuleSettings, calibration_notices, make_
 from council.calibration.store.fits import Fit, beside_fit
 from council.config.schema import CouncilConfig
 from council.engine.factory import GameFactory
+from council.engine.game import posed
 from council.files.layout import Layout
 from council.files.questions.reading import QuestionTable
 from council.files.traces import rows_of_traces
@@ -23,11 +25,13 @@ from council.prompts.loader import newest_version
 from council.protocols.question import with_only_columns
 from council.protocols.trace import Trace
 from council.runs.driver import drive
+from council.runs.estimate import DryRun
 from council.runs.executor import local_executor
+from council.runs.feedback_plan import FeedbackPlan, plan_feedback
 from council.runs.jobs import Job, QuestionSource
 from council.runs.playing import PlaySettings
 from council.runs.recorded_answers import RecordedAnswers, recorded_answers
-from council.runs.resume import relabelled, version_begun
+from council.runs.resume import cutoff_begun, journal_path, relabelled, version_begun
 from council.runs.sinks.calibration import CalibrationSink
 
 
@@ -41,10 +45,6 @@ class CalibrationInput:
     jobs: Sequence[Job] = ()
     recorded: RecordedAnswers | None = None
 
-    @property
-    def golds(self) -> int:
-        return len(self.recorded.traces if self.recorded else self.jobs)
-
 
 @dataclass(frozen=True)
 class Calibrator:
@@ -55,6 +55,7 @@ class Calibrator:
     rule: Aggregator
     rule_settings: RuleSettings
     slot: FitSlot
+    audit_log: Path | None
 
     def read(self, source: Any, layout: Layout, fresh: bool) -> CalibrationInput:
         """Read what to calibrate on: any recorded answers, unless the questions are there and must be asked anew."""
@@ -76,11 +77,17 @@ class Calibrator:
             return CalibrationInput(name, recorded.notices, recorded=recorded)
         return CalibrationInput(name, questions.notices, questions.table, jobs)
 
-    def losses(self, labelled: CalibrationInput, fresh: bool) -> Sequence[Notice]:
-        """The feedback that calibrating on this would leave out for a change of council, for a dry run."""
-        if labelled.recorded:
-            return self._carried(newest_version(), labelled.recorded.are_votes).notices
-        return self._carried(version_begun(self._kept, fresh) or newest_version()).notices
+    def dry_run(self, labelled: CalibrationInput, fresh: bool) -> DryRun:
+        """The games that calibrating on this takes, those from feedback included, and what it would leave out."""
+        recorded = labelled.recorded
+        if recorded:
+            carried = self._carried(newest_version(), recorded.are_votes)
+        else:
+            carried = self._carried(version_begun(self._kept, fresh) or newest_version())
+        feedback = self._feedback(labelled, carried, fresh)
+        jobs = self._jobs(labelled, feedback)
+        notices = [*labelled.notices, *feedback.notices, *feedback.in_doubt()]
+        return DryRun(jobs, labelled.table, notices, golds=len(recorded.traces if recorded else jobs))
 
     @property
     def _kept(self) -> Path | None:
@@ -88,36 +95,41 @@ class Calibrator:
 
     async def calibrate(self, labelled: CalibrationInput, fresh: bool, budget: float | None, progress: bool) -> Fit:
         if labelled.recorded:
-            return await asyncio.to_thread(self._from_recorded, labelled.name, labelled.recorded)
+            return await asyncio.to_thread(self._from_recorded, labelled, labelled.recorded)
         factory = self.factory
-        # The games are kept with the fit, and so have no more columns than it does.
-        jobs = [
-            job._replace(question=with_only_columns(job.question, self.rule.reads_columns)) for job in labelled.jobs
-        ]
         kept = self._kept
         version = await asyncio.to_thread(version_begun, kept, fresh) or newest_version()
         setup = await asyncio.to_thread(factory.describe, version)
         carried = await asyncio.to_thread(self._carried, version)
+        feedback = await asyncio.to_thread(self._feedback, labelled, carried, fresh)
+        asked = self._jobs(labelled, feedback)
+        # The games are kept with the fit, and so have no more columns than it does.
+        jobs = [job._replace(question=with_only_columns(job.question, self.rule.reads_columns)) for job in asked]
         stale_at = 0.0 if fresh and carried.alarm_at is None else carried.alarm_at
         sink = CalibrationSink(kept, jobs, setup, factory.plan)
         with sink.writing(carried.replies_since, stale_at, version):
             play_settings = PlaySettings(version, sink.replies_since, calibrating=True, earlier=sink.partly_usable)
             executor = local_executor(play_settings.on(factory), factory.scheduler, factory.width)
             played = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
-            traces, of_repeats = _without_repeats(played, labelled.jobs)
+            traces, of_repeats = _without_repeats(played, asked)
             notices = [*calibration_notices(played, len(jobs)), *labelled.notices, *of_repeats]
             origin = f"the council's own games on {labelled.name}"
-            fit = await asyncio.to_thread(self._save, traces, carried, notices, version, sink.replies_since, origin)
+            if feedback.to_ask:
+                origin += f" and on {len(feedback.to_ask)} question(s) from feedback"
+            if feedback.afresh and carried.seats_have_changed(traces):
+                feedback = feedback.without_stored_answers()
+            fit = await asyncio.to_thread(self._save, traces, feedback, notices, version, sink.replies_since, origin)
             sink.close()
         await asyncio.to_thread(self._take_over, carried)
         return fit
 
-    def _from_recorded(self, name: str, recorded: RecordedAnswers) -> Fit:
+    def _from_recorded(self, labelled: CalibrationInput, recorded: RecordedAnswers) -> Fit:
         version = newest_version()
         carried = self._carried(version, openings_only=recorded.are_votes)
-        origin = f"{'votes' if recorded.are_votes else 'games'} recorded earlier in {name}"
+        origin = f"{'votes' if recorded.are_votes else 'games'} recorded earlier in {labelled.name}"
+        feedback = self._feedback(labelled, carried, fresh=False)
         fit = self._save(
-            recorded.traces, carried, recorded.notices, version, carried.replies_since, origin, recorded.are_votes
+            recorded.traces, feedback, recorded.notices, version, carried.replies_since, origin, recorded.are_votes
         )
         self._take_over(carried)
         return fit
@@ -126,10 +138,26 @@ class Calibrator:
         setup = self.factory.describe(version)
         return carry_over(self.slot.last_aggregator(), setup, self.config.calibration, openings_only)
 
+    def _feedback(self, labelled: CalibrationInput, carried: CarryOver, fresh: bool) -> FeedbackPlan:
+        task = self.factory.task
+        if labelled.recorded:
+            return plan_feedback(carried, [trace.as_question() for trace in labelled.recorded.traces], task)
+        logs = {self.audit_log} if self.audit_log else set()
+        is_under_way = False
+        if kept := self._kept:
+            logs.update(kept.parent.glob(f"{glob.escape(kept.name.removesuffix('traces.jsonl'))}*.jsonl"))
+            is_under_way = cutoff_begun(journal_path(kept.resolve())) > carried.replies_since
+        afresh = fresh or is_under_way or carried.alarm_at is not None
+        return plan_feedback(carried, [posed(job.question, task) for job in labelled.jobs], task, sorted(logs), afresh)
+
+    def _jobs(self, labelled: CalibrationInput, feedback: FeedbackPlan) -> list[Job]:
+        places = enumerate(feedback.to_ask, start=len(labelled.jobs))
+        return [*labelled.jobs, *(Job(question, self.config.seed, place) for place, question in places)]
+
     def _save(
         self,
         traces: Sequence[Trace],
-        carried: CarryOver,
+        feedback: FeedbackPlan,
         notices: Sequence[Notice],
         version: int,
         replies_since: float,
@@ -142,8 +170,8 @@ class Calibrator:
             traces,
             self.factory.describe(version),
             self.factory.task,
-            carried.feedback_beside(traces, afresh=replies_since > carried.replies_since),
-            [*notices, *carried.notices],
+            feedback.answered,
+            [*notices, *feedback.notices],
             origin=origin,
             prompt_version=version,
             replies_since=replies_since,

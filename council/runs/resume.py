@@ -86,6 +86,14 @@ def version_begun(output: Path | None, fresh: bool = False) -> int | None:
         return journal.prompt_version
 
 
+def cutoff_begun(journal: Path | None) -> float:
+    """When an unfinished run began to ask the seats afresh, or 0 if none did."""
+    if journal is None or not journal.exists():
+        return 0.0
+    with closing(ReplyStore(journal)) as store:
+        return store.replies_since
+
+
 def journal_path(output: Path) -> Path:
     """The hidden file beside a run's output that holds what the run has paid for."""
     return output.with_name(f".{output.name}.journal")

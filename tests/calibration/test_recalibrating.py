@@ -4,7 +4,7 @@ import pytest
 
 from council import CouncilError
 from council.protocols import Cue, Protocol
-from tests.world import World
+from tests.world import World, codes
 
 
 def calls_to_calibrate(world, council, count=25, **options):
@@ -51,12 +51,20 @@ def test_calibrating_undoes_a_mistaken_dismissal(world, alarmed):
     assert world.share_right(world.ask(alarmed, 10)) == 1
 
 
-@pytest.mark.parametrize(("mended", "labels"), [(False, 25 + 30), (True, 25)])
-def test_feedback_is_carried_over_only_if_the_seats_are_still_like_that(world, alarmed, mended, labels):
-    world.ask(alarmed, 30, feedback=True)
+@pytest.mark.parametrize(
+    ("mended", "is_on_record", "labels"), [(False, False, 55), (True, False, 25), (False, True, 55), (True, True, 55)]
+)
+def test_feedback_is_asked_again_or_else_kept_if_the_seats_are_like_that(world, alarmed, mended, is_on_record, labels):
+    elsewhere = world.council()
+    for number in world.fresh(30):
+        verdict = world.ask(alarmed, [number])[0]
+        elsewhere.feedback(verdict if is_on_record else verdict.id, world.gold(number))
     if mended:
         world.accuracy |= {"a": 0.9, "b": 0.9}
-    assert len(alarmed.calibrate(world.labelled()).examples) == labels
+    estimate = alarmed.estimate(world.labelled(), command="calibrate")
+    assert (estimate.golds, codes(estimate)) == ((55, []) if is_on_record else (25, ["feedback_dropped"]))
+    fit = alarmed.calibrate(world.labelled())
+    assert (len(fit.examples), "feedback_dropped" in codes(fit)) == (labels, labels == 25)
     assert world.share_right(world.ask(alarmed, 20)) > 0.85
 
 

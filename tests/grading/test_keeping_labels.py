@@ -113,10 +113,10 @@ def test_seats_that_are_nested_fields_are_remembered_and_hidden_from_a_sheet(cli
     assert list(read_csv("sheet.csv")[0]) == ["row_key", "id", "gold"]
 
 
-def test_a_dry_run_tells_of_feedback_that_calibrating_would_leave_out(grader):
+def test_a_dry_run_counts_the_feedback_that_calibrating_would_ask_again(grader):
     council = grader()
     council.calibrate(cases(6, 6))
     council.feedback(council.deliberate(cases(8)[7]), gold_of(7))
     assert codes(council.estimate(cases(6, 6), command="calibrate")) == []
     estimate = grader({"protocol": {"rounds": 2}}).estimate(cases(6, 6), command="calibrate")
-    assert (codes(estimate), estimate.golds) == (["feedback_dropped"], 6)
+    assert (codes(estimate), estimate.golds) == ([], 7)

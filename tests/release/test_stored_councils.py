@@ -134,3 +134,22 @@ def test_what_a_server_spent_still_counts(restore, provider, tmp_path):
     )
     assert (result.is_error, "spending cap" in result.content[0].text) == (True, True)
     assert provider.requests == []
+
+
+@each_task
+def test_feedback_on_each_kind_of_task_outlives_a_new_protocol(restore, tmp_path, name, task):
+    restore(f"tasks/{name}", task)
+    council = Council.from_yaml(tmp_path / "c.yaml")
+    council.feedback(council.deliberate(task.row(300)).id, task.truth(300))
+    changed = Council.from_yaml(tmp_path / "c.yaml", protocol={"rounds": 3})
+    fit = changed.calibrate([task.labelled(number) for number in jobs.LABELLED])
+    assert len(fit.examples) == len(jobs.LABELLED) + 1
+    dropped = [notice.data for notice in fit.notices if notice.code == "feedback_dropped"]
+    assert dropped == [{"labels": len(jobs.FEEDBACK), "reason": "unknown"}]
+
+
+def test_feedback_from_then_is_asked_again_from_the_audit_log(restore, tmp_path):
+    restore("served", jobs.CLASSES)
+    changed = Council.from_yaml(tmp_path / "c.yaml", protocol={"rounds": 3})
+    fit = changed.calibrate([jobs.CLASSES.labelled(number) for number in jobs.LABELLED])
+    assert len(fit.examples) == len(jobs.LABELLED) + 1

@@ -56,7 +56,9 @@ def test_a_memory_with_feedback(folder):
     assert council.status().feedback == 11
     renewed = council.calibrate(folder / "labelled.questions.jsonl")
     assert renewed.prompt_version > 1
-    assert "11 label(s) from feedback were about other seats or prompts" in " ".join(renewed.warnings)
+    assert "11 label(s) from feedback are left out of the new fit: their questions are not on record" in " ".join(
+        renewed.warnings
+    )
 
 
 @pytest.mark.parametrize(("name", "calibrated"), [("alarm", False), ("recovered", True)])

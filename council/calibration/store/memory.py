@@ -20,6 +20,7 @@ from council.aggregators.drift.repeats import KEPT
 from council.base.errors import InputError
 from council.base.frozen import digest
 from council.calibration.store.memory_file import FAILURES, MOST_UNSAVED, StoreFile
+from council.protocols.question import Question
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
 
@@ -122,10 +123,26 @@ class OnlineStore:
             raise UnknownVerdict(f"there is no verdict {verdict!r:.80} among the last {KEPT_VERDICTS:,}")
         return _stored_verdict(*row)
 
-    def labels_under(self, key: str) -> int:
-        """How many labels from feedback the history with this key has."""
-        query = "SELECT COUNT(*) FROM verdicts WHERE fit = ? AND label IS NOT NULL"
-        return self._database.execute(query, (key,)).fetchone()[0] if self._database else 0
+    def every_label(self) -> list[list[Example]]:
+        """The feedback of each history in this file, oldest first, with its question's text where that was kept."""
+        query = f"SELECT id, {_COLUMNS} FROM verdicts WHERE label IS NOT NULL ORDER BY label"
+        histories: dict[str, list[Example]] = {}
+        try:
+            for verdict, *row in self._database.execute(query).fetchall() if self._database else ():
+                if (stored := _stored_verdict(*row)).seen and stored.gold:
+                    label = feedback_example(verdict, stored.seen, Trace.model_validate_json(row[3]), stored.gold)
+                    histories.setdefault(stored.key, []).append(label)
+        except FAILURES as error:
+            self.file.failed_to_read(error)
+        return list(histories.values())
+
+    def keep_question(self, verdict: str, asked: Question, written_gold: str | None) -> None:
+        """Add to a labelled verdict what it takes to ask its question again."""
+        self.file.write(
+            "UPDATE verdicts SET trace = json_set(trace, '$.question', ?, '$.context', ?, '$.gold_text', ?) "
+            "WHERE id = ? AND label IS NOT NULL",
+            *(asked.question, asked.context, written_gold, verdict),
+        )
 
     def set_gold(self, verdict: str, stored: StoredVerdict, gold: str) -> None:
         self.file.write("UPDATE verdicts SET gold = ? WHERE id = ?", gold, verdict)
@@ -176,7 +193,7 @@ class OnlineStore:
         after = self._read_up_to["questions"] if only_new else 0
         rows = self._database.execute(query, (self.key, after, since)).fetchall()
         self._read_up_to["questions"] = rows[-1][0] if rows else after
-        return [Trace.model_validate_json(trace) for _, trace in rows]
+        return [_without_question(trace) for _, trace in rows]
 
     def _start_again(self) -> AlarmEvent | None:
         """Reset, as the file was deleted or replaced. Returns the alarm in force, which must not go with it."""
@@ -226,7 +243,13 @@ def _stored_verdict(
     key: str, question: str, time: int, trace: str, gold: str | None, seen: str | None, council: str, at: float | None
 ) -> StoredVerdict:
     observation = _observation(question, time, trace, seen, at)
-    return StoredVerdict(key, Trace.model_validate_json(trace), gold, observation, council, at)
+    return StoredVerdict(key, _without_question(trace), gold, observation, council, at)
+
+
+def _without_question(stored: str) -> Trace:
+    """A verdict's trace as it was first stored, so that a rule reads the same before and after its label."""
+    trace = Trace.model_validate_json(stored)
+    return trace.model_copy(update={"question": "", "context": None, "gold_text": None}) if trace.question else trace
 
 
 def _observation(question: str, time: int, trace: str, seen: str | None, at: float | None) -> Observation | None:

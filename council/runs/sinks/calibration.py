@@ -18,7 +18,7 @@ from council.protocols.records import Setup
 from council.protocols.trace import Trace
 from council.runs.driver import RunSummary, TraceSink
 from council.runs.jobs import Job
-from council.runs.resume import discard_journal, is_current, journal_path, relabelled
+from council.runs.resume import cutoff_begun, discard_journal, is_current, journal_path, relabelled
 from council.runs.trace_archive import bring_forward
 
 
@@ -87,11 +87,9 @@ class CalibrationSink(TraceSink):
 
     def _begin(self, replies_since: float, stale_at: float | None) -> float:
         path = self.index.journal
-        if path and path.exists():
-            with closing(ReplyStore(path)) as journal:
-                begun = journal.replies_since
-            if begun > max(replies_since, stale_at or 0) or (begun and stale_at == math.inf):
-                return begun
+        begun = cutoff_begun(path)
+        if begun > max(replies_since, stale_at or 0) or (begun and stale_at == math.inf):
+            return begun
         if stale_at is None:
             return replies_since
         now = time.time()
