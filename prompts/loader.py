@@ -85,7 +85,8 @@ class Prompts:
         seats: int = 1,
     ) -> None:
         labels = task.reply_labels
-        instructions = task.instructions
+        own = task.criterion and f"Criterion: {task.criterion.name}\n{task.criterion.instructions or ''}".strip()
+        instructions = "\n\n".join(filter(None, (task.instructions, own)))
         #: Fits of version 1 were calibrated under other schemas and rules too, and keep them.
         self.is_first_version = version == 1
         self.schemas = FirstSchemas() if self.is_first_version else Schemas(labels, seats)

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from council.base.cells import only_columns
 from council.base.frozen import Frozen, digest
+from council.protocols.images import Image
 from council.protocols.labels import Candidates, as_label, clean_candidates, find_candidate
 from council.protocols.tasks.task import task_of
 from council.protocols.text import Text, encodable
@@ -31,6 +32,7 @@ class Question(Frozen):
             are the answers that the seats give.
         gold: The right answer, as a label or as a candidate's text. Honest seats never see it.
         group: Questions that share a group are never split between fitting and testing.
+        images: The pictures that its text marks as `[image 1]`, `[image 2]` and so on.
         row: The other columns of the row that it came from, as text. A rule may read them, and no gold is among them.
 
     Example:
@@ -48,6 +50,7 @@ class Question(Frozen):
     candidates: CheckedCandidates = None
     gold: Label | None = None
     group: Label | None = None
+    images: tuple[Image, ...] = Field((), repr=False, exclude_if=lambda images: not images)
     row: dict[str, str] = Field(default_factory=dict, repr=False, exclude_if=lambda columns: not columns)
 
     @model_validator(mode="after")

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, Literal, Self, cast
 
-from pydantic import JsonValue, ValidationError, model_validator
+from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from council.base.cells import only_columns
 from council.base.errors import InputError, explain
@@ -41,6 +41,7 @@ class Trace(Question):
         format: The version of the stored form.
         kind: `scale` if the candidates are the levels of one, from lowest to highest. `pair` if they are two items
             and perhaps a tie; `NAME:swapped` is then seat NAME with the second item shown first. Otherwise None.
+        criterion: The name of the criterion that it was played for, if its council has criteria.
         seed: The seed of the run that played it.
         seats: The names of the seats, silent ones included. There are at most 1,000.
         rounds: How many rounds were played.
@@ -68,6 +69,7 @@ class Trace(Question):
     format: Literal[1] = 1
     question: LongText = ""
     kind: str | None = None
+    criterion: Text | None = Field(None, exclude_if=lambda name: name is None)
     seed: int = 0
     seats: tuple[Text, ...]
     rounds: int = 1

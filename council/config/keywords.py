@@ -23,6 +23,7 @@ class CouncilSettings(TypedDict, total=False):
     protocol: Named | Protocol | None
     aggregator: Named | Rule | None
     task: str | Mapping[str, str] | None
+    criteria: Mapping[str, Named] | None
     candidates: Sequence[object] | Mapping[str, str] | None
     scale: Sequence[object] | Mapping[Any, str] | None
     pair: Sequence[str] | None

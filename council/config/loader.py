@@ -35,6 +35,8 @@ class Source:
     lines: Mapping[Keys, int] = field(default_factory=dict)
     #: What relative paths start from.
     folder: Path = field(default_factory=Path.cwd)
+    #: The one criterion that the council is to judge, if the settings have several.
+    criterion: str | None = None
 
     def overridden(self, overrides: Mapping[str, Any]) -> "Source":
         settings = {key: value for key, value in {**self.settings, **overrides}.items() if value is not None}

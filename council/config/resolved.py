@@ -9,7 +9,7 @@ from council.aggregators.base import Aggregator
 from council.aggregators.llm.base import LLMAggregator
 from council.aggregators.plugin import adopt
 from council.aggregators.registry import make_aggregator
-from council.base.errors import InputError
+from council.base.errors import InputError, blamed
 from council.base.settings import build, nearest
 from council.config.loader import Source
 from council.config.schema import Choice, CouncilConfig, ProtocolChoice
@@ -40,18 +40,27 @@ def resolve(source: Source) -> Resolved:
     }
     plain = {key: value for key, value in source.settings.items() if key not in objects}
     config = replace(source, settings=plain).validate()
+    if config.calibration is None and source.path:
+        config = config.model_copy(update={"calibration": source.path.absolute().with_suffix(".fit.json")})
+    within: tuple[str, ...] = ()
+    if source.criterion is not None:
+        within = ("criteria", source.criterion)
+        with source.blaming(*within), blamed(f"criterion {source.criterion}"):
+            config = config.of_criterion(source.criterion)
     with source.blaming("protocol"):
         protocol = objects.get("protocol") or make_protocol(config.protocol.name, **config.protocol.settings)
         if not isinstance(protocol, Protocol):
             raise InputError("a protocol is a name, or an instance of a subclass of council.protocols.Protocol")
     with source.blaming("aggregator"):
         rule = adopt(objects.get("aggregator") or make_aggregator(config.aggregator.name, **config.aggregator.settings))
+    of_criteria = (label for own in (config.criteria or {}).values() for label in own.scale or own.candidates or ())
+    labels = list(dict.fromkeys([*config.labels, *of_criteria]))
     for key in ("max_error", "pair", "costs", "base_rate"):
-        with source.blaming(key):
+        with source.blaming(*within, key):
             if getattr(config, key) and isinstance(rule, LLMAggregator):
                 raise InputError(f"`{key}` needs a rule that is fitted on labels, and {rule.name} is not")
-            if key in Stakes.model_fields and config.labels:
-                Stakes(**{key: getattr(config, key)}).require_among(config.labels)
+            if key in Stakes.model_fields and labels:
+                Stakes(**{key: getattr(config, key)}).require_among(labels)
     if "aggregator" in objects and rule.needs_fit and not rule.fitted_:
         rule.fitted_ = _can_decide(rule, config)
     settings = None if rule is objects.get("aggregator") else config.aggregator.settings
@@ -61,8 +70,6 @@ def resolve(source: Source) -> Resolved:
         in_force["protocol"] = ProtocolChoice.model_validate(protocol.settings())
     if "aggregator" in objects:
         in_force["aggregator"] = Choice(name=rule.name)
-    if config.calibration is None and source.path:
-        in_force["calibration"] = source.path.absolute().with_suffix(".fit.json")
     return Resolved(config.model_copy(update=in_force), protocol, rule, settings)
 
 

@@ -13,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PrivateAttr,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -20,9 +21,11 @@ from pydantic import (
 
 from council.aggregators.registry import DEFAULT
 from council.config.adversary import AdversaryConfig
-from council.config.section import Section
-from council.config.stakes import BaseRate, Costs, Stakes
+from council.config.criteria import MAX_INSTRUCTIONS, Criteria
+from council.config.section import Section, trimmed
+from council.config.stakes import BaseRate, Costs, Stakes, by_label
 from council.prompts.row_template import RowTemplate, refuse_columns_in
+from council.protocols.criterion import Criterion
 from council.protocols.labels import Candidates, label_key
 from council.protocols.question import CheckedCandidates, Label
 from council.protocols.tasks.pair import TIE, is_a_tie, is_swapped
@@ -32,7 +35,6 @@ from council.protocols.text import encodable
 
 LOCAL = "local/"
 MAX_SEATS = 100
-MAX_INSTRUCTIONS = 100_000
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -152,9 +154,7 @@ class TaskConfig(Section):
     @field_validator("instructions", "template")
     @classmethod
     def _trimmed(cls, text: str | None) -> str | None:
-        """Normalise line breaks, so that those of an editor or a style of YAML don't make it another task."""
-        lines = (text or "").strip().splitlines()
-        return "\n".join(lines) or None
+        return trimmed(text)
 
     @field_validator("template")
     @classmethod
@@ -182,6 +182,7 @@ class CouncilConfig(Section):
     protocol: ProtocolChoice = ProtocolChoice()
     aggregator: Choice = Choice(name=DEFAULT)
     task: TaskConfig | None = None
+    criteria: Criteria | None = None
     candidates: CheckedCandidates = None
     scale: Annotated[Candidates | None, BeforeValidator(clean_scale)] = None
     pair: tuple[Label, ...] | None = None
@@ -197,6 +198,7 @@ class CouncilConfig(Section):
     max_error: float | None = Field(None, gt=0, lt=1)
     adversary: AdversaryConfig | None = None
     seed: int = 0
+    _criterion: Criterion | None = PrivateAttr(None)
 
     @field_validator("seats", mode="before")
     @classmethod
@@ -263,9 +265,10 @@ class CouncilConfig(Section):
 
     @model_validator(mode="after")
     def _instructions_show_no_column(self) -> Self:
-        if self.task and self.task.instructions:
-            in_template = RowTemplate(self.task.template).variables if self.task.template else []
-            refuse_columns_in(self.task.instructions, [*in_template, *(self.pair or ())])
+        in_template = RowTemplate(self.task.template).variables if self.task and self.task.template else []
+        for section in (self.task, *(self.criteria or {}).values()):
+            if section and section.instructions:
+                refuse_columns_in(section.instructions, [*in_template, *(self.pair or ())])
         return self
 
     @property
@@ -279,6 +282,20 @@ class CouncilConfig(Section):
     def stakes(self) -> Stakes:
         return Stakes(costs=self.costs, base_rate=self.base_rate)
 
+    def of_criterion(self, name: str) -> Self:
+        """The settings of the council that judges one criterion. Its fit has the criterion's name in its own."""
+        own = (self.criteria or {})[name]
+        update = own.overrides() | {"criteria": None}
+        if fit := self.calibration:
+            update["calibration"] = fit.with_name(
+                f"{fit.name.removesuffix('.json').removesuffix('.fit')}.{name}.fit.json"
+            )
+        config = self.model_copy(update=update)
+        config._criterion = own.criterion(name, declared_task(config))
+        # The council's stakes may name the candidates of only some criteria.
+        inherited = {key: by_label(getattr(self, key), config.labels) or None for key in Stakes.model_fields}
+        return config.model_copy(update={key: getattr(own, key) or value for key, value in inherited.items()})
+
     def seat_like(self, seat: SeatConfig, name: str) -> SeatConfig:
         """A helper model's settings: those of the seat that it names, else its own."""
         return next((other for other in self.seats if other.name == seat.model), seat.model_copy(update={"name": name}))
@@ -288,4 +305,4 @@ def declared_task(config: CouncilConfig) -> Task:
     """The task that a council's settings declare. Its own candidates are classes, unless it names another kind."""
     kind = kind_named(config.kind or ("classes" if config.candidates else "open"))
     wording = config.task.model_dump() if config.task else {}
-    return kind(config.scale or config.candidates or config.labels or None, **wording)
+    return kind(config.scale or config.candidates or config.labels or None, criterion=config._criterion, **wording)

@@ -9,7 +9,7 @@ from council.base.errors import InputError, explain
 from council.base.settings import nearest
 from council.protocols.text import encodable
 
-_WORDS_FOR_A_TASK = ("rubric", "instructions", "criteria", "template")
+_WORDS_FOR_A_TASK = ("rubric", "instructions", "template")
 
 
 class UnknownKey(ValueError):
@@ -47,6 +47,11 @@ class Section(BaseModel):
     def expand(cls, value: Any) -> Any:
         """Turn a short form into the full mapping."""
         return value
+
+
+def trimmed(text: str | None) -> str | None:
+    """The text with plain line breaks, so that those of an editor or a style of YAML don't make it another task."""
+    return "\n".join((text or "").strip().splitlines()) or None
 
 
 S = TypeVar("S", bound=Section)

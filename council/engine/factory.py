@@ -42,7 +42,8 @@ from council.protocols.trace import Trace
 class GameFactory:
     """Builds a council's games. Each model has one client, so that its limits hold across all its roles."""
 
-    def __init__(self, config: CouncilConfig, source: Source, protocol: Protocol) -> None:
+    def __init__(self, config: CouncilConfig, source: Source, protocol: Protocol, sharing: Self | None = None) -> None:
+        """`sharing` is another criterion's factory, whose clients and limits this one is to use."""
         self._config = config
         self.task = declared_task(config)
         self._source = source
@@ -51,11 +52,10 @@ class GameFactory:
         is_written = "temperature" in config.protocol.settings and source.settings.get("protocol") is not protocol
         is_chosen = is_written or protocol.temperature != Protocol.temperature
         self._chosen_temperature = protocol.temperature if is_chosen else None
-        cache = OptionalCache(ReplyStore(config.cache)) if config.cache else None
-        self.scheduler = CallScheduler(LimitBook(config.accounts), cache)
+        self.scheduler: CallScheduler = sharing.scheduler if sharing else _scheduler_for(config)
         #: Questions to have under way, so that the widest seat always has a call waiting.
         self.width = 2 * max(seat.concurrency for seat in config.seats)
-        self._clients: dict[str, Client] = {}
+        self._clients: dict[str, Client] = sharing._clients if sharing else {}
         self._games: dict[int, GameSetup] = {}
         self._setups: dict[int, Setup] = {}
         self._adversary = None
@@ -192,10 +192,13 @@ class GameFactory:
     def _task_fingerprint(self, game: GameSetup) -> str | None:
         """A fingerprint of the task, without a pair's columns: the seats see no names, and both orders."""
         config = self._config
-        if not config.task and self.task.is_implicit:
+        criterion = self.task.criterion
+        if not config.task and self.task.is_implicit and not criterion:
             return None
         worded = [player.prompts.task for player in game.players.values() if isinstance(player, ModelPlayer)]
-        return digest([sorted(set(filter(None, worded))), self.task.template, *filter(None, [config.scale])])
+        # How a criterion is scored and weighed is no part of it, since the seats are not told.
+        asked = [criterion.name, criterion.instructions, self.task.candidates] if criterion else None
+        return digest([sorted(set(filter(None, worded))), self.task.template, *filter(None, [config.scale, asked])])
 
     async def _described(self, prompt_version: int) -> Setup:
         return self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
@@ -227,6 +230,11 @@ class GameFactory:
 
     def _place(self, seat: SeatConfig) -> tuple[str | int, ...]:
         return ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)
+
+
+def _scheduler_for(config: CouncilConfig) -> CallScheduler:
+    cache = OptionalCache(ReplyStore(config.cache)) if config.cache else None
+    return CallScheduler(LimitBook(config.accounts), cache)
 
 
 def _read(paths: Mapping[str, Path]) -> dict[str, str]:

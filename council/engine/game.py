@@ -55,6 +55,7 @@ class Game:
     ) -> None:
         """Set up a game. `setup` describes `game_setup` in the trace. `attack` replaces the adversary's plan."""
         self._kind = game_setup.task.trace_kind
+        self._criterion = game_setup.task.criterion
         self._players = game_setup.players
         self._protocol = game_setup.protocol
         self._judge = game_setup.judge
@@ -64,7 +65,9 @@ class Game:
         self._run_seed = seed
         self._seed = seed_of(seed, question.id)
         self._setup = setup
-        self._shown = Question(question=question.question, context=question.context, candidates=question.candidates)
+        self._shown = Question(
+            question=question.question, context=question.context, candidates=question.candidates, images=question.images
+        )
         self._referee = Referee(list(self._players), question.labels)
         self._merged: dict[str, str] | None = None
         self._answers: MergedAnswers | None = None
@@ -184,8 +187,10 @@ class Game:
             gold=gold,
             gold_text=question.gold if self._merged else None,
             group=question.group,
+            images=question.images,
             row=question.row,
             kind=self._kind,
+            criterion=self._criterion.name if self._criterion else None,
             seed=self._run_seed,
             seats=referee.seats,
             rounds=referee.round,

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal
 from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.base.settings import nearest
+from council.protocols.criterion import Criterion
 from council.protocols.labels import Candidates, find_candidate, label_key, match_label
 
 #: The ways in which a gold may name a candidate.
@@ -42,11 +43,13 @@ class Task:
         candidates: The possible answers, or None where each question brings its own.
         instructions: The user's rubric, which the seats obey.
         template: The user's wording of a row.
+        criterion: The criterion that it is, if its council has several. The `instructions` are then those they share.
     """
 
     candidates: Candidates | None = None
     instructions: str | None = None
     template: str | None = None
+    criterion: Criterion | None = None
 
     #: The kind's name in a council file, a trace and a fit. A prompt of this name, if any, explains it to the seats.
     name: ClassVar[str]
