@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from council.api import Council
     from council.base.errors import CouncilError, InputError
     from council.base.notices import Notice
+    from council.calibration.scorecard import Scorecard
     from council.calibration.verdict import Verdict
     from council.files.benchmarks import load_benchmark
     from council.files.loading import read_traces
@@ -37,6 +38,7 @@ __all__ = [
     "NoAnswerError",
     "Notice",
     "Question",
+    "Scorecard",
     "Simulator",
     "Trace",
     "Verdict",
@@ -64,6 +66,7 @@ _HOMES = {
     "NoAnswerError": "protocols.records",
     "Notice": "base.notices",
     "Question": "protocols.question",
+    "Scorecard": "calibration.scorecard",
     "Simulator": "studies.simulator",
     "Trace": "protocols.trace",
     "Verdict": "calibration.verdict",

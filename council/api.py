@@ -11,15 +11,19 @@ from typing import Any, Literal, Self, Unpack, overload
 from council.aggregators.drift.alarm import Alarm
 from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMAggregator, LLMDecision
+from council.base.concurrency import together
 from council.base.errors import InputError, blamed
+from council.base.notices import Notice, notice_of
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.fit_slot import FitSlot
 from council.calibration.fitted_rule import DecisionPolicy
 from council.calibration.llm_verdict import llm_verdict
 from council.calibration.missing_turns import all_were_asked
-from council.calibration.status import Status
-from council.calibration.store.fits import Fit
-from council.calibration.verdict import Verdict
+from council.calibration.scorecard import Rubric, Scorecard
+from council.calibration.status import Status, status_of_criteria
+from council.calibration.store.fits import Fit, fit_of_criteria
+from council.calibration.store.memory import UnknownVerdict
+from council.calibration.verdict import Verdict, no_verdict
 from council.config.keywords import CouncilSettings
 from council.config.loader import Source, read_source
 from council.config.resolved import resolve
@@ -28,10 +32,14 @@ from council.engine.check import Check, check_seats, prepare_seat
 from council.engine.factory import GameFactory
 from council.engine.game import Game
 from council.files.audit_log import audit_log_of
+from council.files.criterion_views import criterion_among, gold_column_of
 from council.files.layout import Columns, FileSettings, Layout
+from council.files.questions.criteria import CriteriaTable, has_golds
 from council.files.questions.reading import QuestionTable
+from council.files.tables.reading import TableSource
 from council.files.text import AnyPath
 from council.grading.deciding import CouncilParts, TableRun
+from council.grading.deciding_criteria import CriteriaRun
 from council.grading.output import require_writable
 from council.grading.verdicts import Verdicts
 from council.labels.sheets import GoldSource, sheets_in
@@ -39,14 +47,16 @@ from council.models.catalogue import ending_notice
 from council.models.loop import on_shared_loop, wait_for
 from council.models.scheduler import CallScheduler
 from council.prompts.loader import newest_version
+from council.prompts.row_template import RowTemplate
 from council.protocols.labels import clean_candidates
 from council.protocols.question import Question
 from council.protocols.records import NoAnswerError, Usage
-from council.protocols.trace import Trace
-from council.runs.calibrating import Calibrator
+from council.protocols.trace import Trace, unplayed
+from council.runs.calibrating import CalibrationInput, Calibrator
 from council.runs.cluster import ray_executor
+from council.runs.convoy import in_convoy
 from council.runs.driver import RunSummary, drive
-from council.runs.estimate import DryRun, Estimate, estimate
+from council.runs.estimate import DryRun, Estimate, estimate, estimate_of_criteria
 from council.runs.executor import Executor, local_executor
 from council.runs.jobs import Asked, Job, Questions, QuestionSource, as_question, as_rows, question_in
 from council.runs.playing import PlaySettings, replies_since
@@ -69,6 +79,8 @@ class Council:
         protocol: The game: a name, a mapping such as `{"rounds": 2}`, or a `council.protocols.Protocol`.
         aggregator: The decision rule: a name, a mapping with its `name` and settings, or an `Aggregator`.
         task: Your `instructions`, which the seats obey, and a Jinja `template` that words each row for them.
+        criteria: For a rubric: each criterion's name, with its `instructions`, `candidates` or `scale`, and how it is
+            scored. Each has a fit of its own. `grade` gives them all, and `criterion=` chooses one anywhere else.
         candidates: The possible answers to questions that bring none.
         scale: Instead of candidates: ordered levels, or a mapping from each to its description.
         pair: Instead of candidates: two columns to choose between. Every seat sees them in both orders.
@@ -105,13 +117,18 @@ class Council:
         council._set_up(read_source(Path(path)).overridden(overrides))
         return council
 
-    def _set_up(self, source: Source) -> None:
+    def _set_up(self, source: Source, sharing: GameFactory | None = None) -> None:
         self._source = source
         self._config, protocol, self._rule, self._rule_settings = resolve(source)
-        self._factory = GameFactory(self._config, source, protocol)
+        self._factory = GameFactory(self._config, source, protocol, sharing)
         with source.blaming("aggregator"):
             self._llm_runner = self._factory.llm_runner(self._rule) if isinstance(self._rule, LLMAggregator) else None
         self._fit_slot = FitSlot(self._config.calibration, self._calibrated_with)
+        #: A council for each criterion. All of them call the seats through this one's clients.
+        self._criteria: dict[str, Council] = {}
+        for name in self._config.criteria or ():
+            self._criteria[name] = Council.__new__(Council)
+            self._criteria[name]._set_up(replace(source, criterion=name), self._factory)
 
     @property
     def config(self) -> CouncilConfig:
@@ -121,9 +138,12 @@ class Council:
     @property
     def fit(self) -> Fit | None:
         """What calibration learned, or None before it. `status` says whether it still holds."""
+        if self._criteria:
+            fits = {name: fit for name, council in self._criteria.items() if (fit := council.fit)}
+            return fit_of_criteria(fits) if fits else None
         return self._fit_slot.fit()
 
-    def status(self) -> Status:
+    def status(self, *, criterion: str | None = None) -> Status:
         """How the calibration stands: the fit, its age and labels, each seat's weight, and any alarm. Calls no model.
 
         >>> council = Council.from_yaml("council.yaml")
@@ -132,7 +152,9 @@ class Council:
         >>> status.calibrated, list(status.seats), status.alarms
         (True, ['a', 'b'], [])
         """
-        return self._fit_slot.aggregator().status()
+        if self._criteria and criterion is None:
+            return status_of_criteria({name: council.status() for name, council in self._criteria.items()})
+        return self._one(criterion)._fit_slot.aggregator().status()
 
     def check(self, *, call: bool = True) -> Check:
         """Try each seat with one call, see whether the fit holds, and warn of a model near its end date.
@@ -144,7 +166,7 @@ class Council:
         """
         status = self.status()
         if call:
-            seats = wait_for(check_seats(self._factory.game_setup(_prompt_version_of(self.fit))))
+            seats = wait_for(check_seats(self._factory.game_setup(_prompt_version_of(self._fit_slot.fit()))))
         else:
             seats = [wait_for(prepare_seat(client)) for client in self._factory.clients()]
         endings = [ending_notice(client.seat) for client in self._factory.clients() if not client.seat.is_local]
@@ -157,6 +179,7 @@ class Council:
         *,
         context: str | None = None,
         instructions: str | None = None,
+        criterion: str | None = None,
     ) -> Verdict:
         """Play the game on one question, and decide.
 
@@ -167,11 +190,14 @@ class Council:
             context: Background that the seats should read.
             instructions: For this question, in place of the task's. Under others than its fit saw, the verdict is
                 not calibrated, and its `details` hold them.
+            criterion: The one to judge it on, if the council has several. `grade` gives them all.
 
         Raises:
             NoAnswerError: No seat answered.
         """
-        return wait_for(self.adeliberate(question, candidates, context=context, instructions=instructions))
+        return wait_for(
+            self.adeliberate(question, candidates, context=context, instructions=instructions, criterion=criterion)
+        )
 
     async def adeliberate(
         self,
@@ -180,16 +206,57 @@ class Council:
         *,
         context: str | None = None,
         instructions: str | None = None,
+        criterion: str | None = None,
     ) -> Verdict:
         """`deliberate`, to await in any event loop."""
+        council = self._one(criterion)
+        return await council._verdict_on(council._asked(question, candidates, context), instructions)
+
+    def grade(self, row: Asked, *, context: str | None = None, instructions: str | None = None) -> Scorecard:
+        """Judge one row on every criterion, each in a game of its own. The arguments are those of `deliberate`.
+
+        A criterion that no seat answered has an empty verdict, and the row then has no `score`.
+
+        Raises:
+            NoAnswerError: No seat answered on any criterion.
+
+        >>> criteria = {"true": {"instructions": "Is it true?", "candidates": ["yes", "no"], "of": "yes"}}
+        >>> Council.from_yaml("council.yaml", criteria=criteria).grade("Ice is cold.").score
+        1.0
+        """
+        return wait_for(self.agrade(row, context=context, instructions=instructions))
+
+    async def agrade(self, row: Asked, *, context: str | None = None, instructions: str | None = None) -> Scorecard:
+        """`grade`, to await in any event loop."""
+        if not self._criteria:
+            raise InputError("`grade` needs a council with `criteria`; this one has a single question, so `deliberate`")
+        asked = {name: council._asked(row, None, context) for name, council in self._criteria.items()}
+        errors = []
+
+        async def verdict_on(name: str) -> Verdict:
+            try:
+                return await self._criteria[name]._verdict_on(asked[name], instructions)
+            except NoAnswerError as error:
+                errors.append(error)
+                trace = unplayed(**dict(asked[name]), criterion=name, failures=error.failures, calls=error.calls)
+                return no_verdict(trace, self._rule.name, str(error))
+
+        verdicts = dict(zip(asked, await together(map(verdict_on, asked)), strict=True))
+        if len(errors) == len(asked):
+            raise NoAnswerError(errors[0].failures, [call for error in errors for call in error.calls])
+        return Rubric({name: council._factory.task for name, council in self._criteria.items()}).card(verdicts)
+
+    def _asked(self, question: Asked, candidates: GivenCandidates, context: str | None) -> Question:
         task = self._factory.task
         if isinstance(question, Mapping):
             with blamed("candidates"):
                 own = task.for_question(clean_candidates(candidates)) if candidates and task.is_implicit else task
             question = question_in(
-                question, 1, replace(own, instructions=task.instructions, template=task.template), Layout()
+                question, 1, replace(own, instructions=task.instructions, template=task.template), self._layout()
             )
-        asked = as_question(question, task.default_candidates, candidates, context)
+        return as_question(question, task.default_candidates, candidates, context)
+
+    async def _verdict_on(self, asked: Question, instructions: str | None) -> Verdict:
         factory = self._factory.under(instructions)
         verdict = await on_shared_loop(self._decide(factory, Job(asked, self._config.seed)))
         if factory is self._factory:
@@ -236,8 +303,9 @@ class Council:
         >>> [verdict.answer for verdict in council.deliberate_many(["Is ice cold?", "Is water wet?"])]
         ['yes', 'yes']
         """
-        source = QuestionSource(questions, self._factory.task, Layout(columns, **settings))
-        return self._verdict_sink(source, return_exceptions).verdicts(source.items())
+        council = self._one(settings.get("criterion"))
+        source = QuestionSource(questions, council._factory.task, council._layout(columns, settings))
+        return council._verdict_sink(source, return_exceptions).verdicts(source.items())
 
     @overload
     def adeliberate_many(
@@ -268,8 +336,9 @@ class Council:
         **settings: Unpack[FileSettings],
     ) -> AsyncIterator[Verdict | NoAnswerError]:
         """`deliberate_many`, for `async for`. The questions may come from an asynchronous iterable too."""
-        source = QuestionSource(questions, self._factory.task, Layout(columns, **settings))
-        return self._verdict_sink(source, return_exceptions).async_verdicts(source.items())
+        council = self._one(settings.get("criterion"))
+        source = QuestionSource(questions, council._factory.task, council._layout(columns, settings))
+        return council._verdict_sink(source, return_exceptions).async_verdicts(source.items())
 
     def decide(
         self,
@@ -291,6 +360,8 @@ class Council:
         The games are kept beside the `output`. Calling it again resumes it; with more golds, it decides every row
         afresh and calls no model.
 
+        Under criteria, each row's item is a `Scorecard`, and a criterion's golds are in the column `NAME_gold`.
+
         Args:
             table: A CSV, TSV, JSON, JSONL, Parquet or xlsx file, a data frame, or rows.
             output: Where to save the verdict table, as `Verdicts.save` does. Without it, nothing is kept.
@@ -304,6 +375,7 @@ class Council:
             sheet: Which sheet to read, of a workbook that has several.
             gold_as: `text`, `letter`, `index` or `from-1`, where a gold could name its option in two ways.
             missing: Values that stand for no gold.
+            criterion: The one criterion to decide, if the council has several. The table is then an ordinary one.
 
         Raises:
             InputError: If the table can't be read in just one way. No model has been called then.
@@ -338,7 +410,9 @@ class Council:
         **settings: Unpack[FileSettings],
     ) -> Verdicts:
         """`decide`, to await in any event loop."""
-        run = await asyncio.to_thread(self._table_run, table, output, golds, Layout(columns, **settings), retry_failed)
+        run = await asyncio.to_thread(
+            self._decision_run, table, output, golds, Layout(columns, **settings), retry_failed
+        )
         run.require_all_shown()
         await self._require_prices(budget)
         return await on_shared_loop(run.decide(table, budget, progress))
@@ -357,6 +431,8 @@ class Council:
 
         Given votes that these seats gave earlier, or this council's own traces, it fits on those and calls no model.
         Otherwise the questions that had feedback are asked again too, unless their stored answers still hold.
+
+        Under criteria, each is fitted on the rows that have a gold in its column `NAME_gold`.
 
         Args:
             labelled: About 25 questions like those that you will ask, each with a `gold`, as for `deliberate_many`.
@@ -383,13 +459,28 @@ class Council:
         **settings: Unpack[FileSettings],
     ) -> Fit:
         """`calibrate`, to await in any event loop."""
-        calibrator = self._calibrator()
         layout = Layout(columns, **settings)
-        labels = await asyncio.to_thread(calibrator.read, labelled, layout, fresh)
+        if self._criteria and layout.criterion is None:
+            inputs, notices = await asyncio.to_thread(self._labels_by_criterion, labelled, layout, fresh)
+            await self._require_prices(budget)
+            work = {
+                x: self._criteria[x]._calibrator().calibrate(own, fresh, budget, False) for x, own in inputs.items()
+            }
+            return fit_of_criteria(await on_shared_loop(in_convoy(work, progress)), notices)
+        council = self._one(layout.criterion)
+        calibrator = council._calibrator()
+        labels = await asyncio.to_thread(calibrator.read, labelled, council._layout(columns, settings), fresh)
         await self._require_prices(budget)
         return await on_shared_loop(calibrator.calibrate(labels, fresh, budget, progress))
 
-    def feedback(self, verdict: Verdict | str, gold: object, *, question: Question | None = None) -> list[Alarm]:
+    def feedback(
+        self,
+        verdict: Verdict | Scorecard | str,
+        gold: object,
+        *,
+        question: Question | None = None,
+        criterion: str | None = None,
+    ) -> list[Alarm]:
         """Tell a calibrated council the right answer to a past verdict, given as itself or by its id.
 
         Returns any drift alarms that this label raised. Labels that seem sorted by class, or picked by whether the
@@ -398,6 +489,9 @@ class Council:
         The label's question is kept, so that a changed council can be calibrated on it. With only the id of a verdict
         that another process gave, pass its `question` too.
 
+        Under criteria, a verdict or its id says which criterion it is for. With a whole `Scorecard`, name the
+        `criterion`, or give a mapping from criterion to gold.
+
         >>> council = Council.from_yaml("council.yaml")
         >>> fit = council.calibrate("labelled.jsonl")
         >>> council.feedback(council.deliberate("Is aspirin an NSAID?", ["yes", "no"]), "yes")
@@ -405,21 +499,41 @@ class Council:
         """
         if self._llm_runner:
             raise InputError(f"{self._rule.name} learns nothing from labels, so it takes no feedback")
+        if isinstance(verdict, Scorecard):
+            golds: Mapping[Any, object] = (
+                gold if isinstance(gold, Mapping) else {self._one(criterion)._source.criterion: gold}
+            )
+            given = [(verdict.criteria[criterion_among(name, verdict.criteria)], own) for name, own in golds.items()]
+            for one, own in given:  # So that a mistake in the last leaves none recorded.
+                one.trace.gold_label(own)
+            return [alarm for one, own in given for alarm in self.feedback(one, own, question=question)]
+        if self._criteria or criterion:
+            council = self._one(criterion) if criterion else self._giver_of(verdict)
+            return council.feedback(verdict, gold, question=question)
         if isinstance(verdict, str):
             return self._fit_slot.aggregator().feedback(verdict, gold, question)
         asked = verdict.trace if verdict.trace.question else None
         return self._fit_slot.aggregator().feedback(verdict.id, gold, question or asked)
 
-    async def afeedback(self, verdict: Verdict | str, gold: object, *, question: Question | None = None) -> list[Alarm]:
+    async def afeedback(
+        self,
+        verdict: Verdict | Scorecard | str,
+        gold: object,
+        *,
+        question: Question | None = None,
+        criterion: str | None = None,
+    ) -> list[Alarm]:
         """`feedback`, to await in any event loop."""
-        return await asyncio.to_thread(self.feedback, verdict, gold, question=question)
+        return await asyncio.to_thread(self.feedback, verdict, gold, question=question, criterion=criterion)
 
-    def dismiss(self, reason: str = "") -> list[Alarm]:
+    def dismiss(self, reason: str = "", *, criterion: str | None = None) -> list[Alarm]:
         """Dismiss any standing drift alarm as false, and trust the fit again. Returns what was dismissed.
 
         The time and the `reason` are recorded, and `status` shows them. How the seats behave now becomes the normal.
         """
-        return self._fit_slot.aggregator().dismiss(reason.encode(errors="replace").decode())
+        if self._criteria and criterion is None:
+            return [alarm for council in self._criteria.values() for alarm in council.dismiss(reason)]
+        return self._one(criterion)._fit_slot.aggregator().dismiss(reason.encode(errors="replace").decode())
 
     def run(
         self,
@@ -481,20 +595,21 @@ class Council:
         **settings: Unpack[FileSettings],
     ) -> RunSummary:
         """`run`, to await in any event loop."""
+        council = self._one(settings.get("criterion"))
         source = await asyncio.to_thread(
-            QuestionSource, questions, self._factory.task, Layout(columns, **settings), self._needs_golds
+            QuestionSource, questions, council._factory.task, council._layout(columns, settings), self._needs_golds
         )
         jobs = source.jobs(self._seeds(seeds))
 
         async def work() -> RunSummary:
             await self._require_prices(budget)
-            play_settings = await asyncio.to_thread(lambda: PlaySettings.under(self._fit_slot.last_aggregator()))
+            play_settings = await asyncio.to_thread(lambda: PlaySettings.under(council._fit_slot.last_aggregator()))
             sink = await asyncio.to_thread(
-                self._trace_file_sink, Path(output), play_settings.prompt_version, retry_failed
+                council._trace_file_sink, Path(output), play_settings.prompt_version, retry_failed
             )
             with sink.writing():
                 await asyncio.to_thread(sink.read, repair=True)
-                executor = self._executor(replace(play_settings, prompt_version=sink.prompt_version), ray)
+                executor = council._executor(replace(play_settings, prompt_version=sink.prompt_version), ray)
                 summary = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
             return RunSummary(**dict(summary) | {"notices": source.notices})
 
@@ -524,32 +639,79 @@ class Council:
         """
         layout = Layout(columns, **settings)
         if command == "decide":
-            run = self._table_run(questions, output, golds, layout, retry_failed)
-            play_settings = run.play_settings
-            dry_run = DryRun(
-                run.jobs_to_play(),
-                run.table,
-                run.notices,
-                play_settings.openings_only,
-                escalates(self._rule),
-                run.labels,
-            )
-            return wait_for(estimate(self._factory.game_setup(play_settings.prompt_version), dry_run))
+            run = self._decision_run(questions, output, golds, layout, retry_failed)
+            if isinstance(run, TableRun):
+                return wait_for(run.estimate())
+            return estimate_of_criteria({x: wait_for(own.estimate()) for x, own in run.runs.items()}, run.notices)
+        if command == "calibrate" and self._criteria and layout.criterion is None:
+            inputs, notices = self._labels_by_criterion(questions, layout, fresh)
+            each = {x: wait_for(self._criteria[x]._calibrator().estimate(own, fresh)) for x, own in inputs.items()}
+            return estimate_of_criteria(each, notices)
+        council = self._one(layout.criterion)
+        layout = council._layout(columns, settings)
         if command == "calibrate":
-            calibrator = self._calibrator()
-            dry_run = calibrator.dry_run(calibrator.read(questions, layout, fresh), fresh)
-            return wait_for(estimate(self._factory.game_setup(newest_version()), dry_run))
+            calibrator = council._calibrator()
+            return wait_for(calibrator.estimate(calibrator.read(questions, layout, fresh), fresh))
         if command != "run":
             raise InputError(f"`command` is run, decide or calibrate, not {command!r}")
-        source = QuestionSource(questions, self._factory.task, layout, self._needs_golds)
+        source = QuestionSource(questions, council._factory.task, layout, self._needs_golds)
         jobs = source.jobs(self._seeds(seeds))
-        version = PlaySettings.under(self._fit_slot.last_aggregator()).prompt_version
+        version = PlaySettings.under(council._fit_slot.last_aggregator()).prompt_version
         if output and Path(output).exists():
-            sink = self._trace_file_sink(Path(output), version, retry_failed)
+            sink = council._trace_file_sink(Path(output), version, retry_failed)
             sink.read(repair=False)
             jobs = filter(sink.needs, jobs)
             version = sink.prompt_version
-        return wait_for(estimate(self._factory.game_setup(version), DryRun(jobs, source.table, source.notices)))
+        return wait_for(estimate(council._factory.game_setup(version), DryRun(jobs, source.table, source.notices)))
+
+    def _one(self, criterion: str | None) -> "Council":
+        """The council that judges this criterion, or this one if it has none."""
+        if not self._criteria:
+            if criterion is not None:
+                raise InputError(f"this council has no `criteria`, so {criterion!r:.80} can't be chosen")
+            return self
+        if criterion is None and len(self._criteria) > 1:
+            raise InputError(
+                f"this council has the criteria {', '.join(self._criteria):.200}; name one `criterion`, or use `grade` "
+                "or `decide` for them all"
+            )
+        return self._criteria[criterion_among(criterion or next(iter(self._criteria)), self._criteria)]
+
+    def _giver_of(self, verdict: Verdict | str) -> "Council":
+        """The council of the criterion that a verdict was given on."""
+        if isinstance(verdict, Verdict):
+            return self._one(verdict.trace.criterion)
+        for council in self._criteria.values():
+            if council._fit_slot.aggregator().knows(verdict):
+                return council
+        raise UnknownVerdict(f"there is no verdict {verdict!r:.80} on any criterion that is calibrated")
+
+    def _layout(self, columns: Columns | None = None, settings: FileSettings | None = None) -> Layout:
+        """How to read a table for this council: as its own criterion's view, if it judges one."""
+        return Layout(columns, **settings or FileSettings()).of_criterion(self._source.criterion)
+
+    def _criteria_table(self, source: Questions, layout: Layout) -> CriteriaTable:
+        template = self._factory.task.template
+        in_template = RowTemplate(template).variables if template else []
+        return CriteriaTable(as_rows(source), layout, list(self._criteria), in_template)
+
+    def _labels_by_criterion(
+        self, source: Questions, layout: Layout, fresh: bool
+    ) -> tuple[dict[str, CalibrationInput], list[Notice]]:
+        """What to calibrate each criterion on, and notices of those that have no golds and stay as they are."""
+        table = self._criteria_table(source, layout)
+        inputs = {
+            name: self._criteria[name]._calibrator().read(table.written, layout.of_criterion(name), fresh)
+            for name in table.criteria
+            if has_golds(table.written, layout.of_criterion(name))
+        }
+        if not inputs:
+            columns = ", ".join(map(gold_column_of, self._criteria))
+            raise InputError(f"{table.written.name} has no golds; give it one or more of the columns {columns:.200}")
+        if unlabelled := [name for name in self._criteria if name not in inputs]:
+            message = f"no row has a gold for {', '.join(unlabelled):.200}, so no new fit is made there"
+            return inputs, [*table.notices, notice_of("no_gold", message, criteria=unlabelled)]
+        return inputs, table.notices
 
     async def _decide(self, factory: GameFactory, job: Job) -> Verdict:
         is_its_own_task = factory is self._factory
@@ -582,17 +744,26 @@ class Council:
         log = audit_log_of(self._source.path) if self._source.path else None
         return Calibrator(self._config, self._factory, self._rule, self._rule_settings, self._fit_slot, log)
 
-    def _table_run(
+    def _decision_run(
         self, source: Questions, output: AnyPath | None, golds: GoldSource | None, layout: Layout, retry_failed: bool
-    ) -> TableRun:
+    ) -> TableRun | CriteriaRun:
         if self._llm_runner:
             raise InputError(f"{self._rule.name} learns nothing from labels; use another rule, or `deliberate_many`")
         path = None if output is None else Path(output)
         if path:
             require_writable(path, source, golds)
-        table = QuestionTable.open(as_rows(source), layout, self._factory.task, self._needs_golds)
-        parts = CouncilParts(self._config, self._factory, self._rule, self._rule_settings, self._fit_slot.aggregator())
-        return TableRun(parts, table, sheets_in(golds, layout), path, retry_failed)
+
+        def run_of(criterion: str | None, rows: TableSource, sheets: GoldSource | None) -> TableRun:
+            council = self._one(criterion)
+            own = layout.of_criterion(council._source.criterion)
+            table = QuestionTable.open(rows, own, council._factory.task, self._needs_golds)
+            stored = council._fit_slot.aggregator()
+            parts = CouncilParts(council._config, council._factory, council._rule, council._rule_settings, stored)
+            return TableRun(parts, table, sheets_in(sheets, own), path, retry_failed)
+
+        if self._criteria and layout.criterion is None:
+            return CriteriaRun(self._criteria_table(source, layout), run_of, golds, path)
+        return run_of(layout.criterion, as_rows(source), golds)
 
     def _calibrated_with(self, fit: Fit | None) -> CalibratedAggregator:
         setup = self._factory.describe(_prompt_version_of(fit))
@@ -653,6 +824,11 @@ def run_llm_aggregator(
     sink = DecisionSink()
     wait_for(drive(jobs, executor, sink, title=rule.name, progress=progress))
     return sink.finish()
+
+
+def of_criterion(council: Council, criterion: str | None) -> Council:
+    """The council that judges one of this one's criteria."""
+    return council._one(criterion)
 
 
 def scheduler_under(council: Council, budget: float) -> CallScheduler:

@@ -3,15 +3,16 @@
 Every command reads a table as `Rows`, so that all of them agree on these things.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from council.base.cells import Cells, plain_text
+from council.base.cells import Cells, column_key, numbered, plain_text
 from council.base.frozen import digest
 from council.base.notices import Notice, notice_of
+from council.protocols.criterion import MAX_CRITERIA
 from council.protocols.labels import label_key
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.records import NoAnswerError
@@ -27,6 +28,8 @@ _REPEATS_THAT_MAY_DIFFER = 0.05
 
 UNLIKE_ANSWERS = "hardly any gold is an answer that a seat gave; write each as a bare answer, without its working"
 _GOLDS_TO_TELL = 3
+
+T = TypeVar("T")
 
 
 class CellTable(Protocol):
@@ -44,6 +47,28 @@ class CellTable(Protocol):
     def rows_of(self, columns: Sequence[str]) -> Iterator[Sequence[Any]]: ...
 
 
+class _SomeRows:
+    """Some rows of a `CellTable`."""
+
+    def __init__(self, table: CellTable, rows: Sequence[int]) -> None:
+        self.name = table.name
+        self.columns = table.columns
+        self._table = table
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, row: int, /) -> Cells:
+        return self._table[self._rows[row]]
+
+    def column(self, path: str) -> Iterable[Any]:
+        return map(list(self._table.column(path)).__getitem__, self._rows)
+
+    def rows_of(self, columns: Sequence[str]) -> Iterator[Sequence[Any]]:
+        return map(list(self._table.rows_of(columns)).__getitem__, self._rows)
+
+
 @dataclass(frozen=True)
 class Roles:
     """What a table's columns are for.
@@ -56,6 +81,7 @@ class Roles:
         material: Those of the others whose names say that they were judged.
         asked: Those of the question, its context and its candidates.
         shown: Those that the seats were shown, if that is known.
+        criterion: The one that says which criterion a row was judged on, if rows of several stand in one table.
     """
 
     gold: str | None = None
@@ -65,6 +91,7 @@ class Roles:
     material: Sequence[str] = ()
     asked: Sequence[str] = ()
     shown: Sequence[str] = ()
+    criterion: str | None = None
 
     @property
     def judged(self) -> Sequence[str]:
@@ -179,6 +206,11 @@ class Rows:
         with_systems = [f"{name}/{system}" for name, system in zip(self.names, self.systems, strict=True)]
         return with_systems if len(set(with_systems)) > len(set(self.names)) else self.names
 
+    @property
+    def keys(self) -> Iterator[tuple[str, str]]:
+        """What each row is known by under another criterion: its id as written, and its system."""
+        return zip(self.names or self.ids, self.systems or [""] * len(self), strict=True)
+
     @cached_property
     def contents(self) -> Sequence[str]:
         """What each row is known by. It owes nothing to the row's place in the table, or to the file's format."""
@@ -277,6 +309,43 @@ class Rows:
         )
         return [*notices, notice_of("golds_conflict", message, questions=len(self._disputed), row=row)]
 
+    @cached_property
+    def criteria(self) -> dict[str, list[int]]:
+        """The rows of each criterion, if a column names several. Very many are no rubric's, but each row's own."""
+        spellings: dict[str, str] = {}
+        rows = defaultdict(list)
+        for row, cell in enumerate(self.table.column(self.roles.criterion) if self.roles.criterion else ()):
+            name = plain_text(cell).strip()
+            rows[spellings.setdefault(column_key(name), name)].append(row)
+        return dict(rows) if 1 < len(rows) <= MAX_CRITERIA else {}
+
+    def within(self, some: Sequence[int]) -> "Rows":
+        """Some of the rows, as a table of their own."""
+
+        def of(values: Sequence[T]) -> list[T]:
+            return list(map(values.__getitem__, some)) if values else []
+
+        def renumbered(values: Mapping[int, str]) -> dict[int, str]:
+            return {place: values[row] for place, row in enumerate(some) if row in values}
+
+        games, game_of = numbered(of(self.game_of))
+        answers = self.answers
+        return replace(
+            self,
+            table=_SomeRows(self.table, some),
+            names=self.names and of(self.names),
+            given_groups=of(self.given_groups),
+            given_golds=of(self.given_golds),
+            read_gold=lambda row, gold: self.read_gold(some[row], gold),
+            wordings=self.wordings and of(self.wordings),
+            games=[self.games[game] for game in games],
+            game_of=game_of,
+            failed=renumbered(self.failed),
+            answers=(lambda: of(answers())) if answers else None,
+            trace_fields=lambda row: self.trace_fields(some[row]),
+            sheet_golds=renumbered(self.sheet_golds),
+        )
+
     def without_repeats(self, rows: Sequence[int]) -> list[int]:
         """One of these rows for each content, in the table's order. One that has a gold is preferred."""
         if not self.has_repeats:
@@ -348,6 +417,21 @@ class Rows:
         systems = len(set(self.systems or [""]))
         most = max(systems, _MOST_ANSWERS_TO_A_PROMPT) if len(sizes) >= _FEWEST_PROMPTS else systems
         return {prompt for prompt, size in sizes.items() if 1 < size <= most}
+
+
+def joined(keys: Mapping[T, Iterable[Hashable]]) -> dict[T, list[int | None]]:
+    """Several tables' rows, matched by their keys: for each table, its place for each key, or None if it has none.
+
+    A key that comes again in one table is matched with its next in the others.
+    """
+    place_of: dict[T, dict[Hashable, int]] = {name: {} for name in keys}
+    for name, its_keys in keys.items():
+        times: Counter[Hashable] = Counter()
+        for place, key in enumerate(its_keys):
+            times[key] += 1
+            place_of[name][key, times[key]] = place
+    every_key = dict.fromkeys(key for places in place_of.values() for key in places)
+    return {name: list(map(places.get, every_key)) for name, places in place_of.items()}
 
 
 def unanswered(games: Sequence[Trace], game_of: Sequence[int]) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """The one kind of warning: a stable code for programs, and a sentence for people."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
@@ -69,6 +70,9 @@ NoticeCode = Literal[
     "labels_in_a_block",
     "labels_unlike_rows",
     "no_answer",
+    # About criteria.
+    "not_scored",
+    "one_fit_for_criteria",
     # About a rate.
     "no_interval",
     "labels_not_random",
@@ -124,6 +128,18 @@ def notice_of(code: NoticeCode, message: str, /, **data: Any) -> Notice:
 def prefixed(notice: Notice, start: str, /, **data: Any) -> Notice:
     """The notice with some words before its message, and with any more figures."""
     return notice_of(notice.code, start + notice.message, **notice.data | data)
+
+
+def of_criteria(notices: Mapping[str, Iterable[Notice]]) -> list[Notice]:
+    """Each criterion's notices as one list. One that not all of them have begins with the names of those that do."""
+    names: dict[Notice, list[str]] = {}
+    for name, its_notices in notices.items():
+        for notice in dict.fromkeys(its_notices):
+            names.setdefault(notice, []).append(name)
+    return [
+        notice if len(some) == len(notices) else prefixed(notice, f"{', '.join(some):.200}: ", criteria=some)
+        for notice, some in names.items()
+    ]
 
 
 class WithNotices(Frozen):

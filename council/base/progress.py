@@ -11,7 +11,9 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
-def progress_bar(title: str, total: int | None, shown: bool = True) -> Iterator[Callable[[str], None]]:
+def progress_bar(
+    title: str, total: int | Callable[[], int] | None, shown: bool = True
+) -> Iterator[Callable[[str], None]]:
     """Yields a function to call after each item, with a status. Without a terminal, it prints a line now and then."""
     console = Console(stderr=True, quiet=not shown)
     columns = (
@@ -21,7 +23,8 @@ def progress_bar(title: str, total: int | None, shown: bool = True) -> Iterator[
         TextColumn("{task.fields[status]}", markup=False),
     )
     bar = Progress(title, *columns, console=console, transient=True, disable=not (shown and console.is_terminal))
-    task = bar.add_task(title, total=total, status="")
+    count: Callable[[], int | None] = total if callable(total) else lambda: total
+    task = bar.add_task(title, total=count(), status="")
     done = 0
     printed = time.monotonic()
 
@@ -29,13 +32,13 @@ def progress_bar(title: str, total: int | None, shown: bool = True) -> Iterator[
         nonlocal done, printed
         done += 1
         status = "".join(filter(str.isprintable, status))
-        bar.update(task, completed=done, status=status)
+        bar.update(task, total=count(), completed=done, status=status)
         if not console.is_terminal and time.monotonic() - printed > _SECONDS_BETWEEN_LINES:
             printed = time.monotonic()
             left = bar.tasks[0].time_remaining
             console.out(
                 f"{title} {done}"
-                + (f"/{total}" if total else "")
+                + (f"/{count()}" if count() else "")
                 + (f", {left:.0f} s left" if left else "")
                 + (f", {status}" if status else ""),
                 highlight=False,

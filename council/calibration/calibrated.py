@@ -24,6 +24,7 @@ from council.calibration.fitting import RuleSettings, restored
 from council.calibration.missing_turns import MissingTurns, all_were_asked, missing_turns_in, without_turns
 from council.calibration.status import Status, alarm_statuses, moment, seat_statuses
 from council.calibration.store.fits import Fit, beside_fit
+from council.calibration.store.memory import UnknownVerdict
 from council.calibration.trace_notices import trace_notices
 from council.calibration.verdict import Verdict, new_verdict_id
 from council.calibration.watch import SeatWatch
@@ -158,6 +159,12 @@ class CalibratedAggregator:
             if self.watch is None or fitted_rule.ignored or gaps - {"no_probability", "too_few_labels"}:
                 return []
             return [example.trace for example in self.watch.history.examples[-MOST_EXAMPLES:]]
+
+    def knows(self, verdict: str) -> bool:
+        """Whether the verdict with this id is on record."""
+        with self.current(), suppress(UnknownVerdict):
+            return self.watch is not None and self.watch.store.verdict(verdict) is not None
+        return False
 
     def feedback(self, verdict: str, gold: object, asked: Question | None = None) -> list[Alarm]:
         if self.watch is None:

@@ -11,7 +11,7 @@ from council.aggregators.base import Aggregator
 from council.aggregators.drift.alarm import Alarm
 from council.aggregators.drift.history import History
 from council.base.frozen import Frozen
-from council.base.notices import WithNotices
+from council.base.notices import WithNotices, of_criteria
 from council.protocols.openings import first_answers
 from council.protocols.trace import Trace
 
@@ -59,6 +59,8 @@ class Status(WithNotices):
         labels_in_use: How many of both the rule now rests on.
         seats: What the rule makes of each seat.
         alarms: Every alarm since the fit, oldest first.
+        criteria: Each criterion's own `Status`, if the council has criteria. The counts and the alarms above are then
+            those of them all, and it is `calibrated` only if each is.
         notices: Why verdicts are not calibrated, and whatever else needs attention. `warnings` is their text.
     """
 
@@ -74,6 +76,22 @@ class Status(WithNotices):
     labels_in_use: int = 0
     seats: dict[str, SeatStatus] = Field(default_factory=dict)
     alarms: list[AlarmStatus] = Field(default_factory=list)
+    criteria: dict[str, "Status"] = Field(default_factory=dict, exclude_if=lambda criteria: not criteria)
+
+
+def status_of_criteria(criteria: dict[str, Status]) -> Status:
+    each = criteria.values()
+    return Status(
+        calibrated=all(status.calibrated for status in each),
+        aggregator=next(iter(each)).aggregator,
+        path=None,
+        labels=sum(status.labels for status in each),
+        feedback=sum(status.feedback for status in each),
+        labels_in_use=sum(status.labels_in_use for status in each),
+        alarms=[alarm for status in each for alarm in status.alarms],
+        criteria=criteria,
+        notices=of_criteria({name: status.notices for name, status in criteria.items()}),
+    )
 
 
 def seat_statuses(

@@ -60,7 +60,8 @@ def resolve(source: Source) -> Resolved:
             if getattr(config, key) and isinstance(rule, LLMAggregator):
                 raise InputError(f"`{key}` needs a rule that is fitted on labels, and {rule.name} is not")
             if key in Stakes.model_fields and labels:
-                Stakes(**{key: getattr(config, key)}).require_among(labels)
+                stakes = Stakes(**{key: getattr(config, key)})
+                (stakes.require_named if config.criteria else stakes.require_among)(labels)
     if "aggregator" in objects and rule.needs_fit and not rule.fitted_:
         rule.fitted_ = _can_decide(rule, config)
     settings = None if rule is objects.get("aggregator") else config.aggregator.settings

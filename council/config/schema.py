@@ -23,7 +23,7 @@ from council.aggregators.registry import DEFAULT
 from council.config.adversary import AdversaryConfig
 from council.config.criteria import MAX_INSTRUCTIONS, Criteria
 from council.config.section import Section, trimmed
-from council.config.stakes import BaseRate, Costs, Stakes, by_label
+from council.config.stakes import BaseRate, Costs, Stakes
 from council.prompts.row_template import RowTemplate, refuse_columns_in
 from council.protocols.criterion import Criterion
 from council.protocols.labels import Candidates, label_key
@@ -293,8 +293,8 @@ class CouncilConfig(Section):
         config = self.model_copy(update=update)
         config._criterion = own.criterion(name, declared_task(config))
         # The council's stakes may name the candidates of only some criteria.
-        inherited = {key: by_label(getattr(self, key), config.labels) or None for key in Stakes.model_fields}
-        return config.model_copy(update={key: getattr(own, key) or value for key, value in inherited.items()})
+        inherited = self.stakes.among(config.labels)
+        return config.model_copy(update={key: getattr(own, key) or value for key, value in inherited})
 
     def seat_like(self, seat: SeatConfig, name: str) -> SeatConfig:
         """A helper model's settings: those of the seat that it names, else its own."""

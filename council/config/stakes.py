@@ -41,11 +41,18 @@ class Stakes(Section):
     costs: Costs | None = None
     base_rate: BaseRate | None = None
 
-    def require_among(self, labels: Collection[str]) -> None:
+    def among(self, labels: Collection[str]) -> "Stakes":
+        """The stakes of just these candidates. The rest are another criterion's."""
+        return Stakes(costs=by_label(self.costs, labels) or None, base_rate=by_label(self.base_rate, labels) or None)
+
+    def require_named(self, labels: Collection[str]) -> None:
         for key, values in (("costs", self.costs), ("base_rate", self.base_rate)):
             for name in values or ():
                 if match_label(name, labels) is None:
                     raise InputError(f"{key}: {name!r:.80} is not a candidate; {nearest(name, labels)}")
+
+    def require_among(self, labels: Collection[str]) -> None:
+        self.require_named(labels)
         named = by_label(self.base_rate, labels)
         total = sum(named.values())
         unnamed = [label for label in labels if label not in named]

@@ -8,6 +8,7 @@ from council.base.cells import Cells, column_key, column_named, column_of, pick,
 from council.base.errors import InputError
 from council.base.notices import Notice, notice_of
 from council.base.settings import nearest
+from council.files.criterion_views import CRITERION, CriterionView
 from council.files.tables.reading import TableSource, read_table
 from council.files.tables.rows import Table
 from council.files.verdict_columns import as_it_was_given
@@ -20,7 +21,7 @@ Columns = Mapping[str, str | Sequence[str]]
 
 FIELDS = ("id", "question", "context", "candidates", "gold", "group", "rounds")
 #: `seat`, `vote` and `round` are of votes that have a row each. `ignore` names columns that mean nothing to us.
-_MAPPABLE = (*FIELDS, "system", "seat", "vote", "round", "ignore")
+_MAPPABLE = (*FIELDS, "system", "seat", "vote", "round", "ignore", CRITERION)
 _REPEATABLE = ("id", "question", "context", "candidates", "system", "ignore")
 _CROWDSOURCING_TERMS = {"task": "id", "worker": "seat", "label": "vote"}
 
@@ -61,12 +62,14 @@ class FileSettings(TypedDict, total=False):
         sheet: The sheet of a workbook that has several, or the list in a JSON object that has several.
         gold_as: Whether a gold is its option's `text`, its `letter`, its `index` from 0, or its place `from-1`.
         missing: Values that stand for no vote or no gold, such as `-1`.
+        criterion: The one criterion to work on, of a table or a council that has several.
     """
 
     header: Sequence[str] | None
     sheet: str | None
     gold_as: GoldAs | None
     missing: Iterable[object] | None
+    criterion: str | None
 
 
 class Layout:
@@ -77,6 +80,7 @@ class Layout:
             raise TypeError(f"unexpected keyword argument {key!r}; {nearest(key, FileSettings.__optional_keys__)}")
         self.header = None if settings.get("header") is None else _several(settings["header"])
         self.sheet = settings.get("sheet")
+        self.criterion = settings.get("criterion")
         self.gold_as = settings.get("gold_as")
         if self.gold_as not in (None, *get_args(GoldAs)):
             raise InputError(f"`gold_as` is one of {', '.join(get_args(GoldAs))}, not {self.gold_as!r}")
@@ -95,16 +99,36 @@ class Layout:
         return as_it_was_given(self.open_as_written(source, likely))
 
     def open_as_written(self, source: TableSource, likely: Iterable[str] = ()) -> Table:
-        mapped = [path for paths in self.mapped.values() for path in paths]
-        names = [*FIELDS, *QUESTION_NAMES, *ID_NAMES, *SEAT_NAMES, *mapped, *likely]
-        return read_table(source, set(map(column_key, names)), self.header, self.sheet)
+        """The table, or its view for the `criterion`."""
+        wanted = [*(path for paths in self.mapped.values() for path in paths), *likely]
+        names = [*FIELDS, *QUESTION_NAMES, *ID_NAMES, *SEAT_NAMES, *wanted]
+        table = read_table(source, set(map(column_key, names)), self.header, self.sheet)
+        if self.criterion is None or table.criterion or holds_traces(table):
+            return table
+        return CriterionView(table, self.criterion, self.criterion_column(table), wanted)
+
+    def criterion_column(self, table: Table) -> str | None:
+        """The column that says which criterion each line is about, if there is one."""
+        if CRITERION in self.mapped:
+            return checked_path(self.mapped[CRITERION][0], table.name, table.columns, ())
+        used = [path for field, paths in self.mapped.items() if field not in ("id", "system") for path in paths]
+        return None if column_named(CRITERION, used) else column_named(CRITERION, table.columns)
+
+    def of_criterion(self, name: str | None) -> "Layout":
+        return Layout(self.mapped, **self.settings() | FileSettings(criterion=name))
 
     def with_a_system(self, column: str) -> "Layout":
         """The layout with one more column that says whose answer a row holds."""
         return Layout(self.mapped | {"system": [*self.mapped.get("system", ()), column]}, **self.settings())
 
     def settings(self) -> FileSettings:
-        return FileSettings(header=self.header, sheet=self.sheet, gold_as=self.gold_as, missing=sorted(self.missing))
+        return FileSettings(
+            header=self.header,
+            sheet=self.sheet,
+            gold_as=self.gold_as,
+            missing=sorted(self.missing),
+            criterion=self.criterion,
+        )
 
     def is_missing(self, label: str) -> bool:
         return label_key(label) in self.missing
@@ -129,6 +153,8 @@ class Fields:
         self.claimed: set[str] = set()
         self._paths: dict[str, list[str]] = {}
         for field, paths in layout.mapped.items():
+            if field == CRITERION and layout.criterion:  # One criterion's view has no such column.
+                continue
             self._paths[field] = [self.checked(path) for path in paths]
             self.claim(*self._paths[field])
         for field in FIELDS:
@@ -180,7 +206,7 @@ class Fields:
         hidden = set(self.columns_of([*self["gold"], *self["ignore"]]))
         gold_keys = set(map(column_key, ("gold", *SURE_GOLD_NAMES)))
         systems = list(dict.fromkeys([*self["system"], *self._among_all(["system"])]))
-        offered = {*others, *self.columns_of(systems)}
+        offered = {*others, *self.columns_of(systems), *self[CRITERION]}
         kept = [x for x in self.table.columns if x and x in offered - hidden and column_key(x) not in gold_keys]
         return Roles(
             gold=self.one("gold"),
@@ -191,7 +217,8 @@ class Fields:
                 *self._among_all(QUESTION_NAMES),
             ],
             others=kept,
-            material=list(filter(is_material, kept)),
+            material=[*filter(is_material, kept), *self[CRITERION]],
+            criterion=self.one(CRITERION),
             asked=self.columns_of([*self["question"], *self["context"], *self["candidates"]]),
             shown=shown,
         )
@@ -200,6 +227,11 @@ class Fields:
         """A layout that reads the table's ids, groups and golds in the same way, with nothing left to guess."""
         found = {field: self[field] for field in ("id", "group", "gold", "ignore") if self[field]}
         return Layout(self.layout.mapped | found, missing=self.layout.missing, gold_as=gold_as)
+
+    def take_the_criterion(self) -> None:
+        """Take the column that says which criterion a line's votes are about, if there is one."""
+        if not self.layout.criterion and (column := self.layout.criterion_column(self.table)):
+            self.assign(CRITERION, column)
 
     def take_a_sure_gold(self, unless: Collection[str] = ()) -> list[Notice]:
         """With no gold column, take one whose name can mean nothing else, `unless` it has one of these keys."""

@@ -1,21 +1,22 @@
 """The one loader: from recorded votes, traces or a verdict table to rows and their games."""
 
 import logging
-import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from council.base.cells import column_named
+from council.base.cells import column_named, pick, plain_text
 from council.base.errors import InputError, blamed
-from council.files.layout import Columns, FileSettings, Layout, holds_traces
+from council.files.criterion_views import CRITERION, criteria_named_in, criterion_among, criterion_key
+from council.files.layout import ID_NAMES, SEAT_NAMES, Columns, Fields, FileSettings, Layout, holds_traces
 from council.files.provenance import Provenance, provenance_of_games
 from council.files.tables.frames import Frame
 from council.files.tables.reading import TableSource, is_a_path_or_frame
+from council.files.tables.rows import Table
 from council.files.text import AnyPath
 from council.files.traces import rows_of_traces, seeds_grouped, stored_traces, with_seats
-from council.files.verdict_columns import BEFORE_POSTERIOR, as_it_was_given
+from council.files.verdict_columns import BEFORE_POSTERIOR, added_by_criterion, as_it_was_given
 from council.files.verdict_tables import VerdictTable, is_a_verdict_table
 from council.files.votes.reading import VoteTable
 from council.protocols.labels import clean_candidates
@@ -82,11 +83,13 @@ def load(source: Any, reading: Reading, more_golds: Collection[str] = (), needs_
     Unless it `needs_games`, a verdict table may do without its votes or traces.
     """
     layout = reading.layout
-    source = in_memory(source)
+    source = opened(source, reading)
     if are_traces(source):
         return Loaded(rows_of_traces(as_read(source, reading), gold_as=layout.gold_as), Layout(gold_as=layout.gold_as))
-    path = Path(source) if isinstance(source, str | os.PathLike) else None
-    written = layout.open_as_written(source, [*BEFORE_POSTERIOR, *(reading.seats or ())])
+    path = source.path
+    if not (holds_traces(source) or source.criterion):
+        _require_one_criterion(source, layout)
+    written = layout.open_as_written(source)
     if is_a_verdict_table(written):
         table = VerdictTable(written, path, layout)
         rows = table.rows(reading.task, reading.seats, needs_games, wants_games=bool(more_golds))
@@ -97,6 +100,66 @@ def load(source: Any, reading: Reading, more_golds: Collection[str] = (), needs_
         return Loaded(rows, Layout(gold_as=layout.gold_as), None, provenance_of_games(path) if path else None, path)
     votes = VoteTable(given, layout)
     return Loaded(votes.read(reading.task, reading.seats, more_golds), votes.layout)
+
+
+def opened(source: Any, reading: Reading) -> Any:
+    """The source as a list of traces or as a `Table`, with all its criteria."""
+    source = in_memory(source)
+    if are_traces(source) or isinstance(source, Table):
+        return source
+    layout = reading.layout.of_criterion(None)
+    table = layout.open_as_written(source, [*BEFORE_POSTERIOR, *(reading.seats or ())])
+    has_criteria = layout.criterion_column(table) or added_by_criterion(list(table.first.cells))
+    return table.remembered() if has_criteria and not holds_traces(table) else table
+
+
+def criteria_in(source: Any, layout: Layout) -> list[str]:
+    """The criteria of an `opened` source that has to be read a criterion at a time.
+
+    A table whose lines all have ids of their own doesn't, and nor does one with a verdict a line.
+    """
+    if are_traces(source) or holds_traces(source):
+        if are_traces(source):
+            names = [trace.criterion for trace in source]
+        else:
+            names = (
+                [row.cells.get(CRITERION) for row in source.readable_rows()] if CRITERION in source.first.cells else []
+            )
+        distinct = list(filter(None, dict.fromkeys(names)))
+        return distinct if len(distinct) > 1 else []
+    if is_a_verdict_table(source):
+        return list(added_by_criterion(list(source.first.cells)))
+    column = layout.criterion_column(source)
+    return criteria_named_in(source, column) if column and _has_an_id_under_two(source, layout, column) else []
+
+
+def _has_an_id_under_two(table: Table, layout: Layout, criterion: str) -> bool:
+    fields = Fields(table, layout.of_criterion(None))
+    has_a_vote_a_line = fields["seat"] or fields.named(SEAT_NAMES)
+    ids = fields["id"]
+    if has_a_vote_a_line and not fields.is_mapped("id"):
+        ids = fields.named(ID_NAMES)[:1] or ids
+    paths = [*ids, *fields["system"], *fields.named(["system"])]
+    first: dict[tuple[str, ...], str] = {}
+    for row in table if ids else ():
+        name = tuple(plain_text(pick(row.cells, path)) for path in paths)
+        key = criterion_key(row.cells.get(criterion))
+        if name[0] and first.setdefault(name, key) != key:
+            return True
+    return False
+
+
+def _require_one_criterion(table: Table, layout: Layout) -> None:
+    if layout.criterion is None:
+        if names := criteria_in(table, layout):
+            raise InputError(f"{table.name} has the criteria {', '.join(names):.200}; choose one with --criterion")
+        return
+    column = layout.criterion_column(table)
+    names = list(added_by_criterion(list(table.first.cells))) or (criteria_named_in(table, column) if column else [])
+    if not names:
+        raise InputError(f"{table.name} has no criteria, so {layout.criterion!r:.80} can't be chosen")
+    with blamed(table.name):
+        criterion_among(layout.criterion, names)
 
 
 def in_memory(source: Any) -> Any:
@@ -111,6 +174,10 @@ def are_traces(source: Any) -> bool:
 
 def as_read(traces: list[Trace], reading: Reading) -> list[Trace]:
     """The traces with only the seats and columns that are to be kept, and on any scale that was given."""
+    wanted = reading.layout.criterion
+    if wanted and (names := set(filter(None, (trace.criterion for trace in traces)))):
+        name = criterion_among(wanted, sorted(names))
+        traces = [trace for trace in traces if trace.criterion == name]
     kept = with_seats(seeds_grouped(traces), reading.seats)
     mapped = reading.layout.mapped
     if hidden := [*mapped.get("ignore", ()), *mapped.get("gold", ())]:

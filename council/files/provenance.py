@@ -17,9 +17,10 @@ from council.base.notices import Notice
 from council.files.documents import of_known_format, read_document
 from council.files.layout import Layout
 from council.files.text import replacing
+from council.protocols.criterion import Criterion
 from council.protocols.tasks.task import GoldAs, StoredTask
 
-PROVENANCE_FORMAT = 1
+PROVENANCE_FORMAT = 2
 _ENDING = ".meta.json"
 _DIGITS = 6
 
@@ -29,6 +30,7 @@ class Provenance(Frozen):
 
     Attributes:
         task: Its kind of task, with the candidates if all its rows have the same.
+        criterion: How its verdicts are scored, if they are a criterion's.
         rule: The rule's `name` and settings, or None if it was passed as an object.
         columns: The table's columns for our fields, and `missing` and `gold_as` how their cells were read.
         seats: The seats that were kept, if not all.
@@ -43,6 +45,7 @@ class Provenance(Frozen):
 
     format: Literal[1] = 1
     task: StoredTask
+    criterion: Criterion | None = None
     rule: dict[str, JsonValue] | None = None
     costs: dict[str, float] | None = None
     base_rate: dict[str, float] | None = None
@@ -81,6 +84,13 @@ class Provenance(Frozen):
         return Layout(mapped, **settings)
 
 
+class RubricProvenance(Frozen):
+    """How a table with criteria was made: each criterion's record is that of its view of the table."""
+
+    format: Literal[2] = 2
+    criteria: dict[str, Provenance]
+
+
 def confidences_of(posteriors: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
     found = defaultdict(set)
     for posterior in filter(None, posteriors):
@@ -89,31 +99,40 @@ def confidences_of(posteriors: Iterable[Mapping[str, float]]) -> dict[str, list[
     return {label: sorted(chances) for label, chances in found.items()}
 
 
-def write_provenance(table: Path, provenance: Provenance) -> None:
-    if provenance.traces:
+def write_provenance(table: Path, provenance: Provenance | RubricProvenance) -> None:
+    def relative(record: Provenance) -> Provenance:
         with suppress(ValueError):  # On Windows, no relative path leads to another drive.
-            relative = os.path.relpath(provenance.traces, table.resolve().parent)
-            provenance = provenance.model_copy(update={"traces": Path(relative).as_posix()})
+            traces = record.traces and Path(os.path.relpath(record.traces, table.resolve().parent)).as_posix()
+            return record.model_copy(update={"traces": traces})
+        return record
+
+    if isinstance(provenance, RubricProvenance):
+        provenance = RubricProvenance(criteria={name: relative(x) for name, x in provenance.criteria.items()})
+    else:
+        provenance = relative(provenance)
     with replacing(table.with_name(table.name + _ENDING)) as file:
         file.write(provenance.model_dump_json(exclude_none=True) + "\n")
 
 
-def provenance_of(table: Path) -> Provenance | None:
+def provenance_of(table: Path, criterion: str | None = None) -> Provenance | None:
     """How a verdict table was made, if that is on record. A copy in another format has the record of its original."""
     own = table.with_name(table.name + _ENDING)
     path = own if own.exists() else next(iter(_records_named(table.parent, _stem(table))), None)
-    return _read(path) if path else None
+    return _read(path, criterion) if path else None
 
 
 def provenance_of_games(traces: Path) -> Provenance | None:
     """How `decide` made the table that these traces are beside, if it did."""
-    records = map(_read, _records_named(traces.parent, traces.name.removesuffix(".traces.jsonl")))
-    return next((x for x in records if x.shown and Path(x.traces or "") == traces.resolve()), None)
+    stem = traces.name.removesuffix(".traces.jsonl")
+    table, _, criterion = stem.rpartition(".")
+    paths = [*_records_named(traces.parent, stem), *_records_named(traces.parent, table)]
+    records = (_read(path, criterion) for path in paths)
+    return next((x for x in records if x and x.shown and Path(x.traces or "") == traces.resolve()), None)
 
 
-def traces_beside(table: Path) -> Path:
-    """Where `decide` keeps a table's games: graded.csv has graded.traces.jsonl, and so has graded.xlsx."""
-    return table.with_name(f"{_stem(table)}.traces.jsonl")
+def traces_beside(table: Path, criterion: str | None = None) -> Path:
+    """Where `decide` keeps a table's games: graded.csv has graded.traces.jsonl, or graded.NAME.traces.jsonl."""
+    return table.parent / ".".join(filter(None, [_stem(table), criterion, "traces.jsonl"]))
 
 
 def _stem(table: Path) -> str:
@@ -127,13 +146,17 @@ def _records_named(folder: Path, stem: str) -> list[Path]:
     return sorted(records, key=lambda path: path.stat().st_mtime, reverse=True)
 
 
-def _read(path: Path) -> Provenance:
-    def validated(fields: Any) -> Provenance:
-        return Provenance.model_validate(of_known_format(fields, PROVENANCE_FORMAT, "record of a verdict table"))
+def _read(path: Path, criterion: str | None) -> Provenance | None:
+    def validated(fields: Any) -> Provenance | None:
+        if of_known_format(fields, PROVENANCE_FORMAT, "record of a verdict table").get("format", 1) == 1:
+            return Provenance.model_validate(fields)
+        records = RubricProvenance.model_validate(fields).criteria
+        return records.get(column_named(criterion or "", records) or "")
 
     try:
         provenance = read_document(path, validated)
     except InputError as error:
         raise InputError(f"{error}; without this file, the table is read by its columns alone") from None
-    traces = provenance.traces and str((path.resolve().parent / provenance.traces).resolve())
-    return provenance.model_copy(update={"traces": traces})
+    if provenance is None or provenance.traces is None:
+        return provenance
+    return provenance.model_copy(update={"traces": str((path.resolve().parent / provenance.traces).resolve())})

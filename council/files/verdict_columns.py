@@ -1,6 +1,8 @@
 """The columns that we add to a user's table, and how to get the table back from one that has them."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from council.base.cells import column_key
@@ -10,7 +12,9 @@ from council.files.tables.rows import Table, TableRow
 BEFORE_POSTERIOR = ("verdict", "confidence", "calibrated")
 AFTER_POSTERIOR = ("reason", "warnings")
 BETWEEN_WARNINGS = " | "
-_OPTIONAL = ("posterior", "score", "abstained")
+SCORE = "score"
+_OPTIONAL = ("posterior", SCORE, "abstained")
+_CALIBRATED = re.compile(r"(.+)_calibrated", re.IGNORECASE | re.DOTALL)
 #: Names a row of a sheet for labelling.
 ROW_KEY = "row_key"
 _MOVED_ASIDE = "input_"
@@ -18,6 +22,27 @@ _MOVED_ASIDE = "input_"
 
 def added_columns(columns: Sequence[str]) -> list[str]:
     """The columns of a verdict table that we added. Any other table has none."""
+    if of_criteria := added_by_criterion(columns):
+        return [*chain.from_iterable(of_criteria.values()), *(name for name in columns if column_key(name) == SCORE)]
+    return _of_one_verdict(columns)
+
+
+def added_by_criterion(columns: Sequence[str]) -> dict[str, dict[str, str]]:
+    """For each criterion of a verdict table, the columns that we added, each with its name less the criterion's."""
+    if _of_one_verdict(columns):
+        return {}
+    found = {}
+    for name in (match[1] for match in map(_CALIBRATED.fullmatch, columns) if match):
+        start = f"{name}_".casefold()
+        own = {column[len(name) + 1 :]: column for column in columns if column.casefold().startswith(start)}
+        added = _of_one_verdict(list(own))
+        # Three such columns alone may be another tool's.
+        if len(added) > len(BEFORE_POSTERIOR):
+            found[name] = {own[column]: column for column in added}
+    return found
+
+
+def _of_one_verdict(columns: Sequence[str]) -> list[str]:
     keys = [column_key(column) for column in columns]
     ours = (*BEFORE_POSTERIOR, *AFTER_POSTERIOR)
     if not set(BEFORE_POSTERIOR) <= set(keys):
@@ -33,6 +58,10 @@ def moved_aside(columns: Sequence[str], added: Collection[str]) -> list[str]:
     return [_MOVED_ASIDE + column if _clashes(column, added) else column for column in columns]
 
 
+def moved_back(column: str, added: Collection[str]) -> str:
+    return column.removeprefix(_MOVED_ASIDE) if _clashes(column, added) else column
+
+
 def as_it_was_given(table: Table) -> Table:
     """A table that we wrote, without our columns and our guards against formulas. Any other is left as it is."""
     first = list(table.first.cells)
@@ -42,7 +71,7 @@ def as_it_was_given(table: Table) -> Table:
     names = {}
     for column in table.columns:
         if column not in added:
-            name = column.removeprefix(_MOVED_ASIDE) if _clashes(column, added) else column
+            name = moved_back(column, added)
             names[column] = unescaped(name) if table.is_text else name
 
     def rows() -> Iterator[TableRow]:
@@ -56,7 +85,7 @@ def as_it_was_given(table: Table) -> Table:
         written = table.read_columns() if table.read_columns else None
         return written and {name: list(map(unescaped, written[column])) for column, name in names.items()}
 
-    return Table(table.name, rows, list(names.values()), table.is_text, columns)
+    return table.derived(rows, list(names.values()), columns)
 
 
 def _clashes(column: str, added: Collection[str]) -> bool:

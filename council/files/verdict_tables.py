@@ -69,7 +69,7 @@ class VerdictTable:
     """A verdict table. Row `n` has `verdicts[verdict_of[n]]`. `path` is its file, if it has one."""
 
     def __init__(self, written: Table, path: Path | None, layout: Layout) -> None:
-        self.provenance = provenance_of(path) if path else None
+        self.provenance = provenance_of(path, layout.criterion) if path else None
         self._path = path
         #: The file in which `rows` has found the games, if it has.
         self.traces: Path | None = None
@@ -100,7 +100,11 @@ class VerdictTable:
             seats = record.seats
         traces = Path(record.traces) if record and record.traces else None
         if traces is None or not traces.exists():
-            traces = traces_beside(self._path) if self._path and (record is None or record.traces) else None
+            traces = (
+                traces_beside(self._path, self.layout.criterion)
+                if self._path and (record is None or record.traces)
+                else None
+            )
         # A gold may name its row's own option by its text, which only the game has.
         if traces and traces.exists() and (needs_games or wants_games or not task.candidates):
             games = with_seats(self._own_games(stored_traces(Layout().open(traces))), seats)
@@ -182,6 +186,7 @@ class VerdictTable:
         """The rows, each with the one of the `traces` that it `links` to."""
         table = self._table
         fields = Fields(self._given, self.layout)
+        fields.take_the_criterion()
         # The columns that the table was made with have been looked at for a gold already.
         looked_at = set(map(column_key, self.provenance.header if self.provenance else ()))
         notices = fields.take_a_sure_gold(unless=looked_at)

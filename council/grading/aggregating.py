@@ -1,24 +1,31 @@
 """`aggregate`: verdicts from answers that were given earlier."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
+from council.aggregators.base import Aggregator
 from council.aggregators.llm.base import LLMAggregator
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.calibration.fitted_rule import DecisionPolicy
+from council.config.stakes import Stakes
 from council.files.fingerprints import game_fingerprint
 from council.files.layout import Columns, FileSettings
-from council.files.loading import Reading, Traces
+from council.files.loading import Loaded, Reading, Traces
+from council.files.tables.rows import Table
 from council.files.text import AnyPath
+from council.files.verdict_tables import is_a_verdict_table
 from council.files.votes.non_seat_columns import seats_that_know_the_gold
 from council.grading.cross_fitting import grade
 from council.grading.output import require_writable
-from council.grading.sources import load_labelled, stakes_for
+from council.grading.scorecards import scorecards_of
+from council.grading.sources import load_criteria, load_labelled, stakes_for, stakes_of_criteria
 from council.grading.summary import summarised
-from council.grading.verdicts import InputRows, Verdicts, provenance_under, verdicts_of, write_verdicts
+from council.grading.verdicts import InputRows, Verdicts, input_of, provenance_under, verdicts_of, write_verdicts
+from council.grading.wide_rows import WideRows
 from council.labels.sheets import GoldSource
 
 
@@ -41,6 +48,9 @@ def aggregate(
     The rows that have a gold are the labels, and the rule is fitted on them. A labelled row is itself decided by a
     fit on the other labels. With no labels, the verdicts say that they are not calibrated.
 
+    Votes with a column `criterion` get a fit for each criterion. If an id has a line under several, the result has a
+    row for each id, whose item is a `Scorecard`.
+
     Args:
         votes: A table with a column for each seat, or with a row for each vote (task, worker, label): a file, a data
             frame or rows. On a pair, `NAME:swapped` is seat NAME's vote in the other order. Or traces.
@@ -58,6 +68,7 @@ def aggregate(
         gold_as: `index` or `from-1`, if a gold is its candidate's place.
         header: The columns' names, for a file that has no header.
         sheet: Which sheet to read, of a workbook that has several.
+        criterion: The one criterion to keep, of votes that have several.
 
     Raises:
         InputError: If the table can't be read in just one way, or a setting is not valid.
@@ -72,14 +83,43 @@ def aggregate(
     reading = Reading.of(seats, candidates, scale, columns, **settings)
     if output is not None:
         require_writable(Path(output), votes, golds)
-    loaded = load_labelled(votes, reading, golds)
+    path = None if output is None else Path(output)
+    named = {"name": rule} if isinstance(rule, str) else rule if isinstance(rule, Mapping) else None
+    decided = partial(_decided, votes, unfitted_rule, named, seats)
+    source, parts, notices = load_criteria(votes, reading, golds)
+    if not parts:
+        loaded = load_labelled(source, reading, golds)
+        verdicts = decided(loaded, stakes_for(loaded, costs, base_rate, inherit=False), path)
+        if path:
+            write_verdicts(verdicts, path)
+        return verdicts
+
+    stakes = stakes_of_criteria(parts, costs, base_rate, inherit=False)
+    criteria = {name: decided(part.loaded, stakes[name], None) for name, part in parts.items()}
+    inputs = {name: input_of(verdicts) for name, verdicts in criteria.items()}
+    if isinstance(source, Table) and is_a_verdict_table(source):
+        given = WideRows.of_a_wide_table(source, inputs, votes)
+    else:
+        given = WideRows.of_a_long_table(inputs, votes)
+    return scorecards_of(criteria, given, notices, path)
+
+
+def _decided(
+    votes: Traces,
+    rule: Aggregator,
+    named: Mapping[str, Any] | None,
+    seats: Collection[str] | None,
+    loaded: Loaded,
+    stakes: Stakes,
+    output: Path | None,
+) -> Verdicts:
+    """The verdicts on rows that were `loaded` from the votes. Any work that is in the `output` is kept aside."""
     rows = loaded.rows
-    policy = DecisionPolicy(unfitted_rule, rows.task, stakes_for(loaded, costs, base_rate, inherit=False))
+    policy = DecisionPolicy(rule, rows.task, stakes)
     graded = grade(rows, policy)
 
     earlier = loaded.provenance
     traces = str(loaded.traces.resolve()) if loaded.traces else None
-    named = {"name": rule} if isinstance(rule, str) else rule if isinstance(rule, Mapping) else None
     kept = list(seats) if seats else earlier.seats if earlier else None
     if loaded.table and loaded.table.remarks:
         kept = list(dict.fromkeys(seat for game in rows.games for seat in game.seats))
@@ -90,15 +130,13 @@ def aggregate(
     )
     if traces:
         links["played"] = sorted(set(map(game_fingerprint, rows.games)))
-    provenance = provenance_under(policy, named, rows, seats=kept, traces=traces, **links)
+    criterion = earlier.criterion if earlier else None
+    provenance = provenance_under(policy, named, rows, seats=kept, traces=traces, criterion=criterion, **links)
     given = InputRows(graded, loaded.layout, provenance, votes)
     notices = seats_that_know_the_gold(rows)
-    if earlier and (earlier.costs or earlier.base_rate) and not (costs or base_rate):
+    if earlier and (earlier.costs or earlier.base_rate) and not (stakes.costs or stakes.base_rate):
         message = "the input's verdicts were made under costs or a base rate, and these are not; give those flags again"
         notices.append(Notice(code="stakes_not_used", message=message))
     if output is not None:
-        notices += given.keep_aside(Path(output))
-    verdicts = verdicts_of(given, summarised(graded, notices))
-    if output is not None:
-        write_verdicts(verdicts, Path(output))
-    return verdicts
+        notices += given.keep_aside(output)
+    return verdicts_of(given, summarised(graded, notices))

@@ -12,7 +12,7 @@ import numpy as np
 from council.aggregators._core.tally import Ints
 from council.aggregators.base import Aggregator, fitted
 from council.aggregators.drift.history import MOST_EXAMPLES
-from council.base.notices import Notice, notice_of
+from council.base.notices import Notice, notice_of, of_criteria
 from council.base.progress import progress_bar
 from council.calibration.decision import at_the_base_rate
 from council.calibration.fitted_rule import DecisionPolicy, Ruling
@@ -56,6 +56,10 @@ class Graded:
     def outcome(self, row: int) -> RowOutcome:
         return self.outcomes[self.outcome_of[row]]
 
+    def within(self, some: Sequence[int]) -> "Graded":
+        """Some of the rows, with their verdicts."""
+        return replace(self, rows=self.rows.within(some), outcome_of=list(map(self.outcome_of.__getitem__, some)))
+
     def verdict(self, row: int) -> Verdict:
         outcome = self.outcome(row)
         trace = self.rows.trace(row)
@@ -75,6 +79,8 @@ def grade(
     rows: Rows, policy: DecisionPolicy, saved: SavedLabels | None = None, on_disk: bool = False, progress: bool = False
 ) -> Graded:
     """A verdict for every row. With `on_disk`, each is explained at once and kept in a temporary file."""
+    if rows.criteria:
+        return _a_criterion_at_a_time(rows, policy, saved)
     cross_fit = CrossFit(rows, policy, saved)
     first_rows, outcome_of = shared_verdicts(rows, policy.rule, cross_fit.standing_of_row)
     outcomes: list[RowOutcome] | Spool[RowOutcome] = Spool() if on_disk else []
@@ -96,6 +102,20 @@ def grade(
                     if progress:
                         advance("")
     return Graded(rows, outcomes, outcome_of, cross_fit.notices, cross_fit.unfair_labels, cross_fit.uses_saved_labels)
+
+
+def _a_criterion_at_a_time(rows: Rows, policy: DecisionPolicy, saved: SavedLabels | None) -> Graded:
+    """The verdicts on rows of several criteria. One fit for all would be calibrated overall, and wrong within each."""
+    parts = {name: grade(rows.within(some), policy, saved) for name, some in rows.criteria.items()}
+    outcomes: list[RowOutcome] = []
+    outcome_of = np.zeros(len(rows), np.intp)
+    for name, part in parts.items():
+        outcome_of[rows.criteria[name]] = np.array(part.outcome_of) + len(outcomes)
+        outcomes += part.outcomes
+    notices = of_criteria({name: part.notices for name, part in parts.items()})
+    unfair_labels = of_criteria({name: part.unfair_labels for name, part in parts.items()})
+    used_saved_labels = any(part.used_saved_labels for part in parts.values())
+    return Graded(rows, outcomes, outcome_of.tolist(), notices, unfair_labels, used_saved_labels)
 
 
 def shared_verdicts(rows: Rows, rule: Aggregator, rank_of_row: Sequence[int]) -> tuple[list[int], list[int]]:

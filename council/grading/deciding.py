@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,8 +11,9 @@ from typing import Any
 from council.aggregators.base import Aggregator
 from council.aggregators.drift.history import LABELS_TO_RECOVER
 from council.aggregators.escalation import Escalator, escalates
+from council.base.cells import column_named
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.base.progress import progress_bar
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.fitted_rule import DecisionPolicy
@@ -22,6 +23,7 @@ from council.calibration.store.memory import FEEDBACK
 from council.calibration.verdict import Verdict, no_verdict, not_calibrated, with_notice
 from council.config.schema import CouncilConfig
 from council.engine.factory import GameFactory
+from council.files.criterion_views import CRITERION
 from council.files.fingerprints import cells_fingerprint, exact_fingerprint
 from council.files.provenance import traces_beside
 from council.files.questions.reading import QuestionTable
@@ -41,6 +43,7 @@ from council.protocols.records import NoAnswerError
 from council.protocols.rows import Rows
 from council.protocols.trace import Trace
 from council.runs.driver import RunSummary, drive
+from council.runs.estimate import DryRun, Estimate, estimate
 from council.runs.executor import local_executor
 from council.runs.jobs import Job
 from council.runs.playing import PlaySettings
@@ -64,7 +67,10 @@ class CouncilParts:
 
 
 class TableRun:
-    """One run of `decide`. Making it reads the whole table, so that a mistake is found before any call. It blocks."""
+    """One run of `decide`. Making it reads the whole table, so that a mistake is found before any call. It blocks.
+
+    The games are kept beside the `output`.
+    """
 
     def __init__(
         self,
@@ -79,6 +85,13 @@ class TableRun:
         self._output = output
         rows, questions = table.read()
         rows = replace(rows, roles=replace(rows.roles, shown=table.shown))
+        if not council.factory.task.criterion and (column := column_named(CRITERION, table.shown)):
+            message = (
+                f"one fit decides every {column!r}, so its confidence may be wrong within each; the council's key "
+                "`criteria` gives each a fit of its own"
+            )
+            notice = notice_of("one_fit_for_criteria", message, column=column)
+            rows = replace(rows, reading_notices=[*rows.reading_notices, notice])
         self._rows = with_sheets(rows, sheets)
         self._questions = _Questions(self._rows, questions)
         self.notices = self._rows.notices
@@ -106,18 +119,22 @@ class TableRun:
         if self.table.may_lack_the_answer:
             raise InputError(f"{self.table.table.name}: {self.table.about_the_unshown()}")
 
-    def jobs_to_play(self) -> Iterable[Job]:
-        """The games that are left, for a dry run. It changes no file."""
-        self._sink.read(repair=False)
-        return filter(self._sink.needs, _Jobs(self._questions, self._council.config.seed))
+    async def estimate(self) -> Estimate:
+        """What the games that are left would take. It changes no file."""
+        council, settings = self._council, self.play_settings
+        await asyncio.to_thread(self._sink.read, repair=False)
+        jobs = filter(self._sink.needs, _Jobs(self._questions, council.config.seed))
+        dry_run = DryRun(jobs, self.table, self.notices, settings.openings_only, escalates(council.rule), self.labels)
+        return await estimate(council.factory.game_setup(settings.prompt_version), dry_run)
 
-    async def decide(self, source: Any, budget: float | None, progress: bool) -> Verdicts:
+    async def decide(self, source: Any, budget: float | None, progress: bool, writes: bool = True) -> Verdicts:
+        """Play and decide. A run that is one criterion's part of a table `writes` none of its own."""
         questions = self._questions
         with self._sink.writing():
             await asyncio.to_thread(self._sink.read, repair=True)
             run = await self._play(budget, progress)
             await asyncio.to_thread(self._sink.finish, questions, set(questions.contents), is_whole=not run.stopped)
-            return await asyncio.to_thread(self._verdicts, source, run, progress)
+            return await asyncio.to_thread(self._verdicts, source, run, progress, self._output if writes else None)
 
     async def _play(self, budget: float | None, progress: bool) -> RunSummary:
         """Play what is left. Under escalation the labelled rows come first, since they show how to ask the rest."""
@@ -171,7 +188,7 @@ class TableRun:
             council.rule, council.factory.task, council.config.stakes, council.config.max_error, prices, view
         )
 
-    def _verdicts(self, source: Any, run: RunSummary, progress: bool) -> Verdicts:
+    def _verdicts(self, source: Any, run: RunSummary, progress: bool, output: Path | None) -> Verdicts:
         council = self._council
         rows = self._played(run.stopped)
         saved = self._saved_labels(rows) if self._uses_fit and rows.labelled else None
@@ -195,7 +212,7 @@ class TableRun:
         given = InputRows(graded, self.table.layout, provenance, source)
         summary = summarised(
             graded,
-            given.keep_aside(self._output) if self._output else [],
+            given.keep_aside(output) if output else [],
             played=run.written + run.unanswered,
             usage=run.usage,
             stopped=run.stopped,
@@ -204,8 +221,8 @@ class TableRun:
             fit_created=(fit.created or None) if fit else None,
         )
         verdicts = verdicts_of(given, summary, may_abstain=policy.max_error is not None)
-        if self._output:
-            write_verdicts(verdicts, self._output)
+        if output:
+            write_verdicts(verdicts, output)
         self._sink.keep_verdicts(zip(self._questions, map(graded.verdict, self._questions.rows), strict=True))
         return verdicts
 
@@ -227,7 +244,8 @@ class TableRun:
     def _traces_path(self) -> Path | None:
         if self._output is None:
             return None
-        path = traces_beside(self._output)
+        criterion = self._council.factory.task.criterion
+        path = traces_beside(self._output, criterion.name if criterion else None)
         fit = self._council.config.calibration
         if fit and path.resolve() == beside_fit(fit, "traces.jsonl").resolve():
             path = path.with_name(path.name.removesuffix("traces.jsonl") + "table.traces.jsonl")

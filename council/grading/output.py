@@ -1,6 +1,6 @@
 """Guarding what is at a verdict table's path: the user's input, and any golds that they typed into it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import zip_longest
 from operator import itemgetter
 from pathlib import Path
@@ -27,7 +27,9 @@ def require_writable(output: Path, source: object, golds: object = None) -> None
             raise InputError(f"the output would overwrite {given}; give it another name")
 
 
-def keep_aside(output: Path, header: Sequence[str], gold_heading: str, rows: Iterable[Sequence[Any]]) -> list[Notice]:
+def keep_aside(
+    output: Path, header: Sequence[str], gold_headings: Collection[str], rows: Iterable[Sequence[Any]]
+) -> list[Notice]:
     """Copy an earlier output that has been changed, or that holds golds or columns which these `rows` lack."""
     if not output.is_file():
         return []
@@ -35,7 +37,7 @@ def keep_aside(output: Path, header: Sequence[str], gold_heading: str, rows: Ite
         return copied
     old = as_it_was_given(read_table(output, BEFORE_POSTERIOR))
     for column in old.columns:
-        if column in header and column != gold_heading:
+        if column in header and column not in gold_headings:
             continue
         before = (present(row.cells.get(column)) for row in old)
         now = map(itemgetter(header.index(column)), rows) if column in header else ()

@@ -1,7 +1,9 @@
 """What a later command starts from: a source's rows with all their labels, and the verdicts that stand on them."""
 
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,17 +13,21 @@ from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.calibration.fitted_rule import DecisionPolicy
+from council.calibration.scorecard import Scorecard
 from council.calibration.verdict import Verdict, no_verdict, trace_with_verdict, verdict_given
 from council.config.section import validated
 from council.config.stakes import Stakes
-from council.files.loading import Loaded, Reading, in_memory, load
+from council.files.criterion_views import criterion_among
+from council.files.loading import Loaded, Reading, criteria_in, in_memory, load, opened
 from council.files.verdict_columns import BETWEEN_WARNINGS
 from council.files.verdict_tables import VerdictTable, are_alike
 from council.grading.cross_fitting import Graded, RowOutcome, SavedLabels, grade
 from council.grading.verdicts import Verdicts, input_of
-from council.labels.sheets import GoldSource, sheets_in, with_sheets
+from council.labels.sheets import GoldSource, golds_by_criterion, sheets_in, with_sheets
 from council.protocols.openings import only_openings
 from council.protocols.rows import UNLIKE_ANSWERS, Rows
+from council.protocols.tasks.classes import Classes
+from council.protocols.tasks.task import Task
 from council.protocols.trace import unplayed
 
 _UNEXPLAINED = no_verdict(unplayed(None), "", "")
@@ -32,21 +38,108 @@ _GOLDS_TO_BE_SURE = 20
 def load_labelled(source: Any, reading: Reading, golds: GoldSource | None, needs_games: bool = True) -> Loaded:
     """The rows of any source, with the labels of any sheet. Verdicts stand for their traces."""
     sheets = sheets_in(golds, reading.layout)
+    source = one_criterion_of(source, reading)
     if isinstance(source, Verdicts) and reading.seats is None:
         given = input_of(source)
         traces = Path(given.provenance.traces) if given.provenance.traces else None
         loaded = Loaded(given.graded.rows, given.layout, provenance=given.provenance, traces=traces)
     else:
-        source = in_memory(source)
-        if isinstance(source, list):
-            source = [trace_with_verdict(item) if isinstance(item, Verdict) else item for item in source]
-        loaded = load(source, reading, [gold for sheet in sheets for _, gold in sheet.labelled], needs_games)
+        loaded = load(
+            _as_traces(source), reading, [gold for sheet in sheets for _, gold in sheet.labelled], needs_games
+        )
     rows = with_sheets(loaded.rows, sheets)
     is_beyond_doubt = rows.are_golds_unlike_answers and len(rows.labelled) >= _GOLDS_TO_BE_SURE
     if is_beyond_doubt and len(set(rows.gold_labels) - {None}) == 1:
         is_in_a_column = rows.roles.gold and not sheets
         raise InputError(UNLIKE_ANSWERS + (f", or say --column ignore={rows.roles.gold}" if is_in_a_column else ""))
     return replace(loaded, rows=rows, before_the_sheet=loaded.rows)
+
+
+def one_criterion_of(source: Any, reading: Reading) -> Any:
+    """The source itself or, if it is a table of scorecards, the verdicts of the criterion that was chosen."""
+    if not (isinstance(source, Verdicts) and source.criteria):
+        return source
+    if reading.layout.criterion is None:
+        raise InputError(f"the verdicts have the criteria {', '.join(source.criteria):.200}; choose one `criterion`")
+    return source.criteria[criterion_among(reading.layout.criterion, source.criteria)]
+
+
+def _as_traces(source: Any) -> Any:
+    """The source, with any verdict or scorecard in it as the traces that it stands for."""
+    source = in_memory(source)
+    if not isinstance(source, list):
+        return source
+    items = chain.from_iterable(x.criteria.values() if isinstance(x, Scorecard) else [x] for x in source)
+    return [trace_with_verdict(item) if isinstance(item, Verdict) else item for item in items]
+
+
+class Criteria(NamedTuple):
+    """A `source`, opened once, and each criterion's part of it. There are no `parts` if it is read as a whole."""
+
+    source: Any
+    parts: dict[str, "Part"]
+    notices: list[Notice]
+
+
+class Part(NamedTuple):
+    """One criterion's rows, and the `reading` that gave them."""
+
+    loaded: Loaded
+    reading: Reading
+
+
+def load_criteria(source: Any, reading: Reading, golds: GoldSource | None, needs_games: bool = True) -> Criteria:
+    """Each criterion's rows with all their labels, if the source has several and the user has chosen none."""
+    if not isinstance(source, Verdicts):
+        source = opened(_as_traces(source), reading)
+    if reading.layout.criterion is not None:
+        return Criteria(source, {}, [])
+    names = list(source.criteria) if isinstance(source, Verdicts) else criteria_in(source, reading.layout)
+    if not names:
+        return Criteria(source, {}, [])
+    sheets, notices = golds_by_criterion(golds, reading.layout, names)
+
+    def part(name: str, task: Task | None) -> Part:
+        its_reading = Reading(reading.layout.of_criterion(name), reading.seats, task)
+        return Part(load_labelled(source, its_reading, sheets[name], needs_games), its_reading)
+
+    parts: dict[str, Part] = {}
+    refused: dict[str, InputError] = {}
+    for name in names:
+        try:
+            parts[name] = _under_its_own_candidates(partial(part, name), reading.task)
+        except InputError as error:
+            refused[name] = error
+    # The seats may never give some class under one criterion, though they do under another that has the same classes.
+    others = [] if reading.task else dict.fromkeys(its.loaded.rows.task.labels for its in parts.values())
+    for name, cause in refused.items():
+        for labels in sorted(filter(None, others), key=len):
+            with suppress(InputError):
+                parts[name] = part(name, Classes(labels))
+                break
+        else:
+            raise InputError(f"criterion {name:.80}: {cause}")
+    return Criteria(source, {name: parts[name] for name in names}, notices)
+
+
+def _under_its_own_candidates(part: Callable[[Task | None], Part], declared: Task | None) -> Part:
+    """A criterion's part under the `declared` scale or candidates, unless its answers are of quite another kind."""
+    if declared is None:
+        return part(None)
+
+    def is_of_that_kind(loaded: Loaded) -> bool:
+        verdicts = loaded.table.verdicts if loaded.table else ()
+        labels = {label for verdict in verdicts for label in verdict.posterior} or loaded.rows.task.labels
+        return any(map(declared.read_vote, labels))
+
+    try:
+        as_declared = part(declared)
+    except InputError:
+        with suppress(InputError):
+            if not is_of_that_kind((undeclared := part(None)).loaded):
+                return undeclared
+        raise
+    return as_declared if is_of_that_kind(as_declared.loaded) else part(None)
 
 
 def stakes_for(loaded: Loaded, costs: object = None, base_rate: object = None, inherit: bool = True) -> Stakes:
@@ -66,6 +159,18 @@ def stakes_for(loaded: Loaded, costs: object = None, base_rate: object = None, i
     return stakes
 
 
+def stakes_of_criteria(
+    parts: Mapping[str, Part], costs: object = None, base_rate: object = None, inherit: bool = True
+) -> dict[str, Stakes]:
+    """Each criterion's stakes: as `stakes_for`, of those that were given the ones that name its own candidates."""
+    given = validated(Stakes, {"costs": costs, "base_rate": base_rate})
+    labels = {name: part.loaded.rows.task.labels for name, part in parts.items()}
+    given.require_named(list(chain.from_iterable(labels.values())))
+    return {
+        name: stakes_for(parts[name].loaded, **dict(given.among(own)), inherit=inherit) for name, own in labels.items()
+    }
+
+
 class StandingVerdicts(NamedTuple):
     """The verdicts that stand on a source's rows. `redone` counts those that it didn't hold, and are worked out now."""
 
@@ -78,6 +183,7 @@ def standing_verdicts(
 ) -> StandingVerdicts:
     """The verdicts that were given on the rows. Failing those, the rule's: by the `saved` labels, or by the rows'."""
     rows = loaded.rows
+    source = one_criterion_of(source, reading)
     if isinstance(source, Verdicts) and reading.seats is None:
         return StandingVerdicts(replace(input_of(source).graded, rows=rows), 0)
     if loaded.table and reading.seats is None:

@@ -31,6 +31,8 @@ class TableSummary(WithNotices):
         stopped: Why the run ended before every row was played, if it did.
         traces: The file that keeps the games, from which the table can be decided again for nothing.
         fit: The id of the saved fit, if it was used. `fit_created` is when it was made, in seconds since 1970.
+        criteria: Each criterion's own summary, if the table has criteria. A row then counts as `calibrated` if all its
+            verdicts are, and as `abstained` or `failed` if any is; `labels` and `played` are totals.
         notices: What bears on the whole table, and what was said of its rows. `warnings` is their text.
     """
 
@@ -48,6 +50,7 @@ class TableSummary(WithNotices):
     traces: Path | None = None
     fit: str | None = None
     fit_created: float | None = None
+    criteria: dict[str, "TableSummary"] = Field(default_factory=dict, exclude_if=lambda criteria: not criteria)
 
 
 def summarised(graded: Graded, notices: Sequence[Notice], **run: Any) -> TableSummary:

@@ -16,7 +16,7 @@ from council.files.layout import Layout
 from council.files.provenance import Provenance, confidences_of, write_provenance
 from council.files.tables.frames import make_frame
 from council.files.tables.spool import Spool
-from council.files.tables.writing import Joined, by_column, write_table
+from council.files.tables.writing import CellRows, Joined, by_column, write_table
 from council.files.text import AnyPath
 from council.files.verdict_columns import AFTER_POSTERIOR, BEFORE_POSTERIOR, BETWEEN_WARNINGS, moved_aside
 from council.grading.cross_fitting import Graded, RowOutcome
@@ -67,7 +67,7 @@ class InputRows:
         )
 
     def keep_aside(self, output: Path) -> list[Notice]:
-        return keep_aside(output, self.header, self.gold_heading, self)
+        return keep_aside(output, self.header, [self.gold_heading], self)
 
     def __iter__(self) -> Iterator[Sequence[Any]]:
         rows = self.graded.rows
@@ -93,6 +93,7 @@ class Verdicts(Sequence[Verdict]):
 
     Attributes:
         summary: The counts of verdicts, labels and failures, the accuracy on the labels, the cost and the warnings.
+        criteria: Each criterion's own `Verdicts`, if the table has criteria. A row's item is then its `Scorecard`.
 
     >>> from council import aggregate
     >>> verdicts = aggregate("votes.csv")
@@ -112,6 +113,7 @@ class Verdicts(Sequence[Verdict]):
     ) -> None:
         self._may_abstain = may_abstain
         self.summary = summary
+        self.criteria: dict[str, Verdicts] = {}
         self._rows = rows
         self._outcomes = outcomes
         self._outcome_of = outcome_of
@@ -150,7 +152,13 @@ class Verdicts(Sequence[Verdict]):
         """
         return make_frame(by_column(*self._table()), like=self._rows.frame)
 
-    def _table(self) -> tuple[list[str], Joined]:
+    def _table(self) -> tuple[list[str], CellRows]:
+        added, cells_of = self._added()
+        rows = Joined(self._rows, self._outcome_of, lambda number: cells_of(self._outcomes[number]))
+        return [*moved_aside(self._rows.header, added), *added], rows
+
+    def _added(self) -> tuple[list[str], Callable[[RowOutcome], list[Any]]]:
+        """The columns that the verdicts add to the input's, and the way to a verdict's cells in them."""
         labels: dict[str, float] = {}
         has_scores = False
         for outcome in self._outcomes:
@@ -174,8 +182,7 @@ class Verdicts(Sequence[Verdict]):
                 BETWEEN_WARNINGS.join(notice.message for notice in outcome.notices),
             ]
 
-        rows = Joined(self._rows, self._outcome_of, lambda number: cells_of(self._outcomes[number]))
-        return [*moved_aside(self._rows.header, added), *added], rows
+        return added, cells_of
 
 
 def verdicts_of(rows: InputRows, summary: TableSummary, may_abstain: bool = False) -> Verdicts:
@@ -199,4 +206,5 @@ def provenance_under(policy: DecisionPolicy, rule: Mapping[str, Any] | None, row
     stakes = policy.stakes
     settings = None if rule is None else json.loads(json.dumps(dict(rule), default=str))
     task = StoredTask.of(rows.task)
+    more.setdefault("criterion", policy.task.criterion)
     return Provenance(task=task, rule=settings, costs=stakes.costs or None, base_rate=stakes.base_rate or None, **more)

@@ -89,6 +89,8 @@ class SampleDesign:
         contents = _numbers(rows.contents)
         systems = [Partition.of(column, rows.table.column(column)) for column in rows.roles.systems]
         strata = [*systems, *(x for x in by if x.column not in rows.roles.systems)]
+        if rows.criteria and rows.roles.criterion not in [stratum.column for stratum in strata]:
+            strata.append(Partition.of(column := rows.roles.criterion or "", rows.table.column(column)))
         clusters = prompts = _numbers(rows.prompts.of_row, rows.contents) if rows.prompts else contents
         prompt_column = rows.prompts.column if rows.prompts else None
         if any(rows.given_groups):

@@ -1,28 +1,29 @@
 """`council sample`: a random sheet of rows for a person to label."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from council.base.cells import cell_text, column_key, column_named, column_of, present
+from council.base.cells import cell_text, column_key, column_named, column_of, plain_text, present
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.base.settings import nearest
+from council.files.criterion_views import criterion_among, gold_column_of, gold_columns_in, own_column_of
 from council.files.keeping import keep_if_changed, mark_as_written
-from council.files.layout import FIELDS, SEAT_NAMES, Layout, holds_traces, is_material
-from council.files.loading import Reading, load
+from council.files.layout import FIELDS, ID_NAMES, SEAT_NAMES, Layout, holds_traces, is_material
+from council.files.loading import Reading, criteria_in, load
 from council.files.tables.held import HeldTable
 from council.files.tables.rows import Table
 from council.files.tables.writing import format_of, write_table
 from council.files.text import is_same_file
-from council.files.verdict_columns import BEFORE_POSTERIOR, ROW_KEY, added_columns, as_it_was_given
+from council.files.verdict_columns import ROW_KEY, added_columns, as_it_was_given
 from council.files.verdict_tables import VerdictTable, is_a_verdict_table
 from council.files.votes.reading import VoteTable
 from council.labels.sheets import Sheet, row_key
 from council.protocols.labels import label_key
-from council.protocols.rows import CellTable
+from council.protocols.rows import CellTable, joined
 
 _ROWS_LOOKED_AT = 1000
 _MOST_CLASSES = 30
@@ -36,42 +37,116 @@ class Sampled(NamedTuple):
     of: int
     hidden: list[str]
     notices: list[Notice]
+    gold_columns: list[str]
+
+
+class _Part(NamedTuple):
+    """The rows to draw from, as one criterion has them, with their columns of `votes` and those to be `shown`."""
+
+    table: CellTable
+    votes: list[str]
+    shown: list[str]
+    gold_column: str | None
+    ids: list[str]
+
+    @classmethod
+    def of(cls, whole: Table, layout: Layout, seats: Collection[str] | None) -> "_Part":
+        written = layout.open_as_written(whole)
+        if is_a_verdict_table(written):
+            layout = VerdictTable(written, whole.path, layout).layout
+        table, votes = _rows_and_votes(whole, written, layout, seats)
+        gold_column = next(iter(layout.mapped.get("gold", ())), None)
+        ours = {column_key(name) for name in ("gold", ROW_KEY, gold_column or "gold")}
+        shown = [
+            column for column in table.columns if column and column not in votes and column_key(column) not in ours
+        ]
+        ids = layout.mapped.get("id") or [name for name in ("id", *ID_NAMES) if column_named(name, table.columns)][:1]
+        return cls(table, votes, shown, gold_column, [*ids, *layout.mapped.get("system", ()), "system"])
 
 
 def write_sample(
-    source: Path, output: Path, size: int, seed: int, layout: Layout, seats: Collection[str] | None
+    source: Path,
+    output: Path,
+    size: int,
+    seed: int,
+    layout: Layout,
+    seats: Collection[str] | None,
+    criteria: Sequence[str] = (),
 ) -> Sampled:
-    """Write a random sheet of rows to label. Its start is a fair sample, and a larger one begins as it does."""
+    """Write a random sheet of rows to label. Its start is a fair sample, and a larger one begins as it does.
+
+    It has a column of golds for each of the `criteria`, which by default are those that the source has.
+    """
     format_of(output)
     if is_same_file(output, source):
         raise InputError(f"the sheet would overwrite {source}; give it another name")
     if output.exists() and _has_golds(output):
         raise InputError(f"{output} has golds in it, which would be lost; give the new sheet another name")
-    written = layout.open_as_written(source, BEFORE_POSTERIOR)
-    if is_a_verdict_table(written):
-        layout = VerdictTable(written, source, layout).layout
-    table, votes = _rows_and_votes(source, written, layout, seats)
-    gold_column = next(iter(layout.mapped.get("gold", ())), None)
-    ours = {column_key(name) for name in ("gold", ROW_KEY, gold_column or "gold")}
-    shown = [column for column in table.columns if column and column not in votes and column_key(column) not in ours]
-    order = list(range(len(table)))
+    whole = opened(source, Reading(layout))
+    names = _criteria_to_label(whole, layout, criteria)
+    parts = {name: _Part.of(whole, layout.of_criterion(name), seats) for name in names or [None]}
+    places = _matched(whole, layout, parts)
+    order = list(range(len(places)))
     random.Random(seed).shuffle(order)
-    drawn = [(row, table[row]) for row in order[:size]]
-    rows = ([row_key(row, cells, gold_column), *map(cells.get, shown), None] for row, cells in drawn)
+    drawn = order[:size]
+    columns, cells = _side_by_side(parts, [places[row] for row in drawn])
+    golds = list(map(gold_column_of, names)) or ["gold"]
+    gold_column = next(iter(parts.values())).gold_column
+    keys = (row_key(row, (parts[x].table[place] for x, place in places[row].items()), gold_column) for row in drawn)
     notices = keep_if_changed(output)
-    write_table(output, [ROW_KEY, *shown, "gold"], rows)
+    rows = ([key, *shown, *[None] * len(golds)] for key, shown in zip(keys, cells, strict=True))
+    write_table(output, [ROW_KEY, *columns, *golds], rows)
     mark_as_written(output)
-    return Sampled(len(drawn), len(order), votes, notices)
+    votes = list(dict.fromkeys(column for part in parts.values() for column in part.votes))
+    return Sampled(len(drawn), len(order), votes, notices, golds)
+
+
+def _criteria_to_label(whole: Table, layout: Layout, chosen: Sequence[str]) -> list[str]:
+    known = criteria_in(whole, layout)
+    if chosen:
+        return list(dict.fromkeys(criterion_among(name, known) if known else name for name in chosen))
+    # Where there is a column `gold`, one such as `answer_gold` is no criterion's.
+    has_one_gold = "gold" in layout.mapped or column_named("gold", whole.columns)
+    return known or ([] if has_one_gold else list(gold_columns_in(whole.columns)))
+
+
+def _matched(whole: Table, layout: Layout, parts: Mapping[str | None, _Part]) -> list[dict[str | None, int]]:
+    """For each row of the sheet's table, its place among the rows of each criterion that has it."""
+    if len({len(part.table) for part in parts.values()}) == 1 and not layout.criterion_column(whole):
+        return [dict.fromkeys(parts, row) for row in range(len(next(iter(parts.values())).table))]
+    keys = {
+        name: zip(*(map(plain_text, part.table.column(x)) for x in part.ids), strict=True)
+        for name, part in parts.items()
+    }
+    places = joined(keys)
+    rows = (zip(places, row, strict=True) for row in zip(*places.values(), strict=True))
+    return [{name: place for name, place in row if place is not None} for row in rows]
+
+
+def _side_by_side(
+    parts: Mapping[str | None, _Part], drawn: Sequence[Mapping[str | None, int]]
+) -> tuple[list[str], list[list[Any]]]:
+    """The header and the cells of the rows that were drawn. A column that differs by criterion stands once for each."""
+    rows = [{name: parts[name].table[place] for name, place in places.items()} for places in drawn]
+    columns: dict[str, list[Any]] = {}
+    for column in dict.fromkeys(column for part in parts.values() for column in part.shown):
+        if all(len({cell_text(cells.get(column)) for cells in row.values()}) == 1 for row in rows):
+            columns[column] = [next(iter(row.values())).get(column) for row in rows]
+            continue
+        for name in (name for name, part in parts.items() if name and column in part.shown):
+            columns[own_column_of(name, column)] = [row.get(name, {}).get(column) for row in rows]
+    return list(columns), [[values[row] for values in columns.values()] for row in range(len(rows))]
 
 
 def _has_golds(path: Path) -> bool:
     with suppress(InputError):  # A file that we can't read is copied instead.
-        return bool(Sheet(path, Layout()).labelled)
+        criteria = [*gold_columns_in(Layout().open(path, [ROW_KEY]).columns), None]
+        return any(Sheet(path, Layout(criterion=name)).labelled for name in criteria)
     return False
 
 
 def _rows_and_votes(
-    source: Path, written: Table, layout: Layout, seats: Collection[str] | None
+    source: Table, written: Table, layout: Layout, seats: Collection[str] | None
 ) -> tuple[CellTable, list[str]]:
     """The rows to draw from, and their columns of votes. A person who saw those would lean towards them."""
     table = as_it_was_given(written)

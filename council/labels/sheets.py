@@ -2,22 +2,31 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from council.base.cells import Cells, column_key, column_named, column_of, pick
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice, notice_of
+from council.files.criterion_views import (
+    CRITERION,
+    CriterionView,
+    about_other_golds,
+    criteria_named_in,
+    criterion_key,
+    gold_column_of,
+    gold_columns_in,
+)
 from council.files.fingerprints import cells_fingerprint, comparable_text
 from council.files.layout import ID_NAMES, SURE_GOLD_NAMES, Layout, is_material
 from council.files.tables.reading import TableSource, is_a_path_or_frame
-from council.files.tables.rows import TableRow
-from council.files.verdict_columns import ROW_KEY
+from council.files.tables.rows import Table, TableRow
+from council.files.verdict_columns import ROW_KEY, as_it_was_given
 from council.protocols.labels import as_label, label_key
 from council.protocols.rows import CellTable, Rows
 
-#: A table with a `gold` column, or a mapping from id to gold.
+#: A table with a `gold` column, or a mapping from id to gold. With criteria, a gold is a mapping from each to its own.
 OneGoldSource = TableSource | Mapping[Any, object]
 #: One of those, or a list of files or data frames.
 GoldSource = OneGoldSource | Sequence[TableSource]
@@ -26,7 +35,8 @@ GoldSource = OneGoldSource | Sequence[TableSource]
 _MOST_LOST_TO_CHANGES = 0.05
 
 # "r12-3fa9c2d1": the row's number, and a fingerprint of its cells. No spreadsheet takes it for a number or a date.
-_KEY = re.compile(r"r(\d{1,12})-([0-9a-f]{8})")
+# A row whose cells differ between criteria, as its votes do, has a fingerprint for each.
+_KEY = re.compile(r"r(\d{1,12})-([0-9a-f]{8}(?:-[0-9a-f]{8})*)")
 
 
 class Given(NamedTuple):
@@ -49,18 +59,20 @@ class Placed(NamedTuple):
     notices: list[Notice]
 
 
-def row_key(row: int, cells: Cells, gold_column: str | None) -> str:
-    return f"r{row + 1}-{_fingerprint(cells, gold_column)}"
+def row_key(row: int, views: Iterable[Cells], gold_column: str | None) -> str:
+    """The key of a row, from its cells as each criterion has them."""
+    return "-".join([f"r{row + 1}", *dict.fromkeys(_fingerprint(cells, gold_column) for cells in views)])
 
 
 class Sheet:
     """A labelled sheet, whose golds can be matched to a table's rows."""
 
     def __init__(self, source: OneGoldSource, layout: Layout) -> None:
-        if isinstance(source, Mapping):
-            source = [{"id": name, "gold": gold} for name, gold in source.items()]
         names = ("gold", *layout.mapped.get("gold", ()), *SURE_GOLD_NAMES, "label")
-        table = Layout().open(source, [ROW_KEY, *names])
+        table = _opened(source, names)
+        if layout.criterion:
+            table = CriterionView(table, layout.criterion, _criterion_column(table, layout))
+        table = as_it_was_given(table)
         self._name = table.name
         self._columns = table.columns
         self._key = column_named(ROW_KEY, table.columns)
@@ -87,7 +99,7 @@ class Sheet:
         keyed = ((place, self._keyed(place, table, roles.gold)) for place in range(len(self.labelled)))
         matching = _Matching(self.labelled, rows, {place: row for place, row in keyed if row is not None})
         if self._key:
-            matching.by(self._keys_fingerprint, lambda cells: _fingerprint(cells, roles.gold))
+            matching.by(self._keys_fingerprints, lambda cells: _fingerprint(cells, roles.gold))
         are_all_keyed = len(matching.found) == len(self.labelled)
 
         judged, systems = self._shared(roles.judged), self._shared(roles.systems)
@@ -145,9 +157,9 @@ class Sheet:
     def _parsed_key(self, cells: Cells) -> re.Match[str] | None:
         return _KEY.fullmatch(str(cells.get(self._key or "")).strip().lower())
 
-    def _keys_fingerprint(self, cells: Cells) -> str | None:
+    def _keys_fingerprints(self, cells: Cells) -> list[str]:
         key = self._parsed_key(cells)
-        return key[2] if key else None
+        return key[2].split("-") if key else []
 
     def _keyed(self, place: int, rows: CellTable, gold_column: str | None) -> int | None:
         """The row that a key names, if it still stands there."""
@@ -155,7 +167,7 @@ class Sheet:
         if key is None or not 1 <= int(key[1]) <= len(rows):
             return None
         row = int(key[1]) - 1
-        return row if _fingerprint(rows[row], gold_column) == key[2] else None
+        return row if _fingerprint(rows[row], gold_column) in key[2] else None
 
     def _ids_among(self, columns: Sequence[str]) -> list[str]:
         if self._mapped_ids and all(column_of(path, columns) for path in self._mapped_ids):
@@ -172,11 +184,15 @@ class _Matching:
     found: dict[int, int]
 
     def by(self, in_the_sheet: Callable[[Cells], object], in_the_table: Callable[[Cells], object]) -> None:
-        """Match the remaining rows by a value that they have in both the sheet and the table."""
+        """Match the remaining rows by a value that they have in both the sheet and the table.
+
+        The sheet's may be a list of values, any of which will do.
+        """
         wanted = defaultdict(list)
         for place, (row, _) in enumerate(self.labelled):
-            if place not in self.found and (mark := in_the_sheet(row.cells)) is not None:
-                wanted[mark].append(place)
+            if place not in self.found and (marks := in_the_sheet(row.cells)) is not None:
+                for mark in marks if isinstance(marks, list) else [marks]:
+                    wanted[mark].append(place)
         for number in range(len(self.rows)) if wanted else ():
             for place in wanted.get(in_the_table(self.rows.table[number]), ()):
                 first = self.found.setdefault(place, number)
@@ -208,11 +224,53 @@ def _fingerprint(cells: Cells, gold_column: str | None) -> str:
 
 
 def sheets_in(golds: GoldSource | None, layout: Layout) -> list[Sheet]:
-    if golds is None:
-        return []
-    are_several = isinstance(golds, list | tuple) and all(map(is_a_path_or_frame, golds))
-    sources: Any = golds if are_several else [golds]
-    return [Sheet(source, layout) for source in sources]
+    return [Sheet(source, layout) for source in _sources_in(golds)]
+
+
+def golds_by_criterion(
+    golds: GoldSource | None, layout: Layout, criteria: Sequence[str]
+) -> tuple[dict[str, list[Table]], list[Notice]]:
+    """For each criterion, those of the sheets that have golds for it; and notices of any golds that are for none."""
+    sheets: dict[str, list[Table]] = {name: [] for name in criteria}
+    notices = []
+    for source in _sources_in(golds):
+        table = _opened(source, list(map(gold_column_of, criteria))).remembered()
+        column = _criterion_column(table, layout)
+        named = criteria_named_in(table, column) if column else list(gold_columns_in(table.columns))
+        if not named and len(criteria) > 1:
+            raise InputError(
+                f"{table.name} doesn't say which criterion its golds are for; give it a column `criterion`, or a "
+                f"column for each, such as {gold_column_of(criteria[0])}"
+            )
+        filled = [name for name in named or criteria if Sheet(table, layout.of_criterion(name)).labelled]
+        for name in criteria:
+            if criterion_key(name) in map(criterion_key, filled):
+                sheets[name].append(table)
+        notices += about_other_golds(table.name, filled, criteria)
+        if not filled:
+            notices.append(Notice(code="golds_not_used", message=f"{table.name} has no gold filled in"))
+    return sheets, notices
+
+
+def _sources_in(golds: GoldSource | None) -> list[Any]:
+    if isinstance(golds, list | tuple) and all(map(is_a_path_or_frame, golds)):
+        return list(golds)
+    return [] if golds is None else [golds]
+
+
+def _opened(source: OneGoldSource, likely: Sequence[str]) -> Table:
+    if isinstance(source, Mapping):
+        source = [{"id": name, **_gold_cells(gold)} for name, gold in source.items()]
+    return Layout().open_as_written(source, [ROW_KEY, *likely])
+
+
+def _gold_cells(gold: object) -> dict[str, object]:
+    return {gold_column_of(name): own for name, own in gold.items()} if isinstance(gold, Mapping) else {"gold": gold}
+
+
+def _criterion_column(sheet: Table, layout: Layout) -> str | None:
+    names = (*layout.mapped.get(CRITERION, ()), CRITERION)
+    return next(filter(None, (column_named(name, sheet.columns) for name in names)), None)
 
 
 def with_sheets(rows: Rows, sheets: Sequence[Sheet]) -> Rows:

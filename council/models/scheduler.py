@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import Protocol
@@ -70,6 +70,8 @@ class CallScheduler:
         self.spent = max(spent, journal.spent) if journal else spent
         #: By other processes that share the budget.
         self.spent_by_others = 0.0
+        #: By other runs of this process that share it.
+        self.spent_alongside: Callable[[], float] = lambda: 0.0
         self._journal = journal
         self._budget = budget
         self._unpriced: str | None = None
@@ -82,7 +84,7 @@ class CallScheduler:
 
     @property
     def total(self) -> float:
-        return self.spent + self.spent_by_others
+        return self.spent + self.spent_by_others + self.spent_alongside()
 
     async def recall(self, key: str) -> Call | None:
         if self._journal and (call := self._journal.get(key)):
@@ -128,7 +130,7 @@ class CallScheduler:
             await asyncio.sleep(0.05)
         if self._unpriced:
             raise BudgetReached(f"a budget needs costs, and seat {self._unpriced} reported none; give it a `price`")
-        raise BudgetReached(f"the budget of ${self._budget:g} is spent (${self.spent:.4f}); raise it to go on")
+        raise BudgetReached(f"the budget of ${self._budget:g} is spent (${self.total:.4f}); raise it to go on")
 
 
 #: A cached reply from before this time is not used: it may be from before the seat changed its ways.

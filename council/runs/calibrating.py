@@ -19,13 +19,15 @@ from council.config.schema import CouncilConfig
 from council.engine.factory import GameFactory
 from council.engine.game import posed
 from council.files.layout import Layout
+from council.files.questions.criteria import labelled_rows
 from council.files.questions.reading import QuestionTable
+from council.files.tables.rows import Table
 from council.files.traces import rows_of_traces
 from council.prompts.loader import newest_version
 from council.protocols.question import with_only_columns
 from council.protocols.trace import Trace
 from council.runs.driver import drive
-from council.runs.estimate import DryRun
+from council.runs.estimate import DryRun, Estimate, estimate
 from council.runs.executor import local_executor
 from council.runs.feedback_plan import FeedbackPlan, plan_feedback
 from council.runs.jobs import Job, QuestionSource
@@ -59,10 +61,12 @@ class Calibrator:
 
     def read(self, source: Any, layout: Layout, fresh: bool) -> CalibrationInput:
         """Read what to calibrate on: any recorded answers, unless the questions are there and must be asked anew."""
-        name = Path(source).name if isinstance(source, str | os.PathLike) else "rows passed in Python"
+        path = source.path if isinstance(source, Table) else source
+        name = Path(path).name if isinstance(path, str | os.PathLike) else "rows passed in Python"
         setup = self.factory.describe(newest_version())
         try:
-            questions = QuestionSource(source, self.factory.task, layout, need_gold=True)
+            asked = labelled_rows(source, layout, self.factory.task) if layout.criterion else source
+            questions = QuestionSource(asked, self.factory.task, layout, need_gold=True)
             jobs = list(questions.jobs([self.config.seed]))
         except InputError:
             recorded = recorded_answers(source, layout, self.config, setup, can_be_asked=False)
@@ -77,7 +81,11 @@ class Calibrator:
             return CalibrationInput(name, recorded.notices, recorded=recorded)
         return CalibrationInput(name, questions.notices, questions.table, jobs)
 
-    def dry_run(self, labelled: CalibrationInput, fresh: bool) -> DryRun:
+    async def estimate(self, labelled: CalibrationInput, fresh: bool) -> Estimate:
+        dry_run = await asyncio.to_thread(self._dry_run, labelled, fresh)
+        return await estimate(self.factory.game_setup(newest_version()), dry_run)
+
+    def _dry_run(self, labelled: CalibrationInput, fresh: bool) -> DryRun:
         """The games that calibrating on this takes, those from feedback included, and what it would leave out."""
         recorded = labelled.recorded
         if recorded:

@@ -16,6 +16,7 @@ from council.base.progress import progress_bar
 from council.models.scheduler import BudgetReached
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
+from council.runs.convoy import LANE
 from council.runs.executor import Budget, Executor, Play
 from council.runs.jobs import Job
 from council.runs.resume import ResumeIndex
@@ -98,6 +99,9 @@ async def drive(
         total = await asyncio.to_thread(lambda: sum(1 for job in jobs if sink.needs(job)))
         logger.info("%s: %d games to play, %d done before", title, total, len(sink.index.done))
     run = _Run(sink)
+    lane = LANE.get()
+    if lane:
+        lane.begin(total or 0, sink.index.spent)
     if total != 0:
         # A stream with no total is a caller's generator, which may block or call a council itself.
         stream = jobs if isinstance(jobs, AsyncIterator) else _read(iter(jobs), may_block=total is None)
@@ -109,12 +113,18 @@ async def drive(
                     while not run.stopped:
                         async with reading:
                             job = None if run.stopped else await anext(stream, None)
-                        if job is None:
-                            return
-                        if sink.needs(job) and await run.play(job, play):
-                            advance(run.status())
+                            if job is None:
+                                return
+                            if not sink.needs(job):
+                                continue
+                            if lane:
+                                await lane.reach(job.place)
+                        if await run.play(job, play):
+                            (lane.advance if lane else advance)(run.status())
 
-                await together(worker() for _ in range(width))
+                await together(worker() for _ in range(lane.width(width) if lane else width))
+    if lane:
+        await lane.end_stage()
     return run.finish()
 
 

@@ -1,14 +1,14 @@
 """What a run would cost, found by rendering its real prompts and calling no model."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pydantic import Field
 
-from council.base.notices import Notice, WithNotices
+from council.base.notices import Notice, WithNotices, of_criteria
 from council.calibration.missing_turns import all_were_asked
 from council.engine.belief import moves_for
 from council.engine.game import GameSetup, posed
@@ -49,6 +49,22 @@ class Estimate(WithNotices):
     prompt: list[dict[str, str]] = Field(default_factory=list, repr=False)
     left_out: list[str] = Field(default_factory=list)
     golds: int | None = None
+
+
+def estimate_of_criteria(criteria: Mapping[str, Estimate], notices: Sequence[Notice]) -> Estimate:
+    """The sum of the criteria's estimates, with the first one's prompt."""
+    each = criteria.values()
+    first = next(iter(each))
+    return Estimate(
+        questions=sum(own.questions for own in each),
+        total=sum((own.total for own in each), Usage()),
+        seats={seat: sum((own.seats[seat] for own in each), Usage()) for seat in first.seats},
+        assumes=first.assumes,
+        prompt=first.prompt,
+        left_out=[name for name in first.left_out if name != "gold"],
+        golds=sum(own.golds or 0 for own in each),
+        notices=[*notices, *of_criteria({name: own.notices for name, own in criteria.items()})],
+    )
 
 
 class DryRun(NamedTuple):

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from council.models.cache import ReplyStore
 from council.models.scheduler import RUN_SCHEDULER, CallScheduler
+from council.runs.convoy import LANE
 from council.runs.jobs import Job
 
 R = TypeVar("R")
@@ -30,6 +31,9 @@ def local_executor(play: Play[R], scheduler: CallScheduler, width: int) -> Execu
     async def executor(budget: Budget) -> AsyncIterator[tuple[Play[R], int]]:
         journal = ReplyStore(budget.journal) if budget.journal else None
         ours = CallScheduler(scheduler.limits, scheduler.cache, journal, budget.dollars, budget.spent)
+        if lane := LANE.get():
+            lane.scheduler = ours
+            ours.spent_alongside = lane.spent_by_the_others
         token = RUN_SCHEDULER.set(ours)
         try:
             yield play, width

@@ -15,6 +15,7 @@ from council.files.tables.frames import Frame
 from council.files.tables.reading import is_a_path_or_frame, row_of
 from council.files.tables.rows import Table, TableRow
 from council.files.text import AnyPath
+from council.prompts.row_template import RowTemplate
 from council.protocols.question import Question
 from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace
@@ -63,7 +64,8 @@ def question_in(
     # Only the first row must have each column that was named.
     named = [path for paths in layout.mapped.values() for path in paths] if number > 1 else []
     table = Table(row.place, lambda: [row], [*row.cells, *named])
-    return QuestionTable(table, layout, task, need_gold, guess_gold=need_gold).question_in(row)
+    table = layout.open_as_written(table, RowTemplate(task.template).variables if task.template else ())
+    return QuestionTable(table, layout, task, need_gold, guess_gold=need_gold).question_in(table.first)
 
 
 class QuestionSource:

@@ -140,6 +140,10 @@ class Task:
             return None
         return sum(posterior[label] * value for label, value in values.items())
 
+    def scores(self) -> dict[str, float]:
+        """What each verdict that applies adds to a row's score, from 0 to 1. Empty if nothing says."""
+        return (self.criterion or Criterion(name="")).scores(self.values(), self.labels)
+
     def read_vote(self, written: str) -> str | None:
         """The label of the candidate that a vote spells, or None."""
         return find_candidate(written, self.candidates or ()) or self.named_by(written, "text")

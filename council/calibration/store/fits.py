@@ -1,12 +1,13 @@
 """The fit: what calibration learned, from which council, on which examples."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from council.base.frozen import Frozen
-from council.base.notices import Notice
+from council.base.frozen import Frozen, digest
+from council.base.notices import Notice, of_criteria
 from council.files.documents import of_known_format, read_document
 from council.files.text import replacing
 from council.protocols.records import MeanUsage, Setup
@@ -35,6 +36,7 @@ class Fit(Frozen):
         notices: What went wrong in calibration. `warnings` is their text.
         state: What the rule learned, in the shape of `state_version`.
         examples: The labelled traces, kept so that another rule can be fitted without a model call.
+        criteria: Each criterion's own `Fit`, if the council has criteria. This one is then only their holder.
     """
 
     format: Literal[1, 2] = 2
@@ -57,6 +59,7 @@ class Fit(Frozen):
     state_version: int = Field(1, ge=1)
     state: dict[str, Any] | None = Field(None, repr=False)
     examples: tuple[Trace, ...] = Field(repr=False)
+    criteria: dict[str, "Fit"] = Field(default_factory=dict, repr=False, exclude_if=lambda criteria: not criteria)
 
     @model_validator(mode="after")
     def _fill_in(self) -> Self:
@@ -65,6 +68,17 @@ class Fit(Frozen):
         fields["notices"] = self.notices or tuple(Notice(code="other", message=text) for text in self.warnings)
         fields["warnings"] = tuple(notice.message for notice in self.notices)
         return self
+
+
+def fit_of_criteria(criteria: dict[str, Fit], notices: Sequence[Notice] = ()) -> Fit:
+    return Fit(
+        id=digest({name: fit.id for name, fit in criteria.items()}),
+        created=max(fit.created for fit in criteria.values()),
+        aggregator=next(iter(criteria.values())).aggregator,
+        notices=(*notices, *of_criteria({name: fit.notices for name, fit in criteria.items()})),
+        examples=(),
+        criteria=criteria,
+    )
 
 
 def read_fit(path: Path) -> Fit:

@@ -15,7 +15,7 @@ from council.files.tables.workbooks import workbook_table
 from council.files.text import AnyPath, opened
 
 #: The path of a file, a data frame, or rows.
-TableSource = AnyPath | Frame | Iterable[Mapping[str, Any]]
+TableSource = AnyPath | Frame | Table | Iterable[Mapping[str, Any]]
 
 _GZIP = b"\x1f\x8b"
 _PARQUET = b"PAR1\x15"
@@ -28,7 +28,11 @@ def read_table(
 ) -> Table:
     """Open any source as a table. `known` are its likely column keys; `header` names the columns if it has none."""
     if isinstance(source, str | os.PathLike):
-        return _file_table(source, known, header, sheet)
+        from_a_file = _file_table(source, known, header, sheet)
+        from_a_file.path = Path(source)
+        return from_a_file
+    if isinstance(source, Table):
+        return source
     if table := frame_table(source):
         return table
     if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):

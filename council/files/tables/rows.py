@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from council.base.errors import InputError
@@ -38,6 +39,10 @@ class Table:
         self.name = name
         #: Whether every cell is text, as in a CSV.
         self.is_text = is_text
+        #: Its file, if it has one.
+        self.path: Path | None = None
+        #: The criterion whose view it is, if it is one.
+        self.criterion: str | None = None
         self._read = read
         self._header = header
 
@@ -66,6 +71,22 @@ class Table:
         if len(names) > MAX_COLUMNS:
             raise InputError(f"{self.name}: a table may have at most {MAX_COLUMNS:,} columns")
         return list(names)
+
+    def remembered(self) -> "Table":
+        """The table, read only once however often it is gone through."""
+        read = self._read if self.read_columns else cache(lambda: list(self))
+        return self.derived(read, self.columns, self.read_columns and cache(self.read_columns))
+
+    def derived(
+        self,
+        read: Callable[[], Iterable[TableRow]],
+        header: Sequence[str],
+        read_columns: Callable[[], dict[str, list[Any]] | None] | None = None,
+    ) -> "Table":
+        """A table of the same origin, with other rows or columns."""
+        table = Table(self.name, read, header, self.is_text, read_columns)
+        table.path, table.criterion = self.path, self.criterion
+        return table
 
     def readable_rows(self) -> Iterator[TableRow]:
         """The rows before any that is damaged, for a look ahead. Reading them in earnest reports the damage."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from council.base.cells import cell_text, numbered, present
 from council.base.errors import InputError
 from council.base.notices import Notice, notice_of
+from council.files.criterion_views import CRITERION
 from council.files.layout import FIELDS, ID_NAMES, SEAT_NAMES, Fields, Layout
 from council.files.tables.held import HeldTable
 from council.files.votes.ballots import id_key
@@ -69,9 +70,8 @@ def widened(fields: Fields, table: HeldTable) -> Widened | None:
     else:
         values["rounds"] = _rounds_column(table.column(vote), rows, tasks, seats, rounds)
     wide = HeldTable(table.name, values, lambda row: table.place_of(int(first_rows[row])), table.is_text and in_columns)
-    mapped = {field: paths for field, paths in fields.layout.mapped.items() if field in (*FIELDS, "system")} | {
-        "id": task
-    }
+    of_questions = (*FIELDS, "system", *([CRITERION] if fields[CRITERION] else []))
+    mapped = {field: paths for field, paths in fields.layout.mapped.items() if field in of_questions} | {"id": task}
     if task == fields["question"]:
         mapped["question"] = task
     ignored = fields.columns_of(fields["ignore"])

@@ -63,6 +63,7 @@ class VoteTable:
         self._gold_as = layout.gold_as
         self._notices = list(wide.notices) if wide else []
         fields.claim(*seat_columns or ())
+        fields.take_the_criterion()
         fields.claim(*fields.named(["system"]), "")
         self._nested = fields.one("rounds")
         if self._nested is None and (votes := fields.named(["votes"])):

@@ -1,0 +1,129 @@
+"""A scorecard for every row of a table with criteria."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from council.base.notices import Notice, of_criteria
+from council.calibration.scorecard import Rubric, Scorecard
+from council.files.keeping import mark_as_written
+from council.files.provenance import RubricProvenance, write_provenance
+from council.files.tables.frames import make_frame
+from council.files.tables.writing import CellRows, by_column, write_table
+from council.files.text import AnyPath
+from council.files.verdict_columns import SCORE, moved_aside
+from council.grading.summary import TableSummary
+from council.grading.verdicts import Verdicts, input_of
+from council.grading.wide_rows import WideRows
+from council.protocols.records import Usage
+
+logger = logging.getLogger(__name__)
+
+_VERDICTS_REMEMBERED = 2000
+
+
+class Scorecards(Verdicts):
+    """The `Verdicts` of a table with criteria. Each row's item is a `Scorecard`."""
+
+    def __init__(self, criteria: Mapping[str, Verdicts], given: WideRows, notices: Sequence[Notice]) -> None:
+        self.criteria = dict(criteria)
+        self._given = given
+        inputs = {name: input_of(verdicts) for name, verdicts in criteria.items()}
+        self._rubric = Rubric(
+            {name: replace(rows.graded.rows.task, criterion=rows.provenance.criterion) for name, rows in inputs.items()}
+        )
+        self._scores, self.summary = self._summed_up(notices)
+
+    def __len__(self) -> int:
+        return len(self._given)
+
+    def __getitem__(self, row: int | slice) -> Any:
+        rows = range(len(self))
+        return list(map(self._card, rows[row])) if isinstance(row, slice) else self._card(rows[row])
+
+    def save(self, path: AnyPath) -> None:
+        for notice in self._given.keep_aside(Path(path)):
+            logger.warning("%s", notice)
+        self.write(Path(path))
+
+    def to_frame(self) -> Any:
+        return make_frame(by_column(*self._table()), like=self._given.frame)
+
+    def write(self, path: Path) -> None:
+        """Write the table and its record, in the place of whatever is there."""
+        write_table(path, *self._table())
+        records = {name: input_of(verdicts).whole_provenance() for name, verdicts in self.criteria.items()}
+        write_provenance(path, RubricProvenance(criteria=records))
+        mark_as_written(path)
+
+    def _places(self, row: int) -> dict[str, int]:
+        return {name: place for name, places in self._given.places.items() if (place := places[row]) is not None}
+
+    def _card(self, row: int) -> Scorecard:
+        return self._rubric.card({name: self.criteria[name][place] for name, place in self._places(row).items()})
+
+    def _table(self) -> tuple[list[str], CellRows]:
+        added = []
+        endings = {}
+        nothing = {}
+        for name, verdicts in self.criteria.items():
+            columns, cells_of = verdicts._added()
+            added += [f"{name}_{column}" for column in columns]
+            endings[name] = lru_cache(_VERDICTS_REMEMBERED)(
+                lambda number, verdicts=verdicts, cells_of=cells_of: cells_of(verdicts._outcomes[number])
+            )
+            nothing[name] = [None] * len(columns)
+
+        def rows() -> Iterator[list[Any]]:
+            for row, given in enumerate(self._given):
+                cells = list(given)
+                for name, verdicts in self.criteria.items():
+                    place = self._given.places[name][row]
+                    cells += nothing[name] if place is None else endings[name](verdicts._outcome_of[place])
+                yield [*cells, self._scores[row]]
+
+        return [*moved_aside(self._given.header, [*added, SCORE]), *added, SCORE], rows()
+
+    def _summed_up(self, notices: Sequence[Notice]) -> tuple[list[float | None], TableSummary]:
+        """Each row's score, and the table's summary."""
+        gists = {
+            name: [(outcome.answer, outcome.calibrated, outcome.abstained) for outcome in verdicts._outcomes]
+            for name, verdicts in self.criteria.items()
+        }
+        scores = []
+        calibrated = abstained = failed = 0
+        for row in range(len(self)):
+            own = {name: gists[name][self.criteria[name]._outcome_of[x]] for name, x in self._places(row).items()}
+            answers, are_calibrated, have_abstained = zip(*own.values(), strict=True) if own else ((), (), ())
+            scores.append(self._rubric.score(dict(zip(own, answers, strict=True))))
+            calibrated += bool(own) and all(are_calibrated)
+            abstained += any(have_abstained)
+            failed += not (own and all(answers))
+        summaries = {name: verdicts.summary for name, verdicts in self.criteria.items()}
+        each = summaries.values()
+        summary = TableSummary(
+            rows=len(self),
+            calibrated=calibrated,
+            abstained=abstained,
+            failed=failed,
+            labels=sum(summary.labels for summary in each),
+            played=sum(summary.played for summary in each),
+            usage=sum((summary.usage for summary in each), Usage()),
+            stopped=next(filter(None, (summary.stopped for summary in each)), None),
+            criteria=summaries,
+            notices=[*notices, *of_criteria({x: own.notices for x, own in summaries.items()}), *self._rubric.notices],
+        )
+        return scores, summary
+
+
+def scorecards_of(
+    criteria: Mapping[str, Verdicts], given: WideRows, notices: Sequence[Notice], output: Path | None
+) -> Scorecards:
+    """The criteria's verdicts as one table, which is written to any `output`."""
+    cards = Scorecards(criteria, given, [*notices, *(given.keep_aside(output) if output else ())])
+    if output:
+        cards.write(output)
+    return cards
