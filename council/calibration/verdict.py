@@ -29,6 +29,7 @@ TERM_NAMES: dict[Term, str] = {
 ROUNDING = 1e-9
 #: A chat completion's id is this, and then its verdict's.
 COMPLETION_PREFIX = "chatcmpl-"
+NOT_CALIBRATED = "not calibrated: "
 
 
 class Standing(Frozen):
@@ -165,7 +166,7 @@ def with_notice(verdict: Verdict, notice: Notice) -> Verdict:
 
 def not_calibrated(gap: Notice) -> Notice:
     """A reason why the fit doesn't hold, as a verdict words it."""
-    return prefixed(gap, "not calibrated: ")
+    return prefixed(gap, NOT_CALIBRATED)
 
 
 def percent(chance: float | None) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -97,7 +97,9 @@ def load(source: Any, reading: Reading, more_golds: Collection[str] = (), needs_
     given = as_it_was_given(written)
     if holds_traces(given):
         rows = rows_of_traces(as_read(stored_traces(given), reading), given.name, layout.gold_as)
-        return Loaded(rows, Layout(gold_as=layout.gold_as), None, provenance_of_games(path) if path else None, path)
+        record = provenance_of_games(path) if path else None
+        rows = replace(rows, doubts=record.doubts) if record else rows
+        return Loaded(rows, Layout(gold_as=layout.gold_as), None, record, path)
     votes = VoteTable(given, layout)
     return Loaded(votes.read(reading.task, reading.seats, more_golds), votes.layout)
 

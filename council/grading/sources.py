@@ -1,6 +1,6 @@
 """What a later command starts from: a source's rows with all their labels, and the verdicts that stand on them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -23,6 +23,7 @@ from council.files.verdict_columns import BETWEEN_WARNINGS
 from council.files.verdict_tables import VerdictTable, are_alike
 from council.grading.cross_fitting import Graded, RowOutcome, SavedLabels, grade
 from council.grading.verdicts import Verdicts, input_of
+from council.labels.checks import OF_A_SHEET, doubts_told_by
 from council.labels.sheets import GoldSource, golds_by_criterion, sheets_in, with_sheets
 from council.protocols.openings import only_openings
 from council.protocols.rows import UNLIKE_ANSWERS, Rows
@@ -44,9 +45,10 @@ def load_labelled(source: Any, reading: Reading, golds: GoldSource | None, needs
         traces = Path(given.provenance.traces) if given.provenance.traces else None
         loaded = Loaded(given.graded.rows, given.layout, provenance=given.provenance, traces=traces)
     else:
-        loaded = load(
-            _as_traces(source), reading, [gold for sheet in sheets for _, gold in sheet.labelled], needs_games
-        )
+        more_golds = [gold for sheet in sheets for _, gold in sheet.labelled]
+        loaded = load(_as_traces(source), reading, more_golds, needs_games)
+        if loaded.table and not loaded.provenance:
+            loaded = replace(loaded, rows=replace(loaded.rows, doubts=_doubts_in(loaded.table, OF_A_SHEET)))
     rows = with_sheets(loaded.rows, sheets)
     is_beyond_doubt = rows.are_golds_unlike_answers and len(rows.labelled) >= _GOLDS_TO_BE_SURE
     if is_beyond_doubt and len(set(rows.gold_labels) - {None}) == 1:
@@ -229,3 +231,8 @@ def _as_written(rows: Rows, table: VerdictTable) -> Graded:
         }
         outcomes.append(_UNEXPLAINED.model_copy(update=written))
     return Graded(rows, outcomes, table.verdict_of)
+
+
+def _doubts_in(table: VerdictTable, codes: Collection[str]) -> list[Notice]:
+    cells = dict.fromkeys(verdict.warnings for verdict in table.verdicts)
+    return doubts_told_by((text for cell in cells for text in cell.split(BETWEEN_WARNINGS)), codes)

@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import pairwise
 
 from council.aggregators.drift.evidence import rates_differ
 from council.base.notices import Notice, notice_of
 from council.calibration.coverage import FEWEST_LABELS
+from council.calibration.verdict import NOT_CALIBRATED
 from council.protocols.openings import openings, sides_with_others
 from council.protocols.rows import Rows
 from council.protocols.trace import Trace
@@ -22,6 +23,18 @@ _STANDARD_ERRORS = 2.5
 
 #: The codes of doubts that can't be worked out again once a sheet's golds are in the table.
 OF_A_SHEET = ("golds_unlike_votes", "labels_outdated")
+#: How the message of each doubt ends. In a verdict table's own cells, nothing else is left of it.
+ADVICE = {
+    "golds_unlike_votes": "label a new sheet or, if they are right, put them in the input's own column `gold`",
+    "labels_outdated": "label those again, or use a new sheet in the place of the old",
+    "labels_unlike_rows": "label a random sample of them",
+}
+
+
+def doubts_told_by(warnings: Iterable[str], codes: Collection[str]) -> list[Notice]:
+    """The doubts with these codes, as the warnings of verdicts tell of them."""
+    messages = dict.fromkeys(text.removeprefix(NOT_CALIBRATED) for text in warnings)
+    return [Notice(code=code, message=text) for text in messages for code in codes if text.endswith(ADVICE[code])]
 
 
 def in_one_block(labelled: Sequence[int], answered: Sequence[int]) -> list[Notice]:
@@ -52,7 +65,7 @@ def unlike_the_votes(rows: Rows) -> list[Notice]:
         return []
     message = (
         "the seats agree with one another, but hardly with the golds that were matched by id, so those may be of other "
-        "answers; label a new sheet or, if they are right, put them in the input's own column `gold`"
+        f"answers; {ADVICE['golds_unlike_votes']}"
     )
     return [notice_of("golds_unlike_votes", message, among_seats=mutual, with_golds=with_the_golds)]
 
@@ -99,7 +112,7 @@ def unlike_the_rest(labels: Iterable[Trace], others: Iterable[Trace]) -> list[No
         if abs(here - there) >= _LARGE_DIFFERENCE and rates_differ(on_labels[seat], on_others[seat], odds):
             message = (
                 f"seat {seat} sides with the others on {here:.0%} of the labelled rows and {there:.0%} of the rest, "
-                "so it has changed, or the labels don't stand for the rest; label a random sample of them"
+                f"so it has changed, or the labels don't stand for the rest; {ADVICE['labels_unlike_rows']}"
             )
             return [notice_of("labels_unlike_rows", message, seat=seat, on_labels=here, on_others=there)]
     return []

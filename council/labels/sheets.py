@@ -23,6 +23,7 @@ from council.files.layout import ID_NAMES, SURE_GOLD_NAMES, Layout, is_material
 from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.tables.rows import Table, TableRow
 from council.files.verdict_columns import ROW_KEY, as_it_was_given
+from council.labels.checks import ADVICE
 from council.protocols.labels import as_label, label_key
 from council.protocols.rows import CellTable, Rows
 
@@ -306,7 +307,7 @@ def with_sheets(rows: Rows, sheets: Sequence[Sheet]) -> Rows:
     if as_written and lost > _MOST_LOST_TO_CHANGES * (lost + len(as_written)):
         message = (
             f"{lost} rows lost their golds by changing, so the labels speak only for rows that didn't change; "
-            "label those again, or use a new sheet in the place of the old"
+            + ADVICE["labels_outdated"]
         )
         doubts.append(notice_of("labels_outdated", message, rows=lost))
     return replace(

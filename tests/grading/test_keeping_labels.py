@@ -1,5 +1,6 @@
 """A person's work is never replaced, and a label stays with what its row said."""
 
+import shutil
 from pathlib import Path
 
 import openpyxl
@@ -73,6 +74,9 @@ def test_a_label_outlives_any_change_but_one_to_what_was_judged(grader, cli, tmp
     assert (summary.labels, summary.notices[0].data) == (20, {"rows": 10, "column": "note"})
     gate = cli("measure", "out.csv", "--of", "yes", "--at-least", 0.1)
     assert (gate.code, "speak only for rows that didn't change" in gate.err) == (1, True)
+    for copy in (shutil.copy("out.csv", "renamed.csv"), "out.traces.jsonl"):
+        result = measure(copy, of="yes")
+        assert (result.interval, "labels_outdated" in codes(result)) == (None, True)
 
 
 def test_golds_that_have_only_an_id_are_checked_against_the_votes(tmp_path):
@@ -81,8 +85,9 @@ def test_golds_that_have_only_an_id_are_checked_against_the_votes(tmp_path):
     result = measure(wide(this_week, 0), of="c0", golds=right)
     assert (codes(result), result.interval is not None) == (["golds_by_id"], True)
     assert aggregate(wide(this_week, 0), tmp_path / "out.csv", golds=stale).summary.calibrated == 0
-    result = measure(tmp_path / "out.csv", of="c0")
-    assert (codes(result), result.interval) == (["golds_unlike_votes"], None)
+    for table in (tmp_path / "out.csv", read_csv(tmp_path / "out.csv")):
+        result = measure(table, of="c0")
+        assert (codes(result), result.interval) == (["golds_unlike_votes"], None)
 
 
 def test_every_file_of_golds_counts(cli, tmp_path):
