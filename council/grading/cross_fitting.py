@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from council.aggregators._core.tally import Ints
+from council.aggregators._core.tally import Ints, Mask
 from council.aggregators.base import Aggregator, fitted
 from council.aggregators.drift.history import MOST_EXAMPLES
 from council.base.notices import Notice, notice_of, of_criteria
@@ -194,26 +194,9 @@ class CrossFit:
     @cached_property
     def unfair_labels(self) -> list[Notice]:
         """Any sign that the labels don't stand for the rows that have none."""
-        rows = self._rows
-        golds = rows.golds
-        own = map(self._label, self._one_of_each_cluster(self._labelled))
+        own = map(self._label, _one_of_each_cluster(self._labelled, self._design))
         labels = at_the_base_rate([*own, *(self._saved.labels if self._saved else ())], self._policy.stakes)
-        if not labels:
-            return self._of_the_sheets
-        # Rows that the labels don't speak for are told of already, and would make the others' labels look picked.
-        others = [row for row in rows.answered if golds[row] is None and not self._unrepresented[row]]
-        some = np.argsort(_dice(map(rows.contents.__getitem__, others)))
-        games = map(rows.game, self._one_of_each_cluster(others[place] for place in some))
-        return [*self._of_the_sheets, *unlike_the_rest(labels[:_ROWS_COMPARED], games)]
-
-    def _one_of_each_cluster(self, rows: Iterable[int]) -> list[int]:
-        """Enough of these rows to compare, as independent ones."""
-        chosen: dict[int, int] = {}
-        for row in rows:
-            chosen.setdefault(self._design.clusters[row], row)
-            if len(chosen) == _ROWS_COMPARED:
-                break
-        return list(chosen.values())
+        return [*self._of_the_sheets, *_unlike_the_unlabelled(labels, self._rows, self._design, self._unrepresented)]
 
     def _labels_for(self, fold: int) -> list[Trace]:
         usable = (row for row in self._labelled if self.fold_of_row[row] != fold)
@@ -229,6 +212,36 @@ class CrossFit:
 
     def _as_read(self, trace: Trace) -> Trace:
         return self._policy.view(trace) if self._policy.view else trace
+
+
+def labels_unlike_rows(graded: Graded, design: SampleDesign) -> list[Notice]:
+    """Any sign that the seats behave otherwise on the labels as they stand. Without games, the verdicts say."""
+    rows = graded.rows
+    if not rows.games:
+        return [notice for notice in graded.unfair_labels if notice.code == "labels_unlike_rows"]
+    labels = list(map(rows.game, _one_of_each_cluster(_scrambled(rows.labelled, rows), design)))
+    return _unlike_the_unlabelled(labels, rows, design, design.unrepresented)
+
+
+def _unlike_the_unlabelled(labels: Sequence[Trace], rows: Rows, design: SampleDesign, left_out: Mask) -> list[Notice]:
+    """Rows that the labels don't speak for are `left_out`, since they would make the others' labels look picked."""
+    if not labels:
+        return []
+    golds = rows.golds
+    others = [row for row in rows.answered if golds[row] is None and not left_out[row]]
+    some = np.argsort(_dice(map(rows.contents.__getitem__, others)))
+    games = map(rows.game, _one_of_each_cluster((others[place] for place in some), design))
+    return unlike_the_rest(labels[:_ROWS_COMPARED], games)
+
+
+def _one_of_each_cluster(rows: Iterable[int], design: SampleDesign) -> list[int]:
+    """Enough of these rows to compare, as independent ones."""
+    chosen: dict[int, int] = {}
+    for row in rows:
+        chosen.setdefault(design.clusters[row], row)
+        if len(chosen) == _ROWS_COMPARED:
+            break
+    return list(chosen.values())
 
 
 def _scrambled(some: Sequence[int], rows: Rows) -> list[int]:

@@ -230,7 +230,7 @@ def _as_written(rows: Rows, table: VerdictTable) -> Graded:
             "notices": [Notice(code="other", message=text) for text in warnings],
         }
         outcomes.append(_UNEXPLAINED.model_copy(update=written))
-    return Graded(rows, outcomes, table.verdict_of)
+    return Graded(rows, outcomes, table.verdict_of, unfair_labels=_doubts_in(table, ["labels_unlike_rows"]))
 
 
 def _doubts_in(table: VerdictTable, codes: Collection[str]) -> list[Notice]:

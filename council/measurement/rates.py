@@ -20,7 +20,7 @@ from council.base.settings import nearest
 from council.calibration.coverage import FEWEST_LABELS
 from council.files.layout import Columns, FileSettings, checked_path
 from council.files.loading import Reading, Traces
-from council.grading.cross_fitting import Graded, RowOutcome
+from council.grading.cross_fitting import Graded, RowOutcome, labels_unlike_rows
 from council.grading.sources import load_labelled, rule_of, standing_verdicts
 from council.grading.verdicts import Verdicts
 from council.labels.checks import in_one_block, unlike_the_votes
@@ -540,7 +540,7 @@ def _doubts(graded: Graded, values: MeasuredValues, are_in_a_block: bool) -> lis
         message = f"{sign}, so no interval would hold; label rows from `council sample`"
         doubts.append(Notice(code="labels_not_random", message=message))
     if values.design.is_even:
-        unlike = (notice for notice in graded.unfair_labels if notice.code == "labels_unlike_rows")
+        unlike = labels_unlike_rows(graded, values.design)
         doubts += [notice_of("labels_not_random", notice.message, **notice.data) for notice in unlike]
     return doubts
 

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import pytest
 
-from council import InputError, aggregate, make_aggregator
+from council import InputError, aggregate, make_aggregator, measure
 from tests.grading.conftest import read_csv, write_csv
 from tests.provider import gold_of, honest, liar, numbered
 from tests.traces import voters
@@ -71,6 +71,20 @@ def test_labels_from_before_a_seat_turned_do_not_vouch_for_the_rest():
     verdicts = aggregate([row | {"id": n} for n, row in enumerate(rows)])
     assert (verdicts[0].calibrated, verdicts[-1].calibrated) == (True, False)
     assert "labels_unlike_rows" in codes(verdicts[-1])
+
+
+def test_labels_that_do_not_vouch_for_the_rest_give_no_interval_from_any_source(tmp_path):
+    traces = [trace.model_copy(update={"id": f"r{n}"}) for n, trace in enumerate(voters([0.9] * 4, 600))]
+    rows, dice = wide(traces, 100), random.Random(0)
+    seat = traces[0].seats[0]
+    rows[100:] = [row | {seat: dice.choice(["c0", "c1"])} for row in rows[100:]]
+    dice.shuffle(rows)
+    sheet = {row["id"]: row["gold"] for row in rows if row["gold"]}
+    unlabelled = aggregate([row | {"gold": None} for row in rows])
+    aggregate(rows, tmp_path / "out.csv")
+    results = [measure(source, of="c0") for source in (rows, tmp_path / "out.csv", read_csv(tmp_path / "out.csv"))]
+    for result in [*results, measure(unlabelled, of="c0", golds=sheet)]:
+        assert (result.interval, "sides with the others" in (result.withheld or "")) == (None, True)
 
 
 def test_a_row_on_which_few_seats_spoke_is_as_sure_as_they_deserve():
