@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from council.aggregators.base import Aggregator
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.calibration.fitted_rule import DecisionPolicy
 from council.calibration.scorecard import Scorecard
 from council.calibration.verdict import Verdict, no_verdict, trace_with_verdict, verdict_given
@@ -230,6 +230,12 @@ def _as_written(rows: Rows, table: VerdictTable) -> Graded:
             "notices": [Notice(code="other", message=text) for text in warnings],
         }
         outcomes.append(_UNEXPLAINED.model_copy(update=written))
+    if unread := sorted({x.answer for x in table.verdicts if x.answer and table.layout.is_missing(x.answer)}):
+        message = (
+            f"--missing names the verdict {unread[0]!r:.80}, so its rows count and its golds don't; "
+            f"to leave out both, say --excluding {unread[0]:.80} in its place"
+        )
+        rows = replace(rows, doubts=[*rows.doubts, notice_of("labels_not_random", message, verdict=unread[0])])
     return Graded(rows, outcomes, table.verdict_of, unfair_labels=_doubts_in(table, ["labels_unlike_rows"]))
 
 

@@ -127,3 +127,8 @@ def test_the_same_labels_are_tested_on_whatever_their_order():
     traces = voters([0.8] * 3, 300, 3)
     forwards, backwards = (RiskController(fit, order, 0.15, Stakes()) for order in (traces, traces[::-1]))
     assert forwards.threshold == backwards.threshold is not None
+
+
+def test_a_verdict_that_is_called_missing_gives_no_interval():
+    result = measure(three_classes(0), of="yes", missing=["skip"])
+    assert (result.interval, "--excluding skip" in (result.withheld or "")) == (None, True)
