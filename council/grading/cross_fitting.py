@@ -20,7 +20,7 @@ from council.calibration.store.fits import Fit
 from council.calibration.verdict import Verdict, new_verdict_id, no_verdict
 from council.files.tables.spool import Spool
 from council.grading.table_fit import TableFit
-from council.labels.checks import changed_seat, in_one_block, unlike_the_rest, unlike_the_votes
+from council.labels.checks import changed_seat, in_one_block, picked_by_answer, unlike_the_rest, unlike_the_votes
 from council.labels.design import SampleDesign
 from council.protocols.rows import Rows
 from council.protocols.trace import Trace
@@ -196,7 +196,10 @@ class CrossFit:
         """Any sign that the labels don't stand for the rows that have none."""
         own = map(self._label, _one_of_each_cluster(self._labelled, self._design))
         labels = at_the_base_rate([*own, *(self._saved.labels if self._saved else ())], self._policy.stakes)
-        return [*self._of_the_sheets, *_unlike_the_unlabelled(labels, self._rows, self._design, self._unrepresented)]
+        if not labels:
+            return self._of_the_sheets
+        others = _unlabelled_games(self._rows, self._design, self._unrepresented)
+        return [*self._of_the_sheets, *unlike_the_rest(labels[:_ROWS_COMPARED], others)]
 
     def _labels_for(self, fold: int) -> list[Trace]:
         usable = (row for row in self._labelled if self.fold_of_row[row] != fold)
@@ -220,18 +223,16 @@ def labels_unlike_rows(graded: Graded, design: SampleDesign) -> list[Notice]:
     if not rows.games:
         return [notice for notice in graded.unfair_labels if notice.code == "labels_unlike_rows"]
     labels = list(map(rows.game, _one_of_each_cluster(_scrambled(rows.labelled, rows), design)))
-    return _unlike_the_unlabelled(labels, rows, design, design.unrepresented)
+    others = list(_unlabelled_games(rows, design, design.unrepresented)) if labels else []
+    return unlike_the_rest(labels, others) or picked_by_answer(labels, others)
 
 
-def _unlike_the_unlabelled(labels: Sequence[Trace], rows: Rows, design: SampleDesign, left_out: Mask) -> list[Notice]:
+def _unlabelled_games(rows: Rows, design: SampleDesign, left_out: Mask) -> Iterator[Trace]:
     """Rows that the labels don't speak for are `left_out`, since they would make the others' labels look picked."""
-    if not labels:
-        return []
     golds = rows.golds
     others = [row for row in rows.answered if golds[row] is None and not left_out[row]]
     some = np.argsort(_dice(map(rows.contents.__getitem__, others)))
-    games = map(rows.game, _one_of_each_cluster((others[place] for place in some), design))
-    return unlike_the_rest(labels[:_ROWS_COMPARED], games)
+    return map(rows.game, _one_of_each_cluster((others[place] for place in some), design))
 
 
 def _one_of_each_cluster(rows: Iterable[int], design: SampleDesign) -> list[int]:

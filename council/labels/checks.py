@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import pairwise
+from statistics import fmean
 
 from council.aggregators.drift.evidence import rates_differ
 from council.base.notices import Notice, notice_of
@@ -116,6 +117,29 @@ def unlike_the_rest(labels: Iterable[Trace], others: Iterable[Trace]) -> list[No
             )
             return [notice_of("labels_unlike_rows", message, seat=seat, on_labels=here, on_others=there)]
     return []
+
+
+def picked_by_answer(labels: Iterable[Trace], others: Iterable[Trace]) -> list[Notice]:
+    """A notice if most seats give an answer far more often on the labels than on the rest.
+
+    It reads the votes, since a fit on labels of one class blurs the very difference that would give them away.
+    """
+    on_labels, on_others = (list(map(_majority, traces)) for traces in (labels, others))
+    for answer in sorted(set(filter(None, on_labels))) if on_others else ():
+        hits = [[given == answer for given in answers] for answers in (on_labels, on_others)]
+        here, there = map(fmean, hits)
+        if here - there >= _LARGE_DIFFERENCE and rates_differ(hits[0], hits[1], _ODDS_OF_A_DIFFERENCE):
+            message = (
+                f"most seats say {answer!r:.60} on {here:.0%} of the labelled rows and {there:.0%} of the rest, "
+                "so no interval would hold; label rows from `council sample`"
+            )
+            return [notice_of("labels_not_random", message, answer=answer, on_labels=here, on_others=there)]
+    return []
+
+
+def _majority(trace: Trace) -> str | None:
+    backers = Counter(openings(trace).values())
+    return next((answer for answer, count in backers.items() if 2 * count > backers.total()), None)
 
 
 def _by_seat(traces: Iterable[Trace], test: Callable[[Trace], dict[str, bool]]) -> dict[str, list[bool]]:

@@ -11,6 +11,7 @@ from council.calibration.risk import RiskController
 from council.config.stakes import Stakes
 from tests.evaluation.test_measure import ROWS, TRUTH, judged, width
 from tests.grading.conftest import write_csv
+from tests.grading.test_aggregate import wide
 from tests.traces import two_systems, voters
 from tests.world import codes
 
@@ -132,3 +133,11 @@ def test_the_same_labels_are_tested_on_whatever_their_order():
 def test_a_verdict_that_is_called_missing_gives_no_interval():
     result = measure(three_classes(0), of="yes", missing=["skip"])
     assert (result.interval, "--excluding skip" in (result.withheld or "")) == (None, True)
+
+
+def test_a_few_labels_that_are_all_of_one_verdict_give_no_interval():
+    rows = wide(voters([0.9] * 3, 800))
+    agreed = [row["id"] for row in rows if set(row.values()) == {row["id"], "c0"}][::20][:15]
+    result = measure([row if row["id"] in agreed else row | {"gold": None} for row in rows], of="c0")
+    assert (result.labels, result.interval) == (15, None)
+    assert "say 'c0' on 100% of the labelled rows" in result.withheld
