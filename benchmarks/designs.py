@@ -20,7 +20,8 @@ from council.calibration.fitted_rule import DecisionPolicy
 from council.files.loading import Reading, load
 from council.grading.cross_fitting import CrossFit, grade
 from council.labels.design import SampleDesign
-from council.measurement.rates import Quantity, measured
+from council.measurement.quantity import Quantity
+from council.measurement.rates import measured
 from council.protocols.rows import Rows
 from council.protocols.trace import Trace
 

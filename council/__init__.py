@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from council.files.traces import write_traces
     from council.grading.aggregating import aggregate
     from council.grading.verdicts import Verdicts
-    from council.measurement.rates import measure
+    from council.measurement.measure import measure
     from council.protocols.question import Question
     from council.protocols.records import NoAnswerError
     from council.protocols.trace import Trace
@@ -76,7 +76,7 @@ _HOMES = {
     "compare": "studies.compare",
     "load_benchmark": "files.benchmarks",
     "make_aggregator": "aggregators.registry",
-    "measure": "measurement.rates",
+    "measure": "measurement.measure",
     "read_questions": "files.questions.reading",
     "read_traces": "files.loading",
     "report": "reports.report",

@@ -15,6 +15,7 @@ from council.cli.options import (
     GoldAs,
     Header,
     Missing,
+    OneCriterion,
     SheetName,
     layout_of,
     listed,
@@ -69,6 +70,7 @@ def ask(
     ] = None,
     context: Annotated[str | None, typer.Option(help="Background that the seats should read.")] = None,
     gold: Annotated[str | None, typer.Option(help="The right answer. Only a stealth adversary is told it.")] = None,
+    criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
     """Deliberate on one question."""
@@ -76,12 +78,18 @@ def ask(
 
     from council.api import Council
     from council.cli.terminal import show
-    from council.cli.verdict_view import verdict_view
+    from council.cli.verdict_view import scorecard_view, verdict_view
     from council.protocols.question import Question
 
     council = Council.from_yaml(config)
+    if council.config.criteria and not (criterion or candidates or gold):
+        with Console(stderr=True).status("deliberating"):
+            card = council.grade(question, context=context)
+        show(card, scorecard_view, as_json)
+        return
     with Console(stderr=True).status("deliberating"):
-        verdict = council.deliberate(Question(question=question, gold=gold), listed(candidates), context=context)
+        asked = Question(question=question, gold=gold)
+        verdict = council.deliberate(asked, listed(candidates), context=context, criterion=criterion)
     show(verdict, verdict_view, as_json)
 
 
@@ -99,6 +107,7 @@ def calibrate(
     sheet: SheetName = None,
     missing: Missing = None,
     gold_as: GoldAs = None,
+    criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit the rule on labelled questions or recorded votes, and save the fit."""
@@ -108,15 +117,16 @@ def calibrate(
     from council.cli.terminal import console, print_json, warn
 
     council = Council.from_yaml(config)
-    layout = layout_of(columns, header, sheet, missing, gold_as)
+    layout = layout_of(columns, header, sheet, missing, gold_as, criterion)
     if dry_run:
         show_estimate(council.estimate(labelled, command="calibrate", fresh=fresh, **layout), as_json)
         return
     fit = council.calibrate(labelled, fresh=fresh, budget=budget, progress=True, **layout)
-    status = council.status()
+    status = council.status(criterion=criterion)
     if as_json:
         print_json(status.model_dump(mode="json") | fit.model_dump(mode="json", include={"notices", "warnings"}))
     else:
-        console().print(fit_view(status))
-        console().print(f"Saved {status.path}", soft_wrap=True)
+        for name, own in ({x: status.criteria[x] for x in fit.criteria} or {"": status}).items():
+            console().print(fit_view(own, name))
+            console().print(f"Saved {own.path}", soft_wrap=True)
     warn(fit.warnings)

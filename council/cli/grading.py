@@ -19,6 +19,7 @@ from council.cli.options import (
     GroupBy,
     Header,
     Missing,
+    OneCriterion,
     Output,
     RateOf,
     RetryFailed,
@@ -52,6 +53,7 @@ def decide(
     sheet: SheetName = None,
     missing: Missing = None,
     gold_as: GoldAs = None,
+    criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
     """Give each row a verdict. Run it again to resume, or to use new golds for free."""
@@ -62,7 +64,7 @@ def decide(
     if output is None and not dry_run:
         raise typer.BadParameter("name the table to write, as in -o graded.csv", param_hint="--output")
     council = Council.from_yaml(config)
-    keywords = layout_of(columns, header, sheet, missing, gold_as)
+    keywords = layout_of(columns, header, sheet, missing, gold_as, criterion)
     keywords.update(golds=golds, retry_failed=retry_failed)
     if dry_run:
         show_estimate(council.estimate(table, output, command="decide", **keywords), as_json)
@@ -85,13 +87,14 @@ def aggregate(
     sheet: SheetName = None,
     missing: Missing = None,
     gold_as: GoldAs = None,
+    criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
     """Give each question a verdict from recorded votes or traces. Calls no model."""
     from council.cli.table_view import show_summary
     from council.grading import aggregating
 
-    layout = layout_of(columns, header, sheet, missing, gold_as)
+    layout = layout_of(columns, header, sheet, missing, gold_as, criterion)
     verdicts = aggregating.aggregate(
         votes,
         output,
@@ -115,6 +118,9 @@ def sample(
     seats: Annotated[
         str | None, typer.Option(help="Comma-separated columns to hide. Default: those that look like votes.")
     ] = None,
+    criteria: Annotated[
+        list[str] | None, typer.Option("--criterion", help="A criterion to label. Repeatable. Default: the table's.")
+    ] = None,
     columns: ColumnNames = None,
     header: Header = None,
     sheet: SheetName = None,
@@ -124,10 +130,12 @@ def sample(
     from council.files.layout import Layout
     from council.labels.sampling import write_sample
 
-    sampled = write_sample(source, output, size, seed, Layout(**layout_of(columns, header, sheet)), listed(seats))
+    layout = Layout(**layout_of(columns, header, sheet))
+    sampled = write_sample(source, output, size, seed, layout, listed(seats), criteria or ())
     hidden = f", without the votes in {', '.join(sampled.hidden):.200}" if sampled.hidden else ""
     print(plain(f"Wrote {sampled.drawn:,} of {sampled.of:,} rows to {output}{hidden}."))
-    print(plain(f"Fill in its column `gold`, and add --golds {output} to `council decide`, `aggregate` or `measure`."))
+    golds = f"column{'s' * (len(sampled.gold_columns) > 1)} {', '.join(f'`{name}`' for name in sampled.gold_columns)}"
+    print(plain(f"Fill in its {golds}, and add --golds {output} to `council decide`, `aggregate` or `measure`."))
     warn(notice.message for notice in sampled.notices)
 
 
@@ -141,6 +149,10 @@ def measure(
     width: Annotated[
         float | None, typer.Option(help="The width of interval that you want, end to end, such as 0.05.")
     ] = None,
+    weights: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=N", help="A criterion's part in the total. Default: its council's, or 1."),
+    ] = None,
     at_least: Annotated[
         float | None, typer.Option(help="Exit with 1 unless the whole interval, of every group, is at least this.")
     ] = None,
@@ -151,14 +163,15 @@ def measure(
     sheet: SheetName = None,
     missing: Missing = None,
     gold_as: GoldAs = None,
+    criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
     """Estimate a rate or a mean score with its 95% interval, from a random few labels. Calls no model."""
     from council.cli.measurement_view import measurement_view, require_at_least
     from council.cli.terminal import show
-    from council.measurement import rates
+    from council.measurement import measure as measuring
 
-    result = rates.measure(
+    result = measuring.measure(
         source,
         of=of,
         excluding=excluding,
@@ -166,9 +179,10 @@ def measure(
         scale=levels_of(scale),
         golds=golds,
         width=width,
+        weights=class_values(weights, "--weights", "NAME"),
         seats=listed(seats),
         candidates=listed(candidates),
-        **layout_of(columns, header, sheet, missing, gold_as),
+        **layout_of(columns, header, sheet, missing, gold_as, criterion),
     )
     show(result, measurement_view, as_json)
     if at_least is not None:

@@ -2,10 +2,11 @@
 
 from rich.console import Group, RenderableType
 from rich.table import Table
+from rich.text import Text
 
 from council.base.errors import CouncilError
 from council.cli.terminal import cell, ruled_table
-from council.measurement import rates as in_words
+from council.measurement import wording as in_words
 from council.measurement.rates import GroupKey, Measurement, Rate, name_of
 
 
@@ -13,19 +14,26 @@ def measurement_view(result: Measurement) -> RenderableType:
     interval = f"95% interval {in_words.span(result, result.interval)}" if result.interval else "no interval"
     headline = cell(f"{result.title}: {in_words.amount(result, result.value)} ({interval})", "bold")
     parts: list[RenderableType] = [headline, *map(cell, in_words.explanation(result))]
-    if result.groups:
+    are_cells = _is_by_criterion(result)
+    if result.criteria:
+        parts.append(_scorecard(result, with_totals=not are_cells))
+    elif result.groups:
         parts.append(_groups(result))
-    if result.differences:
-        parts.append(_differences(result))
+    compared = result.criteria if are_cells else {"": result}
+    parts += [_differences(own, name) for name, own in compared.items() if own.differences]
     if result.paired_by:
         parts.append(cell(f"Rows are paired by their {result.paired_by}."))
-    if len(in_words.main_differences(result)) < len(result.differences):
+    if any(len(in_words.main_differences(own)) < len(own.differences) for own in compared.values()):
         parts.append(f"--json has all {len(result.differences):,} differences.")
     return Group(*parts)
 
 
 def require_at_least(result: Measurement, floor: float) -> None:
     """Fail unless the low end of the interval reaches the floor: with groups, that of each."""
+    if _is_by_criterion(result) and len({own.scale for own in result.criteria.values()}) > 1:
+        raise CouncilError(
+            "--at-least can't be one number for criteria on different scales; choose one with --criterion"
+        )
     lowest, highest = result.scale or (0, 1)
     if not lowest <= floor <= highest:
         example = "" if result.scale else "; 90% is 0.9"
@@ -53,8 +61,45 @@ def _groups(result: Measurement) -> Table:
     return table
 
 
-def _differences(result: Measurement) -> Table:
-    table = ruled_table("Difference", "Score" if result.scale else "Points", "95% interval", "Paired", "")
+def _is_by_criterion(result: Measurement) -> bool:
+    """Whether the groups are cells, each of one criterion."""
+    return any(own.by != result.by for own in result.criteria.values())
+
+
+def _scorecard(result: Measurement, with_totals: bool) -> Table:
+    """For each group, or for the whole table, a line for each criterion and one for their total."""
+    criteria = result.criteria
+    by = next(iter(criteria.values())).by
+    headings = ["Weight", "Estimate", "95% interval", "Counted", "Rows", "Labels"]
+    table = ruled_table(f"{name_of(by)} / criterion" if by else "Criterion", *headings)
+
+    def add_line(name: Text, weight: float | None, units: Measurement, rate: Rate) -> None:
+        figures = [
+            in_words.amount(units, rate.value),
+            in_words.span(units, rate.interval),
+            in_words.amount(units, rate.counted),
+        ]
+        table.add_row(name, "" if weight is None else f"{weight:.0%}", *figures, f"{rate.rows:,}", f"{rate.labels:,}")
+
+    keys = dict.fromkeys(
+        [*(result.groups if with_totals else ()), *(x for own in criteria.values() for x in own.groups)]
+    )
+    for key in keys:
+        if key in result.groups and with_totals:
+            add_line(cell(f"{name_of(key)}: total", "bold"), None, result, result.groups[key])
+        else:
+            table.add_row(cell(name_of(key), "bold"))
+        for name, own in criteria.items():
+            if key in own.groups:
+                add_line(Text("  ") + cell(name), result.weights.get(name), own, own.groups[key])
+    for name, own in criteria.items() if not keys else ():
+        add_line(cell(name), result.weights.get(name), own, own)
+    return table
+
+
+def _differences(result: Measurement, criterion: str) -> Table:
+    title = f"Difference in {criterion or 'total'}" if criterion or result.weights else "Difference"
+    table = ruled_table(title, "Score" if result.scale else "Points", "95% interval", "Paired", "")
     for gap in in_words.main_differences(result):
         figures = (
             in_words.step(result, gap.value),

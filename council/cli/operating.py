@@ -4,19 +4,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from council.cli.options import AsJson, AuditLogFile, Config
+from council.cli.options import AsJson, AuditLogFile, Config, OneCriterion
 
 if TYPE_CHECKING:
     from council.calibration.status import Status
 
 
-def status(config: Config, as_json: AsJson = False) -> None:
+def status(config: Config, as_json: AsJson = False, criterion: OneCriterion = None) -> None:
     """Show the fit, each seat's weight, and any alarm."""
     from council.api import Council
     from council.cli.status_view import status_view
     from council.cli.terminal import show
 
-    show(Council.from_yaml(config).status(), status_view, as_json)
+    show(Council.from_yaml(config).status(criterion=criterion), status_view, as_json)
 
 
 def feedback(
@@ -29,6 +29,7 @@ def feedback(
         str | None, typer.Option(help="The verdict's question, to keep for calibrating a changed council.")
     ] = None,
     context: Annotated[str | None, typer.Option(help="The context that it was asked with.")] = None,
+    criterion: OneCriterion = None,
 ) -> None:
     """Give the right answer to a past verdict."""
     from council.api import Council
@@ -51,7 +52,7 @@ def feedback(
         asked = as_question(question or "", None, context=context)
     elif traces:  # Calibrating reads only the logs that are beside the council.
         asked = next((trace for trace in TraceLog(traces).recover(repair=False) if trace.id == verdict), None)
-    alarms = council.feedback(verdict, gold, question=asked)
+    alarms = council.feedback(verdict, gold, question=asked, criterion=criterion)
     after = council.status()
     _require_saved(after)
     if log.path.exists():
@@ -68,13 +69,14 @@ def dismiss(
     config: Config,
     reason: Annotated[str, typer.Option(help="Why the alarm is false. It is kept with it.")] = "",
     as_json: AsJson = False,
+    criterion: OneCriterion = None,
 ) -> None:
     """Dismiss a false drift alarm, and trust the fit again."""
     from council.api import Council
     from council.cli.terminal import plain, print_json
 
     council = Council.from_yaml(config)
-    alarms = council.dismiss(reason)
+    alarms = council.dismiss(reason, criterion=criterion)
     _require_saved(council.status())
     if as_json:
         print_json({"dismissed": [alarm.model_dump() for alarm in alarms]})

@@ -65,6 +65,9 @@ SeatPrices = Annotated[
     list[str] | None,
     typer.Option("--price", metavar="SEAT=N", help="Dollars a call, or IN/OUT for a million tokens. Repeatable."),
 ]
+OneCriterion = Annotated[
+    str | None, typer.Option(help="Only this criterion, of a council or a table that has several.")
+]
 AuditLogFile = Annotated[Path | None, typer.Option(help="The audit log. Default: NAME.served.jsonl.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Play again the questions on which a seat failed.")]
 
@@ -75,6 +78,7 @@ def layout_of(
     sheet: str | None,
     missing: list[str] | None = None,
     gold_as: str | None = None,
+    criterion: str | None = None,
 ) -> dict[str, Any]:
     """The flags that say how a table is laid out, as the keywords of whatever reads it."""
     names: dict[str, list[str]] = {}
@@ -84,7 +88,8 @@ def layout_of(
         field, name = pair.split("=", 1)
         names.setdefault(field.strip().lower(), []).append(name)
     values = listed(",".join(missing or ()))
-    return {"columns": names, "header": listed(header), "sheet": sheet, "missing": values, "gold_as": gold_as}
+    settings = {"header": listed(header), "sheet": sheet, "missing": values, "gold_as": gold_as, "criterion": criterion}
+    return {"columns": names, **settings}
 
 
 def listed(text: str | None) -> list[str] | None:
@@ -100,12 +105,12 @@ def levels_of(text: str | None) -> list[str] | None:
     return listed(text)
 
 
-def class_values(pairs: list[str] | None, option: str) -> dict[str, float] | None:
+def class_values(pairs: list[str] | None, option: str, key: str = "CLASS") -> dict[str, float] | None:
     """Parse `fail=20,spam=2` into the mapping that a council file would have."""
     try:
         return {name: float(value) for name, value in (x.rsplit("=", 1) for x in listed(",".join(pairs or ())) or ())}
     except ValueError:
-        raise typer.BadParameter("write each as CLASS=NUMBER", param_hint=option) from None
+        raise typer.BadParameter(f"write each as {key}=NUMBER", param_hint=option) from None
 
 
 def prices_of(pairs: list[str] | None) -> dict[str, Any]:

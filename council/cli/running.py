@@ -14,6 +14,7 @@ from council.cli.options import (
     GoldAs,
     Header,
     Missing,
+    OneCriterion,
     Output,
     RetryFailed,
     SheetName,
@@ -40,6 +41,7 @@ def run(
     sheet: SheetName = None,
     missing: Missing = None,
     gold_as: GoldAs = None,
+    criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a trace for each question. Run it again to resume."""
@@ -51,7 +53,7 @@ def run(
     if address and not ray:
         raise typer.BadParameter(f"unexpected argument {address!r}; an address follows --ray")
     council = Council.from_yaml(config)
-    layout = layout_of(columns, header, sheet, missing, gold_as)
+    layout = layout_of(columns, header, sheet, missing, gold_as, criterion)
     if dry_run:
         show_estimate(council.estimate(questions, output, seeds=seeds, retry_failed=retry_failed, **layout), as_json)
         return

@@ -11,11 +11,14 @@ from council.cli.terminal import cell, position_biases
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 
 
-def fit_view(status: Status) -> RenderableType:
-    return Group(cell(f"Fitted {status.aggregator} on {status.labels} questions."), _seats(status))
+def fit_view(status: Status, criterion: str = "") -> RenderableType:
+    fitted = f"Fitted {status.aggregator} on {status.labels} questions"
+    return Group(cell(f"{fitted}, for {criterion}." if criterion else f"{fitted}."), _seats(status))
 
 
 def status_view(status: Status) -> RenderableType:
+    if status.criteria:
+        return Group(*(Group(cell(f"{name}:", "bold"), status_view(own), "") for name, own in status.criteria.items()))
     headline = cell("Calibrated.", "bold green") if status.calibrated else cell("Not calibrated.", "bold red")
     if status.fit is None:
         return headline

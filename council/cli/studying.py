@@ -21,6 +21,7 @@ from council.cli.options import (
     Header,
     Labels,
     Missing,
+    OneCriterion,
     Output,
     RateOf,
     ScaleLevels,
@@ -67,6 +68,7 @@ def compare(
     sheet: SheetName = None,
     missing: Missing = None,
     gold_as: GoldAs = None,
+    criterion: OneCriterion = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -95,7 +97,7 @@ def compare(
         golds=golds,
         costs=class_values(costs, "--costs"),
         base_rate=class_values(base_rate, "--base-rate"),
-        **layout_of(columns, header, sheet, missing, gold_as),
+        **layout_of(columns, header, sheet, missing, gold_as, criterion),
     )
     show(comparison, comparison_view, as_json, as_csv)
 
@@ -115,6 +117,7 @@ def select(
     sheet: SheetName = None,
     missing: Missing = None,
     gold_as: GoldAs = None,
+    criterion: OneCriterion = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -135,7 +138,7 @@ def select(
             golds=golds,
             costs=class_values(costs, "--costs"),
             base_rate=class_values(base_rate, "--base-rate"),
-            **layout_of(columns, header, sheet, missing, gold_as),
+            **layout_of(columns, header, sheet, missing, gold_as, criterion),
         )
     show_selection(selection, as_json)
 
@@ -165,6 +168,7 @@ def stress(
     sheet: SheetName = None,
     missing: Missing = None,
     gold_as: GoldAs = None,
+    criterion: OneCriterion = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -187,7 +191,7 @@ def stress(
         draws=draws,
         seed=seed,
         progress=True,
-        **layout_of(columns, header, sheet, missing, gold_as),
+        **layout_of(columns, header, sheet, missing, gold_as, criterion),
     )
     show(result, stress_view, as_json, as_csv)
 
@@ -213,6 +217,7 @@ def report(
     sheet: SheetName = None,
     missing: Missing = None,
     gold_as: GoldAs = None,
+    criterion: OneCriterion = None,
     seed: Seed = 0,
 ) -> None:
     """Write one HTML file that works offline."""
@@ -241,7 +246,7 @@ def report(
         title=title,
         seed=seed,
         progress=True,
-        **layout_of(columns, header, sheet, missing, gold_as),
+        **layout_of(columns, header, sheet, missing, gold_as, criterion),
     )
     page.save(output)
     warn(notice.message for notice in page.notices if notice.code in ("verdicts_redone", "verdicts_unexplained"))

@@ -20,19 +20,31 @@ def show_summary(summary: TableSummary, output: Path | None, as_json: bool) -> N
         for line in _lines(summary, output):
             print(plain(line))
     warn(summary.warnings)
-    if summary.stopped or summary.failed == summary.rows:
+    if summary.stopped or all(own.failed == own.rows for own in summary.criteria.values() or [summary]):
         raise CouncilError(summary.stopped or "no seat answered any row")
 
 
 def _lines(summary: TableSummary, output: Path | None) -> Iterator[str]:
+    done = f"Wrote {summary.rows:,} rows to {output}" if output else f"Decided {summary.rows:,} rows (-o saves them)"
+    if summary.criteria:
+        yield f"{done}, on {len(summary.criteria)} criteria." if len(summary.criteria) > 1 else f"{done}."
+        yield from (" ".join(_about_the_verdicts(own, name)) for name, own in summary.criteria.items())
+    else:
+        yield from _about_the_verdicts(summary, done)
+    if kept := [own.traces for own in summary.criteria.values() or [summary] if own.traces]:
+        spent = f"{summary.usage.calls:,} calls, {dollars(summary.usage.cost)}"
+        where = f"{kept[0]} and the like" if len(kept) > 1 else kept[0]
+        yield f"Played {summary.played:,} games: {spent}. All games are kept in {where}."
+
+
+def _about_the_verdicts(summary: TableSummary, heading: str) -> Iterator[str]:
     times = " \u00d7" if any(answer[-1].isdigit() for answer in summary.answers) else ""
     counts = [f"{rows:,}{times} {answer:.40}" for answer, rows in list(summary.answers.items())[:_MOST_ANSWERS]]
     if others := sum(list(summary.answers.values())[_MOST_ANSWERS:]):
         counts.append(f"{others:,} others")
     if summary.failed:
         counts.append(f"{summary.failed:,} failed with no verdict")
-    done = f"Wrote {summary.rows:,} rows to {output}" if output else f"Decided {summary.rows:,} rows (-o saves them)"
-    yield f"{done}: {', '.join(counts)}."
+    yield f"{heading}: {', '.join(counts)}."
     decided = summary.rows - summary.failed
     yield f"Calibrated: {summary.calibrated:,} of {decided:,} verdicts." if summary.calibrated else "Not calibrated."
     if summary.fit is not None:
@@ -45,6 +57,3 @@ def _lines(summary: TableSummary, output: Path | None) -> Iterator[str]:
         yield position_biases(summary.position_bias)
     if summary.abstained:
         yield f"{summary.abstained:,} rows are for a human to decide."
-    if summary.traces:
-        spent = f"{summary.usage.calls:,} calls, {dollars(summary.usage.cost)}"
-        yield f"Played {summary.played:,} games: {spent}. All games are kept in {summary.traces}."

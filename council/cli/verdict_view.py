@@ -7,9 +7,11 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
+from council.calibration.scorecard import Scorecard
 from council.calibration.verdict import TERM_NAMES, Verdict, answers_of, percent, stance_of, tied_answers
-from council.cli.terminal import cell, dollars, plain, position_biases
+from council.cli.terminal import cell, dollars, plain, position_biases, ruled_table
 from council.protocols.moves import Move
+from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
 _VERBS = {
@@ -26,7 +28,6 @@ _MOST_BARS = 12
 
 def verdict_view(verdict: Verdict) -> RenderableType:
     trace = verdict.trace
-    usage = verdict.usage
     state = "calibrated" if verdict.calibrated else "not calibrated"
     headline = Text.assemble(
         "For a human to decide. Best guess: " if verdict.abstained else "Answer: ",
@@ -43,13 +44,26 @@ def verdict_view(verdict: Verdict) -> RenderableType:
         headline.append(f"\nScore: {verdict.score:.2f}")
     if verdict.abstained and verdict.answer_set:
         headline.append(f"\nNot ruled out: {', '.join(answer_text(trace, label) for label in verdict.answer_set)}")
-    spent = f"{usage.calls} calls, {usage.prompt_tokens + usage.completion_tokens:,} tokens, {dollars(usage.cost)}"
     tables = [table for table in (_dialogue(trace), _bars(verdict), _seats(verdict)) if table.rows]
     parts: list[RenderableType] = [cell(trace.question, "bold")]
     for section in [*tables, *_biases(verdict), *_reasons(verdict), headline]:
         parts += ["", section]
-    parts.append(Text(f"{spent}; verdict {verdict.id}", "dim"))
+    parts.append(Text(f"{_spent(verdict.usage)}; verdict {verdict.id}", "dim"))
     return Group(*parts)
+
+
+def scorecard_view(card: Scorecard) -> RenderableType:
+    table = ruled_table("Criterion", "Answer", "Confidence", "", "Verdict's id")
+    for name, verdict in card.criteria.items():
+        state = "for a human" if verdict.abstained else "calibrated" if verdict.calibrated else "not calibrated"
+        figures = (percent(verdict.confidence), state, verdict.id) if verdict.answer else ()
+        table.add_row(cell(name), cell(verdict.answer or "failed"), *figures)
+    score = "No score" if card.score is None else f"Score: {card.score:.2f}"
+    return Group(table, Text(score, "bold"), Text(_spent(card.usage), "dim"))
+
+
+def _spent(usage: Usage) -> str:
+    return f"{usage.calls} calls, {usage.prompt_tokens + usage.completion_tokens:,} tokens, {dollars(usage.cost)}"
 
 
 def answer_text(trace: Trace, label: str) -> str:

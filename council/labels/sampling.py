@@ -13,7 +13,7 @@ from council.base.settings import nearest
 from council.files.criterion_views import criterion_among, gold_column_of, gold_columns_in, own_column_of
 from council.files.keeping import keep_if_changed, mark_as_written
 from council.files.layout import FIELDS, ID_NAMES, SEAT_NAMES, Layout, holds_traces, is_material
-from council.files.loading import Reading, criteria_in, load
+from council.files.loading import Reading, criteria_in, load, opened
 from council.files.tables.held import HeldTable
 from council.files.tables.rows import Table
 from council.files.tables.writing import format_of, write_table
@@ -84,7 +84,8 @@ def write_sample(
         raise InputError(f"{output} has golds in it, which would be lost; give the new sheet another name")
     whole = opened(source, Reading(layout))
     names = _criteria_to_label(whole, layout, criteria)
-    parts = {name: _Part.of(whole, layout.of_criterion(name), seats) for name in names or [None]}
+    views: Sequence[str | None] = names or (None,)
+    parts = {name: _Part.of(whole, layout.of_criterion(name), seats) for name in views}
     places = _matched(whole, layout, parts)
     order = list(range(len(places)))
     random.Random(seed).shuffle(order)

@@ -16,6 +16,8 @@ from scipy.special import stdtrit
 from council.aggregators._core.tally import Floats, Ints, Mask
 
 Interval = tuple[float, float]
+#: A value with its interval.
+Estimated = tuple[float, Interval]
 
 _Z = 1.959964
 # Judges that are too timid need a slope above 1. A far larger one would only magnify noise.
@@ -140,17 +142,17 @@ def wilson(rate: float, trials: float) -> tuple[float, float]:
     return min(max(centre - margin, 0), rate), max(min(centre + margin, 1), rate)
 
 
-def difference_interval(first: Mean, second: Mean, correlation: float) -> tuple[float, float]:
+def difference_interval(first: Estimated, second: Estimated, correlation: float) -> Interval:
     """The interval of a difference, from each mean's own, by recovering its variance at either end (Newcombe 1998)."""
-    first_low, first_high = first.interval()
-    second_low, second_high = second.interval()
+    first_value, (first_low, first_high) = first
+    second_value, (second_low, second_high) = second
 
     def margin(one: float, other: float) -> float:
         return math.sqrt(max(one**2 + other**2 - 2 * correlation * one * other, 0))
 
-    gap = first.value - second.value
-    below = margin(first.value - first_low, second_high - second.value)
-    above = margin(first_high - first.value, second.value - second_low)
+    gap = first_value - second_value
+    below = margin(first_value - first_low, second_high - second_value)
+    above = margin(first_high - first_value, second_value - second_low)
     return gap - below, gap + above
 
 

@@ -1,36 +1,29 @@
-"""`measure`: a rate or a mean score, with an interval that the labels back."""
+"""A rate or a mean score, with an interval that the labels back."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, combinations
-from typing import Self, Unpack
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array
 
 from council.aggregators._core.tally import Floats, Ints, Mask
-from council.aggregators.base import leaders
-from council.base.cells import column_named
 from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.base.notices import Notice, WithNotices, notice_of
 from council.base.settings import nearest
 from council.calibration.coverage import FEWEST_LABELS
-from council.files.layout import Columns, FileSettings, checked_path
-from council.files.loading import Reading, Traces
-from council.grading.cross_fitting import Graded, RowOutcome, labels_unlike_rows
-from council.grading.sources import load_labelled, rule_of, standing_verdicts
-from council.grading.verdicts import Verdicts
+from council.files.layout import checked_path
+from council.grading.cross_fitting import Graded, labels_unlike_rows
 from council.labels.checks import in_one_block, unlike_the_votes
 from council.labels.design import MAX_GROUPS, Partition, SampleDesign
-from council.labels.sheets import GoldSource
 from council.measurement.prediction_powered import Interval, Mean, Sample, difference_interval, estimate_mean
+from council.measurement.quantity import Quantity, answer_of, posterior_of, several
 from council.protocols.labels import as_label, match_label
 from council.protocols.rows import CellTable
-from council.protocols.tasks.classes import Classes
-from council.protocols.tasks.task import Task
 
 #: A group's value in the column `by`, or its values in several.
 GroupKey = str | tuple[str, ...]
@@ -43,7 +36,6 @@ _LARGE_GAP_IN_DOUBT = 0.04
 _FEWEST_IN_A_GROUP = 20
 # So small a share of the rows can't move a rate by much, whatever is true of them.
 _MOST_UNREPRESENTED = 0.01
-_MOST_GROUPS_IN_FULL = 6
 
 
 class Rate(Frozen):
@@ -95,6 +87,9 @@ class Measurement(Rate, WithNotices):
         groups: Each group's own `Rate`, the highest first. With several columns, a key is a tuple.
         paired_by: The column by which the groups' rows were paired, if any were.
         differences: A `Gap` for every two groups, the higher first.
+        criteria: Each criterion's own `Measurement`, if the table has criteria.
+        weights: Each criterion's part in the total, if the figure is one. They add up to 1. A total is on their
+            scale if they all have the same, and otherwise from 0 to 1. Its `worth` is the mean of theirs.
         assumes: What the intervals rest on.
         notices: Whatever speaks against that, and what was assumed of the table. `warnings` is their text.
     """
@@ -107,10 +102,16 @@ class Measurement(Rate, WithNotices):
     paired_by: str | None = None
     groups: dict[GroupKey, Rate] = Field(default_factory=dict)
     differences: list[Gap] = Field(default_factory=list, repr=False)
+    criteria: dict[str, "Measurement"] = Field(default_factory=dict, repr=False, exclude_if=lambda given: not given)
+    weights: dict[str, float] = Field(default_factory=dict, exclude_if=lambda given: not given)
     assumes: str = "the labelled rows are a random sample of the rows"
 
     @property
     def title(self) -> str:
+        if self.weights:
+            return (
+                f"Total of {len(self.weights)} criteria" if len(self.weights) > 1 else f"Total of {min(self.weights)}"
+            )
         counts = [x if self.values.get(x, 1) == 1 else f"{x} (as {self.values[x]:g})" for x in self.of]
         title = f"Rate of {' or '.join(counts)}" if self.of else "Mean score"
         return f"{title}, excluding {' and '.join(self.excluding)}" if self.excluding else title
@@ -124,70 +125,19 @@ class Measurement(Rate, WithNotices):
             if (gap.second, gap.first) == names:
                 interval = (-gap.interval[1], -gap.interval[0]) if gap.interval else None
                 return Gap(first=gap.second, second=gap.first, value=-gap.value, interval=interval, paired=gap.paired)
+        if names[0] != names[1]:
+            raise InputError(f"{name_of(names[0])!r} and {name_of(names[1])!r} are of criteria that can't be compared")
         raise InputError(f"a difference is between two groups, and both of these are {names[0]!r}")
 
     def _group(self, given: object) -> GroupKey:
         if not self.groups:
             raise InputError("there are no groups; name their column with `by`")
         keys = {name_of(key): key for key in self.groups}
-        wanted = name_of(tuple(map(as_label, _several(given))))
+        wanted = name_of(tuple(map(as_label, several(given))))
         name = match_label(wanted, keys)
         if name is None:
             raise InputError(f"there is no group {wanted!r}; {nearest(wanted, keys)}")
         return keys[name]
-
-
-@dataclass(frozen=True)
-class Quantity:
-    """What each candidate counts for, from 0 to 1. For a mean score, those stand for the ends of the `scale`."""
-
-    values: dict[str, float]
-    of: list[str]
-    excluding: list[str]
-    scale: Interval | None = None
-
-    @classmethod
-    def asked(cls, graded: Graded, of: object, declared: Task | None, excluding: object = None) -> Self:
-        """The rate of the verdicts `of`, or else the mean score of the rows' task, or of one that is `declared`."""
-        labels = list(dict.fromkeys(label for outcome in graded.outcomes for label in _posterior_of(outcome)))
-        if not labels:
-            raise InputError(f"{graded.rows.table.name}: no row has a verdict")
-        task = declared if declared and not declared.is_implicit else graded.rows.task
-        if task.is_implicit:
-            labels += [label for label in task.labels if label not in labels]
-        excluded = list(dict.fromkeys(_candidate(name, labels, "excluding") for name in _several(excluding)))
-        if wanted := _values_asked(of, labels):
-            if both := wanted.keys() & set(excluded):
-                raise InputError(f"{min(both)!r:.80} is both counted and excluded")
-            return cls(wanted, list(wanted), excluded)
-        levels = (task if task.candidates else replace(task, candidates=tuple(labels))).values()
-        if levels is None:
-            raise InputError(
-                f"say what to measure: the rate of a verdict, as in --of {labels[0]:.60} (the candidates are "
-                f"{', '.join(labels):.200}), or a mean score with --scale"
-            )
-        levels = {level: value for level, value in levels.items() if not match_label(level, excluded)}
-        if len(levels) < 2:
-            raise InputError("a mean score needs two levels that are not excluded")
-        low, high = min(levels.values()), max(levels.values())
-        values = {}
-        for label in (label for label in labels if label not in excluded):
-            if (level := match_label(label, levels)) is None:
-                raise InputError(f"the candidate {label!r:.80} is not a level of the scale {list(levels)!r:.200}")
-            values[label] = (levels[level] - low) / (high - low)
-        of_levels = {level: (value - low) / (high - low) for level, value in levels.items()}
-        return cls(of_levels | values, [], excluded, (low, high))
-
-    @property
-    def is_a_rate(self) -> bool:
-        return self.scale is None and set(self.values.values()) == {1}
-
-    @property
-    def span(self) -> float:
-        return self.scale[1] - self.scale[0] if self.scale else 1.0
-
-    def shown(self, share: float) -> float:
-        return (self.scale[0] if self.scale else 0.0) + share * self.span
 
 
 @dataclass(frozen=True)
@@ -207,7 +157,7 @@ class MeasuredValues:
     @classmethod
     def of(cls, graded: Graded, quantity: Quantity, design: SampleDesign) -> Self:
         value, excluded = quantity.values, quantity.excluding
-        outcomes = [(_answer_of(outcome), _posterior_of(outcome)) for outcome in graded.outcomes]
+        outcomes = [(answer_of(outcome), posterior_of(outcome)) for outcome in graded.outcomes]
         outcome_of = np.array(graded.outcome_of)
 
         def expected(value_of: Callable[[str], float]) -> Floats:
@@ -255,120 +205,34 @@ class MeasuredValues:
         return estimate_mean(sample, quantity.is_a_rate)
 
 
-def _several(given: object) -> list[object]:
-    if given is None:
-        return []
-    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+class Figure(NamedTuple):
+    """A rate, with what it takes to set it against another or add it to one.
 
-
-def _values_asked(of: object, labels: Sequence[str]) -> dict[str, float]:
-    """What each of the verdicts `of` counts for. They are a mapping, or names that may end as in `tie=0.5`."""
-    values: dict[str, float] = {}
-    for given in _several(of):
-        name, value = given, of[given] if isinstance(of, Mapping) else 1
-        if "=" in as_label(given) and not match_label(given, labels):
-            name, _, value = as_label(given).rpartition("=")
-        label = _candidate(name, labels, "of")
-        try:
-            number = float(value)
-        except (TypeError, ValueError):
-            number = math.nan
-        if not 0 <= number <= 1:
-            raise InputError(f"of: {label!r:.80} must count for a number from 0 to 1, and not {value!r:.80}")
-        if values.setdefault(label, number) != number:
-            raise InputError(f"of: {label!r:.80} is given two values")
-    return values
-
-
-def _candidate(name: object, labels: Sequence[str], setting: str) -> str:
-    label = Classes(tuple(labels)).read_vote(as_label(name))
-    if label is None:
-        raise InputError(
-            f"{setting}: {as_label(name)!r:.80} is not a candidate (a class that no seat gave needs --candidates); "
-            f"{nearest(as_label(name), labels)}"
-        )
-    return label
-
-
-def _answer_of(outcome: RowOutcome) -> str:
-    """The verdict, or the likeliest answer where a table's verdict has been overwritten with no candidate."""
-    is_a_candidate = not outcome.posterior or outcome.answer in outcome.posterior
-    return outcome.answer if is_a_candidate else leaders(outcome.posterior)[0]
-
-
-def _posterior_of(outcome: RowOutcome) -> dict[str, float]:
-    """A verdict's posterior. That of a rule which gives only an answer is all on that answer."""
-    return outcome.posterior or ({outcome.answer: 1.0} if outcome.answer else {})
-
-
-def measure(
-    source: Traces | Verdicts,
-    *,
-    of: object = None,
-    excluding: object = None,
-    by: str | Sequence[str] | None = None,
-    scale: Sequence[object] | None = None,
-    golds: GoldSource | None = None,
-    width: float | None = None,
-    seats: Collection[str] | None = None,
-    candidates: Sequence[object] | None = None,
-    columns: Columns | None = None,
-    **settings: Unpack[FileSettings],
-) -> Measurement:
-    """A rate or a mean score with a 95% interval, from judged rows and a random few that have a gold.
-
-    Counting verdicts is biased, since judges err more in one direction. So the judges' mean over all the rows is
-    corrected by their mean error on the labelled ones. The better they are, the narrower the interval; if they are
-    useless, it is that of the labels alone. The labels must be a random sample. No model is called.
-
-    Args:
-        source: A verdict table, recorded votes or traces: a file, a data frame, rows, or what `decide` returned.
-        of: The verdict whose rate is wanted, a list of several, or a mapping to what each counts for, such as
-            `{"new": 1, "tie": 0.5}`. Leave it out for the mean score on a scale.
-        excluding: The verdict, or several, for rows to which the question doesn't apply. The rate is among the rest.
-        by: A column, such as `system`, or a list of several. Each group is corrected by its own labels.
-        scale: The levels that the votes are ratings on, from lowest to highest.
-        golds: More labels: a sheet from `council sample`, a table with `id` and `gold`, a mapping from id to gold, or
-            a list of such files.
-        width: The width of interval that you want, end to end, such as 0.05. By default, halfway from the present
-            one to that with every row labelled.
-        seats: The seats to keep, of votes or traces. Other columns are then left alone.
-        candidates: The candidates of votes that list none. By default, every answer that a seat gave.
-        columns: The table's own names for our fields, as in `{"gold": "label"}`.
-        settings: `header`, `sheet`, `gold_as` and `missing`, as for `aggregate`.
-
-    Returns:
-        The `value` and its `interval`, the same for each of the `groups`, and the `difference` between any two.
-
-    Raises:
-        InputError: If the table can't be read in just one way, or a setting is not valid.
-
-    >>> rate = measure("systems.csv", of="pass", by="system")
-    >>> rate.interval[0] < rate.value < rate.interval[1], sorted(rate.groups)
-    (True, ['new', 'old'])
-    >>> rate.difference("new", "old").interval[0] > 0
-    True
+    For each of its rows, it has the row's place, its cluster, its prompt, and its `influence` as in a `Mean`.
     """
-    if width is not None and not 0 < width < math.inf:
-        raise InputError(f"`width` is that of the interval that you want, such as 0.05, and not {width:g}")
-    reading = grouped_by(by, Reading.of(seats, candidates, scale, columns, **settings))
-    loaded = load_labelled(source, reading, golds, needs_games=seats is not None)
-    graded = standing_verdicts(source, loaded, reading, rule_of(loaded)).graded
-    return measured(graded, Quantity.asked(graded, of, reading.task, excluding), by, width)
+
+    rate: Rate
+    rows: Ints
+    clusters: Ints
+    prompts: Ints
+    influence: Floats
 
 
-def grouped_by(by: str | Sequence[str] | None, reading: Reading) -> Reading:
-    """The reading, with the columns `by` taken for a system's name, and so for no seats."""
-    layout = reading.layout
-    for column in map(as_label, _several(by)):
-        if column_named(column, ["gold", "verdict", *layout.mapped.get("gold", ())]):
-            raise InputError(f"the rows can't be grouped by {column!r}, which is what is being measured")
-        layout = layout.with_a_system(column)
-    return replace(reading, layout=layout)
+class Figures(NamedTuple):
+    """A `measurement`, with the figure of its `whole` table and those of its `groups`."""
+
+    measurement: Measurement
+    whole: Figure
+    groups: dict[GroupKey, Figure]
+    prompt_column: str | None
 
 
 def measured(graded: Graded, quantity: Quantity, by: str | Sequence[str] | None, width: float | None) -> Measurement:
     """The measurement of a quantity over graded rows, and over the groups of the columns `by`."""
+    return figures_of(graded, quantity, by, width).measurement
+
+
+def figures_of(graded: Graded, quantity: Quantity, by: str | Sequence[str] | None, width: float | None) -> Figures:
     if width is not None and width > quantity.span:
         raise InputError(f"`width` is {width:g}, which is more than the whole range; 5 points are 0.05")
     rows = graded.rows
@@ -381,12 +245,19 @@ def measured(graded: Graded, quantity: Quantity, by: str | Sequence[str] | None,
     in_a_block = in_one_block(np.flatnonzero(design.is_labelled).tolist(), range(len(rows)))
     doubts = _doubts(graded, values, bool(in_a_block))
     why_not = {name: doubts or _unrepresented(part.design) for name, part in parts.items()}
-    means = {name: part.mean(quantity) for name, part in parts.items()}
-    rates = {name: _rate(parts[name], means[name], quantity, width, why_not[name]) for name in parts}
-    groups = dict(sorted(rates.items(), key=lambda item: -item[1].value))
     unrepresented = _unrepresented(design)
+
+    def figure(part: MeasuredValues, its_rows: Ints, why_not: Sequence[Notice]) -> Figure:
+        mean = part.mean(quantity)
+        rate = _rate(part, mean, quantity, width, why_not)
+        influence = mean.influence if mean else np.zeros(len(its_rows))
+        return Figure(rate, its_rows, part.design.clusters, part.design.prompts, influence)
+
+    whole = figure(values, np.arange(len(rows)), doubts or unrepresented)
+    figures = highest_first({name: figure(parts[name], members[name], why_not[name]) for name in parts})
+    groups = {name: found.rate for name, found in figures.items()}
     columns = [partition.column for partition in partitions]
-    differences = _differences(design, {name: members[name] for name in groups}, means, groups, quantity)
+    differences = differences_between(figures)
     notices = [
         *_without_labels(values, groups),
         *doubts,
@@ -396,8 +267,8 @@ def measured(graded: Graded, quantity: Quantity, by: str | Sequence[str] | None,
         *in_a_block,
         *rows.notices,
     ]
-    return Measurement(
-        **dict(_rate(values, values.mean(quantity), quantity, width, doubts or unrepresented)),
+    measurement = Measurement(
+        **dict(whole.rate),
         of=quantity.of,
         values={} if quantity.is_a_rate or quantity.scale else quantity.values,
         excluding=quantity.excluding,
@@ -408,12 +279,17 @@ def measured(graded: Graded, quantity: Quantity, by: str | Sequence[str] | None,
         paired_by=design.prompt_column if any(gap.paired for gap in differences) else None,
         notices=list(dict.fromkeys(notices)),
     )
+    return Figures(measurement, whole, figures, design.prompt_column)
+
+
+def highest_first(figures: Mapping[GroupKey, Figure]) -> dict[GroupKey, Figure]:
+    return dict(sorted(figures.items(), key=lambda item: -item[1].rate.value))
 
 
 def _partitions(table: CellTable, by: str | Sequence[str] | None) -> list[Partition]:
     paths = (
         checked_path(as_label(name), table.name, table.columns, map(table.__getitem__, range(len(table))))
-        for name in _several(by)
+        for name in several(by)
     )
     return [Partition.of(path, table.column(path)) for path in dict.fromkeys(paths)]
 
@@ -467,33 +343,34 @@ def _rate(
     return rate.model_copy(update=backed)
 
 
-def _differences(
-    design: SampleDesign,
-    members: dict[GroupKey, Ints],
-    means: dict[GroupKey, Mean | None],
-    rates: dict[GroupKey, Rate],
-    quantity: Quantity,
-) -> list[Gap]:
-    if len(members) < 2:
+def correlations(figures: Collection[Figure]) -> Floats:
+    """How every two figures' errors go together, by the clusters that they share. See `Mean.influence`."""
+    return _products([figure.clusters for figure in figures], [figure.influence for figure in figures])
+
+
+def _products(places: Sequence[Ints], values: Sequence[Floats]) -> Floats:
+    """The dot product of every two sparse vectors, each of which has its `values` at its `places`."""
+    vector_of = np.repeat(np.arange(len(places)), list(map(len, places)))
+    vectors = csr_array((np.concatenate(values), (vector_of, np.concatenate(places))))
+    products: Floats = (vectors @ vectors.T).toarray()
+    return products
+
+
+def differences_between(figures: Mapping[GroupKey, Figure]) -> list[Gap]:
+    if len(figures) < 2:
         return []
-    influence = np.zeros(len(design.clusters))
-    group_of = np.zeros(len(design.clusters), np.intp)
-    for number, (name, rows) in enumerate(members.items()):
-        mean = means[name]
-        influence[rows] = mean.influence if mean else 0
-        group_of[rows] = number
-    by_cluster = csr_array((influence, (group_of, design.clusters)))
-    correlation = (by_cluster @ by_cluster.T).toarray()
-    has_the_prompt = csr_array((np.ones(len(group_of)), (group_of, design.prompts))).sign()
-    paired = (has_the_prompt @ has_the_prompt.T).toarray()
+    correlation = correlations(figures.values())
+    prompts = [np.unique(figure.prompts) for figure in figures.values()]
+    paired = _products(prompts, [np.ones(len(own)) for own in prompts])
     gaps = []
-    for (one, first), (other, second) in combinations(enumerate(members), 2):
-        higher, lower = means[first], means[second]
+    for (one, first), (other, second) in combinations(enumerate(figures), 2):
+        higher, lower = figures[first].rate, figures[second].rate
         interval = None
-        if higher and lower and rates[first].interval and rates[second].interval:
-            low, high = difference_interval(higher, lower, float(correlation[one, other]))
-            interval = (low * quantity.span, high * quantity.span)
-        value = rates[first].value - rates[second].value
+        if higher.interval and lower.interval:
+            interval = difference_interval(
+                (higher.value, higher.interval), (lower.value, lower.interval), float(correlation[one, other])
+            )
+        value = higher.value - lower.value
         gaps.append(Gap(first=first, second=second, value=value, interval=interval, paired=int(paired[one, other])))
     return gaps
 
@@ -570,65 +447,3 @@ def _gap(values: Floats, design: SampleDesign, large: float, standard_errors: fl
 def name_of(key: GroupKey | list[str]) -> str:
     """A group's name, or that of the columns that it is by, as one text."""
     return key if isinstance(key, str) else " / ".join(key)
-
-
-def amount(result: Measurement, value: float) -> str:
-    return f"{value:.2f}" if result.scale else f"{value:.1%}"
-
-
-def step(result: Measurement, value: float, sign: str = "+") -> str:
-    """A difference or a width. Between rates, it is in points."""
-    return f"{value:{sign}.2f}" if result.scale else f"{100 * value:{sign}.1f}"
-
-
-def span(result: Measurement, interval: Interval | None) -> str:
-    return " to ".join(amount(result, end) for end in interval) if interval else "no interval"
-
-
-def gap_span(result: Measurement, gap: Gap) -> str:
-    return " to ".join(step(result, end) for end in gap.interval) if gap.interval else "no interval"
-
-
-def gap_finding(gap: Gap) -> str:
-    if gap.interval is None:
-        return "unknown"
-    return "higher" if gap.interval[0] > 0 else "can't tell"
-
-
-def _wanted_width(result: Measurement, rate: Rate) -> str:
-    return f"{step(result, rate.width or 0, '')}{'' if result.scale else ' points'}"
-
-
-def more_labels(result: Measurement, rate: Rate) -> str:
-    if rate.interval is None or rate.labels == rate.rows:
-        return "-"
-    needed = "more rows" if rate.more_labels is None else f"{rate.more_labels:,}"
-    return f"{needed} for {_wanted_width(result, rate)}"
-
-
-def main_differences(result: Measurement) -> list[Gap]:
-    """All of them for a few groups. For more, each group against the highest."""
-    if len(result.groups) <= _MOST_GROUPS_IN_FULL:
-        return result.differences
-    return result.differences[: len(result.groups) - 1]
-
-
-def explanation(result: Measurement) -> list[str]:
-    """What the whole table's figure rests on, a sentence at a time."""
-    counted = f"Counting the verdicts would give {amount(result, result.counted)}."
-    if result.withheld:
-        return [f"There is no interval, since {result.withheld}.", counted]
-    if result.interval is None:
-        which = " that is not excluded" if result.labels else ""
-        return [f"None of the {result.rows:,} rows has a label{which}, so nothing corrects the judges.", counted]
-    if result.labels == result.rows:
-        return [f"All {result.rows:,} rows have a label, so only more rows would narrow the interval.", counted]
-    width = _wanted_width(result, result)
-    if result.more_labels is None:
-        more = f"Even labelling every row would not narrow the interval to {width}; that takes more rows."
-    elif result.more_labels:
-        more = f"About {result.more_labels:,} more labels would narrow the interval to {width}."
-    else:
-        more = f"The interval is no wider than {width} already."
-    worth = f"With the judges, the {result.labels:,} labels of {result.rows:,} rows are worth {result.worth:,.0f}."
-    return [worth, more, counted, f"This holds only if {result.assumes}."]

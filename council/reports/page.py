@@ -16,7 +16,8 @@ from council.aggregators._core.additive import NEGLIGIBLE_WEIGHT
 from council.base.notices import Notice
 from council.files.keeping import keep_if_changed, mark_as_written
 from council.files.text import AnyPath, replacing
-from council.measurement import rates
+from council.measurement import wording
+from council.measurement.rates import name_of
 from council.protocols.records import Usage
 from council.protocols.trace import real_seats_in
 from council.reports.attacks import late_attacks
@@ -73,7 +74,8 @@ def build_report(contents: Contents, title: str) -> Report:
             count=len(traces),
             seat_count=len(real_seats_in(traces)),
             late_attacks=late_attacks(contents.stress) if contents.stress else {},
-            text=rates,
+            text=wording,
+            name_of=name_of,
             usage=Usage.of(call for trace in traces for call in trace.calls),
             window=drift_window(len(traces)),
             most_seats_plotted=MOST_SEATS_PLOTTED,

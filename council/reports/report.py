@@ -11,7 +11,7 @@ from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
 from council.grading.sources import load_labelled, stakes_for
 from council.labels.sheets import GoldSource
-from council.measurement.rates import grouped_by
+from council.measurement.measure import grouped_by
 from council.reports.contents import contents_of
 from council.reports.page import Report, build_report
 from council.reports.shown_verdicts import ShownVerdicts

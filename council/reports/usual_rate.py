@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from council.grading.cross_fitting import Graded
 from council.labels.design import MAX_GROUPS
-from council.measurement.rates import Measurement, Quantity, measured
+from council.measurement.quantity import Quantity
+from council.measurement.rates import Measurement, measured
 from council.protocols.labels import match_label
 
 _FAVOURABLE = ("pass", "yes", "true", "correct", "1")
