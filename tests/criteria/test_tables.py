@@ -1,0 +1,239 @@
+"""`decide`, `aggregate` and `sample` on tables with criteria."""
+
+import csv
+import shutil
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from council import InputError, aggregate, measure, read_traces
+from tests import rubric
+from tests.rubric import BRIEF, CRITERIA, long_votes, truth
+from tests.world import codes
+
+SAMPLES = Path(__file__).parent.parent / "samples"
+
+
+def lines_of(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def save(path, lines):
+    pd.DataFrame(lines, dtype=object).to_csv(path, index=False)
+    return path
+
+
+def test_the_table_keeps_its_rows_and_gains_each_criterions_columns_and_a_score(council_with, tmp_path):
+    table = [cells | {"score": "mine", "reason": "mine too"} for cells in rubric.rows(50, labelled=35)]
+    cards = council_with().decide(table, tmp_path / "graded.csv")
+    written = lines_of(tmp_path / "graded.csv")
+    assert list(written[0])[:8] == [*list(table[0])[:5], "input_score", "reason", "grounded_verdict"]
+    assert [line["tone_verdict"] for line in written] == [truth("tone", n) for n in range(50)]
+    assert [line["grounded_verdict"] for line in written] == [truth("grounded", n) for n in range(50)]
+    assert [float(line["score"]) for line in written] == [card.score for card in cards]
+    assert (len(cards), cards[43].score, cards.criteria["tone"][43].answer) == (50, 0.875, "2")
+    assert (cards.summary.calibrated, cards.summary.played, cards.summary.criteria["tone"].labels) == (50, 100, 35)
+    assert list(cards.to_frame().columns) == list(written[0])
+
+    again = council_with().decide(tmp_path / "graded.csv", tmp_path / "graded.csv")
+    assert (again.summary.played, lines_of(tmp_path / "graded.csv")) == (0, written)
+
+
+def test_a_new_criterion_is_all_that_is_paid_for(council_with, provider, tmp_path):
+    table = rubric.rows(20, labelled=20)
+    council_with().decide(table, tmp_path / "graded.csv")
+    provider.requests.clear()
+    council = council_with(criteria=CRITERIA | {"brief": BRIEF})
+    assert council.estimate(table, tmp_path / "graded.csv", command="decide").total.calls == 40
+    summary = council.decide(table, tmp_path / "graded.csv").summary
+    assert {rubric.criterion_of(request) for request in provider.requests} == {"brief"}
+    assert [own.calibrated for own in summary.criteria.values()] == [20, 20, 0]
+
+
+def test_a_rows_criteria_are_asked_together_however_slow_one_is(council_with, provider):
+    council = council_with(seats=[seat | {"concurrency": 2} for seat in rubric.settings(provider)["seats"]])
+    for script in provider.scripts.values():
+        # Every call on tone needs a repair, so alone it would fall ever further behind.
+        script[:] = [lambda x: "Hmm." if "polite" in x.text and "Hmm." not in x.text else rubric.honest(x)]
+    council.decide(rubric.rows(60))
+    latest = {"grounded": 0, "tone": 0}
+    for request in provider.requests:
+        latest[rubric.criterion_of(request)] = max(latest[rubric.criterion_of(request)], request.number)
+        assert abs(latest["grounded"] - latest["tone"]) <= 8
+
+
+def test_one_budget_holds_for_all_the_criteria_and_the_run_resumes(council_with, provider, tmp_path):
+    seats = [seat | {"concurrency": 1} for seat in rubric.settings(provider)["seats"]]
+    council = council_with(seats=seats)
+    price = council.deliberate({"reply": "Reply number 1."}, criterion="tone").usage.cost / 2
+    provider.requests.clear()
+    stopped = council.decide(rubric.rows(30), tmp_path / "graded.csv", budget=40 * price).summary
+    assert 40 <= len(provider.requests) <= 42
+    assert "budget" in stopped.stopped
+    assert council.decide(rubric.rows(30), tmp_path / "graded.csv", budget=40 * price).summary.played == 0
+    assert council.decide(rubric.rows(30), tmp_path / "graded.csv").summary.failed == 0
+    assert len(provider.requests) == 120
+
+
+def test_each_criterion_escalates_by_its_own_labels(council_with, provider):
+    seats = [provider.seat(name, rubric.honest) for name in "abc"]
+    table = rubric.rows(100, labelled=40)
+    for cells in table:
+        cells["tone_gold"] = None
+    summary = council_with(seats=seats, aggregator={"name": "auto", "escalate": True}).decide(table).summary
+    assert summary.criteria["grounded"].usage.calls < summary.criteria["tone"].usage.calls == 300
+
+
+@pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
+def test_a_sheet_has_a_column_for_each_criterion_and_may_be_filled_in_part(council_with, cli, write, name):
+    council_with()
+    write("rows.jsonl", rubric.rows(60))
+    assert cli("decide", "council.yaml", "rows.jsonl", "-o", "graded.csv").code == 0
+    assert cli("sample", "graded.csv", "-n", 30, "-o", name).code == 0
+    read, to = (
+        (pd.read_csv, "to_csv") if name.endswith("csv") else (partial(pd.read_excel, engine="openpyxl"), "to_excel")
+    )
+    sheet = read(name)
+    assert list(sheet) == ["row_key", "id", "system", "reply", "grounded_gold", "tone_gold"]
+    numbers = [int(x[1:]) for x in sheet["id"]]
+    sheet["tone_gold"] = [truth("tone", n) for n in numbers]
+    sheet["grounded_gold"] = [truth("grounded", n) if place < 20 else None for place, n in enumerate(numbers)]
+    getattr(sheet.drop(columns="id").rename(columns={"tone_gold": "Tone Gold"})[::-1], to)(name, index=False)
+    assert "has golds in it" in cli("sample", "graded.csv", "-o", name).err
+
+    measured = cli("measure", "graded.csv", "--golds", name, "--json").json
+    summary = cli("decide", "council.yaml", "rows.jsonl", "-o", "graded.csv", "--golds", name, "--json").json
+    for result in (measured, summary, cli("measure", "graded.csv", "--json").json):
+        assert {x: own["labels"] for x, own in result["criteria"].items()} == {"grounded": 20, "tone": 30}
+    assert summary["played"] == 0
+
+
+def test_golds_may_have_a_line_each_or_be_a_mapping(council_with, tmp_path):
+    long = [{"id": f"r{n}", "criterion": x.upper(), "gold": truth(x, n)} for n in range(12) for x in CRITERIA]
+    mapping = {f"r{n}": {x: truth(x, n) for x in CRITERIA} for n in range(12)}
+    for golds in (save(tmp_path / "golds.csv", long), mapping):
+        cards = council_with().decide(rubric.rows(20), tmp_path / "graded.csv", golds=golds)
+        assert cards.summary.labels == 24
+        assert [line["tone_gold"] for line in lines_of(tmp_path / "graded.csv")][10:13] == ["2", "3", ""]
+
+
+def test_golds_that_are_no_criterions_are_never_dropped_silently(council_with, provider):
+    council = council_with()
+    with pytest.raises(InputError, match="nothing says which criterion 'gold' is for"):
+        council.decide([cells | {"gold": "pass"} for cells in rubric.rows(3)])
+    with pytest.raises(InputError, match="doesn't say which criterion its golds are for"):
+        council.decide(rubric.rows(3), golds={"r1": "pass"})
+    with pytest.raises(InputError, match="template shows 'tone_gold', which is a gold"):
+        council_with(task={"template": "{{ reply }} {{ tone_gold }}"}).decide(rubric.rows(3, labelled=3))
+    assert provider.requests == []
+    table = [cells | {"tome_gold": 1} for cells in rubric.rows(3)]
+    cards = council.decide(table, golds={"r1": {"groundid": "pass"}})
+    assert [x.data["criterion"] for x in cards.summary.notices if x.code == "golds_not_used"] == ["tome", "groundid"]
+    assert "tome_gold" in cards.to_frame()
+
+
+def test_golds_typed_into_the_output_are_kept(council_with, tmp_path):
+    council = council_with()
+    council.decide(rubric.rows(5), tmp_path / "graded.csv", golds={"r1": {"tone": 2}})
+    summary = council.decide(rubric.rows(5), tmp_path / "graded.csv").summary
+    assert "kept_aside" in codes(summary)
+
+
+def test_questions_with_a_line_for_each_criterion_are_asked_only_on_theirs(council_with, provider, tmp_path):
+    lines = [
+        {"id": f"r{n}", "criterion": name, "reply": f"Reply number {n}.", "gold": truth(name, n)}
+        for n in range(24)
+        for name in CRITERIA
+        if name == "tone" or n % 2
+    ]
+    cards = council_with().decide(lines, tmp_path / "graded.csv")
+    assert (len(cards), len(provider.requests), list(cards[0].criteria)) == (24, 72, ["grounded", "tone"])
+    assert {name: own.rows for name, own in measure(tmp_path / "graded.csv").criteria.items()} == {
+        "grounded": 12,
+        "tone": 24,
+    }
+    assert council_with().decide(tmp_path / "graded.csv", tmp_path / "graded.csv").summary.played == 0
+
+
+def test_one_criterion_alone_gives_an_ordinary_table(council_with, tmp_path):
+    council_with().decide(rubric.rows(30, labelled=30), tmp_path / "graded.csv", criterion="grounded")
+    assert lines_of(tmp_path / "graded.csv")[1]["verdict"] == "pass"
+    assert measure(tmp_path / "graded.csv").title == "Rate of pass, excluding n/a"
+
+
+def test_a_council_without_criteria_says_that_its_one_fit_decides_them_all(council_with):
+    council = council_with(criteria=None, candidates=["pass", "fail"], task={"template": "{{ criterion }} {{ reply }}"})
+    lines = [{"criterion": name, "reply": "Reply number 1."} for name in "xy"]
+    assert "one_fit_for_criteria" in codes(council.decide(lines).summary)
+
+
+def test_votes_get_the_verdicts_that_each_criterion_gets_apart(tmp_path):
+    lines, _ = long_votes(60, 40, leniency=(0, 1, 2, -1))
+    cards = aggregate(save(tmp_path / "votes.csv", lines), tmp_path / "graded.parquet")
+    again = aggregate(tmp_path / "graded.parquet")
+    assert len(cards) == len(again) == 120
+    assert list(again.to_frame()) == list(cards.to_frame())
+    for name in "abcd":
+        alone = aggregate(
+            [{x: line[x] for x in line if x != "criterion"} for line in lines if line["criterion"] == name]
+        )
+        for together in (cards, again):
+            assert [x.posterior for x in together.criteria[name]] == [x.posterior for x in alone]
+    assert len(read_traces(tmp_path / "graded.parquet", criterion="B")) == 120
+    with pytest.raises(InputError, match="has the criteria a, b, c, d; choose one with --criterion"):
+        read_traces(tmp_path / "votes.csv")
+
+
+def test_votes_whose_ids_all_differ_keep_their_shape_and_gain_a_fit_for_each_criterion():
+    lines, _ = long_votes(100, 60, criteria=("fair", "lenient"), leniency=(0, 2))
+    distinct = [line | {"id": f"{line['id']}-{line['criterion']}"} for line in lines]
+    verdicts = aggregate(distinct)
+    assert list(verdicts.to_frame())[:9] == [*distinct[0], "verdict"]
+    unanimous = {
+        line["criterion"]: verdict.posterior["pass"]
+        for line, verdict in zip(distinct, verdicts, strict=True)
+        if {line[x] for x in "xyz"} == {"pass"}
+    }
+    assert unanimous["lenient"] < 0.8 < unanimous["fair"]
+    as_one = aggregate(distinct, columns={"ignore": "criterion"})
+    assert len({verdict.confidence for verdict in as_one}) < len({verdict.confidence for verdict in verdicts})
+    assert list(measure(verdicts, of="pass", by="system").criteria) == ["fair", "lenient"]
+
+
+def test_votes_with_a_line_for_each_seat_too_are_gathered():
+    lines, _ = long_votes(20, 20, criteria="ab")
+    longer = [
+        {"task": line["id"], "aspect": line["criterion"], "worker": seat, "label": line[seat], "gold": line["gold"]}
+        for line in lines
+        for seat in "xyz"
+    ]
+    cards = aggregate(longer, columns={"criterion": "aspect"})
+    assert (len(cards), cards.summary.labels) == (40, 40)
+
+
+def test_each_criterion_of_votes_has_its_own_kind_of_answer(tmp_path):
+    lines = [
+        {"id": n, "criterion": name, **dict.fromkeys(["gold", "x", "y"], said)}
+        for n in range(30)
+        for name, said in [("tone", n % 3 + 1), ("grounded", "pass" if n % 2 else "fail"), ("safe", "pass")]
+    ]
+    cards = aggregate(lines, tmp_path / "graded.csv", scale=[1, 2, 3], costs={"fail": 3})
+    assert [list(verdict.posterior) for verdict in cards[0].criteria.values()] == [
+        ["1", "2", "3"],
+        *[["fail", "pass"]] * 2,
+    ]
+    assert measure(tmp_path / "graded.csv", of="pass").value == pytest.approx(2 / 3)
+    assert "not_scored" in codes(measure(tmp_path / "graded.csv"))
+    with pytest.raises(InputError, match=r"criterion tone: .*voted '9'"):
+        aggregate([*lines, lines[0] | {"id": 99, "x": 9}], scale=[1, 2, 3])
+    with pytest.raises(InputError, match="row 91: 'criterion' is empty"):
+        aggregate([*lines, lines[0] | {"criterion": ""}])
+
+
+def test_a_stored_table_with_criteria_opens_whole(tmp_path):
+    folder = shutil.copytree(SAMPLES / "criteria1", tmp_path / "stored")
+    result = measure(folder / "graded.csv", golds=folder / "sheet.csv")
+    assert (result.weights, result.labels) == ({"grounded": 0.75, "tone": 0.25}, 6)
+    assert [len(read_traces(folder / "graded.csv", criterion=name)) for name in CRITERIA] == [6, 6]
