@@ -21,8 +21,8 @@ Columns = Mapping[str, str | Sequence[str]]
 
 FIELDS = ("id", "question", "context", "candidates", "gold", "group", "rounds")
 #: `seat`, `vote` and `round` are of votes that have a row each. `ignore` names columns that mean nothing to us.
-_MAPPABLE = (*FIELDS, "system", "seat", "vote", "round", "ignore", CRITERION)
-_REPEATABLE = ("id", "question", "context", "candidates", "system", "ignore")
+_MAPPABLE = (*FIELDS, "image", "system", "seat", "vote", "round", "ignore", CRITERION)
+_REPEATABLE = ("id", "question", "context", "candidates", "image", "system", "ignore")
 _CROWDSOURCING_TERMS = {"task": "id", "worker": "seat", "label": "vote"}
 
 QUESTION_NAMES = ("prompt", "input", "query", "instruction", "problem", "messages", "conversation", "user_input")
