@@ -10,6 +10,7 @@ from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
 
 from council.base.cells import Cells, column_named, part_of, pick, present, structured
 from council.base.errors import InputError
+from council.prompts.conversations import parsed_if_a_conversation
 from council.prompts.sandbox import Sandbox, filtered, render
 from council.prompts.values import EMPTY, as_text, inline
 
@@ -151,7 +152,7 @@ class RowTemplate:
                 return int(value) if value.strip().isdecimal() else float(value)
         if value.strip().casefold() in ("false", "0", "0.0"):
             return _False(value)
-        return structured(value) if name in self._taken_apart else value
+        return structured(value) if name in self._taken_apart else parsed_if_a_conversation(value)
 
 
 def refuse_columns_in(instructions: str, columns: Collection[str]) -> None:

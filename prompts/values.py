@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from council.base.cells import present
+from council.prompts.conversations import MAX_DEPTH, turns_of
 
 EMPTY = "(empty)"
-MAX_DEPTH = 50
-_SPEAKERS = (("role", "content"), ("from", "value"))
 
 
 def as_text(value: Any, depth: int = 0) -> str:
@@ -17,7 +16,7 @@ def as_text(value: Any, depth: int = 0) -> str:
     if present(value) is None or (isinstance(value, list | tuple | Mapping) and not value):
         return EMPTY
     if turns := turns_of(value):
-        return "\n".join(labelled(speaker, said, depth + 1) for speaker, said in turns)
+        return "\n".join(labelled(turn.speaker, turn.said, depth + 1) for turn in turns)
     if isinstance(value, Mapping):
         return "\n".join(labelled(str(name), part, depth + 1) for name, part in value.items())
     if isinstance(value, list | tuple):
@@ -43,24 +42,3 @@ def labelled(name: str, value: Any, depth: int = 0) -> str:
     heading = " ".join(name.split())
     text = inline(value, depth)
     return f"{heading}:{text}" if text.startswith("\n") else f"{heading}: {text}"
-
-
-def turns_of(value: Any) -> list[tuple[str, Any]]:
-    """Who said what, if the value is a list of chat messages."""
-    if not isinstance(value, list | tuple) or not all(isinstance(message, Mapping) for message in value):
-        return []
-    for speaker, said in _SPEAKERS:
-        if all(speaker in message and said in message for message in value):
-            return [(str(message[speaker]), _said(message, speaker, said)) for message in value]
-    return []
-
-
-def _said(message: Mapping[str, Any], speaker: str, said: str) -> Any:
-    content = message[said]
-    if isinstance(content, list) and all(isinstance(part, Mapping) and "text" in part for part in content):
-        content = "\n".join(str(part["text"]) for part in content)
-    # Such as the tools that an assistant called.
-    more = {name: part for name, part in message.items() if name not in (speaker, said) and part}
-    if not more:
-        return content
-    return {said: content, **more} if content else more

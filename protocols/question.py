@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from council.base.cells import only_columns
 from council.base.frozen import Frozen, digest
-from council.protocols.images import Image
+from council.protocols.images import MAX_IMAGES, Image
 from council.protocols.labels import Candidates, as_label, clean_candidates, find_candidate
 from council.protocols.tasks.task import task_of
 from council.protocols.text import Text, encodable
@@ -32,7 +32,8 @@ class Question(Frozen):
             are the answers that the seats give.
         gold: The right answer, as a label or as a candidate's text. Honest seats never see it.
         group: Questions that share a group are never split between fitting and testing.
-        images: The pictures that its text marks as `[image 1]`, `[image 2]` and so on.
+        images: The pictures that its text marks as `[image 1]`, `[image 2]` and so on. Give each as a file's bytes, a
+            data URL or an http(s) address.
         row: The other columns of the row that it came from, as text. A rule may read them, and no gold is among them.
 
     Example:
@@ -50,7 +51,7 @@ class Question(Frozen):
     candidates: CheckedCandidates = None
     gold: Label | None = None
     group: Label | None = None
-    images: tuple[Image, ...] = Field((), repr=False, exclude_if=lambda images: not images)
+    images: tuple[Image, ...] = Field((), max_length=MAX_IMAGES, repr=False, exclude_if=lambda images: not images)
     row: dict[str, str] = Field(default_factory=dict, repr=False, exclude_if=lambda columns: not columns)
 
     @model_validator(mode="after")
@@ -80,7 +81,7 @@ class Question(Frozen):
 
     def content(self) -> str:
         """A fingerprint of what the seats are shown."""
-        return content_of(self.question, self.context, self.candidates)
+        return content_of(self.question, self.context, self.candidates, self.images)
 
     def text_of(self, label: str) -> str:
         """What a candidate says: its text if the labels are positional, else the label itself."""
@@ -110,6 +111,6 @@ def with_only_columns(question: Q, columns: Iterable[str]) -> Q:
     return question.model_copy(update={"row": only_columns(question.row, columns)}) if question.row else question
 
 
-def content_of(question: str, context: str | None, candidates: Candidates | None) -> str:
+def content_of(question: str, context: str | None, candidates: Candidates | None, images: Iterable[Image] = ()) -> str:
     """The fingerprint of a question that has these parts."""
-    return digest([question, context, candidates])
+    return digest([question, context, candidates, *(image.fingerprint for image in images)])

@@ -236,7 +236,7 @@ class Trace(Question):
 
     def as_question(self) -> Question:
         """The question as it was asked."""
-        asked = self.model_dump(include=set(Question.model_fields))
+        asked = {name: getattr(self, name) for name in Question.model_fields}
         if self.bare:
             asked |= {"candidates": None, "gold": self.gold_text}
         return Question.model_validate(asked)
@@ -254,7 +254,7 @@ class Trace(Question):
     def skeleton(self, columns: Collection[str] = ()) -> Self:
         """The typed moves and the gold, without the prose. Of its `row`, only these columns are kept."""
         moves = tuple(move.model_copy(update={"argument": ""}) if move.argument else move for move in self.moves)
-        nothing = {"question": "", "context": None, "setup": None, "attack": None, "verdict": None}
+        nothing = {"question": "", "context": None, "images": (), "setup": None, "attack": None, "verdict": None}
         records = {"moves": moves, "calls": (), "rejected": (), "failures": ()}
         return self.model_copy(update=nothing | records | {"row": only_columns(self.row, columns)})
 

@@ -37,6 +37,7 @@ class AuditLog:
         return sum(1 for _ in self._file.recover(repair=False))
 
     def add_verdict(self, trace: Trace) -> None:
+        self._file.images.keep(trace.images)
         self._append(trace_line(trace))
 
     def add_feedback(self, verdict: str, gold: object) -> None:

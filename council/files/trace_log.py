@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from council.base.errors import CouncilError, InputError, WriteError, blamed
 from council.files.documents import parse_json
+from council.files.image_store import ImageStore
 from council.files.traces import is_feedback, stored_trace, trace_line
 from council.protocols.trace import Trace
 
@@ -28,6 +29,7 @@ class TraceLog:
         self.path = path.resolve()
         self._flush_every = flush_every
         self._flushed = 0.0
+        self.images = ImageStore(self.path)
         self.lock_path = self.path.with_name(f".{self.path.name}.lock")
         self._lock = FileLock(self.lock_path, timeout=0, thread_local=False)
 
@@ -77,6 +79,7 @@ class TraceLog:
                 file.write(b"\n")
 
     def append(self, trace: Trace) -> None:
+        self.images.keep(trace.images)
         self.append_line(trace_line(trace))
 
     def append_line(self, text: str) -> None:
@@ -111,7 +114,7 @@ class TraceLog:
     def _parse(self, line: bytes, number: int) -> Trace | None:
         fields = parse_json(line.decode(errors="replace").strip(), self.path, number)
         with blamed(f"{self.path}, line {number}"):
-            return None if is_feedback(fields) else stored_trace(fields)
+            return None if is_feedback(fields) else self.images.attached(stored_trace(fields))
 
 
 def _is_torn(line: bytes) -> bool:

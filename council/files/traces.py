@@ -14,6 +14,7 @@ from council.base.errors import InputError, blamed
 from council.base.frozen import Frozen
 from council.base.settings import nearest
 from council.files.documents import of_known_format
+from council.files.image_store import ImageStore
 from council.files.layout import Fields, Layout
 from council.files.tables.held import HeldTable
 from council.files.tables.json_rows import CutShort
@@ -54,11 +55,12 @@ def stored_traces(table: Table) -> list[Trace]:
     """The traces of a file, each with any feedback that came on it."""
     traces: dict[tuple[str, int], Trace] = {}
     feedback: dict[str, TableRow] = {}
+    images = ImageStore(Path(table.name))
     for row in _whole_lines(table):
         if is_feedback(row.cells):
             feedback.setdefault(str(row.cells.get("id")), row)
             continue
-        trace = _stored(row)
+        trace = images.attached(_stored(row))
         key = (trace.id, trace.seed)
         if key in traces:
             raise InputError(f"{row.place}: the id {trace.id!r} is used twice")
@@ -126,7 +128,7 @@ def with_seats(traces: Iterable[Trace], seats: Collection[str] | None) -> list[T
 
 
 def write_traces(path: AnyPath, traces: Iterable[Trace]) -> None:
-    """Save traces as JSONL, one a line.
+    """Save traces as JSONL, one a line. Any images go in the folder NAME.images beside it.
 
     Args:
         path: The file to write. One that exists is replaced, but only once the new one is whole.
@@ -142,8 +144,11 @@ def write_traces(path: AnyPath, traces: Iterable[Trace]) -> None:
         >>> read_traces("traces.jsonl") == traces
         True
     """
+    images = ImageStore(Path(path))
     with replacing(Path(path)) as file:
-        file.writelines(map(trace_line, traces))
+        for trace in traces:
+            images.keep(trace.images)
+            file.write(trace_line(trace))
 
 
 def rows_of_traces(traces: Sequence[Trace], name: str = "the traces", gold_as: GoldAs | None = None) -> Rows:
@@ -164,7 +169,7 @@ def rows_of_traces(traces: Sequence[Trace], name: str = "the traces", gold_as: G
     table = HeldTable(name, columns, lambda row: f"{name}, trace {row + 1}")
 
     def wording(trace: Trace) -> str:
-        asked = content_of(trace.question, trace.context, None if trace.bare else trace.candidates)
+        asked = content_of(trace.question, trace.context, None if trace.bare else trace.candidates, trace.images)
         return (asked if trace.question else trace.id) + (f"/{trace.seed}" if has_seeds else "")
 
     def read_gold(row: int, gold: str) -> str:

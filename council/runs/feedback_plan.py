@@ -10,6 +10,7 @@ from council.base.errors import InputError
 from council.base.notices import Notice, notice_of
 from council.calibration.carry_over import CarryOver
 from council.calibration.store.memory import FEEDBACK
+from council.files.image_store import are_at_hand
 from council.files.trace_log import TraceLog
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.question import Question
@@ -64,7 +65,7 @@ def plan_feedback(
         if label.trace.id not in taken and (not is_uniform or task.covers(label.trace.task))
     }
     labels = {label.trace.id: label.trace for label in carried.fair if label.trace.id not in taken}
-    known: dict[str, Question] = {label.trace.id: label.trace for label in carried.fair if label.trace.question}
+    known: dict[str, Question] = {label.trace.id: label.trace for label in carried.fair if _is_whole(label.trace)}
     wanted = {name: trace for name, trace in labels.items() if afresh or name not in answered}
     known |= _questions_in(logs or (), wanted.keys() - known.keys())
     to_ask: dict[str, Question] = {}
@@ -96,9 +97,14 @@ def _questions_in(logs: Sequence[Path], names: Collection[str]) -> dict[str, Que
             with suppress(InputError, OSError):  # A file beside the fit need not be one of traces.
                 for trace in TraceLog(path).recover(repair=False):
                     for name in (trace.id, FEEDBACK + trace.as_question().content()):
-                        if name in names and trace.question:
+                        if name in names and _is_whole(trace):
                             found[name] = trace
     return found
+
+
+def _is_whole(asked: Question) -> bool:
+    """Whether all that the seats were shown is still there."""
+    return bool(asked.question) and are_at_hand(asked.images)
 
 
 def _posed_again(label: Trace, asked: Question, task: Task, is_uniform: bool) -> Question:
@@ -108,7 +114,8 @@ def _posed_again(label: Trace, asked: Question, task: Task, is_uniform: bool) ->
         raise InputError("the gold is of another task")
     own = task if is_uniform else task.for_question(None if label.bare else label.candidates)
     fields = label.model_dump(include={"id", "group", "row"}) | asked.model_dump(include={"question", "context"})
-    return Question(**fields, candidates=own.candidates, gold=own.read_gold(gold))
+    images = tuple(image.in_memory() for image in asked.images)
+    return Question(**fields, images=images, candidates=own.candidates, gold=own.read_gold(gold))
 
 
 def _left_out(reason: str, labels: int, outcome: str = "are left out of the new fit") -> list[Notice]:

@@ -1,5 +1,6 @@
 """From what a caller passes to the games that are played."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 from council.base.errors import InputError, explain
 from council.base.notices import Notice
 from council.files.layout import Layout
+from council.files.questions.attachments import Attachments
 from council.files.questions.reading import QuestionTable
 from council.files.tables.frames import Frame
 from council.files.tables.reading import is_a_path_or_frame, row_of
@@ -19,6 +21,8 @@ from council.prompts.row_template import RowTemplate
 from council.protocols.question import Question
 from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace
+
+logger = logging.getLogger(__name__)
 
 #: A question, its text, or a row with the fields of a file of questions.
 Asked = Question | str | Mapping[str, Any]
@@ -38,17 +42,21 @@ def as_question(question: str | Question, default: Any, candidates: Any = None, 
     """A validated `Question`. `candidates` and `context` replace its own; `default` serves if it has no candidates."""
     if isinstance(question, Trace):
         question = question.as_question()
-    fields: dict[str, Any] = question.model_dump() if isinstance(question, Question) else {"question": question}
+    fields: dict[str, Any] = dict(question) if isinstance(question, Question) else {"question": question}
+    fields["images"] = tuple(image.in_memory() for image in fields.get("images", ()))
+    attachments = Attachments()
+    if isinstance(question, str):
+        fields["question"] = attachments.marked_text(question)
     if isinstance(question, Question) and question.id == question.content():
         del fields["id"]  # It was derived from the content, which may now change.
     if candidates is not None:
-        fields["candidates"] = candidates
+        fields["candidates"] = attachments.marked(candidates) if isinstance(candidates, Mapping | list) else candidates
     elif fields.get("candidates") is None:
         fields["candidates"] = default
     if context is not None:
-        fields["context"] = context
+        fields["context"] = attachments.marked_text(context) if isinstance(context, str) else context
     try:
-        asked = Question.model_validate(fields)
+        asked = Question.model_validate(attachments.numbered(fields))
     except ValidationError as error:
         raise InputError(explain(error)) from None
     if not asked.question.strip():
@@ -65,7 +73,10 @@ def question_in(
     named = [path for paths in layout.mapped.values() for path in paths] if number > 1 else []
     table = Table(row.place, lambda: [row], [*row.cells, *named])
     table = layout.open_as_written(table, RowTemplate(task.template).variables if task.template else ())
-    return QuestionTable(table, layout, task, need_gold, guess_gold=need_gold).question_in(table.first)
+    questions = QuestionTable(table, layout, task, need_gold, guess_gold=need_gold)
+    if questions.unshown_media and number == 1:
+        logger.warning("%s", questions.about_the_unshown())
+    return questions.question_in(table.first)
 
 
 class QuestionSource:
@@ -151,5 +162,7 @@ def as_rows(source: Any) -> Any:
 
 def _as_row(item: Any) -> Any:
     if isinstance(item, Question):
-        return item.row | as_question(item, None).model_dump(exclude={"row"}, exclude_none=True)
+        asked = as_question(item, None)
+        images = [{"fingerprint": image.fingerprint, "url": image.url} for image in asked.images]
+        return item.row | asked.model_dump(exclude={"row"}, exclude_none=True) | ({"images": images} if images else {})
     return {"question": item} if isinstance(item, str) else item

@@ -60,7 +60,7 @@ def _as_typed(question: Question, seed: int, gold: str | None) -> str:
     """A fingerprint of a game that is the same whether or not `tojson` has escaped its text, as stored runs have it."""
     text = _JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), question.question)
     name = None if question.id == question.content() else question.id
-    return digest([name, seed, ascii(text), question.context, question.candidates, gold])
+    return digest([name, seed, ascii(text), question.context, question.candidates, gold, question.images])
 
 
 def is_current(trace: Trace, replies_since: float) -> bool:

@@ -10,7 +10,8 @@ from council.base.cells import Cells, column_key, pick, structured
 from council.base.errors import InputError
 from council.files.layout import Fields
 from council.files.questions.option_lists import Offered, lettered, options_in
-from council.prompts.values import as_text, turns_of
+from council.prompts.conversations import parsed_if_a_conversation
+from council.prompts.values import as_text
 from council.protocols.labels import clean_candidates
 from council.protocols.tasks.options import is_a_position
 from council.protocols.tasks.task import Task, task_of
@@ -178,9 +179,9 @@ def _has_repeats(value: Any) -> bool:
 
 
 def _response(value: Any) -> str:
-    """One item of a pair as text. A CSV's conversation is parsed; other text that looks like JSON is left as it is."""
-    return as_text(structured(value) if turns_of(structured(value)) else value)
+    return as_text(parsed_if_a_conversation(value))
 
 
 def _text(value: Any) -> Any:
+    value = parsed_if_a_conversation(value)
     return as_text(value) if isinstance(value, list | Mapping) else value

@@ -1,16 +1,21 @@
 """A table of questions."""
 
 import logging
+import os
 import re
 import shlex
 from array import array
-from collections.abc import Iterable, Iterator
-from typing import Unpack
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Unpack
 
-from council.base.cells import Cells, column_key
+from council.base.cells import Cells, column_key, pick
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice, notice_of
+from council.files.image_store import ImageStore
 from council.files.layout import Columns, Fields, FileSettings, Layout, holds_traces
+from council.files.questions.attachments import Attachments, is_a_picture
 from council.files.questions.gold_column import GoldColumn, gold_names
 from council.files.questions.options import OptionColumns, pair_columns
 from council.files.questions.wording import Wording
@@ -18,6 +23,7 @@ from council.files.tables.reading import TableSource
 from council.files.tables.rows import Table, TableRow
 from council.files.tables.spool import Spool, SpooledTable
 from council.prompts.row_template import RowTemplate, refuse_columns_in
+from council.protocols.images import Image
 from council.protocols.question import Question
 from council.protocols.rows import Rows
 from council.protocols.tasks.open_answers import OpenAnswers
@@ -75,6 +81,7 @@ class QuestionTable:
         may_be_graded = has_a_rubric and not self._options.paths and not need_gold
         names = gold_names(may_be_graded) if guess_gold else ()
         self._golds = GoldColumn(fields, self._options, names, need_gold)
+        self._show_pictures()
         self._wording.keep_the_gold_out()
         prose = []
         if has_a_rubric and (pair or not self._options.paths):
@@ -82,9 +89,12 @@ class QuestionTable:
             self._wording.show(material)
             if not pair and not any(_A_RESPONSE.search(column_key(column)) for column in material):
                 # No name says what the rubric is to grade, so it may be in any column of prose.
+                self._wording.show([x for x in self._wording.unshown_conversations() if not self._is_an_aside(x)])
                 prose = self._wording.unshown_prose()
+        #: Columns of conversations or pictures that the seats aren't shown.
+        self.unshown_media = [*self._wording.unshown_conversations(), *self._wording.unshown_pictures()]
         #: Columns that the seats aren't shown, though their names or their prose say that they should be.
-        self.unshown = list(dict.fromkeys([*self._wording.unshown_material(), *prose]))
+        self.unshown = list(dict.fromkeys([*self._wording.unshown_material(), *prose, *self.unshown_media]))
         #: Whether one of them may be the very thing to grade.
         self.may_lack_the_answer = bool(self._wording.unshown_material()) or not all(map(self._is_an_aside, prose))
         own_fields = fields.columns_of([*fields["question"], *fields["context"]])
@@ -95,6 +105,8 @@ class QuestionTable:
             # One row can't show whether such a column is a gold, so no rule sees it.
             fields.claim(*fields.named(gold_names(may_be_graded)))
         self._roles = fields.roles([] if self._holds_traces else [*fields.free(), *shown])
+        self._shown_keys = set(map(column_key, self.shown))
+        self._unseen = [] if task.template else [x for x in fields.free() if x not in self.unshown]
 
     @classmethod
     def open(cls, source: TableSource, layout: Layout, task: Task, need_gold: bool = False) -> "QuestionTable":
@@ -197,6 +209,16 @@ class QuestionTable:
         )
         return rows, questions
 
+    def _show_pictures(self) -> None:
+        """Show the columns that were named as images and have no place yet, and any others of data URLs."""
+        placed = [*self._wording.paths, *self._options.paths]
+        found = [x for x in self._wording.unshown_pictures() if not _A_REFERENCE.match(column_key(x))]
+        self._wording.show_pictures([*(x for x in self._fields["image"] if x not in placed), *found])
+
+    @cached_property
+    def _file(self) -> Path | None:
+        return Path(self.table.name) if os.path.isfile(self.table.name) else None
+
     def _is_an_aside(self, column: str) -> bool:
         """Whether a column is a reference or a remark, by its name or because most rows leave it empty."""
         key = column_key(column)
@@ -209,7 +231,31 @@ class QuestionTable:
             return True
         return bool(_A_REFERENCE.match(key)) or (key == "answer" and self._golds.could_be_in(column))
 
-    def _question(self, cells: Cells) -> Question:
+    def _marked(self, cells: Cells, attachments: Attachments) -> Cells:
+        """The row with a placeholder for each attachment in the cells that are shown."""
+        for column in self._unseen:
+            # Only the first rows were looked at for pictures.
+            if is_a_picture(cells.get(column)):
+                show, ignore = (_flags(field, [column]) for field in ("image", "ignore"))
+                raise InputError(f"{column!r} holds an image; {show} shows it, and {ignore} leaves it out")
+        named = {path: attachments.named(pick(cells, path)) for path in self._fields["image"]}
+        shown = [name for name in cells if column_key(name) in self._shown_keys and name not in named]
+        return {**cells, **{name: attachments.marked(cells[name]) for name in shown}, **named}
+
+    def _images_marked_in(self, cells: Cells) -> tuple[Image, ...]:
+        """The images of a row that was a `Question` or a trace, whose text marks them already."""
+        listed = cells.get("images")
+        if not isinstance(listed, list) or not all(isinstance(x, Mapping) and "fingerprint" in x for x in listed):
+            return ()
+        images = [Image.of(str(x["url"])) if x.get("url") else Image(fingerprint=x["fingerprint"]) for x in listed]
+        asked = Question(question="", images=tuple(images))
+        if self._holds_traces and self._file:
+            asked = ImageStore(self._file).attached(asked)
+        return tuple(image.in_memory() for image in asked.images)
+
+    def _question(self, given: Cells) -> Question:
+        attachments = Attachments(self._file.parent if self._fields["image"] and self._file else None)
+        cells = given if self._holds_traces else self._marked(given, attachments)
         question = self._wording.question(cells)
         if not question:
             raise ValueError("the question is empty")
@@ -219,19 +265,23 @@ class QuestionTable:
         except ValueError as error:
             raise ValueError(f"candidates: {error}{self._options.way_out}") from None
         gold = own.marked if own else None
-        if (written := self._golds.written(cells)) is not None:
+        if (written := self._golds.written(given)) is not None:
             gold = self._golds.label(encodable(written, field="gold"), task)
         if gold is None and self._need_gold:
             advice = "" if self.gold_column else "; name its column with --column gold=NAME"
             raise ValueError(f"`gold` is missing or empty {self._fields.listing()}{advice}")
+        shown: dict[str, Any] = {
+            "question": question,
+            "context": self._wording.context(cells),
+            "candidates": task.candidates if own else task.default_candidates,
+            "images": self._images_marked_in(given),
+        }
         return Question(
-            id=self._fields.label(cells, "id") or "",
-            question=question,
-            context=self._wording.context(cells),
-            candidates=task.candidates if own else task.default_candidates,
+            id=self._fields.label(given, "id") or "",
+            **attachments.numbered(shown),
             gold=gold,
-            group=self._fields.label(cells, "group"),
-            row=cells.get("row", {}) if self._holds_traces else self._roles.other_columns(cells),
+            group=self._fields.label(given, "group"),
+            row=given.get("row", {}) if self._holds_traces else self._roles.other_columns(given),
         )
 
 

@@ -1,6 +1,6 @@
 """What the seats are shown of a row: the task's template, or else the question and its context."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -9,9 +9,11 @@ from council.base.cells import Cells, cell_text, column_key, column_named, part_
 from council.base.errors import InputError
 from council.base.settings import nearest
 from council.files.layout import LIKELY_GOLD_NAMES, QUESTION_NAMES, SURE_GOLD_NAMES, Fields, is_material
+from council.files.questions.attachments import is_a_picture
 from council.files.tables.header import header_advice
+from council.prompts.conversations import parsed_if_a_conversation, turns_of
 from council.prompts.row_template import RowTemplate
-from council.prompts.values import as_text, labelled, turns_of
+from council.prompts.values import as_text, labelled
 from council.protocols.labels import as_label
 from council.protocols.tasks.pair import POSITIONS
 
@@ -34,14 +36,26 @@ class Wording:
         self._nested_gold: str | None = None
         #: The columns that the template reads.
         self.in_template = [self._column_for(name) for name in template.variables] if template else []
-        if not template and not fields["question"] and (not pair or fields.named(QUESTION_NAMES)):
+        needs_no_question = pair or fields["image"]
+        if not template and not fields["question"] and (not needs_no_question or fields.named(QUESTION_NAMES)):
             fields.assign("question", *self._guessed_question())
         self._question = [] if template else fields["question"]
         self._context = fields["context"] if fields.is_mapped("context") or not template else []
+        self._pictures: list[str] = []
 
     @property
     def paths(self) -> list[str]:
-        return [*self.in_template, *self._question, *self._context]
+        return [*self.in_template, *self._question, *self._context, *self._pictures]
+
+    def unshown_pictures(self) -> list[str]:
+        return self._unshown(is_a_picture)
+
+    def unshown_conversations(self) -> list[str]:
+        return self._unshown(lambda cell: bool(turns_of(structured(cell))))
+
+    def _unshown(self, is_wanted: Callable[[Any], bool]) -> list[str]:
+        free = [] if self._template else self._fields.free()
+        return [column for column in free if any(is_wanted(cells.get(column)) for cells in self._top)]
 
     def unshown_material(self) -> list[str]:
         if self._template:
@@ -81,13 +95,22 @@ class Wording:
         self._question = [*self._question, *columns]
         self._fields.claim(*columns)
 
+    def show_pictures(self, paths: Sequence[str]) -> None:
+        """Add a line to the question for each of these that a row fills."""
+        self._pictures += paths
+        self._fields.claim(*paths)
+
     def question(self, cells: Cells) -> str:
         cells = self._shown_of(cells)
+        pictures = [labelled(path, value) for path in self._pictures if (value := pick(cells, path))]
+        return "\n".join(filter(None, [self._text(cells), *pictures]))
+
+    def _text(self, cells: Cells) -> str:
         if self._template:
             return self._template.render(cells)
         if not self._question:
-            return _WHICH_IS_BETTER
-        values = [pick(cells, path) for path in self._question]
+            return _WHICH_IS_BETTER if self._stand_ins else ""
+        values = _values_at(self._question, cells)
         if all(value is None for value in values):
             raise ValueError(f"`question` is missing or empty {self._fields.listing()}")
         if len(values) > 1:
@@ -96,7 +119,7 @@ class Wording:
 
     def context(self, cells: Cells) -> str | None:
         cells = self._shown_of(cells)
-        values = [pick(cells, path) for path in self._context]
+        values = _values_at(self._context, cells)
         if all(value is None for value in values):
             return None
         if len(values) > 1:
@@ -140,6 +163,10 @@ class Wording:
         raise InputError(f"{self._name}: `question` is missing {fields.listing()}; {advice}")
 
 
+def _values_at(paths: Sequence[str], cells: Cells) -> list[Any]:
+    return [parsed_if_a_conversation(pick(cells, path)) for path in paths]
+
+
 def _are_prose(values: Sequence[Any]) -> bool:
     """Whether a column's values are mostly distinct sentences. A topic's name may be as long, but comes again."""
     texts = [cell_text(value) for value in values if present(value) is not None]
@@ -158,12 +185,9 @@ def _is_prose(text: str) -> bool:
 
 
 def _as_a_question(value: Any, path: str) -> str:
-    # A CSV holds a conversation as text. Any other text that looks like JSON is the question itself.
-    turns = turns_of(structured(value))
-    if len(turns) == 1 and turns[0][0] in ("user", "human"):
-        return as_text(turns[0][1])
-    if turns:
-        return as_text(structured(value))
+    turns = turns_of(value)
+    if len(turns) == 1 and turns[0].speaker in ("user", "human"):
+        return as_text(turns[0].said)
     if isinstance(value, Mapping):
         stem = next(filter(None, (part_of(value, name) for name in ("stem", "text", "question"))), None)
         if not isinstance(stem, str):
