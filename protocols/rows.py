@@ -13,6 +13,7 @@ from council.base.cells import Cells, column_key, numbered, plain_text
 from council.base.frozen import digest
 from council.base.notices import Notice, notice_of
 from council.protocols.criterion import MAX_CRITERIA
+from council.protocols.images import without_encoded_images
 from council.protocols.labels import label_key
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.records import NoAnswerError
@@ -100,7 +101,7 @@ class Roles:
 
     def other_columns(self, cells: Cells) -> dict[str, str]:
         """A row's other columns, as text, so that they are the same in every format."""
-        return {name: plain_text(cells.get(name)) for name in self.others}
+        return {name: without_encoded_images(plain_text(cells.get(name))) for name in self.others}
 
 
 class Prompts(NamedTuple):

@@ -38,6 +38,7 @@ from council.files.verdict_columns import added_columns, as_it_was_given
 from council.files.votes.candidates import PLACEHOLDERS
 from council.files.votes.reading import VoteTable
 from council.prompts.values import labelled
+from council.protocols.images import without_encoded_images
 from council.protocols.labels import label_key, match_label
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.rows import Rows
@@ -260,7 +261,8 @@ class VerdictTable:
         """The cells of a row that the seats were to see, for one that has no game."""
         cells = self._table[row]
         columns = self.provenance.shown if self.provenance else []
-        return "\n".join(labelled(name, value) for name in columns if (value := pick(cells, name)) is not None)
+        lines = (labelled(name, value) for name in columns if (value := pick(cells, name)) is not None)
+        return without_encoded_images("\n".join(lines))
 
     def _wordings(self, fields: Fields) -> list[str] | None:
         if self.provenance and self._has_what_was_shown:

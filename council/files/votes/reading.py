@@ -33,6 +33,7 @@ from council.files.votes.long import widened
 from council.files.votes.pairs import as_pairs
 from council.files.votes.usage import USAGE_NAMES, calls_in
 from council.prompts.values import as_text
+from council.protocols.images import without_encoded_images
 from council.protocols.labels import MAX_CANDIDATES, as_label, clean_candidates, label_key, match_label
 from council.protocols.question import content_of
 from council.protocols.rows import Rows, unanswered
@@ -396,4 +397,4 @@ def _voted(candidates: Any, rounds: Sequence[Mapping[str, str | None]], way_out:
 
 
 def _text(value: Any) -> str:
-    return as_text(value) if isinstance(value, list | Mapping) else as_label(value)
+    return without_encoded_images(as_text(value) if isinstance(value, list | Mapping) else as_label(value))
