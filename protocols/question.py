@@ -111,6 +111,12 @@ def with_only_columns(question: Q, columns: Iterable[str]) -> Q:
     return question.model_copy(update={"row": only_columns(question.row, columns)}) if question.row else question
 
 
+def with_only_fingerprints(question: Q) -> Q:
+    """The question or trace without its images' data, which may be megabytes."""
+    images = tuple(Image(fingerprint=image.fingerprint) for image in question.images)
+    return question.model_copy(update={"images": images}) if images else question
+
+
 def content_of(question: str, context: str | None, candidates: Candidates | None, images: Iterable[Image] = ()) -> str:
     """The fingerprint of a question that has these parts."""
     return digest([question, context, candidates, *(image.fingerprint for image in images)])

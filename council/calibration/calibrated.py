@@ -29,7 +29,7 @@ from council.calibration.trace_notices import trace_notices
 from council.calibration.verdict import Verdict, new_verdict_id
 from council.calibration.watch import SeatWatch
 from council.protocols.openings import only_openings
-from council.protocols.question import Question
+from council.protocols.question import Question, with_only_fingerprints
 from council.protocols.records import Setup
 from council.protocols.tasks.pair import in_both_orders
 from council.protocols.tasks.task import Task
@@ -37,6 +37,7 @@ from council.protocols.trace import Trace
 
 _REFITS_KEPT = 256
 _QUESTIONS_KEPT = 1000
+_KEPT_WITH_PICTURES = 32
 
 
 class CalibratedAggregator:
@@ -225,6 +226,9 @@ class CalibratedAggregator:
         fitted_rule = self._fitted_rule_for(trace)
         asked = trace.as_question()
         self._asked.append((verdict_id, asked))
+        if len(self._asked) > _KEPT_WITH_PICTURES:
+            name, older = self._asked[-_KEPT_WITH_PICTURES - 1]
+            self._asked[-_KEPT_WITH_PICTURES - 1] = (name, with_only_fingerprints(older))
         question = asked.content()
         seen = None
         # Another task's questions would pass for drift, and their labels would spoil the fit.

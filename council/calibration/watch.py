@@ -58,7 +58,8 @@ class SeatWatch:
         """Take a verdict's gold. If it is a label, the question that was `asked` is kept with it."""
         stored = self.store.verdict(verdict)
         candidates = None if stored.trace.bare else stored.trace.candidates
-        if asked and stored.seen and content_of(asked.question, asked.context, candidates) != stored.seen.question:
+        content = asked and content_of(asked.question, asked.context, candidates, asked.images)
+        if content and stored.seen and content != stored.seen.question:
             raise InputError(f"verdict {verdict} was on another question or context; give them just as they were asked")
         alarms = self._take_gold(verdict, stored, gold, again)
         if asked:

@@ -9,7 +9,7 @@ import time
 import uuid
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +17,10 @@ from council.aggregators.drift.alarm import AlarmEvent, undismissed
 from council.aggregators.drift.history import KEPT_LABELS, History
 from council.aggregators.drift.records import Example, Observation
 from council.aggregators.drift.repeats import KEPT
-from council.base.errors import InputError
+from council.base.errors import InputError, WriteError
 from council.base.frozen import digest
 from council.calibration.store.memory_file import FAILURES, MOST_UNSAVED, StoreFile
+from council.files.image_store import ImageStore
 from council.protocols.question import Question
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
@@ -67,6 +68,7 @@ class OnlineStore:
 
     def __init__(self, path: Path | None, fit_id: str, setup: Setup, history: History) -> None:
         self.file = StoreFile(path)
+        self._images = ImageStore(path) if path else None
         self.history = history
         self.key = history_key(fit_id, setup)
         self.council = digest(setup.model_dump())
@@ -130,7 +132,9 @@ class OnlineStore:
         try:
             for verdict, *row in self._database.execute(query).fetchall() if self._database else ():
                 if (stored := _stored_verdict(*row)).seen and stored.gold:
-                    label = feedback_example(verdict, stored.seen, Trace.model_validate_json(row[3]), stored.gold)
+                    trace = Trace.model_validate_json(row[3])
+                    trace = self._images.attached(trace) if self._images else trace
+                    label = feedback_example(verdict, stored.seen, trace, stored.gold)
                     histories.setdefault(stored.key, []).append(label)
         except FAILURES as error:
             self.file.failed_to_read(error)
@@ -143,6 +147,14 @@ class OnlineStore:
             "WHERE id = ? AND label IS NOT NULL",
             *(asked.question, asked.context, written_gold, verdict),
         )
+        if asked.images:
+            self.file.write(
+                "UPDATE verdicts SET trace = json_set(trace, '$.images', json(?)) WHERE id = ? AND label IS NOT NULL",
+                *(json.dumps([image.model_dump() for image in asked.images]), verdict),
+            )
+        if self._images:
+            with suppress(WriteError):  # The label counts all the same, and calibrating says if it can't be asked.
+                self._images.keep(asked.images)
 
     def set_gold(self, verdict: str, stored: StoredVerdict, gold: str) -> None:
         self.file.write("UPDATE verdicts SET gold = ? WHERE id = ?", gold, verdict)
@@ -249,7 +261,8 @@ def _stored_verdict(
 def _without_question(stored: str) -> Trace:
     """A verdict's trace as it was first stored, so that a rule reads the same before and after its label."""
     trace = Trace.model_validate_json(stored)
-    return trace.model_copy(update={"question": "", "context": None, "gold_text": None}) if trace.question else trace
+    nothing = {"question": "", "context": None, "images": (), "gold_text": None}
+    return trace.model_copy(update=nothing) if trace.question else trace
 
 
 def _observation(question: str, time: int, trace: str, seen: str | None, at: float | None) -> Observation | None:
