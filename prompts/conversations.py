@@ -7,7 +7,7 @@ pass for another.
 import json
 from collections.abc import Iterator, Mapping
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from council.base.cells import structured
 
@@ -167,7 +167,7 @@ def _are_mappings(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, Mapping) for item in value)
 
 
-def _are_parts(value: Any) -> bool:
+def _are_parts(value: Any) -> TypeGuard[list[Message]]:
     return _are_mappings(value) and all(part.get("type") or _is_text(part) for part in value)
 
 

@@ -119,7 +119,7 @@ class Attachments:
             return {"type": "text", "text": self._placeholder(read)}
         is_a_message = bool(value.get("role"))
         is_a_call = depth > 0 and bool(value.get("name") or value.get("function"))
-        marked = {}
+        marked: dict[Any, Any] = {}
         for name, part in value.items():
             if is_a_message and name == "audio" and part:
                 marked[name] = self._placeholder(partial(_refuse, "audio"))

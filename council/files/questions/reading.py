@@ -255,7 +255,7 @@ class QuestionTable:
 
     def _question(self, given: Cells) -> Question:
         attachments = Attachments(self._file.parent if self._fields["image"] and self._file else None)
-        cells = given if self._holds_traces else self._marked(given, attachments)
+        cells = given if self._holds_traces and "seats" in given else self._marked(given, attachments)
         question = self._wording.question(cells)
         if not question:
             raise ValueError("the question is empty")
