@@ -3,16 +3,23 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from council.base.errors import InputError
+from council.base.errors import InputError, blamed
 from council.config.schema import CouncilConfig
+from council.files.questions.attachments import Attachments
+from council.prompts.conversations import turns_of
+from council.prompts.values import as_text, labelled
 from council.protocols.labels import match_label
+from council.protocols.question import Question
 from council.protocols.tasks.pair import TIE
+from council.runs.jobs import Asked
 from council.server.body import Body, JsonCandidates
-from council.server.shapes import SERVED, Shape, shape_of
+from council.server.case import MESSAGES, columns_in_template, row_of_messages
+from council.server.scorecard_shape import ScorecardShape, scorecard_shape_of
+from council.server.shapes import SERVED, Schema, Shape, shape_of
 
 MODEL = "council"
 # promptfoo's rubric graders send no schema, and describe their shape in the system message instead.
@@ -25,21 +32,27 @@ _FILLER_DESCRIPTION = re.compile("Correctly extracted `.*` with all the required
 
 
 class Part(BaseModel):
+    model_config = ConfigDict(extra="allow")
     type: str
-    text: str = ""
+    text: str | None = None
 
 
 class ChatMessage(BaseModel):
+    model_config = ConfigDict(extra="allow")
     role: str
     content: str | list[Part] | None = None
 
     @property
-    def text(self) -> str:
+    def as_sent(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True) | ({} if self.content else {"content": self.content})
+
+    @property
+    def instructions(self) -> str:
         if not isinstance(self.content, list):
             return self.content or ""
-        if any(part.type != "text" for part in self.content):
-            raise InputError("messages: a council reads only text")
-        return "\n".join(part.text for part in self.content)
+        if other := next((part.type for part in self.content if part.type != "text"), None):
+            raise InputError(f"messages: instructions may hold only text, and not a part of the type {other!r:.60}")
+        return "\n".join(part.text or "" for part in self.content)
 
     @property
     def instructs(self) -> bool:
@@ -82,28 +95,51 @@ class ChatRequest(Body):
     stream: bool | None = False
     stream_options: StreamOptions | None = None
     n: int | None = Field(1, ge=1, le=1)
+    criterion: str | None = Field(None, description="The one to judge on. The model `council:NAME` does the same.")
+    transcript: bool | None = Field(
+        None, description="Whether all the messages are to be judged, and none obeyed. By default, they show it."
+    )
 
-    def question_and_context(self) -> tuple[str, str | None]:
-        dialogue = [message for message in self.messages if not message.instructs]
-        if not dialogue or dialogue[-1].role != "user":
-            raise InputError("messages: the last message must be the user's question")
-        context = "\n\n".join(f"{message.role}: {message.text}" for message in dialogue[:-1])
-        return dialogue[-1].text, context or None
+    def settled(self, config: CouncilConfig) -> Self:
+        """The request with `transcript` decided, as the other methods need it."""
+        is_a_transcript = self._looks_like_a_transcript(config) if self.transcript is None else self.transcript
+        if is_a_transcript and self.tools and self.tool_choice in (None, "auto"):
+            raise InputError(
+                "tools: these may be the graded agent's own; leave them out, or if the council is to answer through "
+                "one, force it with `tool_choice`"
+            )
+        return self.model_copy(update={"transcript": is_a_transcript})
+
+    def case(self, config: CouncilConfig) -> Asked:
+        """A transcript as a row. Otherwise the last message as the question, and the earlier ones as its context."""
+        if self.transcript:
+            return row_of_messages(config, [message.as_sent for message in self.messages])
+        attachments = Attachments()
+        with blamed("messages"):
+            turns = turns_of(attachments.marked([x.as_sent for x in self.messages if not x.instructs]))
+            if not turns or turns[-1].speaker != "user":
+                raise InputError("the last message must be the user's question")
+            *earlier, (_, said, _) = turns
+            question = said if isinstance(said, str) else as_text(said) if said else ""
+            context = "\n\n".join(labelled(turn.speaker, turn.said) for turn in earlier)
+            return Question(**attachments.numbered({"question": question, "context": context or None}))
 
     def form(self, config: CouncilConfig) -> Form:
         if function := self._function():
             shape = shape_of(function.parameters, config, f"tools: {function.name:.60}")
             return Form(shape, function.name, function.description)
-        wanted = self.response_format or {}
-        kind = wanted.get("type", "text")
-        if kind not in ("text", "json_object"):
-            named = wanted.get("json_schema")
-            schema = named.get("schema") if isinstance(named, dict) else None
+        if (schema := self._schema()) is not None:
             shape = shape_of(schema, config, "response_format")
-            return Form(shape, description=str((schema or {}).get("description") or ""))
+            return Form(shape, description=str(schema.get("description") or ""))
         if _PROMPTFOO in self._system_message():
             return Form(shape_of(_PROMPTFOO_SCHEMA, config, "messages"))
-        return Form(Shape("answer") if kind == "json_object" else None)
+        return Form(Shape("answer") if (self.response_format or {}).get("type") == "json_object" else None)
+
+    def scorecard_form(self, config: CouncilConfig) -> tuple[ScorecardShape, str | None]:
+        """The shape of a scorecard, and any tool to call with it."""
+        if function := self._function():
+            return scorecard_shape_of(function.parameters or {}, config, f"tools: {function.name:.60}"), function.name
+        return scorecard_shape_of(self._schema(), config, "response_format"), None
 
     def candidates_for(self, form: Form, config: CouncilConfig) -> JsonCandidates:
         """The question's candidates: a schema's labels, with texts from the request or else from the council."""
@@ -148,7 +184,30 @@ class ChatRequest(Body):
         )
 
     def _system_message(self) -> str:
-        return "\n\n".join(message.text.strip() for message in self.messages if message.instructs).strip()
+        obeyed = [] if self.transcript else [message for message in self.messages if message.instructs]
+        return "\n\n".join(message.instructions.strip() for message in obeyed).strip()
+
+    def _looks_like_a_transcript(self, config: CouncilConfig) -> bool:
+        """Whether the messages are a conversation to judge, and not one that the caller is having with the council."""
+        with blamed("messages"):
+            turns = turns_of([message.as_sent for message in self.messages if not message.instructs])
+        if called := {turn.tool for turn in turns if turn.tool}:
+            # A grader's earlier questions to the council were answered through the tool that it forces.
+            forced = self._function() if self.tool_choice not in (None, "auto") else None
+            return forced is None or called != {forced.name}
+        speakers = [turn.speaker for turn in turns]
+        judges_conversations = bool(config.criteria) or MESSAGES in columns_in_template(config)
+        return bool(turns) and (speakers[-1] != "user" or (judges_conversations and set(speakers) != {"user"}))
+
+    def _schema(self) -> Schema | None:
+        wanted = self.response_format or {}
+        if wanted.get("type", "text") in ("text", "json_object"):
+            return None
+        named = wanted.get("json_schema")
+        schema = named.get("schema") if isinstance(named, dict) else None
+        if not isinstance(schema, dict):
+            raise InputError(f"response_format: this is no JSON schema that can be served; {SERVED}")
+        return schema
 
     def _function(self) -> Function | None:
         """The function to call, if any. A council always answers, so a lone tool is called even unforced."""

@@ -28,11 +28,12 @@ def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def describe(app: FastAPI, config: CouncilConfig) -> None:
     """Edit FastAPI's cached OpenAPI description, to add examples and drop the 422s. Call once the routes exist."""
     question = "Is aspirin an NSAID?"
-    candidates: dict[str, Any] = {} if config.labels else {"candidates": ["yes", "no"]}
-    if config.pair:
+    candidates: dict[str, Any] = {} if config.labels or config.criteria else {"candidates": ["yes", "no"]}
+    if config.pair and not config.criteria:
         candidates = {"candidates": ["Yes, it is.", "No, it is an opioid."]}
     examples = {
         "/v1/deliberate": {"question": question} | candidates,
+        "/v1/grade": {"question": question},
         "/v1/chat/completions": {"model": MODEL, "messages": [{"role": "user", "content": question}]} | candidates,
     }
     description = app.openapi()

@@ -85,7 +85,7 @@ class Gate:
 
     def _require_small(self, size: int) -> None:
         if size > self._max_body:
-            raise HTTPException(413, f"the body may have at most {self._max_body:,} bytes")
+            raise HTTPException(413, f"the body may have at most {self._max_body:,} bytes (--max-body)")
 
 
 def _is_local_request(headers: Headers) -> bool:

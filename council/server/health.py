@@ -1,4 +1,4 @@
-"""How the service is doing. Anyone may ask, so it is told in codes and the seats' names, with no paths or texts."""
+"""How the service is doing. Anyone may ask, so it is told in codes and names, with no paths or texts."""
 
 import logging
 import shutil
@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from council.aggregators.drift.history import DOWN_AFTER
 from council.api import Council
+from council.calibration.status import Status
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +19,11 @@ _OF_THE_DISK = {"state_not_saved", "state_unreadable", "trace_not_saved", "cache
 _OF_THE_COUNCIL = {"state_not_saved", "state_unreadable", "fit_unreadable", "drift_alarm", "seat_down"}
 
 SeatState = Literal["untried", "ok", "failing", "down"]
+
+
+class CriterionHealth(BaseModel):
+    calibrated: bool
+    alarm: str | None
 
 
 class Health(BaseModel):
@@ -30,6 +36,7 @@ class Health(BaseModel):
     seats: dict[str, SeatState]
     alarm: str | None
     problems: list[str]
+    criteria: dict[str, CriterionHealth] = Field(default_factory=dict, exclude_if=lambda criteria: not criteria)
 
 
 class Symptoms:
@@ -57,6 +64,7 @@ def health_of(council: Council, symptoms: Symptoms, folder: Path, under_way: int
     problems = set(symptoms.unsaved)
     calibrated = False
     alarm = None
+    criteria = {}
     try:
         status = council.status()
     except Exception as error:  # Whatever the cause, a monitor needs its answer.
@@ -65,7 +73,9 @@ def health_of(council: Council, symptoms: Symptoms, folder: Path, under_way: int
     else:
         calibrated = status.calibrated
         problems |= _OF_THE_COUNCIL & {notice.code for notice in status.notices}
-        alarm = next((alarm.cause for alarm in status.alarms if alarm.state == "standing"), None)
+        alarm = _standing_alarm(status)
+        for name, own in status.criteria.items():
+            criteria[name] = CriterionHealth(calibrated=own.calibrated, alarm=_standing_alarm(own))
         seats |= {seat: "down" for alarm in status.alarms if alarm.cause == "down" for seat in alarm.seats}
     disk = "failing" if problems & _OF_THE_DISK else _room_in(folder)
     also = {"seat_down": "down" in seats.values(), "disk_low": disk == "low", "budget_spent": is_spent}
@@ -78,7 +88,12 @@ def health_of(council: Council, symptoms: Symptoms, folder: Path, under_way: int
         seats=seats,
         alarm=alarm,
         problems=sorted(problems),
+        criteria=criteria,
     )
+
+
+def _standing_alarm(status: Status) -> str | None:
+    return next((alarm.cause for alarm in status.alarms if alarm.state == "standing"), None)
 
 
 def _state(failures_in_a_row: int | None) -> SeatState:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
+from council.calibration.scorecard import Scorecard
 from council.calibration.verdict import Verdict
 from council.protocols.records import Call, Failure
 from council.server.health import Health
@@ -16,8 +17,9 @@ _CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 class Metrics:
     """The server's Prometheus counters, gauges and histograms."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_criteria: bool) -> None:
         self._registry = registry = CollectorRegistry()
+        by_criterion = ["criterion"] if has_criteria else []
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(name, meaning, labels, namespace="council", registry=registry)
@@ -25,31 +27,36 @@ class Metrics:
         def gauge(name: str, meaning: str, *labels: str) -> Gauge:
             return Gauge(name, meaning, labels, namespace="council", registry=registry)
 
-        def histogram(name: str, meaning: str, buckets: tuple[float, ...]) -> Histogram:
-            return Histogram(name, meaning, namespace="council", registry=registry, buckets=buckets)
+        def histogram(name: str, meaning: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
+            return Histogram(name, meaning, labels, namespace="council", registry=registry, buckets=buckets)
 
         self.feedback = counter("feedback", "Labels received.")
         self.errors = counter("errors", "Deliberations that gave no verdict, by HTTP status.", "status")
-        self._verdicts = counter("verdicts", "Verdicts given.", "calibrated", "abstained")
+        self._verdicts = counter("verdicts", "Verdicts given.", "calibrated", "abstained", *by_criterion)
         self._calls = counter("calls", "Replies from models, not counting the cache.", "seat")
         self._tokens = counter("tokens", "Their tokens.", "seat", "kind")
         self._dollars = counter("cost_dollars", "Their cost, where it is known.", "seat")
         self._failures = counter("seat_failures", "Turns that yielded no move.", "seat", "kind")
-        self._seconds = histogram("deliberation_seconds", "The time to a verdict.", _SECONDS)
-        self._confidence = histogram("confidence", "The verdicts' confidence.", _CONFIDENCES)
+        self._seconds = histogram("deliberation_seconds", "The time to a verdict or a scorecard.", _SECONDS)
+        self._confidence = histogram("confidence", "The verdicts' confidence.", _CONFIDENCES, *by_criterion)
         self._under_way = gauge("under_way", "Deliberations under way.")
         self._healthy = gauge("healthy", "1 unless /health is degraded.")
         self._calibrated = gauge("calibrated", "1 if the fit holds.")
         self._alarm = gauge("drift_alarm", "1 while a drift alarm stands.")
+        self._each_calibrated = gauge("criterion_calibrated", "1 if the criterion's fit holds.", "criterion")
+        self._each_alarm = gauge("criterion_drift_alarm", "1 while a drift alarm stands on it.", "criterion")
         self._seat_down = gauge("seat_down", "1 while the seat is down.", "seat")
         self._left = gauge("budget_left_dollars", "What is left under the spending cap.")
 
-    def count_verdict(self, verdict: Verdict, seconds: float) -> None:
-        self._verdicts.labels(str(verdict.calibrated).lower(), str(verdict.abstained).lower()).inc()
+    def count(self, result: Verdict | Scorecard, seconds: float) -> None:
         self._seconds.observe(seconds)
-        if verdict.confidence is not None:
-            self._confidence.observe(verdict.confidence)
-        self.count_turns(verdict.trace.calls, verdict.trace.failures)
+        for verdict in [result] if isinstance(result, Verdict) else result.criteria.values():
+            criterion = [verdict.trace.criterion] if verdict.trace.criterion else []
+            if verdict.answer:
+                self._verdicts.labels(str(verdict.calibrated).lower(), str(verdict.abstained).lower(), *criterion).inc()
+            if verdict.confidence is not None:
+                (self._confidence.labels(*criterion) if criterion else self._confidence).observe(verdict.confidence)
+            self.count_turns(verdict.trace.calls, verdict.trace.failures)
 
     def count_turns(self, calls: Iterable[Call], failures: Iterable[Failure]) -> None:
         for call in calls:
@@ -67,6 +74,9 @@ class Metrics:
         self._calibrated.set(health.calibrated)
         self._alarm.set(health.alarm is not None)
         self._left.set(max(cap.budget - cap.scheduler.total, 0) if cap else float("inf"))
+        for name, criterion in health.criteria.items():
+            self._each_calibrated.labels(name).set(criterion.calibrated)
+            self._each_alarm.labels(name).set(criterion.alarm is not None)
         for seat, state in health.seats.items():
             self._seat_down.labels(seat).set(state == "down")
         return generate_latest(self._registry)

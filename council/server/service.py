@@ -2,17 +2,21 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
 
 from council.aggregators.drift.alarm import Alarm
 from council.api import Council, GivenCandidates, scheduler_under
-from council.base.errors import CouncilError, WriteError
+from council.base.errors import CouncilError, InputError, WriteError
 from council.base.notices import Notice
+from council.calibration.scorecard import Scorecard
 from council.calibration.verdict import COMPLETION_PREFIX, Verdict, trace_with_verdict, with_notice
 from council.files.audit_log import AuditLog
 from council.models.scheduler import RUN_SCHEDULER, BudgetReached
 from council.protocols.records import CACHE_NOTE, Failure, NoAnswerError
 from council.protocols.tasks.pair import seat_of
+from council.runs.jobs import Asked
 from council.server.health import Health, Symptoms, health_of
 from council.server.spending import SpendingCap
 
@@ -40,19 +44,45 @@ class Service:
         self._writing = asyncio.Lock()
         self._symptoms = Symptoms([seat.name for seat in council.config.seats])
 
+    def wants_a_scorecard(self, criterion: str | None, candidates: GivenCandidates) -> bool:
+        """Whether a request is for all the criteria."""
+        is_for_all = bool(self.council.config.criteria) and criterion is None
+        if is_for_all and candidates:
+            raise InputError("candidates: each criterion has its own; leave them out, or name one `criterion`")
+        return is_for_all
+
     async def deliberate(
-        self, question: str, candidates: GivenCandidates, context: str | None, instructions: str | None
+        self,
+        case: Asked,
+        candidates: GivenCandidates,
+        context: str | None,
+        instructions: str | None,
+        criterion: str | None = None,
     ) -> Verdict:
-        if self.under_way >= self._max_queue:
-            raise Busy(f"{self._max_queue} deliberations are already under way")
-        self.under_way += 1
+        async with self._admitted(1):
+            verdict = await self.council.adeliberate(
+                case, candidates, context=context, instructions=instructions, criterion=criterion
+            )
+            return (await self._recorded([verdict]))[0]
+
+    async def grade(self, case: Asked, context: str | None, instructions: str | None) -> Scorecard:
+        async with self._admitted(len(self.council.config.criteria or ())):
+            card = await self.council.agrade(case, context=context, instructions=instructions)
+            verdicts = await self._recorded(list(card.criteria.values()))
+        unsaved = [x for verdict in verdicts for x in verdict.notices if x.code == "trace_not_saved"]
+        logged = {"criteria": dict(zip(card.criteria, verdicts, strict=True)), "notices": card.notices + unsaved[:1]}
+        return Scorecard(**dict(card) | logged)
+
+    @asynccontextmanager
+    async def _admitted(self, deliberations: int) -> AsyncIterator[None]:
+        """Room in the queue and under the cap. An idle service takes a rubric that is longer than its queue."""
+        if self.under_way + min(deliberations, self._max_queue or 1) > self._max_queue:
+            raise Busy(f"{self.under_way} deliberations are already under way")
+        self.under_way += deliberations
         token = RUN_SCHEDULER.set(self.cap.scheduler if self.cap else None)
         try:
             await self._require_funds()
-            verdict = await self.council.adeliberate(question, candidates, context=context, instructions=instructions)
-            self._note_the_seats(verdict.trace.seats_that_moved, verdict.trace.failures)
-            # A verdict that was paid for is logged, though its client may leave meanwhile.
-            return await asyncio.shield(self._logged(verdict))
+            yield
         except NoAnswerError as error:
             self._note_the_seats((), error.failures)
             raise
@@ -60,7 +90,7 @@ class Service:
             raise (self.cap.refusal() if self.cap and self.cap.is_reached else error) from None
         finally:
             RUN_SCHEDULER.reset(token)
-            self.under_way -= 1
+            self.under_way -= deliberations
             if self.cap:
                 await asyncio.shield(asyncio.to_thread(self.cap.share))
 
@@ -91,11 +121,27 @@ class Service:
     def _note_the_seats(self, moved: Iterable[str], failures: Iterable[Failure]) -> None:
         self._symptoms.after_a_question(set(moved), {seat_of(failure.seat) for failure in failures})
 
-    async def _logged(self, verdict: Verdict) -> Verdict:
+    async def _recorded(self, verdicts: Sequence[Verdict]) -> list[Verdict]:
+        """One request's verdicts, as they were logged. To a seat's health they are one question."""
+        traces = [verdict.trace for verdict in verdicts]
+        self._note_the_seats(
+            (seat for trace in traces for seat in trace.seats_that_moved),
+            (x for trace in traces for x in trace.failures),
+        )
+
+        async def logged() -> list[Verdict]:
+            unsaved: set[str] = set()
+            kept = [await self._logged(verdict, unsaved) if verdict.answer else verdict for verdict in verdicts]
+            self._symptoms.unsaved = unsaved
+            return kept
+
+        # A verdict that was paid for is logged, though its client may leave meanwhile.
+        return await asyncio.shield(logged())
+
+    async def _logged(self, verdict: Verdict, unsaved: set[str]) -> Verdict:
         # One question may be asked many times: each asking has its verdict's id, and they form one group.
         trace = verdict.trace.model_copy(update={"id": verdict.id, "group": verdict.trace.id})
         verdict = verdict.model_copy(update={"trace": trace})
-        unsaved = set()
         if any(note.startswith(CACHE_NOTE) for call in trace.calls for note in call.notes):
             unsaved.add("cache_unusable")
         try:
@@ -105,5 +151,9 @@ class Service:
             unsaved.add("trace_not_saved")
             message = f"the trace was not saved: {error.cause}"
             verdict = with_notice(verdict, Notice(code="trace_not_saved", message=message))
-        self._symptoms.unsaved = unsaved
         return verdict
+
+
+def without_traces(result: Verdict | Scorecard) -> dict[str, Any]:
+    traces: Any = {"trace"} if isinstance(result, Verdict) else {"criteria": {"__all__": {"trace"}}}
+    return result.model_dump(mode="json", exclude=traces)
