@@ -55,12 +55,12 @@ def stored_traces(table: Table) -> list[Trace]:
     """The traces of a file, each with any feedback that came on it."""
     traces: dict[tuple[str, int], Trace] = {}
     feedback: dict[str, TableRow] = {}
-    images = ImageStore(Path(table.name))
+    images = ImageStore(table.path) if table.path else None
     for row in _whole_lines(table):
         if is_feedback(row.cells):
             feedback.setdefault(str(row.cells.get("id")), row)
             continue
-        trace = images.attached(_stored(row))
+        trace = images.attached(_stored(row)) if images else _stored(row)
         key = (trace.id, trace.seed)
         if key in traces:
             raise InputError(f"{row.place}: the id {trace.id!r} is used twice")

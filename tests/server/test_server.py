@@ -147,7 +147,12 @@ def test_an_abstention_is_a_refusal(serve):
         ("deliberate", "[" * 5000, 400, "body"),
         ("deliberate", {"question": "x" * 10_000}, 413, "10,000 bytes"),
         ("chat/completions", {"messages": ONE, "n": 2}, 400, "n:"),
-        ("chat/completions", {"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, 400, "only text"),
+        (
+            "chat/completions",
+            {"messages": [{"role": "user", "content": [{"type": "image_url"}]}]},
+            400,
+            "neither data nor",
+        ),
         ("chat/completions", {"messages": ONE, "response_format": {"type": "json_schema"}}, 400, "response_format"),
         ("chat/completions", {"messages": ONE, "stream": True}, 502, "no seat answered"),
         ("nowhere", {}, 404, "Not Found"),

@@ -1,13 +1,10 @@
 """A table of questions."""
 
 import logging
-import os
 import re
 import shlex
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
-from pathlib import Path
 from typing import Any, Unpack
 
 from council.base.cells import Cells, column_key, pick
@@ -215,10 +212,6 @@ class QuestionTable:
         found = [x for x in self._wording.unshown_pictures() if not _A_REFERENCE.match(column_key(x))]
         self._wording.show_pictures([*(x for x in self._fields["image"] if x not in placed), *found])
 
-    @cached_property
-    def _file(self) -> Path | None:
-        return Path(self.table.name) if os.path.isfile(self.table.name) else None
-
     def _is_an_aside(self, column: str) -> bool:
         """Whether a column is a reference or a remark, by its name or because most rows leave it empty."""
         key = column_key(column)
@@ -249,12 +242,12 @@ class QuestionTable:
             return ()
         images = [Image.of(str(x["url"])) if x.get("url") else Image(fingerprint=x["fingerprint"]) for x in listed]
         asked = Question(question="", images=tuple(images))
-        if self._holds_traces and self._file:
-            asked = ImageStore(self._file).attached(asked)
+        if self._holds_traces and self.table.path:
+            asked = ImageStore(self.table.path).attached(asked)
         return tuple(image.in_memory() for image in asked.images)
 
     def _question(self, given: Cells) -> Question:
-        attachments = Attachments(self._file.parent if self._fields["image"] and self._file else None)
+        attachments = Attachments(self.table.path.parent if self.table.path else None)
         cells = given if self._holds_traces and "seats" in given else self._marked(given, attachments)
         question = self._wording.question(cells)
         if not question:
