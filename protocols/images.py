@@ -24,7 +24,7 @@ MAX_BYTES_IN_ALL = 50_000_000
 _LONGEST_ADDRESS = 8000
 _DATA_URL = re.compile(r"data:([\w.+/-]*)[^,]{0,200};base64,", re.IGNORECASE)
 # The base64 of a file of one of those formats, known by its first bytes. JSON may escape its slashes.
-_ENCODED = re.compile(r"(?:iVBORw0KGgo|/9j\\?/|R0lGOD|UklGR)(?:[A-Za-z0-9+/]|\\/){30,}+=*")
+_ENCODED = re.compile(r"(?:iVBORw0KGgo|/9j\\?/|R0lGOD|UklGR)(?=[\w+/\\]{30})(?:[A-Za-z0-9+/]++|\\/)*+=*")
 MARKER = re.compile(r"\[image (\d{1,9})\]")
 
 

@@ -107,7 +107,7 @@ def test_a_cell_of_data_urls_needs_no_flag():
     question = read({"question": "What?", "photo": data_url("red"), "reference": data_url("blue")})
     assert (question.question, question.images) == ("What?\nphoto: [image 1]", (RED,))
     late = [*({"question": f"{n}?"} for n in range(60)), {"question": "?", "photo": data_url("red")}]
-    with pytest.raises(InputError, match="row 61: .*--column image=photo"):
+    with pytest.raises(InputError, match=r"row 61: .*--column image=photo"):
         list(read_questions(late))
 
 
@@ -135,7 +135,7 @@ def test_columns_of_files(council, table, template, shown):
 
 
 def test_a_pair_of_files(provider, council, table):
-    grader = council(candidates=None, pair=["left", "right"], seats=[provider.seat("a", propose("A"))])
+    grader = council(candidates=None, pair=["left", "right"], seats=[provider.seat("p", propose("A"))])
     path = table({"left": "in/red.png", "right": "in/blue.png"})
     (verdict,) = grader.deliberate_many(path, columns={"image": ["left", "right"]})
     assert (verdict.trace.candidates, verdict.trace.images) == (
@@ -148,6 +148,7 @@ def test_bytes_in_parquet_and_an_address(tmp_path):
     cells = [[{"bytes": picture("red", "JPEG"), "path": "gone.jpg"}, LINK]]
     write_table(path := tmp_path / "t.parquet", ["a", "b"], cells)
     question = read(path, columns={"image": ["a", "b"]})
+    assert question.row == {}
     assert [image.url for image in question.images] == [f"data:image/jpeg;base64,{encoded('red', 'JPEG')}", LINK]
 
 

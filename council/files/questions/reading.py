@@ -96,6 +96,8 @@ class QuestionTable:
         self.may_lack_the_answer = bool(self._wording.unshown_material()) or not all(map(self._is_an_aside, prose))
         own_fields = fields.columns_of([*fields["question"], *fields["context"]])
         shown = [column for column in self._wording.paths if column not in own_fields or task.template]
+        # They may hold a picture's bytes.
+        shown = [column for column in shown if column not in fields["image"]]
         # A file of traces has each row's other columns in a field of their own.
         self._holds_traces = holds_traces(table)
         if not guess_gold:
