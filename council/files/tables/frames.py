@@ -7,6 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
+from pydantic import BaseModel
+
 from council.base.cells import cell_text
 from council.base.errors import CouncilError, InputError
 from council.base.extras import require_extra
@@ -69,6 +71,8 @@ def plain(value: Any) -> Any:
         return value
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if isinstance(value, BaseModel):  # Such as a message that an SDK returned.
+        value = value.model_dump(exclude_none=True)
     if isinstance(value, Mapping):
         return {key: plain(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
