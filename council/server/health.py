@@ -74,7 +74,8 @@ def health_of(council: Council, symptoms: Symptoms, folder: Path, under_way: int
         calibrated = status.calibrated
         problems |= _OF_THE_COUNCIL & {notice.code for notice in status.notices}
         alarm = _standing_alarm(status)
-        for name, own in status.criteria.items():
+        for name in council.config.criteria or ():
+            own = status.criteria[name]
             criteria[name] = CriterionHealth(calibrated=own.calibrated, alarm=_standing_alarm(own))
         seats |= {seat: "down" for alarm in status.alarms if alarm.cause == "down" for seat in alarm.seats}
     disk = "failing" if problems & _OF_THE_DISK else _room_in(folder)
