@@ -83,6 +83,7 @@ class Roles:
         asked: Those of the question, its context and its candidates.
         shown: Those that the seats were shown, if that is known.
         criterion: The one that says which criterion a row was judged on, if rows of several stand in one table.
+        images: Those that name image files.
     """
 
     gold: str | None = None
@@ -93,6 +94,7 @@ class Roles:
     asked: Sequence[str] = ()
     shown: Sequence[str] = ()
     criterion: str | None = None
+    images: Sequence[str] = ()
 
     @property
     def judged(self) -> Sequence[str]:
@@ -152,6 +154,7 @@ class Rows:
         sheet_golds: The golds that came from a sheet and not from the table, by row, as they were written.
         are_golds_by_id: Whether a sheet's golds were placed with no proof that their rows still say the same.
         doubts: Why the golds may not be those of a random sample of these rows, by what their sheets showed.
+        pictures: For a fingerprint of the cells that name image files, that of what those files held.
         reading_notices: What was assumed in reading the table.
     """
 
@@ -172,6 +175,7 @@ class Rows:
     sheet_golds: Mapping[int, str] = field(default_factory=dict)
     are_golds_by_id: bool = False
     doubts: Sequence[Notice] = ()
+    pictures: Mapping[str, str] = field(default_factory=dict)
     reading_notices: Sequence[Notice] = ()
 
     def __len__(self) -> int:

@@ -20,6 +20,11 @@ def exact_fingerprint(cells: Cells, columns: Iterable[str]) -> str:
     return digest([plain_text(pick(cells, name)) for name in columns])
 
 
+def pictures_key(known: Mapping[str, str], columns: Iterable[str], cells: Cells) -> str | None:
+    """What is `known` of the image files that a row names in these columns."""
+    return known.get(exact_fingerprint(cells, columns)) if known else None
+
+
 def game_fingerprint(trace: Trace) -> str:
     """A fingerprint of a game: that of its question or, where that has no text, of its id and moves."""
     if trace.question:

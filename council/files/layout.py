@@ -221,6 +221,7 @@ class Fields:
             criterion=self.one(CRITERION),
             asked=self.columns_of([*self["question"], *self["context"], *self["candidates"]]),
             shown=shown,
+            images=self["image"],
         )
 
     def layout_as_read(self, gold_as: GoldAs | None) -> Layout:

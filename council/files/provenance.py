@@ -37,6 +37,7 @@ class Provenance(Frozen):
         traces: The file of its games, relative to the table. None if the table holds its own votes.
         shown: The columns that the seats were shown, if `decide` asked them.
         games: For a fingerprint of those cells of a row, that of its question.
+        pictures: For a fingerprint of a row's cells that name image files, that of what those files held.
         played: The fingerprints of its games, if they came as traces. Their file may have been written over since.
         header: The input's columns. Any other was added later.
         doubts: What spoke against the golds that a sheet added. It still does, now that they are in the table.
@@ -56,6 +57,7 @@ class Provenance(Frozen):
     traces: str | None = None
     shown: list[str] = Field(default_factory=list)
     games: dict[str, str] = Field(default_factory=dict)
+    pictures: dict[str, str] = Field(default_factory=dict, exclude_if=lambda pictures: not pictures)
     played: list[str] = Field(default_factory=list)
     header: list[str] = Field(default_factory=list)
     doubts: list[Notice] = Field(default_factory=list)

@@ -17,6 +17,8 @@ _OPTIONAL = ("posterior", SCORE, "abstained")
 _CALIBRATED = re.compile(r"(.+)_calibrated", re.IGNORECASE | re.DOTALL)
 #: Names a row of a sheet for labelling.
 ROW_KEY = "row_key"
+#: In a sheet, what the row's image files held when it was drawn.
+PICTURES_KEY = "pictures_key"
 _MOVED_ASIDE = "input_"
 
 

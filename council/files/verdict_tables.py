@@ -92,6 +92,7 @@ class VerdictTable:
         `declared` and `seats` are as the user says.
         """
         rows = self._rows(self._task(declared), seats, needs_games, wants_games)
+        rows = replace(rows, pictures=self.provenance.pictures) if self.provenance else rows
         doubts = self.provenance.doubts if self.provenance else []
         return replace(rows, doubts=doubts, reading_notices=[*self._notices, *rows.reading_notices])
 

@@ -206,5 +206,6 @@ def provenance_under(policy: DecisionPolicy, rule: Mapping[str, Any] | None, row
     stakes = policy.stakes
     settings = None if rule is None else json.loads(json.dumps(dict(rule), default=str))
     task = StoredTask.of(rows.task)
+    more["pictures"] = rows.pictures
     more.setdefault("criterion", policy.task.criterion)
     return Provenance(task=task, rule=settings, costs=stakes.costs or None, base_rate=stakes.base_rate or None, **more)

@@ -1,16 +1,18 @@
 """`council sample`: a random sheet of rows for a person to label."""
 
 import random
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from council.base.cells import cell_text, column_key, column_named, column_of, plain_text, present
+from council.base.cells import Cells, cell_text, column_key, column_named, column_of, plain_text, present
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.base.settings import nearest
 from council.files.criterion_views import criterion_among, gold_column_of, gold_columns_in, own_column_of
+from council.files.fingerprints import pictures_key
 from council.files.keeping import keep_if_changed, mark_as_written
 from council.files.layout import FIELDS, ID_NAMES, SEAT_NAMES, Layout, holds_traces, is_material
 from council.files.loading import Reading, criteria_in, load, opened
@@ -18,7 +20,7 @@ from council.files.tables.held import HeldTable
 from council.files.tables.rows import Table
 from council.files.tables.writing import format_of, write_table
 from council.files.text import is_same_file
-from council.files.verdict_columns import ROW_KEY, added_columns, as_it_was_given
+from council.files.verdict_columns import PICTURES_KEY, ROW_KEY, added_columns, as_it_was_given
 from council.files.verdict_tables import VerdictTable, is_a_verdict_table
 from council.files.votes.reading import VoteTable
 from council.labels.sheets import Sheet, row_key
@@ -48,12 +50,16 @@ class _Part(NamedTuple):
     shown: list[str]
     gold_column: str | None
     ids: list[str]
+    #: A row's key to what its image files held, if that is on record.
+    pictures: Callable[[Cells], str | None]
 
     @classmethod
     def of(cls, whole: Table, layout: Layout, seats: Collection[str] | None) -> "_Part":
         written = layout.open_as_written(whole)
+        known: Mapping[str, str] = {}
         if is_a_verdict_table(written):
-            layout = VerdictTable(written, whole.path, layout).layout
+            verdicts = VerdictTable(written, whole.path, layout)
+            layout, known = verdicts.layout, verdicts.provenance.pictures if verdicts.provenance else {}
         table, votes = _rows_and_votes(whole, written, layout, seats)
         gold_column = next(iter(layout.mapped.get("gold", ())), None)
         ours = {column_key(name) for name in ("gold", ROW_KEY, gold_column or "gold")}
@@ -61,7 +67,8 @@ class _Part(NamedTuple):
             column for column in table.columns if column and column not in votes and column_key(column) not in ours
         ]
         ids = layout.mapped.get("id") or [name for name in ("id", *ID_NAMES) if column_named(name, table.columns)][:1]
-        return cls(table, votes, shown, gold_column, [*ids, *layout.mapped.get("system", ()), "system"])
+        ids = [*ids, *layout.mapped.get("system", ()), "system"]
+        return cls(table, votes, shown, gold_column, ids, partial(pictures_key, known, layout.mapped.get("image", ())))
 
 
 def write_sample(
@@ -91,6 +98,9 @@ def write_sample(
     random.Random(seed).shuffle(order)
     drawn = order[:size]
     columns, cells = _side_by_side(parts, [places[row] for row in drawn])
+    pictures = [next(parts[x].pictures(parts[x].table[place]) for x, place in places[row].items()) for row in drawn]
+    if any(pictures):
+        columns, cells = [*columns, PICTURES_KEY], [[*shown, key] for shown, key in zip(cells, pictures, strict=True)]
     golds = list(map(gold_column_of, names)) or ["gold"]
     gold_column = next(iter(parts.values())).gold_column
     keys = (row_key(row, (parts[x].table[place] for x, place in places[row].items()), gold_column) for row in drawn)

@@ -18,11 +18,11 @@ from council.files.criterion_views import (
     gold_column_of,
     gold_columns_in,
 )
-from council.files.fingerprints import cells_fingerprint, comparable_text
+from council.files.fingerprints import cells_fingerprint, comparable_text, pictures_key
 from council.files.layout import ID_NAMES, SURE_GOLD_NAMES, Layout, is_material
 from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.tables.rows import Table, TableRow
-from council.files.verdict_columns import ROW_KEY, as_it_was_given
+from council.files.verdict_columns import PICTURES_KEY, ROW_KEY, as_it_was_given
 from council.labels.checks import ADVICE
 from council.protocols.labels import as_label, label_key
 from council.protocols.rows import CellTable, Rows
@@ -119,6 +119,13 @@ class Sheet:
         changed = {place: row for place, row in matching.found.items() if place not in found}
 
         notices = self._about_the_changed(changed, table, judged)
+        if redrawn := [place for place, row in found.items() if self._has_other_pictures(place, row, rows)]:
+            changed |= {place: found.pop(place) for place in redrawn}
+            message = (
+                f"the image files of {len(redrawn)} rows have changed since they were labelled, so their golds are "
+                f"not used; the first is at {self.labelled[min(redrawn)][0].place}"
+            )
+            notices.append(notice_of("golds_not_used", message, rows=len(redrawn)))
         if lost := [row for place, (row, _) in enumerate(self.labelled) if place not in matching.found]:
             problem = f"{len(lost)} labelled rows match no row of the table, the first at {lost[0].place}"
             if not matching.found:
@@ -127,6 +134,10 @@ class Sheet:
         is_proved = are_all_keyed or has_the_text
         is_by_id_alone = not are_all_keyed and not judged
         return Placed(self._by_row(found), set(changed.values()), is_proved, is_by_id_alone, notices)
+
+    def _has_other_pictures(self, place: int, row: int, rows: Rows) -> bool:
+        then = pick(self.labelled[place][0].cells, PICTURES_KEY)
+        return bool(then) and pictures_key(rows.pictures, rows.roles.images, rows.table[row]) not in (None, then)
 
     def _shared(self, columns: Sequence[str]) -> list[str]:
         """Those of a table's columns that the sheet has too, but for its golds."""

@@ -200,6 +200,22 @@ def test_a_changed_file_is_played_again(provider, council, table, tmp_path):
         assert len(provider.requests) == calls
 
 
+def test_a_changed_file_loses_its_label(cli, council, table, write, tmp_path):
+    path = table(*({"id": name, "question": "?", "photo": f"in/{name}.png"} for name in ("red", "blue")))
+    council().decide(path, tmp_path / "graded.csv", columns={"image": "photo"})
+    assert cli("sample", "graded.csv", "-o", "sheet.csv").code == 0
+    sheet = write("labels.csv", (tmp_path / "sheet.csv").read_text().replace(",\n", ",yes\n"))
+
+    def golds():
+        verdicts = council().decide(path, tmp_path / "graded.csv", golds=sheet, columns={"image": "photo"})
+        return [verdict.trace.gold for verdict in verdicts]
+
+    assert golds() == ["yes", "yes"]
+    (path.parent / "in" / "red.png").write_bytes(picture("pink"))
+    assert golds() == golds() == [None, "yes"]
+    assert "image files of 1 rows" in cli("aggregate", "graded.csv", "--golds", sheet, "-o", "again.csv").err
+
+
 def stored_with_base64(folder):
     return [x.name for x in folder.iterdir() if x.is_file() and b"iVBOR" in x.read_bytes()]
 

@@ -9,7 +9,9 @@ from typing import Any, Unpack
 
 from council.base.cells import Cells, column_key, pick
 from council.base.errors import InputError, blamed
+from council.base.frozen import digest
 from council.base.notices import Notice, notice_of
+from council.files.fingerprints import exact_fingerprint
 from council.files.image_store import ImageStore
 from council.files.layout import Columns, Fields, FileSettings, Layout, holds_traces
 from council.files.questions.attachments import Attachments, is_a_picture
@@ -179,6 +181,7 @@ class QuestionTable:
         numbers: dict[str, int] = {}
         game_of = array("q")
         names, groups, golds = [], [], []
+        pictures = {}
         for row, question in self:
             game_of.append(numbers.setdefault(question.content(), len(numbers)))
             if len(numbers) > len(questions):
@@ -187,6 +190,8 @@ class QuestionTable:
             names.append(question.id)
             groups.append(question.group)
             golds.append(question.gold)
+            if self._roles.images:
+                pictures[exact_fingerprint(row.cells, self._roles.images)] = self._in_the_files(row)
 
         def task_at(row: int) -> Task:
             return self._options.task_with(self._options.of(cells[row]))
@@ -204,6 +209,7 @@ class QuestionTable:
             wordings=list(map(list(numbers).__getitem__, game_of)),
             is_all_worded=True,
             game_of=game_of,
+            pictures=pictures,
             reading_notices=self.notices,
         )
         return rows, questions
@@ -213,6 +219,17 @@ class QuestionTable:
         placed = [*self._wording.paths, *self._options.paths]
         found = [x for x in self._wording.unshown_pictures() if not _A_REFERENCE.match(column_key(x))]
         self._wording.show_pictures([*(x for x in self._fields["image"] if x not in placed), *found])
+
+    def _in_the_files(self, row: TableRow) -> str:
+        """A fingerprint of the pictures that a row names. Its letter keeps a spreadsheet from making it a number."""
+        attachments = self._attachments()
+        named = [attachments.named(pick(row.cells, path)) for path in self._roles.images]
+        with blamed(row.place):
+            images = attachments.numbered({"question": str(named)}).get("images", ())
+        return f"p{digest([image.fingerprint for image in images])}"
+
+    def _attachments(self) -> Attachments:
+        return Attachments(self.table.path.parent if self.table.path else None)
 
     def _is_an_aside(self, column: str) -> bool:
         """Whether a column is a reference or a remark, by its name or because most rows leave it empty."""
@@ -249,7 +266,7 @@ class QuestionTable:
         return tuple(image.in_memory() for image in asked.images)
 
     def _question(self, given: Cells) -> Question:
-        attachments = Attachments(self.table.path.parent if self.table.path else None)
+        attachments = self._attachments()
         cells = given if self._holds_traces and "seats" in given else self._marked(given, attachments)
         question = self._wording.question(cells)
         if not question:
