@@ -137,7 +137,7 @@ def _content(value: Any) -> Any:
     if not _are_parts(value) or not all(map(_is_text, value)):
         return value
     cited = [source for part in value for name in ("citations", "annotations") for source in _listed(part.get(name))]
-    text = "\n".join(str(part["text"]) for part in value)
+    text = "\n".join("" if part.get("text") is None else str(part["text"]) for part in value)
     return _beside("content", text, {"citations": _readable(cited)} if cited else {})
 
 
@@ -172,4 +172,6 @@ def _are_parts(value: Any) -> TypeGuard[list[Message]]:
 
 
 def _is_text(part: Message) -> bool:
-    return part.get("text") is not None and str(part.get("type") or "text").endswith("text")
+    if part.get("text") is None:
+        return part.get("type") == "text" and not _told_by(part)
+    return str(part.get("type") or "text").endswith("text")

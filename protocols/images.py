@@ -23,8 +23,9 @@ MAX_IMAGES = 100
 MAX_BYTES_IN_ALL = 50_000_000
 _LONGEST_ADDRESS = 8000
 _DATA_URL = re.compile(r"data:([\w.+/-]*)[^,]{0,200};base64,", re.IGNORECASE)
-# The base64 of a file of one of those formats, known by its first bytes. JSON may escape its slashes.
-_ENCODED = re.compile(r"(?:iVBORw0KGgo|/9j\\?/|R0lGOD|UklGR)(?=[\w+/\\]{30})(?:[A-Za-z0-9+/]++|\\/)*+=*")
+# How the base64 of a file of each of those formats begins. JSON may escape its slashes.
+_BEGINNINGS = ("iVBORw0KGgo", "/9j/", "/9j\\/", "R0lGOD", "UklGR")
+_ENCODED = re.compile(f"(?:{'|'.join(map(re.escape, _BEGINNINGS))})" r"(?=[\w+/\\]{30})(?:[A-Za-z0-9+/]++|\\/)*+=*")
 MARKER = re.compile(r"\[image (\d{1,9})\]")
 
 
@@ -105,12 +106,15 @@ def bytes_in(url: str) -> bytes:
 
 
 def holds_an_encoded_image(text: str) -> bool:
-    return _ENCODED.search(text) is not None
+    # Every cell of a table comes here, and plain searches are far quicker.
+    return len(text) > 30 and any(map(text.__contains__, _BEGINNINGS)) and _ENCODED.search(text) is not None
 
 
 def without_encoded_images(text: str) -> str:
     """The text with a short name in place of each picture's base64, for where it is kept but not shown."""
-    return _ENCODED.sub(lambda found: f"({_fingerprint(found[0].encode())})", text) if len(text) > 30 else text
+    if not holds_an_encoded_image(text):
+        return text
+    return _ENCODED.sub(lambda found: f"({_fingerprint(found[0].encode())})", text)
 
 
 def require_few_bytes(size: int) -> None:

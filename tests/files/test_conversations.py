@@ -62,6 +62,7 @@ def says(*parts, **fields):
 @pytest.mark.parametrize(
     ("message", "line"),
     [
+        (says(text(None)), "assistant: (empty)"),
         (says(refusal="No."), "assistant refuses: No."),
         (says({"type": "refusal", "refusal": "No."}), "assistant refuses: No."),
         (says({"type": "thinking", "thinking": "Hm.", "signature": "s"}), "assistant thinks: Hm."),
