@@ -172,13 +172,14 @@ def test_only_pictures_under_the_tables_folder_are_read(table, tmp_path, name, c
         read(table({"question": "?", "photo": name.format(tmp=tmp_path)}), columns={"image": "photo"})
 
 
-def test_no_other_path_is_opened(table, tmp_path, monkeypatch):
+def test_no_other_path_is_opened(table, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path / "data")
     with pytest.raises(InputError, match="a table that is a file"):
         read({"question": "?", "photo": "in/red.png"}, columns={"image": "photo"})
     with pytest.raises(InputError, match="data URL or an http"):
         read(table({"messages": [user({"type": "image_url", "image_url": {"url": "in/red.png"}})]}))
     assert not read(table({"question": "?", "image": "in/red.png"})).images
+    assert "--column image=image shows them" in caplog.text
 
 
 def test_the_limits(monkeypatch):

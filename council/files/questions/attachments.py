@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NoReturn
 
 from council.base.cells import present, structured
@@ -26,6 +26,7 @@ from council.protocols.images import (
 _PLACEHOLDER = re.compile(r"⟦attachment (\d{1,9})⟧")
 _ENCODED_FILE = re.compile(r"\s*data:(?!text/)[\w.+/-]+(?:;[\w.=-]+)*;base64,[\w+/=\r\n-]++\s*", re.IGNORECASE)
 _IMAGE_IN_TEXT = re.compile(r"data:image/\w+;base64,[A-Za-z0-9+/]++=*")
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 # The types of chat parts that hold a file, as OpenAI, Anthropic, MCP, LangChain and Inspect name them.
 _IMAGE_PART = re.compile(r"(input_)?image(_url|_file)?|computer_screenshot")
 _FILE_PART = re.compile(r"(input_|output_)?(audio|video|file)(_url)?|document|container_upload")
@@ -181,6 +182,12 @@ def is_a_picture(cell: Any) -> bool:
     value = structured(cell) if isinstance(cell, str) and "data:image/" in cell[:20] else cell
     first = next(iter(value), None) if isinstance(value, list) else value
     return isinstance(first, str) and first.lstrip().startswith("data:image/") and is_a_data_url(first.lstrip())
+
+
+def names_a_picture(cell: Any) -> bool:
+    """Whether a cell looks like the path or address of an image."""
+    is_a_name = isinstance(cell, str) and not is_a_data_url(cell)
+    return is_a_name and PurePath(cell.partition("?")[0]).suffix.lower() in _SUFFIXES
 
 
 def _reader_of(part: Mapping[str, Any], is_in_a_message: bool) -> Callable[[], Image] | None:

@@ -136,9 +136,15 @@ class QuestionTable:
 
     @property
     def notices(self) -> list[Notice]:
-        if not self.unshown:
-            return self._golds.notices
-        return [*self._golds.notices, notice_of("column_not_shown", self.about_the_unshown(), columns=self.unshown)]
+        notices = list(self._golds.notices)
+        if self.unshown:
+            notices.append(notice_of("column_not_shown", self.about_the_unshown(), columns=self.unshown))
+        if files := self._wording.unnamed_pictures():
+            message = (
+                f"the seats are not shown the images in {files[0]!r:.80}; {_flags('image', files):.600} shows them"
+            )
+            notices.append(notice_of("column_not_shown", message, columns=files))
+        return notices
 
     def about_the_unshown(self) -> str:
         name = self.unshown[0]

@@ -9,7 +9,7 @@ from council.base.cells import Cells, cell_text, column_key, column_named, part_
 from council.base.errors import InputError
 from council.base.settings import nearest
 from council.files.layout import LIKELY_GOLD_NAMES, QUESTION_NAMES, SURE_GOLD_NAMES, Fields, is_material
-from council.files.questions.attachments import is_a_picture
+from council.files.questions.attachments import is_a_picture, names_a_picture
 from council.files.tables.header import header_advice
 from council.prompts.conversations import parsed_if_a_conversation, turns_of
 from council.prompts.row_template import RowTemplate
@@ -52,6 +52,12 @@ class Wording:
 
     def unshown_conversations(self) -> list[str]:
         return self._unshown(lambda cell: bool(turns_of(structured(cell))))
+
+    def unnamed_pictures(self) -> list[str]:
+        """The columns that seem to hold the paths of images, though the user has not said so."""
+        columns = [x for x in (*self._fields.free(), *self.in_template) if x not in self._fields["image"]]
+        values = {x: [value for cells in self._top if (value := present(cells.get(x)))] for x in columns}
+        return [x for x in columns if values[x] and all(map(names_a_picture, values[x]))]
 
     def _unshown(self, is_wanted: Callable[[Any], bool]) -> list[str]:
         free = [] if self._template else self._fields.free()
