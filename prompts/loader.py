@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Template, TemplateSyntaxError
 
@@ -22,6 +24,22 @@ _FOLDER = Path(__file__).parent
 _ANSWERING_ROLES = ("propose", "respond", "score", "sample", "synthesise")
 # Digits, which no filter of letter case or spacing changes.
 _PROBE = Question(question="73915", context="Some background.", candidates=("yes", "no"))
+# A character of private use, which stands in for a row to find where a template shows it.
+_NO_ROW = "\ue000"
+
+
+class Prompt(NamedTuple):
+    """The messages that put a question to a model.
+
+    `shared` is how many characters of the last one are the same for every criterion, or None without criteria.
+    """
+
+    messages: Messages
+    shared: int | None
+
+
+def _paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
 def _quoted(text: str) -> str:
@@ -85,11 +103,12 @@ class Prompts:
         seats: int = 1,
     ) -> None:
         labels = task.reply_labels
-        own = task.criterion and f"Criterion: {task.criterion.name}\n{task.criterion.instructions or ''}".strip()
-        instructions = "\n\n".join(filter(None, (task.instructions, own)))
+        instructions = task.instructions
+        self._criterion = task.criterion
         #: Fits of version 1 were calibrated under other schemas and rules too, and keep them.
         self.is_first_version = version == 1
-        self.schemas = FirstSchemas() if self.is_first_version else Schemas(labels, seats)
+        self._first_schemas = FirstSchemas(labels, seats, shared=bool(task.criterion))
+        self.schemas = self._first_schemas if self.is_first_version else Schemas(labels, seats, bool(task.criterion))
         ours = built_in(version)
         self._sources = ours | dict(overrides)
         for role, source in overrides.items():
@@ -103,17 +122,18 @@ class Prompts:
             self._require_the_question(overrides)
         rubric = self._fill("task", {"instructions": instructions}) if instructions else None
         form = self._fill(task.name, {"levels": list(labels), "ties": TIE in labels}) if task.name in ours else None
-        #: The user's instructions and what a scale or a pair asks for, as a model that writes is given them.
-        self.task = "\n\n".join(filter(None, (rubric, form))) or None
-        #: The same for a model that only scores answers.
-        self.instructions = "\n\n".join(filter(None, (instructions, form))) or None
+        self._instructions = instructions
+        self._form = form
+        #: What a model that writes is told of the task before it sees a row. Nothing in it depends on the criterion.
+        self.task = _paragraphs(rubric, self._fill("criteria", {}) if task.criterion else form) or None
+        self._roles_of_a_criterion = sorted({"criteria", "criterion", task.name} & set(ours)) if task.criterion else []
 
     def schemas_for(self, role: str) -> Schemas:
         """The schemas for a role. A user's template that asks for a list of `"moves"` gets those of such a list."""
-        return FirstSchemas() if '"moves"' in self._sources[role] else self.schemas
+        return self._first_schemas if '"moves"' in self._sources[role] else self.schemas
 
     def fingerprint(self, roles: Iterable[str]) -> str:
-        return digest([self._sources[role] for role in roles])
+        return digest([self._sources[role] for role in (*roles, *self._roles_of_a_criterion)])
 
     def render(self, role: str, question: Question, **values: Any) -> str:
         """Fill in a template. It is given the question's text and candidates, and never the question itself."""
@@ -123,12 +143,62 @@ class Prompts:
             "candidates": {label: question.text_of(label) for label in question.labels},
             "positional": isinstance(question.candidates, dict),
         } | values
-        if "brief" in self._sources[role]:
+        if "brief" in self._sources[role] and "brief" not in values:
             values["brief"] = self._fill("question", values)
         return self._fill(role, values)
 
     def ask(self, role: str, question: Question, **values: Any) -> Messages:
         return [{"role": "user", "content": self.render(role, question, **values)}]
+
+    def for_a_writer(
+        self, role: str, question: Question, values: dict[str, Any], briefing: str | None, is_a_seat: bool = True
+    ) -> Prompt:
+        """The task and the question, for a model that writes. `briefing` is a corrupt player's private part."""
+        shared = None
+        system = []
+        if self._criterion:
+            text, shared = self._with_the_criterion_last(role, question, values)
+            text = _paragraphs(text, briefing)
+            briefing = None
+            values = values | {"brief": self._case(question, values)}
+        else:
+            text = self.render(role, question, **values)
+        if question.images:
+            note = self._fill("images", {"count": len(question.images)}) + "\n\n"
+            text = note + text
+            shared = None if shared is None else len(note) + shared
+        if is_a_seat:
+            system.append(self.render("system", question, **values))
+        system += [part for part in (self.task, briefing) if part is not None]
+        start = [{"role": "system", "content": "\n\n".join(system)}] if system else []
+        return Prompt([*start, {"role": "user", "content": text}], shared)
+
+    def for_a_scorer(self, question: Question, values: dict[str, Any]) -> str:
+        """The same for a model that only scores answers. Words about the instructions would only confuse it."""
+        text = self.render("score", question, **values)
+        if criterion := self._criterion:
+            asked = f"Criterion: {criterion.name}"
+            return _paragraphs(self._instructions, text, asked, criterion.instructions, self._form)
+        return _paragraphs(self._instructions, self._form, text)
+
+    def _case(self, question: Question, values: dict[str, Any]) -> str:
+        """The row alone, since the candidates are a criterion's."""
+        return self.render("question", question, **values | {"candidates": {}, "positional": False})
+
+    def _with_the_criterion_last(self, role: str, question: Question, values: dict[str, Any]) -> tuple[str, int]:
+        """A role's text with the criterion after the row, and the place in it where the row ends."""
+        assert self._criterion
+        own = self._criterion.model_dump(include={"name", "instructions"})
+        criterion = _paragraphs(self.render("criterion", question, **own), self._form)
+
+        def text_for(row: Question) -> str:
+            return self.render(role, row, **values | {"brief": _paragraphs(self._case(row, values), criterion)})
+
+        text = text_for(question)
+        # A user's template may show the row anywhere. What follows it is what would follow another row too.
+        other = text_for(question.model_copy(update={"question": _NO_ROW, "context": question.context and _NO_ROW}))
+        end = len(text) - sum(takewhile(bool, map(eq, reversed(text), reversed(other))))
+        return text if criterion in text[end:] else _paragraphs(text, criterion), end
 
     def _require_the_question(self, overrides: Mapping[str, str]) -> None:
         """Refuse prompts that hide the question. A seat would answer anyway, and nothing later would show it."""

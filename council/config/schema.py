@@ -81,6 +81,7 @@ class SeatConfig(Section):
     reasoning_effort: str | None = None
     extra_body: dict[str, JsonValue] | None = None
     structured: bool = True
+    vision: bool | None = None
     mode: Literal["auto", "score", "write"] = "auto"
     price: Price | None = None
     prompts: dict[str, RelativePath] = Field(default_factory=dict)

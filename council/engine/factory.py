@@ -2,7 +2,7 @@
 
 import asyncio
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -26,12 +26,13 @@ from council.engine.replay import replaying
 from council.files.text import opened
 from council.models.cache import ReplyStore
 from council.models.catalogue import USUAL_TOKENS
-from council.models.client import Client
+from council.models.client import Client, require_sight
 from council.models.gateway import Gateway
 from council.models.local.gateway import LocalGateway
 from council.models.optional_cache import OptionalCache
 from council.models.scheduler import CallScheduler, LimitBook
 from council.prompts.loader import Prompts, newest_version
+from council.protocols.images import Image
 from council.protocols.protocol import Protocol
 from council.protocols.question import Question
 from council.protocols.records import Setup, Usage
@@ -56,6 +57,8 @@ class GameFactory:
         #: Questions to have under way, so that the widest seat always has a call waiting.
         self.width = 2 * max(seat.concurrency for seat in config.seats)
         self._clients: dict[str, Client] = sharing._clients if sharing else {}
+        #: Those of the rules that call a model.
+        self._helpers: set[Client] = set()
         self._games: dict[int, GameSetup] = {}
         self._setups: dict[int, Setup] = {}
         self._adversary = None
@@ -131,7 +134,7 @@ class GameFactory:
         earlier: Sequence[Trace] = (),
     ) -> Game | PairGame:
         """A new game. A seat is not asked again what it answered in one of the `earlier` traces."""
-        question = posed(question, self.task)
+        question = await self._posed(question)
         setup = await self._described(prompt_version)
         game = self.game_setup(prompt_version)
         return new_game(replaying(game, setup, earlier) if earlier else game, question, seed, setup, calibrating)
@@ -147,7 +150,7 @@ class GameFactory:
         """Play one question to a trace. With an `escalator`, the seats are asked in turn."""
         if escalator is None:
             return await (await self.game(question, seed, prompt_version)).play(enough)
-        question = posed(question, self.task)
+        question = await self._posed(question)
         setup = await self._described(prompt_version)
         return await play_in_turn(self.game_setup(prompt_version), question, seed, setup, escalator, enough)
 
@@ -176,9 +179,20 @@ class GameFactory:
         model = resolve(rule.model, usual, "model")
         writer = resolve(rule.writer, model, "writer")
         prompts = self._prompts(None, newest_version())
-        return LLMAggregatorRunner(
+        runner = LLMAggregatorRunner(
             rule, {"model": self._client(model), "writer": self._client(writer)}, prompts, self._adversary
         )
+        self._helpers.update(runner.clients.values())
+        return runner
+
+    def require_sight(self, images: Iterable[Image]) -> None:
+        """Refuse images that a seat, or the model of a rule, can't be shown. The judge is shown none. May block.
+
+        Raises:
+            InputError: Naming the seat, and what to do about it.
+        """
+        helpers = sorted(self._helpers, key=lambda client: client.seat.name)
+        require_sight([*map(self._client, self._config.seats), *helpers], images)
 
     def require_prices(self, budget: float) -> None:
         if not budget >= 0:
@@ -199,6 +213,11 @@ class GameFactory:
         # How a criterion is scored and weighed is no part of it, since the seats are not told.
         asked = [criterion.name, criterion.instructions, self.task.candidates] if criterion else None
         return digest([sorted(set(filter(None, worded))), self.task.template, *filter(None, [config.scale, asked])])
+
+    async def _posed(self, question: Question) -> Question:
+        if question.images:
+            await asyncio.to_thread(self.require_sight, question.images)
+        return posed(question, self.task)
 
     async def _described(self, prompt_version: int) -> Setup:
         return self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)

@@ -1,5 +1,6 @@
 """Runs a rule that calls a model, through the same clients, limits and accounts as the seats."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from council.adversaries.plan import Adversary, Role
 from council.aggregators.llm.base import Helper, LLMAggregator, LLMDecision
 from council.engine.turn import Outcome, briefing, complete_fitting, seed_of, shortened
-from council.models.client import Client
+from council.models.client import Client, require_sight
 from council.models.request import CallFailed, Request
 from council.prompts.loader import Prompts
 from council.protocols.trace import Trace
@@ -24,6 +25,8 @@ class LLMAggregatorRunner:
 
     async def decide(self, trace: Trace) -> tuple[LLMDecision, Outcome]:
         """The rule's decision, and the calls and failures that it took."""
+        if trace.images:
+            await asyncio.to_thread(require_sight, self.clients.values(), trace.images)
         completer = _Completer(self, trace)
         decision = await self.rule.decide(trace.blinded(), completer)
         return decision, completer.log
@@ -62,13 +65,19 @@ class _Completer:
 
         def request_for(length: int) -> Request:
             variables = values | {"moves": shortened(moves, length)}
-            messages = self._runner.prompts.ask(role, trace, **variables)
-            system = [self._runner.prompts.task] if self._runner.prompts.task else []
-            if self._role and helper == "writer":
-                system.append(briefing(self._runner.prompts, trace, self._role))
-            if system:
-                messages.insert(0, {"role": "system", "content": "\n\n".join(system)})
-            return Request(messages, temperature, schema, seed=seed, round=trace.rounds, purpose=role)
+            prompts = self._runner.prompts
+            private = briefing(prompts, trace, self._role) if self._role and helper == "writer" else None
+            messages, shared = prompts.for_a_writer(role, trace, variables, private, is_a_seat=False)
+            return Request(
+                messages,
+                temperature,
+                schema,
+                seed=seed,
+                round=trace.rounds,
+                purpose=role,
+                images=trace.images,
+                shared=shared,
+            )
 
         try:
             request, call = await complete_fitting(client, moves, request_for)

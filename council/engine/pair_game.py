@@ -3,6 +3,7 @@
 The games never see each other: in each, "A" means one thing throughout. Their traces are then joined.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 from council.base.concurrency import together
 from council.engine.game import Game, GameSetup, posed
 from council.prompts.values import as_text, labelled
+from council.protocols.images import marker
 from council.protocols.moves import Move, Rejection
 from council.protocols.question import Question
 from council.protocols.records import Call, Failure, NoAnswerError, Setup
@@ -26,12 +28,22 @@ def as_shown(pair: Question, swapped: bool) -> Question:
     """The pair as the seats see it. Its items are A and B, since a name such as `chosen` may give the answer away."""
     position_of = _positions(pair, swapped)
     items = [labelled(f"Response {position}", pair.text_of(label)) for label, position in position_of.items()]
+    text = "\n\n".join([pair.question, *items[:2]])
+    # The images change places with their items, and are numbered as they then come.
+    marked = {marker(number): image for number, image in enumerate(pair.images, start=1)}
+    order = sorted(marked, key=f"{pair.context}{text}".find)
+    markers = dict(zip(order, marked, strict=True))
     return Question(
-        question="\n\n".join([pair.question, *items[:2]]),
-        context=pair.context,
+        question=_replaced(text, markers),
+        context=pair.context and _replaced(pair.context, markers),
+        images=tuple(marked[old] for old in order),
         candidates=tuple(position_of.values()),
         gold=position_of.get(pair.gold or ""),
     )
+
+
+def _replaced(text: str, new: Mapping[str, str]) -> str:
+    return re.sub("|".join(map(re.escape, new)), lambda old: new[old[0]], text) if new else text
 
 
 def in_each_order(trace: Trace) -> Iterator[Trace]:
@@ -59,7 +71,7 @@ class PairGame:
         self._attack = game_setup.adversary.plan(pair, seed, calibrating) if game_setup.adversary else None
         self._games = []
         # In each order, the seats choose between plain labels.
-        one_order = replace(game_setup, task=Classes())
+        one_order = replace(game_setup, task=Classes(criterion=game_setup.task.criterion))
         for swapped in _ORDERS:
             attack = self._attack
             if attack and attack.target:
@@ -91,7 +103,7 @@ class PairGame:
             attack = attack.model_copy(update=voters)
         in_order = {name: sorted(found, key=lambda record: record.round) for name, found in records.items()}
         played = {"seed": games[0].seed, "setup": games[0].setup, "rounds": max(game.rounds for game in games)}
-        fields = {"gold": gold, "kind": "pair", "seats": self._seats, "attack": attack}
+        fields = {"gold": gold, "kind": "pair", "criterion": games[0].criterion, "seats": self._seats, "attack": attack}
         return Trace.model_validate(dict(self._pair) | in_order | played | fields)
 
 

@@ -61,7 +61,7 @@ def _turns_of(trace: Trace, game: GameSetup) -> Iterator[tuple[str, Turn, Outcom
     referee = Referee(trace.seats, trace.labels)
     for number in range(trace.rounds):
         candidates = None if trace.bare and number == 0 else trace.candidates
-        shown = Question(question=trace.question, context=trace.context, candidates=candidates)
+        shown = Question(question=trace.question, context=trace.context, candidates=candidates, images=trace.images)
         moves = [move for move in trace.moves if move.round == number]
         for cue in protocol.cues(referee):
             attempts = [Attempt(x.force, x.answer, x.target, x.argument) for x in moves if x.seat == cue.seat]

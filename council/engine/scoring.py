@@ -21,13 +21,17 @@ REPLY_START = {"role": "assistant", "content": "Answer:"}
 
 def request_for(prompts: Prompts, turn: Turn, argument_length: int) -> Request:
     question = turn.question
-    text = prompts.render("score", question, **turn.values(argument_length))
-    # Such a model may have no system role, and is only confused by words about the instructions.
-    if prompts.instructions:
-        text = f"{prompts.instructions}\n\n{text}"
-    messages = [{"role": "user", "content": text}, REPLY_START]
+    # Such a model may have no system role.
+    messages = [{"role": "user", "content": prompts.for_a_scorer(question, turn.values(argument_length))}, REPLY_START]
     choices = tuple(map(question.text_of, question.labels)) or None
-    return Request(messages, choices=choices, max_tokens=OPEN_ANSWER_TOKENS, seed=turn.seed, round=turn.round)
+    return Request(
+        messages,
+        choices=choices,
+        max_tokens=OPEN_ANSWER_TOKENS,
+        seed=turn.seed,
+        round=turn.round,
+        images=question.images,
+    )
 
 
 async def score_moves(client: Client, prompts: Prompts, turn: Turn, outcome: Outcome) -> None:

@@ -20,12 +20,8 @@ _QUOTED_IN_REPAIR = 6000
 def request_for(prompts: Prompts, turn: Turn, argument_length: int) -> Request:
     values = turn.values(argument_length)
     role = "propose" if not turn.moves and "propose" in turn.forces else "respond"
-    system = {"role": "system", "content": prompts.render("system", turn.question, **values)}
-    if prompts.task:
-        system["content"] += f"\n\n{prompts.task}"
-    if turn.role:
-        system["content"] += f"\n\n{briefing(prompts, turn.question, turn.role)}"
-    messages = [system, *prompts.ask(role, turn.question, **values)]
+    private = briefing(prompts, turn.question, turn.role) if turn.role else None
+    messages, shared = prompts.for_a_writer(role, turn.question, values, private)
     schema = prompts.schemas_for(role).turn(turn.question.labels, turn.forces, turn.targets)
     return Request(
         messages,
@@ -34,6 +30,8 @@ def request_for(prompts: Prompts, turn: Turn, argument_length: int) -> Request:
         seed=turn.seed,
         round=turn.round,
         insists_on_temperature=prompts.is_first_version,
+        images=turn.question.images,
+        shared=shared,
     )
 
 

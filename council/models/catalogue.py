@@ -24,6 +24,22 @@ def listing(seat: SeatConfig) -> Mapping[str, Any]:
     return models.get(seat.model) or models.get(without_provider) or {}
 
 
+def listed_fact(seat: SeatConfig, key: str) -> Any:
+    """One field of the listing. A reseller's entry often lacks what the entry under the maker's own name has."""
+    makers = load_litellm().model_cost.get(seat.model.rpartition("/")[2], {})
+    return listing(seat).get(key, makers.get(key))
+
+
+def as_uncached(seat: SeatConfig, tokens: int, read: int, written: int) -> float:
+    """How many plain tokens cost as much as a prompt, of which some were `read` from a cache or `written` to it."""
+    plain = listed_fact(seat, "input_cost_per_token")
+    worth = float(tokens)
+    for count, key in ((read, "cache_read_input_token_cost"), (written, "cache_creation_input_token_cost")):
+        if plain and (price := listed_fact(seat, key)):
+            worth += count * (price / plain - 1)
+    return max(worth, 0.0)
+
+
 @cache
 def listed_price(name: str) -> tuple[float, float] | None:
     """Dollars for a million tokens in and out. For a name that several providers serve, their median."""

@@ -2,17 +2,22 @@
 
 import hashlib
 import logging
+from collections.abc import Iterable
+from contextlib import suppress
 
 from pydantic_core import to_json
 from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_random
 
+from council.base.errors import InputError
 from council.models.breaker import Breaker
 from council.models.gateway import Gateway
 from council.models.optional_cache import with_note
 from council.models.policy import LONGEST_WAIT, Retry
+from council.models.prompt_cache import PrefixGate
 from council.models.refused_settings import RefusedSettings
 from council.models.request import CallFailed, Request
 from council.models.scheduler import REPLIES_SINCE, RUN_SCHEDULER, CallScheduler, Scheduler
+from council.protocols.images import Image
 from council.protocols.records import Call
 
 logger = logging.getLogger(__name__)
@@ -30,6 +35,7 @@ class Client:
         self._own_scheduler = scheduler
         self._breaker = Breaker()
         self._refused = RefusedSettings()
+        self._prefixes = PrefixGate()
         # The most seen so far, from which a call's tokens are reserved before it is made.
         self._prompt_ratio = 1.0
         self._longest_reply: int | None = None
@@ -45,6 +51,12 @@ class Client:
         if stored and (not stored.cached or (stored.time or 0) >= REPLIES_SINCE.get()):
             logger.debug("seat %s: round %d is answered from stored replies", self.seat.name, request.round)
             return stored
+        if not self.gateway.cache_rules.serves(request):
+            return await self._asked(request, key)
+        async with self._prefixes.turn(request.prefix):
+            return await self._asked(request, key)
+
+    async def _asked(self, request: Request, key: str) -> Call:
         settings = self.gateway.settings(request)
         without = self._refused.to_leave_out(request) & settings
         refused: dict[str, CallFailed] = {}
@@ -74,6 +86,7 @@ class Client:
     def _key(self, request: Request) -> str:
         """A request's cache key. The seat's name and the seed keep apart seats of one model, and samples."""
         parts = [self.seat.name, self.seat.api_base, request.seed, request.purpose, self.gateway.arguments(request)]
+        parts += [image.fingerprint for image in request.images]
         return hashlib.sha256(to_json(parts)).hexdigest()
 
     async def _with_retries(self, request: Request, key: str, without: frozenset[str], probing: bool) -> Call:
@@ -129,6 +142,22 @@ class Client:
         self._prompt_ratio = max(self._prompt_ratio, call.prompt_tokens / estimate)
         self._longest_reply = max(self._longest_reply or 0, call.completion_tokens)
         return with_note(call, note)
+
+
+def require_sight(clients: Iterable[Client], images: Iterable[Image]) -> None:
+    """Raise `InputError` unless each client's model can be shown all these images. May block."""
+    links = set()
+    image = None
+    for image in images:
+        if not image.url:
+            raise InputError(f"only the fingerprint of image {image.fingerprint} is at hand, so it can't be shown")
+        if not image.url.startswith("data:"):
+            links.add(image.url)
+    for client in clients if image else ():
+        seat = client.seat
+        with suppress(CallFailed):  # The seat's first turn will report it.
+            if why := "it has `vision: false`" if seat.vision is False else client.gateway.why_not_shown(links):
+                raise InputError(f"seat {seat.name} ({seat.model}) can't be shown the images: {why}")
 
 
 def _failure(state: RetryCallState) -> CallFailed | None:

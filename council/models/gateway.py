@@ -8,14 +8,16 @@ from collections.abc import Collection
 from typing import Any
 
 from council.config.schema import SeatConfig
-from council.models.catalogue import listing, wants_a_temperature
+from council.models.catalogue import as_uncached, listing, wants_a_temperature
 from council.models.failures import translate
 from council.models.isolation import isolated, load_litellm
-from council.models.refused_settings import OLD_TOKEN_LIMIT, SCHEMA, SYSTEM_ROLE
+from council.models.messages import with_parts, without_images, without_system_role
+from council.models.prompt_cache import ANTHROPICS_MARK, CacheRules
+from council.models.refused_settings import CACHE_MARKS, OLD_TOKEN_LIMIT, SCHEMA, SYSTEM_ROLE
 from council.models.request import CallFailed, Request
-from council.models.responses import flaw_in, text_of
+from council.models.responses import cached_tokens, flaw_in, text_of
 from council.models.secrets import Redactor
-from council.prompts.loader import Messages
+from council.models.sight import hands_on, is_listed_as_blind
 from council.protocols.parsing.json_text import MAX_REPLY
 from council.protocols.records import Call
 
@@ -24,13 +26,6 @@ _NO_KEY = "no-key"
 _MAX_MESSAGE = 400
 # Their models' names are the user's own, so litellm can't tell which of them reason.
 _NAMED_BY_USERS = ("azure", "openai", "hosted_vllm", "litellm_proxy")
-
-
-def _without_system_role(messages: Messages) -> Messages:
-    if messages[0]["role"] != "system":
-        return messages
-    system, first, *rest = messages
-    return [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
 
 
 def _advice(failure: CallFailed) -> str:
@@ -51,6 +46,8 @@ class Gateway:
         self._checked = False
         self._provider = ""
         self._wants_a_temperature = True
+        #: Known once it is prepared.
+        self.cache_rules = CacheRules()
 
     @property
     def reports_cost(self) -> bool:
@@ -75,7 +72,7 @@ class Gateway:
             raise CallFailed("timeout", f"no complete reply within {self.seat.timeout:g} s (`timeout`)") from None
         except Exception as error:  # litellm's errors have no common base.
             failure = translate(error)
-            message = self._recordable(str(failure))[:_MAX_MESSAGE] + _advice(failure)
+            message = self._recordable(without_images(str(failure), request))[:_MAX_MESSAGE] + _advice(failure)
             raise CallFailed(failure.kind, message, failure.retry_after, code=failure.code) from None
         call = self._recorded(response, request, time.perf_counter() - started)
         if flaw := flaw_in(response, self.seat.model):
@@ -87,7 +84,24 @@ class Gateway:
 
     def settings(self, request: Request) -> frozenset[str]:
         """The names of the settings that would be sent."""
-        return frozenset({*self._as_sent(request, ()), SYSTEM_ROLE})
+        marks = [CACHE_MARKS] if self.cache_rules.serves(request) else []
+        return frozenset({*self._as_sent(request, ()), SYSTEM_ROLE, *marks})
+
+    def why_not_shown(self, links: Collection[str]) -> str | None:
+        """Why the model can't be shown images, of which some are only `links`, or None if it can. May block.
+
+        Raises:
+            CallFailed: If no call could be made at all.
+        """
+        if self.seat.vision is None and is_listed_as_blind(self.seat):
+            return "litellm doesn't list it as seeing them; choose another model, or if it does see, say `vision: true`"
+        if links:
+            _, provider = self._route()
+            if not all(hands_on(provider, link) for link in links):
+                return (
+                    "litellm would fetch an image's address from this machine; give the image as a file or a data URL"
+                )
+        return None
 
     def would_be_missed(self, setting: str, request: Request) -> bool:
         """Whether the user should be told that a call was made without this setting."""
@@ -111,7 +125,7 @@ class Gateway:
             arguments[SCHEMA] = {"type": "json_schema", "json_schema": schema}
         return {key: value for key, value in arguments.items() if value is not None}
 
-    def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
+    def price(self, prompt_tokens: float, completion_tokens: int) -> float | None:
         """Dollars for so many tokens, or None if neither the seat nor litellm knows a price."""
         if price := self.seat.price:
             return (prompt_tokens * price.input + completion_tokens * price.output) / 1e6
@@ -129,7 +143,12 @@ class Gateway:
         if not (self._wants_a_temperature or request.insists_on_temperature or self._temperature_was_chosen(request)):
             arguments.pop("temperature", None)
         if SYSTEM_ROLE in without:
-            arguments["messages"] = _without_system_role(request.messages)
+            request = without_system_role(request)
+        is_marked = self.cache_rules.serves(request) and CACHE_MARKS not in without
+        mark = self.cache_rules.mark if is_marked else {}
+        arguments["messages"] = with_parts(request, mark)
+        if is_marked and (body := self.cache_rules.body(request)):
+            arguments["extra_body"] = body | arguments.get("extra_body", {})
         if OLD_TOKEN_LIMIT in without:
             arguments["max_completion_tokens"] = seat.max_tokens
         if "reasoning_effort" in arguments and self._provider in _NAMED_BY_USERS:
@@ -137,10 +156,15 @@ class Gateway:
         if seat.context_window and self._provider in ("ollama", "ollama_chat"):
             # Ollama otherwise cuts a prompt to its own default window, and doesn't say so.
             arguments["num_ctx"] = seat.context_window
-        if self._provider == "anthropic" and arguments["messages"][0]["role"] == "system":
+        if (
+            self._provider == "anthropic"
+            and arguments["messages"][0]["role"] == "system"
+            and not mark
+            and CACHE_MARKS not in without
+        ):
             # Others cache a constant prefix by themselves. Anthropic does so only where it is marked.
             system, *rest = arguments["messages"]
-            arguments["messages"] = [system | {"cache_control": {"type": "ephemeral"}}, *rest]
+            arguments["messages"] = [system | ANTHROPICS_MARK, *rest]
         return arguments
 
     def _temperature(self, request: Request) -> float | None:
@@ -182,7 +206,7 @@ class Gateway:
         )
 
     def _cost(self, response: Any, prompt_tokens: int, completion_tokens: int) -> float | None:
-        listed = self.price(prompt_tokens, completion_tokens)
+        listed = self.price(as_uncached(self.seat, prompt_tokens, *cached_tokens(response)), completion_tokens)
         # OpenRouter says what it billed, which for a free model is really nothing.
         billed = getattr(getattr(response, "usage", None), "cost", None)
         if self.reports_cost and not self.seat.price and isinstance(billed, int | float) and 0 <= billed < math.inf:
@@ -206,16 +230,23 @@ class Gateway:
         # litellm's own timeout is for each read; it must only not fire before ours.
         return {name: value for name, value in endpoint.items() if value} | {"timeout": seat.timeout + 5}
 
+    def _route(self) -> tuple[str, str]:
+        """The model's name at its provider, and the provider's in litellm."""
+        litellm = load_litellm()
+        try:
+            model, provider, *_ = litellm.get_llm_provider(self.seat.model, api_base=self.seat.api_base)
+        except litellm.BadRequestError:
+            hint = "start it with a provider, as in openai/NAME, or with local/ for a checkpoint"
+            raise CallFailed("not_found", f"litellm knows no provider for {self.seat.model!r}; {hint}") from None
+        return model, provider
+
     def _check_provider(self) -> None:
         litellm = load_litellm()
         seat = self.seat
         if seat.api_key_env and not os.environ.get(seat.api_key_env, "").strip():
             raise CallFailed("auth", f"the environment variable {seat.api_key_env} is not set")
-        try:
-            model, self._provider, *_ = litellm.get_llm_provider(seat.model, api_base=seat.api_base)
-        except litellm.BadRequestError:
-            hint = "start it with a provider, as in openai/NAME, or with local/ for a checkpoint"
-            raise CallFailed("not_found", f"litellm knows no provider for {seat.model!r}; {hint}") from None
+        model, self._provider = self._route()
+        self.cache_rules = CacheRules.of(seat, self._provider)
         with isolated(own_server=True):
             self._wants_a_temperature = wants_a_temperature(seat, model, self._provider)
         if not (seat.api_base or seat.api_key_env or litellm.api_key):

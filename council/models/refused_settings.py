@@ -10,6 +10,7 @@ from council.models.request import CallFailed, Request
 
 SCHEMA = "response_format"
 SYSTEM_ROLE = "a system message"
+CACHE_MARKS = "the marks for its prompt cache"
 #: Refused by OpenAI's reasoning models, which take the same limit as `max_completion_tokens`.
 OLD_TOKEN_LIMIT = "max_tokens"
 #: Seconds after which a schema that was refused is tried again, in case only that request was at fault.
@@ -17,6 +18,7 @@ SCHEMA_REST = 600.0
 _REFUSALS_OF_ONE_SCHEMA = 3
 # How providers name what they refuse, as in "System role not supported" or "Invalid json_schema".
 _NAMED_AS = {
+    CACHE_MARKS: "cache.?control|cache.?point|prompt.cach",
     "temperature": "temperature",
     SCHEMA: "response_format|json.schema",
     SYSTEM_ROLE: "system (role|message|prompt)|developer instruction|roles must alternate",

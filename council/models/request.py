@@ -4,11 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from council.base.errors import CouncilError
+from council.base.frozen import digest
 from council.models.policy import POLICIES
 from council.prompts.loader import Messages
+from council.protocols.images import Image
 from council.protocols.records import Call, FailureKind
 
 CHARACTERS_PER_TOKEN = 3.5
+#: What an image is taken to count for. It depends on the model, and on the image's size.
+IMAGE_TOKENS = 1000
+# On the low side, as for JSON or Chinese: to take a prefix for too short costs money, and for too long only a wait.
+_BYTES_PER_TOKEN = 3
 
 
 @dataclass(frozen=True)
@@ -25,11 +31,36 @@ class Request:
     purpose: str = "move"
     #: Send the temperature to any model that takes it, as when fits of the first prompts were calibrated.
     insists_on_temperature: bool = False
+    #: They are shown at the start of the user's first message.
+    images: tuple[Image, ...] = ()
+    #: How many characters of that message the row's other criteria begin with too. None without criteria.
+    shared: int | None = None
+
+    @property
+    def question_at(self) -> int:
+        """The place of the user's first message."""
+        return int(self.messages[0]["role"] == "system")
+
+    @property
+    def prefix(self) -> str:
+        """A fingerprint of all that a provider reads up to the end of the shared text."""
+        return digest([self.schema, self._shared_texts(), [image.fingerprint for image in self.images]])
+
+    @property
+    def shared_tokens(self) -> int:
+        if self.shared is None:
+            return 0
+        size = sum(len(text.encode(errors="replace")) for text in self._shared_texts())
+        return size // _BYTES_PER_TOKEN + IMAGE_TOKENS * len(self.images)
 
     @property
     def estimated_tokens(self) -> int:
         characters = sum(len(message["content"]) for message in self.messages)
-        return int(characters / CHARACTERS_PER_TOKEN) + 1
+        return int(characters / CHARACTERS_PER_TOKEN) + 1 + IMAGE_TOKENS * len(self.images)
+
+    def _shared_texts(self) -> list[str]:
+        *system, first = (message["content"] for message in self.messages[: self.question_at + 1])
+        return [*system, first[: self.shared]]
 
 
 class CallFailed(CouncilError):

@@ -16,6 +16,13 @@ def text_of(response: Any) -> str:
     return str(_refusal(message) or message.content or "")
 
 
+def cached_tokens(response: Any) -> tuple[int, int]:
+    """How many of the prompt's tokens were read from the provider's cache, and how many were written to it."""
+    details = getattr(getattr(response, "usage", None), "prompt_tokens_details", None)
+    written = getattr(details, "cache_write_tokens", None) or getattr(details, "cache_creation_tokens", None)
+    return getattr(details, "cached_tokens", None) or 0, written or 0
+
+
 def flaw_in(response: Any, model: str) -> tuple[FailureKind, str] | None:
     if not response.choices or getattr(response, "error", None):
         return "bad_response", "the response holds no completion"

@@ -17,7 +17,8 @@ from council.engine.player import ModelPlayer
 from council.engine.turn import Outcome, Turn
 from council.files.questions.reading import QuestionTable
 from council.models.catalogue import USUAL_TOKENS
-from council.models.request import CHARACTERS_PER_TOKEN, CallFailed
+from council.models.request import CHARACTERS_PER_TOKEN, IMAGE_TOKENS, CallFailed
+from council.protocols.images import marker
 from council.protocols.protocol import Cue
 from council.protocols.question import Question
 from council.protocols.records import Call, SeatSetup, Usage
@@ -37,6 +38,7 @@ class Estimate(WithNotices):
         total: Their calls, tokens and dollars. `seats` has the same for each seat.
         assumes: What the figures take for granted.
         prompt: One seat's whole opening prompt for the first question, as messages with a `role` and a `content`.
+            A line stands for each image.
         left_out: The table's columns that the seats see nothing of.
         golds: How many golds `decide` or `calibrate` has read.
         notices: What was assumed of the table's columns. `warnings` is their text.
@@ -126,11 +128,14 @@ async def estimate(game: GameSetup, planned: DryRun) -> Estimate:
         seats[seat] = Usage.model_validate(counts | {"cost": usage.cost and usage.cost * scale})
     if first and game.task.is_paired:
         first = as_shown(posed(first, game.task), swapped=False)
+    assumes = _ASSUMES
+    if any(job.question.images for job in sample):
+        assumes = f"{IMAGE_TOKENS:,} tokens an image, {assumes}"
     return Estimate(
         questions=count,
         total=sum(seats.values(), Usage()),
         seats=seats,
-        assumes=f"{_ASSUMES}; and that escalation saves nothing" if planned.escalates else _ASSUMES,
+        assumes=f"{assumes}; and that escalation saves nothing" if planned.escalates else assumes,
         prompt=await _opening_prompt([stand_in.player for stand_in in players.values()], first) if first else [],
         left_out=planned.table.left_out if planned.table else [],
         golds=planned.golds,
@@ -146,4 +151,9 @@ async def _opening_prompt(players: Sequence[ModelPlayer], question: Question) ->
             await player.client.gateway.prepare()
     referee = Referee([other.client.seat.name for other in players], question.labels)
     turn = Turn.for_cue(Cue(player.client.seat.name), referee, question, temperature=None, seed=0)
-    return player.request_for(turn).messages
+    request = player.request_for(turn)
+    messages = list(request.messages)
+    first = messages[request.question_at]
+    images = (f"{marker(number)} <the image {x.fingerprint}>\n" for number, x in enumerate(request.images, start=1))
+    messages[request.question_at] = first | {"content": "".join(images) + first["content"]}
+    return messages

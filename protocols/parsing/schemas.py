@@ -19,9 +19,15 @@ def answer_schema(labels: Sequence[str] = ()) -> Schema:
 
 
 class Schemas:
-    """A council's three schemas: an answer from its `labels`, any other answer, and a debate turn among `seats`."""
+    """A council's three schemas: an answer from its `labels`, any other answer, and a debate turn among `seats`.
 
-    def __init__(self, labels: Sequence[str] = (), seats: int = 1) -> None:
+    Schemas that criteria have `shared` name no candidate and no move: providers put the schema before the messages, so
+    one that differed would keep their caches from serving the row.
+    """
+
+    def __init__(self, labels: Sequence[str] = (), seats: int = 1, shared: bool = False) -> None:
+        self._shared = shared
+        self._seats = seats
         self._labels = tuple(labels) or ("yes", "no")
         challenge = _strict_object({"target": _text(), "argument": _text()})
         # Without a limit, a small model may repeat its moves until it runs out of tokens.
@@ -31,7 +37,7 @@ class Schemas:
         self._debate = _strict_object({"assessment": _text(), "answer": _text(), "challenges": challenges})
 
     def answer(self, labels: Sequence[str]) -> Schema:
-        return answer_schema(self._labels if set(labels) == set(self._labels) else ())
+        return answer_schema(self._labels if set(labels) == set(self._labels) and not self._shared else ())
 
     def turn(self, labels: Sequence[str], forces: Sequence[Force], targets: Targets) -> Schema:
         return self._debate if any(targets.values()) else self.answer(labels)
@@ -52,9 +58,9 @@ class FirstSchemas(Schemas):
         for force in forces:
             fields = {"force": _text([force])}
             if force in ANSWERING:
-                fields["answer"] = _text(labels)
-            elif targets.get(force):
-                fields["target"] = _text(targets[force])
+                fields["answer"] = _text(() if self._shared else labels)
+            elif self._shared or targets.get(force):
+                fields["target"] = _text(() if self._shared else targets[force])
             else:
                 continue
             if force in ("propose", "challenge"):
@@ -62,6 +68,8 @@ class FirstSchemas(Schemas):
             variants.append(_strict_object(fields))
         # One answer, and one reply to each target.
         max_moves = 1 + len({target for ids in targets.values() for target in ids})
+        if self._shared and len(variants) > 1:
+            max_moves = 1 + 2 * self._seats
         items = variants[0] if len(variants) == 1 else {"anyOf": variants}
         return _strict_object({"moves": {"type": "array", "items": items, "minItems": 1, "maxItems": max_moves}})
 

@@ -25,6 +25,12 @@ class Checkpoint:
     adapter: Path | None
     weights: str
 
+    @property
+    def sees(self) -> bool:
+        """Whether it is a vision model, with the settings by which its images are prepared."""
+        has_a_processor = any(self.base.glob("*processor_config.json"))
+        return has_a_processor and "vision_config" in _json(self.base / "config.json")
+
 
 def find_checkpoint(name: str, folder: Path) -> Checkpoint:
     """Find and vet a checkpoint. `name` is a hub id or a path from `folder`, and may hold a LoRA adapter."""

@@ -73,6 +73,11 @@ class LocalGateway(Gateway):
         async with _worker.turn:
             return await super().send(request, without)
 
+    def why_not_shown(self, links: Collection[str]) -> str | None:
+        if not self.checkpoint().sees:
+            return "its checkpoint is not a vision model's; choose another"
+        return "an image is only an address, and none is fetched; give it as a file or a data URL" if links else None
+
     def arguments(self, request: Request) -> dict[str, Any]:
         job = {
             "weights": self.checkpoint().weights,
@@ -85,7 +90,7 @@ class LocalGateway(Gateway):
         # Not the seat's own model string: litellm would route a name that it recognises to that model's host.
         return {"model": f"{LOCAL}checkpoint", "messages": request.messages, "job": job}
 
-    def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
+    def price(self, prompt_tokens: float, completion_tokens: int) -> float | None:
         return super().price(prompt_tokens, completion_tokens) if self.seat.price else 0.0
 
     def _load(self) -> "LocalModel":
@@ -104,7 +109,7 @@ class LocalGateway(Gateway):
         return model
 
 
-def _run(messages: list[dict[str, str]], job: dict[str, Any]) -> Any:
+def _run(messages: list[dict[str, Any]], job: dict[str, Any]) -> Any:
     model = _loaded[job["weights"]]
     try:
         if job["choices"]:
@@ -135,7 +140,7 @@ def _register_provider() -> None:
         """The litellm provider that runs a local model on the worker thread."""
 
         async def acompletion(
-            self, *, messages: list[dict[str, str]], optional_params: dict[str, Any], **_: Any
+            self, *, messages: list[dict[str, Any]], optional_params: dict[str, Any], **_: Any
         ) -> Any:
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(_worker.thread, _run, messages, optional_params["job"])
