@@ -17,7 +17,7 @@ OPTIONS = ("Carbon dioxide", "Nitrogen", "Water vapour", "Carbon monoxide")
 
 
 def one_pass_each(model: LocalModel, messages: list) -> list[float]:
-    prompt, scores = model.prompt(messages), []
+    prompt, scores = model.encoded(messages).tokens, []
     with torch.inference_mode():
         for option in OPTIONS:
             ending = torch.tensor([model.ending(option)], device=prompt.device)

@@ -18,12 +18,35 @@ RECURRENT = {
 }
 
 
-def save_checkpoint(folder, seq2seq=False, seed=0, window=2048, architecture=None):
+def _tokenizer(**tokens):
     pieces = ["<pad>", "<|end|>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
     core = Tokenizer(models.BPE({piece: number for number, piece in enumerate(pieces)}, []))
     core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, pad_token="<pad>", eos_token="<|end|>")
-    shared = {"vocab_size": len(pieces), "pad_token_id": 0, "eos_token_id": 1}
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, pad_token="<pad>", eos_token="<|end|>", **tokens)
+
+
+def save_vision_checkpoint(folder):
+    tokenizer = _tokenizer(extra_special_tokens={"image_token": "<image>"})
+    text = {"model_type": "llama", "vocab_size": len(tokenizer), "eos_token_id": 1, "max_position_embeddings": 4096}
+    vision = {"model_type": "clip_vision_model", "image_size": 16, "patch_size": 8, "num_attention_heads": 2}
+    config = transformers.LlavaConfig(
+        text_config=_SMALL | _HEADS | text, vision_config=_SMALL | vision, image_token_index=tokenizer.image_token_id
+    )
+    torch.manual_seed(0)
+    transformers.LlavaForConditionalGeneration(config).save_pretrained(folder)
+    transformers.LlavaProcessor(
+        transformers.CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16),
+        tokenizer,
+        patch_size=8,
+        vision_feature_select_strategy="default",
+        num_additional_image_tokens=1,
+        chat_template="{% for m in messages %}{% for x in m.content %}{{x.text or '<image>'}}{% endfor %}{% endfor %}",
+    ).save_pretrained(folder)
+
+
+def save_checkpoint(folder, seq2seq=False, seed=0, window=2048, architecture=None):
+    tokenizer = _tokenizer()
+    shared = {"vocab_size": len(tokenizer), "pad_token_id": 0, "eos_token_id": 1}
     torch.manual_seed(seed)
     if seq2seq:
         config = transformers.T5Config(

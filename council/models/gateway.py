@@ -17,7 +17,7 @@ from council.models.refused_settings import CACHE_MARKS, OLD_TOKEN_LIMIT, SCHEMA
 from council.models.request import CallFailed, Request
 from council.models.responses import cached_tokens, flaw_in, text_of
 from council.models.secrets import Redactor
-from council.models.sight import hands_on, is_listed_as_blind
+from council.models.sight import drops_images, hands_on, is_listed_as_blind
 from council.protocols.parsing.json_text import MAX_REPLY
 from council.protocols.records import Call
 
@@ -95,12 +95,11 @@ class Gateway:
         """
         if self.seat.vision is None and is_listed_as_blind(self.seat):
             return "litellm doesn't list it as seeing them; choose another model, or if it does see, say `vision: true`"
-        if links:
-            _, provider = self._route()
-            if not all(hands_on(provider, link) for link in links):
-                return (
-                    "litellm would fetch an image's address from this machine; give the image as a file or a data URL"
-                )
+        model, provider = self._route()
+        if drops_images(model, provider):
+            return f"litellm leaves them out for {provider}; try the model as openai/{model}, with an `api_base`"
+        if not all(hands_on(provider, link) for link in links):
+            return "an image is only an address, which litellm may fetch from here; give it as a file or a data URL"
         return None
 
     def would_be_missed(self, setting: str, request: Request) -> bool:

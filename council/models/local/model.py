@@ -139,7 +139,7 @@ class LocalModel:
             start = self._defused(messages[-1]["content"])
             messages = messages[:-1]
         if all(isinstance(message["content"], str) for message in messages):
-            prompt = Encoded(self.network, self._of_text(messages, start), {})
+            prompt = Encoded(self.network, self.prompt(messages, start), {})
         else:
             prompt = self._with_images(messages, start)
         length = prompt.tokens.shape[1]
@@ -163,7 +163,8 @@ class LocalModel:
         images.pop("attention_mask", None)
         return Encoded(network, images.pop("input_ids"), images)
 
-    def _of_text(self, messages: Messages, start: str) -> Any:
+    def prompt(self, messages: Messages, start: str = "") -> Any:
+        """Messages of text, and the `start` of the reply, as a tensor of tokens."""
         messages = [message | {"content": self._defused(message["content"])} for message in messages]
         joined = "\n\n".join(message["content"] for message in messages)
         if not self.tokenizer.chat_template:
