@@ -77,7 +77,8 @@ def test_each_image_follows_its_marker(provider, caplog, model, reply, as_sent):
 
 def test_ollama_is_sent_them_too(provider):
     ask(about(RED), provider.native("ollama_chat/llava", ollama_says(YES)))
-    assert provider.requests[-1].body["messages"][-1]["images"] == [data_of(RED)]
+    [chat] = [request for request in provider.requests if request.path.endswith("/chat")]
+    assert chat.body["messages"][-1]["images"] == [data_of(RED)]
 
 
 def test_every_round_repair_and_rule_shows_them_but_the_judge_need_not_see(provider):
