@@ -3,19 +3,30 @@
 python -m benchmarks.prompt_caching
 """
 
+import json
+from contextlib import ExitStack
+
 from council import Council
-from tests.caching_provider import RULES, CachingProvider, rubric, transcript
+from tests.caching_provider import RULES, CachingProvider, first_candidate, rubric, transcript
 
 CRITERIA = 7
 
 
+def argued(request: object) -> str:
+    """An answer with an argument of 100 tokens, which later rounds show to every seat."""
+    return json.dumps(json.loads(first_candidate(request)) | {"argument": "Yes. " * 80})
+
+
 def billed(model: str, tokens: int, rounds: int, **task: object) -> float:
-    """The input of one row before one seat, in tokens at the plain price."""
-    with CachingProvider() as provider:
-        council = Council(seats=[provider.billed_seat(model)], protocol={"rounds": rounds}, **task)
+    """The input of one row, in tokens at the plain price, before three seats that each have a cache of their own."""
+    with ExitStack() as stack:
+        providers = {name: stack.enter_context(CachingProvider()) for name in "abc"}
+        seats = [provider.billed_seat(model, argued, name=name) for name, provider in providers.items()]
+        for provider in providers.values():
+            stack.callback(provider.shutdown)
+        council = Council(seats=seats, protocol={"rounds": rounds}, **task)
         (council.grade if "criteria" in task else council.deliberate)(transcript(tokens))
-        provider.shutdown()
-        return sum(provider.billed)
+        return sum(sum(provider.billed) for provider in providers.values())
 
 
 def main() -> None:
