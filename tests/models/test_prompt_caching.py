@@ -14,6 +14,7 @@ from council.models.request import CallFailed
 from council.prompts import loader
 from tests.caching_provider import RULES, CachingProvider, first_candidate, parts_of, rubric, text_of, transcript
 from tests.checkpoints import save_checkpoint
+from tests.drawings import SHAPES, drawn
 from tests.provider import Http, claude_says, error, gemini_says, propose
 
 ROW = transcript(5000)
@@ -95,6 +96,14 @@ def test_a_pair_is_paid_for_once_in_each_order(caching):
     assert (len(caching.billed), first_reads(caching)) == (6, 2)
     assert [verdict.trace.criterion for verdict in card.criteria.values()] == list(criteria)
     assert all("two responses" in parts_of(request.body)[-1]["text"] for request in caching.requests)
+
+
+@pytest.mark.parametrize("model", [OPENAI, CLAUDE])
+def test_images_are_part_of_what_is_cached(caching, model):
+    graders = council(caching.billed_seat(model), count=3)
+    for colour in ("red", "blue"):
+        graders.grade(Question(question="Look.", images=[drawn(colour, shape) for shape in SHAPES * 2]))
+    assert (len(caching.billed), first_reads(caching)) == (6, 2)
 
 
 def test_a_rule_that_calls_a_model_reads_it_too(caching):
