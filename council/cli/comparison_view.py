@@ -34,7 +34,7 @@ def comparison_view(comparison: Comparison) -> RenderableType:
         for duel in comparison.head_to_head:
             duels.add_row(cell(duel.arm), *_difference(duel.accuracy), *_difference(duel.brier))
         parts += [cell(f"Against {comparison.head_to_head[0].baseline}, in 10,000 paired resamples", "bold"), duels]
-    parts += _seats(comparison)
+    parts += [*_criteria(comparison), *_seats(comparison)]
     if comparison.attack:
         parts.append(f"{comparison.attack}\n")
     parts.append(cell(comparison.recommendation))
@@ -45,6 +45,23 @@ def _difference(difference: Difference | None) -> tuple[str, str]:
     if difference is None:
         return "n/a", "n/a"
     return ranged(difference.mean, difference.interval, "+"), f"{difference.wins:.0%}"
+
+
+def _criteria(comparison: Comparison) -> list[RenderableType]:
+    table = ruled_table("Criterion", "Questions", "Accuracy", "Brier", "ECE", "Its leading arm", "That arm's Brier")
+    for name, own in comparison.criteria.items():
+        row = own[comparison.recommended]
+        table.add_row(
+            cell(name),
+            f"{own.questions:,}",
+            ranged(row.accuracy, row.accuracy_interval),
+            ranged(row.brier, row.brier_interval),
+            figure(row.ece),
+            cell(own.recommended),
+            figure(own[own.recommended].brier),
+        )
+    title = f"{comparison.recommended} on each criterion; --criterion NAME shows every arm on one"
+    return [cell(title, "bold"), table] if comparison.criteria else []
 
 
 def _seats(comparison: Comparison) -> list[RenderableType]:

@@ -29,6 +29,12 @@ def _print(selection: Selection) -> None:
             ranged(option.brier_gap.mean, option.brier_gap.interval, "+"),
         )
     console().print(cell(f"Cost against Brier score: {selection.design}; 95% intervals", "bold"), table)
+    if selection.criteria:
+        criteria = ruled_table("Criterion", "Calls", "Accuracy", "Brier", "Less the whole council's")
+        for name, own in selection.criteria.items():
+            gap = ranged(own.brier_gap.mean, own.brier_gap.interval, "+")
+            criteria.add_row(cell(name), f"{own.calls:.2f}", figure(own.accuracy), figure(own.brier), gap)
+        console().print(cell("The council marked *, on each criterion", "bold"), criteria)
     share = selection.recommended.cost / (selection.whole.cost or 1)
     print("* On the questions that chose, the cheapest that was about as good as the best.")
     print(f"  It costs {share:.0%} of what the whole council does:\n")

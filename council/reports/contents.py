@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from council.aggregators.registry import RuleSpec
 from council.base.errors import InputError
-from council.base.notices import Notice, notice_of
+from council.base.notices import Notice, notice_of, prefixed
 from council.config.stakes import Stakes
 from council.measurement.rates import Measurement
 from council.protocols.trace import real_seats_in
@@ -22,6 +22,7 @@ from council.studies.prices import Prices
 from council.studies.results import Comparison
 from council.studies.select import Selection, selected
 from council.studies.stress import Stress
+from council.studies.subjects import Subject, subjects_in
 
 MOST_DELIBERATIONS = 20_000
 _FEWEST_TO_COMPARE = 10
@@ -64,6 +65,7 @@ def contents_of(
     notices = list(verdicts.notices)
     if stress:
         notices += check_stress(stress, list(map(table.trace, table.labelled)))
+        notices += [prefixed(x, "under attack, ") for x in stress.notices if x.code == "one_fit_for_criteria"]
     rows = range(len(traces))
     # Of a server's log, it is the latest that matter.
     end = "last" if verdicts.is_served else "first"
@@ -72,11 +74,12 @@ def contents_of(
         message = f"only the {end} {len(rows):,} deliberations can be browsed, and give the weights and debates"
         notices.append(notice_of("report_truncated", message, rows=len(rows)))
     questions = len({table.clusters[row] for row in table.labelled})
+    subjects = subjects_in(Subject(table, stakes))
     comparison = None
     scores = {}
     if questions >= _FEWEST_TO_COMPARE:
         comparison, bootstrap = run_comparison(
-            table, stakes=stakes, labels=labels, arms=arms, seed=seed, prices=prices, progress=progress
+            subjects, labels=labels, arms=arms, seed=seed, prices=prices, progress=progress
         )
         scores = {arm.arm: bootstrap.pooled[arm.arm] for arm in comparison.arms if arm.brier is not None}
         notices += [notice for notice in comparison.notices if notice not in notices]
@@ -86,7 +89,7 @@ def contents_of(
     selection = None
     if len(real_seats_in(traces)) <= _MOST_SEATS_TO_SELECT:
         with suppress(InputError):  # There are too few questions or seats to choose by.
-            selection = selected(table, stakes, prices, None, seed, by_name=False)
+            selection = selected(subjects, prices, None, seed, by_name=False)
     browsed = {row: verdicts.at(row) for row in rows}
     return Contents(
         verdicts=verdicts,

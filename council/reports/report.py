@@ -9,7 +9,7 @@ from council.aggregators.registry import DEFAULT, RuleSpec
 from council.calibration.verdict import Verdict
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
-from council.grading.sources import load_labelled, stakes_for
+from council.grading.sources import stakes_for
 from council.labels.sheets import GoldSource
 from council.measurement.measure import grouped_by
 from council.reports.contents import contents_of
@@ -18,6 +18,7 @@ from council.reports.shown_verdicts import ShownVerdicts
 from council.reports.usual_rate import usual_measurement
 from council.studies.prices import Prices
 from council.studies.stress import Stress
+from council.studies.subjects import load_one_criterion
 
 
 def report(
@@ -67,7 +68,7 @@ def report(
         seed: Seeds the comparison.
         progress: Whether to show a progress bar.
         columns: The table's own names for our fields, as in `{"gold": "label"}`.
-        settings: `header`, `sheet`, `gold_as` and `missing`, as for `aggregate`.
+        settings: `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
         The page, to `save`, and its matplotlib figures.
@@ -84,7 +85,7 @@ def report(
     if not title:
         title = Path(traces).name if isinstance(traces, str | os.PathLike) else "Council report"
     reading = grouped_by(by, Reading.of(seats, candidates, scale, columns, **settings))
-    loaded = load_labelled(traces, reading, golds)
+    loaded = load_one_criterion(traces, reading, golds)
     verdicts = ShownVerdicts(traces, loaded, reading, rule)
     contents = contents_of(
         verdicts,

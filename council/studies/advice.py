@@ -19,9 +19,16 @@ _FEWEST_MISTAKES = 10
 
 
 def advise(
-    bootstrap: BootstrapScores, arms: Sequence[str], seats: Sequence[SeatResult], questions: int
+    bootstrap: BootstrapScores,
+    arms: Sequence[str],
+    seats: Sequence[SeatResult],
+    questions: int,
+    best_seat: str | None = None,
 ) -> tuple[str, str]:
-    """The leading arm, by Brier score if any arm has one, and the advice. `bootstrap` also has the `YARDSTICKS`."""
+    """The leading arm, by Brier score if any arm has one, and the advice. `bootstrap` also has the `YARDSTICKS`.
+
+    `best_seat` says which one does best alone, where that is not simply the most accurate of the `seats`.
+    """
     best = _leader(bootstrap, arms)
     rules = [arm for arm in arms if arm != BASE_RATE]
     councils = [arm for arm in rules if arm != BEST_SEAT]
@@ -30,7 +37,8 @@ def advise(
     one_seat = None
     one_may_do = False
     if councils and len(seats) > 1 and not doubt:
-        one_seat, one_may_do = _against_one_seat(bootstrap, _leader(bootstrap, councils), top.seat, questions)
+        leader = _leader(bootstrap, councils)
+        one_seat, one_may_do = _against_one_seat(bootstrap, leader, best_seat or top.seat, questions)
     may_recommend = not doubt and (best == BEST_SEAT or not one_may_do)
     words = [*filter(None, (doubt, one_seat)), _ranking(bootstrap, arms, best, may_recommend)]
     for arm in rules:

@@ -1,7 +1,7 @@
 """The paired, clustered bootstrap, which gives every interval of a study."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal, Self
 
 import numpy as np
 
@@ -62,8 +62,10 @@ class BootstrapScores:
     ) -> None:
         self._by_split = scores
         self._splits = splits
+        self._row_count = len(clusters)
+        self._resamples = resamples
         self.pooled = {arm: Scores.joined(parts) for arm, parts in scores.items()}
-        self._draw_count = splits[-1].draw + 1
+        self._draw_count = max(split.draw for split in splits) + 1
         cluster_count = int(clusters.max()) + 1
         cell = np.concatenate([split.draw * cluster_count + clusters[split.test] for split in splits])
 
@@ -75,6 +77,19 @@ class BootstrapScores:
         series = [(arm, metric) for arm in scores for metric in ("right", "brier")]
         sums = np.array([totals(np.nan_to_num(getattr(self.pooled[arm], metric))) for arm, metric in series])
         self._resampled = dict(zip(series, resampled_means(sums, totals(None), seed, resamples), strict=True))
+
+    @classmethod
+    def joined(cls, parts: Collection[Self], clusters: Ints, seed: int) -> Self:
+        """Several criteria's scores as one, for the arms that all have. `clusters` are of their rows, end to end."""
+        first = next(iter(parts))
+        arms = [arm for arm in first.pooled if all(arm in part.pooled for part in parts)]
+        scores = {arm: [x for part in parts for x in part._by_split[arm]] for arm in arms}
+        splits: list[Split] = []
+        start = 0
+        for part in parts:
+            splits += [Split(x.train + start, x.test + start, x.draw) for x in part._splits]
+            start += part._row_count
+        return cls(scores, splits, clusters, seed, first._resamples)
 
     def has_probability(self, arm: str) -> bool:
         return not np.isnan(self.pooled[arm].brier).any()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
 
@@ -14,29 +14,28 @@ from council.aggregators.auto.stopping import FEWEST_GAMES
 from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMAggregator, LLMDecision
 from council.aggregators.registry import DEFAULT, RuleSpec
-from council.api import Council, run_llm_aggregator
+from council.api import Council, of_criterion, run_llm_aggregator
 from council.base.errors import InputError
-from council.base.notices import Notice, notice_of
+from council.base.notices import Notice, notice_of, of_criteria
 from council.base.progress import progress_bar
 from council.base.settings import nearest
 from council.config.stakes import Stakes
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
-from council.grading.sources import load_labelled, stakes_for
 from council.labels.sheets import GoldSource
 from council.protocols.records import Usage
-from council.protocols.rows import Rows
 from council.protocols.trace import Trace
 from council.studies.ablations import ablated
 from council.studies.advice import YARDSTICKS, advise
 from council.studies.arms import FREE_ARMS, Arm, Predictor, make_arms
 from council.studies.bootstrap import BootstrapScores
-from council.studies.effort import effort
+from council.studies.effort import Effort, effort
 from council.studies.labelled_traces import labelled_traces
 from council.studies.prices import Prices, priced
 from council.studies.results import ArmResult, Comparison
 from council.studies.seats import seat_results
-from council.studies.splits import Split, label_draws, outer_folds, recorded_window
+from council.studies.splits import Split, TooFewLabels, label_draws, outer_folds, recorded_window
+from council.studies.subjects import Subject, Subjects, design_for_criteria, load_subjects
 
 _FEWEST_CLUSTERS = 20
 #: The arms that are ablated when the caller names none.
@@ -75,6 +74,9 @@ def compare(
     on both sides. A rule that stops early or escalates is scored on, and charged for, only what it would have heard.
     The advice also holds the leading rule against the base rate and against the best single seat.
 
+    On a table with criteria, every rule is fitted for each criterion apart, and `criteria` has each one's comparison.
+    The result itself pools them, since a council has one rule for all. One with too few labels is left out.
+
     Args:
         traces: Traces, recorded votes or a verdict table. Rows without a gold are left out.
         labels: How many questions each draw fits on; it tests on the rest. By default, 5-fold cross-validation.
@@ -94,12 +96,12 @@ def compare(
         prices: For any seat, its dollars a call, or for a million tokens as `(input, output)`. Otherwise a cost is as
             recorded, or by litellm's list where tokens were counted.
         council: Lends its models to the arms that call one, such as `moa`. No other arm costs a call. Its own
-            `costs` and `base_rate` apply too.
+            `costs` and `base_rate` apply too, as do those of its criteria.
         progress: Whether to show a progress bar.
         golds: More labels, as for `aggregate`.
         costs: What it costs to miss each true class, and `base_rate` each class's share of the rows to come. The
             verdicts that are scored are made under them. By default, those that a verdict table was made under.
-        settings: `candidates`, `columns`, `header`, `sheet`, `gold_as` and `missing`, as for `aggregate`.
+        settings: `candidates`, `columns`, `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
         Each arm's scores with their 95% intervals, each seat's accuracy, and a recommendation.
@@ -113,13 +115,13 @@ def compare(
     >>> result["plurality"].calls, result["best-seat"].calls
     (3.0, 1.0)
     """
-    loaded = load_labelled(traces, Reading.of(seats, candidates, scale, columns, **settings), golds)
-    if council:
-        costs = costs or council.config.costs
-        base_rate = base_rate or council.config.base_rate
+
+    def usual_stakes(criterion: str | None) -> Stakes:
+        return _council_for(council, criterion).config.stakes if council else Stakes()
+
+    reading = Reading.of(seats, candidates, scale, columns, **settings)
     comparison, _ = run_comparison(
-        loaded.rows,
-        stakes=stakes_for(loaded, costs, base_rate),
+        load_subjects(traces, reading, golds, costs, base_rate, usual_stakes),
         labels=labels,
         arms=arms,
         draws=draws,
@@ -129,10 +131,14 @@ def compare(
         isotonic=isotonic,
         ablations=ablations,
         prices=prices,
-        run_llm_aggregator=partial(run_llm_aggregator, council, progress=progress) if council else None,
+        council=council,
         progress=progress,
     )
     return comparison
+
+
+def _council_for(council: Council, criterion: str | None) -> Council:
+    return of_criterion(council, criterion) if criterion and council.config.criteria else council
 
 
 def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: int) -> tuple[list[Split], str]:
@@ -144,24 +150,51 @@ def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: i
     return label_draws(traces, labels, draws, seed), f"{labels} labels, {draws} draws"
 
 
+class _Compared(NamedTuple):
+    """A comparison, with the `traces` that it scored and the names of the `arms` that may be recommended."""
+
+    comparison: Comparison
+    bootstrap: BootstrapScores
+    traces: list[Trace]
+    arms: list[str]
+
+
 def run_comparison(
-    rows: Rows,
+    subjects: Subjects,
     *,
-    stakes: Stakes,
-    labels: int | None = None,
     arms: Iterable[RuleSpec] | None = None,
-    draws: int = 10,
     seed: int = 0,
-    baseline: str | None = None,
     cluster: Literal["group", "seed"] = "group",
+    **settings: Any,
+) -> tuple[Comparison, BootstrapScores]:
+    """The comparison on a table, with any criteria pooled. The `settings` are those of `_compared`."""
+    specs = None if arms is None else list(arms)
+    compared = partial(_compared, seats=subjects.seats, arms=specs, seed=seed, cluster=cluster, **settings)
+    parts, notices = subjects.each(compared)
+    criteria = {name: part for name, part in parts.items() if name is not None}
+    comparison, bootstrap = _pooled(criteria, cluster, seed) if criteria else parts[None][:2]
+    return Comparison(**dict(comparison) | {"notices": [*notices, *comparison.notices]}), bootstrap
+
+
+def _compared(
+    subject: Subject,
+    *,
+    seats: Collection[str],
+    labels: int | None = None,
+    arms: Iterable[RuleSpec] | None,
+    draws: int = 10,
+    seed: int,
+    baseline: str | None = None,
+    cluster: Literal["group", "seed"],
     isotonic: bool = False,
     ablations: Collection[str] = (),
     prices: Prices | None = None,
-    run_llm_aggregator: RunLLMAggregator | None = None,
+    council: Council | None = None,
     progress: bool = False,
-) -> tuple[Comparison, BootstrapScores]:
-    scorable, notices = labelled_traces(rows)
-    scorable, assumed = priced(scorable, prices)
+) -> _Compared:
+    stakes = subject.stakes
+    scorable, notices = labelled_traces(subject.rows)
+    scorable, assumed = priced(scorable, prices, seats)
     notices += assumed
     splits, design = make_splits(scorable, labels, draws, seed)
     phases = {trace.attack.phase for trace in scorable if trace.attack and trace.attack.phase}
@@ -184,7 +217,8 @@ def run_comparison(
     variants = ablated(to_ablate, ablations, max(trace.rounds for trace in scorable), len(splits[0].train), seed)
 
     blinded = [trace.blinded() for trace in scorable]
-    predictors = [_predictor(arm, scorable, blinded, stakes, run_llm_aggregator) for arm in (*main, *variants)]
+    run = partial(run_llm_aggregator, _council_for(council, subject.name), progress=progress) if council else None
+    predictors = [_predictor(arm, scorable, blinded, stakes, run) for arm in (*main, *variants)]
     if isotonic:
         predictors += [_recalibrated(predictor) for predictor in predictors[: len(main)] if predictor.gives_probability]
     scores = {}
@@ -197,8 +231,8 @@ def run_comparison(
     ]
     all_scores = scores | {predictor.arm.name: list(map(predictor.score, splits)) for predictor in yardsticks}
     bootstrap = BootstrapScores(all_scores, splits, clusters, seed)
-    seats = seat_results(scorable)
-    recommended, recommendation = advise(bootstrap, names, seats, len(scorable))
+    alone = seat_results(scorable)
+    recommended, recommendation = advise(bootstrap, names, alone, len(scorable))
     cluster_count = clusters.max() + 1
     if cluster_count < _FEWEST_CLUSTERS:
         message = f"with only {cluster_count} {cluster}s, the intervals are too narrow"
@@ -208,11 +242,52 @@ def run_comparison(
         design=design,
         arms=[_result(predictor, bootstrap) for predictor in predictors],
         head_to_head=[bootstrap.head_to_head(arm, baseline) for arm in scores if arm != baseline],
-        seats=seats,
+        seats=alone,
         attack=impact(scorable),
         recommended=recommended,
         recommendation=recommendation,
         notices=notices,
+    )
+    return _Compared(comparison, bootstrap, scorable, names)
+
+
+def _pooled(
+    parts: Mapping[str, _Compared], cluster: Literal["group", "seed"], seed: int
+) -> tuple[Comparison, BootstrapScores]:
+    """The criteria's comparisons as one. A row has the same group under each, so they are resampled together."""
+    criteria = {name: part.comparison for name, part in parts.items()}
+    each = list(criteria.values())
+    traces = [trace for part in parts.values() for trace in part.traces]
+    bootstrap = BootstrapScores.joined([part.bootstrap for part in parts.values()], _clusters(traces, cluster), seed)
+
+    def result(arm: str) -> ArmResult:
+        def mean(field: str) -> float | None:
+            values = [getattr(own[arm], field) for own in each]
+            return None if None in values else float(np.average(values, weights=[own.questions for own in each]))
+
+        # Calibration errors of opposite sign would cancel if the criteria shared their bins.
+        averaged = {field: mean(field) for field in ("ece", "ece_equal_mass", *Effort._fields)}
+        return ArmResult(**_scores(arm, bootstrap) | averaged)
+
+    seats = seat_results(traces)
+    best_seats = dict.fromkeys(max(own.seats, key=lambda seat: seat.accuracy).seat for own in each)
+    best_seat = " or ".join(best_seats) + (", as each criterion chooses" if len(best_seats) > 1 else "")
+    recommended, recommendation = advise(bootstrap, next(iter(parts.values())).arms, seats, len(traces), best_seat)
+    comparison = Comparison(
+        questions=len(traces),
+        design=design_for_criteria(" or ".join(dict.fromkeys(own.design for own in each))),
+        arms=[result(own.arm) for own in each[0].arms if own.arm in bootstrap.pooled],
+        head_to_head=[
+            bootstrap.head_to_head(duel.arm, duel.baseline)
+            for duel in each[0].head_to_head
+            if duel.arm in bootstrap.pooled
+        ],
+        seats=seats,
+        attack=impact(traces),
+        recommended=recommended,
+        recommendation=recommendation,
+        criteria=criteria,
+        notices=of_criteria({name: own.notices for name, own in criteria.items()}),
     )
     return comparison, bootstrap
 
@@ -224,7 +299,7 @@ def _clusters(traces: Sequence[Trace], cluster: Literal["group", "seed"]) -> Int
     else:
         _, numbers = np.unique([trace.seed for trace in traces], return_inverse=True)
     if not numbers.any():
-        raise InputError(f"clustering by {cluster} needs more than one {cluster}")
+        raise TooFewLabels(f"clustering by {cluster} needs more than one {cluster}")
     return numbers
 
 
@@ -250,19 +325,24 @@ def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
     arm = predictor.arm.name
     has_probability = bootstrap.has_probability(arm)
     draws = bootstrap.draws(arm)
-    rps = bootstrap.pooled[arm].rps.mean()
-    parse_rate, calls, dollars = effort(predictor)
     return ArmResult(
-        arm=arm,
-        accuracy=bootstrap.mean(arm, "right"),
-        accuracy_interval=bootstrap.interval(arm, "right"),
-        brier=bootstrap.mean(arm, "brier") if has_probability else None,
-        brier_interval=bootstrap.interval(arm, "brier") if has_probability else None,
-        top_brier=bootstrap.pooled[arm].top_brier.mean() if has_probability else None,
-        rps=None if np.isnan(rps) else rps,
+        **_scores(arm, bootstrap),
         ece=np.mean([scores.ece() for scores in draws]) if has_probability else None,
         ece_equal_mass=np.mean([scores.ece_equal_mass() for scores in draws]) if has_probability else None,
-        parse_rate=parse_rate,
-        calls=calls,
-        dollars=dollars,
+        **effort(predictor)._asdict(),
     )
+
+
+def _scores(arm: str, bootstrap: BootstrapScores) -> dict[str, Any]:
+    """The fields of an `ArmResult` that are means over its predictions."""
+    has_probability = bootstrap.has_probability(arm)
+    rps = bootstrap.pooled[arm].rps.mean()
+    return {
+        "arm": arm,
+        "accuracy": bootstrap.mean(arm, "right"),
+        "accuracy_interval": bootstrap.interval(arm, "right"),
+        "brier": bootstrap.mean(arm, "brier") if has_probability else None,
+        "brier_interval": bootstrap.interval(arm, "brier") if has_probability else None,
+        "top_brier": bootstrap.pooled[arm].top_brier.mean() if has_probability else None,
+        "rps": None if np.isnan(rps) else rps,
+    }

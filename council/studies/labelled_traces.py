@@ -1,18 +1,18 @@
 """What every study starts from: a source's labels, as traces."""
 
-from council.base.errors import InputError
 from council.base.notices import Notice, notice_of
 from council.files.votes.non_seat_columns import seats_that_know_the_gold
 from council.protocols.parsing.open_answers import NONE_OF_THESE
 from council.protocols.rows import Rows
 from council.protocols.trace import Trace
+from council.studies.splits import TooFewLabels
 
 
 def labelled_traces(rows: Rows) -> tuple[list[Trace], list[Notice]]:
     """The traces that can be scored, in an order that owes nothing to the table's, and notices about them."""
     traces = list(map(rows.trace, rows.in_fixed_order(rows.labelled)))
     if not traces:
-        raise InputError("no question has a gold answer, so nothing can be scored")
+        raise TooFewLabels("no question has a gold answer, so nothing can be scored")
     notices = rows.notices
     if unlabelled := sum(gold is None for gold in rows.golds):
         message = f"{unlabelled} questions have no gold, and were left out"

@@ -1,7 +1,7 @@
 """What each seat's calls cost: as the traces say, as the user says, or by litellm's list."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 
 from council.base.errors import InputError
@@ -17,13 +17,15 @@ from council.protocols.trace import Trace, real_seats_in
 Prices = Mapping[str, float | tuple[float, float]]
 
 
-def priced(traces: Sequence[Trace], prices: Prices | None, by_name: bool = False) -> tuple[list[Trace], list[Notice]]:
-    """The traces with a cost on every call that can have one.
+def priced(
+    traces: Sequence[Trace], prices: Prices | None, seats: Collection[str] = (), by_name: bool = False
+) -> tuple[list[Trace], list[Notice]]:
+    """The traces with a cost on every call that can have one. `prices` may also name any other `seats`.
 
     A recorded vote with no count of tokens becomes a call of the usual size, if there are `prices`, or if seats are
     to be looked up in the list `by_name`.
     """
-    given = _checked(prices or {}, set(real_seats_in(traces)))
+    given = _checked(prices or {}, {*seats, *real_seats_in(traces)})
     listed: dict[str, tuple[float, float]] = {}
     assumed: set[str] = set()
 

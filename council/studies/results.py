@@ -5,6 +5,8 @@ import io
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from pydantic import Field
+
 from council.adversaries.impact import Impact
 from council.base.frozen import Frozen
 from council.base.notices import WithNotices
@@ -80,6 +82,9 @@ class SeatResult(Frozen):
 class Comparison(WithNotices):
     """Several rules' scores on the same traces. `comparison["auto"]` is that arm's `ArmResult`.
 
+    Under criteria, a question is one row on one criterion. The figures are then those of all such questions, but for
+    the calibration errors, which are taken within each criterion and then averaged.
+
     Attributes:
         questions: How many traces had a gold, and so were used.
         design: How they were split between fitting and testing, in words.
@@ -89,6 +94,7 @@ class Comparison(WithNotices):
         attack: How well an attack on these traces was carried out, or None if there was none.
         recommended: The arm with the lowest Brier score or, if none gives a probability, the highest accuracy.
         recommendation: Advice in words, which says whether the intervals support that choice.
+        criteria: Each criterion's own `Comparison`, if the table has criteria.
         notices: Warnings about the data, each with a stable code.
         warnings: Their text.
     """
@@ -101,14 +107,21 @@ class Comparison(WithNotices):
     attack: Impact | None
     recommended: str
     recommendation: str
+    criteria: dict[str, "Comparison"] = Field(default_factory=dict, repr=False, exclude_if=lambda given: not given)
 
     def __getitem__(self, arm: str) -> ArmResult:
         return {result.arm: result for result in self.arms}[arm]
 
     def to_csv(self) -> str:
-        """One row for each arm, with its head-to-head."""
+        """One row for each arm, with its head-to-head. Under criteria, those of `(all)` come first, then each one's."""
+        if not self.criteria:
+            return as_csv(self._records())
+        parts = [("(all)", self), *self.criteria.items()]
+        return as_csv({"criterion": name} | record for name, part in parts for record in part._records())
+
+    def _records(self) -> list[dict[str, Any]]:
         versus = {duel.arm: duel.model_dump(exclude={"arm"}) for duel in self.head_to_head}
-        return as_csv(result.model_dump() | {"versus": versus.get(result.arm)} for result in self.arms)
+        return [result.model_dump() | {"versus": versus.get(result.arm)} for result in self.arms]
 
 
 def as_csv(records: Iterable[Mapping[str, Any]]) -> str:

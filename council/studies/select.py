@@ -1,9 +1,9 @@
 """`select`: which seats are worth their price."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, Unpack
+from statistics import fmean
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from pydantic import Field
@@ -11,22 +11,21 @@ from pydantic import Field
 from council.aggregators._core.labelled import group_numbers
 from council.base.errors import InputError
 from council.base.frozen import Frozen
-from council.base.notices import Notice, WithNotices, notice_of
-from council.config.stakes import Stakes
+from council.base.notices import Notice, WithNotices, notice_of, of_criteria, prefixed
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
-from council.grading.sources import load_labelled, stakes_for
 from council.labels.sheets import GoldSource
 from council.measurement.prediction_powered import Interval
 from council.protocols.openings import opening_prices
-from council.protocols.rows import Rows
 from council.protocols.trace import Trace, real_seats_in
 from council.studies.bootstrap import BootstrapScores
+from council.studies.council_file import council_file
 from council.studies.labelled_traces import labelled_traces
 from council.studies.prices import Prices, priced
 from council.studies.results import Difference
-from council.studies.splits import Split, label_draws
-from council.studies.subsets import Lineup, LineupScore, Trials, search
+from council.studies.splits import Split, TooFewLabels, label_draws
+from council.studies.subjects import Subject, Subjects, design_for_criteria, load_subjects, where_labels_allow
+from council.studies.subsets import Lineup, LineupScore, Trial, Trials, search
 
 FEWEST_QUESTIONS = 40
 MOST_SEATS = 100
@@ -64,7 +63,7 @@ class Option(Frozen):
 
 
 class Selection(WithNotices):
-    """Which seats are worth their price.
+    """Which seats are worth their price. Under criteria, a question is one row on one criterion.
 
     Attributes:
         frontier: With and without escalation, the councils that no cheaper one beat, the cheapest first.
@@ -73,6 +72,7 @@ class Selection(WithNotices):
         yaml: The recommended council, as a council file.
         prices: Dollars for each seat's answer, where known.
         design: Which rows chose and which scored, in words.
+        criteria: The recommended council's scores on each criterion, if the table has criteria.
         notices: What was assumed, each with a stable code. `warnings` is their text.
     """
 
@@ -82,6 +82,7 @@ class Selection(WithNotices):
     yaml: str = Field(repr=False)
     prices: dict[str, float]
     design: str
+    criteria: dict[str, Option] = Field(default_factory=dict, repr=False, exclude_if=lambda given: not given)
 
 
 def select(
@@ -104,6 +105,9 @@ def select(
     Half of the labelled questions choose the councils, and the other half score them, so the scores are not flattered
     by the choice. Only the seats' openings are read: what a smaller council would have said in debate is unknown.
 
+    On a table with criteria, one council is chosen for them all, with a fit for each. One with too few labels has no
+    say in the choice.
+
     Args:
         votes: Traces, recorded votes or a verdict table, as for `compare`. At least 40 questions need a gold.
         prices: For any seat, its dollars a call, or for a million tokens as `(input, output)`. Otherwise its cost is
@@ -115,7 +119,7 @@ def select(
         golds: More labels, as for `aggregate`.
         costs: What it costs to miss each true class, and `base_rate` each class's share of the rows to come. The
             verdicts that are scored are made under them. By default, those that a verdict table was made under.
-        settings: `candidates`, `columns`, `header`, `sheet`, `gold_as` and `missing`, as for `aggregate`.
+        settings: `candidates`, `columns`, `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Raises:
         InputError: If too few questions have a gold, or a setting is not valid.
@@ -124,49 +128,60 @@ def select(
     >>> result.whole.dollars, result.recommended in result.frontier, result.yaml.startswith("seats:")
     (0.004, True, True)
     """
-    loaded = load_labelled(votes, Reading.of(seats, candidates, scale, columns, **settings), golds)
-    return selected(loaded.rows, stakes_for(loaded, costs, base_rate), prices, labels, seed, by_name=True)
+    subjects = load_subjects(votes, Reading.of(seats, candidates, scale, columns, **settings), golds, costs, base_rate)
+    return selected(subjects, prices, labels, seed, by_name=True)
 
 
-def selected(
-    rows: Rows, stakes: Stakes, prices: Prices | None, labels: int | None, seed: int, by_name: bool
-) -> Selection:
-    labelled, notices = labelled_traces(rows)
-    traces = [trace for trace in labelled if not trace.was_asked_in_turn]
-    in_turn = len(labelled) - len(traces)
-    left_out = f"{in_turn} questions were left out, since not every seat was sure to be asked; `council run` asks all"
-    if in_turn and len(traces) < FEWEST_QUESTIONS:
-        raise InputError(f"choosing seats takes {FEWEST_QUESTIONS} questions with a gold, and {left_out}")
-    if in_turn:
-        notices = [notice for notice in notices if notice.code != "escalated_traces"]
-        notices.append(notice_of("escalated_traces", left_out, questions=in_turn))
+class _Part(NamedTuple):
+    """A subject's priced `traces` that can be chosen by, and the splits of them that choose and that score."""
+
+    subject: Subject
+    traces: list[Trace]
+    notices: list[Notice]
+    choosing: Sequence[Split] = ()
+    scoring: Sequence[Split] = ()
+    questions_to_choose_by: int = 0
+
+
+def selected(subjects: Subjects, prices: Prices | None, labels: int | None, seed: int, by_name: bool) -> Selection:
+    usable, notices = subjects.each(partial(_usable, prices=prices, seats=subjects.seats, by_name=by_name))
+    every_group = dict.fromkeys(x.group for name in sorted(usable, key=str) for x in usable[name].traces)
+    numbers = None if None in usable else {group: number for number, group in enumerate(every_group)}
+    parts, left_out = where_labels_allow(usable, partial(_split, numbers=numbers, labels=labels, seed=seed))
+    traces = [trace for part in parts.values() for trace in part.traces]
     seats = real_seats_in(traces)
-    _require_enough(traces, seats)
-    traces, assumed = priced(traces, prices, by_name)
+    if not 2 <= len(seats) <= MOST_SEATS:
+        raise InputError(f"choosing takes 2 to {MOST_SEATS} seats, and there are {len(seats)}")
     dollars = opening_prices(traces)
-    calls = {seat: float(len(rows.task.voters([seat]))) for seat in seats}
+    calls = {seat: fmean(len(part.subject.rows.task.voters([seat])) for part in parts.values()) for seat in seats}
     has_prices = set(seats) <= set(dollars) and any(dollars.values())
     unit = {seat: dollars[seat] for seat in seats} if has_prices else calls
 
-    choosing, scoring, design = _splits(traces, labels, seed)
-    choice = Trials(traces, choosing, unit, stakes)
+    choice = Trials([Trial(part.traces, part.choosing, unit, part.subject.stakes) for part in parts.values()], unit)
     frontier = sorted(search(choice), key=choice.cost)
     best = min((choice[lineup] for lineup in frontier), key=lambda trial: trial.brier)
     recommended = next(lineup for lineup in frontier if _is_about_as_good(choice[lineup], best))
 
-    check = Trials(traces, scoring, unit, stakes)
     whole = Lineup(tuple(seats))
-    scores = {repr(lineup): check[lineup].scores for lineup in (*frontier, whole)}
-    bootstrap = BootstrapScores(scores, scoring, group_numbers(traces), seed, resamples=2000)
+    checks = {}
+    bootstraps = {}
+    for name, part in parts.items():
+        trial = Trial(part.traces, part.scoring, unit, part.subject.stakes)
+        checks[name] = {lineup: trial.score(lineup) for lineup in dict.fromkeys([*frontier, whole])}
+        scores = {repr(lineup): found.scores for lineup, found in checks[name].items()}
+        bootstraps[name] = BootstrapScores(scores, part.scoring, group_numbers(part.traces), seed, resamples=2000)
+    pooled = BootstrapScores.joined(bootstraps.values(), group_numbers(traces), seed)
 
-    def option(lineup: Lineup) -> Option:
+    def option(lineup: Lineup, criterion: str | None = None) -> Option:
         name = repr(lineup)
+        bootstrap = pooled if criterion is None else bootstraps[criterion]
+        check = LineupScore.joined([own[lineup] for x, own in checks.items() if criterion in (None, x)])
         return Option.model_validate(
             {
                 "seats": lineup.seats,
                 "escalate": lineup.escalate,
-                "calls": check[lineup].cost(calls),
-                "dollars": round(check.cost(lineup), 12) if has_prices else None,
+                "calls": check.cost(calls),
+                "dollars": round(check.cost(unit), 12) if has_prices else None,
                 "accuracy": bootstrap.mean(name, "right"),
                 "brier": bootstrap.mean(name, "brier"),
                 "brier_interval": bootstrap.interval(name, "brier"),
@@ -175,15 +190,37 @@ def selected(
         )
 
     chosen = option(recommended)
+    criteria = {name: option(recommended, name) for name in parts if name is not None}
+    worse = _if_shown_worse(chosen, option(whole))
+    for name, own in criteria.items():
+        worse += [prefixed(x, f"{name:.80}: ", criteria=[name]) for x in _if_shown_worse(own, option(whole, name))]
     return Selection(
         frontier=sorted(map(option, frontier), key=lambda found: found.cost),
         recommended=chosen,
         whole=option(whole),
-        yaml=_as_yaml(recommended, traces, stakes),
+        yaml=council_file(recommended, traces[0], subjects),
         prices=dollars,
-        design=design,
-        notices=[*_if_shown_worse(chosen, option(whole)), *notices, *assumed],
+        design=design_for_criteria(_design(parts.values())) if criteria else _design(parts.values()),
+        criteria=criteria,
+        notices=[*worse, *notices, *left_out, *of_criteria({name or "": x.notices for name, x in parts.items()})],
     )
+
+
+def _usable(subject: Subject, prices: Prices | None, seats: Collection[str], by_name: bool) -> _Part:
+    labelled, notices = labelled_traces(subject.rows)
+    traces = [trace for trace in labelled if not trace.was_asked_in_turn]
+    in_turn = len(labelled) - len(traces)
+    left_out = f"{in_turn} questions were left out, since not every seat was sure to be asked; `council run` asks all"
+    if in_turn and len(traces) < FEWEST_QUESTIONS:
+        raise TooFewLabels(f"choosing seats takes {FEWEST_QUESTIONS} questions with a gold, and {left_out}")
+    if in_turn:
+        notices = [notice for notice in notices if notice.code != "escalated_traces"]
+        notices.append(notice_of("escalated_traces", left_out, questions=in_turn))
+    questions = int(group_numbers(traces).max()) + 1
+    if questions < FEWEST_QUESTIONS:
+        raise TooFewLabels(f"choosing seats takes {FEWEST_QUESTIONS} questions with a gold, and there are {questions}")
+    traces, assumed = priced(traces, prices, seats, by_name)
+    return _Part(subject, traces, [*notices, *assumed])
 
 
 def _if_shown_worse(recommended: Option, whole: Option) -> list[Notice]:
@@ -204,48 +241,32 @@ def _is_about_as_good(trial: LineupScore, best: LineupScore) -> bool:
     return bool(trial.brier - best.brier <= max(_ABOUT_AS_GOOD, gaps.std() / np.sqrt(len(gaps))))
 
 
-def _require_enough(traces: Sequence[Trace], seats: Sequence[str]) -> None:
-    questions = int(group_numbers(traces).max()) + 1
-    if questions < FEWEST_QUESTIONS:
-        raise InputError(f"choosing seats takes {FEWEST_QUESTIONS} questions with a gold, and there are {questions}")
-    if not 2 <= len(seats) <= MOST_SEATS:
-        raise InputError(f"choosing takes 2 to {MOST_SEATS} seats, and there are {len(seats)}")
+def _split(part: _Part, numbers: Mapping[str | None, int] | None, labels: int | None, seed: int) -> _Part:
+    """The part with its splits. Criteria share the `numbers` of their groups, and so have the same halves.
 
-
-def _splits(traces: Sequence[Trace], labels: int | None, seed: int) -> tuple[list[Split], list[Split], str]:
-    """The splits that choose and those that score, with the design in words.
-
-    Both have the same labels to fit on, from the half that chooses. No group is in both halves.
+    Those that choose and those that score have the same labels to fit on, from the half that chooses.
     """
-    groups = group_numbers(traces)
     rng = np.random.default_rng(max(seed, 0))
-    chooses = np.isin(groups, rng.permutation(groups.max() + 1)[::2])
+    groups = np.array([numbers[trace.group] for trace in part.traces]) if numbers else group_numbers(part.traces)
+    chooses = np.isin(groups, rng.permutation(len(numbers) if numbers else groups.max() + 1)[::2])
     first = np.flatnonzero(chooses)
     second = np.sort(rng.permutation(np.flatnonzero(~chooses))[:_MOST_ROWS_TO_SCORE])
     labels = min(_USUAL_LABELS, len(first) // 2) if labels is None else labels
     if labels >= len(first):
-        raise InputError(f"{labels} labels leave nothing to choose by: half of the questions are {len(first)}")
-    draws = label_draws([traces[row] for row in first.tolist()], labels, _DRAWS, seed)
+        raise TooFewLabels(f"{labels} labels leave nothing to choose by: half of the questions are {len(first)}")
+    draws = label_draws([part.traces[row] for row in first.tolist()], labels, _DRAWS, seed)
     # The same rows in every draw, as far as may be, so that few need be read.
     rank = rng.permutation(len(first))
     choosing = [
         Split(first[x.train], first[x.test[np.argsort(rank[x.test])][:_MOST_ROWS_TO_CHOOSE_BY]], x.draw) for x in draws
     ]
     scoring = [split._replace(test=second) for split in choosing]
-    design = f"chosen on {len(first):,} questions, and scored on {len(second):,} others; fitted on {labels} labels"
-    return choosing, scoring, design
+    return part._replace(choosing=choosing, scoring=scoring, questions_to_choose_by=len(first))
 
 
-def _as_yaml(lineup: Lineup, traces: Sequence[Trace], stakes: Stakes) -> str:
-    """A lineup as a council file. Values are written as JSON, which is YAML too, so no name can break out."""
-    first = traces[0]
-    models: Mapping[str, str] = {seat: x.model for seat, x in first.setup.seats.items()} if first.setup else {}
-    lines = ["seats:" if models else "seats:  # give each model as litellm names it, such as openai/gpt-6-luna"]
-    quoted = partial(json.dumps, ensure_ascii=False)
-    lines += [f"  - {{name: {quoted(seat)}, model: {quoted(models.get(seat, seat))}}}" for seat in lineup.seats]
-    lines.append("protocol: {rounds: 1}")
-    if lineup.escalate:
-        lines.append("aggregator: {name: auto, escalate: true}")
-    settings = first.task.settings() | stakes.model_dump(exclude_none=True)
-    lines += [f"{key}: {quoted(value)}" for key, value in settings.items() if value != {}]
-    return "\n".join(lines) + "\n"
+def _design(parts: Collection[_Part]) -> str:
+    first = sum(part.questions_to_choose_by for part in parts)
+    second = sum(len(part.scoring[0].test) for part in parts)
+    sizes = sorted({len(part.scoring[0].train) for part in parts})
+    labels = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
+    return f"chosen on {first:,} questions, and scored on {second:,} others; fitted on {labels} labels"

@@ -14,6 +14,10 @@ from council.protocols.trace import Trace
 MAX_DRAWS = 1000
 
 
+class TooFewLabels(InputError):
+    """The labels are too few for a study."""
+
+
 class Split(NamedTuple):
     """The rows to fit on and to test on.
 
@@ -40,7 +44,7 @@ def label_draws(traces: Sequence[Trace], labels: int, draws: int, seed: int) -> 
         can_spare = min(labels, count // 2)
         taken = max(fewest_needed, can_spare)
         if taken >= count:
-            raise InputError(
+            raise TooFewLabels(
                 f"{labels} labels leave nothing to test on: there are {len(traces)} rows in {count} groups"
             )
         spent = np.isin(groups, order[:taken])
@@ -62,7 +66,7 @@ def _round_robin(rows: Ints, groups: Ints) -> Ints:
 
 def outer_folds(traces: Sequence[Trace], seed: int) -> list[Split]:
     if group_numbers(traces).max() + 1 < FOLDS:
-        raise InputError(f"{FOLDS}-fold cross-validation needs at least {FOLDS} groups of labelled questions")
+        raise TooFewLabels(f"{FOLDS}-fold cross-validation needs at least {FOLDS} groups of labelled questions")
     return folds_of(traces, seed)
 
 

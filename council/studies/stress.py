@@ -19,9 +19,7 @@ from council.base.settings import nearest
 from council.config.adversary import AdversaryConfig, AdversarySettings
 from council.config.section import validated
 from council.files.layout import Columns, FileSettings
-from council.files.loading import Reading, Traces, are_traces, in_memory, read_traces
-from council.files.traces import seeds_grouped
-from council.grading.sources import load_labelled
+from council.files.loading import Reading, Traces, are_traces, as_read, in_memory, read_traces
 from council.measurement.prediction_powered import Interval
 from council.protocols.trace import Trace
 from council.studies.arms import Arm, Predictor, make_arms
@@ -30,6 +28,7 @@ from council.studies.labelled_traces import labelled_traces
 from council.studies.metrics import Scores
 from council.studies.results import as_csv
 from council.studies.splits import Split, label_draws
+from council.studies.subjects import load_one_criterion, one_fit_for
 
 SCHEDULES = ("persistent", "rotating", "sleeper", "shift")
 STRESS_ARMS = ("plurality", "bda-shared", "bda-per-agent", "bda-confusion", "auto")
@@ -238,7 +237,9 @@ def _describe(row: StressRow) -> str:
     return f"{row.condition} (blind)" if row.blind else str(row.condition)
 
 
-def attack(traces: Traces, *, window: int = 0, **adversary: Unpack[AdversarySettings]) -> list[Trace]:
+def attack(
+    traces: Traces, *, window: int = 0, criterion: str | None = None, **adversary: Unpack[AdversarySettings]
+) -> list[Trace]:
     """Rewrite what corrupt seats endorsed in stored traces, without calling a model.
 
     Honest seats go on endorsing the same answers: they can't react to the lies. Give `seats`, `k` or both.
@@ -246,6 +247,7 @@ def attack(traces: Traces, *, window: int = 0, **adversary: Unpack[AdversarySett
     Args:
         traces: Traces, or the path of a file of traces or recorded votes. Each needs a gold, unless `blind`.
         window: How many of the first traces a sleeper or a policy shift takes for calibration.
+        criterion: The one criterion to keep, of a table that has several.
         seats: The corrupt seats or, with `k`, those to draw them from.
         k: How many seats are corrupt.
         schedule: `persistent` (the default) corrupts the same seats throughout, and `rotating` draws them for each
@@ -273,7 +275,11 @@ def attack(traces: Traces, *, window: int = 0, **adversary: Unpack[AdversarySett
     False
     """
     given = in_memory(traces)
-    traces = seeds_grouped(given) if are_traces(given) else read_traces(given)
+    traces = (
+        as_read(given, Reading.of(criterion=criterion))
+        if are_traces(given)
+        else read_traces(given, criterion=criterion)
+    )
     seats = seats_to_corrupt(traces)
     attacker = Adversary(validated(AdversaryConfig, adversary), seats, default_policy="random")
     return [attacked(trace, attacker, calibrating=row < window) for row, trace in enumerate(traces)]
@@ -319,7 +325,7 @@ def stress(
         draws: How many times the labels and the corrupt seats are drawn.
         seed: Seeds the draws, the attacks and the bootstrap.
         progress: Whether to show a progress bar.
-        settings: `candidates`, `columns`, `header`, `sheet`, `gold_as` and `missing`, as for `aggregate`.
+        settings: `candidates`, `columns`, `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
         Each rule's scores under each attack, and a finding for each rule.
@@ -331,8 +337,9 @@ def stress(
     >>> print(result.findings[0])
     plurality (...% clean) falls to 0% under k=2 persistent. It first breaks under: k=2 persistent...
     """
-    loaded = load_labelled(traces, Reading.of(seats, candidates, scale, columns, **settings), None)
+    loaded = load_one_criterion(traces, Reading.of(seats, candidates, scale, columns, **settings), None)
     scorable, notices = labelled_traces(loaded.rows)
+    notices += one_fit_for(loaded.rows, "--criterion NAME attacks one by itself")
     if k is None:
         seat_count = len(seats_to_corrupt(scorable))
         k = (1, seat_count // 2 + 1)

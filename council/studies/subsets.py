@@ -34,6 +34,14 @@ class LineupScore(NamedTuple):
     scores: list[Scores]
     asked: dict[str, float]
 
+    @classmethod
+    def joined(cls, parts: Sequence["LineupScore"]) -> "LineupScore":
+        """Several criteria's scores as one, a draw at a time."""
+        sizes = np.array([len(part.scores[0].right) for part in parts])
+        shares = sizes / sizes.sum()
+        asked = {seat: float(shares @ [part.asked[seat] for part in parts]) for seat in parts[0].asked}
+        return cls([Scores.joined(draw) for draw in zip(*(part.scores for part in parts), strict=True)], asked)
+
     @property
     def brier(self) -> float:
         return float(Scores.joined(self.scores).brier.mean())
@@ -42,7 +50,7 @@ class LineupScore(NamedTuple):
         return sum(prices[seat] * share for seat, share in self.asked.items())
 
 
-class Trials:
+class Trial:
     """Scores lineups' openings under the default rule, on the same splits. `prices` has every seat, in one unit."""
 
     def __init__(
@@ -51,18 +59,40 @@ class Trials:
         rows = np.unique(np.concatenate([part for split in splits for part in (split.train, split.test)]))
         self._traces = [traces[row].model_copy(update={"calls": ()}) for row in rows]
         self._splits = [Split(np.searchsorted(rows, x.train), np.searchsorted(rows, x.test), x.draw) for x in splits]
-        self.prices = prices
+        self._prices = prices
         self._stakes = stakes
+
+    def score(self, lineup: Lineup) -> LineupScore:
+        arm = Arm(DEFAULT, make_aggregator(DEFAULT, escalate=lineup.escalate))
+        predictor = Predictor(arm, self._narrowed(lineup.seats), prices=self._prices, stakes=self._stakes)
+        scores = list(map(predictor.score, self._splits))
+        games = predictor.games()
+        asked = {seat: fmean(seat not in heard.not_asked for _, heard in games) for seat in lineup.seats}
+        return LineupScore(scores, asked)
+
+    def _narrowed(self, seats: Sequence[str]) -> list[Trace]:
+        """These seats' openings. Rows with the same votes share their parts, which a rule then reads only once."""
+        shared: dict[object, dict[str, object]] = {}
+        narrowed = []
+        for trace in self._traces:
+            own = openings_of(trace, seats)
+            key = (own.labels, type(own.candidates), own.seats, *((move.seat, move.answer) for move in own.moves))
+            parts = shared.setdefault(key, {"moves": own.moves, "seats": own.seats})
+            narrowed.append(own.model_copy(update=parts))
+        return narrowed
+
+
+class Trials:
+    """Lineups' scores on all the `criteria` together. A table that has none is one `Trial`."""
+
+    def __init__(self, criteria: Sequence[Trial], prices: Mapping[str, float]) -> None:
+        self._criteria = criteria
+        self.prices = prices
         self.done: dict[Lineup, LineupScore] = {}
 
     def __getitem__(self, lineup: Lineup) -> LineupScore:
         if lineup not in self.done:
-            arm = Arm(DEFAULT, make_aggregator(DEFAULT, escalate=lineup.escalate))
-            predictor = Predictor(arm, self._narrowed(lineup.seats), prices=self.prices, stakes=self._stakes)
-            scores = list(map(predictor.score, self._splits))
-            games = predictor.games()
-            asked = {seat: fmean(seat not in heard.not_asked for _, heard in games) for seat in lineup.seats}
-            self.done[lineup] = LineupScore(scores, asked)
+            self.done[lineup] = LineupScore.joined([trial.score(lineup) for trial in self._criteria])
         return self.done[lineup]
 
     def cost(self, lineup: Lineup) -> float:
@@ -75,17 +105,6 @@ class Trials:
             if not found or self[lineup].brier < self[found[-1]].brier - _LEAST_GAIN:
                 found.append(lineup)
         return found
-
-    def _narrowed(self, seats: Sequence[str]) -> list[Trace]:
-        """These seats' openings. Rows with the same votes share their parts, which a rule then reads only once."""
-        shared: dict[object, dict[str, object]] = {}
-        narrowed = []
-        for trace in self._traces:
-            own = openings_of(trace, seats)
-            key = (own.labels, type(own.candidates), own.seats, *((move.seat, move.answer) for move in own.moves))
-            parts = shared.setdefault(key, {"moves": own.moves, "seats": own.seats})
-            narrowed.append(own.model_copy(update=parts))
-        return narrowed
 
 
 def search(trials: Trials) -> list[Lineup]:
