@@ -53,7 +53,7 @@ def trace_line(trace: Trace) -> str:
 
 def stored_traces(table: Table) -> list[Trace]:
     """The traces of a file, each with any feedback that came on it."""
-    traces: dict[tuple[str, int], Trace] = {}
+    traces: dict[tuple[str, int, str | None], Trace] = {}
     feedback: dict[str, TableRow] = {}
     images = ImageStore(table.path) if table.path else None
     for row in _whole_lines(table):
@@ -61,7 +61,7 @@ def stored_traces(table: Table) -> list[Trace]:
             feedback.setdefault(str(row.cells.get("id")), row)
             continue
         trace = images.attached(_stored(row)) if images else _stored(row)
-        key = (trace.id, trace.seed)
+        key = (trace.id, trace.seed, trace.criterion)
         if key in traces:
             raise InputError(f"{row.place}: the id {trace.id!r} is used twice")
         traces[key] = trace
