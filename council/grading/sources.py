@@ -43,7 +43,7 @@ def load_labelled(source: Any, reading: Reading, golds: GoldSource | None, needs
     if isinstance(source, Verdicts) and reading.seats is None:
         given = input_of(source)
         traces = Path(given.provenance.traces) if given.provenance.traces else None
-        loaded = Loaded(given.graded.rows, given.layout, provenance=given.provenance, traces=traces)
+        loaded = Loaded(_graded_in(source, reading).rows, given.layout, provenance=given.provenance, traces=traces)
     else:
         more_golds = [gold for sheet in sheets for _, gold in sheet.labelled]
         loaded = load(_as_traces(source), reading, more_golds, needs_games)
@@ -66,13 +66,28 @@ def one_criterion_of(source: Any, reading: Reading) -> Any:
     return source.criteria[criterion_among(reading.layout.criterion, source.criteria)]
 
 
+def _graded_in(verdicts: Verdicts, reading: Reading) -> Graded:
+    """The verdicts with their rows: only the chosen criterion's, if a column names several."""
+    graded = input_of(verdicts).graded
+    criteria, chosen = graded.rows.criteria, reading.layout.criterion
+    return graded.within(criteria[criterion_among(chosen, criteria)]) if criteria and chosen else graded
+
+
 def _as_traces(source: Any) -> Any:
     """The source, with any verdict or scorecard in it as the traces that it stands for."""
     source = in_memory(source)
     if not isinstance(source, list):
         return source
-    items = chain.from_iterable(x.criteria.values() if isinstance(x, Scorecard) else [x] for x in source)
-    return [trace_with_verdict(item) if isinstance(item, Verdict) else item for item in items]
+    traces = []
+    for item in source:
+        if isinstance(item, Scorecard):
+            # Recorded votes don't say which criterion they are on.
+            traces += [
+                trace_with_verdict(x).model_copy(update={"criterion": name}) for name, x in item.criteria.items()
+            ]
+        else:
+            traces.append(trace_with_verdict(item) if isinstance(item, Verdict) else item)
+    return traces
 
 
 class Criteria(NamedTuple):
@@ -187,7 +202,7 @@ def standing_verdicts(
     rows = loaded.rows
     source = one_criterion_of(source, reading)
     if isinstance(source, Verdicts) and reading.seats is None:
-        return StandingVerdicts(replace(input_of(source).graded, rows=rows), 0)
+        return StandingVerdicts(replace(_graded_in(source, reading), rows=rows), 0)
     if loaded.table and reading.seats is None:
         return StandingVerdicts(_as_written(rows, loaded.table), 0)
     stored = {} if loaded.table else {x: verdict_given(game) for x, game in enumerate(rows.games) if game.verdict}
