@@ -75,7 +75,7 @@ def where_labels_allow(
                 refused[name] = error
     if not done:
         name, cause = next(iter(refused.items()))
-        raise cause if name is None else TooFewLabels(f"no criterion has labels enough; on {name:.80}, {cause}")
+        raise cause if name is None else TooFewLabels(f"no criterion can be used; on {name:.80}, {cause}")
     return done, [
         notice_of("too_few_to_compare", f"{name:.80} is left out: {cause}", criteria=[name])
         for name, cause in refused.items()

@@ -4,7 +4,19 @@ import io
 import numpy as np
 import pytest
 
-from council import Council, InputError, aggregate, attack, compare, read_traces, report, select, stress, write_traces
+from council import (
+    Council,
+    InputError,
+    aggregate,
+    attack,
+    compare,
+    measure,
+    read_traces,
+    report,
+    select,
+    stress,
+    write_traces,
+)
 from tests.provider import propose
 from tests.traces import voters
 
@@ -101,7 +113,7 @@ def test_a_criterion_with_too_few_labels_is_left_out(count):
         assert list(result.criteria) == ["true"]
         assert result.notices[codes(result).index("too_few_to_compare")].data == {"criteria": ["kind"]}
     assert '"kind"' in chosen.yaml
-    with pytest.raises(InputError, match="no criterion has labels enough"):
+    with pytest.raises(InputError, match="no criterion can be used"):
         compare(with_few_labels(rows, "true", count), **QUICK)
     with pytest.raises(InputError, match="not an arm"):
         compare(rows, baseline="nothing", **QUICK)
@@ -187,6 +199,15 @@ def test_other_studies_take_one_criterion(graded, cli, write, tmp_path):
             assert cli(command, source, "--criterion", "true", "--arms", "plurality", *more).code == 0
         assert len(attack(source, k=1, criterion="true")) == 40
     assert len(attack(both, k=1, criterion="tone")) == 40
+
+
+def test_verdicts_in_memory_keep_their_criteria():
+    cards = list(aggregate(lines(count=30), rule="plurality"))
+    assert list(compare(cards, arms=["plurality"]).criteria) == list(SKILLS)
+    verdicts = aggregate(lines(count=30, own_ids=True), rule="plurality")
+    for source in (cards, verdicts):
+        assert stress(source, criterion="kind", **ONE_ATTACK).questions == 30
+        assert measure(source, of="c0", criterion="kind").rows == 30
 
 
 def test_lines_with_ids_of_their_own_are_still_read_whole(tmp_path):
