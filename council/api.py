@@ -602,6 +602,7 @@ class Council:
         jobs = source.jobs(self._seeds(seeds))
 
         async def work() -> RunSummary:
+            await asyncio.to_thread(council._factory.require_sight, source.images())
             await self._require_prices(budget)
             play_settings = await asyncio.to_thread(lambda: PlaySettings.under(council._fit_slot.last_aggregator()))
             sink = await asyncio.to_thread(
@@ -656,6 +657,7 @@ class Council:
             raise InputError(f"`command` is run, decide or calibrate, not {command!r}")
         source = QuestionSource(questions, council._factory.task, layout, self._needs_golds)
         jobs = source.jobs(self._seeds(seeds))
+        council._factory.require_sight(source.images())
         version = PlaySettings.under(council._fit_slot.last_aggregator()).prompt_version
         if output and Path(output).exists():
             sink = council._trace_file_sink(Path(output), version, retry_failed)
@@ -786,6 +788,7 @@ class Council:
     def _verdict_sink(self, source: QuestionSource, return_exceptions: bool) -> VerdictSink:
         for notice in source.notices:
             logger.warning("%s", notice)
+        self._factory.require_sight(source.images())
 
         def job_for(item: Any, place: int) -> Job:
             return Job(source.question(item, place), self._config.seed, place)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import repeat
+from itertools import compress, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +26,7 @@ from council.base.cells import (
 )
 from council.base.errors import InputError, blamed
 from council.base.frozen import digest
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.files.fingerprints import cells_fingerprint, exact_fingerprint, game_fingerprint
 from council.files.layout import LIKELY_GOLD_NAMES, QUESTION_NAMES, Fields, Layout
 from council.files.provenance import Provenance, provenance_of, traces_beside
@@ -51,6 +51,8 @@ from council.protocols.trace import Trace, unplayed
 
 _ROUNDING = 0.0051
 _ROUNDING_OF_A_SUM = 0.05
+# A spreadsheet may change a few cells by itself.
+_MOST_EDITED = 0.05
 _UNPLAYED = "its game is not on record"
 
 
@@ -93,8 +95,25 @@ class VerdictTable:
         """
         rows = self._rows(self._task(declared), seats, needs_games, wants_games)
         rows = replace(rows, pictures=self.provenance.pictures) if self.provenance else rows
-        doubts = self.provenance.doubts if self.provenance else []
-        return replace(rows, doubts=doubts, reading_notices=[*self._notices, *rows.reading_notices])
+        doubts = list(self.provenance.doubts) if self.provenance else []
+        notices = [*self._notices, *rows.reading_notices]
+        if edited := self._edited_rows():
+            message = (
+                f"on {edited:,} rows, what the seats were shown has been edited since, so any gold there may be of the "
+                "old text, as the verdict is; delete those golds, and run `decide` on the table again"
+            )
+            notice = notice_of("labels_outdated", message, rows=edited)
+            (doubts if edited > _MOST_EDITED * len(rows) else notices).append(notice)
+        return replace(rows, doubts=doubts, reading_notices=notices)
+
+    def _edited_rows(self) -> int:
+        """How many rows with a verdict no longer say what the seats were shown."""
+        record = self.provenance
+        if not (record and record.games and self._has_what_was_shown):
+            return 0
+        played = set(record.games.values())
+        decided = (bool(self.verdicts[number].answer) for number in self.verdict_of)
+        return sum(_question_of(cells, record) not in played for cells in compress(self._table, decided))
 
     def _rows(self, task: Task, seats: Collection[str] | None, needs_games: bool, wants_games: bool) -> Rows:
         record = self.provenance

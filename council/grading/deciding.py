@@ -94,6 +94,7 @@ class TableRun:
             rows = replace(rows, reading_notices=[*rows.reading_notices, notice])
         self._rows = with_sheets(rows, sheets)
         self._questions = _Questions(self._rows, questions)
+        council.factory.require_sight(image for question in questions for image in question.images)
         self.notices = self._rows.notices
         #: The rows that have a gold, less their repeats.
         self.labels = labels = len(self._rows.labelled)

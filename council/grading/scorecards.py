@@ -1,18 +1,18 @@
 """A scorecard for every row of a table with criteria."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from council.base.cells import numbered
 from council.base.notices import Notice, of_criteria
 from council.calibration.scorecard import Rubric, Scorecard
 from council.files.keeping import mark_as_written
 from council.files.provenance import RubricProvenance, write_provenance
 from council.files.tables.frames import make_frame
-from council.files.tables.writing import CellRows, by_column, write_table
+from council.files.tables.writing import CellRows, Ending, Joined, by_column, write_table
 from council.files.text import AnyPath
 from council.files.verdict_columns import SCORE, moved_aside
 from council.grading.summary import TableSummary
@@ -22,7 +22,7 @@ from council.protocols.records import Usage
 
 logger = logging.getLogger(__name__)
 
-_VERDICTS_REMEMBERED = 2000
+_NO_VERDICT = -1
 
 
 class Scorecards(Verdicts):
@@ -67,25 +67,14 @@ class Scorecards(Verdicts):
 
     def _table(self) -> tuple[list[str], CellRows]:
         added = []
-        endings = {}
-        nothing = {}
+        endings = []
         for name, verdicts in self.criteria.items():
-            columns, cells_of = verdicts._added()
+            columns, ending = verdicts._added()
             added += [f"{name}_{column}" for column in columns]
-            endings[name] = lru_cache(_VERDICTS_REMEMBERED)(
-                lambda number, verdicts=verdicts, cells_of=cells_of: cells_of(verdicts._outcomes[number])
-            )
-            nothing[name] = [None] * len(columns)
-
-        def rows() -> Iterator[list[Any]]:
-            for row, given in enumerate(self._given):
-                cells = list(given)
-                for name, verdicts in self.criteria.items():
-                    place = self._given.places[name][row]
-                    cells += nothing[name] if place is None else endings[name](verdicts._outcome_of[place])
-                yield [*cells, self._scores[row]]
-
-        return [*moved_aside(self._given.header, [*added, SCORE]), *added, SCORE], rows()
+            endings.append(_spread(ending, self._given.places[name], len(columns)))
+        scores, score_of = numbered(self._scores)
+        endings.append(Ending(score_of, lambda number: [scores[number]]))
+        return [*moved_aside(self._given.header, [*added, SCORE]), *added, SCORE], Joined(self._given, endings)
 
     def _summed_up(self, notices: Sequence[Notice]) -> tuple[list[float | None], TableSummary]:
         """Each row's score, and the table's summary."""
@@ -117,6 +106,12 @@ class Scorecards(Verdicts):
             notices=[*notices, *of_criteria({x: own.notices for x, own in summaries.items()}), *self._rubric.notices],
         )
         return scores, summary
+
+
+def _spread(ending: Ending, places: Sequence[int | None], width: int) -> Ending:
+    """A criterion's cells on the rows of the whole table. They are empty on a row that it has no place for."""
+    of_row = [_NO_VERDICT if place is None else ending.of_row[place] for place in places]
+    return Ending(of_row, lambda number: [None] * width if number == _NO_VERDICT else ending.cells(number))
 
 
 def scorecards_of(

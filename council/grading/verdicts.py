@@ -16,7 +16,7 @@ from council.files.layout import Layout
 from council.files.provenance import Provenance, confidences_of, write_provenance
 from council.files.tables.frames import make_frame
 from council.files.tables.spool import Spool
-from council.files.tables.writing import CellRows, Joined, by_column, write_table
+from council.files.tables.writing import CellRows, Ending, Joined, by_column, write_table
 from council.files.text import AnyPath
 from council.files.verdict_columns import AFTER_POSTERIOR, BEFORE_POSTERIOR, BETWEEN_WARNINGS, moved_aside
 from council.grading.cross_fitting import Graded, RowOutcome
@@ -153,12 +153,12 @@ class Verdicts(Sequence[Verdict]):
         return make_frame(by_column(*self._table()), like=self._rows.frame)
 
     def _table(self) -> tuple[list[str], CellRows]:
-        added, cells_of = self._added()
-        rows = Joined(self._rows, self._outcome_of, lambda number: cells_of(self._outcomes[number]))
+        added, ending = self._added()
+        rows = Joined(self._rows, [ending])
         return [*moved_aside(self._rows.header, added), *added], rows
 
-    def _added(self) -> tuple[list[str], Callable[[RowOutcome], list[Any]]]:
-        """The columns that the verdicts add to the input's, and the way to a verdict's cells in them."""
+    def _added(self) -> tuple[list[str], Ending]:
+        """The columns that the verdicts add to the input's, and each row's cells in them."""
         labels: dict[str, float] = {}
         has_scores = False
         for outcome in self._outcomes:
@@ -182,7 +182,7 @@ class Verdicts(Sequence[Verdict]):
                 BETWEEN_WARNINGS.join(notice.message for notice in outcome.notices),
             ]
 
-        return added, cells_of
+        return added, Ending(self._outcome_of, lambda number: cells_of(self._outcomes[number]))
 
 
 def verdicts_of(rows: InputRows, summary: TableSummary, may_abstain: bool = False) -> Verdicts:

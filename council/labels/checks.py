@@ -27,7 +27,7 @@ OF_A_SHEET = ("golds_unlike_votes", "labels_outdated")
 #: How the message of each doubt ends. In a verdict table's own cells, nothing else is left of it.
 ADVICE = {
     "golds_unlike_votes": "label a new sheet or, if they are right, put them in the input's own column `gold`",
-    "labels_outdated": "label those again, or use a new sheet in the place of the old",
+    "labels_outdated": "label those again, or use a new sheet in the place of the old, and decide the input again",
     "labels_unlike_rows": "label a random sample of them",
 }
 

@@ -79,6 +79,7 @@ class Calibrator:
         recorded = None if fresh else recorded_answers(source, layout, self.config, setup, can_be_asked=True)
         if recorded and self._carried(newest_version()).alarm_at is None:
             return CalibrationInput(name, recorded.notices, recorded=recorded)
+        self.factory.require_sight(image for job in jobs for image in job.question.images)
         return CalibrationInput(name, questions.notices, questions.table, jobs)
 
     async def estimate(self, labelled: CalibrationInput, fresh: bool) -> Estimate:

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from council.files.tables.reading import is_a_path_or_frame, row_of
 from council.files.tables.rows import Table, TableRow
 from council.files.text import AnyPath
 from council.prompts.row_template import RowTemplate
+from council.protocols.images import Image
 from council.protocols.question import Question
 from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace
@@ -108,6 +110,12 @@ class QuestionSource:
             for _ in self.table:
                 pass
         return self.table.table
+
+    def images(self) -> Iterator[Image]:
+        """The images of all the questions, if those are a table. Any others can't be looked at ahead of their turn."""
+        with suppress(InputError):  # A row that can't be read is reported when it is read in earnest.
+            for _, question in self.table or ():
+                yield from question.images
 
     def question(self, item: Asked | TableRow, place: int) -> Question:
         if isinstance(item, TableRow) and self.table:

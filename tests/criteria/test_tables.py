@@ -237,3 +237,24 @@ def test_a_stored_table_with_criteria_opens_whole(tmp_path):
     result = measure(folder / "graded.csv", golds=folder / "sheet.csv")
     assert (result.weights, result.labels) == ({"grounded": 0.75, "tone": 0.25}, 6)
     assert [len(read_traces(folder / "graded.csv", criterion=name)) for name in CRITERIA] == [6, 6]
+
+
+def test_a_table_is_refused_before_any_call_if_a_seat_cannot_see_its_last_row(council_with, provider):
+    council = council_with(seats=[provider.seat("a", rubric.honest, vision=False)])
+    table = rubric.rows(80, labelled=80)
+    table[-1]["reply"] = [
+        {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "https://a.example/b"}}]}
+    ]
+    for work in (council.decide, council.calibrate, partial(council.deliberate_many, criterion="tone")):
+        with pytest.raises(InputError, match="can't be shown the images"):
+            work(table)
+    assert provider.requests == []
+
+
+def test_answers_that_were_pasted_over_the_judged_ones_void_the_interval(council_with, tmp_path):
+    council_with().decide(rubric.rows(40, labelled=40), tmp_path / "graded.csv")
+    lines = lines_of(tmp_path / "graded.csv")
+    for edited, has_an_interval in ((1, True), (10, False)):
+        save(tmp_path / "graded.csv", [x | {"reply": "New."} if n < edited else x for n, x in enumerate(lines)])
+        result = measure(tmp_path / "graded.csv")
+        assert ("labels_outdated" in codes(result), result.interval is not None) == (True, has_an_interval)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TextIO, TypeVar
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 from council.base.cells import cell_text
 from council.base.errors import InputError
@@ -27,17 +27,23 @@ _CHARACTERS_REMEMBERED = 2_000_000
 T = TypeVar("T")
 
 
+class Ending(NamedTuple):
+    """Cells that many rows share. Row `n` has `cells(of_row[n])`."""
+
+    of_row: Sequence[int]
+    cells: Callable[[int], Sequence[Any]]
+
+
 @dataclass(frozen=True)
 class Joined:
-    """Rows that end alike. Row `n` is `starts[n]` and then `ending(ending_of[n])`, which is spelled out only once."""
+    """Rows that end alike. Row `n` is `starts[n]` and then its part of each ending, which is spelled out only once."""
 
     starts: CellRows
-    ending_of: Sequence[int]
-    ending: Callable[[int], Sequence[Any]]
+    endings: Sequence[Ending]
 
     def __iter__(self) -> Iterator[list[Any]]:
-        for start, number in zip(self.starts, self.ending_of, strict=True):
-            yield [*start, *self.ending(number)]
+        for row, start in enumerate(self.starts):
+            yield [*start, *chain.from_iterable(ending.cells(ending.of_row[row]) for ending in self.endings)]
 
 
 def format_of(path: Path) -> str:
@@ -79,22 +85,26 @@ def by_column(columns: Sequence[str], rows: CellRows) -> dict[str, list[Any]]:
 
 def _write_delimited(file: TextIO, columns: Sequence[str], rows: CellRows, delimiter: str) -> None:
     file.writelines(_lines([columns], delimiter))
-    if not isinstance(rows, Joined):
-        for batch in _batches(rows):
-            file.writelines(_lines(batch, delimiter))
-        return
-    endings: dict[int, str] = {}
+    starts, endings = (rows.starts, rows.endings) if isinstance(rows, Joined) else (rows, ())
+    spelled = [_spelled(ending, delimiter) for ending in endings]
+    for batch, *ends in zip(_batches(starts), *spelled, strict=True):
+        parts = zip((line.removesuffix("\r\n") for line in _lines(batch, delimiter)), *ends, strict=True)
+        file.write("".join([delimiter.join(line) + "\r\n" for line in parts]))
+
+
+def _spelled(ending: Ending, delimiter: str) -> Iterator[list[str]]:
+    """An ending's text on each row, a batch of rows at a time."""
+    known: dict[int, str] = {}
     size = 0
-    for starts, numbers in zip(_batches(rows.starts), _batches(rows.ending_of), strict=True):
+    for numbers in _batches(ending.of_row):
         if size > _CHARACTERS_REMEMBERED:
-            endings.clear()
+            known.clear()
             size = 0
-        new = list(set(numbers) - endings.keys())
-        lines = _lines([rows.ending(number) for number in new], delimiter)
-        endings.update(zip(new, lines, strict=True))
-        size += sum(map(len, lines))
-        pairs = zip(_lines(starts, delimiter), numbers, strict=True)
-        file.write("".join([start.removesuffix("\r\n") + delimiter + endings[number] for start, number in pairs]))
+        new = list(set(numbers) - known.keys())
+        texts = [line.removesuffix("\r\n") for line in _lines(list(map(ending.cells, new)), delimiter)]
+        known.update(zip(new, texts, strict=True))
+        size += sum(map(len, texts))
+        yield list(map(known.__getitem__, numbers))
 
 
 def _batches(items: Iterable[T]) -> Iterator[list[T]]:
