@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from hypothesis import settings
 
 from council.cli import main
 from council.models import client
+from council.prompts.values import as_text
 from tests.provider import Provider, honest, numbered, propose
 from tests.traces import ratings, two_systems, voters
 
@@ -22,12 +24,34 @@ settings.register_profile("quick", derandomize=True, max_examples=60, deadline=N
 settings.load_profile("quick")
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "grade_rag"
-# The rows of that example that each real model failed. It passed the rest.
+AGENT = EXAMPLE.parent / "grade_agent"
+# The rows of the first example that each real model failed. It passed the rest.
 FAILED_BY = {
     "local/google/flan-t5-large": "r02 r09 r12 r16 r18 r20 r26 r28 r37 r43 r45 r51 r52",
     "local/google/flan-t5-base": "r02 r16 r18 r26 r28 r37 r43 r46",
     "local/HuggingFaceTB/SmolLM2-360M-Instruct": "r13 r14 r24 r32 r42 r50",
 }
+
+
+@cache
+def agents_transcripts():
+    """Each of the second example's transcripts as the seats see it, with the real models' lines of votes on it."""
+    votes = list(csv.DictReader((AGENT / "votes.csv").read_text().splitlines()))
+    rows = map(json.loads, (AGENT / "transcripts.jsonl").read_text().splitlines())
+    return [
+        (
+            as_text(row["messages"]).splitlines(),
+            [x for x in votes if (x["id"], x["system"]) == (row["id"], row["system"])],
+        )
+        for row in rows
+    ]
+
+
+def recorded_vote(model, criterion, prompt):
+    """What the real model said of the transcript in a prompt, or of the first if it is none of the example's."""
+    known = (votes for lines, votes in agents_transcripts() if all(f"{line}\n" in prompt for line in lines))
+    votes = next(known, agents_transcripts()[0][1])
+    return next(line[f"flan-{model.rpartition('-')[2]}"] for line in votes if line["criterion"] == criterion)
 
 
 def pytest_sessionfinish():
@@ -69,6 +93,8 @@ def with_scripted_seats(provider):
             for row in rows:
                 if row["query"] in request.text and f"Answer: {row['answer']}" in request.text:
                     return propose("fail" if row["id"] in FAILED_BY.get(match[1], "") else "pass")
+            if criterion := re.search(r"criterion alone: (\w+)", request.text):
+                return propose(recorded_vote(match[1], criterion[1], request.text))
             return propose("an elephant")  # What `council check` asks for.
 
         provider.scripts[match[1]] = [vote]
@@ -85,6 +111,11 @@ def users_folder(provider, write, with_scripted_seats, tmp_path):
     for name in ("answers.csv", "labelled.csv", "answer_key.csv"):
         shutil.copy(EXAMPLE / name, example)
     (example / "council.yaml").write_text(with_scripted_seats((EXAMPLE / "council.yaml").read_text()))
+
+    agent = shutil.copytree(
+        AGENT, example.parent / "grade_agent", ignore=shutil.ignore_patterns("graded.*", "council.*")
+    )
+    (agent / "council.yaml").write_text(with_scripted_seats((AGENT / "council.yaml").read_text()))
 
     def script(request):
         return honest(request) if "number" in request.text else propose("yes")

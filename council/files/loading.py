@@ -35,11 +35,15 @@ Traces = AnyPath | Frame | Iterable[Trace] | Iterable[Mapping[str, Any]]
 
 @dataclass(frozen=True)
 class Reading:
-    """What a user has said of a source: its `layout`, the `seats` to keep, and its `task`."""
+    """What a user has said of a source: its `layout`, the `seats` to keep, and its `task`.
+
+    Only criteria can have both a scale and candidates. The latter are then the `second_task`.
+    """
 
     layout: Layout = field(default_factory=Layout)
     seats: Collection[str] | None = None
     task: Task | None = None
+    second_task: Task | None = None
 
     @classmethod
     def of(
@@ -52,12 +56,15 @@ class Reading:
     ) -> Self:
         """The reading that the usual keywords ask for."""
         task: Task | None = given_scale(scale)
-        if task and candidates:
+        with blamed("candidates"):
+            classes = (
+                Classes(clean_candidates(candidates)) if candidates or (candidates is not None and not task) else None
+            )
+        return cls(Layout(columns, **settings), seats, task or classes, classes if task else None)
+
+    def require_one_task(self) -> None:
+        if self.second_task:
             raise InputError("a scale takes the place of the candidates; give only one of them")
-        if candidates is not None and task is None:
-            with blamed("candidates"):
-                task = Classes(clean_candidates(candidates))
-        return cls(Layout(columns, **settings), seats, task)
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,7 @@ def load(source: Any, reading: Reading, more_golds: Collection[str] = (), needs_
 
     Unless it `needs_games`, a verdict table may do without its votes or traces.
     """
+    reading.require_one_task()
     layout = reading.layout
     source = opened(source, reading)
     if are_traces(source):

@@ -1,6 +1,6 @@
 """What a later command starts from: a source's rows with all their labels, and the verdicts that stand on them."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -38,6 +38,7 @@ _GOLDS_TO_BE_SURE = 20
 
 def load_labelled(source: Any, reading: Reading, golds: GoldSource | None, needs_games: bool = True) -> Loaded:
     """The rows of any source, with the labels of any sheet. Verdicts stand for their traces."""
+    reading.require_one_task()
     sheets = sheets_in(golds, reading.layout)
     source = one_criterion_of(source, reading)
     if isinstance(source, Verdicts) and reading.seats is None:
@@ -124,7 +125,9 @@ def load_criteria(source: Any, reading: Reading, golds: GoldSource | None, needs
     refused: dict[str, InputError] = {}
     for name in names:
         try:
-            parts[name] = _under_its_own_candidates(partial(part, name), reading.task)
+            parts[name] = _under_its_own_candidates(
+                partial(part, name), list(filter(None, [reading.task, reading.second_task]))
+            )
         except InputError as error:
             refused[name] = error
     # The seats may never give some class under one criterion, though they do under another that has the same classes.
@@ -139,24 +142,30 @@ def load_criteria(source: Any, reading: Reading, golds: GoldSource | None, needs
     return Criteria(source, {name: parts[name] for name in names}, notices)
 
 
-def _under_its_own_candidates(part: Callable[[Task | None], Part], declared: Task | None) -> Part:
-    """A criterion's part under the `declared` scale or candidates, unless its answers are of quite another kind."""
-    if declared is None:
-        return part(None)
+def _under_its_own_candidates(part: Callable[[Task | None], Part], declared: Sequence[Task]) -> Part:
+    """A criterion's part under the one of the `declared` tasks that fits it, unless its answers are of another kind."""
 
-    def is_of_that_kind(loaded: Loaded) -> bool:
+    def is_of_the_kind(task: Task, loaded: Loaded) -> bool:
         verdicts = loaded.table.verdicts if loaded.table else ()
         labels = {label for verdict in verdicts for label in verdict.posterior} or loaded.rows.task.labels
-        return any(map(declared.read_vote, labels))
+        return any(map(task.read_vote, labels))
 
+    refusals = {}
+    for place, task in enumerate(declared):
+        try:
+            if is_of_the_kind(task, (as_declared := part(task)).loaded):
+                return as_declared
+        except InputError as error:
+            refusals[place] = error
     try:
-        as_declared = part(declared)
-    except InputError:
-        with suppress(InputError):
-            if not is_of_that_kind((undeclared := part(None)).loaded):
-                return undeclared
-        raise
-    return as_declared if is_of_that_kind(as_declared.loaded) else part(None)
+        undeclared = part(None)
+    except InputError as error:
+        others = [str(x) for x in refusals.values() if str(x) != str(error)]
+        raise InputError(". Under the flags given: ".join([str(error), *others[-1:]])) from None
+    for place, refusal in refusals.items():
+        if is_of_the_kind(declared[place], undeclared.loaded):
+            raise refusal
+    return undeclared
 
 
 def stakes_for(loaded: Loaded, costs: object = None, base_rate: object = None, inherit: bool = True) -> Stakes:

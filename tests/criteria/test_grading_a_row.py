@@ -189,3 +189,9 @@ def test_criteria_share_the_seats_limits(provider):
     council = Council(**settings)
     assert len({id(own._factory.scheduler) for own in council._criteria.values()}) == 1
     assert len(council._factory.clients()) == 2
+
+
+def test_systems_that_share_their_ids_can_be_calibrated_on(council_with):
+    labelled = [cells | {"id": f"p{n // 2}", "system": "AB"[n % 2]} for n, cells in enumerate(rubric.rows(30, 30))]
+    examples = council_with().calibrate(labelled).criteria["tone"].examples
+    assert ({x.id for x in examples} >= {"p0/A", "p0/B"}, len({x.group for x in examples})) == (True, 15)

@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Unpack
 
-from council.base.cells import Cells, column_key, pick
+from council.base.cells import Cells, column_key, pick, plain_text
 from council.base.errors import InputError, blamed
 from council.base.frozen import digest
 from council.base.notices import Notice, notice_of
@@ -168,15 +168,24 @@ class QuestionTable:
             return self._question(row.cells)
 
     def distinct(self) -> Iterator[Question]:
-        """The questions, less any row that repeats another's id. Rows that differ must have different ids."""
+        """The questions, less any row that repeats another's id. Rows that differ must have different ids.
+
+        Where several systems answer under one id, each answer is named with its system, and the id is their group.
+        """
         seen: dict[str, int] = {}
+        rows = self.table.readable_rows() if self._roles.systems else ()
+        named = {(name, self._system_of(row)) for row in rows if (name := self._id_of(row))}
+        are_ids_shared = len({name for name, _ in named}) < len(named)
         for row, question in self:
+            if are_ids_shared:
+                own = {"id": f"{question.id}/{self._system_of(row)}", "group": question.group or question.id}
+                question = question.model_copy(update=own)
             likeness = hash((question.content(), question.gold))
             if question.id not in seen:
                 seen[question.id] = likeness
                 yield question
             elif seen[question.id] != likeness:
-                if self._fields.label(row.cells, "id"):
+                if self._id_of(row):
                     raise InputError(f"{row.place}: the id {question.id!r} is used twice")
                 raise InputError(f"{row.place}: this question is asked twice, with different golds")
 
@@ -219,6 +228,13 @@ class QuestionTable:
             reading_notices=self.notices,
         )
         return rows, questions
+
+    def _id_of(self, row: TableRow) -> str | None:
+        with blamed(row.place):
+            return self._fields.label(row.cells, "id")
+
+    def _system_of(self, row: TableRow) -> str:
+        return "/".join(plain_text(pick(row.cells, path)) for path in self._roles.systems).strip()
 
     def _show_pictures(self) -> None:
         """Show the columns that were named as images and have no place yet, and any others of data URLs."""
