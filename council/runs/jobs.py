@@ -76,6 +76,8 @@ def question_in(
     table = Table(row.place, lambda: [row], [*row.cells, *named])
     table = layout.open_as_written(table, RowTemplate(task.template).variables if task.template else ())
     questions = QuestionTable(table, layout, task, need_gold, guess_gold=need_gold)
+    if task.criterion and questions.may_lack_the_answer:
+        raise InputError(f"{row.place}: {questions.about_the_unshown()}")
     if questions.unshown_media and number == 1:
         logger.warning("%s", questions.about_the_unshown())
     return questions.question_in(table.first)

@@ -195,3 +195,17 @@ def test_systems_that_share_their_ids_can_be_calibrated_on(council_with):
     labelled = [cells | {"id": f"p{n // 2}", "system": "AB"[n % 2]} for n, cells in enumerate(rubric.rows(30, 30))]
     examples = council_with().calibrate(labelled).criteria["tone"].examples
     assert ({x.id for x in examples} >= {"p0/A", "p0/B"}, len({x.group for x in examples})) == (True, 15)
+
+
+def test_criteria_are_a_rubric_so_what_they_grade_is_shown_or_refused(council_with, provider):
+    council = council_with(task=None)
+    answered = {"question": "Where is my rug?", "response": "Reply number 1."}
+    assert council.grade(answered).score == council.decide([answered])[0].score == 0.875
+    provider.requests.clear()
+    unnamed = {"question": "Question number 1?", "v2": "It is on its way to you."}
+    for ask in (council.grade, lambda cells: council.decide([cells])):
+        with pytest.raises(InputError, match="the seats are not shown 'v2'"):
+            ask(unnamed)
+    with pytest.raises(InputError, match="would be sent as typed"):
+        council_with(criteria={"x": BRIEF | {"instructions": "Is it {{ limit }}?"}}).grade(row(1) | {"limit": "short"})
+    assert provider.requests == []

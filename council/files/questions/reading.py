@@ -70,8 +70,9 @@ class QuestionTable:
     ) -> None:
         self.table = table
         self._need_gold = need_gold
-        has_a_rubric = bool(task.instructions or task.template)
-        refuse_columns_in(task.instructions or "", table.columns)
+        has_a_rubric = bool(task.instructions or task.template or task.criterion)
+        for instructions in (task.instructions, task.criterion.instructions if task.criterion else None):
+            refuse_columns_in(instructions or "", table.columns)
         self._fields = fields = Fields(table, layout)
         pair = pair_columns(fields, task)
         self._wording = Wording(fields, RowTemplate(task.template) if task.template else None, pair)
