@@ -1,6 +1,7 @@
 """`council sample`: a random sheet of rows for a person to label."""
 
 import random
+import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from council.base.cells import Cells, cell_text, column_key, column_named, column_of, plain_text, present
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import Notice, notice_of
 from council.base.settings import nearest
 from council.files.criterion_views import criterion_among, gold_column_of, gold_columns_in, own_column_of
 from council.files.fingerprints import pictures_key
@@ -104,7 +105,7 @@ def write_sample(
     golds = list(map(gold_column_of, names)) or ["gold"]
     gold_column = next(iter(parts.values())).gold_column
     keys = (row_key(row, (parts[x].table[place] for x, place in places[row].items()), gold_column) for row in drawn)
-    notices = keep_if_changed(output)
+    notices = [*keep_if_changed(output), *([] if names else _about_the_golds_shown(columns))]
     rows = ([key, *shown, *[None] * len(golds)] for key, shown in zip(keys, cells, strict=True))
     write_table(output, [ROW_KEY, *columns, *golds], rows)
     mark_as_written(output)
@@ -114,11 +115,15 @@ def write_sample(
 
 def _criteria_to_label(whole: Table, layout: Layout, chosen: Sequence[str]) -> list[str]:
     known = criteria_in(whole, layout)
-    if chosen:
-        return list(dict.fromkeys(criterion_among(name, known) if known else name for name in chosen))
-    # Where there is a column `gold`, one such as `answer_gold` is no criterion's.
-    has_one_gold = "gold" in layout.mapped or column_named("gold", whole.columns)
-    return known or ([] if has_one_gold else list(gold_columns_in(whole.columns)))
+    return list(dict.fromkeys(criterion_among(name, known) if known else name for name in chosen)) or known
+
+
+def _about_the_golds_shown(columns: Sequence[str]) -> list[Notice]:
+    """Only a council can say whether a column such as `is_gold` is a criterion's, so the user is told of the flag."""
+    names = list(gold_columns_in(columns))
+    flags = " ".join(f"--criterion {shlex.quote(name)}" for name in names)
+    message = f"the sheet has one `gold`; if your council has criteria, draw another with {flags:.600}"
+    return [notice_of("golds_not_used", message, criteria=names)] if names else []
 
 
 def _matched(whole: Table, layout: Layout, parts: Mapping[str | None, _Part]) -> list[dict[str | None, int]]:

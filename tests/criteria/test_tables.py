@@ -258,3 +258,11 @@ def test_answers_that_were_pasted_over_the_judged_ones_void_the_interval(council
         save(tmp_path / "graded.csv", [x | {"reply": "New."} if n < edited else x for n, x in enumerate(lines)])
         result = measure(tmp_path / "graded.csv")
         assert ("labels_outdated" in codes(result), result.interval is not None) == (True, has_an_interval)
+
+
+def test_a_column_that_only_ends_in_gold_makes_no_criterion_of_a_sheet(cli, tmp_path):
+    save(tmp_path / "rows.csv", [cells | {"is_gold": "true"} for cells in rubric.rows(4)])
+    assert "--criterion is" in cli("sample", "rows.csv", "-o", "sheet.csv").err
+    assert list(lines_of("sheet.csv")[0])[-2:] == ["is_gold", "gold"]
+    assert cli("sample", "rows.csv", "-o", "tone.csv", "--criterion", "tone").err == ""
+    assert list(lines_of("tone.csv")[0])[-2:] == ["reply", "tone_gold"]
