@@ -98,7 +98,8 @@ def write_sample(
     order = list(range(len(places)))
     random.Random(seed).shuffle(order)
     drawn = order[:size]
-    columns, cells = _side_by_side(parts, [places[row] for row in drawn])
+    votes = list(dict.fromkeys(column for part in parts.values() for column in part.votes))
+    columns, cells = _side_by_side(parts, [places[row] for row in drawn], votes)
     pictures = [next(parts[x].pictures(parts[x].table[place]) for x, place in places[row].items()) for row in drawn]
     if any(pictures):
         columns, cells = [*columns, PICTURES_KEY], [[*shown, key] for shown, key in zip(cells, pictures, strict=True)]
@@ -109,7 +110,6 @@ def write_sample(
     rows = ([key, *shown, *[None] * len(golds)] for key, shown in zip(keys, cells, strict=True))
     write_table(output, [ROW_KEY, *columns, *golds], rows)
     mark_as_written(output)
-    votes = list(dict.fromkeys(column for part in parts.values() for column in part.votes))
     return Sampled(len(drawn), len(order), votes, notices, golds)
 
 
@@ -140,12 +140,12 @@ def _matched(whole: Table, layout: Layout, parts: Mapping[str | None, _Part]) ->
 
 
 def _side_by_side(
-    parts: Mapping[str | None, _Part], drawn: Sequence[Mapping[str | None, int]]
+    parts: Mapping[str | None, _Part], drawn: Sequence[Mapping[str | None, int]], votes: Collection[str]
 ) -> tuple[list[str], list[list[Any]]]:
     """The header and the cells of the rows that were drawn. A column that differs by criterion stands once for each."""
     rows = [{name: parts[name].table[place] for name, place in places.items()} for places in drawn]
     columns: dict[str, list[Any]] = {}
-    for column in dict.fromkeys(column for part in parts.values() for column in part.shown):
+    for column in dict.fromkeys(column for part in parts.values() for column in part.shown if column not in votes):
         if all(len({cell_text(cells.get(column)) for cells in row.values()}) == 1 for row in rows):
             columns[column] = [next(iter(row.values())).get(column) for row in rows]
             continue

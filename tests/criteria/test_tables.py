@@ -266,3 +266,9 @@ def test_a_column_that_only_ends_in_gold_makes_no_criterion_of_a_sheet(cli, tmp_
     assert list(lines_of("sheet.csv")[0])[-2:] == ["is_gold", "gold"]
     assert cli("sample", "rows.csv", "-o", "tone.csv", "--criterion", "tone").err == ""
     assert list(lines_of("tone.csv")[0])[-2:] == ["reply", "tone_gold"]
+
+
+def test_a_sheet_hides_what_looks_like_votes_on_any_criterion(council_with, cli):
+    council_with().decide([cells | {"old_judge": "pass"} for cells in rubric.rows(6)], "graded.csv")
+    assert "without the votes in old_judge" in cli("sample", "graded.csv", "-o", "sheet.csv").out
+    assert "old_judge" not in lines_of("sheet.csv")[0]
