@@ -57,11 +57,18 @@ def _of_one_verdict(columns: Sequence[str]) -> list[str]:
 
 def moved_aside(columns: Sequence[str], added: Collection[str]) -> list[str]:
     """The input's columns under their names in the verdict table: its own `verdict` becomes `input_verdict`."""
-    return [_MOVED_ASIDE + column if _clashes(column, added) else column for column in columns]
+    names = []
+    for column in columns:
+        times, stem = _unprefixed(column)
+        for taken in _times_taken(stem, added):
+            times += taken <= times
+        names.append(_MOVED_ASIDE * times + stem)
+    return names
 
 
 def moved_back(column: str, added: Collection[str]) -> str:
-    return column.removeprefix(_MOVED_ASIDE) if _clashes(column, added) else column
+    times, stem = _unprefixed(column)
+    return _MOVED_ASIDE * (times - sum(taken < times for taken in _times_taken(stem, added))) + stem
 
 
 def as_it_was_given(table: Table) -> Table:
@@ -90,8 +97,16 @@ def as_it_was_given(table: Table) -> Table:
     return table.derived(rows, list(names.values()), columns)
 
 
-def _clashes(column: str, added: Collection[str]) -> bool:
-    while column.startswith(_MOVED_ASIDE):
-        column = column.removeprefix(_MOVED_ASIDE)
+def _unprefixed(column: str) -> tuple[int, str]:
+    """How many times a name begins with our prefix, and the rest of it."""
+    times = 0
+    while column.startswith(_MOVED_ASIDE, times * len(_MOVED_ASIDE)):
+        times += 1
+    return times, column[times * len(_MOVED_ASIDE) :]
+
+
+def _times_taken(stem: str, added: Collection[str]) -> list[int]:
+    """The numbers of prefixes with which a stem is one of our columns. A criterion's name may begin with one."""
     # Our own names are their own keys. `p_A` and `p_a` may be two candidates.
-    return column in added or column_key(column) in added
+    spellings = (stem, column_key(stem))
+    return sorted({_unprefixed(x)[0] for x in added if x.endswith(spellings) and _unprefixed(x)[1] in spellings})

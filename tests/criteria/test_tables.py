@@ -272,3 +272,14 @@ def test_a_sheet_hides_what_looks_like_votes_on_any_criterion(council_with, cli)
     council_with().decide([cells | {"old_judge": "pass"} for cells in rubric.rows(6)], "graded.csv")
     assert "without the votes in old_judge" in cli("sample", "graded.csv", "-o", "sheet.csv").out
     assert "old_judge" not in lines_of("sheet.csv")[0]
+
+
+def test_a_criterion_may_be_named_as_a_column_that_is_moved_aside(council_with, tmp_path):
+    council = council_with(criteria={"input": CRITERIA["tone"], "safe": BRIEF, "input_safe": BRIEF})
+    own = {"score": "a", "input_score": "b", "input_reason": "c", "safe_reason": "d", "input_safe_reason": "e"}
+    council.decide([cells | own for cells in rubric.rows(3)], tmp_path / "graded.csv")
+    written = lines_of(tmp_path / "graded.csv")
+    assert list(written[0].values())[3:8] == list("abcde")
+    assert council.decide(tmp_path / "graded.csv", tmp_path / "graded.csv").summary.played == 0
+    assert lines_of(tmp_path / "graded.csv") == written
+    assert measure(tmp_path / "graded.csv").value == pytest.approx(5 / 6)
