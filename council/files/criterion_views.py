@@ -58,6 +58,10 @@ class CriterionView(Table):
             for name, own in added.items()
         }
         if column:
+            for name, golds in gold_columns_in(whole.columns).items():
+                if criterion_key(name) == self._key and not column_named(golds, wanted):
+                    problem = f"each line is about one {column!r}, so its gold belongs in `gold`, not in {golds!r:.80}"
+                    raise InputError(f"{whole.name}: {problem}")
             self._names = {name: name for name in whole.columns if name != column}
         else:
             self._names = self._names_in_a_wide_table(added, wanted)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from council.base.cells import Cells, column_key, column_named, column_of, pick
+from council.base.cells import Cells, column_key, column_named, column_of, pick, present
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice, notice_of
 from council.files.criterion_views import (
@@ -259,6 +259,10 @@ def golds_by_criterion(
             if criterion_key(name) in map(criterion_key, filled):
                 sheets[name].append(table)
         notices += about_other_golds(table.name, filled, criteria)
+        plain = column_named("gold", table.columns) if named and not column else None
+        if plain and any(present(row.cells.get(plain)) is not None for row in table):
+            message = f"{table.name}: {plain!r} is not used, since nothing says which criterion it is for"
+            notices.append(notice_of("golds_not_used", message, column=plain))
         if not filled:
             notices.append(Notice(code="golds_not_used", message=f"{table.name} has no gold filled in"))
     return sheets, notices

@@ -283,3 +283,11 @@ def test_a_criterion_may_be_named_as_a_column_that_is_moved_aside(council_with, 
     assert council.decide(tmp_path / "graded.csv", tmp_path / "graded.csv").summary.played == 0
     assert lines_of(tmp_path / "graded.csv") == written
     assert measure(tmp_path / "graded.csv").value == pytest.approx(5 / 6)
+
+
+def test_golds_in_the_column_of_the_other_shape_are_not_passed_over(council_with):
+    council = council_with()
+    with pytest.raises(InputError, match="its gold belongs in `gold`, not in 'tone_gold'"):
+        council.decide([cells | {"criterion": name} for cells in rubric.rows(2, 2, ["tone"]) for name in CRITERIA])
+    cards = council.decide(rubric.rows(2), golds=[{"id": "r1", "tone_gold": 2, "gold": "pass"}])
+    assert any("'gold' is not used" in warning for warning in cards.summary.warnings)
