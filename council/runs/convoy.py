@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from council.base.concurrency import together
+from council.base.errors import CouncilError
 from council.base.progress import progress_bar
 from council.models.scheduler import CallScheduler
 
@@ -93,6 +94,8 @@ async def in_convoy(runs: Mapping[str, Coroutine[Any, Any, T]], progress: bool) 
         ends = await together(map(travel, lanes, runs.values()))
     results = {}
     for name, end in zip(runs, ends, strict=True):
+        if type(end) is CouncilError and not all(isinstance(other, Exception) for other in ends):
+            raise CouncilError(f"criterion {name}: {end}") from end
         if isinstance(end, Exception):
             raise end
         results[name] = end

@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from council import InputError, aggregate, measure, read_traces
+from council import CouncilError, InputError, aggregate, measure, read_traces
 from tests import rubric
+from tests.provider import error
 from tests.rubric import BRIEF, CRITERIA, long_votes, truth
 from tests.world import codes
 
@@ -291,3 +292,9 @@ def test_golds_in_the_column_of_the_other_shape_are_not_passed_over(council_with
         council.decide([cells | {"criterion": name} for cells in rubric.rows(2, 2, ["tone"]) for name in CRITERIA])
     cards = council.decide(rubric.rows(2), golds=[{"id": "r1", "tone_gold": 2, "gold": "pass"}])
     assert any("'gold' is not used" in warning for warning in cards.summary.warnings)
+
+
+def test_a_criterion_that_stops_the_run_is_named(council_with, provider):
+    seat = provider.seat("c", lambda x: error(400) if "polite" in x.text else rubric.honest(x))
+    with pytest.raises(CouncilError, match=r"^criterion tone: stopped"):
+        council_with(seats=[seat]).decide(rubric.rows(30))
