@@ -11,6 +11,7 @@ from typing import Any, Literal, Self, Unpack, overload
 from council.aggregators.drift.alarm import Alarm
 from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMAggregator, LLMDecision
+from council.base.cells import present
 from council.base.concurrency import together
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice, notice_of
@@ -503,9 +504,13 @@ class Council:
             golds: Mapping[Any, object] = (
                 gold if isinstance(gold, Mapping) else {self._one(criterion)._source.criterion: gold}
             )
-            given = [(verdict.criteria[criterion_among(name, verdict.criteria)], own) for name, own in golds.items()]
-            for one, own in given:  # So that a mistake in the last leaves none recorded.
-                one.trace.gold_label(own)
+            given = []
+            for name, own in golds.items():  # All are checked first, so that a mistake leaves none recorded.
+                one = verdict.criteria[criterion_among(name, verdict.criteria)]
+                if present(own) is not None:
+                    with blamed(f"criterion {name}"):
+                        one.trace.gold_label(own)
+                    given.append((one, own))
             return [alarm for one, own in given for alarm in self.feedback(one, own, question=question)]
         if self._criteria or criterion:
             council = self._one(criterion) if criterion else self._giver_of(verdict)

@@ -209,3 +209,13 @@ def test_criteria_are_a_rubric_so_what_they_grade_is_shown_or_refused(council_wi
     with pytest.raises(InputError, match="would be sent as typed"):
         council_with(criteria={"x": BRIEF | {"instructions": "Is it {{ limit }}?"}}).grade(row(1) | {"limit": "short"})
     assert provider.requests == []
+
+
+def test_feedback_on_a_scorecard_may_leave_a_criterion_empty(council_with):
+    council = council_with()
+    council.calibrate(rubric.rows(8, labelled=8))
+    card = council.grade(row(101))
+    with pytest.raises(InputError, match="criterion tone: "):
+        council.feedback(card, {"grounded": "pass", "tone": 9})
+    council.feedback(card, {"grounded": None, "tone": 3})
+    assert [own.feedback for own in council.status().criteria.values()] == [0, 1]
