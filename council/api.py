@@ -15,6 +15,7 @@ from council.base.cells import present
 from council.base.concurrency import together
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice, notice_of
+from council.base.open_files import allow_open_files
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.fit_slot import FitSlot
 from council.calibration.fitted_rule import DecisionPolicy
@@ -66,6 +67,9 @@ from council.runs.sinks.trace_file import TraceFileSink
 from council.runs.sinks.verdicts import VerdictSink
 
 logger = logging.getLogger(__name__)
+
+# Each criterion has its own rows on disk, traces, locks and memory of verdicts.
+_OPEN_FILES, _OPEN_FILES_OF_A_CRITERION = 256, 16
 
 GivenCandidates = Sequence[object] | Mapping[str, str] | None
 
@@ -127,6 +131,8 @@ class Council:
         self._fit_slot = FitSlot(self._config.calibration, self._calibrated_with)
         #: A council for each criterion. All of them call the seats through this one's clients.
         self._criteria: dict[str, Council] = {}
+        if self._config.criteria:
+            allow_open_files(_OPEN_FILES + _OPEN_FILES_OF_A_CRITERION * len(self._config.criteria))
         for name in self._config.criteria or ():
             self._criteria[name] = Council.__new__(Council)
             self._criteria[name]._set_up(replace(source, criterion=name), self._factory)

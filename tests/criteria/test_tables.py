@@ -298,3 +298,14 @@ def test_a_criterion_that_stops_the_run_is_named(council_with, provider):
     seat = provider.seat("c", lambda x: error(400) if "polite" in x.text else rubric.honest(x))
     with pytest.raises(CouncilError, match=r"^criterion tone: stopped"):
         council_with(seats=[seat]).decide(rubric.rows(30))
+
+
+def test_many_criteria_are_decided_under_a_low_limit_on_open_files(council_with, tmp_path):
+    resource = pytest.importorskip("resource")
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(list(Path("/dev/fd").iterdir())) + 30, limit[1]))
+    try:
+        council = council_with(criteria={f"c{n}": BRIEF for n in range(10)})
+        assert council.decide(rubric.rows(1), tmp_path / "graded.csv").summary.failed == 0
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limit)
