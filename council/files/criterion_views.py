@@ -19,7 +19,6 @@ from council.protocols.criterion import MAX_CRITERIA
 
 CRITERION = "criterion"
 _GOLD_OF = re.compile(r"\s*(.+?)[_ ]gold\s*", re.IGNORECASE | re.DOTALL)
-_OWN = re.compile(r"(.+) \[(.+)\]", re.DOTALL)
 
 
 def gold_column_of(criterion: str) -> str:
@@ -109,17 +108,25 @@ class CriterionView(Table):
         criteria = {self._key, *golds.values(), *self._decided}
         names = {}
         for column in columns:
-            own = _OWN.fullmatch(column)
+            name, owner = _owned(column, criteria)
             is_wanted = column_named(column, wanted) is not None
             if golds.get(column) == self._key:
                 names[column] = "gold"
-            elif own and criterion_key(own[2]) == self._key:
-                names[column] = own[1]
-            elif column in ours or (own and criterion_key(own[2]) in criteria) or (column in golds and not is_wanted):
+            elif owner == self._key:
+                names[column] = name
+            elif column in ours or owner or (column in golds and not is_wanted):
                 continue
             elif column_key(column) != "gold" or not golds:
                 names[column] = moved_back(column, ours)
         return dict(zip(names, moved_aside(list(names.values()), verdict.values()), strict=True)) | verdict
+
+
+def _owned(column: str, criteria: Collection[str]) -> tuple[str, str | None]:
+    """A column's name less its `[NAME]`, and that criterion's key, if it has one. The name may have brackets too."""
+    for start in re.finditer(r"(?<=.) \[", column) if column.endswith("]") else ():
+        if (key := criterion_key(column[start.end() : -1])) in criteria:
+            return column[: start.start()], key
+    return column, None
 
 
 def criteria_named_in(table: Table, column: str) -> list[str]:

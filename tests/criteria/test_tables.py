@@ -309,3 +309,10 @@ def test_many_criteria_are_decided_under_a_low_limit_on_open_files(council_with,
         assert council.decide(rubric.rows(1), tmp_path / "graded.csv").summary.failed == 0
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limit)
+
+
+def test_the_votes_of_a_criterion_with_brackets_in_its_name_stay_its_own(tmp_path):
+    lines, _ = long_votes(10, 10, criteria=("tone", "safety [critical]"))
+    aggregate(lines, tmp_path / "graded.csv")
+    for name in ("tone", "safety [critical]"):
+        assert read_traces(tmp_path / "graded.csv", criterion=name)[0].seats == ("x", "y", "z")
