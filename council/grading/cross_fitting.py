@@ -14,6 +14,7 @@ from council.aggregators.base import Aggregator, fitted
 from council.aggregators.drift.history import MOST_EXAMPLES
 from council.base.notices import Notice, notice_of, of_criteria
 from council.base.progress import progress_bar
+from council.calibration.coverage import FEWEST_LABELS
 from council.calibration.decision import at_the_base_rate
 from council.calibration.fitted_rule import DecisionPolicy, Ruling
 from council.calibration.store.fits import Fit
@@ -113,6 +114,14 @@ def _a_criterion_at_a_time(rows: Rows, policy: DecisionPolicy, saved: SavedLabel
         outcome_of[rows.criteria[name]] = np.array(part.outcome_of) + len(outcomes)
         outcomes += part.outcomes
     notices = of_criteria({name: part.notices for name, part in parts.items()})
+    few = [name for name, part in parts.items() if len(part.rows.labelled) < FEWEST_LABELS]
+    if few and len(rows.labelled) >= FEWEST_LABELS:
+        column = rows.roles.criterion
+        message = (
+            f"each {column!r} has a fit of its own, and {', '.join(map(repr, few)):.200} have too few labels for one; "
+            f"label more of them or, if they are all one question, say --column ignore={column}"
+        )
+        notices.append(notice_of("too_few_labels", message, criteria=few))
     unfair_labels = of_criteria({name: part.unfair_labels for name, part in parts.items()})
     used_saved_labels = any(part.used_saved_labels for part in parts.values())
     return Graded(rows, outcomes, outcome_of.tolist(), notices, unfair_labels, used_saved_labels)

@@ -316,3 +316,10 @@ def test_the_votes_of_a_criterion_with_brackets_in_its_name_stay_its_own(tmp_pat
     aggregate(lines, tmp_path / "graded.csv")
     for name in ("tone", "safety [critical]"):
         assert read_traces(tmp_path / "graded.csv", criterion=name)[0].seats == ("x", "y", "z")
+
+
+def test_votes_whose_labels_are_too_few_for_each_criterion_say_how_to_get_one_fit():
+    lines, _ = long_votes(10, 3)
+    distinct = [line | {"id": number} for number, line in enumerate(lines)]
+    assert any("say --column ignore=criterion" in warning for warning in aggregate(distinct).summary.warnings)
+    assert aggregate(distinct, columns={"ignore": "criterion"}).summary.calibrated
