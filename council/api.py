@@ -69,7 +69,7 @@ from council.runs.sinks.verdicts import VerdictSink
 logger = logging.getLogger(__name__)
 
 # Each criterion has its own rows on disk, traces, locks and memory of verdicts.
-_OPEN_FILES, _OPEN_FILES_OF_A_CRITERION = 256, 16
+_OPEN_FILES, _OPEN_FILES_OF_A_CRITERION = 1024, 16
 
 GivenCandidates = Sequence[object] | Mapping[str, str] | None
 

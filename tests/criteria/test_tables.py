@@ -1,6 +1,7 @@
 """`decide`, `aggregate` and `sample` on tables with criteria."""
 
 import csv
+import gc
 import shutil
 from functools import partial
 from pathlib import Path
@@ -302,6 +303,7 @@ def test_a_criterion_that_stops_the_run_is_named(council_with, provider):
 
 def test_many_criteria_are_decided_under_a_low_limit_on_open_files(council_with, tmp_path):
     resource = pytest.importorskip("resource")
+    gc.collect()
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (len(list(Path("/dev/fd").iterdir())) + 30, limit[1]))
     try:
