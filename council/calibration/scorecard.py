@@ -44,7 +44,8 @@ class Rubric:
         names = [name for name, weight in self.weights.items() if weight and not self._scores[name]]
         if not names:
             return []
-        message = f"the score leaves out {', '.join(names):.200}: a criterion needs a scale, or `of` to say what counts"
+        why = "only a scale, or `of` in a council file, says what counts"
+        message = f"a row's score leaves out {', '.join(names):.200}: {why}"
         return [notice_of("not_scored", message, criteria=names)]
 
     def score(self, answers: Mapping[str, str]) -> float | None:

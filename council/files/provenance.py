@@ -118,9 +118,19 @@ def write_provenance(table: Path, provenance: Provenance | RubricProvenance) -> 
 
 def provenance_of(table: Path, criterion: str | None = None) -> Provenance | None:
     """How a verdict table was made, if that is on record. A copy in another format has the record of its original."""
-    own = table.with_name(table.name + _ENDING)
-    path = own if own.exists() else next(iter(_records_named(table.parent, _stem(table))), None)
+    path = _record_of(table)
     return _read(path, criterion) if path else None
+
+
+def criteria_on_record(table: Path) -> list[str]:
+    """The criteria that a verdict table was written with, if that is known."""
+    path = _record_of(table)
+    return read_document(path, lambda fields: list(fields.get("criteria", ()))) if path else []
+
+
+def _record_of(table: Path) -> Path | None:
+    own = table.with_name(table.name + _ENDING)
+    return own if own.exists() else next(iter(_records_named(table.parent, _stem(table))), None)
 
 
 def provenance_of_games(traces: Path) -> Provenance | None:

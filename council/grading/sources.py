@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from council.aggregators.base import Aggregator
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
+from council.base.cells import column_named
 from council.base.errors import InputError
 from council.base.notices import Notice, notice_of
 from council.calibration.fitted_rule import DecisionPolicy
@@ -19,6 +20,8 @@ from council.config.section import validated
 from council.config.stakes import Stakes
 from council.files.criterion_views import criterion_among
 from council.files.loading import Loaded, Reading, criteria_in, in_memory, load, opened
+from council.files.provenance import criteria_on_record
+from council.files.tables.rows import Table
 from council.files.verdict_columns import BETWEEN_WARNINGS
 from council.files.verdict_tables import VerdictTable, are_alike
 from council.grading.cross_fitting import Graded, RowOutcome, SavedLabels, grade
@@ -139,6 +142,10 @@ def load_criteria(source: Any, reading: Reading, golds: GoldSource | None, needs
                 break
         else:
             raise InputError(f"criterion {name:.80}: {cause}")
+    if isinstance(source, Table) and source.path and any(its.loaded.table for its in parts.values()):
+        lost = [name for name in criteria_on_record(source.path) if not column_named(name, names)]
+        message = f"{', '.join(lost):.200} are left out, since the table no longer has all their verdicts' columns"
+        notices += [notice_of("not_scored", message, criteria=lost)] if lost else []
     return Criteria(source, {name: parts[name] for name in names}, notices)
 
 

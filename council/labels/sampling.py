@@ -83,7 +83,8 @@ def write_sample(
 ) -> Sampled:
     """Write a random sheet of rows to label. Its start is a fair sample, and a larger one begins as it does.
 
-    It has a column of golds for each of the `criteria`, which by default are those that the source has.
+    It has a column of golds for each of the `criteria`, which by default are those that the source has. Where the
+    source has a line for each criterion, so has the sheet, and a row's lines are drawn together.
     """
     format_of(output)
     if is_same_file(output, source):
@@ -99,15 +100,20 @@ def write_sample(
     random.Random(seed).shuffle(order)
     drawn = order[:size]
     votes = list(dict.fromkeys(column for part in parts.values() for column in part.votes))
-    columns, cells = _side_by_side(parts, [places[row] for row in drawn], votes)
-    pictures = [next(parts[x].pictures(parts[x].table[place]) for x, place in places[row].items()) for row in drawn]
-    if any(pictures):
-        columns, cells = [*columns, PICTURES_KEY], [[*shown, key] for shown, key in zip(cells, pictures, strict=True)]
-    golds = list(map(gold_column_of, names)) or ["gold"]
-    gold_column = next(iter(parts.values())).gold_column
-    keys = (row_key(row, (parts[x].table[place] for x, place in places[row].items()), gold_column) for row in drawn)
-    notices = [*keep_if_changed(output), *([] if names else _about_the_golds_shown(columns))]
-    rows = ([key, *shown, *[None] * len(golds)] for key, shown in zip(keys, cells, strict=True))
+    criterion_column = layout.criterion_column(whole) if names else None
+    lines = [(row, {name: parts[name].table[place] for name, place in places[row].items()}) for row in drawn]
+    if criterion_column:
+        lines = [(row, {name: cells}) for row, views in lines for name, cells in views.items()]
+    columns = _side_by_side(parts, [views for _, views in lines], votes)
+    first = next(iter(parts.values()))
+    keys = [row_key(row, _as_keyed(views, criterion_column), first.gold_column) for row, views in lines]
+    if criterion_column:
+        columns[criterion_column] = [name for _, views in lines for name in views]
+    if any(pictures := [first.pictures(next(iter(views.values()))) for _, views in lines]):
+        columns[PICTURES_KEY] = pictures
+    golds = list(map(gold_column_of, names)) if names and not criterion_column else ["gold"]
+    notices = [*keep_if_changed(output), *([] if names else _about_the_golds_shown(list(columns)))]
+    rows = ([*cells, *[None] * len(golds)] for cells in zip(keys, *columns.values(), strict=True))
     write_table(output, [ROW_KEY, *columns, *golds], rows)
     mark_as_written(output)
     return Sampled(len(drawn), len(order), votes, notices, golds)
@@ -139,11 +145,16 @@ def _matched(whole: Table, layout: Layout, parts: Mapping[str | None, _Part]) ->
     return [{name: place for name, place in row if place is not None} for row in rows]
 
 
+def _as_keyed(views: Mapping[str | None, Cells], criterion_column: str | None) -> list[Cells]:
+    """A line's cells in each way that they may be read. A council with no criteria reads that column like any other."""
+    with_the_column = [{**cells, criterion_column: name} for name, cells in views.items() if criterion_column]
+    return [*views.values(), *with_the_column]
+
+
 def _side_by_side(
-    parts: Mapping[str | None, _Part], drawn: Sequence[Mapping[str | None, int]], votes: Collection[str]
-) -> tuple[list[str], list[list[Any]]]:
-    """The header and the cells of the rows that were drawn. A column that differs by criterion stands once for each."""
-    rows = [{name: parts[name].table[place] for name, place in places.items()} for places in drawn]
+    parts: Mapping[str | None, _Part], rows: Sequence[Mapping[str | None, Cells]], votes: Collection[str]
+) -> dict[str, list[Any]]:
+    """The columns of the rows that were drawn. One that differs by criterion stands once for each."""
     columns: dict[str, list[Any]] = {}
     for column in dict.fromkeys(column for part in parts.values() for column in part.shown if column not in votes):
         if all(len({cell_text(cells.get(column)) for cells in row.values()}) == 1 for row in rows):
@@ -151,7 +162,7 @@ def _side_by_side(
             continue
         for name in (name for name, part in parts.items() if name and column in part.shown):
             columns[own_column_of(name, column)] = [row.get(name, {}).get(column) for row in rows]
-    return list(columns), [[values[row] for values in columns.values()] for row in range(len(rows))]
+    return columns
 
 
 def _has_golds(path: Path) -> bool:

@@ -87,6 +87,9 @@ def measure(
     source, parts, notices = load_criteria(source, grouped_by(within, reading), golds, needs_games=seats is not None)
     if parts:
         criteria = {name: _verdicts_in(source, *part) for name, part in parts.items()}
+        if not weights and any(part.loaded.table and not part.loaded.provenance for part in parts.values()):
+            message = "without the table's .meta.json, its criteria weigh the same; give any other --weights again"
+            notices.append(Notice(code="record_not_used", message=message))
     else:
         reading = grouped_by(within if reading.layout.criterion else grouping, reading)
         whole = _verdicts_in(source, load_labelled(source, reading, golds, needs_games=seats is not None), reading)
@@ -100,15 +103,18 @@ def measure(
             each = {name: measured(own.graded, quantity, within, width) for name, own in criteria.items()}
             return result.model_copy(update={"criteria": each})
 
-    quantities, unscored = _quantities(criteria, of, excluding)
+    weight_of = _weights(criteria, weights or {})
+    quantities, unscored = _quantities(_with_verdicts(criteria, weight_of), of, excluding)
+    counted = {name: weight_of[name] for name in quantities if weight_of[name]}
+    if not counted:
+        raise InputError(f"weights: those of {', '.join(quantities):.200} are all 0, so there is no total")
     figures = {}
     for name, quantity in quantities.items():
         with blamed(f"criterion {name:.80}"):
             figures[name] = figures_of(criteria[name].graded, quantity, within, width)
     rows = {name: criteria[name].graded.rows for name in figures}
     criterion_at = next((place for place, column in enumerate(grouping) if column not in within), None)
-    totals = Totals(figures, rows, _weights(criteria, list(figures), weights or {}))
-    return totals.measurement(grouping, criterion_at, [*notices, *unscored])
+    return Totals(figures, rows, counted).measurement(grouping, criterion_at, [*notices, *unscored])
 
 
 class _Judged(NamedTuple):
@@ -128,10 +134,7 @@ def _quantities(
     criteria: Mapping[str, _Judged], of: object, excluding: object
 ) -> tuple[dict[str, Quantity], list[Notice]]:
     """What to measure on each criterion, by those of the flags that fit it; and a notice of any that is left out."""
-    labels = {}
-    for name, own in criteria.items():
-        with blamed(f"criterion {name:.80}"):
-            labels[name] = labels_of(own.graded, own.declared or own.graded.rows.task)
+    labels = {name: labels_of(own.graded, own.declared or own.graded.rows.task) for name, own in criteria.items()}
     every_label = list(dict.fromkeys(chain.from_iterable(labels.values())))
     wanted = values_asked(of, every_label)
     excluded = [candidate(name, every_label, "excluding") for name in several(excluding)]
@@ -153,16 +156,23 @@ def _quantities(
     return quantities, [notice_of("not_scored", message, criteria=names)]
 
 
-def _weights(criteria: Mapping[str, _Judged], scored: Sequence[str], given: Mapping[str, float]) -> dict[str, float]:
-    """The weights of the criteria that count: those that were `given`, or else those of their council, or else 1."""
+def _weights(criteria: Mapping[str, _Judged], given: Mapping[str, float]) -> dict[str, float]:
+    """Each criterion's weight: the one that was `given`, or else that of its council, or else 1."""
     weights = {name: own.criterion.weight if own.criterion else 1.0 for name, own in criteria.items()}
     for name, weight in given.items():
         if not 0 <= weight < math.inf:
             raise InputError(f"weights: that of {name!r:.80} must be a number, 0 or more, and not {weight:g}")
         weights[criterion_among(name, criteria)] = weight
-    if not any(weights[name] for name in scored):
-        raise InputError(f"weights: those of {', '.join(scored):.200} are all 0, so there is no total")
-    return {name: weights[name] for name in scored if weights[name]}
+    return weights
+
+
+def _with_verdicts(criteria: Mapping[str, _Judged], weights: Mapping[str, float]) -> dict[str, _Judged]:
+    """The criteria on which any row has a verdict. A total that silently lacked another could pass a gate."""
+    decided = {name: own for name, own in criteria.items() if any(x.answer for x in own.graded.outcomes)}
+    for name in criteria:
+        if name not in decided and (weights[name] or not decided):
+            raise InputError(f"no row has a verdict on {name:.80}; decide it again, or say --weights {name:.80}=0")
+    return decided
 
 
 def grouped_by(by: str | Sequence[str] | None, reading: Reading) -> Reading:

@@ -203,8 +203,8 @@ def test_a_table_tells_later_commands_how_it_was_made(cli, tmp_path):
 
 def test_a_record_from_a_later_release_is_refused_by_its_number(tmp_path):
     aggregate(wide(voters([0.8, 0.7], 9)), tmp_path / "out.csv")
-    (tmp_path / "out.csv.meta.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match=r"out.csv.meta.json: .* has format 2"):
+    (tmp_path / "out.csv.meta.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(InputError, match=r"out.csv.meta.json: .* has format 3"):
         measure(tmp_path / "out.csv", of="c0")
 
 

@@ -1,6 +1,7 @@
 """`measure` on criteria: the cells, their weighted total, and whether its interval holds."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from council import InputError, aggregate, measure
@@ -95,3 +96,14 @@ def test_the_intervals_of_totals_and_of_their_difference_hold(shared):
         held += [interval[0] <= rate <= interval[1] for interval, rate in intervals if interval]
     assert len(held) >= 110
     assert np.mean(held) >= 0.93
+
+
+def test_a_total_never_changes_its_criteria_or_weights_silently(graded):
+    table = pd.read_csv(graded, keep_default_na=False)
+    assert "record_not_used" in codes(measure(table, of="pass"))
+    table.drop(columns="tone_calibrated").to_csv(graded, index=False)
+    assert measure(graded).notices[0].data == {"criteria": ["tone"]}
+    table.assign(tone_verdict="", tone_p_1="", tone_p_2="", tone_p_3="").to_csv(graded, index=False)
+    with pytest.raises(InputError, match=r"no row has a verdict on tone; .* --weights tone=0"):
+        measure(graded)
+    assert list(measure(graded, weights={"tone": 0}).criteria) == ["grounded"]

@@ -325,3 +325,19 @@ def test_votes_whose_labels_are_too_few_for_each_criterion_say_how_to_get_one_fi
     distinct = [line | {"id": number} for number, line in enumerate(lines)]
     assert any("say --column ignore=criterion" in warning for warning in aggregate(distinct).summary.warnings)
     assert aggregate(distinct, columns={"ignore": "criterion"}).summary.calibrated
+
+
+def test_a_long_table_gets_a_long_sheet_that_serves_with_criteria_or_without(council_with, cli):
+    save("rows.csv", [cells | {"criterion": name} for cells in rubric.rows(10) for name in CRITERIA])
+    assert cli("sample", "rows.csv", "-n", 4, "-o", "sheet.csv").code == 0
+    sheet = lines_of("sheet.csv")
+    assert (len(sheet), len({line["id"] for line in sheet})) == (8, 4)
+    save(
+        "sheet.csv",
+        [{"row_key": x["row_key"], "criterion": x["criterion"], "gold": truth(x["criterion"], 1)} for x in sheet],
+    )
+    assert council_with().decide("rows.csv", golds="sheet.csv").summary.labels == 8
+    as_one = council_with(
+        criteria=None, candidates=["pass", "fail", "n/a", 1, 2, 3], task={"template": "{{ criterion }} {{ reply }}"}
+    )
+    assert as_one.decide("rows.csv", golds="sheet.csv").summary.labels == 8
