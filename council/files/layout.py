@@ -11,7 +11,7 @@ from council.base.settings import nearest
 from council.files.criterion_views import CRITERION, CriterionView
 from council.files.tables.reading import TableSource, read_table
 from council.files.tables.rows import Table
-from council.files.verdict_columns import as_it_was_given
+from council.files.verdict_columns import added_by_criterion, as_it_was_given
 from council.protocols.labels import as_label, label_key
 from council.protocols.rows import Roles
 from council.protocols.tasks.task import GoldAs
@@ -109,6 +109,8 @@ class Layout:
 
     def criterion_column(self, table: Table) -> str | None:
         """The column that says which criterion each line is about, if there is one."""
+        if added_by_criterion(list(table.first.cells)):
+            return None
         if CRITERION in self.mapped:
             return checked_path(self.mapped[CRITERION][0], table.name, table.columns, ())
         used = [path for field, paths in self.mapped.items() if field not in ("id", "system") for path in paths]

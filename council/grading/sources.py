@@ -134,7 +134,7 @@ def load_criteria(source: Any, reading: Reading, golds: GoldSource | None, needs
         except InputError as error:
             refused[name] = error
     # The seats may never give some class under one criterion, though they do under another that has the same classes.
-    others = dict.fromkeys(its.loaded.rows.task.labels for its in parts.values())
+    others = dict.fromkeys(its.loaded.rows.task.labels for its in parts.values() if not its.loaded.table)
     for name, cause in refused.items():
         for labels in sorted(filter(None, others), key=len):
             with suppress(InputError):

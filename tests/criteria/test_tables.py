@@ -341,3 +341,19 @@ def test_a_long_table_gets_a_long_sheet_that_serves_with_criteria_or_without(cou
         criteria=None, candidates=["pass", "fail", "n/a", 1, 2, 3], task={"template": "{{ criterion }} {{ reply }}"}
     )
     assert as_one.decide("rows.csv", golds="sheet.csv").summary.labels == 8
+
+
+def test_a_gold_that_is_typed_under_another_criterion_is_refused(council_with, tmp_path):
+    council_with().decide(rubric.rows(6, labelled=6), tmp_path / "graded.csv")
+    first, *rest = lines_of(tmp_path / "graded.csv")
+    save(tmp_path / "graded.csv", [first | {"tone_gold": "pass"}, *rest])
+    with pytest.raises(InputError, match=r"criterion tone: .*line 2: gold 'pass'"):
+        measure(tmp_path / "graded.csv")
+
+
+def test_a_column_criterion_that_means_something_else_can_be_ignored(council_with, tmp_path):
+    table = [cells | {"criterion": "inclusion"} for cells in rubric.rows(6, labelled=6)]
+    with pytest.raises(InputError, match=r"--column ignore=criterion .* no criterion 'inclusion'"):
+        council_with().decide(table)
+    council_with().decide(table, tmp_path / "graded.csv", columns={"ignore": "criterion"})
+    assert measure(tmp_path / "graded.csv").labels == 6

@@ -38,7 +38,7 @@ class CriteriaTable:
         column = None if holds_traces(table) else layout.criterion_column(table)
         self.is_long = column is not None
         if column:
-            with blamed(table.name):
+            with blamed(f"{table.name}, column {column!r} (--column ignore={column} leaves it out)"):
                 named = {criterion_among(name, criteria) for name in criteria_named_in(self.written, column)}
             self.criteria = [name for name in criteria if name in named]
         elif not holds_traces(table):
