@@ -6,10 +6,11 @@ Every command reads a table as `Rows`, so that all of them agree on these things
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from council.base.cells import Cells, column_key, numbered, plain_text
+from council.base.forking import cached_property
 from council.base.frozen import digest
 from council.base.notices import Notice, notice_of
 from council.protocols.criterion import MAX_CRITERIA

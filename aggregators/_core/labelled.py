@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from council.aggregators._core.tally import Floats, Ints, Tally
+from council.base.forking import cached_property
 from council.protocols.trace import Trace
 
 FOLDS = 5

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from council.base.errors import InputError
+from council.base.forking import cached_property
 from council.protocols.labels import label_key
 from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Self, cast
 
 import numpy as np
@@ -13,6 +12,7 @@ from council.aggregators.auto.model import SeatLogit
 from council.aggregators.auto.priors import Hypothesis
 from council.aggregators.auto.redundancy import COPY_POWER, SeatCorrelation
 from council.aggregators.base import SeatEvidence
+from council.base.forking import cached_property
 from council.protocols.order_effects import OrderEffects
 from council.protocols.tasks.pair import seat_of
 from council.protocols.trace import Trace

@@ -1,10 +1,25 @@
 """Fork hooks, by which a child replaces the locks, connections and loops that belong to its parent's threads."""
 
+import functools
 import os
 import threading
-from contextlib import AbstractContextManager, ExitStack
-from typing import Protocol
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import TYPE_CHECKING, Protocol
 from weakref import WeakSet
+
+if TYPE_CHECKING:
+    from functools import cached_property as cached_property
+else:
+
+    def cached_property(method: Callable[..., object]) -> object:
+        """`functools.cached_property` as it is from Python 3.12 on: without a lock.
+
+        In 3.11 all instances share one, and a child that is forked while a thread holds it waits for ever.
+        """
+        descriptor = functools.cached_property(method)
+        descriptor.lock = nullcontext()
+        return descriptor
 
 
 class Renewable(Protocol):

@@ -6,7 +6,6 @@ spoke, and no standing alarm speaks against it. What can't be read or known coun
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -14,6 +13,7 @@ from council.aggregators.base import Aggregator
 from council.aggregators.drift.history import History
 from council.aggregators.drift.notices import standing_alarm
 from council.aggregators.llm.base import LLMAggregator
+from council.base.forking import cached_property
 from council.base.notices import Notice, NoticeCode, notice_of
 from council.calibration.fit_tasks import task_mismatch, tasks_among
 from council.calibration.missing_turns import MissingTurns, missing_turns_in

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy.special import betaincinv
 
 from council.aggregators.base import Aggregator
 from council.aggregators.escalation import Escalator
+from council.base.forking import cached_property
 from council.base.frozen import digest
 from council.base.notices import Notice, notice_of
 from council.calibration.decision import Decision, at_the_base_rate

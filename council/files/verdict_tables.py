@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from itertools import compress, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +24,7 @@ from council.base.cells import (
     structured,
 )
 from council.base.errors import InputError, blamed
+from council.base.forking import cached_property
 from council.base.frozen import digest
 from council.base.notices import Notice, notice_of
 from council.files.fingerprints import cells_fingerprint, exact_fingerprint, game_fingerprint

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 from itertools import groupby, islice
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from council.aggregators._core.tally import Ints, Mask
 from council.aggregators.base import Aggregator, fitted
 from council.aggregators.drift.history import MOST_EXAMPLES
+from council.base.forking import cached_property
 from council.base.notices import Notice, notice_of, of_criteria
 from council.base.progress import progress_bar
 from council.calibration.coverage import FEWEST_LABELS

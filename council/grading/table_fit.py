@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
 from council.aggregators.base import Aggregator, Escalates, StopsEarly, fitted
 from council.aggregators.escalation import Escalator, escalates
 from council.base.errors import InputError
+from council.base.forking import cached_property
 from council.base.notices import Notice
 from council.calibration.coverage import FEWEST_LABELS, FitCoverage, why_not_calibrated
 from council.calibration.decision import Decision

@@ -5,7 +5,6 @@ Calibration, abstention, rates and gates all go by this one account.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy.special import chdtrc, pdtr
 
 from council.aggregators._core.tally import Floats, Ints, Mask
 from council.base.cells import cell_text, numbered
+from council.base.forking import cached_property
 from council.base.notices import Notice, notice_of
 from council.files.votes.ballots import id_key
 from council.protocols.labels import label_key

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 from council.aggregators.base import Aggregator, fitted
@@ -12,6 +11,7 @@ from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMDecision
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.base.errors import InputError
+from council.base.forking import cached_property
 from council.calibration.fitted_rule import DecisionPolicy
 from council.config.stakes import Stakes
 from council.grading.table_fit import Prediction, TableFit

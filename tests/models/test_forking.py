@@ -62,3 +62,32 @@ def test_a_local_seat_does_too(python, tmp_path):
     save_checkpoint(tmp_path / "tiny")
     ran = python("-c", SCRIPT, json.dumps({"seats": ["local/./tiny"]}))
     assert ran.code == 0, ran.err
+
+
+MID_PROPERTY = """
+import os, signal, threading
+from council.base.forking import cached_property
+
+entered, may_leave = threading.Event(), threading.Event()
+
+
+class Slow:
+    @cached_property
+    def value(self):
+        entered.set()
+        return threading.current_thread() is threading.main_thread() or may_leave.wait()
+
+
+threading.Thread(target=lambda: Slow().value).start()
+entered.wait()
+if os.fork() == 0:
+    signal.alarm(20)
+    os._exit(0 if Slow().value else 1)
+may_leave.set()
+assert os.wait()[1] == 0
+"""
+
+
+def test_a_child_does_not_wait_for_a_property_that_its_parent_was_working_out(python):
+    ran = python("-c", MID_PROPERTY)
+    assert ran.code == 0, ran.err

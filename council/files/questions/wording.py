@@ -1,12 +1,12 @@
 """What the seats are shown of a row: the task's template, or else the question and its context."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from council.base.cells import Cells, cell_text, column_key, column_named, part_of, pick, present, structured, without
 from council.base.errors import InputError
+from council.base.forking import cached_property
 from council.base.settings import nearest
 from council.files.layout import LIKELY_GOLD_NAMES, QUESTION_NAMES, SURE_GOLD_NAMES, Fields, is_material
 from council.files.questions.attachments import is_a_picture, names_a_picture

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from council.base.errors import InputError
+from council.base.forking import cached_property
 
 MAX_COLUMNS = 20_000
 

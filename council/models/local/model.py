@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -12,6 +11,7 @@ from jinja2 import TemplateError
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 from transformers.modeling_outputs import BaseModelOutput
 
+from council.base.forking import cached_property
 from council.models.local.checkpoint import Checkpoint
 from council.models.local.vision import inputs_with_images
 from council.models.request import CallFailed
