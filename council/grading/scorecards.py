@@ -1,6 +1,5 @@
 """A scorecard for every row of a table with criteria."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,24 +8,21 @@ from typing import Any
 from council.base.cells import numbered
 from council.base.notices import Notice, of_criteria
 from council.calibration.scorecard import Rubric, Scorecard
-from council.files.keeping import mark_as_written
-from council.files.provenance import RubricProvenance, write_provenance
-from council.files.tables.frames import make_frame
-from council.files.tables.writing import CellRows, Ending, Joined, by_column, write_table
-from council.files.text import AnyPath
+from council.files.provenance import RubricProvenance
+from council.files.tables.writing import CellRows, Ending, Joined
 from council.files.verdict_columns import SCORE, moved_aside
 from council.grading.summary import TableSummary
-from council.grading.verdicts import Verdicts, input_of
+from council.grading.verdicts import Verdicts, input_of, write_verdicts
 from council.grading.wide_rows import WideRows
 from council.protocols.records import Usage
-
-logger = logging.getLogger(__name__)
 
 _NO_VERDICT = -1
 
 
 class Scorecards(Verdicts):
     """The `Verdicts` of a table with criteria. Each row's item is a `Scorecard`."""
+
+    _given: WideRows
 
     def __init__(self, criteria: Mapping[str, Verdicts], given: WideRows, notices: Sequence[Notice]) -> None:
         self.criteria = dict(criteria)
@@ -44,20 +40,9 @@ class Scorecards(Verdicts):
         rows = range(len(self))
         return list(map(self._card, rows[row])) if isinstance(row, slice) else self._card(rows[row])
 
-    def save(self, path: AnyPath) -> None:
-        for notice in self._given.keep_aside(Path(path)):
-            logger.warning("%s", notice)
-        self.write(Path(path))
-
-    def to_frame(self) -> Any:
-        return make_frame(by_column(*self._table()), like=self._given.frame)
-
-    def write(self, path: Path) -> None:
-        """Write the table and its record, in the place of whatever is there."""
-        write_table(path, *self._table())
+    def _record(self) -> RubricProvenance:
         records = {name: input_of(verdicts).whole_provenance() for name, verdicts in self.criteria.items()}
-        write_provenance(path, RubricProvenance(criteria=records))
-        mark_as_written(path)
+        return RubricProvenance(criteria=records)
 
     def _places(self, row: int) -> dict[str, int]:
         return {name: place for name, places in self._given.places.items() if (place := places[row]) is not None}
@@ -120,5 +105,5 @@ def scorecards_of(
     """The criteria's verdicts as one table, which is written to any `output`."""
     cards = Scorecards(criteria, given, [*notices, *(given.keep_aside(output) if output else ())])
     if output:
-        cards.write(output)
+        write_verdicts(cards, output)
     return cards

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Protocol, overload
 
 from council.base.cells import column_named
 from council.base.notices import Notice
@@ -13,7 +13,7 @@ from council.calibration.fitted_rule import DecisionPolicy
 from council.calibration.verdict import Verdict
 from council.files.keeping import mark_as_written
 from council.files.layout import Layout
-from council.files.provenance import Provenance, confidences_of, write_provenance
+from council.files.provenance import Provenance, RubricProvenance, confidences_of, write_provenance
 from council.files.tables.frames import make_frame
 from council.files.tables.spool import Spool
 from council.files.tables.writing import CellRows, Ending, Joined, by_column, write_table
@@ -86,6 +86,15 @@ class InputRows:
         )
 
 
+class Given(Protocol):
+    """The user's table, as far as saving the verdicts on it goes."""
+
+    @property
+    def frame(self) -> Any: ...
+
+    def keep_aside(self, output: Path) -> list[Notice]: ...
+
+
 class Verdicts(Sequence[Verdict]):
     """A `Verdict` for every row of a table, in its order.
 
@@ -115,6 +124,7 @@ class Verdicts(Sequence[Verdict]):
         self.summary = summary
         self.criteria: dict[str, Verdicts] = {}
         self._rows = rows
+        self._given: Given = rows
         self._outcomes = outcomes
         self._outcome_of = outcome_of
         self._verdict_at = verdict_at
@@ -141,7 +151,7 @@ class Verdicts(Sequence[Verdict]):
         The first four may end in `.gz`. No text in a CSV, TSV or xlsx file is a formula to a spreadsheet. How the
         table was made is kept beside it, in NAME.meta.json. A file there that may hold a person's work is first copied.
         """
-        for notice in self._rows.keep_aside(Path(path)):
+        for notice in self._given.keep_aside(Path(path)):
             logger.warning("%s", notice)
         write_verdicts(self, Path(path))
 
@@ -150,7 +160,10 @@ class Verdicts(Sequence[Verdict]):
 
         An input frame's index and its columns' types come back as they went in.
         """
-        return make_frame(by_column(*self._table()), like=self._rows.frame)
+        return make_frame(by_column(*self._table()), like=self._given.frame)
+
+    def _record(self) -> Provenance | RubricProvenance:
+        return self._rows.whole_provenance()
 
     def _table(self) -> tuple[list[str], CellRows]:
         added, ending = self._added()
@@ -193,7 +206,7 @@ def verdicts_of(rows: InputRows, summary: TableSummary, may_abstain: bool = Fals
 def write_verdicts(verdicts: Verdicts, path: Path) -> None:
     """Write the table and its record, in the place of whatever is there."""
     write_table(path, *verdicts._table())
-    write_provenance(path, verdicts._rows.whole_provenance())
+    write_provenance(path, verdicts._record())
     mark_as_written(path)
 
 

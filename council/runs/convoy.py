@@ -53,7 +53,7 @@ class Lane:
         async with self._moved:
             await self._moved.wait_for(lambda: all(lane._position >= position for lane in self._lanes))
 
-    def advance(self, status: str) -> None:
+    def advance(self) -> None:
         spent = sum(lane.spent for lane in self._lanes)
         self._advance(f"${spent:.2f}" if spent else "")
 

@@ -119,8 +119,12 @@ async def drive(
                                 continue
                             if lane:
                                 await lane.reach(job.place)
-                        if await run.play(job, play):
-                            (lane.advance if lane else advance)(run.status())
+                        if not await run.play(job, play):
+                            continue
+                        if lane:
+                            lane.advance()
+                        else:
+                            advance(run.status())
 
                 await together(worker() for _ in range(lane.width(width) if lane else width))
     if lane:
