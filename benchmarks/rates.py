@@ -16,7 +16,7 @@ from ppi_py import ppi_mean_ci
 
 from council import measure
 from council.measurement.prediction_powered import wilson
-from council.measurement.rates import Measurement
+from council.measurement.results import Measurement
 
 LABELS = (50, 100, 300)
 # For each name: the file, and the class whose rate is measured, or None for a mean score from 1 to 5.

@@ -70,6 +70,7 @@ NoticeCode = Literal[
     "labels_in_a_block",
     "labels_unlike_rows",
     "no_answer",
+    "confidence_off_by_group",
     # About criteria.
     "not_scored",
     "one_fit_for_criteria",
@@ -77,6 +78,11 @@ NoticeCode = Literal[
     "no_interval",
     "labels_not_random",
     "labels_weighted",
+    "pooling_contradicted",
+    # About a leaderboard, or two runs.
+    "systems_not_connected",
+    "battles_left_out",
+    "rows_not_paired",
     # About a study or a report.
     "no_gold",
     "repeated_rows",

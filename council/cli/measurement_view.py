@@ -7,7 +7,7 @@ from rich.text import Text
 from council.base.errors import CouncilError
 from council.cli.terminal import cell, ruled_table
 from council.measurement import wording as in_words
-from council.measurement.rates import GroupKey, Measurement, Rate, name_of
+from council.measurement.results import GroupKey, Measurement, Rate, name_of
 
 
 def measurement_view(result: Measurement) -> RenderableType:

@@ -18,7 +18,8 @@ from council.grading.sources import load_criteria, load_labelled, rule_of, stand
 from council.grading.verdicts import Verdicts
 from council.labels.sheets import GoldSource
 from council.measurement.quantity import NothingToMeasure, Quantity, candidate, labels_of, several, values_asked
-from council.measurement.rates import Measurement, figures_of, measured
+from council.measurement.rates import figures_of, measured
+from council.measurement.results import Measurement
 from council.measurement.totals import Totals
 from council.protocols.criterion import Criterion
 from council.protocols.labels import as_label, match_label

@@ -7,26 +7,21 @@ from itertools import chain, combinations
 from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
 from scipy.sparse import csr_array
 
 from council.aggregators._core.tally import Floats, Ints, Mask
 from council.base.errors import InputError
-from council.base.frozen import Frozen
-from council.base.notices import Notice, WithNotices, notice_of
-from council.base.settings import nearest
+from council.base.notices import Notice, notice_of
 from council.calibration.coverage import FEWEST_LABELS
 from council.files.layout import checked_path
 from council.grading.cross_fitting import Graded, labels_unlike_rows
 from council.labels.checks import in_one_block, unlike_the_votes
 from council.labels.design import MAX_GROUPS, Partition, SampleDesign
-from council.measurement.prediction_powered import Interval, Mean, Sample, difference_interval, estimate_mean
+from council.measurement.prediction_powered import Mean, Sample, difference_interval, estimate_mean
 from council.measurement.quantity import Quantity, answer_of, posterior_of, several
-from council.protocols.labels import as_label, match_label
+from council.measurement.results import Gap, GroupKey, Measurement, Rate, name_of
+from council.protocols.labels import as_label
 from council.protocols.rows import CellTable
-
-#: A group's value in the column `by`, or its values in several.
-GroupKey = str | tuple[str, ...]
 
 _STANDARD_ERRORS = 4.0
 _STANDARD_ERRORS_IN_A_BLOCK = 3.0
@@ -36,108 +31,6 @@ _LARGE_GAP_IN_DOUBT = 0.04
 _FEWEST_IN_A_GROUP = 20
 # So small a share of the rows can't move a rate by much, whatever is true of them.
 _MOST_UNREPRESENTED = 0.01
-
-
-class Rate(Frozen):
-    """A rate from 0 to 1, or a mean score on its scale.
-
-    Attributes:
-        value: The estimate. With no labels it is only the count of the verdicts, and may be far off.
-        interval: Its 95% interval, or None with no labels or if it is `withheld`.
-        counted: What counting the verdicts gives. It is biased, and is here to show by how much.
-        rows: The rows that it is over, and `labels` how many of them have a gold, less their repeats.
-        worth: How many labels alone would give as narrow an interval.
-        more_labels: How many more would narrow it to `width`; None with no labels, or if the rows are too few.
-        withheld: Why no interval would hold, though there are labels.
-    """
-
-    value: float
-    interval: Interval | None
-    counted: float
-    rows: int
-    labels: int
-    worth: float
-    width: float | None
-    more_labels: int | None
-    withheld: str | None = None
-
-
-class Gap(Frozen):
-    """The `first` group's value less the `second`'s, with its 95% interval, or None if either has none.
-
-    `paired` counts the prompts that both have. Each makes the interval narrower than two separate ones would.
-    """
-
-    first: GroupKey
-    second: GroupKey
-    value: float
-    interval: Interval | None
-    paired: int
-
-
-class Measurement(Rate, WithNotices):
-    """The `Rate` of a whole table, with those of its groups.
-
-    Attributes:
-        of: The verdicts whose rate it is. Empty for a mean score.
-        values: What each of them counts for, unless each counts for 1.
-        excluding: The verdicts that say that the rate doesn't apply to a row.
-        scale: For a mean score, the values of the lowest and the highest level.
-        by: The column that the rows are grouped by, if any, or a list of several.
-        groups: Each group's own `Rate`, the highest first. With several columns, a key is a tuple.
-        paired_by: The column by which the groups' rows were paired, if any were.
-        differences: A `Gap` for every two groups, the higher first.
-        criteria: Each criterion's own `Measurement`, if the table has criteria.
-        weights: Each criterion's part in the total, if the figure is one. They add up to 1. A total is on their
-            scale if they all have the same, and otherwise from 0 to 1. Its `worth` is the mean of theirs.
-        assumes: What the intervals rest on.
-        notices: Whatever speaks against that, and what was assumed of the table. `warnings` is their text.
-    """
-
-    of: list[str]
-    scale: Interval | None = None
-    values: dict[str, float] = Field(default_factory=dict)
-    excluding: list[str] = Field(default_factory=list)
-    by: str | list[str] | None = None
-    paired_by: str | None = None
-    groups: dict[GroupKey, Rate] = Field(default_factory=dict)
-    differences: list[Gap] = Field(default_factory=list, repr=False)
-    criteria: dict[str, "Measurement"] = Field(default_factory=dict, repr=False, exclude_if=lambda given: not given)
-    weights: dict[str, float] = Field(default_factory=dict, exclude_if=lambda given: not given)
-    assumes: str = "the labelled rows are a random sample of the rows"
-
-    @property
-    def title(self) -> str:
-        if self.weights:
-            return (
-                f"Total of {len(self.weights)} criteria" if len(self.weights) > 1 else f"Total of {min(self.weights)}"
-            )
-        counts = [x if self.values.get(x, 1) == 1 else f"{x} (as {self.values[x]:g})" for x in self.of]
-        title = f"Rate of {' or '.join(counts)}" if self.of else "Mean score"
-        return f"{title}, excluding {' and '.join(self.excluding)}" if self.excluding else title
-
-    def difference(self, first: object, second: object) -> Gap:
-        """The first group's value less the second's."""
-        names = (self._group(first), self._group(second))
-        for gap in self.differences:
-            if (gap.first, gap.second) == names:
-                return gap
-            if (gap.second, gap.first) == names:
-                interval = (-gap.interval[1], -gap.interval[0]) if gap.interval else None
-                return Gap(first=gap.second, second=gap.first, value=-gap.value, interval=interval, paired=gap.paired)
-        if names[0] != names[1]:
-            raise InputError(f"{name_of(names[0])!r} and {name_of(names[1])!r} are of criteria that can't be compared")
-        raise InputError(f"a difference is between two groups, and both of these are {names[0]!r}")
-
-    def _group(self, given: object) -> GroupKey:
-        if not self.groups:
-            raise InputError("there are no groups; name their column with `by`")
-        keys = {name_of(key): key for key in self.groups}
-        wanted = name_of(tuple(map(as_label, several(given))))
-        name = match_label(wanted, keys)
-        if name is None:
-            raise InputError(f"there is no group {wanted!r}; {nearest(wanted, keys)}")
-        return keys[name]
 
 
 @dataclass(frozen=True)
@@ -442,8 +335,3 @@ def _gap(values: Floats, design: SampleDesign, large: float, standard_errors: fl
     by_cluster = np.bincount(design.clusters, contrast * (values - values.mean()))
     error = max(values.std() * math.sqrt(contrast @ contrast), math.sqrt(by_cluster @ by_cluster))
     return gap if abs(gap) > max(large, standard_errors * error) else 0.0
-
-
-def name_of(key: GroupKey | list[str]) -> str:
-    """A group's name, or that of the columns that it is by, as one text."""
-    return key if isinstance(key, str) else " / ".join(key)

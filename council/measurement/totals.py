@@ -14,18 +14,8 @@ from scipy.sparse.csgraph import connected_components
 from council.aggregators._core.tally import Floats, Ints
 from council.base.notices import Notice, notice_of, of_criteria
 from council.labels.design import MAX_GROUPS
-from council.measurement.rates import (
-    Figure,
-    Figures,
-    Gap,
-    GroupKey,
-    Measurement,
-    Rate,
-    correlations,
-    differences_between,
-    highest_first,
-    name_of,
-)
+from council.measurement.rates import Figure, Figures, correlations, differences_between, highest_first
+from council.measurement.results import Gap, GroupKey, Measurement, Rate, name_of
 from council.protocols.labels import label_key
 from council.protocols.rows import Rows, joined
 

@@ -1,7 +1,7 @@
 """A measurement in words, for the terminal and the report."""
 
 from council.measurement.prediction_powered import Interval
-from council.measurement.rates import Gap, Measurement, Rate
+from council.measurement.results import Gap, Measurement, Rate
 
 _MOST_GROUPS_IN_FULL = 6
 

@@ -8,7 +8,7 @@ from council.aggregators.registry import RuleSpec
 from council.base.errors import InputError
 from council.base.notices import Notice, notice_of, prefixed
 from council.config.stakes import Stakes
-from council.measurement.rates import Measurement
+from council.measurement.results import Measurement
 from council.protocols.trace import real_seats_in
 from council.reports.attacks import check_stress
 from council.reports.debate_records import DebateRecords, debate_records

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from council.measurement.rates import Measurement, Rate, name_of
+from council.measurement.results import Measurement, Rate, name_of
 from council.measurement.wording import main_differences
 from council.reports.bidi import isolated
 from council.reports.canvas import (

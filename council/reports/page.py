@@ -17,7 +17,7 @@ from council.base.notices import Notice
 from council.files.keeping import keep_if_changed, mark_as_written
 from council.files.text import AnyPath, replacing
 from council.measurement import wording
-from council.measurement.rates import name_of
+from council.measurement.results import name_of
 from council.protocols.records import Usage
 from council.protocols.trace import real_seats_in
 from council.reports.attacks import late_attacks

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from council.grading.cross_fitting import Graded
 from council.labels.design import MAX_GROUPS
 from council.measurement.quantity import Quantity
-from council.measurement.rates import Measurement, measured
+from council.measurement.rates import measured
+from council.measurement.results import Measurement
 from council.protocols.labels import match_label
 
 _FAVOURABLE = ("pass", "yes", "true", "correct", "1")
