@@ -9,6 +9,9 @@ from council.cli.terminal import cell, ruled_table
 from council.measurement import wording as in_words
 from council.measurement.results import GroupKey, Measurement, Rate, name_of
 
+_POOLED = ("Pooled", "95% interval")
+_OWN = ("Own", "95% interval", "Counted", "Rows", "Labels")
+
 
 def measurement_view(result: Measurement) -> RenderableType:
     interval = f"95% interval {in_words.span(result, result.interval)}" if result.interval else "no interval"
@@ -19,6 +22,7 @@ def measurement_view(result: Measurement) -> RenderableType:
         parts.append(_scorecard(result, with_totals=not are_cells))
     elif result.groups:
         parts.append(_groups(result))
+    parts += map(cell, in_words.about_pooling(result))
     compared = result.criteria if are_cells else {"": result}
     parts += [_differences(own, name) for name, own in compared.items() if own.differences]
     if result.paired_by:
@@ -47,18 +51,20 @@ def require_at_least(result: Measurement, floor: float) -> None:
 
 
 def _groups(result: Measurement) -> Table:
-    table = ruled_table(
-        name_of(result.by or ""), "Estimate", "95% interval", "Counted", "Rows", "Labels", "Worth", "More labels"
-    )
-    for name, rate in result.groups.items():
-        figures = (
-            in_words.amount(result, rate.value),
-            in_words.span(result, rate.interval),
-            in_words.amount(result, rate.counted),
-        )
-        counts = (f"{count:,.0f}" for count in (rate.rows, rate.labels, rate.worth))
-        table.add_row(cell(name_of(name)), *figures, *counts, in_words.more_labels(result, rate))
+    table = ruled_table(name_of(result.by or ""), *_POOLED, *_OWN, "Worth", "More labels")
+    for name, rate in in_words.ranked(result).items():
+        figures = [*_pooled(result, rate), *_own(result, rate)]
+        table.add_row(cell(name_of(name)), *figures, f"{rate.worth:,.0f}", in_words.more_labels(result, rate))
     return table
+
+
+def _pooled(units: Measurement, rate: Rate) -> list[str]:
+    return [in_words.pooled_amount(units, rate), in_words.span(units, in_words.leading(rate).interval)]
+
+
+def _own(units: Measurement, rate: Rate) -> list[str]:
+    estimate = [in_words.amount(units, rate.value), in_words.span(units, rate.interval)]
+    return [*estimate, in_words.amount(units, rate.counted), f"{rate.rows:,}", f"{rate.labels:,}"]
 
 
 def _is_by_criterion(result: Measurement) -> bool:
@@ -70,20 +76,17 @@ def _scorecard(result: Measurement, with_totals: bool) -> Table:
     """For each group, or for the whole table, a line for each criterion and one for their total."""
     criteria = result.criteria
     by = next(iter(criteria.values())).by
-    headings = ["Weight", "Estimate", "95% interval", "Counted", "Rows", "Labels"]
-    table = ruled_table(f"{name_of(by)} / criterion" if by else "Criterion", *headings)
+    if by:
+        table = ruled_table(f"{name_of(by)} / criterion", "Weight", *_POOLED, *_OWN)
+    else:
+        table = ruled_table("Criterion", "Weight", "Estimate", *_OWN[1:])
 
     def add_line(name: Text, weight: float | None, units: Measurement, rate: Rate) -> None:
-        figures = [
-            in_words.amount(units, rate.value),
-            in_words.span(units, rate.interval),
-            in_words.amount(units, rate.counted),
-        ]
-        table.add_row(name, "" if weight is None else f"{weight:.0%}", *figures, f"{rate.rows:,}", f"{rate.labels:,}")
+        figures = [*(_pooled(units, rate) if by else ()), *_own(units, rate)]
+        table.add_row(name, "" if weight is None else f"{weight:.0%}", *figures)
 
-    keys = dict.fromkeys(
-        [*(result.groups if with_totals else ()), *(x for own in criteria.values() for x in own.groups)]
-    )
+    ranked = [*([result] if with_totals else ()), *criteria.values()]
+    keys = dict.fromkeys(key for own in ranked for key in in_words.ranked(own))
     for key in keys:
         if key in result.groups and with_totals:
             add_line(cell(f"{name_of(key)}: total", "bold"), None, result, result.groups[key])

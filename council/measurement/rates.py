@@ -17,9 +17,10 @@ from council.files.layout import checked_path
 from council.grading.cross_fitting import Graded, labels_unlike_rows
 from council.labels.checks import in_one_block, unlike_the_votes
 from council.labels.design import MAX_GROUPS, Partition, SampleDesign
+from council.measurement.pooling import PooledMean, pooled_means
 from council.measurement.prediction_powered import Mean, Sample, difference_interval, estimate_mean
 from council.measurement.quantity import Quantity, answer_of, posterior_of, several
-from council.measurement.results import Gap, GroupKey, Measurement, Rate, name_of
+from council.measurement.results import Gap, GroupKey, Measurement, Pooled, Rate, name_of
 from council.protocols.labels import as_label
 from council.protocols.rows import CellTable
 
@@ -82,11 +83,10 @@ class MeasuredValues:
             counted=self.counted[rows],
         )
 
-    def mean(self, quantity: Quantity) -> Mean | None:
-        if not self.gold_applies.any():
-            return None
+    @property
+    def sample(self) -> Sample:
         design = self.design
-        sample = Sample(
+        return Sample(
             self.predicted,
             self.golds,
             design.clusters,
@@ -95,7 +95,9 @@ class MeasuredValues:
             self.applies,
             self.gold_applies,
         )
-        return estimate_mean(sample, quantity.is_a_rate)
+
+    def mean(self, quantity: Quantity) -> Mean | None:
+        return estimate_mean(self.sample, quantity.is_a_rate) if self.gold_applies.any() else None
 
 
 class Figure(NamedTuple):
@@ -140,20 +142,25 @@ def figures_of(graded: Graded, quantity: Quantity, by: str | Sequence[str] | Non
     why_not = {name: doubts or _unrepresented(part.design) for name, part in parts.items()}
     unrepresented = _unrepresented(design)
 
-    def figure(part: MeasuredValues, its_rows: Ints, why_not: Sequence[Notice]) -> Figure:
-        mean = part.mean(quantity)
+    def figure(part: MeasuredValues, mean: Mean | None, its_rows: Ints, why_not: Sequence[Notice]) -> Figure:
         rate = _rate(part, mean, quantity, width, why_not)
         influence = mean.influence if mean else np.zeros(len(its_rows))
         return Figure(rate, its_rows, part.design.clusters, part.design.prompts, influence)
 
-    whole = figure(values, np.arange(len(rows)), doubts or unrepresented)
-    figures = highest_first({name: figure(parts[name], members[name], why_not[name]) for name in parts})
+    whole = figure(values, values.mean(quantity), np.arange(len(rows)), doubts or unrepresented)
+    means = {name: part.mean(quantity) for name, part in parts.items()}
+    figures = {name: figure(parts[name], means[name], members[name], why_not[name]) for name in parts}
+    # A group that the labels don't speak for is the very one that the judges may treat differently.
+    spoken_for = [x for x in parts if not why_not[x] and design.unrepresented[members[x]].mean() <= _MOST_UNREPRESENTED]
+    pooled = _pooled({name: parts[name] for name in spoken_for}, means, quantity)
+    figures = highest_first({name: _with_pooled(own, pooled.get(name), quantity) for name, own in figures.items()})
     groups = {name: found.rate for name, found in figures.items()}
     columns = [partition.column for partition in partitions]
     differences = differences_between(figures)
     notices = [
         *_without_labels(values, groups),
         *doubts,
+        *_contradictions(pooled),
         *(unrepresented or design.about_the_weights()),
         *chain.from_iterable(why_not.values()),
         *_without_verdicts(graded),
@@ -173,6 +180,41 @@ def figures_of(graded: Graded, quantity: Quantity, by: str | Sequence[str] | Non
         notices=list(dict.fromkeys(notices)),
     )
     return Figures(measurement, whole, figures, design.prompt_column)
+
+
+def _pooled(
+    parts: Mapping[GroupKey, MeasuredValues], means: Mapping[GroupKey, Mean | None], quantity: Quantity
+) -> dict[GroupKey, PooledMean]:
+    """The groups' pooled means, if they have any labels to share."""
+    own_means = [means[name] for name in parts]
+    if len(parts) < 2 or not any(own_means):
+        return {}
+    samples = [part.sample for part in parts.values()]
+    return dict(zip(parts, pooled_means(samples, own_means, quantity.is_a_rate), strict=True))
+
+
+def _with_pooled(figure: Figure, mean: PooledMean | None, quantity: Quantity) -> Figure:
+    """A group's figure with its pooled one. That is its own if it is in no pool, or if its labels contradict it."""
+    if mean is None or mean.favour:
+        pooled = Pooled(value=figure.rate.value, interval=figure.rate.interval, is_contradicted=mean is not None)
+    else:
+        low, high = map(quantity.shown, mean.interval)
+        pooled = Pooled(value=quantity.shown(mean.value), interval=(low, high))
+    return figure._replace(rate=figure.rate.model_copy(update={"pooled": pooled}))
+
+
+def _contradictions(pooled: Mapping[GroupKey, PooledMean]) -> list[Notice]:
+    higher = sorted(name_of(name) for name, mean in pooled.items() if mean.favour > 0)
+    lower = sorted(name_of(name) for name, mean in pooled.items() if mean.favour < 0)
+    if not higher + lower:
+        return []
+    sides = (("high", higher), ("low", lower))
+    found = ", and ".join(f"{', '.join(names):.200} too {side}" for side, names in sides if names)
+    message = (
+        f"compared with the other groups, the judges put {found}, as when a system games them; "
+        "such a group is not pooled, and has only its own labels, so label more of it"
+    )
+    return [notice_of("pooling_contradicted", message, groups=higher + lower, too_high=higher, too_low=lower)]
 
 
 def highest_first(figures: Mapping[GroupKey, Figure]) -> dict[GroupKey, Figure]:
@@ -270,11 +312,12 @@ def differences_between(figures: Mapping[GroupKey, Figure]) -> list[Gap]:
 
 def _without_labels(values: MeasuredValues, groups: dict[GroupKey, Rate]) -> list[Notice]:
     gold = "a gold" if (values.gold_applies == values.design.is_labelled).all() else "a gold that is not excluded"
-    advice = "so the figure is only the judges' word, with no interval; label rows from `council sample`"
+    advice = "only the judges' word, with no interval; label rows from `council sample`"
     if not values.gold_applies.any():
-        return [Notice(code="no_interval", message=f"no row has {gold}, {advice}")]
+        return [Notice(code="no_interval", message=f"no row has {gold}, so the figure is {advice}")]
     if names := [name_of(name) for name, rate in groups.items() if not (rate.interval or rate.withheld)]:
-        return [notice_of("no_interval", f"no row of {', '.join(names):.300} has {gold}, {advice}", groups=names)]
+        message = f"no row of {', '.join(names):.300} has {gold}, so its own figure is {advice}"
+        return [notice_of("no_interval", message, groups=names)]
     return []
 
 

@@ -5,7 +5,7 @@ One row's criteria err together, so the total's interval is made from theirs wit
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -15,7 +15,7 @@ from council.aggregators._core.tally import Floats, Ints
 from council.base.notices import Notice, notice_of, of_criteria
 from council.labels.design import MAX_GROUPS
 from council.measurement.rates import Figure, Figures, correlations, differences_between, highest_first
-from council.measurement.results import Gap, GroupKey, Measurement, Rate, name_of
+from council.measurement.results import Gap, GroupKey, Measurement, Pooled, Rate, name_of
 from council.protocols.labels import label_key
 from council.protocols.rows import Rows, joined
 
@@ -131,6 +131,7 @@ class Totals:
             width=None,
             more_labels=None,
             withheld=next(causes, None) if any(rate.labels for rate in rates) else None,
+            pooled=_pooled_total([rate.pooled for rate in rates if rate.pooled], weighted),
         )
         clusters = np.concatenate([figure.clusters for figure in figures])
         return Figure(rate, rows, clusters, np.concatenate([figure.prompts for figure in figures]), influence)
@@ -146,6 +147,18 @@ class Totals:
             return []
         message = f"{', '.join(names):.200} lack some criteria, so their totals are over fewer than the others' are"
         return [notice_of("not_scored", message, groups=names)]
+
+
+def _pooled_total(parts: Sequence[Pooled], weighted: Callable[[Iterable[float]], Floats]) -> Pooled | None:
+    """The total of a group's pooled figures. Judges that favour it may do so on every criterion, so the ends add up."""
+    if not parts:
+        return None
+    interval = None
+    if intervals := [part.interval for part in parts if part.interval and all(x.interval for x in parts)]:
+        low, high = (float(weighted(ends).sum()) for ends in zip(*intervals, strict=True))
+        interval = (low, high)
+    value = float(weighted(part.value for part in parts).sum())
+    return Pooled(value=value, interval=interval, is_contradicted=any(part.is_contradicted for part in parts))
 
 
 def _correlations_at_worst(figures: Sequence[Figure]) -> Floats:

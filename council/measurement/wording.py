@@ -1,7 +1,7 @@
 """A measurement in words, for the terminal and the report."""
 
 from council.measurement.prediction_powered import Interval
-from council.measurement.results import Gap, Measurement, Rate
+from council.measurement.results import Gap, GroupKey, Measurement, Pooled, Rate
 
 _MOST_GROUPS_IN_FULL = 6
 
@@ -26,6 +26,8 @@ def gap_span(result: Measurement, gap: Gap) -> str:
 def gap_finding(gap: Gap) -> str:
     if gap.interval is None:
         return "unknown"
+    if gap.interval[1] < 0:
+        return "lower"
     return "higher" if gap.interval[0] > 0 else "can't tell"
 
 
@@ -40,11 +42,44 @@ def more_labels(result: Measurement, rate: Rate) -> str:
     return f"{needed} for {_wanted_width(result, rate)}"
 
 
+def leading(rate: Rate) -> Rate | Pooled:
+    """The figure that tables and charts lead with."""
+    return rate.pooled or rate
+
+
+def ranked(result: Measurement) -> dict[GroupKey, Rate]:
+    """The groups, the highest pooled value first."""
+    return dict(sorted(result.groups.items(), key=lambda item: -leading(item[1]).value))
+
+
+def pooled_amount(result: Measurement, rate: Rate) -> str:
+    mark = " *" if rate.pooled and rate.pooled.is_contradicted else ""
+    return amount(result, leading(rate).value) + mark
+
+
+def about_pooling(result: Measurement) -> list[str]:
+    """What a table of groups means, a sentence at a time."""
+    groups = [rate for own in (result, *result.criteria.values()) for rate in own.groups.values()]
+    if not any(rate.pooled and rate.pooled.interval for rate in groups):
+        return []
+    sentences = [
+        "Pooled figures use every group's labels, and assume that the judges treat the groups much alike.",
+        "Own figures, differences and gates use each group's labels alone, and don't assume that.",
+        "Every interval is for new prompts like these, and not just for these rows.",
+    ]
+    if any(rate.pooled and rate.pooled.is_contradicted for rate in groups):
+        sentences.append("* The judges treat this group unlike the others, so it is not pooled.")
+    return sentences
+
+
 def main_differences(result: Measurement) -> list[Gap]:
-    """All of them for a few groups. For more, each group against the highest."""
-    if len(result.groups) <= _MOST_GROUPS_IN_FULL:
-        return result.differences
-    return result.differences[: len(result.groups) - 1]
+    """All of them for a few groups. For more, the leader's with each other group."""
+    place = {name: number for number, name in enumerate(ranked(result))}
+    names = list(place)
+    pairs = sorted(sorted((place[gap.first], place[gap.second])) for gap in result.differences)
+    if len(names) > _MOST_GROUPS_IN_FULL:
+        pairs = [pair for pair in pairs if pair[0] == 0]
+    return [result.difference(names[first], names[second]) for first, second in pairs]
 
 
 def explanation(result: Measurement) -> list[str]:

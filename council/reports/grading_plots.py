@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from council.measurement.results import Measurement, Rate, name_of
-from council.measurement.wording import main_differences
+from council.measurement.wording import leading, main_differences, ranked
 from council.reports.bidi import isolated
 from council.reports.canvas import (
     ACCENT,
@@ -23,13 +23,14 @@ from council.reports.seat_habits import PairJudge, ScaleUse
 
 
 def rates(canvas: Canvas, result: Measurement) -> Figure:
-    rows: list[tuple[str, Rate]] = [("All rows", result), *((name_of(x), rate) for x, rate in result.groups.items())]
+    rows: list[tuple[str, Rate]] = [("All rows", result), *((name_of(x), rate) for x, rate in ranked(result).items())]
     figure, (axes,) = canvas.panels(1, 0.7 + 0.3 * len(rows))
     for place, (_, rate) in enumerate(rows):
-        plot_estimate(axes, place, rate.value, rate.interval, ACCENT if rate.interval else MUTED)
+        shown = leading(rate)
+        plot_estimate(axes, place, shown.value, shown.interval, ACCENT if shown.interval else MUTED)
     counted = axes.plot([rate.counted for _, rate in rows], range(len(rows)), "x", color=INK)
     name_the_rows(axes, [canvas.name(name) for name, _ in rows])
-    axes.set_xlabel(canvas.wrapped(f"{result.title:.60}, with its 95% interval"))
+    axes.set_xlabel(canvas.wrapped(f"{result.title:.60}{', pooled' if result.groups else ''}, with its 95% interval"))
     if not result.scale:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     canvas.legend(figure, counted, ["Verdicts counted"])
@@ -40,7 +41,7 @@ def differences(canvas: Canvas, result: Measurement) -> Figure:
     gaps = main_differences(result)
     figure, (axes,) = canvas.panels(1, 0.9 + (0.42 if canvas.is_narrow else 0.3) * len(gaps))
     for place, gap in enumerate(gaps):
-        is_clear = gap.interval is not None and gap.interval[0] > 0
+        is_clear = gap.interval is not None and not gap.interval[0] <= 0 <= gap.interval[1]
         plot_estimate(axes, place, gap.value, gap.interval, ACCENT if is_clear else MUTED)
     axes.axvline(0, color=INK, linewidth=0.8)
     minus = "\n\u2212 " if canvas.is_narrow else " \u2212 "
