@@ -208,10 +208,10 @@ def _contradictions(pooled: Mapping[GroupKey, PooledMean]) -> list[Notice]:
     lower = sorted(name_of(name) for name, mean in pooled.items() if mean.favour < 0)
     if not higher + lower:
         return []
-    sides = (("high", higher), ("low", lower))
-    found = ", and ".join(f"{', '.join(names):.200} too {side}" for side, names in sides if names)
+    sides = {"too high, as if it gamed them": higher, "too low": lower}
+    found = ", and ".join(f"{', '.join(names):.200} {side}" for side, names in sides.items() if names)
     message = (
-        f"compared with the other groups, the judges put {found}, as when a system games them; "
+        f"compared with the other groups, the judges put {found}; "
         "such a group is not pooled, and has only its own labels, so label more of it"
     )
     return [notice_of("pooling_contradicted", message, groups=higher + lower, too_high=higher, too_low=lower)]

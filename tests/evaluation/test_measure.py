@@ -107,7 +107,7 @@ def test_each_system_is_corrected_for_the_judges_kindness_to_it():
     gap, back = result.difference("NEW", "old"), result.difference("old", "new")
     assert gap.interval[0] < true_rate("new") - true_rate("old") < gap.interval[1]
     assert (back.value, back.interval, back.paired) == (-gap.value, (-gap.interval[1], -gap.interval[0]), 300)
-    assert result.warnings == []
+    assert [(x.code, x.data["too_high"]) for x in result.notices] == [("pooling_contradicted", ["old"])]
 
 
 def test_shared_questions_narrow_a_difference():
