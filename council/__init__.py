@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from council.files.traces import write_traces
     from council.grading.aggregating import aggregate
     from council.grading.verdicts import Verdicts
+    from council.measurement.leaderboard import rank
     from council.measurement.measure import measure
     from council.protocols.question import Question
     from council.protocols.records import NoAnswerError
@@ -49,6 +50,7 @@ __all__ = [
     "load_benchmark",
     "make_aggregator",
     "measure",
+    "rank",
     "read_questions",
     "read_traces",
     "report",
@@ -77,6 +79,7 @@ _HOMES = {
     "load_benchmark": "files.benchmarks",
     "make_aggregator": "aggregators.registry",
     "measure": "measurement.measure",
+    "rank": "measurement.leaderboard",
     "read_questions": "files.questions.reading",
     "read_traces": "files.loading",
     "report": "reports.report",

@@ -95,8 +95,7 @@ def load(source: Any, reading: Reading, more_golds: Collection[str] = (), needs_
     if are_traces(source):
         return Loaded(rows_of_traces(as_read(source, reading), gold_as=layout.gold_as), Layout(gold_as=layout.gold_as))
     path = source.path
-    if not (holds_traces(source) or source.criterion):
-        _require_one_criterion(source, layout)
+    require_one_criterion(source, layout)
     written = layout.open_as_written(source)
     if is_a_verdict_table(written):
         table = VerdictTable(written, path, layout)
@@ -159,7 +158,10 @@ def _has_an_id_under_two(table: Table, layout: Layout, criterion: str) -> bool:
     return False
 
 
-def _require_one_criterion(table: Table, layout: Layout) -> None:
+def require_one_criterion(table: Table, layout: Layout) -> None:
+    """Refuse a table that has several criteria unless one of them is chosen, and a choice that it doesn't have."""
+    if holds_traces(table) or table.criterion:
+        return
     if layout.criterion is None:
         if names := criteria_in(table, layout):
             raise InputError(f"{table.name} has the criteria {', '.join(names):.200}; choose one with --criterion")

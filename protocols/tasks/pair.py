@@ -145,6 +145,17 @@ def _item_named(gold: str, labels: Sequence[str], first_number: int = 1) -> str 
     return listed[place] if place in (0, 1) else None
 
 
+def items_meant(labels: Sequence[str], items: Sequence[str]) -> dict[str, str]:
+    """For those of the labels that say so, the one of a pair's `items`, or the tie, that each stands for.
+
+    Two labels such as `summary_a` and `summary_b` go by the marks that tell them apart.
+    """
+    others = [label for label in labels if not is_a_tie(label)]
+    marks = dict(zip(others, _marks_of(*others), strict=False)) if are_marked(others) else {}
+    found = {label: _item_named(label, items) or _item_named(marks.get(label, label), items) for label in labels}
+    return {label: item for label, item in found.items() if item}
+
+
 def are_marked(labels: Sequence[str]) -> bool:
     """Whether the labels are two names such as `response_a` and `response_b`."""
     return len(labels) == 2 and len(labels[0]) > 1 and bool(_marks_of(*labels))
