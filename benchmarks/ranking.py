@@ -200,12 +200,12 @@ def main(data: Path, parts: list[str]) -> None:
     print("|---" * 9 + "|")
     if "arena" in parts:
         scores = Scores()
-        scores.add(pd.read_csv(data / "battles/arena.csv"), draws=200)
+        scores.add(pd.read_csv(data / "battles/arena.csv"), draws=100)
         scores.show("arena")
     for name, tables in recordings(data) if "criteria" in parts else ():
         scores = Scores()
         for table in tables:
-            scores.add(table, draws=8)
+            scores.add(table, draws=6)
         scores.show(name)
     remarks = []
     for name, settings in SIMULATIONS.items() if "simulations" in parts else ():

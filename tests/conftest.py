@@ -15,6 +15,7 @@ from hypothesis import settings
 from council.cli import main
 from council.models import client
 from council.prompts.values import as_text
+from tests.battles import battles
 from tests.provider import Provider, honest, numbered, propose
 from tests.traces import ratings, two_systems, voters
 
@@ -133,7 +134,8 @@ def users_folder(provider, write, with_scripted_seats, tmp_path):
     write("answers.csv", "query,passages,answer\nWhen?,At noon.,Noon.\nWhere?,In Rome.,Oslo.\n")
     rows = [[trace.id, trace.gold, *(move.answer for move in trace.moves)] for trace in voters([0.8, 0.7, 0.6], 40)]
     write("votes.csv", "\n".join(map(",".join, [["id", "gold", "a", "b", "c"], *rows])))
-    for name, table in [("systems.csv", two_systems(200, 100)), ("ratings.csv", ratings(60))]:
+    tables = {"systems.csv": two_systems(200, 100), "ratings.csv": ratings(60), "battles.csv": battles(600, 100)}
+    for name, table in tables.items():
         lines = [table[0], *(row.values() for row in table)]
         write(name, "\n".join(",".join(str(cell or "") for cell in line) for line in lines))
 

@@ -12,7 +12,7 @@ from council.aggregators._core.tally import Floats, Ints
 from council.base.cells import column_named, numbered, plain_text
 from council.base.errors import InputError
 from council.base.notices import notice_of
-from council.files.layout import Fields, checked_path, holds_traces, is_material
+from council.files.layout import ID_NAMES, QUESTION_NAMES, Fields, checked_path, holds_traces, is_material
 from council.files.loading import Reading, in_memory, opened, require_one_criterion
 from council.files.tables.held import HeldTable
 from council.files.tables.reading import is_a_path_or_frame
@@ -23,11 +23,11 @@ from council.files.votes.reading import VoteTable
 from council.grading.sources import load_labelled, rule_of, standing_verdicts
 from council.labels.sheets import GoldSource, Sheet, sheets_in, with_sheets
 from council.measurement.quantity import posterior_of
-from council.protocols.labels import label_key
+from council.protocols.labels import label_key, match_label
 from council.protocols.moves import ENDORSING
 from council.protocols.rows import CellTable, Rows
 from council.protocols.tasks.classes import Classes
-from council.protocols.tasks.pair import TIE, Pair, items_meant, seat_of
+from council.protocols.tasks.pair import TIE, Pair, is_a_tie, items_meant, seat_of
 
 MAX_SYSTEMS = 500
 _NOBODY = "(no judge)"
@@ -49,7 +49,8 @@ class Sides:
         self._layout = reading.layout
         self._listed = reading.task.labels if reading.task else ()
         spellings, places = numbered([plain_text(x) for path in self.labels[:2] for x in table.column(path)])
-        spelled = {label_key(name): name.strip() for name in sorted(spellings) if name.strip()}
+        commonest_last = sorted(zip(np.bincount(places), spellings, strict=True))
+        spelled = {label_key(name): name.strip() for _, name in commonest_last if name.strip()}
         if len(spelled) > MAX_SYSTEMS:
             problem = f"{' and '.join(self.labels[:2]):.200} name {len(spelled):,} systems"
             raise InputError(f"{table.name}: {problem}, and there may be at most {MAX_SYSTEMS}")
@@ -61,8 +62,10 @@ class Sides:
         """The label of each of these spellings that means the same column, or a tie, on every row."""
         items = (*self._listed, TIE)[:3] if self._listed else self.labels
         meant = items_meant(list(written), items)
-        if are_golds and self._layout.gold_as in ("index", "from-1"):
-            meant |= {x: Pair(items).read_gold(x, self._layout.gold_as) for x in written if x.isdecimal()}
+        if self._listed:
+            meant = {x: item for x, item in meant.items() if match_label(x, items) or is_a_tie(x)}
+        if are_golds and (gold_as := self._layout.gold_as):
+            meant |= {x: Pair(items).read_gold(x, gold_as) for x in written if x.isdecimal() or x not in meant}
         return {spelling: self.labels[items.index(item)] for spelling, item in meant.items()}
 
     def read(self, cells: Sequence[Any], what: str, are_golds: bool = False) -> list[str]:
@@ -92,7 +95,7 @@ class Sides:
         return InputError(
             f"{self._table}: {what} has {', '.join(f'{x!r:.40}' for x in written[:4])}, which {problem}; say "
             f"--candidates FIRST,SECOND,TIE, where FIRST is a vote for {first:.80} and SECOND for {second:.80}. "
-            "--missing names what is no vote, --seats the columns that are judges, and --gold-as how golds are numbered"
+            "--missing names what is no vote, --seats the judges (--seats '' for none), and --gold-as how to read golds"
         )
 
     def _vote_in(self, cell: Any) -> str:
@@ -168,12 +171,13 @@ def _flat(source: Any, columns: Sequence[str], reading: Reading) -> _Read | None
     fields.take_a_sure_gold()
     gold = fields.one("gold")
     free = [column for column in fields.free() if column.strip() in possible]
+    prompts = fields.named(["prompt_id", *ID_NAMES, *QUESTION_NAMES])
     if reading.seats is None:
-        judges = [column for column in free if sides.holds_votes(column, table.column(column))]
+        judges = [x for x in free if x not in prompts and sides.holds_votes(x, table.column(x))]
         _refuse_non_judges(table, judges, gold)
     else:
         judges = [column for column in free if column_named(seat_of(column), reading.seats)]
-    recorded.carried = carried = [column for column in free if column not in judges]
+    recorded.carried = carried = [] if reading.seats else [column for column in free if column not in judges]
     values = {column: table.column(column) for column in table.columns}
     for column in filter(None, [*judges, gold]):
         values[column] = sides.read(table.column(column), f"the column {column!r:.80}", column == gold)
@@ -184,9 +188,9 @@ def _flat(source: Any, columns: Sequence[str], reading: Reading) -> _Read | None
     recorded.table = HeldTable(table.name, values, table.place_of, table.is_text)
     # A sheet knows its rows by their cells as they were written.
     rows = replace(recorded.read(Classes(sides.labels), reading.seats or None), table=table)
-    if doubtful := [column for column in carried if reading.seats is None and not is_material(column)]:
+    if doubtful := [x for x in carried if reading.seats is None and not (is_material(x) or x in prompts)]:
         message = (
-            f"{', '.join(doubtful):.200} name no side of a battle, and are not taken for judges; "
+            f"no vote for a side is in {', '.join(doubtful):.200}, so those columns are not taken for judges; "
             "--seats says which columns are, and --candidates FIRST,SECOND how they vote"
         )
         notice = notice_of("columns_dropped", message, columns=doubtful)
@@ -196,12 +200,12 @@ def _flat(source: Any, columns: Sequence[str], reading: Reading) -> _Read | None
 
 def _refuse_non_judges(table: HeldTable, judges: Sequence[str], gold: str | None) -> None:
     if not gold and (column := column_named("winner", judges)):
-        flags = f"--column gold={column} if people voted, or name the judges with --seats"
+        flags = f"--column gold={column} if people voted, or else name the judges with --seats"
         raise InputError(f"{table.name}: the column {column!r} may be the gold or a judge; say {flags}")
     answers = {x: set(map(label_key, set(map(plain_text, table.column(x))))) - {""} for x in judges}
     if by_their_values(answers, (), len(table)):
         problem = f"the columns {', '.join(judges):.200} don't all hold one kind of vote"
-        raise InputError(f"{table.name}: {problem}; name the judges with --seats")
+        raise InputError(f"{table.name}: {problem}; name the judges with --seats, or say --seats '' for none")
 
 
 def _loaded(source: Any, columns: Sequence[str], reading: Reading) -> _Read:

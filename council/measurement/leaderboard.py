@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from pydantic import Field
@@ -153,12 +153,14 @@ def rank(
     is_backed, why_not = _backed(votes, battles, design, names)
     standings = _standings(battles, ratings, names, is_backed)
     notices += [*why_not, *_about(standings, battles, ratings, names), *votes.rows.reading_notices]
+    if votes.rows.games and not battles.is_labelled.all():
+        notices += seats_that_know_the_gold(votes.rows)
     return Leaderboard(
         systems=standings,
         battles=len(first),
         labels=int(battles.is_labelled.sum()),
         seats=votes.seats,
-        notices=[*notices, *seats_that_know_the_gold(votes.rows)],
+        notices=notices,
     )
 
 
@@ -206,7 +208,8 @@ def _backed(votes: Votes, battles: Battles, design: SampleDesign, names: list[st
     twice = design.within(np.tile(np.arange(len(battles.golds)), 2))
     by_system = replace(twice, strata=[Partition("system", names, np.append(battles.first, battles.second))])
     short = by_system.about_the_unrepresented()
-    is_backed = ~np.isin(names, short[0].data["values"] if short else [])  # type: ignore[arg-type]
+    lacking: Any = short[0].data["values"] if short else []
+    is_backed = ~np.isin(names, lacking)
     return is_backed, [*(notice_of("labels_not_random", x.message, **x.data) for x in short), *notices]
 
 
@@ -214,7 +217,9 @@ def _sign_of_picking(battles: Battles, design: SampleDesign, systems: Collection
     """What shows that the labels are no random sample, if anything does."""
     for stratum in design.strata:
         if stratum.column not in systems and not replace(design, strata=[stratum]).is_even:
-            return f"the labels lean to some values of {stratum.column!r:.80} (unless you say --column ignore= of it)"
+            return (
+                f"the labels lean to some values of {stratum.column!r:.80} (--column ignore=NAME sets a column aside)"
+            )
     judged = battles.within(battles.voters > 0)
     labels = judged.is_labelled
     if min(labels.sum(), (~labels).sum()) < FEWEST_LABELS:

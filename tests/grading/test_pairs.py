@@ -250,3 +250,13 @@ def test_two_identical_texts_tie_whichever_the_seats_pick(paired, rounds):
     council = paired({"ties": True, "protocol": {"rounds": rounds}}, a=propose("A"), b=propose("B"))
     row = {"prompt": "Greet me.", "response_a": "Good day", "response_b": "Good day"}
     assert council.deliberate(row).answer == "tie"
+
+
+def test_a_table_of_decided_pairs_gives_a_leaderboard(paired, cli, tmp_path):
+    paired({"task": {"template": "{{ prompt }}"}})
+    systems = [{f"model_{x}": row[f"response_{x}"].split()[0] for x in "ab"} | row for row in pairs(30, 24)]
+    write_csv(tmp_path / "t.csv", systems)
+    cli("decide", "c.yaml", "t.csv", "-o", "out.csv")
+    for source in ("out.csv", "out.traces.jsonl"):
+        board = cli("rank", source, "--systems", "model_a,model_b", "--json").json
+        assert (board["seats"], board["labels"], board["systems"]["good"]["ranks"]) == (["a", "b"], 24, [1, 1])
