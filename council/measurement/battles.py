@@ -182,6 +182,7 @@ def _flat(source: Any, columns: Sequence[str], reading: Reading) -> _Read | None
     for column in filter(None, [*judges, gold]):
         values[column] = sides.read(table.column(column), f"the column {column!r:.80}", column == gold)
     if not (judges or reading.seats):
+        # A table of votes needs a seat, if only a silent one.
         values[_NOBODY] = [""] * len(table)
         recorded = VoteTable(HeldTable(table.name, values, table.place_of).as_table(), layout)
         recorded.carried = carried
@@ -213,7 +214,7 @@ def _loaded(source: Any, columns: Sequence[str], reading: Reading) -> _Read:
     as_it_is = replace(reading, task=None)
     try:
         loaded = load_labelled(source, as_it_is, None)
-    except InputError:
+    except InputError:  # Any other cause than missing games is raised again.
         loaded = load_labelled(source, as_it_is, None, needs_games=reading.seats is not None)
     rows = loaded.rows
     sides = Sides(rows.table, columns, reading)

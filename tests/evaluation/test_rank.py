@@ -169,10 +169,8 @@ def test_the_command_takes_a_sheet_that_hides_the_systems(cli, tmp_path):
 
 def test_systems_that_never_met_are_not_compared():
     board = ranked(duels("x", "y", 30, 0, 10) + duels("y", "z", 30, 0, 10) + duels("p", "q", 10, 0, 30))
-    assert {name: (own.league, own.rank) for name, own in board.systems.items()} == {
-        **{"x": (1, 1), "y": (1, 2), "z": (1, 3)},
-        **{"q": (2, 1), "p": (2, 2)},
-    }
+    places = [(name, own.league, own.rank) for name, own in board.systems.items()]
+    assert places == [("x", 1, 1), ("y", 1, 2), ("z", 1, 3), ("q", 2, 1), ("p", 2, 2)]
     assert board.notices[0].data == {"leagues": [["x", "y", "z"], ["q", "p"]]}
     assert (board.systems["q"].ranks, list(board.systems["q"].beats)) == ((1, 1), ["p"])
     assert board.chance("x", "z") == pytest.approx(0.9, abs=0.01)
