@@ -22,7 +22,7 @@ from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace, with_gold
 
 # A text that more rows than this share, and more than there are systems, is a rubric's wording and no one prompt.
-_MOST_ANSWERS_TO_A_PROMPT = 20
+MOST_ANSWERS_TO_A_PROMPT = 20
 _FEWEST_PROMPTS = 5
 _LONGEST_GROUP_NAME = 60
 # A seat may have failed on a repeat, or answered it otherwise.
@@ -156,6 +156,7 @@ class Rows:
         are_golds_by_id: Whether a sheet's golds were placed with no proof that their rows still say the same.
         doubts: Why the golds may not be those of a random sample of these rows, by what their sheets showed.
         pictures: For a fingerprint of the cells that name image files, that of what those files held.
+        states: Against another run, whether each row is `changed`, `unchanged` or `unpaired`.
         reading_notices: What was assumed in reading the table.
     """
 
@@ -177,6 +178,7 @@ class Rows:
     are_golds_by_id: bool = False
     doubts: Sequence[Notice] = ()
     pictures: Mapping[str, str] = field(default_factory=dict)
+    states: Sequence[str] = ()
     reading_notices: Sequence[Notice] = ()
 
     def __len__(self) -> int:
@@ -350,6 +352,7 @@ class Rows:
             answers=(lambda: of(answers())) if answers else None,
             trace_fields=lambda row: self.trace_fields(some[row]),
             sheet_golds=renumbered(self.sheet_golds),
+            states=of(self.states),
         )
 
     def without_repeats(self, rows: Sequence[int]) -> list[int]:
@@ -421,7 +424,7 @@ class Rows:
     def _shared_prompts(self, prompts: Sequence[str | None]) -> set[str]:
         sizes = self._answers_to(prompts)
         systems = len(set(self.systems or [""]))
-        most = max(systems, _MOST_ANSWERS_TO_A_PROMPT) if len(sizes) >= _FEWEST_PROMPTS else systems
+        most = max(systems, MOST_ANSWERS_TO_A_PROMPT) if len(sizes) >= _FEWEST_PROMPTS else systems
         return {prompt for prompt, size in sizes.items() if 1 < size <= most}
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from council.cli.options import (
+    Against,
     AsJson,
     BaseRates,
     Budget,
@@ -121,21 +122,45 @@ def sample(
     criteria: Annotated[
         list[str] | None, typer.Option("--criterion", help="A criterion to label. Repeatable. Default: the table's.")
     ] = None,
+    against: Against = None,
+    golds: Annotated[
+        list[Path] | None, typer.Option(help="With --against: a sheet whose rows need no label again.")
+    ] = None,
+    candidates: VoteCandidates = None,
+    scale: ScaleLevels = None,
     columns: ColumnNames = None,
     header: Header = None,
     sheet: SheetName = None,
+    missing: Missing = None,
 ) -> None:
-    """Draw random rows for a person to label, without their verdicts."""
+    """Draw random rows for a person to label, without their verdicts. With --against, from those that changed."""
     from council.cli.terminal import plain, warn
-    from council.files.layout import Layout
+    from council.files.loading import Reading
+    from council.grading.changed_sample import write_changed_sample
     from council.labels.sampling import write_sample
 
-    layout = Layout(**layout_of(columns, header, sheet))
-    sampled = write_sample(source, output, size, seed, layout, listed(seats), criteria or ())
-    hidden = f", without the votes in {', '.join(sampled.hidden):.200}" if sampled.hidden else ""
-    print(plain(f"Wrote {sampled.drawn:,} of {sampled.of:,} rows to {output}{hidden}."))
-    golds = f"column{'s' * (len(sampled.gold_columns) > 1)} {', '.join(f'`{name}`' for name in sampled.gold_columns)}"
-    print(plain(f"Fill in its {golds}, and add --golds {output} to `council decide`, `aggregate` or `measure`."))
+    reading = Reading.of(
+        listed(seats), listed(candidates), levels_of(scale), **layout_of(columns, header, sheet, missing)
+    )
+    if against:
+        sampled = write_changed_sample(source, against, output, size, seed, reading, golds, criteria or ())
+        if sampled.drawn:
+            print(
+                plain(f"Wrote {sampled.drawn:,} of the {sampled.of:,} changed answers that lack a label to {output}.")
+            )
+        else:
+            print(plain(f"No changed answer lacks a label, so {output} has no rows."))
+        commands = "`council measure --against`"
+    elif golds:
+        raise typer.BadParameter("it is for --against; for more rows, draw a larger sheet", param_hint="--golds")
+    else:
+        sampled = write_sample(source, output, size, seed, reading.layout, reading.seats, criteria or ())
+        commands = "`council decide`, `aggregate` or `measure`"
+        hidden = f", without the votes in {', '.join(sampled.hidden):.200}" if sampled.hidden else ""
+        print(plain(f"Wrote {sampled.drawn:,} of {sampled.of:,} rows to {output}{hidden}."))
+    to_fill = f"column{'s' * (len(sampled.gold_columns) > 1)} {', '.join(f'`{name}`' for name in sampled.gold_columns)}"
+    if sampled.drawn:
+        print(plain(f"Fill in its {to_fill}, and add --golds {output} to {commands}."))
     warn(notice.message for notice in sampled.notices)
 
 
@@ -156,6 +181,13 @@ def measure(
     at_least: Annotated[
         float | None, typer.Option(help="Exit with 1 unless the whole interval, of every group, is at least this.")
     ] = None,
+    against: Against = None,
+    no_worse_than: Annotated[
+        float | None, typer.Option(help="Exit with 1 unless every group is shown to be worse by at most this.")
+    ] = None,
+    lower_is_better: Annotated[
+        bool, typer.Option("--lower-is-better", help="A rise is what is worse, as with --of fail.")
+    ] = False,
     seats: Seats = None,
     candidates: VoteCandidates = None,
     columns: ColumnNames = None,
@@ -167,23 +199,30 @@ def measure(
     as_json: AsJson = False,
 ) -> None:
     """Estimate a rate or a mean score with its 95% interval, from a random few labels. Calls no model."""
-    from council.cli.measurement_view import measurement_view, require_at_least
+    from council.cli.change_view import change_view
     from council.cli.terminal import show
     from council.measurement import measure as measuring
+    from council.measurement.gates import GateError
 
-    result = measuring.measure(
-        source,
-        of=of,
-        excluding=excluding,
-        by=by,
-        scale=levels_of(scale),
-        golds=golds,
-        width=width,
-        weights=class_values(weights, "--weights", "NAME"),
-        seats=listed(seats),
-        candidates=listed(candidates),
-        **layout_of(columns, header, sheet, missing, gold_as, criterion),
-    )
-    show(result, measurement_view, as_json)
-    if at_least is not None:
-        require_at_least(result, at_least)
+    try:
+        result = measuring.measure(
+            source,
+            of=of,
+            excluding=excluding,
+            by=by,
+            scale=levels_of(scale),
+            golds=golds,
+            against=against,
+            no_worse_than=no_worse_than,
+            lower_is_better=lower_is_better,
+            at_least=at_least,
+            width=width,
+            weights=class_values(weights, "--weights", "NAME"),
+            seats=listed(seats),
+            candidates=listed(candidates),
+            **layout_of(columns, header, sheet, missing, gold_as, criterion),
+        )
+    except GateError as failure:
+        show(failure.measurement, change_view, as_json)
+        raise
+    show(result, change_view, as_json)

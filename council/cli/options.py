@@ -46,6 +46,7 @@ Missing = Annotated[
     list[str] | None, typer.Option(help="Comma-separated values that stand for no vote or no gold, such as -1.")
 ]
 Golds = Annotated[list[Path] | None, typer.Option(help="A labelled sheet, or a table of id and gold. Repeatable.")]
+Against = Annotated[Path | None, typer.Option(metavar="OLD", help="An old run, whose rows are paired with these.")]
 ClassCosts = Annotated[
     list[str] | None,
     typer.Option("--costs", metavar="CLASS=N", help="What missing a true CLASS costs; others cost 1."),

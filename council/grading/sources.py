@@ -27,7 +27,7 @@ from council.files.verdict_tables import VerdictTable, are_alike
 from council.grading.cross_fitting import Graded, RowOutcome, SavedLabels, grade
 from council.grading.verdicts import Verdicts, input_of
 from council.labels.checks import OF_A_SHEET, doubts_told_by
-from council.labels.sheets import GoldSource, golds_by_criterion, sheets_in, with_sheets
+from council.labels.sheets import GoldSource, Sheet, golds_by_criterion, sheets_in, with_sheets
 from council.protocols.openings import only_openings
 from council.protocols.rows import UNLIKE_ANSWERS, Rows
 from council.protocols.tasks.classes import Classes
@@ -37,10 +37,16 @@ from council.protocols.trace import unplayed
 _UNEXPLAINED = no_verdict(unplayed(None), "", "")
 
 _GOLDS_TO_BE_SURE = 20
+#: The name of the one part of a source that is read as a whole.
+WHOLE = ""
 
 
 def load_labelled(source: Any, reading: Reading, golds: GoldSource | None, needs_games: bool = True) -> Loaded:
     """The rows of any source, with the labels of any sheet. Verdicts stand for their traces."""
+    return _part_of(source, reading, golds, needs_games, places_sheets=True).loaded
+
+
+def _part_of(source: Any, reading: Reading, golds: GoldSource | None, needs_games: bool, places_sheets: bool) -> "Part":
     reading.require_one_task()
     sheets = sheets_in(golds, reading.layout)
     source = one_criterion_of(source, reading)
@@ -53,12 +59,12 @@ def load_labelled(source: Any, reading: Reading, golds: GoldSource | None, needs
         loaded = load(_as_traces(source), reading, more_golds, needs_games)
         if loaded.table and not loaded.provenance:
             loaded = replace(loaded, rows=replace(loaded.rows, doubts=_doubts_in(loaded.table, OF_A_SHEET)))
-    rows = with_sheets(loaded.rows, sheets)
+    rows = with_sheets(loaded.rows, sheets if places_sheets else ())
     is_beyond_doubt = rows.are_golds_unlike_answers and len(rows.labelled) >= _GOLDS_TO_BE_SURE
     if is_beyond_doubt and len(set(rows.gold_labels) - {None}) == 1:
         is_in_a_column = rows.roles.gold and not sheets
         raise InputError(UNLIKE_ANSWERS + (f", or say --column ignore={rows.roles.gold}" if is_in_a_column else ""))
-    return replace(loaded, rows=rows, before_the_sheet=loaded.rows)
+    return Part(replace(loaded, rows=rows, before_the_sheet=loaded.rows), reading, sheets)
 
 
 def one_criterion_of(source: Any, reading: Reading) -> Any:
@@ -103,13 +109,29 @@ class Criteria(NamedTuple):
 
 
 class Part(NamedTuple):
-    """One criterion's rows, and the `reading` that gave them."""
+    """One criterion's rows, the `reading` that gave them, and the `sheets` that have golds for it."""
 
     loaded: Loaded
     reading: Reading
+    sheets: Sequence[Sheet] = ()
 
 
-def load_criteria(source: Any, reading: Reading, golds: GoldSource | None, needs_games: bool = True) -> Criteria:
+def load_parts(
+    source: Any, reading: Reading, golds: GoldSource | None, places_sheets: bool, as_a_whole: Reading | None = None
+) -> Criteria:
+    """As `load_criteria`, but a source that is read `as_a_whole` is the one part `WHOLE`. Only seats need games."""
+    needs_games = reading.seats is not None
+    found = load_criteria(source, reading, golds, needs_games, places_sheets)
+    if found.parts:
+        return found
+    return found._replace(
+        parts={WHOLE: _part_of(found.source, as_a_whole or reading, golds, needs_games, places_sheets)}
+    )
+
+
+def load_criteria(
+    source: Any, reading: Reading, golds: GoldSource | None, needs_games: bool = True, places_sheets: bool = True
+) -> Criteria:
     """Each criterion's rows with all their labels, if the source has several and the user has chosen none."""
     if not isinstance(source, Verdicts):
         source = opened(_as_traces(source), reading)
@@ -122,7 +144,7 @@ def load_criteria(source: Any, reading: Reading, golds: GoldSource | None, needs
 
     def part(name: str, task: Task | None) -> Part:
         its_reading = Reading(reading.layout.of_criterion(name), reading.seats, task)
-        return Part(load_labelled(source, its_reading, sheets[name], needs_games), its_reading)
+        return _part_of(source, its_reading, sheets[name], needs_games, places_sheets)
 
     parts: dict[str, Part] = {}
     refused: dict[str, InputError] = {}

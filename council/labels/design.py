@@ -25,6 +25,8 @@ _FEWEST_CLUSTERS = 20
 _ENOUGH_LABELS = 10
 _FALSE_ALARMS = 0.002
 _RAKING_PASSES = 10
+# Changed and unchanged rows are labelled by separate draws, so it takes no test to tell that their shares differ.
+_STATE = "state since the old run"
 
 
 class Partition(NamedTuple):
@@ -61,7 +63,9 @@ class _Allocation(NamedTuple):
         """Weights on a few labels add noise, so those get them only if they seem not to have been drawn by rows."""
         found, expected = self.found[self.expected > 0], self.expected[self.expected > 0]
         are_equal_shares = found.var() < ((found - expected) ** 2).mean() / 2
-        return bool(self.is_uneven or found.min() >= _ENOUGH_LABELS or (are_equal_shares and found.min() > 1))
+        if self.is_uneven or self.partition.column == _STATE:
+            return True
+        return bool(found.min() >= _ENOUGH_LABELS or (are_equal_shares and found.min() > 1))
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class SampleDesign:
         clusters: A number that the rows which err together share: those of one group or prompt.
         prompts: A number that the answers to one prompt share. `prompt_column` is where that was read, if anywhere.
         strata: The systems and topics, whose rows the judges may each treat differently. Any other column of a few
-            values is one too, if the labels plainly lean to some of them.
+            values is one too, if the labels plainly lean to some of them, and so is a row's state against another run.
     """
 
     is_labelled: Mask
@@ -102,6 +106,8 @@ class SampleDesign:
                     prompts, prompt_column = groups, "group"
             else:
                 strata.append(Partition.of("group", rows.given_groups))
+        if rows.states:
+            strata.append(Partition.of(_STATE, rows.states))
         is_labelled = np.array([gold is not None for gold in rows.golds])
         usable = [stratum for stratum in strata if 1 < len(stratum.names) <= MAX_GROUPS]
         design = cls(is_labelled, contents, clusters, prompts, prompt_column, usable)
@@ -163,7 +169,7 @@ class SampleDesign:
     def about_the_weights(self) -> list[Notice]:
         notices = []
         for (column, names, _), found, expected, is_uneven in self._allocations:
-            if is_uneven:
+            if is_uneven and column != _STATE:
                 name = names[(found - expected).argmax()]
                 message = (
                     f"{name:.80} has far more than its share of the labels, so each {column} is weighed by its rows"
@@ -194,6 +200,7 @@ class SampleDesign:
         statistic = 2 * found[found > 0] @ np.log(found[found > 0] / expected[found > 0]) / draw
         least_likely = pdtr(found / draw, expected / draw).min() * present
         is_uneven = present > 1 and min(chdtrc(present - 1, statistic), least_likely) < _FALSE_ALARMS
+        is_uneven |= stratum.column == _STATE and (found < expected / 2).any()
         return _Allocation(stratum, found, expected, bool(is_uneven))
 
 

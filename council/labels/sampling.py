@@ -86,11 +86,7 @@ def write_sample(
     It has a column of golds for each of the `criteria`, which by default are those that the source has. Where the
     source has a line for each criterion, so has the sheet, and a row's lines are drawn together.
     """
-    format_of(output)
-    if is_same_file(output, source):
-        raise InputError(f"the sheet would overwrite {source}; give it another name")
-    if output.exists() and _has_golds(output):
-        raise InputError(f"{output} has golds in it, which would be lost; give the new sheet another name")
+    require_a_free_name(output, source)
     whole = opened(source, Reading(layout))
     names = _criteria_to_label(whole, layout, criteria)
     views: Sequence[str | None] = names or (None,)
@@ -112,11 +108,28 @@ def write_sample(
     if any(pictures := [first.pictures(next(iter(views.values()))) for _, views in lines]):
         columns[PICTURES_KEY] = pictures
     golds = list(map(gold_column_of, names)) if names and not criterion_column else ["gold"]
-    notices = [*keep_if_changed(output), *([] if names else _about_the_golds_shown(list(columns)))]
+    notices = [*write_sheet(output, keys, columns, golds), *([] if names else _about_the_golds_shown(list(columns)))]
+    return Sampled(len(drawn), len(order), votes, notices, golds)
+
+
+def require_a_free_name(output: Path, *sources: Path) -> None:
+    format_of(output)
+    for source in sources:
+        if is_same_file(output, source):
+            raise InputError(f"the sheet would overwrite {source}; give it another name")
+    if output.exists() and _has_golds(output):
+        raise InputError(f"{output} has golds in it, which would be lost; give the new sheet another name")
+
+
+def write_sheet(
+    output: Path, keys: Sequence[str], columns: Mapping[str, list[Any]], golds: Sequence[str]
+) -> list[Notice]:
+    """Write the lines with their keys, and with empty columns for `golds`."""
+    notices = list(keep_if_changed(output))
     rows = ([*cells, *[None] * len(golds)] for cells in zip(keys, *columns.values(), strict=True))
     write_table(output, [ROW_KEY, *columns, *golds], rows)
     mark_as_written(output)
-    return Sampled(len(drawn), len(order), votes, notices, golds)
+    return notices
 
 
 def _criteria_to_label(whole: Table, layout: Layout, chosen: Sequence[str]) -> list[str]:

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from council.base.cells import Cells, column_key, column_named, column_of, pick, present
 from council.base.errors import InputError, blamed
@@ -24,6 +25,7 @@ from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.tables.rows import Table, TableRow
 from council.files.verdict_columns import PICTURES_KEY, ROW_KEY, as_it_was_given
 from council.labels.checks import ADVICE
+from council.labels.pairing import Pairing
 from council.protocols.labels import as_label, label_key
 from council.protocols.rows import CellTable, Rows
 
@@ -37,7 +39,8 @@ _MOST_LOST_TO_CHANGES = 0.05
 
 # "r12-3fa9c2d1": the row's number, and a fingerprint of its cells. No spreadsheet takes it for a number or a date.
 # A row whose cells differ between criteria, as its votes do, has a fingerprint for each.
-_KEY = re.compile(r"r(\d{1,12})-([0-9a-f]{8}(?:-[0-9a-f]{8})*)")
+# A sheet of two runs has "c" for "r", or "b" if every row had changed. Its number is then doubled: see `blind_key`.
+_KEY = re.compile(r"[rbc](\d{1,12})-([0-9a-f]{8}(?:-[0-9a-f]{8})*)")
 
 
 class Given(NamedTuple):
@@ -65,6 +68,37 @@ def row_key(row: int, views: Iterable[Cells], gold_column: str | None) -> str:
     return "-".join([f"r{row + 1}", *dict.fromkeys(_fingerprint(cells, gold_column) for cells in views)])
 
 
+def blind_key(row: int, is_new: bool, is_of_all_rows: bool, views: Iterable[Cells], gold_column: str | None) -> str:
+    """The key of a line in a sheet of two runs. Its run is in the parity of a sum, so that no person sees it."""
+    fingerprints = row_key(0, views, gold_column).partition("-")[2]
+    number = 2 * (row + 1) + (int(fingerprints[-1], 16) + is_new) % 2
+    return f"{'b' if is_of_all_rows else 'c'}{number}-{fingerprints}"
+
+
+def is_about_a_change(doubt: Notice) -> bool:
+    """Whether a doubt is only that the labels lean to the rows that changed between two runs, or to the others."""
+    return "of_changed_rows" in doubt.data or doubt.message.endswith(ADVICE["labels_outdated"])
+
+
+class _Matched(NamedTuple):
+    """For the places of a sheet's lines, the rows that they are `found` to be about, or were before those `changed`."""
+
+    found: dict[int, int]
+    changed: dict[int, int]
+    keyed: set[int]
+    has_the_text: bool
+    notices: list[Notice]
+
+
+class Divided(NamedTuple):
+    """A sheet's lines for each of two runs, if it has any. `doubts` say why they are no sample of the new run."""
+
+    old: "Sheet | None"
+    new: "Sheet | None"
+    notices: list[Notice]
+    doubts: list[Notice]
+
+
 class Sheet:
     """A labelled sheet, whose golds can be matched to a table's rows."""
 
@@ -89,6 +123,57 @@ class Sheet:
                 gold = pick(row.cells, gold_column)
                 if gold is not None and not layout.is_missing(as_label(gold)):
                     self.labelled.append((row, as_label(gold)))
+        keys = [self._parsed_key(row.cells) for row, _ in self.labelled]
+        #: Whether it was drawn from the rows that changed between two runs, and others didn't.
+        self.is_of_changed_rows = any(key[0][0] == "c" for key in keys if key)
+        # The places of the lines that were drawn from the old run, from the new, and from a table by itself.
+        self._runs: dict[bool | None, set[int]] = defaultdict(set)
+        for place, key in enumerate(keys):
+            is_new = bool((int(key[1]) + int(key[2][-1], 16)) % 2) if key and key[0][0] != "r" else None
+            self._runs[is_new].add(place)
+
+    def between(self, old: Rows, new: Rows, pairing: Pairing) -> Divided:
+        """The lines, each for the run whose answer it is about."""
+        before, after = self._matched(old), self._matched(new)
+        partners = {pair.old: pair.new for pair in pairing.pairs if not pair.is_changed}
+        for_old, for_new = set(before.found), set(after.found)
+        lost = set(range(len(self.labelled))) - for_old - for_new
+        unchanged = {x for x in for_old if before.found[x] in partners}
+        # A line with only an id may fit two answers. It is then of the one run that has all its fellows' keys.
+        in_doubt = {x for x in for_old & for_new if partners.get(before.found[x]) != after.found[x]}
+        in_doubt -= unchanged & self._runs.get(None, set()) if before.has_the_text and after.has_the_text else set()
+        for is_new, places in self._runs.items():
+            fits_old, fits_new = (places - lost <= run.keyed for run in (before, after))
+            is_new = fits_new if fits_old != fits_new else is_new
+            for_old -= set() if is_new is False else places & in_doubt
+            for_new -= set() if is_new else places & in_doubt
+
+        notices = [] if self.labelled else self.placed_among(new).notices
+        unclear = "nothing says which run's answer they are about; put them in that run's own column `gold`"
+        for places, cause in [(in_doubt - for_old - for_new, unclear), (lost, "neither run has their answers")]:
+            if places:
+                message = (
+                    f"{len(places)} golds, the first at {self.labelled[min(places)][0].place}, are not used: {cause}"
+                )
+                notices.append(notice_of("golds_not_used", message, rows=len(places)))
+
+        # Rows that were deleted leave a fair sample of the rest. Rows that were changed don't.
+        are_told_apart = self._ids_among(self._columns) and self._ids_among(new.table.columns)
+        strays = lost & {*before.changed, *after.changed} if are_told_apart else lost
+        strays |= for_old & unchanged if self.is_of_changed_rows else set()
+        if len(strays) <= _MOST_LOST_TO_CHANGES * len(self.labelled):
+            return Divided(self._only(for_old), self._only(for_new), notices, [])
+        message = f"{self._name} was drawn for other runs, so only its golds of unchanged rows are used"
+        notices.append(Notice(code="golds_not_used", message=message))
+        doubt = notice_of("labels_not_random", f"{self._name} is no random sample of these rows", of_changed_rows=True)
+        return Divided(self._only(for_old & unchanged), None, notices, [doubt] if for_old & unchanged else [])
+
+    def _only(self, places: Collection[int]) -> Self | None:
+        """Some lines, as a sheet of one run."""
+        part = copy(self)
+        part.labelled = [self.labelled[place] for place in sorted(places)]
+        part.is_of_changed_rows, part._runs = False, {}
+        return part if places else None
 
     def placed_among(self, rows: Rows) -> Placed:
         """Each gold under the row that it is for. That is found by its key, or else by what it says and its id."""
@@ -96,12 +181,31 @@ class Sheet:
             return Placed(
                 {}, set(), True, False, [Notice(code="golds_not_used", message=f"{self._name} has no gold filled in")]
             )
+        found, changed, keyed, has_the_text, notices = self._matched(rows)
+        if runs := [self._runs[is_new] for is_new in (True, False) if is_new in self._runs]:
+            own = max(runs, key=lambda places: (len(places & keyed), len(places & found.keys())))
+            own = own if own & found.keys() and (own & keyed or has_the_text or len(runs) == 1) else set()
+            if (part := self._only(own | self._runs.get(None, set()))) is None:
+                raise InputError(f"{self._name} was drawn from two runs, and this table is neither of them")
+            return part.placed_among(rows)
+        if lost := [row for place, (row, _) in enumerate(self.labelled) if place not in found and place not in changed]:
+            problem = f"{len(lost)} labelled rows match no row of the table, the first at {lost[0].place}"
+            if not (found or changed):
+                raise InputError(f"{problem}; a sheet needs its `{ROW_KEY}`, or the table's `id`")
+            notices.append(notice_of("golds_not_used", problem, rows=len(lost)))
+        are_all_keyed = len(keyed) == len(self.labelled)
+        is_by_id_alone = not are_all_keyed and not self._shared(rows.roles.judged)
+        return Placed(
+            self._by_row(found), set(changed.values()), are_all_keyed or has_the_text, is_by_id_alone, notices
+        )
+
+    def _matched(self, rows: Rows) -> _Matched:
         table, roles = rows.table, rows.roles
         keyed = ((place, self._keyed(place, table, roles.gold)) for place in range(len(self.labelled)))
         matching = _Matching(self.labelled, rows, {place: row for place, row in keyed if row is not None})
         if self._key:
             matching.by(self._keys_fingerprints, lambda cells: _fingerprint(cells, roles.gold))
-        are_all_keyed = len(matching.found) == len(self.labelled)
+        by_key = set(matching.found)
 
         judged, systems = self._shared(roles.judged), self._shared(roles.systems)
         ours, theirs = (self._ids_among(names) for names in (self._columns, table.columns))
@@ -126,14 +230,7 @@ class Sheet:
                 f"not used; the first is at {self.labelled[min(redrawn)][0].place}"
             )
             notices.append(notice_of("golds_not_used", message, rows=len(redrawn)))
-        if lost := [row for place, (row, _) in enumerate(self.labelled) if place not in matching.found]:
-            problem = f"{len(lost)} labelled rows match no row of the table, the first at {lost[0].place}"
-            if not matching.found:
-                raise InputError(f"{problem}; a sheet needs its `{ROW_KEY}`, or the table's `id`")
-            notices.append(notice_of("golds_not_used", problem, rows=len(lost)))
-        is_proved = are_all_keyed or has_the_text
-        is_by_id_alone = not are_all_keyed and not judged
-        return Placed(self._by_row(found), set(changed.values()), is_proved, is_by_id_alone, notices)
+        return _Matched(found, changed, by_key, has_the_text, notices)
 
     def _has_other_pictures(self, place: int, row: int, rows: Rows) -> bool:
         then = pick(self.labelled[place][0].cells, PICTURES_KEY)
@@ -176,10 +273,10 @@ class Sheet:
     def _keyed(self, place: int, rows: CellTable, gold_column: str | None) -> int | None:
         """The row that a key names, if it still stands there."""
         key = self._parsed_key(self.labelled[place][0].cells)
-        if key is None or not 1 <= int(key[1]) <= len(rows):
+        if key is None:
             return None
-        row = int(key[1]) - 1
-        return row if _fingerprint(rows[row], gold_column) in key[2] else None
+        row = int(key[1]) // (1 if key[0][0] == "r" else 2) - 1
+        return row if 0 <= row < len(rows) and _fingerprint(rows[row], gold_column) in key[2] else None
 
     def _ids_among(self, columns: Sequence[str]) -> list[str]:
         if self._mapped_ids and all(column_of(path, columns) for path in self._mapped_ids):
@@ -318,6 +415,9 @@ def with_sheets(rows: Rows, sheets: Sequence[Sheet]) -> Rows:
         notices.append(notice_of("golds_by_id", message, golds=by_id))
 
     doubts = list(rows.doubts)
+    if any(sheet.is_of_changed_rows for sheet in sheets):
+        message = "some labels were drawn from the changed rows alone; measure this table --against the other run"
+        doubts.append(notice_of("labels_not_random", message, of_changed_rows=True))
     lost = len({row for sheet in placed for row in sheet.changed if golds[row] is None})
     if as_written and lost > _MOST_LOST_TO_CHANGES * (lost + len(as_written)):
         message = (

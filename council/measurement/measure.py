@@ -12,11 +12,15 @@ from council.base.notices import Notice, notice_of
 from council.config.stakes import by_label
 from council.files.criterion_views import CRITERION, criterion_among
 from council.files.layout import Columns, FileSettings
-from council.files.loading import Loaded, Reading, Traces
+from council.files.loading import Reading, Traces
 from council.grading.cross_fitting import Graded
-from council.grading.sources import load_criteria, load_labelled, rule_of, standing_verdicts
+from council.grading.sources import WHOLE, Criteria, Part, load_parts, rule_of, standing_verdicts
+from council.grading.two_runs import runs_of
 from council.grading.verdicts import Verdicts
+from council.labels.pairing import Pairing
 from council.labels.sheets import GoldSource
+from council.measurement.changes import Compared, Run, with_changes
+from council.measurement.gates import require
 from council.measurement.quantity import NothingToMeasure, Quantity, candidate, labels_of, several, values_asked
 from council.measurement.rates import figures_of, measured
 from council.measurement.results import Measurement
@@ -34,6 +38,10 @@ def measure(
     by: str | Sequence[str] | None = None,
     scale: Sequence[object] | None = None,
     golds: GoldSource | None = None,
+    against: Traces | Verdicts | None = None,
+    no_worse_than: float | None = None,
+    lower_is_better: bool = False,
+    at_least: float | None = None,
     width: float | None = None,
     weights: Mapping[str, float] | None = None,
     seats: Collection[str] | None = None,
@@ -59,6 +67,10 @@ def measure(
         scale: The levels that the votes are ratings on, from lowest to highest.
         golds: More labels: a sheet from `council sample`, a table with `id` and `gold`, a mapping from id to gold, or
             a list of such files.
+        against: An old run, of any kind that `source` may be. Each figure then has its `change` from that run.
+        no_worse_than: A gate on the change: by how much the new run may be worse, such as 0.03.
+        lower_is_better: Whether a rise is what is worse, as in the rate of `fail`.
+        at_least: A gate on the figure itself: what the low end of its interval must reach.
         width: The width of interval that you want, end to end, such as 0.05. By default, halfway from the present
             one to that with every row labelled.
         weights: For any criterion, its part in the total. By default that of its council, or else 1.
@@ -72,6 +84,7 @@ def measure(
 
     Raises:
         InputError: If the table can't be read in just one way, or a setting is not valid.
+        GateError: Unless every gate is shown to hold: for the table or its total or, with `by`, for each group.
 
     >>> rate = measure("systems.csv", of="pass", by="system")
     >>> rate.interval[0] < rate.value < rate.interval[1], sorted(rate.groups)
@@ -85,25 +98,57 @@ def measure(
     grouping = list(map(as_label, several(by)))
     names = [CRITERION, *reading.layout.mapped.get(CRITERION, ())]
     within = [column for column in grouping if not column_named(column, names)]
-    source, parts, notices = load_criteria(source, grouped_by(within, reading), golds, needs_games=seats is not None)
-    if parts:
-        criteria = {name: _verdicts_in(source, *part) for name, part in parts.items()}
-        if not weights and any(part.loaded.table and not part.loaded.provenance for part in parts.values()):
-            message = "without the table's .meta.json, its criteria weigh the same; give any other --weights again"
-            notices.append(Notice(code="record_not_used", message=message))
-    else:
-        reading = grouped_by(within if reading.layout.criterion else grouping, reading)
-        whole = _verdicts_in(source, load_labelled(source, reading, golds, needs_games=seats is not None), reading)
-        graded = whole.graded
-        criteria = {name: whole._replace(graded=graded.within(some)) for name, some in graded.rows.criteria.items()}
-        if not (criteria and weights):
-            if weights:
-                raise InputError("`weights` are for criteria, and these verdicts are on one question")
-            quantity = Quantity.asked(graded, of, whole.declared, excluding, whole.criterion)
-            result = measured(graded, quantity, within if reading.layout.criterion else grouping, width)
-            each = {name: measured(own.graded, quantity, within, width) for name, own in criteria.items()}
-            return result.model_copy(update={"criteria": each})
+    if against is None and (no_worse_than is not None or lower_is_better):
+        raise InputError("--no-worse-than and --lower-is-better are about a change; name the old run with --against")
+    of_the_whole = within if reading.layout.criterion else grouping
 
+    def loaded(run: Traces | Verdicts) -> Criteria:
+        return load_parts(run, grouped_by(within, reading), golds, against is None, grouped_by(of_the_whole, reading))
+
+    new = loaded(source)
+    criteria, notices = _judged(new, None if against is None else loaded(against), within)
+    whole = criteria.pop(WHOLE, None)
+    if whole:
+        criteria = {name: whole.within(name) for name in whole.graded.rows.criteria}
+    elif not weights and any(part.loaded.table and not part.loaded.provenance for part in new.parts.values()):
+        message = "without the table's .meta.json, its criteria weigh the same; give any other --weights again"
+        notices.append(Notice(code="record_not_used", message=message))
+
+    if whole and not (criteria and weights):
+        if weights:
+            raise InputError("`weights` are for criteria, and these verdicts are on one question")
+        quantity = Quantity.asked(whole.graded, of, whole.declared, excluding, whole.criterion)
+
+        def measurement(own: _Judged, by: Sequence[str]) -> Measurement:
+            found, runs = measured(own.graded, quantity, by, width), own.compared(quantity)
+            return with_changes(found, {WHOLE: runs}, by, lower_is_better) if runs else found
+
+        each = {name: measurement(own, within) for name, own in criteria.items()}
+        result = measurement(whole, of_the_whole).model_copy(update={"criteria": each})
+    else:
+        criterion_at = next((place for place, column in enumerate(grouping) if column not in within), None)
+        totals, quantities, unscored = _totals(criteria, weights, of, excluding, within, width)
+        result = totals.measurement(grouping, criterion_at, [*notices, *unscored])
+        compared = {name: runs for name, own in quantities.items() if (runs := criteria[name].compared(own))}
+        if against is not None:
+            if lone := [name for name in result.weights if name not in compared]:
+                raise InputError(
+                    f"the old run lacks {lone[0]:.80}, so the totals differ; say --weights {lone[0]:.80}=0"
+                )
+            result = with_changes(result, compared, within, lower_is_better, criterion_at)
+    require(result, at_least, no_worse_than)
+    return result
+
+
+def _totals(
+    criteria: Mapping[str, "_Judged"],
+    weights: Mapping[str, float] | None,
+    of: object,
+    excluding: object,
+    within: Sequence[str],
+    width: float | None,
+) -> tuple[Totals, dict[str, Quantity], list[Notice]]:
+    """The criteria's figures, what was measured on each, and a notice of any that is left out."""
     weight_of = _weights(criteria, weights or {})
     quantities, unscored = _quantities(_with_verdicts(criteria, weight_of), of, excluding)
     counted = {name: weight_of[name] for name in quantities if weight_of[name]}
@@ -114,8 +159,7 @@ def measure(
         with blamed(f"criterion {name:.80}"):
             figures[name] = figures_of(criteria[name].graded, quantity, within, width)
     rows = {name: criteria[name].graded.rows for name in figures}
-    criterion_at = next((place for place, column in enumerate(grouping) if column not in within), None)
-    return Totals(figures, rows, counted).measurement(grouping, criterion_at, [*notices, *unscored])
+    return Totals(figures, rows, counted), quantities, unscored
 
 
 class _Judged(NamedTuple):
@@ -124,9 +168,48 @@ class _Judged(NamedTuple):
     graded: Graded
     declared: Task | None
     criterion: Criterion | None
+    #: The old run's verdicts on the same criterion, and how its rows pair with these.
+    against: "tuple[_Judged, Pairing] | None" = None
+
+    def within(self, name: str) -> "_Judged":
+        """The rows of one criterion, of a table that has a verdict a line."""
+        some = self.graded.rows.criteria[name]
+        own = self._replace(graded=self.graded.within(some), against=None)
+        if self.against is None:
+            return own
+        old, pairing = self.against
+        place_of = {row: place for place, row in enumerate(some)}
+        pairs = [pair._replace(new=place_of[pair.new]) for pair in pairing.pairs if pair.new in place_of]
+        return own._replace(against=(old, replace(pairing, pairs=pairs))) if pairs else own
+
+    def compared(self, quantity: Quantity) -> Compared | None:
+        """Both runs, with a quantity of the new one's as each spells it."""
+        if self.against is None:
+            return None
+        old, pairing = self.against
+        with blamed("the old run"):
+            of = quantity.values if quantity.of else None
+            labels = labels_of(old.graded, old.declared or old.graded.rows.task)
+            excluding = [label for label in quantity.excluding if match_label(label, labels)]
+            its_own = Quantity.asked(old.graded, of, old.declared, excluding)
+            if its_own.scale != quantity.scale:
+                raise InputError("its scale is not that of the new run; give both the same with --scale")
+        return Compared(Run(old.graded, its_own), Run(self.graded, quantity), pairing)
 
 
-def _verdicts_in(source: Any, loaded: Loaded, reading: Reading) -> _Judged:
+def _judged(new: Criteria, old: Criteria | None, by: Sequence[str]) -> tuple[dict[str, _Judged], list[Notice]]:
+    """Each part's verdicts, with those of any old run."""
+    runs, notices = runs_of(old, new, by) if old else ({}, [])
+    judged = {}
+    for name, part in new.parts.items():
+        judged[name] = _verdicts_in(new.source, runs[name].new if name in runs else part)
+        if old and name in runs:
+            judged[name] = judged[name]._replace(against=(_verdicts_in(old.source, runs[name].old), runs[name].pairing))
+    return judged, [*new.notices, *notices]
+
+
+def _verdicts_in(source: Any, part: Part) -> _Judged:
+    loaded, reading, _ = part
     graded = standing_verdicts(source, loaded, reading, rule_of(loaded)).graded
     return _Judged(graded, reading.task, loaded.provenance.criterion if loaded.provenance else None)
 

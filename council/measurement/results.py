@@ -1,10 +1,13 @@
 """What `measure` returns."""
 
+from collections.abc import Iterable
+from typing import Any, Self
+
 from pydantic import Field
 
 from council.base.errors import InputError
 from council.base.frozen import Frozen
-from council.base.notices import WithNotices
+from council.base.notices import Notice, WithNotices
 from council.base.settings import nearest
 from council.measurement.prediction_powered import Interval
 from council.measurement.quantity import several
@@ -30,6 +33,58 @@ class Pooled(Frozen):
     is_contradicted: bool = False
 
 
+class WorseRow(Frozen):
+    """A row that may have got worse, with its `old` and `new` verdicts and any golds. `id` is that of the new run.
+
+    The `chance` goes by the golds where there are any. Elsewhere it is the judges' word.
+    """
+
+    id: str
+    prompt: str
+    system: str | None
+    criterion: str | None = None
+    old: str
+    new: str
+    old_gold: str | None
+    new_gold: str | None
+    chance: float
+
+
+class Change(Frozen):
+    """The new run's figure less the old run's, on the prompts that both have.
+
+    Attributes:
+        value: The estimate. Unless both runs have labels on changed rows, it is only a count of the verdicts.
+        interval: Its 95% interval, or None if it is `withheld`.
+        most: The most that the changed rows could move the figure, whatever is true of them.
+        pairs: The rows that are in both runs, and `changed` how many of them are not known to say the same.
+        labels: The golds of the changed rows, in the two runs together.
+        withheld: Why no interval would hold.
+        paired_by: The column that names the prompt.
+        compared: The columns in which an unchanged row is the same. Empty if the tables don't hold what was judged.
+        lower_is_better: Whether a rise is what is worse.
+        worse: Up to 100 rows that more likely got worse than better, the likeliest first.
+    """
+
+    value: float
+    interval: Interval | None
+    most: float
+    pairs: int
+    changed: int
+    labels: int
+    withheld: str | None
+    paired_by: str
+    compared: list[str]
+    lower_is_better: bool
+    worse: list[WorseRow] = Field(repr=False)
+
+    @property
+    def worst(self) -> float:
+        """How much worse the new run may be. A gate passes if this is within its margin."""
+        low, high = self.interval or (-self.most, self.most)
+        return high if self.lower_is_better else -low
+
+
 class Rate(Frozen):
     """A rate from 0 to 1, or a mean score on its scale.
 
@@ -42,6 +97,7 @@ class Rate(Frozen):
         more_labels: How many more would narrow it to `width`; None with no labels, or if the rows are too few.
         withheld: Why no interval would hold, though there are labels.
         pooled: For a group, its figure with strength borrowed from the other groups.
+        change: With `against`, its change from the old run.
     """
 
     value: float
@@ -54,6 +110,7 @@ class Rate(Frozen):
     more_labels: int | None
     withheld: str | None = None
     pooled: Pooled | None = Field(default=None, exclude_if=lambda given: given is None)
+    change: Change | None = Field(default=None, exclude_if=lambda given: given is None)
 
 
 class Gap(Frozen):
@@ -109,6 +166,11 @@ class Measurement(Rate, WithNotices):
         counts = [x if self.values.get(x, 1) == 1 else f"{x} (as {self.values[x]:g})" for x in self.of]
         title = f"Rate of {' or '.join(counts)}" if self.of else "Mean score"
         return f"{title}, excluding {' and '.join(self.excluding)}" if self.excluding else title
+
+    def with_notices(self, more: Iterable[Notice], **fields: Any) -> Self:
+        """A copy with more notices, and with other values in any `fields`."""
+        notices = list(dict.fromkeys([*self.notices, *more]))
+        return self.model_copy(update={**fields, "notices": notices, "warnings": [x.message for x in notices]})
 
     def difference(self, first: object, second: object) -> Gap:
         """The first group's value less the second's."""

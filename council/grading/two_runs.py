@@ -1,0 +1,106 @@
+"""Two runs of one evaluation: their rows in pairs, and each label on the answer that it is about."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from council.base.cells import column_named
+from council.base.errors import InputError, blamed
+from council.base.notices import Notice, notice_of
+from council.grading.sources import WHOLE, Criteria, Part
+from council.labels.pairing import Pairing, paired
+from council.labels.sheets import Sheet, is_about_a_change, with_sheets
+from council.protocols.labels import label_key
+from council.protocols.rows import Rows
+
+
+class Runs(NamedTuple):
+    """One criterion's part of the `old` run and the `new`, with all their labels."""
+
+    old: Part
+    new: Part
+    pairing: Pairing
+
+
+def runs_of(old: Criteria, new: Criteria, by: Sequence[str] = ()) -> tuple[dict[str, Runs], list[Notice]]:
+    """The runs on each criterion that both have, and a notice of any other. No sheet has been placed on them yet."""
+    names = {name: column_named(name, old.parts) for name in new.parts}
+    runs = {name: _labelled(old.parts[own], new.parts[name], by) for name, own in names.items() if own is not None}
+    if not runs:
+        listed = (", ".join(run.parts) if WHOLE not in run.parts else "none" for run in (new, old))
+        raise InputError("the runs share no criterion: the new has {:.200}, and the old {:.200}".format(*listed))
+    lone = [*(name for name in new.parts if name not in runs), *(x for x in old.parts if x not in names.values())]
+    message = f"only one of the runs has {', '.join(lone):.200}, so no change is known there"
+    return runs, [notice_of("rows_not_paired", message, criteria=lone)] if lone else []
+
+
+def _labelled(old: Part, new: Part, by: Sequence[str]) -> Runs:
+    before, after = old.loaded.rows, new.loaded.rows
+    pairing = paired(before, after, by)
+    notices = list(pairing.notices)
+    before, after = _with_states(before, after, pairing)
+    # The strata allow for labels that lean by this change. Those in the old table lean by an earlier one.
+    doubts = list(filter(is_about_a_change, before.doubts))
+    if doubts:
+        before = _without_changed_golds(before)
+    before, after = (replace(x, doubts=[y for y in x.doubts if not is_about_a_change(y)]) for x in (before, after))
+
+    for_old: list[Sheet] = []
+    for_new: list[Sheet] = []
+    for sheet in new.sheets:
+        divided = sheet.between(before, after, pairing)
+        for_old += filter(None, [divided.old])
+        for_new += filter(None, [divided.new])
+        notices += divided.notices
+        doubts += divided.doubts
+    before, after = with_sheets(before, for_old), with_sheets(after, for_new)
+    before, after, conflicts = _shared_golds(before, after, pairing)
+    after = replace(after, doubts=[*after.doubts, *doubts], reading_notices=[*after.reading_notices, *conflicts])
+    return Runs(
+        old._replace(loaded=replace(old.loaded, rows=before)),
+        new._replace(loaded=replace(new.loaded, rows=after)),
+        replace(pairing, notices=notices),
+    )
+
+
+def _with_states(old: Rows, new: Rows, pairing: Pairing) -> tuple[Rows, Rows]:
+    before, after = ["unpaired"] * len(old), ["unpaired"] * len(new)
+    for pair in pairing.pairs:
+        before[pair.old] = after[pair.new] = "changed" if pair.is_changed else "unchanged"
+    return replace(old, states=before), replace(new, states=after)
+
+
+def _without_changed_golds(rows: Rows) -> Rows:
+    golds = [None if state == "changed" else gold for gold, state in zip(rows.given_golds, rows.states, strict=True)]
+    message = "the labels lean by an earlier change, so those of rows that have changed now are not used"
+    notice = Notice(code="golds_not_used", message=message)
+    return replace(rows, given_golds=golds, reading_notices=[*rows.reading_notices, notice])
+
+
+def _shared_golds(old: Rows, new: Rows, pairing: Pairing) -> tuple[Rows, Rows, list[Notice]]:
+    """The runs, with each unchanged row's gold in both. Where they differ, the new run's stands."""
+    before, after = list(old.given_golds), list(new.given_golds)
+    conflicts = []
+    has_lent = False
+    for one, other, _, is_changed in pairing.pairs:
+        then, now = before[one], after[other]
+        if is_changed or then == now:
+            continue
+        if now is not None:
+            if then is not None and label_key(then) != label_key(now):
+                conflicts.append(other + 1)
+            with blamed(f"{old.table.name}, row {one + 1}, labelled in the new run"):
+                before[one] = old.read_gold(one, now)
+        elif then is not None:
+            has_lent = True
+            with blamed(f"{new.table.name}, row {other + 1}, labelled in the old run"):
+                after[other] = new.read_gold(other, then)
+    notices = []
+    if conflicts:
+        message = (
+            f"{len(conflicts)} rows say the same in both runs and have two golds, of which the new run's stands; "
+            f"the first is row {min(conflicts)} of {new.table.name}"
+        )
+        notices.append(notice_of("golds_conflict", message, golds=len(conflicts)))
+    doubts = [*new.doubts, *(old.doubts if has_lent else ())]
+    return replace(old, given_golds=before), replace(new, given_golds=after, doubts=doubts), notices
