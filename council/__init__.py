@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from council.files.traces import write_traces
     from council.grading.aggregating import aggregate
     from council.grading.verdicts import Verdicts
+    from council.measurement.gates import GateError
     from council.measurement.leaderboard import rank
     from council.measurement.measure import measure
     from council.protocols.question import Question
@@ -35,6 +36,7 @@ __all__ = [
     "Aggregator",
     "Council",
     "CouncilError",
+    "GateError",
     "InputError",
     "NoAnswerError",
     "Notice",
@@ -64,6 +66,7 @@ _HOMES = {
     "Aggregator": "aggregators.base",
     "Council": "api",
     "CouncilError": "base.errors",
+    "GateError": "measurement.gates",
     "InputError": "base.errors",
     "NoAnswerError": "protocols.records",
     "Notice": "base.notices",

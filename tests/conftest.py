@@ -18,6 +18,7 @@ from council.prompts.values import as_text
 from tests.battles import battles
 from tests.provider import Provider, honest, numbered, propose
 from tests.traces import ratings, two_systems, voters
+from tests.two_runs import write_for_the_manual
 
 # With every library loaded, collecting as often as Python would takes a tenth of the time.
 gc.set_threshold(50_000)
@@ -138,6 +139,7 @@ def users_folder(provider, write, with_scripted_seats, tmp_path):
     for name, table in tables.items():
         lines = [table[0], *(row.values() for row in table)]
         write(name, "\n".join(",".join(str(cell or "") for cell in line) for line in lines))
+    write_for_the_manual(tmp_path)
 
 
 @dataclass

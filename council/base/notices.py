@@ -83,6 +83,7 @@ NoticeCode = Literal[
     "systems_not_connected",
     "battles_left_out",
     "rows_not_paired",
+    "changes_assumed",
     # About a study or a report.
     "no_gold",
     "repeated_rows",

@@ -4,10 +4,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from council.base.errors import CouncilError
 from council.cli.terminal import cell, ruled_table
 from council.measurement import wording as in_words
-from council.measurement.results import GroupKey, Measurement, Rate, name_of
+from council.measurement.results import Measurement, Rate, name_of
 
 _POOLED = ("Pooled", "95% interval")
 _OWN = ("Own", "95% interval", "Counted", "Rows", "Labels")
@@ -30,24 +29,6 @@ def measurement_view(result: Measurement) -> RenderableType:
     if any(len(in_words.main_differences(own)) < len(own.differences) for own in compared.values()):
         parts.append(f"--json has all {len(result.differences):,} differences.")
     return Group(*parts)
-
-
-def require_at_least(result: Measurement, floor: float) -> None:
-    """Fail unless the low end of the interval reaches the floor: with groups, that of each."""
-    if _is_by_criterion(result) and len({own.scale for own in result.criteria.values()}) > 1:
-        raise CouncilError(
-            "--at-least can't be one number for criteria on different scales; choose one with --criterion"
-        )
-    lowest, highest = result.scale or (0, 1)
-    if not lowest <= floor <= highest:
-        example = "" if result.scale else "; 90% is 0.9"
-        raise CouncilError(f"--at-least must be from {lowest:g} to {highest:g}, and not {floor:g}{example}")
-    rates: dict[GroupKey, Rate] = result.groups or {"the table": result}
-    short = {name: rate for name, rate in rates.items() if rate.interval is None or rate.interval[0] < floor}
-    if short:
-        names = ", ".join(f"{name_of(name)} ({in_words.span(result, rate.interval)})" for name, rate in short.items())
-        why = next((f", since {rate.withheld}" for rate in short.values() if rate.withheld), "")
-        raise CouncilError(f"at least {in_words.amount(result, floor)} is not shown for {names:.500}{why}")
 
 
 def _groups(result: Measurement) -> Table:

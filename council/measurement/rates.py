@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, combinations
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -131,16 +131,16 @@ def figures_of(graded: Graded, quantity: Quantity, by: str | Sequence[str] | Non
     if width is not None and width > quantity.span:
         raise InputError(f"`width` is {width:g}, which is more than the whole range; 5 points are 0.05")
     rows = graded.rows
-    partitions = _partitions(rows.table, by)
+    partitions = partitions_by(rows.table, by)
     design = SampleDesign.of(rows, partitions)
     values = MeasuredValues.of(graded, quantity, design)
-    members = _members(partitions)
+    members = members_of(partitions)
     parts = {name: values.within(its_rows) for name, its_rows in members.items()}
 
     in_a_block = in_one_block(np.flatnonzero(design.is_labelled).tolist(), range(len(rows)))
-    doubts = _doubts(graded, values, bool(in_a_block))
-    why_not = {name: doubts or _unrepresented(part.design) for name, part in parts.items()}
-    unrepresented = _unrepresented(design)
+    doubts = doubts_about(graded, values, bool(in_a_block))
+    why_not = {name: doubts or unrepresented_in(part.design) for name, part in parts.items()}
+    unrepresented = unrepresented_in(design)
 
     def figure(part: MeasuredValues, mean: Mean | None, its_rows: Ints, why_not: Sequence[Notice]) -> Figure:
         rate = _rate(part, mean, quantity, width, why_not)
@@ -221,7 +221,7 @@ def highest_first(figures: Mapping[GroupKey, Figure]) -> dict[GroupKey, Figure]:
     return dict(sorted(figures.items(), key=lambda item: -item[1].rate.value))
 
 
-def _partitions(table: CellTable, by: str | Sequence[str] | None) -> list[Partition]:
+def partitions_by(table: CellTable, by: str | Sequence[str] | None) -> list[Partition]:
     paths = (
         checked_path(as_label(name), table.name, table.columns, map(table.__getitem__, range(len(table))))
         for name in several(by)
@@ -229,7 +229,7 @@ def _partitions(table: CellTable, by: str | Sequence[str] | None) -> list[Partit
     return [Partition.of(path, table.column(path)) for path in dict.fromkeys(paths)]
 
 
-def _members(partitions: Sequence[Partition]) -> dict[GroupKey, Ints]:
+def members_of(partitions: Sequence[Partition]) -> dict[GroupKey, Ints]:
     """The rows of each value, or each combination of values, that occurs."""
     if not partitions:
         return {}
@@ -278,7 +278,17 @@ def _rate(
     return rate.model_copy(update=backed)
 
 
-def correlations(figures: Collection[Figure]) -> Floats:
+class Influenced(Protocol):
+    """An estimate that has the `influence` of rows in these `clusters`."""
+
+    @property
+    def clusters(self) -> Ints: ...
+
+    @property
+    def influence(self) -> Floats: ...
+
+
+def correlations(figures: Collection[Influenced]) -> Floats:
     """How every two figures' errors go together, by the clusters that they share. See `Mean.influence`."""
     return _products([figure.clusters for figure in figures], [figure.influence for figure in figures])
 
@@ -329,13 +339,13 @@ def _without_verdicts(graded: Graded) -> list[Notice]:
     return []
 
 
-def _unrepresented(design: SampleDesign) -> list[Notice]:
+def unrepresented_in(design: SampleDesign) -> list[Notice]:
     if design.unrepresented.mean() <= _MOST_UNREPRESENTED:
         return []
     return [notice_of("labels_not_random", x.message, **x.data) for x in design.about_the_unrepresented()]
 
 
-def _doubts(graded: Graded, values: MeasuredValues, are_in_a_block: bool) -> list[Notice]:
+def doubts_about(graded: Graded, values: MeasuredValues, are_in_a_block: bool) -> list[Notice]:
     """Whatever shows that the labels are no random sample, even within a system. No interval then holds."""
     rows = graded.rows
     doubts = [*rows.doubts, *unlike_the_votes(rows)]

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from council.aggregators._core.tally import Floats, Ints
 from council.base.notices import Notice, notice_of, of_criteria
 from council.labels.design import MAX_GROUPS
-from council.measurement.rates import Figure, Figures, correlations, differences_between, highest_first
+from council.measurement.rates import Figure, Figures, Influenced, correlations, differences_between, highest_first
 from council.measurement.results import Gap, GroupKey, Measurement, Pooled, Rate, name_of
 from council.protocols.labels import label_key
 from council.protocols.rows import Rows, joined
@@ -110,7 +110,7 @@ class Totals:
         interval = None
         if intervals := [rate.interval for rate in rates if rate.interval and all(x.interval for x in rates)]:
             lows, highs = (weighted(ends) for ends in zip(*intervals, strict=True))
-            correlation = _correlations_at_worst(figures)
+            correlation = correlations_at_worst(figures)
 
             def margin(margins: Floats) -> float:
                 return math.sqrt(max(float(margins @ correlation @ margins), 0))
@@ -161,7 +161,7 @@ def _pooled_total(parts: Sequence[Pooled], weighted: Callable[[Iterable[float]],
     return Pooled(value=value, interval=interval, is_contradicted=any(part.is_contradicted for part in parts))
 
 
-def _correlations_at_worst(figures: Sequence[Figure]) -> Floats:
+def correlations_at_worst(figures: Sequence[Influenced]) -> Floats:
     """The figures' correlations, if the mistakes that the labels happened not to show are all on the same rows."""
     seen = correlations(figures)
     unseen = np.sqrt(np.clip(1 - np.diag(seen), 0, None))
@@ -177,8 +177,8 @@ def _numbered_alike(criteria: Mapping[str, Figures], rows: Mapping[str, Rows]) -
         for row, place in enumerate(own):
             if place is not None:
                 row_of[name][place] = row
-    clusters = _merged(row_of, {name: figures.whole.clusters for name, figures in criteria.items()})
-    prompts = _merged(row_of, {name: figures.whole.prompts for name, figures in criteria.items()})
+    clusters = merged(row_of, {name: figures.whole.clusters for name, figures in criteria.items()})
+    prompts = merged(row_of, {name: figures.whole.prompts for name, figures in criteria.items()})
 
     def renumbered(name: str, figure: Figure) -> Figure:
         own = row_of[name][figure.rows]
@@ -193,7 +193,7 @@ def _numbered_alike(criteria: Mapping[str, Figures], rows: Mapping[str, Rows]) -
     }
 
 
-def _merged(row_of: Mapping[str, Ints], numbers: Mapping[str, Ints]) -> Ints:
+def merged(row_of: Mapping[str, Ints], numbers: Mapping[str, Ints]) -> Ints:
     """A number for each row, which two share if any criterion's `numbers` put them together."""
     rows = np.concatenate(list(row_of.values()))
     firsts = []
