@@ -179,8 +179,7 @@ class Measurement(Rate, WithNotices):
             if (gap.first, gap.second) == names:
                 return gap
             if (gap.second, gap.first) == names:
-                interval = (-gap.interval[1], -gap.interval[0]) if gap.interval else None
-                return Gap(first=gap.second, second=gap.first, value=-gap.value, interval=interval, paired=gap.paired)
+                return reversed_gap(gap)
         if names[0] != names[1]:
             raise InputError(f"{name_of(names[0])!r} and {name_of(names[1])!r} are of criteria that can't be compared")
         raise InputError(f"a difference is between two groups, and both of these are {names[0]!r}")
@@ -194,6 +193,12 @@ class Measurement(Rate, WithNotices):
         if name is None:
             raise InputError(f"there is no group {wanted!r}; {nearest(wanted, keys)}")
         return keys[name]
+
+
+def reversed_gap(gap: Gap) -> Gap:
+    """The second group's value less the first's."""
+    interval = (-gap.interval[1], -gap.interval[0]) if gap.interval else None
+    return Gap(first=gap.second, second=gap.first, value=-gap.value, interval=interval, paired=gap.paired)
 
 
 def name_of(key: GroupKey | list[str]) -> str:

@@ -1,7 +1,7 @@
 """A measurement in words, for the terminal and the report."""
 
 from council.measurement.prediction_powered import Interval
-from council.measurement.results import Gap, GroupKey, Measurement, Pooled, Rate
+from council.measurement.results import Gap, GroupKey, Measurement, Pooled, Rate, reversed_gap
 
 _MOST_GROUPS_IN_FULL = 6
 
@@ -75,11 +75,9 @@ def about_pooling(result: Measurement) -> list[str]:
 def main_differences(result: Measurement) -> list[Gap]:
     """All of them for a few groups. For more, the leader's with each other group."""
     place = {name: number for number, name in enumerate(ranked(result))}
-    names = list(place)
-    pairs = sorted(sorted((place[gap.first], place[gap.second])) for gap in result.differences)
-    if len(names) > _MOST_GROUPS_IN_FULL:
-        pairs = [pair for pair in pairs if pair[0] == 0]
-    return [result.difference(names[first], names[second]) for first, second in pairs]
+    gaps = [gap if place[gap.first] < place[gap.second] else reversed_gap(gap) for gap in result.differences]
+    gaps.sort(key=lambda gap: (place[gap.first], place[gap.second]))
+    return gaps if len(place) <= _MOST_GROUPS_IN_FULL else gaps[: len(place) - 1]
 
 
 def explanation(result: Measurement) -> list[str]:
