@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
+from council.base.cells import column_of
 from council.base.frozen import Frozen
 from council.protocols.trace import Trace
 
@@ -56,8 +57,8 @@ class Aggregator(ABC):
     supervised: bool = True
     #: Whether the rule has nothing to go on until it is fitted.
     needs_fit: bool = False
-    #: Whether it reads only candidates, seats and typed moves. Rows that were voted alike then share one verdict,
-    #: which is far quicker. A subclass may read more, and so doesn't inherit this.
+    #: Whether it reads only candidates, seats, typed moves and its `reads_columns`. Rows that are alike in those then
+    #: share one verdict, which is far quicker. A subclass may read more, and so doesn't inherit this.
     reads_votes_alone: bool = False
     #: The columns of `trace.row` that it reads. A saved fit keeps these and no others, since they may be private.
     reads_columns: Collection[str] = ()
@@ -176,6 +177,11 @@ def leaders(posterior: Mapping[str, float]) -> list[str]:
     """The likeliest candidates, in the order listed. The first of them is the answer."""
     top = max(posterior.values())
     return [label for label, chance in posterior.items() if chance >= top - _TIE]
+
+
+def columns_read(rule: Aggregator, columns: Collection[str]) -> list[str]:
+    """The rule's `reads_columns`, as they are spelled among these columns."""
+    return [column for name in rule.reads_columns if (column := column_of(name, columns))]
 
 
 def fitted(unfitted_rule: Aggregator, examples: Sequence[Trace]) -> Aggregator:

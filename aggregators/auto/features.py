@@ -7,7 +7,7 @@ import numpy as np
 
 from council.aggregators._core.tally import CHALLENGE, Floats, Tally
 
-_MOST_CLASSES = 30
+MOST_CLASSES = 30
 
 
 def seat_signals(tally: Tally) -> dict[str, Floats]:
@@ -39,7 +39,7 @@ def recurring_classes(tally: Tally) -> list[str]:
         if not options.kind.is_open:
             offered.update(dict.fromkeys(options.classes, times))
     classes = sorted(name for name, times in offered.items() if 2 * times > len(tally.pattern_of))
-    return classes if len(classes) <= _MOST_CLASSES else []
+    return classes if len(classes) <= MOST_CLASSES else []
 
 
 def class_signals(tally: Tally, classes: Sequence[str]) -> Floats:

@@ -2,8 +2,9 @@
 
 import copy
 import operator
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import Field
@@ -11,18 +12,20 @@ from pydantic import Field
 from council.aggregators._core.additive import Share
 from council.aggregators.auto.asking_plan import AskingPlan, tilted
 from council.aggregators.auto.by_kind import ModelByKind
+from council.aggregators.auto.group_bias import GroupBias, value_in
 from council.aggregators.auto.priors import Constants
 from council.aggregators.auto.smaller_councils import SmallerCouncils
 from council.aggregators.auto.state import VERSION, AutoState, StoredHistory, StoredStage, from_version_1
 from council.aggregators.auto.stopping import Stage, fit_stages, lead
-from council.aggregators.base import Aggregator, Lead, SeatEvidence
+from council.aggregators.base import Aggregator, Lead, SeatEvidence, columns_read, first_two
 from council.aggregators.drift.alarm import Alarm
 from council.aggregators.drift.history import LABELS_TO_RECOVER, MOST_EXAMPLES, History
 from council.aggregators.drift.liars import trusts_a_known_liar
 from council.aggregators.drift.notices import standing_alarm
 from council.aggregators.drift.records import Example
+from council.base.cells import column_key, column_named, column_of
 from council.base.errors import InputError
-from council.base.settings import checked
+from council.base.settings import checked, nearest
 from council.protocols.trace import Trace
 
 #: Online, the rule is refitted whenever its labels have grown by this share.
@@ -48,6 +51,8 @@ class Auto(Aggregator):
             whose verdict may differ from the full game's; True means 0.02.
         escalate: Ask the seats one at a time, only while more answers are worth their price, and stop early too.
         audit: With `escalate`, the share of questions that go to every seat all the same, for the drift alarm.
+        by: Columns of the row, such as `system`. Each value gets a shrunken bias, so that confidence holds within
+            each. The same votes may then give two rows different verdicts. In one text, join columns with `+`.
 
     >>> from council import Simulator, make_aggregator
     >>> traces = Simulator([0.9, 0.1, 0.1], rounds=1).traces(30)
@@ -68,7 +73,11 @@ class Auto(Aggregator):
         stop_early: bool | Share = False,
         escalate: bool = False,
         audit: Annotated[float, Field(ge=0, le=1)] = 0.05,
+        by: str | Sequence[str] | None = None,
     ) -> None:
+        self.by = _column_names(by or ())
+        self.reads_columns = (*self.reads_columns, *self.by)
+        self._bias = GroupBias()
         self.false_alarm = false_alarm
         self.escalate = escalate
         self.audit = audit
@@ -96,20 +105,29 @@ class Auto(Aggregator):
         self._unfitted = 0
         self._history = None
         self._fitted_on(self._examples)
+        self._fit_the_bias(self._examples)
         self.fitted_ = True
         return self
 
     def posteriors(self, traces: Sequence[Trace]) -> list[dict[str, float]]:
-        return [posterior for _, posterior in self._decided(list(traces))]
+        traces = list(traces)
+        return self._bias.applied(traces, self._by_the_votes(traces))
 
     def evidence(self, trace: Trace) -> dict[str, SeatEvidence]:
-        stage, _ = self._decided([trace])[0]
-        return stage.model.of(trace.task).evidence(stage.view(trace))
+        stage, posterior = self._decided([trace])[0]
+        model = stage.model.of(trace.task)
+        if not self._bias.weights:
+            return model.evidence(stage.view(trace))
+        return model.lead_between(stage.view(trace), *first_two(self._bias.applied([trace], [posterior])[0])).evidence
 
     def lead_between(self, trace: Trace, answer: str, rival: str) -> Lead:
         """What the lead of `answer` over `rival` is made of."""
-        stage, _ = self._decided([trace])[0]
-        return stage.model.of(trace.task).lead_between(stage.view(trace), answer, rival)
+        stage, posterior = self._decided([trace])[0]
+        found = stage.model.of(trace.task).lead_between(stage.view(trace), answer, rival)
+        if self._bias.weights:
+            shifts = dict(zip(posterior, self._bias.shifts([trace], [posterior])[0].tolist(), strict=True))
+            found.terms["by"] = shifts[answer] - shifts[rival]
+        return found
 
     def has_heard_enough(self, trace: Trace) -> bool:
         """Whether a game that stands like this can stop. Without `stop_early` or `escalate`, it never can."""
@@ -124,7 +142,7 @@ class Auto(Aggregator):
             return ()
         if self._plan is None or not self._plan_is_current or self._plan.terms != (prices, costs):
             self._costs = costs
-            self._plan = AskingPlan(self._smaller, self._stages[0].model, self.posteriors, prices, costs)
+            self._plan = AskingPlan(self._smaller, self._stages[0].model, self._by_the_votes, prices, costs)
             self._plan_is_current = True
         return self._plan.order
 
@@ -146,7 +164,7 @@ class Auto(Aggregator):
 
         Returns any new alarms. After one, only the labels from after the change count.
         """
-        labelled = _with_gold(trace, gold)
+        labelled = self._with_gold(trace, gold)
         history = self._drawn_history()
         learned = history.examples
         seen = history.observation_of(trace, None).decided(self.posteriors([trace])[0], not history.recovering)
@@ -165,16 +183,27 @@ class Auto(Aggregator):
         return [event.alarm for event in events]
 
     def cautions(self, trace: Trace) -> list[str]:
-        """Any alarm that `observe` has raised, until there are enough labels from after it."""
-        return [notice.message for notice in standing_alarm(self._history)] if self._history else []
+        """Any alarm that `observe` has raised and that still stands, and any value of `by` that has no label."""
+        cautions = [notice.message for notice in standing_alarm(self._history)] if self._history else []
+        for column, known in self._bias.weights.items():
+            if (value := value_in(trace, column)) in known:
+                continue
+            if not value:
+                cautions.append(f"`by` names {column!r}, and this row has none; give it as a row with that column")
+            elif any(known):
+                cautions.append(f"the fit has no label whose {column} is {value!r:.80}; label some of those rows")
+            else:
+                cautions.append(f"`by` names {column!r}, and the fit's labels have none; calibrate on rows that do")
+        return cautions
 
     def state(self) -> dict[str, Any]:
         has_unlabelled = any(gold is None for _, gold in self._calibration)
         history = self._drawn_history() if has_unlabelled else self._history
         state = AutoState(
             stages=list(map(StoredStage.of, self._stages)),
-            examples=[_with_gold(trace, gold) for trace, gold in self._examples],
+            examples=[self._with_gold(trace, gold) for trace, gold in self._examples],
             unfitted=self._unfitted,
+            bias=self._bias,
             history=StoredHistory.of(history) if history else None,
         )
         return state.model_dump(mode="json", exclude_defaults=True)
@@ -186,6 +215,7 @@ class Auto(Aggregator):
         self._examples = [(trace, trace.gold or "") for trace in saved.examples]
         self._calibration = list(self._examples)
         self._unfitted = saved.unfitted
+        self._bias = saved.bias
         self._fitted_on(self._examples[: len(self._examples) - saved.unfitted])
         self.fitted_ = True
         self._history = saved.history.restored() if saved.history else None
@@ -208,11 +238,17 @@ class Auto(Aggregator):
         if history.recovering and trusts_a_known_liar(self, old, history.examples_before_the_alarm()):
             self._stages = old._stages
             self._smaller = old._smaller
+            self._bias = old._bias
 
     def _drawn_history(self) -> History:
         if self._history is None:
-            self._history = History.of_calibration([_with_gold(trace, gold) for trace, gold in self._calibration], self)
+            calibration = [self._with_gold(trace, gold) for trace, gold in self._calibration]
+            self._history = History.of_calibration(calibration, self)
         return self._history
+
+    def _by_the_votes(self, traces: Sequence[Trace]) -> list[dict[str, float]]:
+        """The posteriors before any bias. They alone say when a game may stop."""
+        return [posterior for _, posterior in self._decided(traces)]
 
     def _decided(self, traces: Sequence[Trace]) -> list[tuple[Stage, dict[str, float]]]:
         """Each trace's stage and posterior. That is the first stage that is sure enough, or where its game ended."""
@@ -250,7 +286,35 @@ class Auto(Aggregator):
         traces = [trace for trace, _ in examples]
         self._stages = fit_stages(traces, [gold for _, gold in examples], self.constants, self._tolerance)
         self._fitted_on(examples)
+        self._fit_the_bias(examples)
+
+    def _fit_the_bias(self, examples: Sequence[tuple[Trace, str]]) -> None:
+        self._bias = GroupBias()
+        if self.by and examples:
+            traces = [trace for trace, _ in examples]
+            golds = [gold if gold in trace.labels else trace.gold_label(gold) for trace, gold in examples]
+            self._bias = GroupBias.fit(self.by, traces, self._by_the_votes(traces), golds)
+
+    def _with_gold(self, trace: Trace, gold: str | None) -> Trace:
+        skeleton = trace.skeleton(columns_read(self, trace.row))
+        return skeleton.model_copy(update={"gold": None if gold is None else trace.gold_label(gold)})
 
 
-def _with_gold(trace: Trace, gold: str | None) -> Trace:
-    return trace.skeleton().model_copy(update={"gold": None if gold is None else trace.gold_label(gold)})
+def _column_names(by: str | Sequence[str]) -> tuple[str, ...]:
+    names = [name.strip() for name in (re.split("[+,]", by) if isinstance(by, str) else by)]
+    if not all(names) or column_named("gold", names):
+        raise InputError(f"`by` takes the names of columns other than the gold, not {by!r:.200}")
+    return tuple({column_key(name): name for name in names}.values())
+
+
+def by_columns(rule: Aggregator) -> Sequence[str]:
+    """The columns for whose values a rule learns a bias."""
+    return rule.by if isinstance(rule, Auto) else ()
+
+
+def require_by_columns(rule: Aggregator, readable: Collection[str], table: str) -> None:
+    """Refuse a table in which a column of `by` is not among those that a rule may read."""
+    for name in by_columns(rule):
+        if column_of(name, readable) is None:
+            hint = f"; {nearest(name, readable)}" if readable else ""
+            raise InputError(f"{table}: `by` needs a column {name!r} that is no gold, vote or question{hint}")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from council.aggregators.auto.by_kind import ModelByKind
+from council.aggregators.auto.group_bias import GroupBias
 from council.aggregators.auto.model import Weights
 from council.aggregators.auto.priors import Constants
 from council.aggregators.auto.scale_model import ScaleWeights
@@ -84,6 +85,7 @@ class AutoState(Frozen):
     examples: list[Trace]
     unfitted: int
     history: StoredHistory | None = None
+    bias: GroupBias = GroupBias()
 
 
 def from_version_1(state: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from council.aggregators.base import StopsEarly, fitted
+from council.aggregators.base import StopsEarly, columns_read, fitted
 from council.aggregators.drift.alarm import Alarm
 from council.aggregators.drift.history import MOST_EXAMPLES
 from council.aggregators.drift.notices import past_alarm, picked_feedback, sorted_feedback
@@ -236,9 +236,8 @@ class CalibratedAggregator:
             posterior = fitted_rule.decision.posterior(self._without_unfitted_seats(fitted_rule, trace).blinded())
             seen = self.watch.history.observation_of(trace, question)
             seen = seen.decided(posterior, calibrated=not self._gaps(fitted_rule, trace))
-        self.watch.store.add_verdict(
-            verdict_id, question, trace.blinded().skeleton(self._unfitted_rule.reads_columns), seen
-        )
+        skeleton = trace.blinded().skeleton(columns_read(self._unfitted_rule, trace.row))
+        self.watch.store.add_verdict(verdict_id, question, skeleton, seen)
         advice = self.watch.test_answers() if seen else None
         self.watch.online.catch_up()
         return advice

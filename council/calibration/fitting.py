@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-from council.aggregators.base import Aggregator, fitted
+from council.aggregators.base import Aggregator, columns_read, fitted
 from council.base.errors import InputError
 from council.base.frozen import digest
 from council.base.notices import Notice, notice_of
@@ -48,7 +48,7 @@ def make_fit(
     traces = [*played, *feedback]
     rule = fitted(unfitted_rule, traces)
     state = rule.state()
-    kept = [with_only_columns(trace, rule.reads_columns) for trace in traces]
+    kept = [with_only_columns(trace, columns_read(rule, trace.row)) for trace in traces]
     _require_no_other_column(rule, traces, kept)
     calls = [call for trace in played for call in trace.calls]
     served = sorted({(call.seat, call.served_by) for call in calls if call.served_by})
@@ -66,7 +66,7 @@ def make_fit(
         state=state,
         state_version=rule.state_version,
         # A rule with no state is refitted on loading, and may read more than the typed moves.
-        examples=tuple(trace if state is None else trace.skeleton(rule.reads_columns) for trace in kept),
+        examples=tuple(trace if state is None else trace.skeleton(trace.row) for trace in kept),
         **record,
     )
 

@@ -15,13 +15,14 @@ from council.base.notices import Notice, WithNotices, prefixed
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
-Term = Literal["base_rate", "unanimous", "lone", "none_of_these", "correction", "costs", "other"]
+Term = Literal["base_rate", "unanimous", "lone", "none_of_these", "by", "correction", "costs", "other"]
 
 TERM_NAMES: dict[Term, str] = {
     "base_rate": "Base rate",
     "unanimous": "The openings were unanimous",
     "lone": "One opening stood alone",
     "none_of_these": "Every seat may be wrong",
+    "by": "Bias for such rows",
     "correction": "Correction to base_rate",
     "costs": "Costs",
     "other": "The rule's other terms",
@@ -47,8 +48,8 @@ class Explanation(Frozen):
         total: The log-odds of the verdict over it, weighted by any costs. Under a voting rule, the lead in votes.
         unit: `log-odds` or `votes`.
         terms: What is no one seat's doing: the `base_rate` that the rule learned or was given; openings that were
-            `unanimous`, or one that was `lone`; `none_of_these`; the `correction` to a council's own `base_rate`;
-            `costs`; and whatever `other` thing a subclass of a rule adds.
+            `unanimous`, or one that was `lone`; `none_of_these`; the bias that `by` gives the row; the `correction`
+            to a council's own `base_rate`; `costs`; and whatever `other` thing a subclass of a rule adds.
         later_weights: For each seat that moved after its opening, what those moves added to the answer that it ended
             on. Below zero, they count against it.
         earlier: The `answer` and `posterior` after each round but the last.

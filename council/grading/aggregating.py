@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
+from council.aggregators.auto.rule import require_by_columns
 from council.aggregators.base import Aggregator
 from council.aggregators.llm.base import LLMAggregator
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
@@ -19,6 +20,7 @@ from council.files.tables.rows import Table
 from council.files.text import AnyPath
 from council.files.verdict_tables import is_a_verdict_table
 from council.files.votes.non_seat_columns import seats_that_know_the_gold
+from council.grading.by_columns import reading_for
 from council.grading.cross_fitting import grade
 from council.grading.output import require_writable
 from council.grading.scorecards import scorecards_of
@@ -80,7 +82,7 @@ def aggregate(
     unfitted_rule = rule_from(rule)
     if isinstance(unfitted_rule, LLMAggregator):
         raise InputError(f"{unfitted_rule.name} calls a model, and `aggregate` calls none; choose another rule")
-    reading = Reading.of(seats, candidates, scale, columns, **settings)
+    reading = reading_for([unfitted_rule], Reading.of(seats, candidates, scale, columns, **settings))
     if output is not None:
         require_writable(Path(output), votes, golds)
     path = None if output is None else Path(output)
@@ -115,6 +117,7 @@ def _decided(
 ) -> Verdicts:
     """The verdicts on rows that were `loaded` from the votes. Any work that is in the `output` is kept aside."""
     rows = loaded.rows
+    require_by_columns(rule, rows.roles.others, rows.table.name)
     policy = DecisionPolicy(rule, rows.task, stakes)
     graded = grade(rows, policy)
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from council.aggregators._core.tally import Ints, Mask
-from council.aggregators.base import Aggregator, fitted
+from council.aggregators.base import Aggregator, columns_read, fitted
 from council.aggregators.drift.history import MOST_EXAMPLES
+from council.base.cells import cell_text, numbered
 from council.base.forking import cached_property
 from council.base.notices import Notice, notice_of, of_criteria
 from council.base.progress import progress_bar
@@ -21,6 +22,7 @@ from council.calibration.fitted_rule import DecisionPolicy, Ruling
 from council.calibration.store.fits import Fit
 from council.calibration.verdict import Verdict, new_verdict_id, no_verdict
 from council.files.tables.spool import Spool
+from council.grading.by_columns import confidence_off_by_group
 from council.grading.table_fit import TableFit
 from council.labels.checks import changed_seat, in_one_block, picked_by_answer, unlike_the_rest, unlike_the_votes
 from council.labels.design import SampleDesign
@@ -86,10 +88,11 @@ def grade(
     cross_fit = CrossFit(rows, policy, saved)
     first_rows, outcome_of = shared_verdicts(rows, policy.rule, cross_fit.standing_of_row)
     outcomes: list[RowOutcome] | Spool[RowOutcome] = Spool() if on_disk else []
+    # A row's own trace takes longer to make than its game, which is all that most rules read.
+    needs_the_row = on_disk or policy.rule.reads_columns or not policy.rule.reads_votes_alone
+    trace_at = rows.trace if needs_the_row else rows.game
     with progress_bar("deciding", len(first_rows), progress) as advance:
         for _, its_rows in groupby(first_rows, key=cross_fit.standing_of_row.__getitem__):
-            # A row's own trace takes longer to make than its game, which is all that such a rule reads.
-            trace_at = rows.trace if on_disk or not policy.rule.reads_votes_alone else rows.game
             for batch in _batches((row, trace_at(row)) for row in its_rows):
                 rulings = iter(
                     cross_fit.rulings([trace for row, trace in batch if row not in rows.failed], batch[0][0])
@@ -103,7 +106,9 @@ def grade(
                     outcomes.append(detached(outcome, trace) if on_disk else outcome)
                     if progress:
                         advance("")
-    return Graded(rows, outcomes, outcome_of, cross_fit.notices, cross_fit.unfair_labels, cross_fit.uses_saved_labels)
+    off = confidence_off_by_group(rows, cross_fit.labelled, lambda row: outcomes[outcome_of[row]], policy)
+    notices = [*cross_fit.notices, *off]
+    return Graded(rows, outcomes, outcome_of, notices, cross_fit.unfair_labels, cross_fit.uses_saved_labels)
 
 
 def _a_criterion_at_a_time(rows: Rows, policy: DecisionPolicy, saved: SavedLabels | None) -> Graded:
@@ -131,9 +136,13 @@ def _a_criterion_at_a_time(rows: Rows, policy: DecisionPolicy, saved: SavedLabel
 def shared_verdicts(rows: Rows, rule: Aggregator, rank_of_row: Sequence[int]) -> tuple[list[int], list[int]]:
     """The first row that has each distinct verdict, in the order of their ranks, and each row's place among those.
 
-    Rows of one rank and one game share a verdict only if the rule says that it reads votes alone.
+    Rows of one rank and one game share a verdict only if the rule says that it reads votes alone, and they agree in
+    any columns that it names.
     """
     games = np.array(rows.game_of) if rule.reads_votes_alone else np.arange(len(rows))
+    for column in columns_read(rule, rows.roles.others):
+        _, values = numbered(list(map(cell_text, rows.table.column(column))))
+        games = np.unique(games * len(rows) + values, return_inverse=True)[1]
     cases = np.array(rank_of_row) * len(rows) + games
     _, first_rows, place_of_row = np.unique(cases, return_index=True, return_inverse=True)
     return first_rows.tolist(), place_of_row.tolist()
@@ -155,15 +164,16 @@ class CrossFit:
         self._rows = rows
         self._policy = policy
         self._label = cache(lambda row: _without_calls(self._as_read(rows.trace(row))))
-        self._labelled = _scrambled(rows.labelled, rows)
-        clusters = dict.fromkeys(map(rows.clusters.__getitem__, self._labelled))
+        #: The labelled rows, in an order that is as good as random.
+        self.labelled = _scrambled(rows.labelled, rows)
+        clusters = dict.fromkeys(map(rows.clusters.__getitem__, self.labelled))
         count = _fold_count(len(clusters))
         fold_of_cluster = {cluster: place % count for place, cluster in enumerate(clusters)}
         self.fold_of_row = [fold_of_cluster.get(cluster, UNLABELLED) for cluster in rows.clusters]
         #: About the labels as a whole, and not any one verdict.
         self.notices = in_one_block(rows.labelled, rows.answered)
         self._saved = saved
-        if saved and (seat := changed_seat(list(map(self._label, self._labelled)), saved.labels)):
+        if saved and (seat := changed_seat(list(map(self._label, self.labelled)), saved.labels)):
             self._saved = None
             message = f"the saved fit is not used: seat {seat} is right more or less often on this table's labels"
             self.notices.append(notice_of("labels_unlike_rows", message, seat=seat))
@@ -204,7 +214,7 @@ class CrossFit:
     @cached_property
     def unfair_labels(self) -> list[Notice]:
         """Any sign that the labels don't stand for the rows that have none."""
-        own = map(self._label, _one_of_each_cluster(self._labelled, self._design))
+        own = map(self._label, _one_of_each_cluster(self.labelled, self._design))
         labels = at_the_base_rate([*own, *(self._saved.labels if self._saved else ())], self._policy.stakes)
         if not labels:
             return self._of_the_sheets
@@ -212,7 +222,7 @@ class CrossFit:
         return [*self._of_the_sheets, *unlike_the_rest(labels[:_ROWS_COMPARED], others)]
 
     def _labels_for(self, fold: int) -> list[Trace]:
-        usable = (row for row in self._labelled if self.fold_of_row[row] != fold)
+        usable = (row for row in self.labelled if self.fold_of_row[row] != fold)
         own = list(map(self._label, islice(usable, MOST_EXAMPLES)))
         # Recorded votes don't say what was asked, so any of their golds may be that of a labelled row.
         if self._saved is None or (self._saved.fit.openings_only and fold != UNLABELLED):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from council.aggregators.auto.rule import require_by_columns
 from council.aggregators.base import Aggregator
 from council.aggregators.drift.history import LABELS_TO_RECOVER
 from council.aggregators.escalation import Escalator, escalates
@@ -85,6 +86,9 @@ class TableRun:
         self._output = output
         rows, questions = table.read()
         rows = replace(rows, roles=replace(rows.roles, shown=table.shown))
+        # A file of traces keeps the other columns in each row's own field.
+        readable = rows.roles.others or {column for question in questions for column in question.row}
+        require_by_columns(council.rule, readable, rows.table.name)
         if not council.factory.task.criterion and (column := column_named(CRITERION, table.shown)):
             message = (
                 f"one fit decides every {column!r}, so its confidence may be wrong within each; the council's key "

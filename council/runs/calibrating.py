@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from council.aggregators.base import Aggregator
+from council.aggregators.auto.rule import require_by_columns
+from council.aggregators.base import Aggregator, columns_read
 from council.base.errors import InputError
 from council.base.notices import Notice, notice_of
 from council.calibration.carry_over import CarryOver, carry_over
@@ -61,6 +62,12 @@ class Calibrator:
 
     def read(self, source: Any, layout: Layout, fresh: bool) -> CalibrationInput:
         """Read what to calibrate on: any recorded answers, unless the questions are there and must be asked anew."""
+        labelled = self._read(source, layout, fresh)
+        questions = labelled.recorded.traces if labelled.recorded else [job.question for job in labelled.jobs]
+        require_by_columns(self.rule, {column for question in questions for column in question.row}, labelled.name)
+        return labelled
+
+    def _read(self, source: Any, layout: Layout, fresh: bool) -> CalibrationInput:
         path = source.path if isinstance(source, Table) else source
         name = Path(path).name if isinstance(path, str | os.PathLike) else "rows passed in Python"
         setup = self.factory.describe(newest_version())
@@ -113,7 +120,10 @@ class Calibrator:
         feedback = await asyncio.to_thread(self._feedback, labelled, carried, fresh)
         asked = self._jobs(labelled, feedback)
         # The games are kept with the fit, and so have no more columns than it does.
-        jobs = [job._replace(question=with_only_columns(job.question, self.rule.reads_columns)) for job in asked]
+        jobs = [
+            job._replace(question=with_only_columns(job.question, columns_read(self.rule, job.question.row)))
+            for job in asked
+        ]
         stale_at = 0.0 if fresh and carried.alarm_at is None else carried.alarm_at
         sink = CalibrationSink(kept, jobs, setup, factory.plan)
         with sink.writing(carried.replies_since, stale_at, version):

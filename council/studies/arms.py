@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from council.aggregators.auto.rule import by_columns
 from council.aggregators.base import Aggregator, fitted
 from council.aggregators.best_seat import BestSeat
 from council.aggregators.escalation import escalates
@@ -61,8 +62,9 @@ def _make_arm(spec: RuleSpec) -> Arm:
     rule = rule_from(spec)
     if not isinstance(spec, Mapping):
         return Arm(spec if isinstance(spec, str) else rule.name, rule)
+    as_a_flag = {"escalate": str(spec.get("escalate")).lower(), "by": "+".join(by_columns(rule)) or spec.get("by")}
     shown = [
-        f"{key}={str(value).lower() if key == 'escalate' else value}"
+        f"{key}={as_a_flag.get(key, value)}"
         for key, value in spec.items()
         if key != "name" and not isinstance(value, dict)
     ]

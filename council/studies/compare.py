@@ -10,10 +10,11 @@ import numpy as np
 from council.adversaries.impact import impact
 from council.aggregators._core.labelled import FOLDS, group_numbers
 from council.aggregators._core.tally import Ints
+from council.aggregators.auto.rule import require_by_columns
 from council.aggregators.auto.stopping import FEWEST_GAMES
 from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMAggregator, LLMDecision
-from council.aggregators.registry import DEFAULT, RuleSpec
+from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.api import Council, of_criterion, run_llm_aggregator
 from council.base.errors import InputError
 from council.base.notices import Notice, notice_of, of_criteria
@@ -22,6 +23,7 @@ from council.base.settings import nearest
 from council.config.stakes import Stakes
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
+from council.grading.by_columns import reading_for
 from council.labels.sheets import GoldSource
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
@@ -119,7 +121,8 @@ def compare(
     def usual_stakes(criterion: str | None) -> Stakes:
         return _council_for(council, criterion).config.stakes if council else Stakes()
 
-    reading = Reading.of(seats, candidates, scale, columns, **settings)
+    arms = None if arms is None else list(arms)
+    reading = reading_for(map(rule_from, arms or ()), Reading.of(seats, candidates, scale, columns, **settings))
     comparison, _ = run_comparison(
         load_subjects(traces, reading, golds, costs, base_rate, usual_stakes),
         labels=labels,
@@ -202,6 +205,8 @@ def _compared(
         message = "this adversary changes after calibration; to see that, join the calibration traces to the later ones"
         notices.append(Notice(code="missing_phase", message=message))
     main = make_arms(FREE_ARMS if arms is None else arms)
+    for arm in main:
+        require_by_columns(arm.rule, subject.rows.roles.others, subject.rows.table.name)
     names = [arm.name for arm in main]
     if not baseline:
         baseline = "plurality" if "plurality" in names else names[0]

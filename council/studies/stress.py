@@ -20,6 +20,7 @@ from council.config.adversary import AdversaryConfig, AdversarySettings
 from council.config.section import validated
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces, are_traces, as_read, in_memory, read_traces
+from council.grading.by_columns import reading_for
 from council.measurement.prediction_powered import Interval
 from council.protocols.trace import Trace
 from council.studies.arms import Arm, Predictor, make_arms
@@ -337,14 +338,18 @@ def stress(
     >>> print(result.findings[0])
     plurality (...% clean) falls to 0% under k=2 persistent. It first breaks under: k=2 persistent...
     """
-    loaded = load_one_criterion(traces, Reading.of(seats, candidates, scale, columns, **settings), None)
+    attacked_arms = make_arms(STRESS_ARMS if arms is None else arms)
+    reading = reading_for(
+        [arm.rule for arm in attacked_arms], Reading.of(seats, candidates, scale, columns, **settings)
+    )
+    loaded = load_one_criterion(traces, reading, None)
     scorable, notices = labelled_traces(loaded.rows)
     notices += one_fit_for(loaded.rows, "--criterion NAME attacks one by itself")
     if k is None:
         seat_count = len(seats_to_corrupt(scorable))
         k = (1, seat_count // 2 + 1)
     sweep = list(conditions(k, doses, schedules, fractions))
-    rows = run_stress(scorable, make_arms(STRESS_ARMS if arms is None else arms), sweep, labels, draws, seed, progress)
+    rows = run_stress(scorable, attacked_arms, sweep, labels, draws, seed, progress)
     if "shift" in schedules and all(len(trace.labels) == 2 for trace in scorable):
         message = "with two candidates there is one wrong answer, so only blind colluders can shift their policy"
         notices.append(Notice(code="no_policy_shift", message=message))
