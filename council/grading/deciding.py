@@ -86,9 +86,7 @@ class TableRun:
         self._output = output
         rows, questions = table.read()
         rows = replace(rows, roles=replace(rows.roles, shown=table.shown))
-        # A file of traces keeps the other columns in each row's own field.
-        readable = rows.roles.others or {column for question in questions for column in question.row}
-        require_by_columns(council.rule, readable, rows.table.name)
+        require_by_columns(council.rule, rows.roles.others, rows.table.name)
         if not council.factory.task.criterion and (column := column_named(CRITERION, table.shown)):
             message = (
                 f"one fit decides every {column!r}, so its confidence may be wrong within each; the council's key "

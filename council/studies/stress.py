@@ -9,6 +9,7 @@ import numpy as np
 from council.adversaries.plan import Adversary
 from council.adversaries.rewriting import attacked, seats_to_corrupt
 from council.aggregators._core.labelled import group_numbers
+from council.aggregators.auto.rule import require_by_columns
 from council.aggregators.llm.base import LLMAggregator
 from council.aggregators.registry import RuleSpec
 from council.base.errors import InputError
@@ -343,6 +344,8 @@ def stress(
         [arm.rule for arm in attacked_arms], Reading.of(seats, candidates, scale, columns, **settings)
     )
     loaded = load_one_criterion(traces, reading, None)
+    for arm in attacked_arms:
+        require_by_columns(arm.rule, loaded.rows.roles.others, loaded.rows.table.name)
     scorable, notices = labelled_traces(loaded.rows)
     notices += one_fit_for(loaded.rows, "--criterion NAME attacks one by itself")
     if k is None:

@@ -263,3 +263,12 @@ def test_it_goes_with_asking_less(settings):
     table, _ = gamed(300, rows=300)
     plain, biased = compare(table, arms=[settings, settings | BY]).arms
     assert biased.brier < 0.99 * plain.brier
+
+
+def test_golds_from_a_sheet_find_their_rows_when_systems_share_ids():
+    table, _ = gamed(100, rows=200)
+    table = table.assign(id=table["group"], topic=np.where(table["group"] % 2, "law", "art"))
+    sheet = table.dropna(subset="gold")[["id", "system", "gold"]]
+    rule = {"by": ["system", "topic"]}
+    found = aggregate(table.drop(columns="gold"), golds=sheet, rule=rule)
+    assert found.to_frame()["p_pass"].tolist() == aggregate(table, rule=rule).to_frame()["p_pass"].tolist()
