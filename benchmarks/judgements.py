@@ -1,4 +1,4 @@
-"""Scales, pairs, costs and base rates: python benchmarks/judgements.py DATA [scales | pairs | stakes]"""
+"""Scales, pairs, costs and base rates: python benchmarks/judgements.py DATA [scales | pairs | ties | stakes]"""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from council import Trace, aggregate, compare, make_aggregator, read_traces
+from council.protocols.tasks.pair import Pair
+from council.protocols.trace import as_task
 from council.studies.results import ArmResult
 
 LABELS = 25
@@ -78,6 +80,42 @@ def pairs(data: Path) -> None:
             print(f"{path.stem}, {labels} labels, accuracy and Brier: {'; '.join(cells)}")
 
 
+def simulated_pairs(ties: float, said: float, right: Sequence[float], by_position: float) -> list[Trace]:
+    """A share `ties` of the golds are ties. A seat says so of a share `said` of them, and of a third as many others.
+
+    Otherwise each has its chance to be `right`. A share `by_position` of all votes go to the item shown first.
+    """
+    rng = np.random.default_rng(3)
+    gold = rng.choice(3, 1000, p=[(1 - ties) / 2, (1 - ties) / 2, ties])
+    better = np.where(gold < 2, gold, rng.integers(2, size=1000))
+    table = {"gold": gold}
+    for seat, chance in enumerate(right):
+        view = np.where(rng.random(1000) < chance, better, 1 - better)
+        view[rng.random(1000) < np.where(gold == 2, said, said / 3)] = 2
+        for first, name in enumerate([f"s{seat}", f"s{seat}:swapped"]):
+            table[name] = np.where(rng.random(1000) < by_position, first, view)
+    return read_traces(pd.DataFrame(table).map(["a", "b", "tie"].__getitem__))
+
+
+def sets_with_ties(data: Path) -> Iterator[tuple[str, list[Trace]]]:
+    battles = pd.read_csv(data / "battles/arena.csv").drop(columns=["system_a", "system_b"]).tail(2000)
+    for name, table in {"Arena": battles, "Arena without GPT-4": battles.drop(columns="gpt-4-0125-preview")}.items():
+        yield name, [as_task(trace, Pair(("a", "b", "tie"))) for trace in read_traces(table)]
+    councils = {"weak": ([0.62] * 4, 0.4), "strong": ([0.85] * 3, 0.1), "uneven": ([0.95, 0.6, 0.55, 0.5], 0.2)}
+    for name, (right, by_position) in councils.items():
+        for share, said in ((0, 0.3), (0.05, 0.75), (0.35, 0.1), (0.35, 0.75)):
+            yield f"{name} seats, {share:.0%} ties, {said:.0%} said", simulated_pairs(share, said, right, by_position)
+
+
+def ties(data: Path) -> None:
+    for name, traces in sets_with_ties(data):
+        cells = []
+        for labels in (LABELS, 100):
+            ours, classes = (scores(given, labels=labels).brier for given in (traces, as_classes(traces)))
+            cells.append(f"{labels} labels {ours:.3f}, {ours / classes:.3f} of that on classes")
+        print(f"{name}, Brier: {'; '.join(cells)}")
+
+
 def stakes(data: Path) -> None:
     """The rare class is 1. Each line is scored on the rows that were not labelled."""
     table = pd.read_csv(data / "systems/summeval_rare.csv", dtype=str)
@@ -112,6 +150,6 @@ def stakes(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in (scales, pairs, stakes):
+    for part in (scales, pairs, ties, stakes):
         if part.__name__ in (sys.argv[2:] or [part.__name__]):
             part(Path(sys.argv[1]))

@@ -21,6 +21,9 @@ from council.protocols.trace import Trace
 _UNBIASED_PAIRS = 2
 # Some sets of pairs have no true tie, and in others a third are ties.
 _DEVIATION_OF_A_TIE = 2.5
+# Where some golds are ties, these are the prior odds that the seats are alike, and how much less their weights vary.
+_LOG_ODDS_OF_ALIKE_SEATS = np.log(3)
+_SPREAD_OF_ALIKE_SEATS = 0.3
 
 
 @dataclass(frozen=True)
@@ -87,17 +90,27 @@ class PairLogit(SeatLogit):
         return sorted({name for options in tally.options for name in options.classes[2:]})
 
     def hypotheses(self, data: Labelled, correlation: SeatCorrelation, has_classes: bool) -> Iterator[Hypothesis]:
-        """The priors for pairs. A seat's weight has the freedom of two, unless its second vote copies its first."""
+        """The priors for pairs. A seat's weight has the freedom of two, unless its second vote copies its first.
+
+        A gold that is a tie says little of which seat is better, and with that freedom the weights would chase the
+        ties. So if there is one, each council without a liar is also tried with seats that are alike.
+        """
         votes = data.tally.opening
         asked = data.truth.sum(axis=1)
         consistent = asked @ (votes == 1).any(axis=2) / np.maximum(asked @ (data.tally.moves_made > 0), 1)
         freedom = 2 / (1 + np.maximum(2 * consistent - 1, 0) ** COPY_POWER)
+        has_ties = data.truth[:, 2:].any()
         for hypothesis in super().hypotheses(data, correlation, has_classes):
             deviation = hypothesis.deviation | {"opening": freedom * hypothesis.deviation["opening"]}
             if "bias" in deviation:
                 deviation["bias"] = _DEVIATION_OF_A_TIE
                 deviation["tied"] = deviation["reversed"] = deviation["opening"]
             yield replace(hypothesis, deviation=deviation)
+            has_a_liar = "unanimous" in hypothesis.mean or np.min(hypothesis.mean["opening"]) < 0
+            if has_ties and not has_a_liar:
+                of_seats = deviation.keys() & {"opening", "tied", "reversed"}
+                alike = deviation | {name: _SPREAD_OF_ALIKE_SEATS * deviation[name] for name in of_seats}
+                yield replace(hypothesis, deviation=alike, log_prior=hypothesis.log_prior + _LOG_ODDS_OF_ALIKE_SEATS)
 
     def seat_parts(self, trace: Trace) -> dict[str, SeatEvidence]:
         """Each seat's answer and position bias. A seat whose two answers differ has no answer."""
