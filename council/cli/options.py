@@ -143,7 +143,8 @@ def arm_specs(text: str | None) -> list[dict[str, str]] | None:
 def one_rule(text: str) -> dict[str, str]:
     rules = arm_specs(text) or []
     if len(rules) != 1:
-        raise typer.BadParameter("give one rule; `council compare` scores several", param_hint="--rule")
+        advice = "`council compare` scores several, and + joins the columns of `by`"
+        raise typer.BadParameter(f"give one rule; {advice}", param_hint="--rule")
     return rules[0]
 
 

@@ -18,9 +18,8 @@ from council.labels.sheets import is_about_a_change
 from council.measurement.paired_means import EstimatedChange, estimate_change, total_change
 from council.measurement.quantity import Quantity, answer_of, posterior_of
 from council.measurement.rates import MeasuredValues, doubts_about, members_of, partitions_by, unrepresented_in
-from council.measurement.results import Change, GroupKey, Measurement, WorseRow, name_of
+from council.measurement.results import Change, GroupKey, Measurement, WorseRow, group_id
 from council.measurement.totals import merged
-from council.protocols.labels import label_key
 
 _MOST_LISTED = 100
 _LEAST_CHANCE_LISTED = 0.1
@@ -70,7 +69,7 @@ def with_changes(
         if criterion_at is not None and key:
             name = values.pop(criterion_at)
             return changes[name].change_of(tuple(values)) if name in changes else None
-        parts = {name: part for name in result.weights if (part := changes[name].figures.get(_key(key)))}
+        parts = {name: part for name in result.weights if (part := changes[name].figures.get(group_id(key)))}
         return _total(parts, result) if parts else None
 
     return result.with_notices(
@@ -81,10 +80,6 @@ def with_changes(
             name: changes[name].added_to(own) if name in changes else own for name, own in result.criteria.items()
         },
     )
-
-
-def _key(group: GroupKey) -> str:
-    return label_key(name_of(group))
 
 
 def _clusters(criteria: Mapping[str, Compared], by: Sequence[str]) -> dict[str, Ints]:
@@ -116,15 +111,15 @@ class _Changes:
         partitions = partitions_by(runs.new.graded.rows.table, by)
         members = members_of([x._replace(of_row=x.of_row[places]) for x in partitions])
         members[()] = np.arange(len(pairs))
-        self.figures = {_key(name): self._figure(own) for name, own in members.items()}
-        whole = self.figures[_key(())].change
+        self.figures = {group_id(name): self._figure(own) for name, own in members.items()}
+        whole = self.figures[group_id(())].change
         self.notices = [*runs.pairing.notices, *(prefixed(x, "in the old run, ") for x in runs.old.graded.rows.notices)]
         if whole.withheld:
             code = self._doubts[0].code if self._doubts else "no_interval"
             self.notices.append(Notice(code=code, message=f"the change has no interval, since {whole.withheld}"))
 
     def change_of(self, key: GroupKey) -> Change | None:
-        figure = self.figures.get(_key(key))
+        figure = self.figures.get(group_id(key))
         return figure.change if figure else None
 
     def added_to(self, result: Measurement) -> Measurement:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import chdtri, expit, log_expit, logit, ndtri, softmax, stdtr
 
-from council.aggregators._core.tally import Floats, Ints
+from council.aggregators._core.tally import Floats, Ints, Mask
 from council.measurement.prediction_powered import Interval, Mean, Sample, wilson
 
 _STEP = 0.025
@@ -33,6 +33,7 @@ _UNSEEN = 0.5
 _FALSE_ALARMS = 0.01
 # With many labels, any gap is beyond chance. One below this share of the range is not worth a warning.
 _LARGE_GAP = 0.05
+_TINY = 1e-9
 
 
 class PooledMean(NamedTuple):
@@ -47,29 +48,36 @@ class PooledMean(NamedTuple):
 
 
 class _Group(NamedTuple):
-    """A group's rows. Those to which the mean doesn't apply have no `mass`; the labels are those to which it does."""
+    """A group's rows, each with its `mass` in the mean. Those to which the mean doesn't apply have next to none.
+
+    `is_label` marks the rows that have a gold to which it does apply, and `golds` and `weights` are theirs.
+    """
 
     logits: Floats
     mass: Floats
-    unlabelled_mass: Floats
-    label_logits: Floats
+    clusters: Ints
+    is_label: Mask
     golds: Floats
     weights: Floats
-    clusters: Ints
 
     @classmethod
     def of(cls, sample: Sample) -> "_Group":
         is_labelled = ~np.isnan(sample.golds)
-        applies = np.ones(len(is_labelled)) if sample.applies is None else np.maximum(sample.applies, 1e-9)
-        counts = is_labelled if sample.gold_applies is None else sample.gold_applies
+        applies = np.ones(len(is_labelled)) if sample.applies is None else np.maximum(sample.applies, _TINY)
+        is_label = is_labelled if sample.gold_applies is None else sample.gold_applies
         predicted = np.clip(sample.predicted / applies, 0, 1)
-        logits = logit(_LEAST_DOUBT + (1 - 2 * _LEAST_DOUBT) * predicted)
-        weights = np.ones(counts.sum()) if sample.weights is None else sample.weights[counts[is_labelled]]
-        # Unequal weights make the labels tell less (Kish 1965).
-        weights = weights * weights.sum() / max(weights @ weights, 1e-9)
-        mass = np.where(is_labelled, counts + 1e-9, applies)
-        labels = (logits[counts], sample.golds[counts], weights, sample.clusters[counts])
-        return cls(logits, mass, mass * ~is_labelled, *labels)
+        return cls(
+            logits=logit(_LEAST_DOUBT + (1 - 2 * _LEAST_DOUBT) * predicted),
+            mass=np.where(is_labelled, is_label + _TINY, applies),
+            clusters=sample.clusters,
+            is_label=is_label,
+            golds=sample.golds[is_label],
+            weights=np.ones(is_label.sum()) if sample.weights is None else sample.weights[is_label[is_labelled]],
+        )
+
+    @classmethod
+    def joined(cls, groups: Sequence["_Group"]) -> "_Group":
+        return cls._make(map(np.concatenate, zip(*groups, strict=True)))
 
 
 class _Link(NamedTuple):
@@ -89,9 +97,8 @@ class _Link(NamedTuple):
 
     @classmethod
     def of(cls, groups: Sequence[_Group], is_a_rate: bool) -> "_Link":
-        logits = np.concatenate([group.label_logits for group in groups])
-        golds = np.concatenate([group.golds for group in groups])
-        clusters = np.concatenate([group.clusters for group in groups])
+        rows = _Group.joined(groups)
+        logits, golds, clusters = rows.logits[rows.is_label], rows.golds, rows.clusters[rows.is_label]
         group_of = np.repeat(np.arange(len(groups)), [len(group.golds) for group in groups])
 
         def loss(line: Floats) -> tuple[float, Floats]:
@@ -129,10 +136,42 @@ class _Link(NamedTuple):
 
 def pooled_means(samples: Sequence[Sample], own_means: Sequence[Mean | None], is_a_rate: bool) -> list[PooledMean]:
     """Each group's pooled mean. At least one of them must have a mean of its own."""
-    groups = list(map(_Group.of, samples))
+    return _pooled(list(map(_Group.of, samples)), own_means, is_a_rate)
+
+
+def pooled_totals(criteria: Sequence[Sequence[Sample]], weights: Sequence[float]) -> list[PooledMean]:
+    """Each group's pooled total over some criteria, each of which has a sample for each group.
+
+    Judges that favour a group tend to do so on every criterion. So all its rows, of all criteria, share one bias here.
+    """
+    parts = []
+    for samples, weight in zip(criteria, weights, strict=True):
+        groups = list(map(_Group.of, samples))
+        link = _Link.of(groups, is_a_rate=False)
+        # A criterion's labels speak for its rows that have none.
+        labelled = _Group.joined(groups).is_label.mean()
+        label_weight = weight * (1 - labelled + _TINY) / sum(len(group.golds) for group in groups)
+        parts.append(
+            [
+                group._replace(
+                    logits=link.intercept + link.slope * group.logits,
+                    mass=group.mass * weight / group.mass.sum(),
+                    weights=group.weights * label_weight,
+                )
+                for group in groups
+            ]
+        )
+    totals = []
+    for its_parts in zip(*parts, strict=True):
+        rows = _Group.joined(its_parts)
+        totals.append(rows._replace(mass=rows.mass * rows.mass.sum() / (rows.mass @ rows.mass)))
+    return _pooled(totals, [None] * len(totals), is_a_rate=False)
+
+
+def _pooled(groups: Sequence[_Group], own_means: Sequence[Mean | None], is_a_rate: bool) -> list[PooledMean]:
     link = _Link.of(groups, is_a_rate)
     likelihoods = np.array([_likelihood(group, link) for group in groups])
-    curves = np.array([_mean_at_each_bias(group.logits, group.mass, link) for group in groups])
+    curves = np.array([_mean_at_each_bias(group, link) for group in groups])
     levels = link.slope * np.array([np.average(group.logits, weights=group.mass) for group in groups])
     priors, if_alike = _from_the_others(likelihoods, levels - levels.mean(), curves.mean(axis=0))
     least_likely = math.exp(-chdtri(1, _FALSE_ALARMS / len(groups)) / 2)
@@ -141,8 +180,9 @@ def pooled_means(samples: Sequence[Sample], own_means: Sequence[Mean | None], is
     for number, group in enumerate(groups):
         likelihood, curve = likelihoods[number], curves[number]
         posterior = priors[number] * likelihood / (priors[number] @ likelihood)
-        sizes = np.bincount(samples[number].clusters)
-        repetition = own.repetition if (own := own_means[number]) else sizes @ sizes / sizes.sum()
+        # With nothing else known, each cluster is taken to tell as much as one row.
+        own = own_means[number]
+        repetition = own.repetition if own else _squared_totals(group.mass, group.clusters) / group.mass.sum()
         value, interval = _estimate(group, link, curve, posterior, repetition, is_a_rate)
         favour = float(if_alike[number] @ curve - curve[likelihood.argmax()])
         is_contradicted = if_alike[number] @ likelihood < least_likely and abs(favour) > _LARGE_GAP
@@ -152,15 +192,17 @@ def pooled_means(samples: Sequence[Sample], own_means: Sequence[Mean | None], is
 
 def _likelihood(group: _Group, link: _Link) -> Floats:
     """The quasi-binomial likelihood of the group's labels under each bias, with a peak of 1."""
-    shifted, level_of = link.at_each_bias(group.label_logits)
-    log = (group.weights @ group.golds) * _BIASES + np.bincount(level_of, group.weights) @ log_expit(-shifted)
+    shifted, level_of = link.at_each_bias(group.logits[group.is_label])
+    # Unequal weights make the labels tell less (Kish 1965).
+    weights = group.weights * group.weights.sum() / (group.weights @ group.weights or 1)
+    log = (weights @ group.golds) * _BIASES + np.bincount(level_of, weights) @ log_expit(-shifted)
     likelihood: Floats = np.exp((log - log.max()) / (link.dispersion * link.design_effect))
     return likelihood
 
 
-def _mean_at_each_bias(logits: Floats, mass: Floats, link: _Link) -> Floats:
-    shifted, level_of = link.at_each_bias(logits)
-    curve: Floats = np.bincount(level_of, mass) @ expit(shifted) / mass.sum()
+def _mean_at_each_bias(group: _Group, link: _Link) -> Floats:
+    shifted, level_of = link.at_each_bias(group.logits)
+    curve: Floats = np.bincount(level_of, group.mass) @ expit(shifted) / group.mass.sum()
     return curve
 
 
@@ -196,9 +238,9 @@ def _estimate(
     """The mean of the group's golds and of what is expected of its other rows, with its interval on such prompts."""
     shifted, level_of = link.at_each_bias(group.logits)
     expected = (expit(shifted) @ posterior)[level_of]
-    unlabelled = group.unlabelled_mass
+    labelled, unlabelled = group.mass[group.is_label], group.mass * ~group.is_label
     rows = group.mass.sum()
-    value = float((group.golds.sum() + unlabelled @ expected) / rows)
+    value = float((labelled @ group.golds + unlabelled @ expected) / rows)
 
     # What is unknown of the bias matters only on the rows that have no label.
     centre = curve @ posterior
@@ -206,7 +248,7 @@ def _estimate(
     shared = ndtri(0.975) * link.shared_error * (np.gradient(curve, _STEP) @ posterior)
     of_the_bias = np.hypot(ends - centre, shared) * math.sqrt(unlabelled.sum() / rows)
 
-    variation = ((group.golds - value) ** 2).sum()
+    variation = labelled @ (group.golds - value) ** 2
     variation += unlabelled @ ((expected - value) ** 2 + link.dispersion * expected * (1 - expected))
     dispersion = 1 if is_a_rate else min(1, (variation + 1) / (rows * value * (1 - value) + 1))
     of_the_prompts = np.array(wilson(value, rows / repetition / dispersion)) - value

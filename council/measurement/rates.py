@@ -17,10 +17,11 @@ from council.files.layout import checked_path
 from council.grading.cross_fitting import Graded, labels_unlike_rows
 from council.labels.checks import in_one_block, unlike_the_votes
 from council.labels.design import MAX_GROUPS, Partition, SampleDesign
+from council.measurement.pooled_rates import contradictions, with_pooled
 from council.measurement.pooling import PooledMean, pooled_means
 from council.measurement.prediction_powered import Mean, Sample, difference_interval, estimate_mean
 from council.measurement.quantity import Quantity, answer_of, posterior_of, several
-from council.measurement.results import Gap, GroupKey, Measurement, Pooled, Rate, name_of
+from council.measurement.results import Gap, GroupKey, Measurement, Rate, name_of
 from council.protocols.labels import as_label
 from council.protocols.rows import CellTable
 
@@ -104,6 +105,7 @@ class Figure(NamedTuple):
     """A rate, with what it takes to set it against another or add it to one.
 
     For each of its rows, it has the row's place, its cluster, its prompt, and its `influence` as in a `Mean`.
+    A group's figure has its `sample` if it was pooled with others.
     """
 
     rate: Rate
@@ -111,6 +113,7 @@ class Figure(NamedTuple):
     clusters: Ints
     prompts: Ints
     influence: Floats
+    sample: Sample | None = None
 
 
 class Figures(NamedTuple):
@@ -153,14 +156,17 @@ def figures_of(graded: Graded, quantity: Quantity, by: str | Sequence[str] | Non
     # A group that the labels don't speak for is the very one that the judges may treat differently.
     spoken_for = [x for x in parts if not why_not[x] and design.unrepresented[members[x]].mean() <= _MOST_UNREPRESENTED]
     pooled = _pooled({name: parts[name] for name in spoken_for}, means, quantity)
-    figures = highest_first({name: _with_pooled(own, pooled.get(name), quantity) for name, own in figures.items()})
+    for name, own in figures.items():
+        rate = with_pooled(own.rate, pooled.get(name), quantity.scale)
+        figures[name] = own._replace(rate=rate, sample=parts[name].sample if name in pooled else None)
+    figures = highest_first(figures)
     groups = {name: found.rate for name, found in figures.items()}
     columns = [partition.column for partition in partitions]
     differences = differences_between(figures)
     notices = [
         *_without_labels(values, groups),
         *doubts,
-        *_contradictions(pooled),
+        *contradictions(pooled),
         *(unrepresented or design.about_the_weights()),
         *chain.from_iterable(why_not.values()),
         *_without_verdicts(graded),
@@ -191,30 +197,6 @@ def _pooled(
         return {}
     samples = [part.sample for part in parts.values()]
     return dict(zip(parts, pooled_means(samples, own_means, quantity.is_a_rate), strict=True))
-
-
-def _with_pooled(figure: Figure, mean: PooledMean | None, quantity: Quantity) -> Figure:
-    """A group's figure with its pooled one. That is its own if it is in no pool, or if its labels contradict it."""
-    if mean is None or mean.favour:
-        pooled = Pooled(value=figure.rate.value, interval=figure.rate.interval, is_contradicted=mean is not None)
-    else:
-        low, high = map(quantity.shown, mean.interval)
-        pooled = Pooled(value=quantity.shown(mean.value), interval=(low, high))
-    return figure._replace(rate=figure.rate.model_copy(update={"pooled": pooled}))
-
-
-def _contradictions(pooled: Mapping[GroupKey, PooledMean]) -> list[Notice]:
-    higher = sorted(name_of(name) for name, mean in pooled.items() if mean.favour > 0)
-    lower = sorted(name_of(name) for name, mean in pooled.items() if mean.favour < 0)
-    if not higher + lower:
-        return []
-    sides = {"too high, as if it gamed them": higher, "too low": lower}
-    found = ", and ".join(f"{', '.join(names):.200} {side}" for side, names in sides.items() if names)
-    message = (
-        f"compared with the other groups, the judges put {found}; "
-        "such a group is not pooled, and has only its own labels, so label more of it"
-    )
-    return [notice_of("pooling_contradicted", message, groups=higher + lower, too_high=higher, too_low=lower)]
 
 
 def highest_first(figures: Mapping[GroupKey, Figure]) -> dict[GroupKey, Figure]:

@@ -11,7 +11,7 @@ from council.base.notices import Notice, WithNotices
 from council.base.settings import nearest
 from council.measurement.prediction_powered import Interval
 from council.measurement.quantity import several
-from council.protocols.labels import as_label, match_label
+from council.protocols.labels import as_label, label_key, match_label
 
 #: A group's value in the column `by`, or its values in several.
 GroupKey = str | tuple[str, ...]
@@ -199,6 +199,11 @@ def reversed_gap(gap: Gap) -> Gap:
     """The second group's value less the first's."""
     interval = (-gap.interval[1], -gap.interval[0]) if gap.interval else None
     return Gap(first=gap.second, second=gap.first, value=-gap.value, interval=interval, paired=gap.paired)
+
+
+def group_id(key: GroupKey) -> str:
+    """What a group is known by under every spelling of its name."""
+    return label_key(name_of(key))
 
 
 def name_of(key: GroupKey | list[str]) -> str:

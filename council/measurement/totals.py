@@ -14,9 +14,10 @@ from scipy.sparse.csgraph import connected_components
 from council.aggregators._core.tally import Floats, Ints
 from council.base.notices import Notice, notice_of, of_criteria
 from council.labels.design import MAX_GROUPS
+from council.measurement.pooled_rates import adding_up_to, contradictions, with_pooled
+from council.measurement.pooling import PooledMean, pooled_totals
 from council.measurement.rates import Figure, Figures, Influenced, correlations, differences_between, highest_first
-from council.measurement.results import Gap, GroupKey, Measurement, Pooled, Rate, name_of
-from council.protocols.labels import label_key
+from council.measurement.results import Gap, GroupKey, Measurement, Pooled, Rate, group_id, name_of
 from council.protocols.rows import Rows, joined
 
 
@@ -34,13 +35,21 @@ class Totals:
         counted = [criteria[name].measurement for name in weights]
         scales = {measurement.scale for measurement in counted}
         self._scale = scales.pop() if len(scales) == 1 else (0.0, 1.0)
+        self._pooled = self._pooled_totals()
+        self._move_to_the_pooled_totals()
 
     def measurement(self, by: Sequence[str], criterion_at: int | None, notices: Iterable[Notice]) -> Measurement:
         """The total, by the columns `by`. If the one at `criterion_at` is the criterion, a group is one cell."""
         measurements = {name: figures.measurement for name, figures in self._criteria.items()}
         parts = self._parts_of_groups()
         if criterion_at is None:
-            groups = highest_first({key: self._total(own) for key, own in parts.items() if own.keys() & self._weights})
+            groups = highest_first(
+                {
+                    key: self._total(own, self._pooled.get(key))
+                    for key, own in parts.items()
+                    if own.keys() & self._weights
+                }
+            )
             differences = differences_between(groups)
         else:
             groups, differences = self._cells(parts, criterion_at)
@@ -62,6 +71,7 @@ class Totals:
             notices=[
                 *notices,
                 *self._about_the_incomplete(parts),
+                *contradictions(self._pooled),
                 *of_criteria({name: measurement.notices for name, measurement in measurements.items()}),
             ],
         )
@@ -72,8 +82,39 @@ class Totals:
         parts: dict[GroupKey, dict[str, Figure]] = {}
         for name, figures in self._criteria.items():
             for key, figure in figures.groups.items():
-                parts.setdefault(spellings.setdefault(label_key(name_of(key)), key), {})[name] = figure
+                parts.setdefault(spellings.setdefault(group_id(key), key), {})[name] = figure
         return parts
+
+    def _pooled_totals(self) -> dict[GroupKey, PooledMean]:
+        """The pooled total of each group that is pooled on every criterion that counts."""
+        samples = {}
+        for key, own in self._parts_of_groups().items():
+            figures = [own[name] for name in self._weights if name in own]
+            found = [x.sample._replace(clusters=x.clusters) for x in figures if x.sample]
+            if len(found) == len(self._weights):
+                samples[key] = found
+        criteria = list(zip(*samples.values(), strict=True))
+        have_labels = all(any(np.any(sample.gold_applies) for sample in own) for own in criteria)
+        if min(len(samples), len(criteria)) < 2 or not have_labels:
+            return {}
+        return dict(zip(samples, pooled_totals(criteria, list(self._weights.values())), strict=True))
+
+    def _move_to_the_pooled_totals(self) -> None:
+        """Make each group's pooled figures on the criteria add up to its pooled total."""
+        parts = self._parts_of_groups()
+        scales = [self._criteria[name].measurement.scale for name in self._weights]
+        moved = {}
+        for key, total in self._pooled.items():
+            rates = [parts[key][name].rate for name in self._weights]
+            rates = adding_up_to(total, rates, scales, list(self._weights.values()))
+            moved[group_id(key)] = dict(zip(self._weights, rates, strict=True))
+        for name, figures in self._criteria.items():
+            groups = {
+                key: figure._replace(rate=moved.get(group_id(key), {}).get(name, figure.rate))
+                for key, figure in figures.groups.items()
+            }
+            measurement = figures.measurement.model_copy(update={"groups": {x: groups[x].rate for x in groups}})
+            self._criteria[name] = figures._replace(measurement=measurement, groups=groups)
 
     def _cells(
         self, parts: Mapping[GroupKey, Mapping[str, Figure]], criterion_at: int
@@ -91,7 +132,7 @@ class Totals:
             return cells, differences_between(cells)
         return cells, [gap for own in by_criterion.values() for gap in differences_between(highest_first(own))]
 
-    def _total(self, parts: Mapping[str, Figure]) -> Figure:
+    def _total(self, parts: Mapping[str, Figure], pooled: PooledMean | None = None) -> Figure:
         """The weighted mean of one group's figures."""
         names = [name for name in parts if name in self._weights]
         figures = [parts[name] for name in names]
@@ -131,8 +172,10 @@ class Totals:
             width=None,
             more_labels=None,
             withheld=next(causes, None) if any(rate.labels for rate in rates) else None,
-            pooled=_pooled_total([rate.pooled for rate in rates if rate.pooled], weighted),
+            pooled=_sum_of_pooled([rate.pooled for rate in rates if rate.pooled], weighted),
         )
+        if pooled:
+            rate = with_pooled(rate, pooled, self._scale)
         clusters = np.concatenate([figure.clusters for figure in figures])
         return Figure(rate, rows, clusters, np.concatenate([figure.prompts for figure in figures]), influence)
 
@@ -149,8 +192,8 @@ class Totals:
         return [notice_of("not_scored", message, groups=names)]
 
 
-def _pooled_total(parts: Sequence[Pooled], weighted: Callable[[Iterable[float]], Floats]) -> Pooled | None:
-    """The total of a group's pooled figures. Judges that favour it may do so on every criterion, so the ends add up."""
+def _sum_of_pooled(parts: Sequence[Pooled], weighted: Callable[[Iterable[float]], Floats]) -> Pooled | None:
+    """The sum of a group's pooled figures, for want of a pooled total. They may err together, so the ends add up."""
     if not parts:
         return None
     interval = None

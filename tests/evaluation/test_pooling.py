@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 from council import measure
-from council.measurement.pooling import pooled_means
+from council.measurement.pooling import pooled_means, pooled_totals
 from council.measurement.prediction_powered import Sample, estimate_mean
 from tests.world import codes
 
@@ -161,11 +161,43 @@ def test_no_labels_or_picked_labels_give_no_pooled_interval():
             assert (rate.pooled.value, rate.pooled.interval) == (rate.value, None)
 
 
-def test_a_total_adds_up_its_criteria():
-    votes = pd.concat([table(seed).assign(criterion=name) for seed, name in enumerate(["tone", "facts"])])
+def rubric(labels, gamed=0.0, seed=0):
+    names = enumerate(["tone", "facts", "safety"], 3 * seed)
+    return pd.concat([table(number, labels, gamed).assign(criterion=name) for number, name in names])
+
+
+def test_the_criteria_add_up_to_the_total():
+    votes = rubric(60)
     result = measure(votes, of="pass", by="system", weights={"facts": 3})
-    cells = measure(votes, of="pass", by=["system", "criterion"]).groups
-    tone, facts = (np.array([x.value, *x.interval]) for x in (cells["s3", "tone"].pooled, cells["s3", "facts"].pooled))
-    total = result.groups["s3"].pooled
-    assert (total.value, *total.interval) == pytest.approx(tuple(tone / 4 + 3 * facts / 4))
+    cells = measure(votes, of="pass", by=["system", "criterion"], weights={"facts": 3}).groups
     assert result.pooled is None
+    for system, total in result.groups.items():
+        parts = {name: own.groups[system].pooled for name, own in result.criteria.items()}
+        assert parts == {name: cells[system, name].pooled for name in parts}
+        assert total.pooled.value == pytest.approx(sum(result.weights[name] * parts[name].value for name in parts))
+        assert total.pooled.interval[0] < RATES[int(system[1])] < total.pooled.interval[1]
+        assert np.ptp(total.pooled.interval) < 0.6 * np.ptp(total.interval)
+
+
+def test_a_system_that_games_every_criterion_is_flagged_by_all_its_labels():
+    result = measure(rubric(120, gamed=0.7), of="pass", by="system")
+    assert [name for name, rate in result.groups.items() if rate.pooled.is_contradicted] == ["s0"]
+    for own in (result, *result.criteria.values()):
+        assert own.groups["s0"].pooled.value == own.groups["s0"].value
+
+
+@pytest.mark.parametrize("whole_rows", [False, True])
+def test_pooled_totals_hold_when_the_criteria_err_together(whole_rows):
+    held = []
+    prompts = np.arange(PROMPTS)
+    for seed in range(20):
+        rng, golds, votes = simulated(seed)
+        are_labelled = rng.random((1 if whole_rows else 3, *golds.shape)) < 0.04
+        predicted = expit(2 * votes.sum(axis=0) - 2.6)
+        criteria = [
+            [Sample(*x, prompts, prompts) for x in zip(predicted, np.where(own, golds, np.nan), strict=True)]
+            for own in np.broadcast_to(are_labelled, (3, *golds.shape))
+        ]
+        totals = pooled_totals(criteria, [0.5, 0.3, 0.2])
+        held += [x.interval[0] <= truth <= x.interval[1] for x, truth in zip(totals, RATES, strict=True)]
+    assert np.mean(held) >= 0.93
