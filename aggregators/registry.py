@@ -1,5 +1,6 @@
 """Decision rules by name."""
 
+import re
 from collections.abc import Mapping
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
@@ -11,8 +12,10 @@ from council.base.errors import InputError
 from council.base.settings import build, nearest
 
 DEFAULT = "auto"
+# A colon that `key=` follows: the first in "moa:model=ollama/qwen3:8b", but not the second.
+_BEFORE_A_SETTING = re.compile(r":(?=\w+=)")
 
-#: A name, a mapping as in a council file, or a rule.
+#: A name with any settings, as in `auto:by=system`; a mapping as in a council file; or a rule.
 RuleSpec = str | Mapping[str, Any] | Aggregator
 
 # Named by path, so that a rule's libraries are imported only when it is used.
@@ -57,9 +60,15 @@ def make_aggregator(name: str, /, **settings: Any) -> Aggregator:
     return adopt(build(name, installed[name].load(), settings), name)
 
 
+def settings_in(text: str) -> dict[str, str]:
+    """A rule such as `bda-shared:b=0.6:s=8`, as the mapping that a council file would have."""
+    name, *settings = _BEFORE_A_SETTING.split(text)
+    return {"name": name} | dict(setting.split("=", 1) for setting in settings)
+
+
 def rule_from(spec: RuleSpec) -> Aggregator:
     if isinstance(spec, str):
-        return make_aggregator(spec)
+        spec = settings_in(spec)
     if isinstance(spec, Mapping):
         settings = dict(spec)
         return make_aggregator(str(settings.pop("name", DEFAULT)), **settings)

@@ -155,7 +155,7 @@ def sample(
         raise typer.BadParameter("it is for --against; for more rows, draw a larger sheet", param_hint="--golds")
     else:
         sampled = write_sample(source, output, size, seed, reading.layout, reading.seats, criteria or ())
-        commands = "`council decide`, `aggregate` or `measure`"
+        commands = "`council decide`, `aggregate`, `measure` or `rank`"
         hidden = f", without the votes in {', '.join(sampled.hidden):.200}" if sampled.hidden else ""
         print(plain(f"Wrote {sampled.drawn:,} of {sampled.of:,} rows to {output}{hidden}."))
     to_fill = f"column{'s' * (len(sampled.gold_columns) > 1)} {', '.join(f'`{name}`' for name in sampled.gold_columns)}"
@@ -188,6 +188,9 @@ def measure(
     lower_is_better: Annotated[
         bool, typer.Option("--lower-is-better", help="A rise is what is worse, as with --of fail.")
     ] = False,
+    paired_only: Annotated[
+        bool, typer.Option("--paired-only", help="Old rows were left out on purpose: gate on the rest.")
+    ] = False,
     seats: Seats = None,
     candidates: VoteCandidates = None,
     columns: ColumnNames = None,
@@ -215,6 +218,7 @@ def measure(
             against=against,
             no_worse_than=no_worse_than,
             lower_is_better=lower_is_better,
+            paired_only=paired_only,
             at_least=at_least,
             width=width,
             weights=class_values(weights, "--weights", "NAME"),

@@ -8,8 +8,6 @@ import typer
 
 N = TypeVar("N", int, float)
 
-# A colon that `key=` follows: the first in "moa:model=ollama/qwen3:8b", but not the second.
-_BEFORE_A_SETTING = re.compile(r":(?=\w+=)")
 # "1..5" or "1-5", with its ends as its groups.
 _RANGE = re.compile(r"\s*(-?\d{1,4})\s*(?:\.\.|-)\s*(-?\d{1,4})\s*")
 
@@ -130,14 +128,10 @@ def prices_of(pairs: list[str] | None) -> dict[str, Any]:
 
 def arm_specs(text: str | None) -> list[dict[str, str]] | None:
     """Parse rules such as `bda-shared:b=0.6:s=8` into the mappings that a council file would have."""
+    from council.aggregators.registry import settings_in
+
     arms = listed(text)
-    if arms is None:
-        return None
-    specs = []
-    for arm in arms:
-        name, *settings = _BEFORE_A_SETTING.split(arm)
-        specs.append({"name": name} | dict(setting.split("=", 1) for setting in settings))
-    return specs
+    return None if arms is None else list(map(settings_in, arms))
 
 
 def one_rule(text: str) -> dict[str, str]:

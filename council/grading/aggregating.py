@@ -57,7 +57,7 @@ def aggregate(
         votes: A table with a column for each seat, or with a row for each vote (task, worker, label): a file, a data
             frame or rows. On a pair, `NAME:swapped` is seat NAME's vote in the other order. Or traces.
         output: Where to save the verdict table, as `Verdicts.save` does.
-        rule: A rule's name, a mapping with its `name` and settings, or an `Aggregator`.
+        rule: A rule as in `--rule`, a mapping with its `name` and settings, or an `Aggregator`.
         seats: The seats to keep. Other columns are then only carried along.
         candidates: The candidates of votes that list none. By default, every answer that a seat gave.
         scale: Instead, the levels that the votes are ratings on, from lowest to highest. Each verdict has a `score`.

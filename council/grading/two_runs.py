@@ -27,11 +27,19 @@ def runs_of(old: Criteria, new: Criteria, by: Sequence[str] = ()) -> tuple[dict[
     names = {name: column_named(name, old.parts) for name in new.parts}
     runs = {name: _labelled(old.parts[own], new.parts[name], by) for name, own in names.items() if own is not None}
     if not runs:
-        listed = (", ".join(run.parts) if WHOLE not in run.parts else "none" for run in (new, old))
-        raise InputError("the runs share no criterion: the new has {:.200}, and the old {:.200}".format(*listed))
+        now, then = (", ".join(run.parts) or "a single question" for run in (new, old))
+        advice = "; choose one with --criterion" if WHOLE in {*new.parts, *old.parts} else ""
+        raise InputError(f"the runs' criteria differ: the new has {now:.200}, and the old {then:.200}{advice}")
     lone = [*(name for name in new.parts if name not in runs), *(x for x in old.parts if x not in names.values())]
     message = f"only one of the runs has {', '.join(lone):.200}, so no change is known there"
     return runs, [notice_of("rows_not_paired", message, criteria=lone)] if lone else []
+
+
+def require_the_criteria_of(old: Criteria, new: Criteria) -> None:
+    """Refuse a gate on a run that has lost a criterion, since that may be the one that got worse."""
+    before, after = (run.parts[WHOLE].loaded.rows.criteria if WHOLE in run.parts else run.parts for run in (old, new))
+    if after and (lost := [name for name in before if not column_named(name, after)]):
+        raise InputError(f"the new run lacks the criterion {lost[0]:.80}; if that is meant, say --paired-only")
 
 
 def _labelled(old: Part, new: Part, by: Sequence[str]) -> Runs:

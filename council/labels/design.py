@@ -5,7 +5,7 @@ Calibration, abstention, rates and gates all go by this one account.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import chdtrc, pdtr
@@ -163,7 +163,11 @@ class SampleDesign:
                     f"the labels don't speak for rows whose {column} is {', '.join(short):.200}: those have far fewer "
                     f"than a random draw would give; label at least {_ENOUGH_LABELS} of each"
                 )
-                notices.append(notice_of("rows_not_represented", message, column=column, values=short))
+                data: dict[str, Any] = {"column": column, "values": short}
+                if column == _STATE and "unchanged" in short:
+                    message = "too few unchanged rows have a label; `council sample` without --against draws some"
+                    data["of_changed_rows"] = True
+                notices.append(notice_of("rows_not_represented", message, **data))
         return notices
 
     def about_the_weights(self) -> list[Notice]:

@@ -34,12 +34,14 @@ class Pairing:
         column: The one that names the prompt.
         within: Those in which a pair's rows agree too, such as the system.
         compared: Those that hold what was judged. There are none if the tables don't hold it.
+        lost: The rows of the old run that have no partner.
     """
 
     pairs: list[Pair]
     column: str
     within: list[str]
     compared: list[str]
+    lost: list[int]
     notices: list[Notice]
 
     @cached_property
@@ -66,7 +68,8 @@ def paired(old: Rows, new: Rows, by: Sequence[str] = ()) -> Pairing:
 
     def by_column(column: str, *prompts: Sequence[str]) -> Pairing:
         before, after = (side._replace(prompts=own) for side, own in zip(sides, prompts, strict=True))
-        return Pairing(list(_pairs(before, after, bool(compared))), column, within, compared, [])
+        pairs = list(_pairs(before, after, bool(compared)))
+        return Pairing(pairs, column, within, compared, sorted({*range(len(old))} - {x.old for x in pairs}), [])
 
     found = (by_column(*possible) for possible in _possible_prompts(old, new, sides[1].within))
     best = next((pairing for pairing in found if pairing.pairs), None)
@@ -198,8 +201,8 @@ def _about_the_unpaired(pairing: Pairing, old: Rows, new: Rows) -> list[Notice]:
     only_old, only_new = (len(rows) - len(pairing.pairs) for rows in (old, new))
     if not (only_old or only_new):
         return []
-    rows, places = (old, {x.old for x in pairing.pairs}) if only_old else (new, {x.new for x in pairing.pairs})
-    first = next(row for row in range(len(rows)) if row not in places)
+    rows = old if only_old else new
+    first = min(pairing.lost or {*range(len(new))} - {pair.new for pair in pairing.pairs})
     message = (
         f"{only_old:,} rows of the old run and {only_new:,} of the new have no partner with the same "
         f"{' and '.join([pairing.column, *pairing.within]):.200}, and are left out of the change; the first is row "
@@ -211,8 +214,8 @@ def _about_the_unpaired(pairing: Pairing, old: Rows, new: Rows) -> list[Notice]:
 def _about_the_texts(pairing: Pairing, old: Rows, new: Rows) -> list[Notice]:
     if not pairing.compared:
         message = (
-            "the tables don't both hold what was judged, in a column such as `answer`, and equal votes prove nothing; "
-            "so every row counts as changed, and a label speaks for its own run alone"
+            "the tables don't both hold what was judged, in a column such as `response`, and equal votes prove "
+            "nothing; so every row counts as changed, and a label speaks for its own run alone"
         )
         return [Notice(code="changes_assumed", message=message)]
     if old.roles.shown or new.roles.shown:

@@ -131,9 +131,15 @@ class Sheet:
         for place, key in enumerate(keys):
             is_new = bool((int(key[1]) + int(key[2][-1], 16)) % 2) if key and key[0][0] != "r" else None
             self._runs[is_new].add(place)
+        self._pairing: Pairing | None = None
 
     def between(self, old: Rows, new: Rows, pairing: Pairing) -> Divided:
         """The lines, each for the run whose answer it is about."""
+        sheet = copy(self)
+        sheet._pairing = pairing
+        return sheet._divided(old, new, pairing)
+
+    def _divided(self, old: Rows, new: Rows, pairing: Pairing) -> Divided:
         before, after = self._matched(old), self._matched(new)
         partners = {pair.old: pair.new for pair in pairing.pairs if not pair.is_changed}
         for_old, for_new = set(before.found), set(after.found)
@@ -217,12 +223,21 @@ class Sheet:
             matching.by(_values_of([*ours, *systems, *judged]), _values_of([*theirs, *systems, *judged]))
         if has_the_text and roles.shown:
             matching.by(_values_of([*systems, *judged]), _values_of([*systems, *judged]))
+        # Between runs, ids and a system's name may be new each time. So lines are also known as the pairs are.
+        pairing = self._pairing
+        prompt = [pairing.column, *pairing.within] if pairing and pairing.compared else []
+        answer = [*prompt, *pairing.compared] if pairing else []
+        is_as_paired = bool(answer) and self._shared(answer) == answer
+        if is_as_paired:
+            matching.by(_values_of(answer), _values_of(answer), any_will_do=True)
         found = dict(matching.found)
         if has_ids:
             matching.by(_values_of([*ours, *systems]), _values_of([*theirs, *systems]))
+        if is_as_paired:
+            matching.by(_values_of(prompt), _values_of(prompt), any_will_do=True)
         changed = {place: row for place, row in matching.found.items() if place not in found}
 
-        notices = self._about_the_changed(changed, table, judged)
+        notices = self._about_the_changed(changed, table, [*judged, *answer])
         if redrawn := [place for place, row in found.items() if self._has_other_pictures(place, row, rows)]:
             changed |= {place: found.pop(place) for place in redrawn}
             message = (
@@ -292,10 +307,16 @@ class _Matching:
     rows: Rows
     found: dict[int, int]
 
-    def by(self, in_the_sheet: Callable[[Cells], object], in_the_table: Callable[[Cells], object]) -> None:
+    def by(
+        self,
+        in_the_sheet: Callable[[Cells], object],
+        in_the_table: Callable[[Cells], object],
+        any_will_do: bool = False,
+    ) -> None:
         """Match the remaining rows by a value that they have in both the sheet and the table.
 
-        The sheet's may be a list of values, any of which will do.
+        The sheet's may be a list of values, each of which is tried. Unlike rows with one value are refused, unless
+        `any_will_do`.
         """
         wanted = defaultdict(list)
         for place, (row, _) in enumerate(self.labelled):
@@ -305,7 +326,7 @@ class _Matching:
         for number in range(len(self.rows)) if wanted else ():
             for place in wanted.get(in_the_table(self.rows.table[number]), ()):
                 first = self.found.setdefault(place, number)
-                if first != number and not self._are_alike(first, number):
+                if first != number and not (any_will_do or self._are_alike(first, number)):
                     raise InputError(
                         f"{self.labelled[place][0].place}: this matches rows {first + 1} and {number + 1} of the "
                         "table, which differ; add a column that tells them apart"

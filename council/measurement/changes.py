@@ -1,5 +1,6 @@
 """Each figure's change from an old run, why any has no interval, and the rows that most likely got worse."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -8,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from council.aggregators._core.tally import Ints
-from council.base.cells import numbered, plain_text
+from council.base.cells import column_named, numbered, plain_text
 from council.base.notices import Notice, of_criteria, prefixed
+from council.files.fingerprints import comparable_text
 from council.grading.cross_fitting import Graded
 from council.labels.checks import in_one_block
 from council.labels.design import SampleDesign
@@ -20,6 +22,7 @@ from council.measurement.quantity import Quantity, answer_of, posterior_of
 from council.measurement.rates import MeasuredValues, doubts_about, members_of, partitions_by, unrepresented_in
 from council.measurement.results import Change, GroupKey, Measurement, WorseRow, group_id
 from council.measurement.totals import merged
+from council.protocols.rows import Rows
 
 _MOST_LISTED = 100
 _LEAST_CHANCE_LISTED = 0.1
@@ -111,7 +114,8 @@ class _Changes:
         partitions = partitions_by(runs.new.graded.rows.table, by)
         members = members_of([x._replace(of_row=x.of_row[places]) for x in partitions])
         members[()] = np.arange(len(pairs))
-        self.figures = {group_id(name): self._figure(own) for name, own in members.items()}
+        lost = _lost_by_group(runs, by, members)
+        self.figures = {group_id(name): self._figure(own, lost[name]) for name, own in members.items()}
         whole = self.figures[group_id(())].change
         self.notices = [*runs.pairing.notices, *(prefixed(x, "in the old run, ") for x in runs.old.graded.rows.notices)]
         if whole.withheld:
@@ -142,7 +146,7 @@ class _Changes:
         values = values.within(places)
         return replace(values, design=replace(values.design, clusters=clusters))
 
-    def _figure(self, some: Ints) -> _Figure:
+    def _figure(self, some: Ints, lost: int) -> _Figure:
         old, new, is_changed = self._old.within(some), self._new.within(some), self._is_changed[some]
         before, after = (run.within(np.flatnonzero(is_changed)) for run in (old, new))
         why_not = [doubt.message for doubt in self._doubts]
@@ -164,6 +168,8 @@ class _Changes:
             **_shown(estimate, quantity.span),
             pairs=len(some),
             changed=int(is_changed.sum()),
+            # A mean that excludes rows is over fewer, and all the lost ones may have applied.
+            lost=lost and lost / (lost + float(old.applies.sum())),
             labels=before.design.labels + after.design.labels,
             withheld=withheld,
             paired_by=self._runs.pairing.column,
@@ -201,6 +207,21 @@ class _Changes:
         return dict(sorted(found.items(), key=lambda item: -item[1].chance))
 
 
+def _lost_by_group(runs: Compared, by: Sequence[str], members: Mapping[GroupKey, Ints]) -> dict[GroupKey, int]:
+    """How many old rows of each group have no partner. A column that only the new run has tells none apart."""
+    old, new, pairing = runs
+    columns = [name for name in by if column_named(name, pairing.within)]
+
+    def groups_in(rows: Rows) -> list[tuple[str, ...]]:
+        cells = [list(map(comparable_text, rows.table.column(name))) for name in columns]
+        return [tuple(own[row] for own in cells) for row in range(len(rows))]
+
+    before, after = groups_in(old.graded.rows), groups_in(new.graded.rows)
+    lost = Counter(before[row] for row in pairing.lost)
+    of_groups = {name: lost[after[pairing.pairs[own[0]].new]] for name, own in members.items()}
+    return of_groups | {(): len(pairing.lost)}
+
+
 def _chances(run: Run, row: int) -> list[tuple[float, float]]:
     """Each value that a row may count for, with its chance."""
     gold = run.graded.rows.gold_labels[row]
@@ -211,12 +232,14 @@ def _chances(run: Run, row: int) -> list[tuple[float, float]]:
 def _total(parts: Mapping[str, _Figure], result: Measurement) -> Change:
     """The change in the criteria's weighted total. Its interval is recovered from theirs, as that of a total is."""
     changes = [part.change for part in parts.values()]
-    total = total_change([part.estimate for part in parts.values()], np.array([result.weights[x] for x in parts]))
+    weights = np.array([result.weights[name] for name in parts])
+    total = total_change([part.estimate for part in parts.values()], weights)
     lacking = [f"on {name}, {part.change.withheld}" for name, part in parts.items() if part.change.withheld]
     worse = (row.model_copy(update={"criterion": name}) for name, part in parts.items() for row in part.change.worse)
     update = {
         **_shown(total, result.scale[1] - result.scale[0] if result.scale else 1),
         **{count: max(getattr(change, count) for change in changes) for count in ("pairs", "changed", "labels")},
+        "lost": float(np.average([change.lost for change in changes], weights=weights)),
         "withheld": next(iter(lacking), None),
         "worse": sorted(worse, key=lambda row: -row.chance)[:_MOST_LISTED],
     }

@@ -19,11 +19,11 @@ class GateError(CouncilError, AssertionError):
         return str(self.args[0])
 
 
-def require(result: Measurement, at_least: float | None, no_worse_than: float | None) -> None:
+def require(result: Measurement, at_least: float | None, no_worse_than: float | None, paired_only: bool) -> None:
     """Fail unless the gates that are asked for hold: with groups, for each of them."""
     failures = [
         *([] if at_least is None else _short_of(result, at_least)),
-        *([] if no_worse_than is None else _worse_than(result, no_worse_than)),
+        *([] if no_worse_than is None else _worse_than(result, no_worse_than, paired_only)),
     ]
     if failures:
         raise GateError("; and ".join(failures), result)
@@ -48,12 +48,12 @@ def _short_of(result: Measurement, floor: float) -> list[str]:
     return [f"at least {in_words.amount(result, floor)} is not shown for {names:.500}{why}"] if short else []
 
 
-def _worse_than(result: Measurement, margin: float) -> list[str]:
+def _worse_than(result: Measurement, margin: float, paired_only: bool) -> list[str]:
     lowest, highest = result.scale or (0, 1)
     rates = _gated(result, "--no-worse-than", margin, 0, highest - lowest)
     short = {name: x.change for name, x in rates.items() if not x.change or x.change.worst > margin + _ROUNDING}
     if not short:
-        return []
+        return [] if paired_only else _too_many_lost(result, rates, margin, highest - lowest)
     names = ", ".join(f"{name_of(name)} ({change_span(result, change)})" for name, change in short.items())
     changes = list(filter(None, short.values()))
     why = next((f", since {change.withheld}" for change in changes if change.withheld), "")
@@ -63,6 +63,19 @@ def _worse_than(result: Measurement, margin: float) -> list[str]:
     worse = sorted((row for change in changes for row in change.worse), key=lambda row: -row.chance)
     ids = list(dict.fromkeys(f"{row.id:.80}" for row in worse))[:_ROWS_NAMED]
     return [f"{message}; most likely worse: {', '.join(ids)}" if ids else message]
+
+
+def _too_many_lost(result: Measurement, rates: dict[GroupKey, Rate], margin: float, span: float) -> list[str]:
+    """A failure if the margin holds only without the old rows that the new run lacks, which may be its failures."""
+    # A group that is lost whole shows only in the table's own change.
+    for name, rate in [*rates.items(), ("the table", result)]:
+        change = rate.change
+        if change and change.lost and change.lost * span + (1 - change.lost) * change.worst > margin + _ROUNDING:
+            return [
+                f"the new run lacks {change.lost:.1%} of the old rows of {name_of(name):.80}, and if those got worse "
+                "the margin may be broken; if they were left out on purpose, say --paired-only"
+            ]
+    return []
 
 
 def change_span(result: Measurement, change: Change | None) -> str:

@@ -16,7 +16,6 @@ from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.base.notices import Notice, WithNotices, notice_of
 from council.base.settings import nearest
-from council.calibration.coverage import FEWEST_LABELS
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
 from council.files.votes.non_seat_columns import seats_that_know_the_gold
@@ -27,6 +26,7 @@ from council.labels.sheets import GoldSource
 from council.measurement.battles import Votes, read_battles
 from council.measurement.bradley_terry import Battles, Ratings, rate
 from council.measurement.prediction_powered import Interval
+from council.measurement.rates import gap_of_the_labelled
 from council.protocols.labels import as_label, match_label
 
 #: Elo points to a logit: 400 points are odds of ten to one.
@@ -34,8 +34,6 @@ ELO = 400 / math.log(10)
 MEAN_RATING = 1000
 # With fewer labels, the judges' bias would be known from its prior and not from them.
 _FEWEST_TO_CORRECT_BY = 20
-# Labels are called picked only on strong evidence of a large difference.
-_LARGE_GAP, _STANDARD_ERRORS = 0.08, 4.0
 
 
 class Standing(Frozen):
@@ -221,16 +219,12 @@ def _sign_of_picking(battles: Battles, design: SampleDesign, systems: Collection
                 f"the labels lean to some values of {stratum.column!r:.80} (--column ignore=NAME sets a column aside)"
             )
     judged = battles.within(battles.voters > 0)
-    labels = judged.is_labelled
-    if min(labels.sum(), (~labels).sum()) < FEWEST_LABELS:
+    if not len(judged.voters):
         return None
-    contrast = np.where(labels, 1 / labels.sum(), -1 / (~labels).sum())
+    unweighted = replace(design.within(np.flatnonzero(battles.voters)), strata=[])
     signs = {"agree": abs(2 * judged.by_the_judges - 1), "vote": judged.voters / judged.voters.max()}
     for verb, values in signs.items():
-        gap = contrast @ values
-        by_cluster = np.bincount(judged.clusters, contrast * (values - values.mean()))
-        error = max(values.std() * np.linalg.norm(contrast), np.linalg.norm(by_cluster))
-        if abs(gap) > max(_LARGE_GAP, _STANDARD_ERRORS * error):
+        if gap := gap_of_the_labelled(values, unweighted):
             return f"the judges {verb} far {'more' if gap > 0 else 'less'} often on the labelled rows than on the rest"
     return None
 

@@ -15,7 +15,7 @@ from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
 from council.grading.cross_fitting import Graded
 from council.grading.sources import WHOLE, Criteria, Part, load_parts, rule_of, standing_verdicts
-from council.grading.two_runs import runs_of
+from council.grading.two_runs import require_the_criteria_of, runs_of
 from council.grading.verdicts import Verdicts
 from council.labels.pairing import Pairing
 from council.labels.sheets import GoldSource
@@ -41,6 +41,7 @@ def measure(
     against: Traces | Verdicts | None = None,
     no_worse_than: float | None = None,
     lower_is_better: bool = False,
+    paired_only: bool = False,
     at_least: float | None = None,
     width: float | None = None,
     weights: Mapping[str, float] | None = None,
@@ -70,6 +71,7 @@ def measure(
         against: An old run, of any kind that `source` may be. Each figure then has its `change` from that run.
         no_worse_than: A gate on the change: by how much the new run may be worse, such as 0.03.
         lower_is_better: Whether a rise is what is worse, as in the rate of `fail`.
+        paired_only: Whether old rows and criteria were left out on purpose. Otherwise the gate counts them as worse.
         at_least: A gate on the figure itself: what the low end of its interval must reach.
         width: The width of interval that you want, end to end, such as 0.05. By default, halfway from the present
             one to that with every row labelled.
@@ -98,15 +100,18 @@ def measure(
     grouping = list(map(as_label, several(by)))
     names = [CRITERION, *reading.layout.mapped.get(CRITERION, ())]
     within = [column for column in grouping if not column_named(column, names)]
-    if against is None and (no_worse_than is not None or lower_is_better):
-        raise InputError("--no-worse-than and --lower-is-better are about a change; name the old run with --against")
+    if against is None and (no_worse_than is not None or lower_is_better or paired_only):
+        flags = "--no-worse-than, --lower-is-better and --paired-only"
+        raise InputError(f"{flags} are about a change; name the old run with --against")
     of_the_whole = within if reading.layout.criterion else grouping
 
     def loaded(run: Traces | Verdicts) -> Criteria:
         return load_parts(run, grouped_by(within, reading), golds, against is None, grouped_by(of_the_whole, reading))
 
-    new = loaded(source)
-    criteria, notices = _judged(new, None if against is None else loaded(against), within)
+    new, old = loaded(source), None if against is None else loaded(against)
+    if old and no_worse_than is not None and not paired_only:
+        require_the_criteria_of(old, new)
+    criteria, notices = _judged(new, old, within)
     whole = criteria.pop(WHOLE, None)
     if whole:
         criteria = {name: whole.within(name) for name in whole.graded.rows.criteria}
@@ -114,52 +119,67 @@ def measure(
         message = "without the table's .meta.json, its criteria weigh the same; give any other --weights again"
         notices.append(Notice(code="record_not_used", message=message))
 
-    if whole and not (criteria and weights):
-        if weights:
-            raise InputError("`weights` are for criteria, and these verdicts are on one question")
-        quantity = Quantity.asked(whole.graded, of, whole.declared, excluding, whole.criterion)
-
-        def measurement(own: _Judged, by: Sequence[str]) -> Measurement:
-            found, runs = measured(own.graded, quantity, by, width), own.compared(quantity)
-            return with_changes(found, {WHOLE: runs}, by, lower_is_better) if runs else found
-
-        each = {name: measurement(own, within) for name, own in criteria.items()}
-        result = measurement(whole, of_the_whole).model_copy(update={"criteria": each})
+    asked = _Asked(of, excluding, within, width, lower_is_better)
+    if criteria and (weights or not whole):
+        result = _total(criteria, asked, grouping, weights or {}, notices)
+    elif whole and not weights:
+        result = _of_one_question(whole, criteria, asked, of_the_whole)
     else:
-        criterion_at = next((place for place, column in enumerate(grouping) if column not in within), None)
-        totals, quantities, unscored = _totals(criteria, weights, of, excluding, within, width)
-        result = totals.measurement(grouping, criterion_at, [*notices, *unscored])
-        compared = {name: runs for name, own in quantities.items() if (runs := criteria[name].compared(own))}
-        if against is not None:
-            if lone := [name for name in result.weights if name not in compared]:
-                raise InputError(
-                    f"the old run lacks {lone[0]:.80}, so the totals differ; say --weights {lone[0]:.80}=0"
-                )
-            result = with_changes(result, compared, within, lower_is_better, criterion_at)
-    require(result, at_least, no_worse_than)
+        raise InputError("`weights` are for criteria, and these verdicts are on one question")
+    require(result, at_least, no_worse_than, paired_only)
     return result
 
 
-def _totals(
+class _Asked(NamedTuple):
+    """What `measure` was asked for. The groups `within` a criterion are by these columns."""
+
+    of: object
+    excluding: object
+    within: Sequence[str]
+    width: float | None
+    lower_is_better: bool
+
+
+def _of_one_question(
+    whole: "_Judged", criteria: Mapping[str, "_Judged"], asked: _Asked, by: Sequence[str]
+) -> Measurement:
+    """The figure of a table that has a verdict a line, with that of any of its `criteria`."""
+    quantity = Quantity.asked(whole.graded, asked.of, whole.declared, asked.excluding, whole.criterion)
+
+    def measurement(own: _Judged, by: Sequence[str]) -> Measurement:
+        found, runs = measured(own.graded, quantity, by, asked.width), own.compared(quantity)
+        return with_changes(found, {WHOLE: runs}, by, asked.lower_is_better) if runs else found
+
+    each = {name: measurement(own, asked.within) for name, own in criteria.items()}
+    return measurement(whole, by).model_copy(update={"criteria": each})
+
+
+def _total(
     criteria: Mapping[str, "_Judged"],
-    weights: Mapping[str, float] | None,
-    of: object,
-    excluding: object,
-    within: Sequence[str],
-    width: float | None,
-) -> tuple[Totals, dict[str, Quantity], list[Notice]]:
-    """The criteria's figures, what was measured on each, and a notice of any that is left out."""
-    weight_of = _weights(criteria, weights or {})
-    quantities, unscored = _quantities(_with_verdicts(criteria, weight_of), of, excluding)
+    asked: _Asked,
+    by: Sequence[str],
+    weights: Mapping[str, float],
+    notices: Sequence[Notice],
+) -> Measurement:
+    """The criteria's weighted total, with each one's own figure."""
+    weight_of = _weights(criteria, weights)
+    quantities, unscored = _quantities(_with_verdicts(criteria, weight_of), asked.of, asked.excluding)
     counted = {name: weight_of[name] for name in quantities if weight_of[name]}
     if not counted:
         raise InputError(f"weights: those of {', '.join(quantities):.200} are all 0, so there is no total")
     figures = {}
     for name, quantity in quantities.items():
         with blamed(f"criterion {name:.80}"):
-            figures[name] = figures_of(criteria[name].graded, quantity, within, width)
+            figures[name] = figures_of(criteria[name].graded, quantity, asked.within, asked.width)
     rows = {name: criteria[name].graded.rows for name in figures}
-    return Totals(figures, rows, counted), quantities, unscored
+    criterion_at = next((place for place, column in enumerate(by) if column not in asked.within), None)
+    result = Totals(figures, rows, counted).measurement(by, criterion_at, [*notices, *unscored])
+    if not any(own.against for own in criteria.values()):
+        return result
+    compared = {name: runs for name, own in quantities.items() if (runs := criteria[name].compared(own))}
+    if lone := [name for name in counted if name not in compared]:
+        raise InputError(f"the old run lacks {lone[0]:.80}, so the totals differ; say --weights {lone[0]:.80}=0")
+    return with_changes(result, compared, asked.within, asked.lower_is_better, criterion_at)
 
 
 class _Judged(NamedTuple):
@@ -180,7 +200,9 @@ class _Judged(NamedTuple):
         old, pairing = self.against
         place_of = {row: place for place, row in enumerate(some)}
         pairs = [pair._replace(new=place_of[pair.new]) for pair in pairing.pairs if pair.new in place_of]
-        return own._replace(against=(old, replace(pairing, pairs=pairs))) if pairs else own
+        before = old.graded.rows.criteria
+        lost = set(before.get(column_named(name, before) or "", ())) & {*pairing.lost}
+        return own._replace(against=(old, replace(pairing, pairs=pairs, lost=sorted(lost)))) if pairs else own
 
     def compared(self, quantity: Quantity) -> Compared | None:
         """Both runs, with a quantity of the new one's as each spells it."""

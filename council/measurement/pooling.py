@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import chdtri, expit, log_expit, logit, ndtri, softmax, stdtr
 
 from council.aggregators._core.tally import Floats, Ints, Mask
-from council.measurement.prediction_powered import Interval, Mean, Sample, wilson
+from council.measurement.prediction_powered import Interval, Mean, Sample, squared_totals, wilson
 
 _STEP = 0.025
 #: The biases that a group may have, in logits.
@@ -114,8 +114,8 @@ class _Link(NamedTuple):
         residuals = golds - expected
         information = float(expected @ (1 - expected))
         squares = float(residuals @ residuals)
-        within_groups = _squared_totals(residuals, clusters * len(groups) + group_of)
-        across_groups = max(_squared_totals(residuals, clusters) - within_groups, 0)
+        within_groups = squared_totals(residuals, np.unique(clusters * len(groups) + group_of, return_inverse=True)[1])
+        across_groups = max(squared_totals(residuals, clusters) - within_groups, 0)
         # A mistake that the labels happened not to show may be on every answer to a prompt.
         sizes = np.unique(clusters, return_counts=True)[1]
         dispersion = 1 if is_a_rate else min(1, (squares + _UNSEEN) / (information + _UNSEEN))
@@ -182,7 +182,7 @@ def _pooled(groups: Sequence[_Group], own_means: Sequence[Mean | None], is_a_rat
         posterior = priors[number] * likelihood / (priors[number] @ likelihood)
         # With nothing else known, each cluster is taken to tell as much as one row.
         own = own_means[number]
-        repetition = own.repetition if own else _squared_totals(group.mass, group.clusters) / group.mass.sum()
+        repetition = own.repetition if own else squared_totals(group.mass, group.clusters) / group.mass.sum()
         value, interval = _estimate(group, link, curve, posterior, repetition, is_a_rate)
         favour = float(if_alike[number] @ curve - curve[likelihood.argmax()])
         is_contradicted = if_alike[number] @ likelihood < least_likely and abs(favour) > _LARGE_GAP
@@ -254,8 +254,3 @@ def _estimate(
     of_the_prompts = np.array(wilson(value, rows / repetition / dispersion)) - value
     below, above = np.hypot(of_the_bias, of_the_prompts).tolist()
     return value, (max(value - below, 0), min(value + above, 1))
-
-
-def _squared_totals(values: Floats, clusters: Ints) -> float:
-    totals = np.bincount(np.unique(clusters, return_inverse=True)[1], values)
-    return float(totals @ totals)

@@ -117,7 +117,7 @@ def estimate_mean(sample: Sample, is_a_rate: bool) -> Mean:
     # Errors that labels share through being drawn together are in `unexplained`. Any other are of the whole table.
     shared = _cross_products(influence, sample.clusters)
     shared -= (1 - labels / rows) * _cross_products(residual / labels, drawn_together)
-    clustered = max(_squared_totals(influence, sample.clusters), float(influence @ influence))
+    clustered = max(squared_totals(influence, sample.clusters), float(influence @ influence))
     weighting = float(weights @ weights) / labels
     return Mean(
         value=float(np.clip(alone - weights @ explained[is_labelled] / (labels * applicable), 0, 1)),
@@ -156,14 +156,14 @@ def difference_interval(first: Estimated, second: Estimated, correlation: float)
     return gap - below, gap + above
 
 
-def _squared_totals(values: Floats, clusters: Ints) -> float:
+def squared_totals(values: Floats, clusters: Ints) -> float:
     totals = np.bincount(clusters, values)
     return float(totals @ totals)
 
 
 def _cross_products(values: Floats, clusters: Ints) -> float:
     """The sum of the products of every two different rows of one cluster."""
-    return _squared_totals(values, clusters) - float(values @ values)
+    return squared_totals(values, clusters) - float(values @ values)
 
 
 def _repetition(shared: float, variation: float, clusters: Ints, is_labelled: Mask, gold: Floats) -> float:
@@ -195,7 +195,7 @@ def _unexplained(variation: float, residual: Floats, clusters: Ints, unseen: flo
     """`weighting` is the factor by which unequal weights add to a variance."""
     count = len(np.unique(clusters))
     size = len(residual) / count
-    left = max(_squared_totals(residual, clusters), float(residual @ residual)) * (count - 1) / max(count - 2, 1)
+    left = max(squared_totals(residual, clusters), float(residual @ residual)) * (count - 1) / max(count - 2, 1)
     # A mistake that was not seen is of a whole cluster. At worst, each cluster is one label.
     most = max(size * weighting, float(residual @ residual) / (variation + unseen)) if weighting > 1 else size
     return min(most, (left + unseen * weighting * size**2) / (variation + unseen * size))

@@ -233,8 +233,10 @@ def _rate(
     verdicts = values.counted[~np.isnan(values.counted)]
     guess = verdicts.mean() if len(verdicts) else values.predicted.sum() / max(values.applies.sum(), 1e-12)
     counted = quantity.shown(float(guess))
+    # The rows that changed are often far better or worse than the rest, so their labels would only mislead.
+    is_of_changed_rows = any("of_changed_rows" in notice.data for notice in why_not)
     rate = Rate(
-        value=quantity.shown(mean.value) if mean else counted,
+        value=quantity.shown(mean.value) if mean and not is_of_changed_rows else counted,
         interval=None,
         counted=counted,
         rows=len(values.counted),
@@ -352,17 +354,19 @@ def doubts_about(graded: Graded, values: MeasuredValues, are_in_a_block: bool) -
 
 def _sign(values: MeasuredValues, standard_errors: float, where: str) -> str | None:
     predicted, design = values.predicted, values.design
-    if min(design.is_labelled.sum(), (~design.is_labelled).sum()) < FEWEST_LABELS:
-        return None
-    if gap := _gap(predicted, design, _LARGE_GAP, standard_errors):
+    if gap := gap_of_the_labelled(predicted, design, _LARGE_GAP, standard_errors):
         return f"the judges put the labelled rows{where} far {'higher' if gap > 0 else 'lower'} than the rest"
-    if gap := _gap(predicted * (1 - predicted), design, _LARGE_GAP_IN_DOUBT, standard_errors):
+    if gap := gap_of_the_labelled(predicted * (1 - predicted), design, _LARGE_GAP_IN_DOUBT, standard_errors):
         return f"the judges are far {'less' if gap > 0 else 'more'} sure of the labelled rows{where} than of the rest"
     return None
 
 
-def _gap(values: Floats, design: SampleDesign, large: float, standard_errors: float) -> float:
+def gap_of_the_labelled(
+    values: Floats, design: SampleDesign, large: float = _LARGE_GAP, standard_errors: float = _STANDARD_ERRORS
+) -> float:
     """The labelled rows' mean less the others', if it is large and beyond chance; otherwise 0."""
+    if min(design.is_labelled.sum(), (~design.is_labelled).sum()) < FEWEST_LABELS:
+        return 0.0
     contrast = np.full(len(values), -1 / len(values))
     contrast[design.is_labelled] += design.weights / len(design.weights)
     contrast /= 1 - design.is_labelled.mean()

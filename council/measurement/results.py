@@ -58,6 +58,7 @@ class Change(Frozen):
         interval: Its 95% interval, or None if it is `withheld`.
         most: The most that the changed rows could move the figure, whatever is true of them.
         pairs: The rows that are in both runs, and `changed` how many of them are not known to say the same.
+        lost: The share of the old run's rows that have no partner, and so are left out.
         labels: The golds of the changed rows, in the two runs together.
         withheld: Why no interval would hold.
         paired_by: The column that names the prompt.
@@ -71,6 +72,7 @@ class Change(Frozen):
     most: float
     pairs: int
     changed: int
+    lost: float
     labels: int
     withheld: str | None
     paired_by: str
@@ -80,7 +82,7 @@ class Change(Frozen):
 
     @property
     def worst(self) -> float:
-        """How much worse the new run may be. A gate passes if this is within its margin."""
+        """How much worse the new run may be, on the rows that are paired."""
         low, high = self.interval or (-self.most, self.most)
         return high if self.lower_is_better else -low
 

@@ -89,7 +89,8 @@ def test_a_sheet_of_changed_rows_gives_neither_run_an_interval_of_its_own(counci
     saved(*two_runs(worse=10))
     council("sample", "-o", "sheet.csv")
     both = change_of("new.csv", "old.csv", golds=label("sheet.csv"))
-    assert both.change.interval and both.interval is None and "is unchanged" in both.withheld
+    assert both.change.interval and both.interval is None and "too few unchanged rows" in both.withheld
+    assert both.value == both.counted
     for run in ("old.csv", "new.csv"):
         alone = measure(run, of="pass", seats=SEATS, golds="sheet.csv")
         assert (alone.labels, alone.interval) == (40, None) and "--against" in alone.withheld
@@ -183,6 +184,50 @@ def test_rows_pair_by_prompt_in_any_order_and_the_rest_are_told_of():
         change_of([judged(n, "More", x) for n, x in [(900, "pass"), (901, "fail")]], old)
 
 
+def test_the_gate_counts_lost_rows_as_worse(council):
+    old, new = two_runs(changed=4)
+    assert change_of(new[:-2], old, no_worse_than=0.03).change.lost == 0.01
+    assert change_of(new, old[:100], no_worse_than=0.04).change.lost == 0
+    saved(old, new[:-3])
+    failed = council("measure", "--no-worse-than", 0.03)
+    assert failed.code == 1 and "lacks 1.5% of the old rows" in failed.err and "--paired-only" in failed.err
+    assert council("measure", "--no-worse-than", 0.03, "--paired-only").code == 0
+
+
+def test_rows_lost_from_a_group_or_a_criterion_fail_its_gate():
+    rows = two_runs(100)[0]
+    old = [x | {"system": system, "criterion": name} for name in "xy" for system in "AB" for x in rows]
+    flags = {"no_worse_than": 0.03}
+    assert change_of(old[:-5], old, **flags).change.lost == pytest.approx(5 / 400)
+    with pytest.raises(GateError, match=r"5\.0% of the old rows of B / y") as error:
+        change_of(old[:-5], old, by=["system", "criterion"], **flags)
+    assert [own.change.lost for own in error.value.measurement.criteria.values()] == [0, 5 / 200]
+    with pytest.raises(GateError, match=r"50\.0% of the old rows of the table"):
+        change_of([row for row in old if row["system"] == "A"], old, by="system", **flags)
+    more = old + [row | {"criterion": "z"} for row in old[:200]]
+    with pytest.raises(InputError, match="lacks the criterion z"):
+        change_of(old, more, **flags)
+    assert change_of(old, more, paired_only=True, **flags).change.value == 0
+    with pytest.raises(InputError, match="a single question, and the old x, y; choose one with --criterion"):
+        change_of(old[:200], old)
+    assert change_of(old[:200], old, criterion="x", no_worse_than=0).change.pairs == 200
+
+
+def test_an_earlier_weeks_labels_follow_their_answers_through_new_ids_and_names(cli):
+    first, second = two_runs(changed=60)
+    third = [judged(n, f"Third {n}", "pass") if n % 4 == 0 else row for n, row in enumerate(second)]
+    first, second, third = (
+        [row | {"id": week + row["id"], "system": week} for row in run]
+        for week, run in zip("uvw", (first, second, third), strict=True)
+    )
+    cli("sample", save("first.csv", first), "--seats", "a,b,c", "-o", "sheet.csv")
+    labelled = {line["response"] for line in lines_of(label("sheet.csv"))}
+    result = change_of(third, second, golds="sheet.csv")
+    assert result.labels == len(labelled & {row["response"] for row in third}) > 30
+    # They are all on answers that outlasted the second week, and so are no sample of the third.
+    assert (result.interval, result.change.labels) == (None, 0)
+
+
 def test_several_answers_to_a_prompt_pair_by_what_they_say():
     old, new = two_runs(changed=40)
     old, new = ([x | {"query": f"Question {n % 50}?"} for n, x in enumerate(without(run, "id"))] for run in (old, new))
@@ -234,6 +279,8 @@ def test_scales_and_a_verdict_a_line():
     result = change_of(new, old, of=None, scale=range(1, 6), no_worse_than=0.3)
     assert result.change.value == pytest.approx(-9 / 200)
     assert [own.change.value for own in result.criteria.values()] == pytest.approx([-6 / 100, -3 / 100])
+    fewer = change_of(new[:-1], old, of=None, scale=range(1, 6))
+    assert [own.change.lost for own in (fewer, *fewer.criteria.values())] == [0.005, 0, 0.01]
     weighted = change_of(new, old, of=None, scale=range(1, 6), weights={"x": 2})
     assert weighted.change.value == pytest.approx(-0.05)
 

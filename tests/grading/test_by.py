@@ -85,7 +85,7 @@ def test_several_columns_on_the_command_line_and_the_table_opens_again(cli):
     table.assign(topic=np.where(table["group"] % 2, "law", "art")).to_csv("votes.csv", index=False)
     ran = cli("aggregate", "votes.csv", "--rule", "auto:by=system+topic", "-o", "graded.csv")
     assert ran.code == 0, ran.err
-    again = aggregate("graded.csv", rule={"by": ["system", "topic"]})
+    again = aggregate("graded.csv", rule="auto:by=system+topic")
     assert list(again[0].evidence) == ["a", "b", "c"]
     assert again.to_frame()["p_pass"].tolist() == pytest.approx(pd.read_csv("graded.csv")["p_pass"].tolist())
     assert len(measure("graded.csv", of="pass", by="system").groups) == 4
