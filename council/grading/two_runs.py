@@ -7,8 +7,10 @@ from typing import NamedTuple
 from council.base.cells import column_named
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice, notice_of
+from council.files.loading import Loaded
 from council.grading.sources import WHOLE, Criteria, Part
 from council.labels.pairing import Pairing, paired
+from council.labels.sampling import likely_votes
 from council.labels.sheets import Sheet, is_about_a_change, with_sheets
 from council.protocols.labels import label_key
 from council.protocols.rows import Rows
@@ -43,7 +45,7 @@ def require_the_criteria_of(old: Criteria, new: Criteria) -> None:
 
 
 def _labelled(old: Part, new: Part, by: Sequence[str]) -> Runs:
-    before, after = old.loaded.rows, new.loaded.rows
+    before, after = _without_votes(old.loaded), _without_votes(new.loaded)
     pairing = paired(before, after, by)
     notices = list(pairing.notices)
     before, after = _with_states(before, after, pairing)
@@ -69,6 +71,15 @@ def _labelled(old: Part, new: Part, by: Sequence[str]) -> Runs:
         new._replace(loaded=replace(new.loaded, rows=after)),
         replace(pairing, notices=notices),
     )
+
+
+def _without_votes(loaded: Loaded) -> Rows:
+    """The rows. In a verdict table with no record of its seats, votes would pass for a part of what was judged."""
+    rows = loaded.rows
+    if rows.games or loaded.provenance:
+        return rows
+    votes = likely_votes(rows.table, loaded.layout, set(map(label_key, rows.task.labels)))
+    return replace(rows, roles=replace(rows.roles, others=[x for x in rows.roles.others if x not in votes]))
 
 
 def _with_states(old: Rows, new: Rows, pairing: Pairing) -> tuple[Rows, Rows]:

@@ -2,9 +2,10 @@
 
 import random
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -213,13 +214,14 @@ def _rows_and_votes(
         return rows, [column for column in table.columns if column in voting]
     added = added_columns(written.columns)
     candidates = {label_key(column[2:]) for column in added if column.casefold().startswith("p_")}
-    return rows, _likely_votes(rows, layout, candidates)
+    return rows, likely_votes(rows, layout, candidates)
 
 
-def _likely_votes(table: HeldTable, layout: Layout, candidates: set[str]) -> list[str]:
+def likely_votes(table: CellTable, layout: Layout, candidates: set[str]) -> list[str]:
+    """The columns that seem to hold votes, for any of these `candidates` if there are some."""
     fields = [*FIELDS, "system", "reference", *(path for paths in layout.mapped.values() for path in paths)]
     free = [name for name in table.columns if name and not column_named(name, fields) and not is_material(name)]
-    classes = {column: found for column in free if (found := _classes_in(table.column(column)[:_ROWS_LOOKED_AT]))}
+    classes = {column: found for column in free if (found := _classes_in(table.column(column)))}
     if candidates:
         return [column for column, found in classes.items() if found & candidates]
     return [
@@ -227,9 +229,9 @@ def _likely_votes(table: HeldTable, layout: Layout, candidates: set[str]) -> lis
     ]
 
 
-def _classes_in(column: Sequence[object]) -> set[str]:
+def _classes_in(column: Iterable[object]) -> set[str]:
     """A column's values, if they are a few short ones that come again and again."""
-    values = [cell_text(value) for value in column if present(value) is not None]
+    values = [cell_text(value) for value in islice(column, _ROWS_LOOKED_AT) if present(value) is not None]
     if any(len(value) > _LONGEST_VOTE for value in values):
         return set()
     classes = set(map(label_key, values))

@@ -27,6 +27,7 @@ from council.protocols.rows import Rows
 _MOST_LISTED = 100
 _LEAST_CHANCE_LISTED = 0.1
 _LONGEST_PROMPT = 200
+_ROUNDING = 1e-9
 
 
 class Run(NamedTuple):
@@ -193,7 +194,7 @@ class _Changes:
             both = product(_chances(old, pair.old), _chances(new, pair.new))
             falls = [(sign * (then - now), p * q) for (then, p), (now, q) in both]
             chance = sum(p for fall, p in falls if fall > 0)
-            if chance >= _LEAST_CHANCE_LISTED and chance > sum(p for fall, p in falls if fall < 0):
+            if chance >= _LEAST_CHANCE_LISTED and chance > sum(p for fall, p in falls if fall < 0) + _ROUNDING:
                 found[place] = WorseRow(
                     id=rows.ids[pair.new],
                     prompt=(plain_text(prompts[pair.new]) if prompts else pair.prompt)[:_LONGEST_PROMPT],

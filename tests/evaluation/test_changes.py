@@ -295,6 +295,21 @@ def test_columns_that_name_the_run_are_no_change_and_stay_off_the_sheet(council)
     assert timed.change.changed == 200 and any("ignore=seconds" in warning for warning in timed.warnings)
 
 
+def test_without_a_record_of_the_seats_their_votes_are_no_change_and_stay_off_the_sheet(cli):
+    saved(*([row | verdict for row, verdict in zip(run, as_verdicts(run), strict=True)] for run in two_runs()))
+    assert "80 of the 80" in cli("sample", "new.csv", "--against", "old.csv", "-o", "sheet.csv").out
+    assert list(lines_of(label("sheet.csv"))[0]) == ["row_key", "id", "query", "response", "gold"]
+    change = measure("new.csv", against="old.csv", of="pass", golds="sheet.csv").change
+    assert (change.changed, change.labels, change.compared) == (40, 80, ["query", "response"])
+
+
+def test_a_row_with_the_same_ratings_is_not_listed_as_worse():
+    dice = random.Random(0)
+    rows = [{"id": n} | {seat: dice.randint(1, 5) for seat in SEATS} for n in range(100)]
+    change = measure(rows, against=rows, scale=range(1, 6)).change
+    assert (change.changed, change.worse) == (100, [])
+
+
 def test_every_group_must_pass():
     runs = zip(two_runs(100, changed=0), two_runs(100, changed=40, worse=20), strict=True)
     old, new = (
