@@ -151,6 +151,8 @@ class Sheet:
         for is_new, places in self._runs.items():
             fits_old, fits_new = (places - lost <= run.keyed for run in (before, after))
             is_new = fits_new if fits_old != fits_new else is_new
+            if not (fits_old or fits_new or (before.has_the_text and after.has_the_text)):
+                is_new = None  # They may be about a third run, with the same ids.
             for_old -= set() if is_new is False else places & in_doubt
             for_new -= set() if is_new else places & in_doubt
 

@@ -170,6 +170,17 @@ def test_without_the_text_equal_votes_prove_nothing(cli, council):
     assert measure("new.csv", of="pass", golds="sheet.csv").value == 0
 
 
+def test_without_the_text_an_earlier_sheet_is_not_taken_for_these_runs(council):
+    weeks = [without([judged(n, n, "pass", week) for n in range(100)], "query", "response") for week in "0123"]
+    saved(weeks[0], weeks[1])
+    council("sample", "-o", "sheet.csv")
+    label("sheet.csv", lambda line: "pass" if line["from_run"] == "new.csv" else "fail")
+    assert change_of(weeks[2], weeks[1], golds="sheet.csv").change.labels == 50
+    with pytest.raises(GateError, match="no changed row has a label") as error:
+        change_of(weeks[3], weeks[2], golds="sheet.csv", no_worse_than=0.03)
+    assert "golds_not_used" in codes(error.value.measurement)
+
+
 def test_rows_pair_by_prompt_in_any_order_and_the_rest_are_told_of():
     old, new = (with_golds(run, lambda n: n % 3 == 0) for run in two_runs(changed=100, worse=20))
     new = new[5:] + with_golds([judged(n, "More", "pass") for n in (900, 901)], lambda n: False)
