@@ -31,6 +31,8 @@ _STANDARD_ERRORS_IN_A_BLOCK = 3.0
 _LARGE_GAP = 0.08
 _LARGE_GAP_IN_DOUBT = 0.04
 _FEWEST_IN_A_GROUP = 20
+# With fewer labels in all, a pooled figure would be mostly its prior.
+_FEWEST_TO_POOL = 10
 # So small a share of the rows can't move a rate by much, whatever is true of them.
 _MOST_UNREPRESENTED = 0.01
 
@@ -191,9 +193,9 @@ def figures_of(graded: Graded, quantity: Quantity, by: str | Sequence[str] | Non
 def _pooled(
     parts: Mapping[GroupKey, MeasuredValues], means: Mapping[GroupKey, Mean | None], quantity: Quantity
 ) -> dict[GroupKey, PooledMean]:
-    """The groups' pooled means, if they have any labels to share."""
+    """The groups' pooled means, if they have enough labels to share."""
     own_means = [means[name] for name in parts]
-    if len(parts) < 2 or not any(own_means):
+    if len(parts) < 2 or sum(mean.labels for mean in own_means if mean) < _FEWEST_TO_POOL:
         return {}
     samples = [part.sample for part in parts.values()]
     return dict(zip(parts, pooled_means(samples, own_means, quantity.is_a_rate), strict=True))

@@ -201,3 +201,8 @@ def test_pooled_totals_hold_when_the_criteria_err_together(whole_rows):
         totals = pooled_totals(criteria, [0.5, 0.3, 0.2])
         held += [x.interval[0] <= truth <= x.interval[1] for x, truth in zip(totals, RATES, strict=True)]
     assert np.mean(held) >= 0.93
+
+
+def test_a_handful_of_labels_is_not_pooled():
+    for rate in measure(table(labels=4), of="pass", by="system").groups.values():
+        assert (rate.pooled.value, rate.pooled.interval) == (rate.value, rate.interval)
