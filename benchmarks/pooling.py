@@ -1,12 +1,13 @@
-"""Each system's pooled figure on recorded votes: python -m benchmarks.pooling DATA [DRAWS]
+"""Each system's pooled figure on recorded votes: python -m benchmarks.pooling DATA [DRAWS [FILE...]]
 
-Each draw keeps 200 of a file's golds, at random. The truth is the mean of all of a system's golds in that file. The
-last table is a simulation: on a share of one system's answers, every judge's recorded vote is changed to a pass.
+Each draw keeps 200 of a file's golds, at random. The truth is the mean of all of a system's golds in that file, so
+the few rows that have none are left out. The last table is a simulation: on a share of one system's answers, every
+judge's recorded vote is changed to a pass. It is skipped if files are named, as in criteria/hanna.
 """
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ FILES = {
 
 
 def with_few_golds(votes: pd.DataFrame, labels: int, seed: int) -> pd.DataFrame:
-    return votes.assign(gold=votes["gold"].dropna().sample(labels, random_state=seed))
+    return votes.assign(gold=votes["gold"].sample(labels, random_state=seed))
 
 
 def record(rate: Rate, truth: float, name: object) -> dict[str, Any]:
@@ -74,16 +75,16 @@ def summary(records: list[dict[str, Any]]) -> dict[str, float]:
     }
 
 
-def on_the_files(data: Path, draws: int) -> pd.DataFrame:
+def on_the_files(data: Path, draws: int, names: Iterable[str]) -> pd.DataFrame:
     records = defaultdict(list)
-    for name, asked in FILES.items():
-        votes = pd.read_csv(data / f"{name}.csv", dtype=str)
+    for name in names:
+        votes = pd.read_csv(data / f"{name}.csv", dtype=str).dropna(subset="gold")
         designs = {name: LABELS}
         if "criterion" in votes:
             designs[f"{name}, {LABELS} for each"] = LABELS * votes["criterion"].nunique()
         for title, labels in designs.items():
             for seed in range(draws if labels == LABELS else max(draws // 3, 1)):
-                for part, found in a_draw(votes, asked, labels, seed):
+                for part, found in a_draw(votes, FILES[name], labels, seed):
                     records[title + part].append(found)
     return pd.DataFrame({name: summary(found) for name, found in records.items()}).T
 
@@ -108,11 +109,13 @@ def with_a_gaming_system(data: Path, draws: int) -> pd.DataFrame:
     return pd.DataFrame(lines).T
 
 
-def main(data: Path, draws: int) -> None:
-    print(on_the_files(data, draws).round(3).to_string(), flush=True)
+def main(data: Path, draws: int, names: list[str]) -> None:
+    print(on_the_files(data, draws, names or FILES).round(3).to_string(), flush=True)
+    if names:
+        return
     print("The gaming system's mean errors, how often it is flagged, and how often intervals held:")
     print(with_a_gaming_system(data, draws).round(3).to_string())
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 60)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 60, sys.argv[3:])
