@@ -4,7 +4,7 @@ Every command reads a table as `Rows`, so that all of them agree on these things
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -17,6 +17,7 @@ from council.protocols.criterion import MAX_CRITERIA
 from council.protocols.images import without_encoded_images
 from council.protocols.labels import label_key
 from council.protocols.parsing.open_answers import NONE_OF_THESE
+from council.protocols.ratings import consensus
 from council.protocols.records import NoAnswerError
 from council.protocols.tasks.task import Task
 from council.protocols.trace import Trace, with_gold
@@ -153,6 +154,9 @@ class Rows:
         answers: Gives a fingerprint of each row's answers. It is called only where rows must be told apart by them.
         trace_fields: Gives the fields of a row's trace that its game lacks, since other rows share that.
         sheet_golds: The golds that came from a sheet and not from the table, by row, as they were written.
+        ratings: For each row that a sheet labelled, each rater's gold. The row's own is their `consensus`, or one of
+            those by lot if they are split. Whatever can count a row in part goes by `gold_shares`.
+        held_out: The rows whose labels are set aside for a last comparison.
         are_golds_by_id: Whether a sheet's golds were placed with no proof that their rows still say the same.
         doubts: Why the golds may not be those of a random sample of these rows, by what their sheets showed.
         pictures: For a fingerprint of the cells that name image files, that of what those files held.
@@ -175,6 +179,8 @@ class Rows:
     answers: Callable[[], Sequence[str]] | None = None
     trace_fields: Callable[[int], dict[str, Any]] = lambda row: {}
     sheet_golds: Mapping[int, str] = field(default_factory=dict)
+    ratings: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    held_out: Collection[int] = frozenset()
     are_golds_by_id: bool = False
     doubts: Sequence[Notice] = ()
     pictures: Mapping[str, str] = field(default_factory=dict)
@@ -283,7 +289,26 @@ class Rows:
         """The candidate that each row's gold names, which on an open question depends on the seats' answers."""
         if not (self.task.is_open and self.games):
             return self.golds
-        return [gold and with_gold(self.game(row), gold).gold for row, gold in enumerate(self.golds)]
+        return [gold and self.label_of(row, gold) for row, gold in enumerate(self.golds)]
+
+    @cached_property
+    def splits(self) -> dict[int, list[str]]:
+        """The rows on which the raters are split, each with the candidates that they are split between."""
+        found = {row: consensus(golds.values(), self.task) for row, golds in self.ratings.items() if len(golds) > 1}
+        return {
+            row: [self.label_of(row, gold) for gold in golds]
+            for row, golds in found.items()
+            if len(golds) > 1 and self.golds[row] in golds
+        }
+
+    def label_of(self, row: int, gold: str) -> str:
+        """The candidate that a gold of this row names, as in `gold_labels`."""
+        return (with_gold(self.game(row), gold).gold or gold) if self.task.is_open and self.games else gold
+
+    def gold_shares(self, row: int) -> dict[str, float]:
+        """How much of a row's label goes to each candidate: all to its gold, unless its raters are split."""
+        labels = self.splits.get(row) or list(filter(None, [self.gold_labels[row]]))
+        return {label: labels.count(label) / len(labels) for label in labels}
 
     @cached_property
     def answered(self) -> Sequence[int]:
@@ -333,7 +358,7 @@ class Rows:
         def of(values: Sequence[T]) -> list[T]:
             return list(map(values.__getitem__, some)) if values else []
 
-        def renumbered(values: Mapping[int, str]) -> dict[int, str]:
+        def renumbered(values: Mapping[int, T]) -> dict[int, T]:
             return {place: values[row] for place, row in enumerate(some) if row in values}
 
         games, game_of = numbered(of(self.game_of))
@@ -352,6 +377,8 @@ class Rows:
             answers=(lambda: of(answers())) if answers else None,
             trace_fields=lambda row: self.trace_fields(some[row]),
             sheet_golds=renumbered(self.sheet_golds),
+            ratings=renumbered(self.ratings),
+            held_out=frozenset(place for place, row in enumerate(some) if row in self.held_out),
             states=of(self.states),
         )
 

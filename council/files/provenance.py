@@ -41,6 +41,8 @@ class Provenance(Frozen):
         played: The fingerprints of its games, if they came as traces. Their file may have been written over since.
         header: The input's columns. Any other was added later.
         doubts: What spoke against the golds that a sheet added. It still does, now that they are in the table.
+        ratings: For a fingerprint of a row, each rater's gold, if it had several.
+        held_out: The fingerprints of the rows whose labels are set aside.
         confidences: For each likeliest answer, the probabilities that it had. They show which table this record is of.
     """
 
@@ -61,6 +63,8 @@ class Provenance(Frozen):
     played: list[str] = Field(default_factory=list)
     header: list[str] = Field(default_factory=list)
     doubts: list[Notice] = Field(default_factory=list)
+    ratings: dict[str, dict[str, str]] = Field(default_factory=dict, exclude_if=lambda ratings: not ratings)
+    held_out: list[str] = Field(default_factory=list, exclude_if=lambda rows: not rows)
     confidences: dict[str, list[float]] = Field(default_factory=dict)
 
     def is_of(self, posteriors: Iterable[Mapping[str, float]]) -> bool:

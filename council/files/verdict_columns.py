@@ -19,6 +19,12 @@ _CALIBRATED = re.compile(r"(.+)_calibrated", re.IGNORECASE | re.DOTALL)
 ROW_KEY = "row_key"
 #: In a sheet, what the row's image files held when it was drawn.
 PICTURES_KEY = "pictures_key"
+#: In a sheet: who labelled a line, what they remarked, and whether its label is set aside for a last comparison.
+RATER = "rater"
+RATER_NOTE = "rater_note"
+HOLDOUT = "holdout"
+#: What a rater gives in the place of a gold that they can't decide on.
+CANT_TELL = "can't tell"
 _MOVED_ASIDE = "input_"
 
 
