@@ -333,6 +333,12 @@ class Rows:
         notices = list(self.reading_notices)
         if self.are_golds_unlike_answers:
             notices.append(Notice(code="golds_unlike_answers", message=UNLIKE_ANSWERS))
+        if self.splits:
+            message = (
+                f"the raters are split on {len(self.splits):,} rows, which count in part for each side; "
+                "one more rater would settle them"
+            )
+            notices.append(notice_of("raters_split", message, rows=len(self.splits)))
         if not self._disputed:
             return notices
         row = min(self._disputed.values()) + 1

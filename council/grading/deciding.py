@@ -36,7 +36,8 @@ from council.grading.summary import summarised
 from council.grading.table_fit import require_usable_without_labels
 from council.grading.verdicts import InputRows, Verdicts, provenance_under, verdicts_of, write_verdicts
 from council.labels.checks import moved_mix
-from council.labels.sheets import Sheet, with_sheets
+from council.labels.raters import with_sheets
+from council.labels.sheets import Sheet
 from council.prompts.loader import newest_version
 from council.protocols.openings import mean_openings
 from council.protocols.question import Question

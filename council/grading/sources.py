@@ -27,7 +27,8 @@ from council.files.verdict_tables import VerdictTable, are_alike
 from council.grading.cross_fitting import Graded, RowOutcome, SavedLabels, grade
 from council.grading.verdicts import Verdicts, input_of
 from council.labels.checks import OF_A_SHEET, doubts_told_by
-from council.labels.sheets import GoldSource, Sheet, golds_by_criterion, sheets_in, with_sheets
+from council.labels.raters import says_cant_tell, with_recorded_ratings, with_sheets
+from council.labels.sheets import GoldSource, Sheet, golds_by_criterion, sheets_in
 from council.protocols.openings import only_openings
 from council.protocols.rows import UNLIKE_ANSWERS, Rows
 from council.protocols.tasks.classes import Classes
@@ -55,9 +56,11 @@ def _part_of(source: Any, reading: Reading, golds: GoldSource | None, needs_game
         traces = Path(given.provenance.traces) if given.provenance.traces else None
         loaded = Loaded(_graded_in(source, reading).rows, given.layout, provenance=given.provenance, traces=traces)
     else:
-        more_golds = [gold for sheet in sheets for _, gold in sheet.labelled]
+        more_golds = [gold for sheet in sheets for _, gold in sheet.labelled if not says_cant_tell(gold)]
         loaded = load(_as_traces(source), reading, more_golds, needs_games)
-        if loaded.table and not loaded.provenance:
+        if loaded.provenance:
+            loaded = replace(loaded, rows=with_recorded_ratings(loaded.rows, loaded.provenance))
+        elif loaded.table:
             loaded = replace(loaded, rows=replace(loaded.rows, doubts=_doubts_in(loaded.table, OF_A_SHEET)))
     rows = with_sheets(loaded.rows, sheets if places_sheets else ())
     is_beyond_doubt = rows.are_golds_unlike_answers and len(rows.labelled) >= _GOLDS_TO_BE_SURE

@@ -57,7 +57,9 @@ def summarised(graded: Graded, notices: Sequence[Notice], **run: Any) -> TableSu
     """The summary of these verdicts. `notices` are any more of them, and `run` its fields about the games."""
     rows = graded.rows
     golds = rows.gold_labels
-    labels = Counter((graded.outcome_of[row], golds[row]) for row in rows.labelled)
+    labels = Counter((graded.outcome_of[row], golds[row]) for row in rows.labelled if row not in rows.splits)
+    split = [row for row in rows.labelled if row in rows.splits] if rows.splits else []
+    right_in_part = sum(rows.gold_shares(row).get(graded.outcome(row).answer, 0) for row in split)
     answers: Counter[str] = Counter()
     counts: Counter[str] = Counter()
     rows_with: Counter[str] = Counter()
@@ -82,7 +84,7 @@ def summarised(graded: Graded, notices: Sequence[Notice], **run: Any) -> TableSu
         abstained=counts["abstained"],
         failed=failed,
         labels=len(rows.labelled),
-        accuracy=counts["right"] / len(rows.labelled) if has_an_accuracy else None,
+        accuracy=(counts["right"] + right_in_part) / len(rows.labelled) if has_an_accuracy else None,
         position_bias=order_effects(rows.games, rows.game_of).position_bias() if rows.task.is_paired else {},
         notices=[*rows.notices, *graded.notices, *notices, *of_rows],
         **run,

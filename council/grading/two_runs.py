@@ -10,8 +10,9 @@ from council.base.notices import Notice, notice_of
 from council.files.loading import Loaded
 from council.grading.sources import WHOLE, Criteria, Part
 from council.labels.pairing import Pairing, paired
+from council.labels.raters import with_sheets
 from council.labels.sampling import likely_votes
-from council.labels.sheets import Sheet, is_about_a_change, with_sheets
+from council.labels.sheets import Sheet, is_about_a_change
 from council.protocols.labels import label_key
 from council.protocols.rows import Rows
 

@@ -23,6 +23,7 @@ from council.grading.cross_fitting import Graded, RowOutcome
 from council.grading.output import keep_aside
 from council.grading.summary import TableSummary
 from council.labels.checks import OF_A_SHEET
+from council.labels.raters import ratings_to_record
 from council.protocols.rows import Rows
 from council.protocols.tasks.scale import MAX_LEVELS
 from council.protocols.tasks.task import StoredTask
@@ -62,8 +63,9 @@ class InputRows:
         reading = {"columns": columns, "missing": sorted(layout.missing), "gold_as": layout.gold_as}
         doubts = [notice for notice in self.graded.unfair_labels if notice.code in OF_A_SHEET]
         confidences = confidences_of(outcome.posterior for outcome in self.graded.outcomes)
+        ratings = ratings_to_record(self.graded.rows, self.header)
         return self.provenance.model_copy(
-            update={**reading, "header": self.header, "confidences": confidences, "doubts": doubts}
+            update={**reading, **ratings, "header": self.header, "confidences": confidences, "doubts": doubts}
         )
 
     def keep_aside(self, output: Path) -> list[Notice]:

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from council.base.cells import Cells, column_key, column_named, column_of, pick, present
+from council.base.cells import Cells, column_key, column_named, column_of, pick, plain_text, present
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice, notice_of
 from council.files.criterion_views import (
@@ -23,7 +23,7 @@ from council.files.fingerprints import cells_fingerprint, comparable_text, pictu
 from council.files.layout import ID_NAMES, SURE_GOLD_NAMES, Layout, is_material
 from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.tables.rows import Table, TableRow
-from council.files.verdict_columns import PICTURES_KEY, ROW_KEY, as_it_was_given
+from council.files.verdict_columns import HOLDOUT, PICTURES_KEY, RATER, ROW_KEY, as_it_was_given
 from council.labels.checks import ADVICE
 from council.labels.pairing import Pairing
 from council.protocols.labels import as_label, label_key
@@ -35,7 +35,8 @@ OneGoldSource = TableSource | Mapping[Any, object]
 GoldSource = OneGoldSource | Sequence[TableSource]
 
 # Rows that changed are not like those that didn't. If more of the labels went with them, the rest are no fair sample.
-_MOST_LOST_TO_CHANGES = 0.05
+MOST_LOST_TO_CHANGES = 0.05
+_NO = ("", "no", "false", "0")
 
 # "r12-3fa9c2d1": the row's number, and a fingerprint of its cells. No spreadsheet takes it for a number or a date.
 # A row whose cells differ between criteria, as its votes do, has a fingerprint for each.
@@ -44,10 +45,12 @@ _KEY = re.compile(r"[rbc](\d{1,12})-([0-9a-f]{8}(?:-[0-9a-f]{8})*)")
 
 
 class Given(NamedTuple):
-    """A gold as a person wrote it, and where."""
+    """A gold as a person wrote it, and where. The `rater` is empty if the sheet names none."""
 
     gold: str
     place: str
+    rater: str
+    is_held_out: bool
 
 
 class Placed(NamedTuple):
@@ -56,7 +59,7 @@ class Placed(NamedTuple):
     It `is_proved` that the other rows still say the same, or else the golds were placed by little more than an id.
     """
 
-    golds: dict[int, Given]
+    golds: dict[int, list[Given]]
     changed: set[int]
     is_proved: bool
     is_by_id_alone: bool
@@ -108,7 +111,8 @@ class Sheet:
         if layout.criterion:
             table = CriterionView(table, layout.criterion, _criterion_column(table, layout))
         table = as_it_was_given(table)
-        self._name = table.name
+        #: What its rater is called if it names none, and its file.
+        self.name, self.path = table.name, table.path
         self._columns = table.columns
         self._key = column_named(ROW_KEY, table.columns)
         self._mapped_ids = layout.mapped.get("id", [])
@@ -169,11 +173,11 @@ class Sheet:
         are_told_apart = self._ids_among(self._columns) and self._ids_among(new.table.columns)
         strays = lost & {*before.changed, *after.changed} if are_told_apart else lost
         strays |= for_old & unchanged if self.is_of_changed_rows else set()
-        if len(strays) <= _MOST_LOST_TO_CHANGES * len(self.labelled):
+        if len(strays) <= MOST_LOST_TO_CHANGES * len(self.labelled):
             return Divided(self._only(for_old), self._only(for_new), notices, [])
-        message = f"{self._name} was drawn for other runs, so only its golds of unchanged rows are used"
+        message = f"{self.name} was drawn for other runs, so only its golds of unchanged rows are used"
         notices.append(Notice(code="golds_not_used", message=message))
-        doubt = notice_of("labels_not_random", f"{self._name} is no random sample of these rows", of_changed_rows=True)
+        doubt = notice_of("labels_not_random", f"{self.name} is no random sample of these rows", of_changed_rows=True)
         return Divided(self._only(for_old & unchanged), None, notices, [doubt] if for_old & unchanged else [])
 
     def _only(self, places: Collection[int]) -> Self | None:
@@ -187,14 +191,14 @@ class Sheet:
         """Each gold under the row that it is for. That is found by its key, or else by what it says and its id."""
         if not self.labelled:
             return Placed(
-                {}, set(), True, False, [Notice(code="golds_not_used", message=f"{self._name} has no gold filled in")]
+                {}, set(), True, False, [Notice(code="golds_not_used", message=f"{self.name} has no gold filled in")]
             )
         found, changed, keyed, has_the_text, notices = self._matched(rows)
         if runs := [self._runs[is_new] for is_new in (True, False) if is_new in self._runs]:
             own = max(runs, key=lambda places: (len(places & keyed), len(places & found.keys())))
             own = own if own & found.keys() and (own & keyed or has_the_text or len(runs) == 1) else set()
             if (part := self._only(own | self._runs.get(None, set()))) is None:
-                raise InputError(f"{self._name} was drawn from two runs, and this table is neither of them")
+                raise InputError(f"{self.name} was drawn from two runs, and this table is neither of them")
             return part.placed_among(rows)
         if lost := [row for place, (row, _) in enumerate(self.labelled) if place not in found and place not in changed]:
             problem = f"{len(lost)} labelled rows match no row of the table, the first at {lost[0].place}"
@@ -265,20 +269,17 @@ class Sheet:
         column = next(name for name in judged if _values_of([name])(then.cells) != _values_of([name])(now))
         message = (
             f"{len(changed)} rows have changed since they were labelled, so their golds are not used; at {then.place} "
-            f"it is {column!r:.80}. If that column was not judged, delete it from {self._name}"
+            f"it is {column!r:.80}. If that column was not judged, delete it from {self.name}"
         )
         return [notice_of("golds_not_used", message, rows=len(changed), column=column)]
 
-    def _by_row(self, found: Mapping[int, int]) -> dict[int, Given]:
-        golds: dict[int, Given] = {}
+    def _by_row(self, found: Mapping[int, int]) -> dict[int, list[Given]]:
+        golds = defaultdict(list)
         for place, number in sorted(found.items()):
             row, gold = self.labelled[place]
-            earlier = golds.setdefault(number, Given(gold, row.place))
-            if label_key(earlier.gold) != label_key(gold):
-                raise InputError(
-                    f"{row.place}: this row's gold is {gold!r:.60}, and {earlier.gold!r:.60} at {earlier.place}"
-                )
-        return golds
+            rater, holdout = (plain_text(pick(row.cells, name)).strip() for name in (RATER, HOLDOUT))
+            golds[number].append(Given(gold, row.place, rater, label_key(holdout) not in _NO))
+        return dict(golds)
 
     def _parsed_key(self, cells: Cells) -> re.Match[str] | None:
         return _KEY.fullmatch(str(cells.get(self._key or "")).strip().lower())
@@ -407,52 +408,3 @@ def _gold_cells(gold: object) -> dict[str, object]:
 def _criterion_column(sheet: Table, layout: Layout) -> str | None:
     names = (*layout.mapped.get(CRITERION, ()), CRITERION)
     return next(filter(None, (column_named(name, sheet.columns) for name in names)), None)
-
-
-def with_sheets(rows: Rows, sheets: Sequence[Sheet]) -> Rows:
-    """The rows with the sheets' golds. Each replaces any that the table or an earlier sheet has for its row."""
-    if not sheets:
-        return rows
-    golds = list(rows.given_golds)
-    as_written = dict(rows.sheet_golds)
-    notices = list(rows.reading_notices)
-    overruled = []
-    placed = [sheet.placed_among(rows) for sheet in sheets]
-    for sheet in placed:
-        notices += sheet.notices
-        for row, (written, place) in sheet.golds.items():
-            with blamed(place):
-                gold = rows.read_gold(row, written)
-            if golds[row] not in (None, gold):
-                overruled.append(place)
-            golds[row] = gold
-            as_written[row] = written
-    if overruled:
-        message = (
-            f"{len(overruled)} golds differ from the table's own or an earlier sheet's, and replace them; "
-            f"the first is at {overruled[0]}"
-        )
-        notices.append(notice_of("golds_conflict", message, golds=len(overruled)))
-    if by_id := sum(len(sheet.golds) for sheet in placed if sheet.is_by_id_alone):
-        message = f"{by_id} golds were matched by their id alone, so nothing shows that their rows are unchanged"
-        notices.append(notice_of("golds_by_id", message, golds=by_id))
-
-    doubts = list(rows.doubts)
-    if any(sheet.is_of_changed_rows for sheet in sheets):
-        message = "some labels were drawn from the changed rows alone; measure this table --against the other run"
-        doubts.append(notice_of("labels_not_random", message, of_changed_rows=True))
-    lost = len({row for sheet in placed for row in sheet.changed if golds[row] is None})
-    if as_written and lost > _MOST_LOST_TO_CHANGES * (lost + len(as_written)):
-        message = (
-            f"{lost} rows lost their golds by changing, so the labels speak only for rows that didn't change; "
-            + ADVICE["labels_outdated"]
-        )
-        doubts.append(notice_of("labels_outdated", message, rows=lost))
-    return replace(
-        rows,
-        given_golds=golds,
-        sheet_golds=as_written,
-        are_golds_by_id=rows.are_golds_by_id or not all(sheet.is_proved for sheet in placed),
-        doubts=doubts,
-        reading_notices=notices,
-    )

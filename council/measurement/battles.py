@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ from council.files.verdict_tables import is_a_verdict_table
 from council.files.votes.non_seat_columns import by_their_values
 from council.files.votes.reading import VoteTable
 from council.grading.sources import load_labelled, rule_of, standing_verdicts
-from council.labels.sheets import GoldSource, Sheet, sheets_in, with_sheets
+from council.labels.raters import says_cant_tell, with_sheets
+from council.labels.sheets import GoldSource, Sheet, sheets_in
 from council.measurement.quantity import posterior_of
 from council.protocols.labels import label_key, match_label
 from council.protocols.moves import ENDORSING
@@ -141,6 +143,8 @@ def read_battles(source: Any, columns: Sequence[str], reading: Reading, golds: G
     entries = leans, [place_of[seat] for ballot in ballots for seat in ballot], np.append(0, voters.cumsum())
     votes = csr_array(entries, shape=(len(ballots), len(seats)), dtype=float)
     outcomes = np.array([(1 + signs[gold]) / 2 if gold else np.nan for gold in rows.given_golds])
+    for row, split in rows.splits.items():
+        outcomes[row] = (1 + np.mean([signs[gold] for gold in split])) / 2
     return Votes(rows, sides, seats, votes[np.array(ballot_of)], voters[ballot_of], outcomes)
 
 
@@ -242,7 +246,9 @@ def _with_sheets(rows: Rows, sheets: Sequence[Sheet], sides: Sides, spelling: Ma
     read: dict[tuple[int, str], str] = {}
     for sheet in sheets:
         placed = sheet.placed_among(rows).golds
-        cells = [placed[row].gold if row in placed else "" for row in range(len(rows))]
-        labels = sides.read(cells, "a file of golds", are_golds=True)
-        read |= {(row, cells[row]): spelling.get(labels[row], labels[row]) for row in placed}
+        told = [[x.gold for x in placed.get(row, ()) if not says_cant_tell(x.gold)] for row in range(len(rows))]
+        # A row has a line for each of its raters.
+        for cells in zip_longest(*told, fillvalue=""):
+            labels = sides.read(cells, "a file of golds", are_golds=True)
+            read |= {(row, cells[row]): spelling.get(labels[row], labels[row]) for row in placed}
     return with_sheets(replace(rows, read_gold=lambda row, gold: read[row, gold]), sheets)

@@ -65,12 +65,16 @@ class MeasuredValues:
             return of_rows
 
         golds = graded.rows.gold_labels
+        gold_values = np.array([np.nan if gold is None else value.get(gold, 0) for gold in golds])
+        for row, split in graded.rows.splits.items():
+            if golds[row] not in excluded:
+                gold_values[row] = np.mean([value.get(gold, 0) for gold in split if gold not in excluded])
         verdicts = [value.get(answer, 0) if answer and answer not in excluded else np.nan for answer, _ in outcomes]
         return cls(
             design=design,
             predicted=expected(lambda label: value.get(label, 0)),
             applies=1 - expected(lambda label: label in excluded),
-            golds=np.array([np.nan if gold is None else value.get(gold, 0) for gold in golds]),
+            golds=gold_values,
             gold_applies=np.array([gold is not None and gold not in excluded for gold in golds]),
             counted=np.array(verdicts)[outcome_of],
         )
