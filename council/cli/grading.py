@@ -21,7 +21,6 @@ from council.cli.options import (
     Header,
     Missing,
     OneCriterion,
-    Output,
     RateOf,
     RetryFailed,
     ScaleLevels,
@@ -113,14 +112,22 @@ def aggregate(
 
 def sample(
     source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A table, a verdict table, votes or traces.")],
-    output: Output,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A page to label on (.html), or a sheet (.csv, .xlsx and the like).")
+    ],
     size: Annotated[int, typer.Option("--size", "-n", min=1, help="How many rows to draw.")] = 100,
     seed: Seed = 0,
+    holdout: Annotated[
+        float | None, typer.Option(help="The share of the labels to set aside for a last comparison, such as 0.3.")
+    ] = None,
+    council: Annotated[
+        Path | None, typer.Option(help="The YAML file with the rubric and the candidates. Default: the table's record.")
+    ] = None,
     seats: Annotated[
         str | None, typer.Option(help="Comma-separated columns to hide. Default: those that look like votes.")
     ] = None,
-    criteria: Annotated[
-        list[str] | None, typer.Option("--criterion", help="A criterion to label. Repeatable. Default: the table's.")
+    criterion: Annotated[
+        list[str] | None, typer.Option(help="A criterion to label. Repeatable. Default: the table's.")
     ] = None,
     against: Against = None,
     golds: Annotated[
@@ -135,32 +142,26 @@ def sample(
 ) -> None:
     """Draw random rows for a person to label, without their verdicts. With --against, from those that changed."""
     from council.cli.terminal import plain, warn
-    from council.files.loading import Reading
-    from council.grading.changed_sample import write_changed_sample
-    from council.labels.sampling import write_sample
+    from council.grading import sample as sampling
 
-    reading = Reading.of(
-        listed(seats), listed(candidates), levels_of(scale), **layout_of(columns, header, sheet, missing)
+    layout = layout_of(columns, header, sheet, missing)
+    sampled = sampling.sample(
+        source,
+        output,
+        size=size,
+        seed=seed,
+        holdout=holdout,
+        council=council,
+        seats=listed(seats),
+        against=against,
+        golds=golds or None,
+        candidates=listed(candidates),
+        scale=levels_of(scale),
+        criterion=criterion,
+        **{name: layout[name] for name in ("columns", "header", "sheet", "missing")},
     )
-    if against:
-        sampled = write_changed_sample(source, against, output, size, seed, reading, golds, criteria or ())
-        if sampled.drawn:
-            print(
-                plain(f"Wrote {sampled.drawn:,} of the {sampled.of:,} changed answers that lack a label to {output}.")
-            )
-        else:
-            print(plain(f"No changed answer lacks a label, so {output} has no rows."))
-        commands = "`council measure --against`"
-    elif golds:
-        raise typer.BadParameter("it is for --against; for more rows, draw a larger sheet", param_hint="--golds")
-    else:
-        sampled = write_sample(source, output, size, seed, reading.layout, reading.seats, criteria or ())
-        commands = "`council decide`, `aggregate`, `measure` or `rank`"
-        hidden = f", without the votes in {', '.join(sampled.hidden):.200}" if sampled.hidden else ""
-        print(plain(f"Wrote {sampled.drawn:,} of {sampled.of:,} rows to {output}{hidden}."))
-    to_fill = f"column{'s' * (len(sampled.gold_columns) > 1)} {', '.join(f'`{name}`' for name in sampled.gold_columns)}"
-    if sampled.drawn:
-        print(plain(f"Fill in its {to_fill}, and add --golds {output} to {commands}."))
+    for line in str(sampled).splitlines():
+        print(plain(line))
     warn(notice.message for notice in sampled.notices)
 
 

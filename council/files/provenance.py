@@ -31,6 +31,7 @@ class Provenance(Frozen):
     Attributes:
         task: Its kind of task, with the candidates if all its rows have the same.
         criterion: How its verdicts are scored, if they are a criterion's.
+        instructions: The rubric that the seats were given, if `decide` asked them, and `template` how it worded a row.
         rule: The rule's `name` and settings, or None if it was passed as an object.
         columns: The table's columns for our fields, and `missing` and `gold_as` how their cells were read.
         seats: The seats that were kept, if not all.
@@ -49,6 +50,8 @@ class Provenance(Frozen):
     format: Literal[1] = 1
     task: StoredTask
     criterion: Criterion | None = None
+    instructions: str | None = None
+    template: str | None = None
     rule: dict[str, JsonValue] | None = None
     costs: dict[str, float] | None = None
     base_rate: dict[str, float] | None = None

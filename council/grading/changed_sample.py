@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from functools import cache
 from typing import Any, NamedTuple
 
 from council.base.cells import Cells, cell_text, column_of, pick
@@ -12,10 +12,11 @@ from council.files.criterion_views import criterion_among, gold_column_of, own_c
 from council.files.fingerprints import pictures_key
 from council.files.layout import holds_traces
 from council.files.loading import Reading
+from council.files.tables.rows import Table
 from council.files.verdict_columns import PICTURES_KEY
 from council.grading.sources import WHOLE, load_parts
 from council.grading.two_runs import Runs, runs_of
-from council.labels.sampling import Sampled, require_a_free_name, write_sheet
+from council.labels.sampling import Draw, Line, Part
 from council.labels.sheets import GoldSource, blind_key
 from council.protocols.rows import Rows
 
@@ -25,6 +26,9 @@ class _Answer(NamedTuple):
 
     rows: Rows
     row: int
+    #: The same under every criterion.
+    name: str
+    prompt: str
 
     @property
     def cells(self) -> Cells:
@@ -35,22 +39,20 @@ class _Answer(NamedTuple):
         return self.rows.golds[self.row] is None
 
 
-def write_changed_sample(
-    source: Path,
-    against: Path,
-    output: Path,
+def draw_changed(
+    source: Table,
+    against: Table,
     size: int,
     seed: int,
     reading: Reading,
     golds: GoldSource | None,
-    criteria: Sequence[str] = (),
-) -> Sampled:
-    """Write a sheet of `size` answers that lack a label. A pair's two stand together, in an order drawn by lot.
+    criteria: Sequence[str],
+) -> Draw:
+    """Draw `size` answers that lack a label. A pair's two stand together, in an order drawn by lot.
 
     The pairs are drawn without regard to their verdicts, since the judges may be blind to what went wrong.
     Where the source has a line for each criterion, so has the sheet.
     """
-    require_a_free_name(output, source, against)
     old, new = (load_parts(run, reading, golds, places_sheets=False) for run in (against, source))
     runs, notices = runs_of(old, new)
     if criteria:
@@ -74,7 +76,7 @@ def write_changed_sample(
     columns: dict[str, list[Any]] = {}
     if not all(own.pairing.compared for own in runs.values()):
         # The person has to look the answer up, and so can't be blind.
-        columns["from_run"] = [str(source if is_new else against) for is_new, _ in drawn]
+        columns["from_run"] = [(source if is_new else against).name for is_new, _ in drawn]
     for column in dict.fromkeys(column for own in runs.values() for column in _shown(own)):
         cells = [{name: pick(answer.cells, column) for name, answer in views.items()} for _, views in drawn]
         if all(len(set(map(cell_text, line.values()))) == 1 for line in cells):
@@ -88,8 +90,12 @@ def write_changed_sample(
         columns[criterion_column] = [name for _, views in drawn for name in views]
     gold_columns = ["gold"] if WHOLE in runs or criterion_column else list(map(gold_column_of, runs))
     notices += of_criteria({name: own.pairing.notices for name, own in runs.items()})
-    notices += write_sheet(output, keys, columns, gold_columns)
-    return Sampled(count, len(unlabelled), [], notices, gold_columns)
+    part = cache(lambda is_new, name: Part(source if is_new else against, reading, name or None))
+    lines = [
+        Line(key, {part(is_new, name): x.row for name, x in views.items()}, first.name, first.prompt)
+        for key, (is_new, views), first in zip(keys, drawn, answers, strict=True)
+    ]
+    return Draw(lines, columns, gold_columns, criterion_column, count, len(unlabelled), [], notices)
 
 
 def _first(views: Mapping[str, _Answer]) -> _Answer:
@@ -106,8 +112,10 @@ def _unlabelled(runs: Mapping[str, Runs], seed: int) -> list[tuple[bool, dict[st
             where = digest([pair.prompt, [cell_text(pick(after.table[pair.new], x)) for x in pairing.within]])
             times[where] += 1
             lot = digest([seed, where, times[where]])
-            answers[lot, digest([lot, "old"]), False][name] = _Answer(before, pair.old)
-            answers[lot, digest([lot, "new"]), True][name] = _Answer(after, pair.new)
+            prompt = after.groups[pair.new] or digest(pair.prompt)
+            for is_new, rows, row in [(False, before, pair.old), (True, after, pair.new)]:
+                own = digest([lot, "new" if is_new else "old"])
+                answers[lot, own, is_new][name] = _Answer(rows, row, own, prompt)
     in_order = ((key[-1], answers[key]) for key in sorted(answers))
     return [(is_new, views) for is_new, views in in_order if any(x.lacks_a_gold for x in views.values())]
 

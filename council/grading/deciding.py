@@ -210,6 +210,8 @@ class TableRun:
             None if council.rule_settings is None else {"name": council.rule.name, **council.rule_settings},
             rows,
             traces=str(self._traces.resolve()) if self._traces else None,
+            instructions=council.factory.task.instructions,
+            template=council.factory.task.template,
             shown=shown,
             games=_games_by_cells(rows, shown),
         )

@@ -1,97 +1,156 @@
-"""`council sample`: a random sheet of rows for a person to label."""
+"""Drawing random rows for a person to label, and the lot that sets some of them aside."""
 
+import math
 import random
+import re
 import shlex
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from council.base.cells import Cells, cell_text, column_key, column_named, column_of, plain_text, present
 from council.base.errors import InputError
+from council.base.forking import cached_property
 from council.base.notices import Notice, notice_of
 from council.base.settings import nearest
 from council.files.criterion_views import criterion_among, gold_column_of, gold_columns_in, own_column_of
-from council.files.fingerprints import pictures_key
-from council.files.keeping import keep_if_changed, mark_as_written
-from council.files.layout import FIELDS, ID_NAMES, SEAT_NAMES, Layout, holds_traces, is_material
-from council.files.loading import Reading, criteria_in, load, opened
+from council.files.fingerprints import cells_fingerprint, pictures_key
+from council.files.layout import FIELDS, ID_NAMES, SEAT_NAMES, Fields, Layout, holds_traces, is_material
+from council.files.loading import Reading, criteria_in, load
+from council.files.provenance import provenance_of_games
 from council.files.tables.held import HeldTable
 from council.files.tables.rows import Table
-from council.files.tables.writing import format_of, write_table
-from council.files.text import is_same_file
-from council.files.verdict_columns import PICTURES_KEY, ROW_KEY, added_columns, as_it_was_given
+from council.files.verdict_columns import HOLDOUT, PICTURES_KEY, RATER, ROW_KEY, added_columns, as_it_was_given
 from council.files.verdict_tables import VerdictTable, is_a_verdict_table
 from council.files.votes.reading import VoteTable
-from council.labels.sheets import Sheet, row_key
+from council.labels.sheets import row_key
 from council.protocols.labels import label_key
-from council.protocols.rows import CellTable, joined
+from council.protocols.rows import CellTable, Rows, joined
+from council.protocols.tasks.open_answers import OpenAnswers
 
 _ROWS_LOOKED_AT = 1000
 _MOST_CLASSES = 30
 _LONGEST_VOTE = 40
+# "system_a" or "model2", as a column key.
+_A_SIDE = re.compile(r"(system|model)\w")
 
 
-class Sampled(NamedTuple):
-    """How many rows were `drawn`, `of` how many, and the columns that the sheet leaves out."""
+class Part:
+    """The rows to draw from, as one `criterion` has them, with their columns of `votes` and those to be `shown`."""
 
-    drawn: int
+    def __init__(self, whole: Table, reading: Reading, criterion: str | None) -> None:
+        self.whole, self.criterion = whole, criterion
+        self._given = self.layout = layout = reading.layout.of_criterion(criterion)
+        written = layout.open_as_written(whole)
+        self.are_traces = holds_traces(written)
+        self.record = provenance_of_games(whole.path) if self.are_traces and whole.path else None
+        self._has_verdicts = is_a_verdict_table(written)
+        if self._has_verdicts:
+            verdicts = VerdictTable(written, whole.path, layout)
+            self.layout = layout = verdicts.layout
+            self.record = verdicts.provenance
+        self.table, self.votes = _rows_and_votes(whole, written, layout, reading.seats)
+        self.gold_column = next(iter(layout.mapped.get("gold", ())), None)
+        ours = {column_key(name) for name in ("gold", ROW_KEY, RATER, HOLDOUT, self.gold_column or "gold")}
+        self.shown = [x for x in self.table.columns if x and x not in self.votes and column_key(x) not in ours]
+        ids = layout.mapped.get("id") or [x for x in ("id", *ID_NAMES) if column_named(x, self.table.columns)][:1]
+        self.ids = [*ids, *layout.mapped.get("system", ()), "system"]
+
+    def pictures(self, cells: Cells) -> str | None:
+        """A row's key to what its image files held, if that is on record."""
+        known = self.record.pictures if self.record and self._has_verdicts else {}
+        return pictures_key(known, self.layout.mapped.get("image", ()), cells)
+
+    def fields(self) -> Fields:
+        """The table's fields. Its votes, and whatever the user has said to ignore, are claimed."""
+        held = HeldTable(self.table.name, {x: list(self.table.column(x)) for x in self.table.columns}, str)
+        table = held.as_table()
+        table.path = self.whole.path
+        mapped = {
+            field: [path for path in paths if column_of(path, table.columns)]
+            for field, paths in self.layout.mapped.items()
+            if field not in ("seat", "vote", "round", "criterion")
+        }
+        mapped["ignore"] = [*mapped.get("ignore", ()), *(x for x in self.votes if x in table.columns)]
+        return Fields(table, Layout({field: x for field, x in mapped.items() if x}, **self.layout.settings()))
+
+    @cached_property
+    def judged(self) -> Rows | None:
+        """The rows with their task and any games, if they have been judged and can be read as such."""
+        # A battle's two systems look like votes, and their names must not be taken for candidates.
+        sides = [name for name in self.votes if _A_SIDE.fullmatch(column_key(name))]
+        seats = [name for name in self.votes if len(sides) != 2 or name not in sides]
+        attempts: list[tuple[Collection[str] | None, bool]] = []
+        if self.are_traces or self._has_verdicts:
+            attempts = [(None, True), (None, False)]
+        elif seats:
+            attempts = [(seats, False), (None, False)] if seats == self.votes else [(seats, False)]
+        for kept, needs_games in attempts:
+            with suppress(InputError):
+                rows = load(self.whole, Reading(self._given, kept), needs_games=needs_games).rows
+                return rows if len(rows) == len(self.table) else None
+        return None
+
+    @cached_property
+    def prompts(self) -> Sequence[str]:
+        """What each row is kept with: the other answers to its prompt, or else its repeats."""
+        if self.judged:
+            return self.judged.clusters
+        fields = self.fields()
+        cells = [row.cells for row in fields.table]
+        said = [name for name in self.shown if name not in fields["id"]]
+        return Rows(
+            table=self.table,
+            roles=fields.roles(fields.free()),
+            task=OpenAnswers(),
+            names=[fields.label(row, "id") or f"row {n}" for n, row in enumerate(cells)] if fields["id"] else None,
+            given_groups=[fields.label(row, "group") for row in cells],
+            given_golds=[None] * len(cells),
+            read_gold=lambda row, gold: gold,
+            wordings=[cells_fingerprint(row, said) for row in cells],
+            answers=lambda: [""] * len(cells),
+        ).clusters
+
+
+class Line(NamedTuple):
+    """A line of a sheet. It has a `key`, and for each criterion that it is about, a place among that part's rows.
+
+    Lines of one `answer` differ only in their criterion. The `prompt` is given if the parts don't know it.
+    """
+
+    key: str
+    places: Mapping[Part, int]
+    answer: object
+    prompt: str | None = None
+
+
+class Draw(NamedTuple):
+    """The `lines` that were drawn and their `columns`: `size` rows `of` all, without the votes that are `hidden`.
+
+    A sheet with a `criterion_column` has a line for each criterion. Any other has several `gold_columns`, or one.
+    """
+
+    lines: list[Line]
+    columns: dict[str, list[Any]]
+    gold_columns: list[str]
+    criterion_column: str | None
+    size: int
     of: int
     hidden: list[str]
     notices: list[Notice]
-    gold_columns: list[str]
 
 
-class _Part(NamedTuple):
-    """The rows to draw from, as one criterion has them, with their columns of `votes` and those to be `shown`."""
-
-    table: CellTable
-    votes: list[str]
-    shown: list[str]
-    gold_column: str | None
-    ids: list[str]
-    #: A row's key to what its image files held, if that is on record.
-    pictures: Callable[[Cells], str | None]
-
-    @classmethod
-    def of(cls, whole: Table, layout: Layout, seats: Collection[str] | None) -> "_Part":
-        written = layout.open_as_written(whole)
-        known: Mapping[str, str] = {}
-        if is_a_verdict_table(written):
-            verdicts = VerdictTable(written, whole.path, layout)
-            layout, known = verdicts.layout, verdicts.provenance.pictures if verdicts.provenance else {}
-        table, votes = _rows_and_votes(whole, written, layout, seats)
-        gold_column = next(iter(layout.mapped.get("gold", ())), None)
-        ours = {column_key(name) for name in ("gold", ROW_KEY, gold_column or "gold")}
-        shown = [
-            column for column in table.columns if column and column not in votes and column_key(column) not in ours
-        ]
-        ids = layout.mapped.get("id") or [name for name in ("id", *ID_NAMES) if column_named(name, table.columns)][:1]
-        ids = [*ids, *layout.mapped.get("system", ()), "system"]
-        return cls(table, votes, shown, gold_column, ids, partial(pictures_key, known, layout.mapped.get("image", ())))
-
-
-def write_sample(
-    source: Path,
-    output: Path,
-    size: int,
-    seed: int,
-    layout: Layout,
-    seats: Collection[str] | None,
-    criteria: Sequence[str] = (),
-) -> Sampled:
-    """Write a random sheet of rows to label. Its start is a fair sample, and a larger one begins as it does.
+def draw_rows(whole: Table, size: int, seed: int, reading: Reading, criteria: Sequence[str]) -> Draw:
+    """Draw random rows to label. The start of a draw is a fair sample, and a larger one begins as it does.
 
     It has a column of golds for each of the `criteria`, which by default are those that the source has. Where the
     source has a line for each criterion, so has the sheet, and a row's lines are drawn together.
     """
-    require_a_free_name(output, source)
-    whole = opened(source, Reading(layout))
+    layout = reading.layout
     names = _criteria_to_label(whole, layout, criteria)
     views: Sequence[str | None] = names or (None,)
-    parts = {name: _Part.of(whole, layout.of_criterion(name), seats) for name in views}
+    parts = {name: Part(whole, reading, name) for name in views}
     places = _matched(whole, layout, parts)
     order = list(range(len(places)))
     random.Random(seed).shuffle(order)
@@ -109,28 +168,26 @@ def write_sample(
     if any(pictures := [first.pictures(next(iter(views.values()))) for _, views in lines]):
         columns[PICTURES_KEY] = pictures
     golds = list(map(gold_column_of, names)) if names and not criterion_column else ["gold"]
-    notices = [*write_sheet(output, keys, columns, golds), *([] if names else _about_the_golds_shown(list(columns)))]
-    return Sampled(len(drawn), len(order), votes, notices, golds)
+    placed = [
+        Line(key, {parts[name]: places[row][name] for name in views}, row)
+        for key, (row, views) in zip(keys, lines, strict=True)
+    ]
+    notices = [] if names else _about_the_golds_shown(list(columns))
+    return Draw(placed, columns, golds, criterion_column, len(drawn), len(order), votes, notices)
 
 
-def require_a_free_name(output: Path, *sources: Path) -> None:
-    format_of(output)
-    for source in sources:
-        if is_same_file(output, source):
-            raise InputError(f"the sheet would overwrite {source}; give it another name")
-    if output.exists() and _has_golds(output):
-        raise InputError(f"{output} has golds in it, which would be lost; give the new sheet another name")
+def held_out(lines: Sequence[Line], share: float, seed: int) -> list[bool]:
+    """Whether each line is set aside. A prompt's lines are all alike, and a larger sheet begins as a smaller does.
 
-
-def write_sheet(
-    output: Path, keys: Sequence[str], columns: Mapping[str, list[Any]], golds: Sequence[str]
-) -> list[Notice]:
-    """Write the lines with their keys, and with empty columns for `golds`."""
-    notices = list(keep_if_changed(output))
-    rows = ([*cells, *[None] * len(golds)] for cells in zip(keys, *columns.values(), strict=True))
-    write_table(output, [ROW_KEY, *columns, *golds], rows)
-    mark_as_written(output)
-    return notices
+    The prompts come in a random order, so taking them at even steps is a lot, and gives the share on any stretch.
+    """
+    start = random.Random(f"holdout {seed}").random()
+    prompts = [line.prompt or next(part.prompts[row] for part, row in line.places.items()) for line in lines]
+    is_aside = {
+        prompt: math.floor(start + share * (number + 1)) > math.floor(start + share * number)
+        for number, prompt in enumerate(dict.fromkeys(prompts))
+    }
+    return [is_aside[prompt] for prompt in prompts]
 
 
 def _criteria_to_label(whole: Table, layout: Layout, chosen: Sequence[str]) -> list[str]:
@@ -146,7 +203,7 @@ def _about_the_golds_shown(columns: Sequence[str]) -> list[Notice]:
     return [notice_of("golds_not_used", message, criteria=names)] if names else []
 
 
-def _matched(whole: Table, layout: Layout, parts: Mapping[str | None, _Part]) -> list[dict[str | None, int]]:
+def _matched(whole: Table, layout: Layout, parts: Mapping[str | None, Part]) -> list[dict[str | None, int]]:
     """For each row of the sheet's table, its place among the rows of each criterion that has it."""
     if len({len(part.table) for part in parts.values()}) == 1 and not layout.criterion_column(whole):
         return [dict.fromkeys(parts, row) for row in range(len(next(iter(parts.values())).table))]
@@ -166,7 +223,7 @@ def _as_keyed(views: Mapping[str | None, Cells], criterion_column: str | None) -
 
 
 def _side_by_side(
-    parts: Mapping[str | None, _Part], rows: Sequence[Mapping[str | None, Cells]], votes: Collection[str]
+    parts: Mapping[str | None, Part], rows: Sequence[Mapping[str | None, Cells]], votes: Collection[str]
 ) -> dict[str, list[Any]]:
     """The columns of the rows that were drawn. One that differs by criterion stands once for each."""
     columns: dict[str, list[Any]] = {}
@@ -177,13 +234,6 @@ def _side_by_side(
         for name in (name for name, part in parts.items() if name and column in part.shown):
             columns[own_column_of(name, column)] = [row.get(name, {}).get(column) for row in rows]
     return columns
-
-
-def _has_golds(path: Path) -> bool:
-    with suppress(InputError):  # A file that we can't read is copied instead.
-        criteria = [*gold_columns_in(Layout().open(path, [ROW_KEY]).columns), None]
-        return any(Sheet(path, Layout(criterion=name)).labelled for name in criteria)
-    return False
 
 
 def _rows_and_votes(
