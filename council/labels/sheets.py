@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 from council.base.cells import Cells, column_key, column_named, column_of, pick, plain_text, present
@@ -19,12 +20,13 @@ from council.files.criterion_views import (
     gold_column_of,
     gold_columns_in,
 )
-from council.files.fingerprints import cells_fingerprint, comparable_text, pictures_key
+from council.files.fingerprints import cells_fingerprint, pictures_key
 from council.files.layout import ID_NAMES, SURE_GOLD_NAMES, Layout, is_material
 from council.files.tables.reading import TableSource, is_a_path_or_frame
 from council.files.tables.rows import Table, TableRow
 from council.files.verdict_columns import HOLDOUT, PICTURES_KEY, RATER, ROW_KEY, as_it_was_given
 from council.labels.checks import ADVICE
+from council.labels.hidden_cells import CELLS_KEY, cell_fingerprint, hidden_cells
 from council.labels.pairing import Pairing
 from council.protocols.labels import as_label, label_key
 from council.protocols.rows import CellTable, Rows
@@ -139,9 +141,22 @@ class Sheet:
 
     def between(self, old: Rows, new: Rows, pairing: Pairing) -> Divided:
         """The lines, each for the run whose answer it is about."""
-        sheet = copy(self)
+        sheet = self._with_hidden_cells(old, new)
         sheet._pairing = pairing
         return sheet._divided(old, new, pairing)
+
+    def _with_hidden_cells(self, *runs: Rows) -> Self:
+        """A copy. If a page saved it, it has the cells that its `cells_key` stands for in its place."""
+        sheet = copy(self)
+        if key := column_named(CELLS_KEY, self._columns):
+            names = [*self._mapped_ids, *(x for rows in runs for x in (*rows.table.columns, *rows.roles.systems))]
+            hidden = [hidden_cells(row.cells.get(key), names) for row, _ in self.labelled]
+            sheet._columns = [x for x in self._columns if x != key] + list(dict.fromkeys(chain(*hidden)))
+            sheet.labelled = [
+                (row._replace(cells=row.cells | cells), gold)
+                for (row, gold), cells in zip(self.labelled, hidden, strict=True)
+            ]
+        return sheet
 
     def _divided(self, old: Rows, new: Rows, pairing: Pairing) -> Divided:
         before, after = self._matched(old), self._matched(new)
@@ -193,6 +208,8 @@ class Sheet:
             return Placed(
                 {}, set(), True, False, [Notice(code="golds_not_used", message=f"{self.name} has no gold filled in")]
             )
+        if column_named(CELLS_KEY, self._columns):
+            return self._with_hidden_cells(rows).placed_among(rows)
         found, changed, keyed, has_the_text, notices = self._matched(rows)
         if runs := [self._runs[is_new] for is_new in (True, False) if is_new in self._runs]:
             own = max(runs, key=lambda places: (len(places & keyed), len(places & found.keys())))
@@ -344,7 +361,7 @@ class _Matching:
 
 def _values_of(columns: Sequence[str]) -> Callable[[Cells], tuple[str, ...] | None]:
     def values(cells: Cells) -> tuple[str, ...] | None:
-        texts = tuple(comparable_text(pick(cells, column)) for column in columns)
+        texts = tuple(cell_fingerprint(pick(cells, column)) for column in columns)
         return texts if any(texts) else None
 
     return values
