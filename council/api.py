@@ -8,14 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack, overload
 
-from council.aggregators.drift.alarm import Alarm
 from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMAggregator, LLMDecision
 from council.base.cells import present
 from council.base.concurrency import together
 from council.base.errors import InputError, blamed
+from council.base.flags import listed
 from council.base.notices import Notice, notice_of
 from council.base.open_files import allow_open_files
+from council.calibration.alarm_lists import Dismissed, Raised
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.fit_slot import FitSlot
 from council.calibration.fitted_rule import DecisionPolicy
@@ -187,6 +188,7 @@ class Council:
         context: str | None = None,
         instructions: str | None = None,
         criterion: str | None = None,
+        gold: object = None,
     ) -> Verdict:
         """Play the game on one question, and decide.
 
@@ -198,12 +200,15 @@ class Council:
             instructions: For this question, in place of the task's. Under others than its fit saw, the verdict is
                 not calibrated, and its `details` hold them.
             criterion: The one to judge it on, if the council has several. `grade` gives them all.
+            gold: The right answer. Only a stealth adversary is told it.
 
         Raises:
             NoAnswerError: No seat answered.
         """
         return wait_for(
-            self.adeliberate(question, candidates, context=context, instructions=instructions, criterion=criterion)
+            self.adeliberate(
+                question, candidates, context=context, instructions=instructions, criterion=criterion, gold=gold
+            )
         )
 
     async def adeliberate(
@@ -214,10 +219,15 @@ class Council:
         context: str | None = None,
         instructions: str | None = None,
         criterion: str | None = None,
+        gold: object = None,
     ) -> Verdict:
         """`deliberate`, to await in any event loop."""
         council = self._one(criterion)
-        return await council._verdict_on(council._asked(question, candidates, context), instructions)
+        asked = council._asked(question, listed(candidates), context)
+        if gold is not None:
+            with blamed("gold"):
+                asked = Question.model_validate(dict(asked) | {"gold": gold})
+        return await council._verdict_on(asked, instructions)
 
     def grade(self, row: Asked, *, context: str | None = None, instructions: str | None = None) -> Scorecard:
         """Judge one row on every criterion, each in a game of its own. The arguments are those of `deliberate`.
@@ -473,28 +483,31 @@ class Council:
             work = {
                 x: self._criteria[x]._calibrator().calibrate(own, fresh, budget, False) for x, own in inputs.items()
             }
-            return fit_of_criteria(await on_shared_loop(in_convoy(work, progress)), notices)
-        council = self._one(layout.criterion)
-        calibrator = council._calibrator()
-        labels = await asyncio.to_thread(calibrator.read, labelled, council._layout(columns, settings), fresh)
-        await self._require_prices(budget)
-        return await on_shared_loop(calibrator.calibrate(labels, fresh, budget, progress))
+            fit = fit_of_criteria(await on_shared_loop(in_convoy(work, progress)), notices)
+        else:
+            council = self._one(layout.criterion)
+            calibrator = council._calibrator()
+            labels = await asyncio.to_thread(calibrator.read, labelled, council._layout(columns, settings), fresh)
+            await self._require_prices(budget)
+            fit = await on_shared_loop(calibrator.calibrate(labels, fresh, budget, progress))
+        return fit.model_copy()._shown_with(status=await asyncio.to_thread(self.status, criterion=layout.criterion))
 
     def feedback(
         self,
         verdict: Verdict | Scorecard | str,
         gold: object,
         *,
-        question: Question | None = None,
+        question: Question | str | None = None,
+        context: str | None = None,
         criterion: str | None = None,
-    ) -> list[Alarm]:
+    ) -> Raised:
         """Tell a calibrated council the right answer to a past verdict, given as itself or by its id.
 
         Returns any drift alarms that this label raised. Labels that seem sorted by class, or picked by whether the
         verdict was right, are recorded but held back; `status` says so.
 
         The label's question is kept, so that a changed council can be calibrated on it. With only the id of a verdict
-        that another process gave, pass its `question` too.
+        that another process gave, pass its `question` and any `context` too.
 
         Under criteria, a verdict or its id says which criterion it is for. With a whole `Scorecard`, name the
         `criterion`, or give a mapping from criterion to gold.
@@ -506,6 +519,8 @@ class Council:
         """
         if self._llm_runner:
             raise InputError(f"{self._rule.name} learns nothing from labels, so it takes no feedback")
+        if isinstance(question, str) or context is not None:
+            question = as_question(question or "", None, context=context)
         if isinstance(verdict, Scorecard):
             golds: Mapping[Any, object] = (
                 gold if isinstance(gold, Mapping) else {self._one(criterion)._source.criterion: gold}
@@ -517,7 +532,8 @@ class Council:
                     with blamed(f"criterion {name}"):
                         one.trace.gold_label(own)
                     given.append((one, own))
-            return [alarm for one, own in given for alarm in self.feedback(one, own, question=question)]
+            each = [self.feedback(one, own, question=question) for one, own in given]
+            return Raised((alarm for own in each for alarm in own), (why for own in each for why in own.held))
         if self._criteria or criterion:
             council = self._one(criterion) if criterion else self._giver_of(verdict)
             return council.feedback(verdict, gold, question=question)
@@ -531,20 +547,23 @@ class Council:
         verdict: Verdict | Scorecard | str,
         gold: object,
         *,
-        question: Question | None = None,
+        question: Question | str | None = None,
+        context: str | None = None,
         criterion: str | None = None,
-    ) -> list[Alarm]:
+    ) -> Raised:
         """`feedback`, to await in any event loop."""
-        return await asyncio.to_thread(self.feedback, verdict, gold, question=question, criterion=criterion)
+        return await asyncio.to_thread(
+            self.feedback, verdict, gold, question=question, context=context, criterion=criterion
+        )
 
-    def dismiss(self, reason: str = "", *, criterion: str | None = None) -> list[Alarm]:
+    def dismiss(self, reason: str = "", *, criterion: str | None = None) -> Dismissed:
         """Dismiss any standing drift alarm as false, and trust the fit again. Returns what was dismissed.
 
         The time and the `reason` are recorded, and `status` shows them. How the seats behave now becomes the normal.
         """
         if self._criteria and criterion is None:
-            return [alarm for council in self._criteria.values() for alarm in council.dismiss(reason)]
-        return self._one(criterion)._fit_slot.aggregator().dismiss(reason.encode(errors="replace").decode())
+            return Dismissed(alarm for council in self._criteria.values() for alarm in council.dismiss(reason))
+        return Dismissed(self._one(criterion)._fit_slot.aggregator().dismiss(reason.encode(errors="replace").decode()))
 
     def run(
         self,
@@ -623,7 +642,7 @@ class Council:
                 await asyncio.to_thread(sink.read, repair=True)
                 executor = council._executor(replace(play_settings, prompt_version=sink.prompt_version), ray)
                 summary = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
-            return RunSummary(**dict(summary) | {"notices": source.notices})
+            return RunSummary(**dict(summary) | {"notices": source.notices})._shown_with(output=Path(output))
 
         return await on_shared_loop(work())
 

@@ -17,6 +17,7 @@ from council.aggregators.escalation import Escalator
 from council.base.errors import InputError
 from council.base.forking import renew_after_fork
 from council.base.notices import Notice
+from council.calibration.alarm_lists import Raised
 from council.calibration.coverage import FitCoverage, lasting_notices, why_not_calibrated
 from council.calibration.decision import Decision
 from council.calibration.fitted_rule import DecisionPolicy, FittedRule
@@ -167,13 +168,14 @@ class CalibratedAggregator:
             return self.watch is not None and self.watch.store.verdict(verdict) is not None
         return False
 
-    def feedback(self, verdict: str, gold: object, asked: Question | None = None) -> list[Alarm]:
+    def feedback(self, verdict: str, gold: object, asked: Question | None = None) -> Raised:
         if self.watch is None:
             raise InputError("feedback adds to a fit, and there is none; calibrate first")
         with self.current():
             alarms = self.watch.feedback(verdict, gold, asked or dict(self._asked).get(verdict))
             self._may_stop = self._may_stop and not alarms
-            return alarms
+            history = self.watch.history
+            return Raised(alarms, map(str, picked_feedback(history) + sorted_feedback(history)))
 
     def take_over(self, held: Sequence[Example]) -> None:
         """Give again the labels that were held back under the last fit."""

@@ -1,14 +1,15 @@
 """A row's verdicts on every criterion of a rubric, and the score that they add up to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from council.base.notices import Notice, WithNotices, notice_of, of_criteria
 from council.calibration.verdict import Verdict
+from council.display.result import Record, Result, fields_of
 from council.protocols.records import Usage
 from council.protocols.tasks.task import Task
 
 
-class Scorecard(WithNotices):
+class Scorecard(Result, WithNotices):
     """A council's verdicts on one row, under each of its criteria.
 
     Attributes:
@@ -26,10 +27,16 @@ class Scorecard(WithNotices):
     ('yes', 1.0)
     """
 
+    __view__ = "council.calibration.verdict_view:scorecard_view"
+
     criteria: dict[str, Verdict]
     score: float | None
     calibrated: bool
     usage: Usage
+
+    def _records(self) -> Iterator[Record]:
+        for name, verdict in self.criteria.items():
+            yield {"criterion": name, **fields_of(verdict, "answer confidence calibrated abstained score reason id")}
 
 
 class Rubric:

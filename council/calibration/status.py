@@ -1,6 +1,6 @@
 """How a council's calibration stands."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -12,6 +12,7 @@ from council.aggregators.drift.alarm import Alarm
 from council.aggregators.drift.history import History
 from council.base.frozen import Frozen
 from council.base.notices import WithNotices, of_criteria
+from council.display.result import Record, Result
 from council.protocols.openings import first_answers
 from council.protocols.trace import Trace
 
@@ -44,7 +45,7 @@ class AlarmStatus(Alarm):
     reason: str | None = None
 
 
-class Status(WithNotices):
+class Status(Result, WithNotices):
     """How a council's calibration stands now.
 
     Attributes:
@@ -64,6 +65,8 @@ class Status(WithNotices):
         notices: Why verdicts are not calibrated, and whatever else needs attention. `warnings` is their text.
     """
 
+    __view__ = "council.calibration.status_view:status_view"
+
     calibrated: bool
     aggregator: str
     path: Path | None
@@ -77,6 +80,11 @@ class Status(WithNotices):
     seats: dict[str, SeatStatus] = Field(default_factory=dict)
     alarms: list[AlarmStatus] = Field(default_factory=list)
     criteria: dict[str, "Status"] = Field(default_factory=dict, exclude_if=lambda criteria: not criteria)
+
+    def _records(self) -> Iterator[Record]:
+        yield from ({"seat": name, **dict(seat)} for name, seat in self.seats.items())
+        for name, own in self.criteria.items():
+            yield from ({"criterion": name, **record} for record in own._records())
 
 
 def status_of_criteria(criteria: dict[str, Status]) -> Status:

@@ -1,6 +1,7 @@
 """The verdict: what a council returns, how its lead is explained, and how it is stored with its trace."""
 
 import uuid
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from council.aggregators.base import SeatEvidence, Unit, leaders
 from council.base.errors import InputError, explain
 from council.base.frozen import Frozen
 from council.base.notices import Notice, WithNotices, prefixed
+from council.display.result import Record, Result
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
@@ -67,7 +69,7 @@ def new_verdict_id() -> str:
     return uuid.uuid4().hex[:16]
 
 
-class Verdict(WithNotices):
+class Verdict(Result, WithNotices):
     """A council's answer to one question, with how sure it is and how it got there.
 
     Attributes:
@@ -99,6 +101,8 @@ class Verdict(WithNotices):
     ('yes', False, ['no_fit'])
     """
 
+    __view__ = "council.calibration.verdict_view:verdict_view"
+
     id: str = Field(default_factory=new_verdict_id)
     time: datetime = Field(default_factory=lambda: datetime.now(UTC), repr=False)
     fit: str | None = Field(None, repr=False)
@@ -128,6 +132,16 @@ class Verdict(WithNotices):
             stance_of=stance_of,
             term_names=TERM_NAMES,
         )
+
+    def _records(self) -> Iterator[Record]:
+        for label in self.trace.labels if self.answer else ():
+            chance = self.posterior.get(label)
+            yield {
+                "candidate": label,
+                "posterior": chance,
+                "is_answer": label == self.answer,
+                "calibrated": self.calibrated,
+            }
 
 
 def tied_answers(verdict: Verdict) -> list[str]:

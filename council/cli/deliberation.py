@@ -18,7 +18,6 @@ from council.cli.options import (
     OneCriterion,
     SheetName,
     layout_of,
-    listed,
 )
 
 
@@ -45,21 +44,9 @@ def init(
 def check(config: Config, as_json: AsJson = False) -> None:
     """Try each seat with one call, and name what is wrong."""
     from council.api import Council
-    from council.base.errors import CouncilError
-    from council.cli.terminal import plain, print_json, warn
+    from council.display.result import show
 
-    result = Council.from_yaml(config).check()
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        for seat in result.seats:
-            print("ok    " if seat.ok else "FAILED", plain(f"{seat.seat} ({seat.model}): {seat.detail}"))
-        endings = [notice.message for notice in result.notices if notice.code == "model_ending"]
-        gaps = "; ".join(notice.message for notice in result.notices if notice.code != "model_ending")
-        print("The fit matches this council." if result.calibrated else plain(f"not calibrated: {gaps}"))
-        warn(result.warnings if result.calibrated else endings)
-    if failed := [seat.seat for seat in result.seats if not seat.ok]:
-        raise CouncilError(f"{len(failed)} of {len(result.seats)} seats failed: {', '.join(failed)}")
+    show(Council.from_yaml(config).check(), as_json)
 
 
 def ask(
@@ -77,20 +64,17 @@ def ask(
     from rich.console import Console
 
     from council.api import Council
-    from council.cli.terminal import show
-    from council.cli.verdict_view import scorecard_view, verdict_view
-    from council.protocols.question import Question
+    from council.display.result import show
 
     council = Council.from_yaml(config)
     if council.config.criteria and not (criterion or candidates or gold):
         with Console(stderr=True).status("deliberating"):
             card = council.grade(question, context=context)
-        show(card, scorecard_view, as_json)
+        show(card, as_json)
         return
     with Console(stderr=True).status("deliberating"):
-        asked = Question(question=question, gold=gold)
-        verdict = council.deliberate(asked, listed(candidates), context=context, criterion=criterion)
-    show(verdict, verdict_view, as_json)
+        verdict = council.deliberate(question, candidates, context=context, criterion=criterion, gold=gold)
+    show(verdict, as_json)
 
 
 def calibrate(
@@ -112,21 +96,18 @@ def calibrate(
 ) -> None:
     """Fit the rule on labelled questions or recorded votes, and save the fit."""
     from council.api import Council
-    from council.cli.run_view import show_estimate
-    from council.cli.status_view import fit_view
-    from council.cli.terminal import console, print_json, warn
+    from council.base.terminal import print_json, warn
+    from council.display.result import show
 
     council = Council.from_yaml(config)
     layout = layout_of(columns, header, sheet, missing, gold_as, criterion)
     if dry_run:
-        show_estimate(council.estimate(labelled, command="calibrate", fresh=fresh, **layout), as_json)
+        show(council.estimate(labelled, command="calibrate", fresh=fresh, **layout), as_json)
         return
     fit = council.calibrate(labelled, fresh=fresh, budget=budget, progress=True, **layout)
-    status = council.status(criterion=criterion)
     if as_json:
+        status = council.status(criterion=criterion)
         print_json(status.model_dump(mode="json") | fit.model_dump(mode="json", include={"notices", "warnings"}))
+        warn(fit.warnings)
     else:
-        for name, own in ({x: status.criteria[x] for x in fit.criteria} or {"": status}).items():
-            console().print(fit_view(own, name))
-            console().print(f"Saved {own.path}", soft_wrap=True)
-    warn(fit.warnings)
+        show(fit, as_json)

@@ -13,10 +13,9 @@ if TYPE_CHECKING:
 def status(config: Config, as_json: AsJson = False, criterion: OneCriterion = None) -> None:
     """Show the fit, each seat's weight, and any alarm."""
     from council.api import Council
-    from council.cli.status_view import status_view
-    from council.cli.terminal import show
+    from council.display.result import show
 
-    show(Council.from_yaml(config).status(criterion=criterion), status_view, as_json)
+    show(Council.from_yaml(config).status(criterion=criterion), as_json)
 
 
 def feedback(
@@ -35,10 +34,10 @@ def feedback(
     from council.api import Council
     from council.base.errors import InputError
     from council.calibration.verdict import COMPLETION_PREFIX
-    from council.cli.terminal import print_json, warn
+    from council.display.result import show
     from council.files.audit_log import AuditLog, audit_log_of
     from council.files.trace_log import TraceLog
-    from council.runs.jobs import as_question
+    from council.protocols.question import Question
 
     council = Council.from_yaml(config)
     log = AuditLog(traces or audit_log_of(config))
@@ -47,22 +46,14 @@ def feedback(
     if traces:
         log.open()
     verdict = verdict.removeprefix(COMPLETION_PREFIX)
-    asked = None
-    if question is not None or context is not None:
-        asked = as_question(question or "", None, context=context)
-    elif traces:  # Calibrating reads only the logs that are beside the council.
+    asked: str | Question | None = question
+    if traces and question is None and context is None:  # Calibrating reads only the logs that are beside the council.
         asked = next((trace for trace in TraceLog(traces).recover(repair=False) if trace.id == verdict), None)
-    alarms = council.feedback(verdict, gold, question=asked, criterion=criterion)
-    after = council.status()
-    _require_saved(after)
+    alarms = council.feedback(verdict, gold, question=asked, context=context, criterion=criterion)
+    _require_saved(council.status())
     if log.path.exists():
         log.add_feedback(verdict, gold)
-    held = [notice.message for notice in after.notices if notice.code == "feedback_held"]
-    if as_json:
-        print_json({"alarms": [alarm.model_dump() for alarm in alarms]})
-    else:
-        print("Recorded." if held else "Learned.")
-    warn([*(f"drift alarm: {alarm}" for alarm in alarms), *held])
+    show(alarms, as_json)
 
 
 def dismiss(
@@ -73,15 +64,12 @@ def dismiss(
 ) -> None:
     """Dismiss a false drift alarm, and trust the fit again."""
     from council.api import Council
-    from council.cli.terminal import plain, print_json
+    from council.display.result import show
 
     council = Council.from_yaml(config)
     alarms = council.dismiss(reason, criterion=criterion)
     _require_saved(council.status())
-    if as_json:
-        print_json({"dismissed": [alarm.model_dump() for alarm in alarms]})
-    else:
-        print("\n".join(plain(f"Dismissed: {alarm}") for alarm in alarms) or "There is no alarm to dismiss.")
+    show(alarms, as_json)
 
 
 def _require_saved(status: "Status") -> None:

@@ -1,15 +1,9 @@
 """Arguments that several commands share."""
 
-import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import typer
-
-N = TypeVar("N", int, float)
-
-# "1..5" or "1-5", with its ends as its groups.
-_RANGE = re.compile(r"\s*(-?\d{1,4})\s*(?:\.\.|-)\s*(-?\d{1,4})\s*")
 
 Config = Annotated[Path, typer.Argument(metavar="CONFIG", help="The council's YAML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
@@ -80,70 +74,14 @@ def layout_of(
     criterion: str | None = None,
 ) -> dict[str, Any]:
     """The flags that say how a table is laid out, as the keywords of whatever reads it."""
-    names: dict[str, list[str]] = {}
-    for pair in columns or ():
-        if "=" not in pair:
-            raise typer.BadParameter("write it as FIELD=NAME, such as gold=label", param_hint="--column")
-        field, name = pair.split("=", 1)
-        names.setdefault(field.strip().lower(), []).append(name)
+    from council.base.flags import listed
+
     values = listed(",".join(missing or ()))
-    settings = {"header": listed(header), "sheet": sheet, "missing": values, "gold_as": gold_as, "criterion": criterion}
-    return {"columns": names, **settings}
-
-
-def listed(text: str | None) -> list[str] | None:
-    if text is None:
-        return None
-    return [item.strip() for item in text.split(",") if item.strip()]
-
-
-def levels_of(text: str | None) -> list[str] | None:
-    if ends := _RANGE.fullmatch(text or ""):
-        low, high = sorted(map(int, ends.groups()))
-        return list(map(str, range(low, high + 1)))
-    return listed(text)
-
-
-def class_values(pairs: list[str] | None, option: str, key: str = "CLASS") -> dict[str, float] | None:
-    """Parse `fail=20,spam=2` into the mapping that a council file would have."""
-    try:
-        return {name: float(value) for name, value in (x.rsplit("=", 1) for x in listed(",".join(pairs or ())) or ())}
-    except ValueError:
-        raise typer.BadParameter(f"write each as {key}=NUMBER", param_hint=option) from None
-
-
-def prices_of(pairs: list[str] | None) -> dict[str, Any]:
-    """Parse prices such as `gpt=0.002` or `gpt=2.5/10`."""
-    prices: dict[str, Any] = {}
-    # A lone seat's name may have a comma in it.
-    separate = [pair for text in pairs or () for pair in (text.split(",") if text.count("=") > 1 else [text])]
-    try:
-        for seat, price in (pair.rsplit("=", 1) for pair in separate):
-            parts = tuple(float(part.strip().removeprefix("$")) for part in price.split("/"))
-            prices[seat.strip()] = parts if len(parts) > 1 else parts[0]
-    except ValueError:
-        raise typer.BadParameter("write each as SEAT=DOLLARS or SEAT=INPUT/OUTPUT", param_hint="--price") from None
-    return prices
-
-
-def arm_specs(text: str | None) -> list[dict[str, str]] | None:
-    """Parse rules such as `bda-shared:b=0.6:s=8` into the mappings that a council file would have."""
-    from council.aggregators.registry import settings_in
-
-    arms = listed(text)
-    return None if arms is None else list(map(settings_in, arms))
-
-
-def one_rule(text: str) -> dict[str, str]:
-    rules = arm_specs(text) or []
-    if len(rules) != 1:
-        advice = "`council compare` scores several, and + joins the columns of `by`"
-        raise typer.BadParameter(f"give one rule; {advice}", param_hint="--rule")
-    return rules[0]
-
-
-def numbers(text: str, kind: type[N], option: str) -> list[N]:
-    try:
-        return [kind(item) for item in listed(text) or ()]
-    except ValueError:
-        raise typer.BadParameter("give numbers, separated by commas", param_hint=option) from None
+    return {
+        "column": columns,
+        "header": header,
+        "sheet": sheet,
+        "missing": values,
+        "gold_as": gold_as,
+        "criterion": criterion,
+    }

@@ -16,7 +16,6 @@ from council.cli.options import (
     Seats,
     SheetName,
     layout_of,
-    listed,
 )
 
 
@@ -37,12 +36,9 @@ def rank(
     as_json: AsJson = False,
 ) -> None:
     """Rate systems in Elo points from their battles, with 95% intervals from a random few labels. Calls no model."""
-    from council.cli.leaderboard_view import leaderboard_view
-    from council.cli.terminal import show
+    from council.display.result import show
     from council.measurement import leaderboard
 
     layout = layout_of(columns, header, sheet, missing, gold_as, criterion)
-    board = leaderboard.rank(
-        source, systems=systems, golds=golds, seats=listed(seats), candidates=listed(candidates), **layout
-    )
-    show(board, leaderboard_view, as_json)
+    board = leaderboard.rank(source, systems=systems, golds=golds, seats=seats, candidates=candidates, **layout)
+    show(board, as_json)

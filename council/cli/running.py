@@ -46,16 +46,15 @@ def run(
 ) -> None:
     """Write a trace for each question. Run it again to resume."""
     from council.api import Council
-    from council.base.errors import CouncilError
-    from council.cli.run_view import show_estimate
-    from council.cli.terminal import dollars, print_json, warn
+    from council.base.terminal import warn
+    from council.display.result import show
 
     if address and not ray:
         raise typer.BadParameter(f"unexpected argument {address!r}; an address follows --ray")
     council = Council.from_yaml(config)
     layout = layout_of(columns, header, sheet, missing, gold_as, criterion)
     if dry_run:
-        show_estimate(council.estimate(questions, output, seeds=seeds, retry_failed=retry_failed, **layout), as_json)
+        show(council.estimate(questions, output, seeds=seeds, retry_failed=retry_failed, **layout), as_json)
         return
     summary = council.run(
         questions,
@@ -67,20 +66,6 @@ def run(
         progress=True,
         **layout,
     )
-    if as_json:
-        print_json(summary.model_dump())
-    else:
-        earlier = f", which held {summary.already_done:,}" if summary.already_done else ""
-        spent = f"{summary.usage.calls:,} calls, {dollars(summary.usage.cost)}"
-        print(f"Wrote {summary.written:,} traces to {output}{earlier}: {spent}.")
-    warn(summary.warnings)
     if output.suffix.lower() in _NAMES_OF_TABLES:
         warn([f"{output} holds traces as JSONL, whatever its name; `council decide` writes a table of verdicts"])
-    warn(
-        f"seat {seat} failed on {times} questions; --retry-failed plays them again"
-        for seat, times in summary.failures.items()
-    )
-    if summary.stopped or summary.unanswered:
-        raise CouncilError(
-            summary.stopped or f"no seat answered {summary.unanswered} questions; run it again to retry them"
-        )
+    show(summary, as_json)

@@ -39,7 +39,7 @@ def serve(
     import socket
 
     from council.base.errors import CouncilError
-    from council.cli.terminal import warn
+    from council.base.terminal import warn
     from council.server.app import create_app
     from council.server.connections import http_server
     from council.server.gate import is_loopback

@@ -31,14 +31,7 @@ from council.cli.options import (
     SheetName,
     TracesFile,
     VoteCandidates,
-    arm_specs,
-    class_values,
     layout_of,
-    levels_of,
-    listed,
-    numbers,
-    one_rule,
-    prices_of,
 )
 
 
@@ -74,32 +67,30 @@ def compare(
     as_csv: AsCsv = False,
 ) -> None:
     """Score decision rules side by side on the same traces."""
-    from council.api import Council
-    from council.cli.comparison_view import comparison_view
-    from council.cli.terminal import show
+    from council.display.result import show
 
     comparison = council.compare(
         traces,
-        seats=listed(seats),
-        candidates=listed(candidates),
-        scale=levels_of(scale),
+        seats=seats,
+        candidates=candidates,
+        scale=scale,
         labels=labels,
-        arms=arm_specs(arms),
+        arms=arms,
         draws=draws,
         seed=seed,
         baseline=baseline,
         cluster=cluster,
         isotonic=isotonic,
-        ablations=listed(ablate) or (),
-        prices=prices_of(price),
-        council=Council.from_yaml(config) if config else None,
+        ablate=ablate,
+        price=price,
+        config=config,
         progress=True,
         golds=golds,
-        costs=class_values(costs, "--costs"),
-        base_rate=class_values(base_rate, "--base-rate"),
+        costs=costs,
+        base_rate=base_rate,
         **layout_of(columns, header, sheet, missing, gold_as, criterion),
     )
-    show(comparison, comparison_view, as_json, as_csv)
+    show(comparison, as_json, as_csv)
 
 
 def select(
@@ -124,23 +115,23 @@ def select(
     """Say which seats are worth their price, and recommend a council."""
     from rich.console import Console
 
-    from council.cli.selection_view import show_selection
+    from council.display.result import show
 
     with Console(stderr=True).status("trying councils"):
         selection = council.select(
             votes,
-            prices=prices_of(price),
+            price=price,
             labels=labels,
             seed=seed,
-            seats=listed(seats),
-            candidates=listed(candidates),
-            scale=levels_of(scale),
+            seats=seats,
+            candidates=candidates,
+            scale=scale,
             golds=golds,
-            costs=class_values(costs, "--costs"),
-            base_rate=class_values(base_rate, "--base-rate"),
+            costs=costs,
+            base_rate=base_rate,
             **layout_of(columns, header, sheet, missing, gold_as, criterion),
         )
-    show_selection(selection, as_json)
+    show(selection, as_json)
 
 
 def stress(
@@ -174,26 +165,25 @@ def stress(
     as_csv: AsCsv = False,
 ) -> None:
     """Attack stored traces, and say where each rule breaks."""
-    from council.cli.stress_view import stress_view
-    from council.cli.terminal import show
+    from council.display.result import show
 
     result = council.stress(
         traces,
-        seats=listed(seats),
-        candidates=listed(candidates),
-        scale=levels_of(scale),
+        seats=seats,
+        candidates=candidates,
+        scale=scale,
         labels=labels,
-        arms=arm_specs(arms),
-        k=None if k is None else numbers(k, int, "--k"),
-        doses=numbers(dose, float, "--dose"),
-        schedules=listed(schedule) or (),
-        fractions=numbers(fraction, float, "--fraction"),
+        arms=arms,
+        k=k,
+        dose=dose,
+        schedule=schedule,
+        fraction=fraction,
         draws=draws,
         seed=seed,
         progress=True,
         **layout_of(columns, header, sheet, missing, gold_as, criterion),
     )
-    show(result, stress_view, as_json, as_csv)
+    show(result, as_json, as_csv)
 
 
 def report(
@@ -221,34 +211,29 @@ def report(
     seed: Seed = 0,
 ) -> None:
     """Write one HTML file that works offline."""
-    from council.base.errors import InputError
-    from council.cli.terminal import warn
-    from council.files.documents import read_document
+    from council.base.terminal import warn
     from council.reports import report as reporting
-    from council.studies.stress import Stress
 
-    if output.resolve() == traces.resolve():
-        raise InputError(f"the report would overwrite {traces}")
     page = reporting.report(
         traces,
-        rule=one_rule(rule),
+        output,
+        rule=rule,
         labels=labels,
-        arms=arm_specs(arms),
-        seats=listed(seats),
-        candidates=listed(candidates),
-        scale=levels_of(scale),
-        stress=read_document(stress, Stress.model_validate) if stress else None,
+        arms=arms,
+        seats=seats,
+        candidates=candidates,
+        scale=scale,
+        stress=stress,
         of=of,
         excluding=excluding,
         by=by,
         golds=golds,
-        prices=prices_of(price),
+        price=price,
         title=title,
         seed=seed,
         progress=True,
         **layout_of(columns, header, sheet, missing, gold_as, criterion),
     )
-    page.save(output)
     warn(notice.message for notice in page.notices if notice.code in ("verdicts_redone", "verdicts_unexplained"))
     print(f"Wrote {output}.")
 
@@ -263,17 +248,16 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Check the paper's findings on simulated seats."""
-    from functools import partial
+    from council.display.result import show
+    from council.studies import replication
 
-    from council.cli.simulation_view import replication_view
-    from council.cli.terminal import console, print_json
-    from council.studies.replication import replicate
-    from council.studies.simulator import Simulator
-
-    rates = numbers(reliabilities, float, "--reliabilities")
-    simulator = partial(Simulator, rates, correlation=correlation, persuadable=persuadable)
-    result = replicate(simulator, questions, repeats, seed, progress=True)
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        console().print(replication_view(result))
+    result = replication.simulate(
+        reliabilities=reliabilities,
+        correlation=correlation,
+        persuadable=persuadable,
+        questions=questions,
+        repeats=repeats,
+        seed=seed,
+        progress=True,
+    )
+    show(result, as_json)

@@ -12,10 +12,10 @@ from council.aggregators.base import leaders
 from council.aggregators.registry import make_aggregator
 from council.api import Council
 from council.base.progress import progress_bar
+from council.base.terminal import cell, console, warn
+from council.calibration.status_view import fit_view, seats_view
 from council.calibration.verdict import Verdict, percent
-from council.cli.status_view import fit_view
-from council.cli.terminal import cell, console, warn
-from council.cli.verdict_view import answer_text, verdict_view
+from council.calibration.verdict_view import answer_text, verdict_view
 from council.files.questions.reading import read_questions
 from council.protocols.question import Question
 
@@ -45,8 +45,7 @@ def tour() -> None:
         screen.rule("1. A debate")
         screen.print(verdict_view(council.deliberate(questions[0])), "")
         screen.rule("2. Learn whom to trust, from questions with known answers")
-        warn(council.calibrate(folder / "labelled.jsonl", progress=True).warnings)
-        screen.print(fit_view(council.status()), "")
+        _calibrate(screen, council, folder / "labelled.jsonl")
         screen.rule("3. Deliberate on new questions")
         _scoreboard(screen, _deliberate(council, questions))
         screen.rule("4. Corrupt two of the three seats")
@@ -55,10 +54,15 @@ def tour() -> None:
         council = Council.from_yaml(
             folder / "council.yaml", adversary={"seats": ["smol-135m", "flan-t5"]}, protocol={"rounds": 1}
         )
-        warn(council.calibrate(folder / "labelled.jsonl", progress=True).warnings)
-        screen.print(fit_view(council.status()), "")
+        _calibrate(screen, council, folder / "labelled.jsonl")
         _show_rescue(screen, _deliberate(council, questions))
     screen.print(_CLOSING)
+
+
+def _calibrate(screen: Console, council: Council, labelled: Path) -> None:
+    fit = council.calibrate(labelled, progress=True)
+    warn(fit.warnings)
+    screen.print(fit_view(fit), seats_view(council.status()), "")
 
 
 def _show_rescue(screen: Console, verdicts: list[Verdict]) -> None:

@@ -17,7 +17,7 @@ class _PlainFormatter(logging.Formatter):
     """Strips control characters, since a log line can quote a provider or a model that would drive the terminal."""
 
     def format(self, record: logging.LogRecord) -> str:
-        from council.cli.terminal import plain
+        from council.base.terminal import plain
 
         return plain(super().format(record))
 

@@ -1,8 +1,14 @@
 """Tries each seat on one easy question."""
 
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+
 from council.base.concurrency import together
 from council.base.frozen import Frozen
 from council.base.notices import WithNotices
+from council.base.terminal import plain, unwrapped
+from council.display.result import Record, Result
 from council.engine.game import GameSetup
 from council.engine.player import ModelPlayer, Player
 from council.engine.turn import Turn
@@ -25,8 +31,10 @@ class SeatCheck(Frozen):
     detail: str
 
 
-class Check(WithNotices):
+class Check(Result, WithNotices):
     """Whether a council's seats work, and whether its fit holds. `notices` says why not, and which models end."""
+
+    __view__ = "council.engine.check:check_view"
 
     seats: list[SeatCheck]
     calibrated: bool
@@ -35,6 +43,24 @@ class Check(WithNotices):
     def ok(self) -> bool:
         """Whether every seat works."""
         return all(seat.ok for seat in self.seats)
+
+    def _failure(self) -> str | None:
+        failed = [seat.seat for seat in self.seats if not seat.ok]
+        return f"{len(failed)} of {len(self.seats)} seats failed: {', '.join(failed)}" if failed else None
+
+    def _records(self) -> Iterator[Record]:
+        return map(dict, self.seats)
+
+    def _warnings(self) -> list[str]:
+        """Those that the view doesn't give as the reasons why it is not calibrated."""
+        return [notice.message for notice in self.notices if self.calibrated or notice.code == "model_ending"]
+
+
+def check_view(check: Check) -> RenderableType:
+    lines = [f"{'ok' if x.ok else 'FAILED':6} {plain(f'{x.seat} ({x.model}): {x.detail}')}" for x in check.seats]
+    gaps = "; ".join(notice.message for notice in check.notices if notice.code != "model_ending")
+    lines.append("The fit matches this council." if check.calibrated else plain(f"not calibrated: {gaps}"))
+    return unwrapped("\n".join(lines))
 
 
 async def check_seats(game: GameSetup) -> list[SeatCheck]:

@@ -6,6 +6,7 @@ from typing import Any, TypedDict, Unpack, get_args
 
 from council.base.cells import Cells, column_key, column_named, column_of, pick, present
 from council.base.errors import InputError
+from council.base.flags import either, listed, named_columns
 from council.base.notices import Notice, notice_of
 from council.base.settings import nearest
 from council.files.criterion_views import CRITERION, CriterionView
@@ -16,8 +17,8 @@ from council.protocols.labels import as_label, label_key
 from council.protocols.rows import Roles
 from council.protocols.tasks.task import GoldAs
 
-#: For any of our fields, the column that holds it, or several columns.
-Columns = Mapping[str, str | Sequence[str]]
+#: For any of our fields, the column that holds it, or several columns. Or `FIELD=NAME`, or a list of those.
+Columns = Mapping[str, str | Sequence[str]] | str | Sequence[str]
 
 FIELDS = ("id", "question", "context", "candidates", "gold", "group", "rounds")
 #: `seat`, `vote` and `round` are of votes that have a row each. `ignore` names columns that mean nothing to us.
@@ -58,6 +59,7 @@ class FileSettings(TypedDict, total=False):
     """What a table can't say of itself. Each is needed only if an error asks for it.
 
     Attributes:
+        column: Another name for `columns`, as the flag has it.
         header: The columns' names, for a file that has no header.
         sheet: The sheet of a workbook that has several, or the list in a JSON object that has several.
         gold_as: Whether a gold is its option's `text`, its `letter`, its `index` from 0, or its place `from-1`.
@@ -65,6 +67,7 @@ class FileSettings(TypedDict, total=False):
         criterion: The one criterion to work on, of a table or a council that has several.
     """
 
+    column: Columns | None
     header: Sequence[str] | None
     sheet: str | None
     gold_as: GoldAs | None
@@ -78,15 +81,17 @@ class Layout:
     def __init__(self, columns: Columns | None = None, **settings: Unpack[FileSettings]) -> None:
         for key in settings.keys() - FileSettings.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {key!r}; {nearest(key, FileSettings.__optional_keys__)}")
-        self.header = None if settings.get("header") is None else _several(settings["header"])
+        self.header = None if settings.get("header") is None else _several(listed(settings["header"]))
         self.sheet = settings.get("sheet")
         self.criterion = settings.get("criterion")
         self.gold_as = settings.get("gold_as")
         if self.gold_as not in (None, *get_args(GoldAs)):
             raise InputError(f"`gold_as` is one of {', '.join(get_args(GoldAs))}, not {self.gold_as!r}")
-        self.missing = {label_key(value) for value in _several(settings.get("missing"))}
+        missing = settings.get("missing")
+        # One text may be a list, or a value that has a comma in it.
+        self.missing = {label_key(value) for value in [*_several(missing), *_several(listed(missing))]}
         self.mapped: dict[str, list[str]] = {}
-        for name, theirs in (columns or {}).items():
+        for name, theirs in named_columns(either("column", settings.get("column"), columns)).items():
             field = _CROWDSOURCING_TERMS.get(name, name)
             if field not in _MAPPABLE:
                 raise InputError(f"there is no field {name!r} to map a column to; {nearest(name, _MAPPABLE)}")

@@ -8,6 +8,7 @@ from typing import Any, Self, Unpack
 
 from council.base.cells import column_named, pick, plain_text
 from council.base.errors import InputError, blamed
+from council.base.flags import levels, listed
 from council.files.criterion_views import CRITERION, criteria_named_in, criterion_among, criterion_key
 from council.files.layout import ID_NAMES, SEAT_NAMES, Columns, Fields, FileSettings, Layout, holds_traces
 from council.files.provenance import Provenance, provenance_of_games
@@ -54,13 +55,14 @@ class Reading:
         columns: Columns | None = None,
         **settings: Unpack[FileSettings],
     ) -> Self:
-        """The reading that the usual keywords ask for."""
-        task: Task | None = given_scale(scale)
+        """The reading that the usual keywords ask for. Each may be written as its flag is."""
+        task: Task | None = given_scale(levels(scale))
+        candidates = listed(candidates)
         with blamed("candidates"):
             classes = (
                 Classes(clean_candidates(candidates)) if candidates or (candidates is not None and not task) else None
             )
-        return cls(Layout(columns, **settings), seats, task or classes, classes if task else None)
+        return cls(Layout(columns, **settings), listed(seats), task or classes, classes if task else None)
 
     def require_one_task(self) -> None:
         if self.second_task:

@@ -8,8 +8,9 @@ from typing import Any, Unpack
 from council.aggregators.auto.rule import require_by_columns
 from council.aggregators.base import Aggregator
 from council.aggregators.llm.base import LLMAggregator
-from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
+from council.aggregators.registry import DEFAULT, RuleSpec, rule_from, settings_in
 from council.base.errors import InputError
+from council.base.flags import NamedNumbers, named_numbers, one_rule
 from council.base.notices import Notice
 from council.calibration.fitted_rule import DecisionPolicy
 from council.config.stakes import Stakes
@@ -40,8 +41,8 @@ def aggregate(
     candidates: Sequence[object] | None = None,
     scale: Sequence[object] | None = None,
     golds: GoldSource | None = None,
-    costs: Mapping[Any, float] | None = None,
-    base_rate: Mapping[Any, float] | None = None,
+    costs: NamedNumbers | None = None,
+    base_rate: NamedNumbers | None = None,
     columns: Columns | None = None,
     **settings: Unpack[FileSettings],
 ) -> Verdicts:
@@ -79,6 +80,8 @@ def aggregate(
     >>> len(verdicts), sorted(verdicts[0].posterior), verdicts[0].calibrated
     (40, ['c0', 'c1'], True)
     """
+    rule = settings_in(one_rule(rule)) if isinstance(rule, str) else rule
+    costs, base_rate = named_numbers(costs, "--costs"), named_numbers(base_rate, "--base-rate")
     unfitted_rule = rule_from(rule)
     if isinstance(unfitted_rule, LLMAggregator):
         raise InputError(f"{unfitted_rule.name} calls a model, and `aggregate` calls none; choose another rule")
@@ -86,8 +89,8 @@ def aggregate(
     if output is not None:
         require_writable(Path(output), votes, golds)
     path = None if output is None else Path(output)
-    named = {"name": rule} if isinstance(rule, str) else rule if isinstance(rule, Mapping) else None
-    decided = partial(_decided, votes, unfitted_rule, named, seats)
+    named = rule if isinstance(rule, Mapping) else None
+    decided = partial(_decided, votes, unfitted_rule, named, reading.seats)
     source, parts, notices = load_criteria(votes, reading, golds)
     if not parts:
         loaded = load_labelled(source, reading, golds)

@@ -1,19 +1,20 @@
 """What is said of a whole table of verdicts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from council.base.notices import Notice, WithNotices, prefixed
+from council.display.result import Record, Result, fields_of
 from council.grading.cross_fitting import Graded
 from council.protocols.order_effects import order_effects
 from council.protocols.records import Usage
 
 
-class TableSummary(WithNotices):
+class TableSummary(Result, WithNotices):
     """How a table was decided.
 
     Attributes:
@@ -36,6 +37,8 @@ class TableSummary(WithNotices):
         notices: What bears on the whole table, and what was said of its rows. `warnings` is their text.
     """
 
+    __view__ = "council.grading.table_view:summary_view"
+
     rows: int
     answers: dict[str, int] = Field(default_factory=dict)
     calibrated: int = 0
@@ -51,6 +54,16 @@ class TableSummary(WithNotices):
     fit: str | None = None
     fit_created: float | None = None
     criteria: dict[str, "TableSummary"] = Field(default_factory=dict, exclude_if=lambda criteria: not criteria)
+
+    def _failure(self) -> str | None:
+        if not self.stopped and all(own.failed == own.rows for own in self.criteria.values() or [self]):
+            return "no seat answered any row"
+        return self.stopped
+
+    def _records(self) -> Iterator[Record]:
+        for name, own in (self.criteria or {"": self}).items():
+            counts = fields_of(own, "rows calibrated abstained failed labels accuracy played answers")
+            yield ({"criterion": name} if name else {}) | counts | dict(own.usage)
 
 
 def summarised(graded: Graded, notices: Sequence[Notice], **run: Any) -> TableSummary:

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, overload
 
+from rich.console import RenderableType
+
 from council.base.cells import column_named
 from council.base.notices import Notice
 from council.calibration.fitted_rule import DecisionPolicy
 from council.calibration.verdict import Verdict
+from council.display.result import Result
 from council.files.keeping import mark_as_written
 from council.files.layout import Layout
 from council.files.provenance import Provenance, RubricProvenance, confidences_of, write_provenance
@@ -97,7 +100,7 @@ class Given(Protocol):
     def keep_aside(self, output: Path) -> list[Notice]: ...
 
 
-class Verdicts(Sequence[Verdict]):
+class Verdicts(Result, Sequence[Verdict]):
     """A `Verdict` for every row of a table, in its order.
 
     A row that failed has an empty `answer`, no `confidence`, and a notice with the code `no_answer`.
@@ -146,6 +149,15 @@ class Verdicts(Sequence[Verdict]):
 
     def __repr__(self) -> str:
         return f"<Verdicts: {len(self):,} rows, {self.summary.calibrated:,} calibrated, {self.summary.failed:,} failed>"
+
+    def __rich__(self) -> RenderableType:
+        return self.summary.__rich__()
+
+    def _warnings(self) -> list[str]:
+        return self.summary.warnings
+
+    def _failure(self) -> str | None:
+        return self.summary._failure()
 
     def save(self, path: AnyPath) -> None:
         """Write the input's columns and the verdicts' as CSV, TSV, JSON, JSONL, xlsx or Parquet, by the file's name.
@@ -210,6 +222,7 @@ def write_verdicts(verdicts: Verdicts, path: Path) -> None:
     write_table(path, *verdicts._table())
     write_provenance(path, verdicts._record())
     mark_as_written(path)
+    verdicts.summary._shown_with(output=path)
 
 
 def input_of(verdicts: Verdicts) -> InputRows:

@@ -32,7 +32,7 @@ def require(result: Measurement, at_least: float | None, no_worse_than: float | 
 def _gated(result: Measurement, flag: str, number: float, lowest: float, highest: float) -> dict[GroupKey, Rate]:
     """The figures that a gate is about, if its number suits them."""
     criteria = result.criteria.values()
-    if any(own.by != result.by for own in criteria) and len({own.scale for own in criteria}) > 1:
+    if result.is_by_criterion and len({own.scale for own in criteria}) > 1:
         raise InputError(f"{flag} can't be one number for criteria on different scales; choose one with --criterion")
     if not lowest <= number <= highest:
         example = "" if result.scale else "; 90% is 0.9" if flag == "--at-least" else "; 3 points are 0.03"

@@ -1,7 +1,7 @@
 """`rank`: from battles between systems to their ratings, with intervals that people's votes back."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any, Unpack
@@ -16,6 +16,7 @@ from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.base.notices import Notice, WithNotices, notice_of
 from council.base.settings import nearest
+from council.display.result import Record, Result, fields_of
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
 from council.files.votes.non_seat_columns import seats_that_know_the_gold
@@ -63,7 +64,7 @@ class Standing(Frozen):
     is_contradicted: bool
 
 
-class Leaderboard(WithNotices):
+class Leaderboard(Result, WithNotices):
     """Bradley-Terry ratings of systems.
 
     Attributes:
@@ -73,6 +74,8 @@ class Leaderboard(WithNotices):
         assumes: What the intervals rest on.
         notices: Whatever speaks against that, and what was left out. `warnings` is their text.
     """
+
+    __view__ = "council.measurement.leaderboard_view:leaderboard_view"
 
     systems: dict[str, Standing]
     battles: int
@@ -92,6 +95,17 @@ class Leaderboard(WithNotices):
         if name is None:
             raise InputError(f"there is no system {given!r:.80}; {nearest(as_label(given), self.systems)}")
         return name
+
+    def _records(self) -> Iterator[Record]:
+        for name, own in self.systems.items():
+            best, worst = own.ranks or (None, None)
+            yield {
+                "system": name,
+                **fields_of(own, "rank rating interval"),
+                "best_rank": best,
+                "worst_rank": worst,
+                **fields_of(own, "league battles labels"),
+            }
 
 
 def rank(

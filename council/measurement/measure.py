@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Unpack
 
 from council.base.cells import column_named
 from council.base.errors import InputError, blamed
+from council.base.flags import NamedNumbers, named_numbers
 from council.base.notices import Notice, notice_of
 from council.config.stakes import by_label
 from council.files.criterion_views import CRITERION, criterion_among
@@ -44,7 +45,7 @@ def measure(
     paired_only: bool = False,
     at_least: float | None = None,
     width: float | None = None,
-    weights: Mapping[str, float] | None = None,
+    weights: NamedNumbers | None = None,
     seats: Collection[str] | None = None,
     candidates: Sequence[object] | None = None,
     columns: Columns | None = None,
@@ -96,6 +97,7 @@ def measure(
     """
     if width is not None and not 0 < width < math.inf:
         raise InputError(f"`width` is that of the interval that you want, such as 0.05, and not {width:g}")
+    weights = named_numbers(weights, "--weights", "NAME")
     reading = Reading.of(seats, candidates, scale, columns, **settings)
     grouping = list(map(as_label, several(by)))
     names = [CRITERION, *reading.layout.mapped.get(CRITERION, ())]

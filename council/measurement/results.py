@@ -9,6 +9,7 @@ from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.base.notices import Notice, WithNotices
 from council.base.settings import nearest
+from council.display.result import Record, Result, fields_of, flat
 from council.measurement.prediction_powered import Interval
 from council.measurement.quantity import several
 from council.protocols.labels import as_label, label_key, match_label
@@ -128,7 +129,7 @@ class Gap(Frozen):
     paired: int
 
 
-class Measurement(Rate, WithNotices):
+class Measurement(Result, Rate, WithNotices):
     """The `Rate` of a whole table, with those of its groups.
 
     Attributes:
@@ -146,6 +147,8 @@ class Measurement(Rate, WithNotices):
         assumes: What the intervals rest on.
         notices: Whatever speaks against that, and what was assumed of the table. `warnings` is their text.
     """
+
+    __view__ = "council.measurement.change_view:change_view"
 
     of: list[str]
     scale: Interval | None = None
@@ -168,6 +171,11 @@ class Measurement(Rate, WithNotices):
         counts = [x if self.values.get(x, 1) == 1 else f"{x} (as {self.values[x]:g})" for x in self.of]
         title = f"Rate of {' or '.join(counts)}" if self.of else "Mean score"
         return f"{title}, excluding {' and '.join(self.excluding)}" if self.excluding else title
+
+    @property
+    def is_by_criterion(self) -> bool:
+        """Whether each of the groups is of one criterion."""
+        return any(own.by != self.by for own in self.criteria.values())
 
     def with_notices(self, more: Iterable[Notice], **fields: Any) -> Self:
         """A copy with more notices, and with other values in any `fields`."""
@@ -195,6 +203,37 @@ class Measurement(Rate, WithNotices):
         if name is None:
             raise InputError(f"there is no group {wanted!r}; {nearest(wanted, keys)}")
         return keys[name]
+
+    def _records(self) -> list[Record]:
+        """A row for each group, or one for the whole table. Under criteria, each criterion's follows it."""
+        parts: dict[str, Measurement] = {"": self}
+        if self.criteria and not self.is_by_criterion:
+            parts = {"(all)": self, **self.criteria}
+        keys = dict.fromkeys(key for own in parts.values() for key in ranked(own))
+        rows: list[Record] = []
+        for key in keys or [()]:
+            for criterion, own in parts.items():
+                if rate := own.groups.get(key) if keys else own:
+                    figures = flat(({"criterion": criterion} if criterion else {}) | _figures(rate))
+                    columns = [f"{x}_group" if x in figures else x for x in map(str, several(own.by))]
+                    rows.append(dict(zip(columns, several(key), strict=False)) | figures)
+        return rows
+
+
+def leading(rate: Rate) -> Rate | Pooled:
+    """The figure that tables and charts lead with."""
+    return rate.pooled or rate
+
+
+def ranked(result: Measurement) -> dict[GroupKey, Rate]:
+    """The groups, the highest pooled value first."""
+    return dict(sorted(result.groups.items(), key=lambda item: -leading(item[1]).value))
+
+
+def _figures(rate: Rate) -> dict[str, Any]:
+    pooled = {"pooled": rate.pooled.value, "pooled_interval": rate.pooled.interval} if rate.pooled else {}
+    change = {"change": rate.change.value, "change_interval": rate.change.interval} if rate.change else {}
+    return pooled | fields_of(rate, "value interval counted rows labels worth more_labels") | change
 
 
 def reversed_gap(gap: Gap) -> Gap:

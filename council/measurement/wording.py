@@ -1,7 +1,7 @@
 """A measurement in words, for the terminal and the report."""
 
 from council.measurement.prediction_powered import Interval
-from council.measurement.results import Gap, GroupKey, Measurement, Pooled, Rate, reversed_gap
+from council.measurement.results import Gap, Measurement, Rate, leading, ranked, reversed_gap
 
 _MOST_GROUPS_IN_FULL = 6
 
@@ -40,16 +40,6 @@ def more_labels(result: Measurement, rate: Rate) -> str:
         return "-"
     needed = "more rows" if rate.more_labels is None else f"{rate.more_labels:,}"
     return f"{needed} for {_wanted_width(result, rate)}"
-
-
-def leading(rate: Rate) -> Rate | Pooled:
-    """The figure that tables and charts lead with."""
-    return rate.pooled or rate
-
-
-def ranked(result: Measurement) -> dict[GroupKey, Rate]:
-    """The groups, the highest pooled value first."""
-    return dict(sorted(result.groups.items(), key=lambda item: -leading(item[1]).value))
 
 
 def pooled_amount(result: Measurement, rate: Rate) -> str:

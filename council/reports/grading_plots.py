@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from council.measurement.results import Measurement, Rate, name_of
-from council.measurement.wording import leading, main_differences, ranked
+from council.measurement.results import Measurement, Rate, leading, name_of, ranked
+from council.measurement.wording import main_differences
 from council.reports.bidi import isolated
 from council.reports.canvas import (
     ACCENT,

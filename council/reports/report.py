@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import Unpack
 
 from council.aggregators.registry import DEFAULT, RuleSpec
+from council.base.errors import InputError
+from council.base.flags import either, one_rule
 from council.calibration.verdict import Verdict
+from council.files.documents import read_document
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
+from council.files.text import AnyPath
 from council.grading.sources import stakes_for
 from council.labels.sheets import GoldSource
 from council.measurement.measure import grouped_by
@@ -16,13 +20,15 @@ from council.reports.contents import contents_of
 from council.reports.page import Report, build_report
 from council.reports.shown_verdicts import ShownVerdicts
 from council.reports.usual_rate import usual_measurement
-from council.studies.prices import Prices
+from council.studies.arms import arm_specs
+from council.studies.prices import GivenPrices, Prices, prices_in
 from council.studies.stress import Stress
 from council.studies.subjects import load_one_criterion
 
 
 def report(
     traces: Traces | Iterable[Verdict],
+    output: AnyPath | None = None,
     *,
     rule: RuleSpec = DEFAULT,
     labels: int | None = None,
@@ -30,7 +36,7 @@ def report(
     seats: Collection[str] | None = None,
     candidates: Sequence[object] | None = None,
     scale: Sequence[object] | None = None,
-    stress: Stress | None = None,
+    stress: Stress | AnyPath | None = None,
     of: object = None,
     excluding: object = None,
     by: str | Sequence[str] | None = None,
@@ -40,6 +46,7 @@ def report(
     seed: int = 0,
     progress: bool = False,
     columns: Columns | None = None,
+    price: GivenPrices | None = None,
     **settings: Unpack[FileSettings],
 ) -> Report:
     """Make one HTML page about stored traces, which works offline. No model is called.
@@ -50,6 +57,7 @@ def report(
 
     Args:
         traces: Traces or verdicts; or a file of traces or recorded votes, a server's log, or a verdict table.
+        output: Where to save the page, as its `save` does.
         rule: The rule that decides the traces that hold no verdict, fitted each time without the question's gold. It
             is a name, a mapping of `name` and settings, or an `Aggregator`.
         labels: How many questions the compared rules are fitted on. By default, 5-fold cross-validation.
@@ -57,7 +65,7 @@ def report(
         seats: The seats to keep. By default, all.
         candidates: The candidates of votes that list none. By default, every answer that a seat gave.
         scale: The levels that the answers are ratings on, from lowest to highest.
-        stress: A result of `stress` on the same traces, to add a section on attacks.
+        stress: A result of `stress` on the same traces, or a file of its JSON, to add a section on attacks.
         of: The verdict whose rate is shown, as for `measure`. By default, one of two classes, or the mean on a scale.
         excluding: The verdicts for rows to which that rate doesn't apply.
         by: The columns whose groups' rates are compared. By default, `system` if the table has it.
@@ -68,6 +76,7 @@ def report(
         seed: Seeds the comparison.
         progress: Whether to show a progress bar.
         columns: The table's own names for our fields, as in `{"gold": "label"}`.
+        price: The flag's name for `prices`.
         settings: `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
@@ -82,6 +91,11 @@ def report(
     >>> sorted(result.figures)
     ['comparison', 'coverage', 'drift', 'frontier', 'rates', 'reliability']
     """
+    if output and isinstance(traces, str | os.PathLike) and Path(output).resolve() == Path(traces).resolve():
+        raise InputError(f"the report would overwrite {traces}")
+    if isinstance(stress, str | os.PathLike):
+        stress = read_document(Path(stress), Stress.model_validate)
+    rule = one_rule(rule) if isinstance(rule, str) else rule
     if not title:
         title = Path(traces).name if isinstance(traces, str | os.PathLike) else "Council report"
     reading = grouped_by(by, Reading.of(seats, candidates, scale, columns, **settings))
@@ -91,11 +105,14 @@ def report(
         verdicts,
         stakes=stakes_for(loaded),
         labels=labels,
-        arms=arms,
+        arms=arm_specs(arms),
         stress=stress,
         measurement=usual_measurement(verdicts.graded, of, excluding, by, was_asked_for=bool(of or excluding or by)),
-        prices=prices,
+        prices=prices_in(either("price", price, prices)),
         seed=seed,
         progress=progress,
     )
-    return build_report(contents, title)
+    page = build_report(contents, title)
+    if output:
+        page.save(output)
+    return page

@@ -13,6 +13,7 @@ from pydantic import Field
 from council.base.concurrency import together
 from council.base.notices import WithNotices
 from council.base.progress import progress_bar
+from council.display.result import Record, Result, fields_of
 from council.models.scheduler import BudgetReached
 from council.protocols.records import NoAnswerError, Usage
 from council.protocols.trace import Trace
@@ -27,7 +28,7 @@ logger = logging.getLogger(__name__)
 R = TypeVar("R")
 
 
-class RunSummary(WithNotices):
+class RunSummary(Result, WithNotices):
     """What one call of `Council.run` did.
 
     Attributes:
@@ -40,12 +41,26 @@ class RunSummary(WithNotices):
         notices: What was assumed of the table's columns. `warnings` is their text.
     """
 
+    __view__ = "council.runs.run_view:run_view"
+
     written: int = 0
     already_done: int = 0
     unanswered: int = 0
     failures: dict[str, int] = Field(default_factory=dict)
     usage: Usage = Usage()
     stopped: str | None = None
+
+    def _failure(self) -> str | None:
+        if not self.stopped and self.unanswered:
+            return f"no seat answered {self.unanswered} questions; run it again to retry them"
+        return self.stopped
+
+    def _records(self) -> list[Record]:
+        return [fields_of(self, "written already_done unanswered stopped failures") | dict(self.usage)]
+
+    def _warnings(self) -> list[str]:
+        again = "--retry-failed plays them again"
+        return [*self.warnings, *(f"seat {x} failed on {n} questions; {again}" for x, n in self.failures.items())]
 
 
 class Sink(ABC, Generic[R]):

@@ -1,7 +1,7 @@
 """What a run would cost, found by rendering its real prompts and calling no model."""
 
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from pydantic import Field
 
 from council.base.notices import Notice, WithNotices, of_criteria
 from council.calibration.missing_turns import all_were_asked
+from council.display.result import Record, Result
 from council.engine.belief import moves_for
 from council.engine.game import GameSetup, posed
 from council.engine.pair_game import as_shown, new_game
@@ -30,7 +31,7 @@ _ASSUMES = f"replies of {ASSUMED_REPLY_TOKENS} tokens, and no hidden reasoning, 
 _SAMPLE = 100
 
 
-class Estimate(WithNotices):
+class Estimate(Result, WithNotices):
     """What a run would take, and what it would show the seats.
 
     Attributes:
@@ -44,6 +45,8 @@ class Estimate(WithNotices):
         notices: What was assumed of the table's columns. `warnings` is their text.
     """
 
+    __view__ = "council.runs.run_view:estimate_view"
+
     questions: int
     total: Usage
     seats: dict[str, Usage]
@@ -51,6 +54,9 @@ class Estimate(WithNotices):
     prompt: list[dict[str, str]] = Field(default_factory=list, repr=False)
     left_out: list[str] = Field(default_factory=list)
     golds: int | None = None
+
+    def _records(self) -> Iterator[Record]:
+        return ({"seat": name, **dict(usage)} for name, usage in self.seats.items())
 
 
 def estimate_of_criteria(criteria: Mapping[str, Estimate], notices: Sequence[Notice]) -> Estimate:

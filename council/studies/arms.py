@@ -10,8 +10,9 @@ from council.aggregators.base import Aggregator, fitted
 from council.aggregators.best_seat import BestSeat
 from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMDecision
-from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
+from council.aggregators.registry import DEFAULT, RuleSpec, rule_from, settings_in
 from council.base.errors import InputError
+from council.base.flags import listed
 from council.base.forking import cached_property
 from council.calibration.fitted_rule import DecisionPolicy
 from council.config.stakes import Stakes
@@ -46,6 +47,13 @@ class Arm:
     view: Callable[[Trace], Trace] | None = None
     labels: int | None = None
     isotonic: bool = False
+
+
+def arm_specs(given: Iterable[RuleSpec] | None) -> list[RuleSpec] | None:
+    """The rules of the keyword `arms`, which may be one text such as `plurality,bda-shared:s=8`."""
+    if isinstance(given, str):
+        return list(map(settings_in, listed(given)))
+    return None if given is None else list(given)
 
 
 def make_arms(specs: Iterable[RuleSpec]) -> list[Arm]:

@@ -17,23 +17,25 @@ from council.aggregators.llm.base import LLMAggregator, LLMDecision
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
 from council.api import Council, of_criterion, run_llm_aggregator
 from council.base.errors import InputError
+from council.base.flags import NamedNumbers, either, listed
 from council.base.notices import Notice, notice_of, of_criteria
 from council.base.progress import progress_bar
 from council.base.settings import nearest
 from council.config.stakes import Stakes
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
+from council.files.text import AnyPath
 from council.grading.by_columns import reading_for
 from council.labels.sheets import GoldSource
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 from council.studies.ablations import ablated
 from council.studies.advice import YARDSTICKS, advise
-from council.studies.arms import FREE_ARMS, Arm, Predictor, make_arms
+from council.studies.arms import FREE_ARMS, Arm, Predictor, arm_specs, make_arms
 from council.studies.bootstrap import BootstrapScores
 from council.studies.effort import Effort, effort
 from council.studies.labelled_traces import labelled_traces
-from council.studies.prices import Prices, priced
+from council.studies.prices import GivenPrices, Prices, priced, prices_in
 from council.studies.results import ArmResult, Comparison
 from council.studies.seats import seat_results
 from council.studies.splits import Split, TooFewLabels, label_draws, outer_folds, recorded_window
@@ -64,10 +66,13 @@ def compare(
     council: Council | None = None,
     progress: bool = False,
     golds: GoldSource | None = None,
-    costs: Mapping[Any, float] | None = None,
-    base_rate: Mapping[Any, float] | None = None,
+    costs: NamedNumbers | None = None,
+    base_rate: NamedNumbers | None = None,
     candidates: Sequence[object] | None = None,
     columns: Columns | None = None,
+    ablate: Collection[str] | None = None,
+    price: GivenPrices | None = None,
+    config: AnyPath | None = None,
     **settings: Unpack[FileSettings],
 ) -> Comparison:
     """Score decision rules side by side on the same traces, and recommend one.
@@ -103,6 +108,8 @@ def compare(
         golds: More labels, as for `aggregate`.
         costs: What it costs to miss each true class, and `base_rate` each class's share of the rows to come. The
             verdicts that are scored are made under them. By default, those that a verdict table was made under.
+        ablate: The flag's name for `ablations`, as `price` is for `prices`.
+        config: A council file, in place of `council`.
         settings: `candidates`, `columns`, `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
@@ -117,11 +124,12 @@ def compare(
     >>> result["plurality"].calls, result["best-seat"].calls
     (3.0, 1.0)
     """
+    council = either("config", config and Council.from_yaml(config), council)
 
     def usual_stakes(criterion: str | None) -> Stakes:
         return _council_for(council, criterion).config.stakes if council else Stakes()
 
-    arms = None if arms is None else list(arms)
+    arms = arm_specs(arms)
     reading = reading_for(map(rule_from, arms or ()), Reading.of(seats, candidates, scale, columns, **settings))
     comparison, _ = run_comparison(
         load_subjects(traces, reading, golds, costs, base_rate, usual_stakes),
@@ -132,8 +140,8 @@ def compare(
         baseline=baseline,
         cluster=cluster,
         isotonic=isotonic,
-        ablations=ablations,
-        prices=prices,
+        ablations=listed(either("ablate", ablate, ablations, ())),
+        prices=prices_in(either("price", price, prices)),
         council=council,
         progress=progress,
     )

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 from council.base.errors import InputError
+from council.base.flags import FlagError, repeated
 from council.base.notices import Notice, notice_of
 from council.base.settings import nearest
 from council.models.catalogue import USUAL_TOKENS, listed_price
@@ -15,6 +17,23 @@ from council.protocols.trace import Trace, real_seats_in
 
 #: For a seat: dollars a call, or dollars for a million tokens of input and of output.
 Prices = Mapping[str, float | tuple[float, float]]
+#: Or as `--price` has them: `gpt=0.002` or `gpt=2.5/10`, or a list of those.
+GivenPrices = Prices | str | Sequence[str]
+
+
+def prices_in(given: GivenPrices | None) -> Prices | None:
+    if given is None or isinstance(given, Mapping):
+        return given
+    prices: dict[str, Any] = {}
+    # A lone seat's name may have a comma in it.
+    separate = [pair for text in repeated(given) for pair in (text.split(",") if text.count("=") > 1 else [text])]
+    try:
+        for seat, price in (pair.rsplit("=", 1) for pair in separate):
+            parts = tuple(float(part.strip().removeprefix("$")) for part in price.split("/"))
+            prices[seat.strip()] = parts if len(parts) > 1 else parts[0]
+    except ValueError:
+        raise FlagError("--price: write each as SEAT=DOLLARS or SEAT=INPUT/OUTPUT") from None
+    return prices
 
 
 def priced(

@@ -1,14 +1,18 @@
 """Whether each finding of the BDA paper appears in the simulation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from council.adversaries.impact import Impact, impact
+from council.base.errors import InputError
+from council.base.flags import numbers
 from council.base.frozen import Frozen
 from council.base.progress import progress_bar
+from council.display.result import Record, Result
 from council.protocols.trace import Trace
 from council.studies.ablations import permuted
 from council.studies.arms import Predictor, make_arms
@@ -45,12 +49,39 @@ class Finding(Frozen):
     appears: bool
 
 
-class Replication(Frozen):
+class Replication(Result, Frozen):
     """The simulation's results. `accuracy` is by scenario and arm."""
+
+    __view__ = "council.studies.simulation_view:replication_view"
 
     accuracy: dict[str, dict[str, float]]
     impact: Impact | None
     findings: list[Finding]
+
+    def _records(self) -> Iterator[Record]:
+        for scenario, arms in self.accuracy.items():
+            yield from ({"scenario": scenario, "arm": arm, "accuracy": accuracy} for arm, accuracy in arms.items())
+
+
+def simulate(
+    *,
+    reliabilities: Sequence[float] | str = (0.8, 0.75, 0.7),
+    correlation: float = 0.4,
+    persuadable: float = 0.2,
+    questions: int = 300,
+    repeats: int = 3,
+    seed: int = 0,
+    progress: bool = False,
+) -> Replication:
+    """Check the paper's findings on simulated seats, which are as for `Simulator`. No model is called.
+
+    Each scenario is played `repeats` times, and tested each time on so many `questions`.
+    """
+    if min(questions, repeats) < 1:
+        raise InputError("`questions` and `repeats` must be 1 or more")
+    rates = numbers(reliabilities, float, "--reliabilities")
+    simulator = partial(Simulator, rates, correlation=correlation, persuadable=persuadable)
+    return replicate(simulator, questions, repeats, seed, progress)
 
 
 def replicate(

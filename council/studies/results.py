@@ -2,14 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from pydantic import Field
 
 from council.adversaries.impact import Impact
 from council.base.frozen import Frozen
 from council.base.notices import WithNotices
+from council.display.result import Record, Result, flat
 from council.files.tables.formula_escaping import escaped
 from council.measurement.prediction_powered import Interval
 
@@ -79,7 +79,7 @@ class SeatResult(Frozen):
     position_bias: float | None = None
 
 
-class Comparison(WithNotices):
+class Comparison(Result, WithNotices):
     """Several rules' scores on the same traces. `comparison["auto"]` is that arm's `ArmResult`.
 
     Under criteria, a question is one row on one criterion. The figures are then those of all such questions, but for
@@ -99,6 +99,8 @@ class Comparison(WithNotices):
         warnings: Their text.
     """
 
+    __view__ = "council.studies.comparison_view:comparison_view"
+
     questions: int
     design: str
     arms: list[ArmResult]
@@ -114,36 +116,25 @@ class Comparison(WithNotices):
 
     def to_csv(self) -> str:
         """One row for each arm, with its head-to-head. Under criteria, those of `(all)` come first, then each one's."""
+        return as_csv(self._records())
+
+    def _records(self) -> list[Record]:
+        versus = {duel.arm: duel.model_dump(exclude={"arm"}, exclude_none=True) for duel in self.head_to_head}
+        own: list[Record] = [result.model_dump() | {"versus": versus.get(result.arm, {})} for result in self.arms]
         if not self.criteria:
-            return as_csv(self._records())
-        parts = [("(all)", self), *self.criteria.items()]
-        return as_csv({"criterion": name} | record for name, part in parts for record in part._records())
-
-    def _records(self) -> list[dict[str, Any]]:
-        versus = {duel.arm: duel.model_dump(exclude={"arm"}) for duel in self.head_to_head}
-        return [result.model_dump() | {"versus": versus.get(result.arm)} for result in self.arms]
+            return own
+        parts = [("(all)", own), *((name, part._records()) for name, part in self.criteria.items())]
+        return [{"criterion": name, **record} for name, records in parts for record in records]
 
 
-def as_csv(records: Iterable[Mapping[str, Any]]) -> str:
-    rows = [_flat(record) for record in records]
+def as_csv(records: Iterable[Record]) -> str:
+    rows = [
+        {key: escaped(x) if isinstance(x, str) else round(x, 6) for key, x in flat(record).items() if x is not None}
+        for record in records
+    ]
     columns = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, restval="n/a", lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()
-
-
-def _flat(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    row: dict[str, Any] = {}
-    for key, value in record.items():
-        if isinstance(value, Mapping):
-            row |= _flat(value, f"{prefix}{key}_")
-        elif isinstance(value, tuple):
-            low, high = value
-            row |= _flat({"low": low, "high": high}, prefix + key.removesuffix("interval"))
-        elif isinstance(value, str):
-            row[prefix + key] = escaped(value)
-        elif value is not None:
-            row[prefix + key] = round(value, 6)
-    return row

@@ -1,17 +1,19 @@
 """`select`: which seats are worth their price."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from statistics import fmean
-from typing import Any, NamedTuple, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from pydantic import Field
 
 from council.aggregators._core.labelled import group_numbers
 from council.base.errors import InputError
+from council.base.flags import NamedNumbers, either
 from council.base.frozen import Frozen
 from council.base.notices import Notice, WithNotices, notice_of, of_criteria, prefixed
+from council.display.result import Record, Result
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
 from council.labels.sheets import GoldSource
@@ -21,7 +23,7 @@ from council.protocols.trace import Trace, real_seats_in
 from council.studies.bootstrap import BootstrapScores
 from council.studies.council_file import council_file
 from council.studies.labelled_traces import labelled_traces
-from council.studies.prices import Prices, priced
+from council.studies.prices import GivenPrices, Prices, priced, prices_in
 from council.studies.results import Difference
 from council.studies.splits import Split, TooFewLabels, label_draws
 from council.studies.subjects import Subject, Subjects, design_for_criteria, load_subjects, where_labels_allow
@@ -62,7 +64,7 @@ class Option(Frozen):
         return self.calls if self.dollars is None else self.dollars
 
 
-class Selection(WithNotices):
+class Selection(Result, WithNotices):
     """Which seats are worth their price. Under criteria, a question is one row on one criterion.
 
     Attributes:
@@ -76,6 +78,8 @@ class Selection(WithNotices):
         notices: What was assumed, each with a stable code. `warnings` is their text.
     """
 
+    __view__ = "council.studies.selection_view:selection_view"
+
     frontier: list[Option]
     recommended: Option
     whole: Option
@@ -83,6 +87,10 @@ class Selection(WithNotices):
     prices: dict[str, float]
     design: str
     criteria: dict[str, Option] = Field(default_factory=dict, repr=False, exclude_if=lambda given: not given)
+
+    def _records(self) -> Iterator[Record]:
+        for option in (*(x for x in self.frontier if x != self.whole), self.whole):
+            yield dict(option) | {"recommended": option == self.recommended}
 
 
 def select(
@@ -94,10 +102,11 @@ def select(
     scale: Sequence[object] | None = None,
     seed: int = 0,
     golds: GoldSource | None = None,
-    costs: Mapping[Any, float] | None = None,
-    base_rate: Mapping[Any, float] | None = None,
+    costs: NamedNumbers | None = None,
+    base_rate: NamedNumbers | None = None,
     candidates: Sequence[object] | None = None,
     columns: Columns | None = None,
+    price: GivenPrices | None = None,
     **settings: Unpack[FileSettings],
 ) -> Selection:
     """Find the councils that give the best Brier score for their cost, and recommend one. No model is called.
@@ -119,6 +128,7 @@ def select(
         golds: More labels, as for `aggregate`.
         costs: What it costs to miss each true class, and `base_rate` each class's share of the rows to come. The
             verdicts that are scored are made under them. By default, those that a verdict table was made under.
+        price: The flag's name for `prices`.
         settings: `candidates`, `columns`, `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Raises:
@@ -129,7 +139,7 @@ def select(
     (0.004, True, True)
     """
     subjects = load_subjects(votes, Reading.of(seats, candidates, scale, columns, **settings), golds, costs, base_rate)
-    return selected(subjects, prices, labels, seed, by_name=True)
+    return selected(subjects, prices_in(either("price", price, prices)), labels, seed, by_name=True)
 
 
 class _Part(NamedTuple):

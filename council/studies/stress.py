@@ -13,18 +13,20 @@ from council.aggregators.auto.rule import require_by_columns
 from council.aggregators.llm.base import LLMAggregator
 from council.aggregators.registry import RuleSpec
 from council.base.errors import InputError
+from council.base.flags import either, listed, numbers
 from council.base.frozen import Frozen, digest
 from council.base.notices import Notice, WithNotices
 from council.base.progress import progress_bar
 from council.base.settings import nearest
 from council.config.adversary import AdversaryConfig, AdversarySettings
 from council.config.section import validated
+from council.display.result import Record, Result
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces, are_traces, as_read, in_memory, read_traces
 from council.grading.by_columns import reading_for
 from council.measurement.prediction_powered import Interval
 from council.protocols.trace import Trace
-from council.studies.arms import Arm, Predictor, make_arms
+from council.studies.arms import Arm, Predictor, arm_specs, make_arms
 from council.studies.bootstrap import BootstrapScores
 from council.studies.labelled_traces import labelled_traces
 from council.studies.metrics import Scores
@@ -34,6 +36,8 @@ from council.studies.subjects import load_one_criterion, one_fit_for
 
 SCHEDULES = ("persistent", "rotating", "sleeper", "shift")
 STRESS_ARMS = ("plurality", "bda-shared", "bda-per-agent", "bda-confusion", "auto")
+DOSES = (0.25, 0.5, 0.75, 1.0)
+FRACTIONS = (0.0, 0.25, 0.5)
 MOST_TEST_QUESTIONS = 600
 BREAKING_LOSS = 0.05
 _RESAMPLES = 2000
@@ -83,7 +87,7 @@ class StressRow(Frozen):
     broken: bool
 
 
-class Stress(WithNotices):
+class Stress(Result, WithNotices):
     """Several rules' scores under a sweep of attacks.
 
     Attributes:
@@ -97,6 +101,8 @@ class Stress(WithNotices):
         warnings: Their text.
     """
 
+    __view__ = "council.studies.stress_view:stress_view"
+
     questions: int
     data: str | None = None
     design: str
@@ -105,7 +111,10 @@ class Stress(WithNotices):
 
     def to_csv(self) -> str:
         """The `rows` as CSV text."""
-        return as_csv(row.model_dump() for row in self.rows)
+        return as_csv(self._records())
+
+    def _records(self) -> Iterator[Record]:
+        return map(dict, self.rows)
 
 
 def fingerprint(scorable: Iterable[Trace]) -> str:
@@ -294,15 +303,18 @@ def stress(
     arms: Iterable[RuleSpec] | None = None,
     seats: Collection[str] | None = None,
     scale: Sequence[object] | None = None,
-    k: Iterable[int] | None = None,
-    doses: Sequence[float] = (0.25, 0.5, 0.75, 1.0),
+    k: Iterable[int] | int | str | None = None,
+    doses: Sequence[float] = DOSES,
     schedules: Sequence[str] = SCHEDULES,
-    fractions: Sequence[float] = (0.0, 0.25, 0.5),
+    fractions: Sequence[float] = FRACTIONS,
     draws: int = 5,
     seed: int = 0,
     progress: bool = False,
     candidates: Sequence[object] | None = None,
     columns: Columns | None = None,
+    dose: Sequence[float] | float | str | None = None,
+    schedule: Sequence[str] | None = None,
+    fraction: Sequence[float] | float | str | None = None,
     **settings: Unpack[FileSettings],
 ) -> Stress:
     """Attack stored traces in many ways, and say where each rule breaks. No model is called.
@@ -327,6 +339,7 @@ def stress(
         draws: How many times the labels and the corrupt seats are drawn.
         seed: Seeds the draws, the attacks and the bootstrap.
         progress: Whether to show a progress bar.
+        dose: The flag's name for `doses`, as `schedule` and `fraction` are for theirs.
         settings: `candidates`, `columns`, `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
@@ -339,7 +352,10 @@ def stress(
     >>> print(result.findings[0])
     plurality (...% clean) falls to 0% under k=2 persistent. It first breaks under: k=2 persistent...
     """
-    attacked_arms = make_arms(STRESS_ARMS if arms is None else arms)
+    doses = numbers(either("dose", dose, doses, DOSES), float, "--dose")
+    schedules = listed(either("schedule", schedule, schedules, SCHEDULES))
+    fractions = numbers(either("fraction", fraction, fractions, FRACTIONS), float, "--fraction")
+    attacked_arms = make_arms(STRESS_ARMS if arms is None else arm_specs(arms) or ())
     reading = reading_for(
         [arm.rule for arm in attacked_arms], Reading.of(seats, candidates, scale, columns, **settings)
     )
@@ -351,7 +367,7 @@ def stress(
     if k is None:
         seat_count = len(seats_to_corrupt(scorable))
         k = (1, seat_count // 2 + 1)
-    sweep = list(conditions(k, doses, schedules, fractions))
+    sweep = list(conditions(numbers(k, int, "--k"), doses, schedules, fractions))
     rows = run_stress(scorable, attacked_arms, sweep, labels, draws, seed, progress)
     if "shift" in schedules and all(len(trace.labels) == 2 for trace in scorable):
         message = "with two candidates there is one wrong answer, so only blind colluders can shift their policy"

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from council.base.cells import numbered
 from council.base.errors import InputError, blamed
+from council.base.flags import NamedNumbers, named_numbers
 from council.base.notices import Notice, notice_of
 from council.config.stakes import Stakes
 from council.files.loading import Loaded, Reading
@@ -96,11 +97,12 @@ def load_subjects(
     source: Any,
     reading: Reading,
     golds: GoldSource | None,
-    costs: object,
-    base_rate: object,
+    costs: NamedNumbers | None,
+    base_rate: NamedNumbers | None,
     usual: Callable[[str | None], Stakes] = lambda criterion: Stakes(),
 ) -> Subjects:
     """Any source, under the stakes that were given, or else a criterion's `usual` ones, or else those on record."""
+    costs, base_rate = named_numbers(costs, "--costs"), named_numbers(base_rate, "--base-rate")
 
     def subject(loaded: Loaded, name: str | None, costs: object, base_rate: object) -> Subject:
         criterion = loaded.provenance.criterion if loaded.provenance else None

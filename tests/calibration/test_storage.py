@@ -29,7 +29,8 @@ def test_without_write_access_the_stored_state_is_still_read(world, alarmed, cli
 READ_ONLY = """
 import os, sys
 from council import Council
-from council.cli import operating, status_view
+from council.calibration import status_view
+from council.cli import operating
 council = Council.from_yaml(sys.argv[1])
 Council(seats=["openai/unused"]).status()
 if os.geteuid() == 0:

@@ -1,6 +1,6 @@
 """The fit: what calibration learned, from which council, on which examples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from council.base.frozen import Frozen, digest
 from council.base.notices import Notice, of_criteria
+from council.display.result import Record, Result, fields_of
 from council.files.documents import of_known_format, read_document
 from council.files.text import replacing
 from council.protocols.records import MeanUsage, Setup
@@ -17,7 +18,7 @@ from council.protocols.trace import Trace
 FIT_FORMAT = 2
 
 
-class Fit(Frozen):
+class Fit(Result, Frozen):
     """What calibration learned, and from what.
 
     Attributes:
@@ -38,6 +39,8 @@ class Fit(Frozen):
         examples: The labelled traces, kept so that another rule can be fitted without a model call.
         criteria: Each criterion's own `Fit`, if the council has criteria. This one is then only their holder.
     """
+
+    __view__ = "council.calibration.status_view:fit_view"
 
     format: Literal[1, 2] = 2
     id: str = ""
@@ -68,6 +71,18 @@ class Fit(Frozen):
         fields["notices"] = self.notices or tuple(Notice(code="other", message=text) for text in self.warnings)
         fields["warnings"] = tuple(notice.message for notice in self.notices)
         return self
+
+    def _records(self) -> Iterable[Record]:
+        """A row for each seat if `calibrate` has just made it, and otherwise one for each fit."""
+        if status := self._facts.get("status"):
+            return list(status._records())
+        fits = (self.criteria or {"": self}).items()
+        return [
+            ({"criterion": name} if name else {})
+            | fields_of(own, "id aggregator origin")
+            | {"labels": len(own.examples)}
+            for name, own in fits
+        ]
 
 
 def fit_of_criteria(criteria: dict[str, Fit], notices: Sequence[Notice] = ()) -> Fit:

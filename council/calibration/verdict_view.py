@@ -7,9 +7,9 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
+from council.base.terminal import cell, dollars, plain, position_biases, ruled_table
 from council.calibration.scorecard import Scorecard
 from council.calibration.verdict import TERM_NAMES, Verdict, answers_of, percent, stance_of, tied_answers
-from council.cli.terminal import cell, dollars, plain, position_biases, ruled_table
 from council.protocols.moves import Move
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
@@ -28,6 +28,8 @@ _MOST_BARS = 12
 
 def verdict_view(verdict: Verdict) -> RenderableType:
     trace = verdict.trace
+    if not verdict.answer:
+        return Group(cell(trace.question, "bold"), "No verdict.")
     state = "calibrated" if verdict.calibrated else "not calibrated"
     headline = Text.assemble(
         "For a human to decide. Best guess: " if verdict.abstained else "Answer: ",

@@ -5,7 +5,7 @@ from statistics import mean
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from council.cli.terminal import cell, figure, position_biases, ranged, ruled_table
+from council.base.terminal import cell, figure, position_biases, ranged, ruled_table
 from council.studies.results import Comparison, Difference
 
 _WIDEST_MATRIX = 12

@@ -4,24 +4,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from council.base.errors import CouncilError
-from council.cli.terminal import dollars, plain, position_biases, print_json, warn
+from rich.console import RenderableType
+
+from council.base.terminal import dollars, plain, position_biases, unwrapped
 from council.grading.summary import TableSummary
 
 _MOST_ANSWERS = 8
 _SECONDS_A_DAY = 86_400
 
 
-def show_summary(summary: TableSummary, output: Path | None, as_json: bool) -> None:
-    """Print a table's summary, and fail if the run was stopped or no row has a verdict."""
-    if as_json:
-        print_json(summary.model_dump(mode="json"))
-    else:
-        for line in _lines(summary, output):
-            print(plain(line))
-    warn(summary.warnings)
-    if summary.stopped or all(own.failed == own.rows for own in summary.criteria.values() or [summary]):
-        raise CouncilError(summary.stopped or "no seat answered any row")
+def summary_view(summary: TableSummary, output: Path | None = None) -> RenderableType:
+    return unwrapped("\n".join(map(plain, _lines(summary, output))))
 
 
 def _lines(summary: TableSummary, output: Path | None) -> Iterator[str]:

@@ -1,18 +1,12 @@
 """The frontier as a table, and the recommended council as YAML."""
 
-from council.cli.terminal import cell, console, figure, plain_lines, print_json, ranged, ruled_table, warn
+from rich.console import Group, RenderableType
+
+from council.base.terminal import cell, figure, ranged, ruled_table, unwrapped
 from council.studies.select import Selection
 
 
-def show_selection(selection: Selection, as_json: bool) -> None:
-    if as_json:
-        print_json(selection.model_dump(mode="json"))
-    else:
-        _print(selection)
-    warn(selection.warnings)
-
-
-def _print(selection: Selection) -> None:
+def selection_view(selection: Selection) -> RenderableType:
     table = ruled_table("Seats", "Escalate", "Calls", "$ a 1,000", "Accuracy", "Brier", "Less the whole council's")
     options = [option for option in selection.frontier if option != selection.whole]
     for option in (*options, selection.whole):
@@ -28,14 +22,13 @@ def _print(selection: Selection) -> None:
             figure(option.brier),
             ranged(option.brier_gap.mean, option.brier_gap.interval, "+"),
         )
-    console().print(cell(f"Cost against Brier score: {selection.design}; 95% intervals", "bold"), table)
+    parts: list[RenderableType] = [cell(f"Cost against Brier score: {selection.design}; 95% intervals", "bold"), table]
     if selection.criteria:
         criteria = ruled_table("Criterion", "Calls", "Accuracy", "Brier", "Less the whole council's")
         for name, own in selection.criteria.items():
             gap = ranged(own.brier_gap.mean, own.brier_gap.interval, "+")
             criteria.add_row(cell(name), f"{own.calls:.2f}", figure(own.accuracy), figure(own.brier), gap)
-        console().print(cell("The council marked *, on each criterion", "bold"), criteria)
+        parts += [cell("The council marked *, on each criterion", "bold"), criteria]
     share = selection.recommended.cost / (selection.whole.cost or 1)
-    print("* On the questions that chose, the cheapest that was about as good as the best.")
-    print(f"  It costs {share:.0%} of what the whole council does:\n")
-    print(plain_lines(selection.yaml))
+    parts.append("* On the questions that chose, the cheapest that was about as good as the best.")
+    return Group(*parts, f"  It costs {share:.0%} of what the whole council does:\n", unwrapped(selection.yaml))

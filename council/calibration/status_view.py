@@ -5,15 +5,22 @@ from datetime import datetime
 from rich.console import Group, RenderableType
 from rich.table import Table
 
+from council.base.terminal import cell, position_biases, unwrapped
 from council.calibration.status import AlarmStatus, Status
-from council.cli.terminal import cell, position_biases
+from council.calibration.store.fits import Fit
 
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 
 
-def fit_view(status: Status, criterion: str = "") -> RenderableType:
-    fitted = f"Fitted {status.aggregator} on {status.labels} questions"
-    return Group(cell(f"{fitted}, for {criterion}." if criterion else f"{fitted}."), _seats(status))
+def fit_view(fit: Fit, status: Status | None = None) -> RenderableType:
+    """What was fitted. Given the `status` just afterwards, it also shows each seat's weight and the file."""
+    parts: list[RenderableType] = []
+    for name, own in (fit.criteria or {"": fit}).items():
+        fitted = f"Fitted {own.aggregator} on {len(own.examples)} questions"
+        parts.append(cell(f"{fitted}, for {name}." if name else f"{fitted}."))
+        if after := status and status.criteria.get(name, status):
+            parts += [seats_view(after), *([unwrapped(f"Saved {after.path}")] if after.path else [])]
+    return Group(*parts)
 
 
 def status_view(status: Status) -> RenderableType:
@@ -27,10 +34,10 @@ def status_view(status: Status) -> RenderableType:
     facts.add_row("Made", cell(f"{_when(status.created)}, {_age(status.age or 0)} ago, from {status.origin}"))
     facts.add_row("Labels", f"{status.labels} in the fit, {status.feedback} since; {status.labels_in_use} in use")
     alarms = [_alarm(alarm) for alarm in status.alarms] or [cell("No alarms.")]
-    return Group(headline, facts, "", _seats(status), "", *alarms)
+    return Group(headline, facts, "", seats_view(status), "", *alarms)
 
 
-def _seats(status: Status) -> RenderableType:
+def seats_view(status: Status) -> RenderableType:
     table = Table("Seat", box=None, padding=(0, 2, 0, 0))
     for heading in ("Right alone", "Reliability", "Weight"):
         table.add_column(heading, justify="right")

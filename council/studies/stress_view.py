@@ -3,7 +3,7 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from council.cli.terminal import cell, ranged, ruled_table
+from council.base.terminal import cell, ranged, ruled_table
 from council.studies.stress import Stress, StressRow
 
 

@@ -4,7 +4,7 @@ from itertools import groupby, zip_longest
 
 from rich.console import Group, RenderableType
 
-from council.cli.terminal import cell, ruled_table
+from council.base.terminal import cell, ruled_table
 from council.measurement.leaderboard import Leaderboard
 
 

@@ -3,10 +3,10 @@
 from rich.console import Group, RenderableType
 from rich.table import Table
 
-from council.cli.measurement_view import measurement_view
-from council.cli.terminal import cell, ruled_table
+from council.base.terminal import cell, ruled_table
 from council.measurement import wording as in_words
 from council.measurement.gates import change_span
+from council.measurement.measurement_view import measurement_view
 from council.measurement.results import Change, Measurement, Rate, name_of
 
 _ROWS_SHOWN = 10
@@ -43,7 +43,7 @@ def change_view(result: Measurement) -> RenderableType:
 def _changes(result: Measurement) -> Table:
     """A line for each group's total, if there are totals, and for each figure on each criterion."""
     lines: list[tuple[str, Measurement, Rate]] = []
-    if not result.weights or all(own.by == result.by for own in result.criteria.values()):
+    if not result.weights or not result.is_by_criterion:
         lines += [(name_of(key), result, rate) for key, rate in result.groups.items()]
     for name, own in result.criteria.items():
         lines += [(f"{name_of(key)} / {name}", own, rate) for key, rate in own.groups.items()] or [(name, own, own)]

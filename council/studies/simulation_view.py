@@ -4,7 +4,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from council.cli.terminal import figure, ruled_table
+from council.base.terminal import figure, ruled_table
 from council.studies.replication import ARMS, LABELS, Replication
 
 

@@ -4,9 +4,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from council.cli.terminal import cell, ruled_table
+from council.base.terminal import cell, ruled_table
 from council.measurement import wording as in_words
-from council.measurement.results import Measurement, Rate, name_of
+from council.measurement.results import Measurement, Rate, leading, name_of, ranked
 
 _POOLED = ("Pooled", "95% interval")
 _OWN = ("Own", "95% interval", "Counted", "Rows", "Labels")
@@ -16,7 +16,7 @@ def measurement_view(result: Measurement) -> RenderableType:
     interval = f"95% interval {in_words.span(result, result.interval)}" if result.interval else "no interval"
     headline = cell(f"{result.title}: {in_words.amount(result, result.value)} ({interval})", "bold")
     parts: list[RenderableType] = [headline, *map(cell, in_words.explanation(result))]
-    are_cells = _is_by_criterion(result)
+    are_cells = result.is_by_criterion
     if result.criteria:
         parts.append(_scorecard(result, with_totals=not are_cells))
     elif result.groups:
@@ -33,24 +33,19 @@ def measurement_view(result: Measurement) -> RenderableType:
 
 def _groups(result: Measurement) -> Table:
     table = ruled_table(name_of(result.by or ""), *_POOLED, *_OWN, "Worth", "More labels")
-    for name, rate in in_words.ranked(result).items():
+    for name, rate in ranked(result).items():
         figures = [*_pooled(result, rate), *_own(result, rate)]
         table.add_row(cell(name_of(name)), *figures, f"{rate.worth:,.0f}", in_words.more_labels(result, rate))
     return table
 
 
 def _pooled(units: Measurement, rate: Rate) -> list[str]:
-    return [in_words.pooled_amount(units, rate), in_words.span(units, in_words.leading(rate).interval)]
+    return [in_words.pooled_amount(units, rate), in_words.span(units, leading(rate).interval)]
 
 
 def _own(units: Measurement, rate: Rate) -> list[str]:
     estimate = [in_words.amount(units, rate.value), in_words.span(units, rate.interval)]
     return [*estimate, in_words.amount(units, rate.counted), f"{rate.rows:,}", f"{rate.labels:,}"]
-
-
-def _is_by_criterion(result: Measurement) -> bool:
-    """Whether the groups are cells, each of one criterion."""
-    return any(own.by != result.by for own in result.criteria.values())
 
 
 def _scorecard(result: Measurement, with_totals: bool) -> Table:
@@ -66,8 +61,8 @@ def _scorecard(result: Measurement, with_totals: bool) -> Table:
         figures = [*(_pooled(units, rate) if by else ()), *_own(units, rate)]
         table.add_row(name, "" if weight is None else f"{weight:.0%}", *figures)
 
-    ranked = [*([result] if with_totals else ()), *criteria.values()]
-    keys = dict.fromkeys(key for own in ranked for key in in_words.ranked(own))
+    parts = [*([result] if with_totals else ()), *criteria.values()]
+    keys = dict.fromkeys(key for own in parts for key in ranked(own))
     for key in keys:
         if key in result.groups and with_totals:
             add_line(cell(f"{name_of(key)}: total", "bold"), None, result, result.groups[key])

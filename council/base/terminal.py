@@ -1,13 +1,14 @@
 """Printing users' and models' text so that it stays text."""
 
+import io
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -31,8 +32,21 @@ def cell(text: str, style: str = "") -> Text:
     return Text(plain(text), style)
 
 
-def console() -> Console:
-    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 132)
+def unwrapped(text: str) -> Group:
+    """Lines that may be copied, such as a path or YAML, and so are never broken."""
+    # Outside a group, `print` would make a new text of it, which wraps.
+    return Group(Text(plain_lines(text), overflow="ignore"))
+
+
+def console(**settings: Any) -> Console:
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 132, **settings)
+
+
+def as_text(view: RenderableType) -> str:
+    """What a terminal would show, without its colours."""
+    text = io.StringIO()
+    console(file=text, color_system=None, force_jupyter=False).print(view, crop=False)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -75,14 +89,3 @@ def ruled_table(first: str, *numeric: str) -> Table:
     for heading in numeric:
         table.add_column(cell(heading), justify="right", overflow="fold")
     return table
-
-
-def show(result: Any, view: Callable[[Any], RenderableType], as_json: bool, as_csv: bool = False) -> None:
-    """Print a result in the form asked for, and its warnings."""
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    elif as_csv:
-        print(result.to_csv(), end="")
-    else:
-        console().print(view(result))
-    warn(result.warnings)
