@@ -12,9 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from council import Trace, attack, read_traces
-from council.cli.options import arm_specs
 from council.files.traces import with_seats
-from council.studies.arms import Arm, Predictor, make_arms
+from council.studies.arms import Arm, Predictor, arm_specs, make_arms
 from council.studies.splits import Split, label_draws
 from council.studies.stress import capped
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from council import compare
-from council.cli.terminal import figure
+from council.base.terminal import figure
 from council.studies.arms import FREE_ARMS
 
 

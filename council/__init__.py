@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from council.protocols.trace import Trace
     from council.reports.report import report
     from council.studies.compare import compare
+    from council.studies.replication import simulate
     from council.studies.select import select
     from council.studies.simulator import Simulator
     from council.studies.stress import attack, stress
@@ -57,6 +58,7 @@ __all__ = [
     "read_traces",
     "report",
     "select",
+    "simulate",
     "stress",
     "write_traces",
 ]
@@ -87,6 +89,7 @@ _HOMES = {
     "read_traces": "files.loading",
     "report": "reports.report",
     "select": "studies.select",
+    "simulate": "studies.replication",
     "stress": "studies.stress",
     "write_traces": "files.traces",
 }

@@ -89,9 +89,10 @@ def main() -> None:
         if os.environ.get("COUNCIL_DEBUG"):
             raise
         from council.base.errors import CouncilError
-        from council.cli.terminal import plain
+        from council.base.flags import FlagError
+        from council.base.terminal import plain
 
         known = isinstance(error, CouncilError | OSError)
         cause = str(error) if known else f"{type(error).__name__}: {error} (set COUNCIL_DEBUG=1 for the traceback)"
         print(f"error: {plain(cause)}", file=sys.stderr)
-        sys.exit(1)
+        sys.exit(2 if isinstance(error, FlagError) else 1)
