@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from council.files.questions.reading import read_questions
     from council.files.traces import write_traces
     from council.grading.aggregating import aggregate
+    from council.grading.sample import sample
     from council.grading.verdicts import Verdicts
     from council.measurement.gates import GateError
     from council.measurement.leaderboard import rank
@@ -57,6 +58,7 @@ __all__ = [
     "read_questions",
     "read_traces",
     "report",
+    "sample",
     "select",
     "simulate",
     "stress",
@@ -88,6 +90,7 @@ _HOMES = {
     "read_questions": "files.questions.reading",
     "read_traces": "files.loading",
     "report": "reports.report",
+    "sample": "grading.sample",
     "select": "studies.select",
     "simulate": "studies.replication",
     "stress": "studies.stress",

@@ -28,11 +28,7 @@ from council.cli.options import (
     Seed,
     SheetName,
     VoteCandidates,
-    class_values,
     layout_of,
-    levels_of,
-    listed,
-    one_rule,
 )
 
 VerdictTable = Annotated[
@@ -58,8 +54,7 @@ def decide(
 ) -> None:
     """Give each row a verdict. Run it again to resume, or to use new golds for free."""
     from council.api import Council
-    from council.cli.run_view import show_estimate
-    from council.cli.table_view import show_summary
+    from council.display.result import show
 
     if output is None and not dry_run:
         raise typer.BadParameter("name the table to write, as in -o graded.csv", param_hint="--output")
@@ -67,9 +62,9 @@ def decide(
     keywords = layout_of(columns, header, sheet, missing, gold_as, criterion)
     keywords.update(golds=golds, retry_failed=retry_failed)
     if dry_run:
-        show_estimate(council.estimate(table, output, command="decide", **keywords), as_json)
+        show(council.estimate(table, output, command="decide", **keywords), as_json)
     else:
-        show_summary(council.decide(table, output, budget=budget, progress=True, **keywords).summary, output, as_json)
+        show(council.decide(table, output, budget=budget, progress=True, **keywords).summary, as_json)
 
 
 def aggregate(
@@ -91,23 +86,23 @@ def aggregate(
     as_json: AsJson = False,
 ) -> None:
     """Give each question a verdict from recorded votes or traces. Calls no model."""
-    from council.cli.table_view import show_summary
+    from council.display.result import show
     from council.grading import aggregating
 
     layout = layout_of(columns, header, sheet, missing, gold_as, criterion)
     verdicts = aggregating.aggregate(
         votes,
         output,
-        rule=one_rule(rule),
+        rule=rule,
         golds=golds,
-        seats=listed(seats),
-        candidates=listed(candidates),
-        scale=levels_of(scale),
-        costs=class_values(costs, "--costs"),
-        base_rate=class_values(base_rate, "--base-rate"),
+        seats=seats,
+        candidates=candidates,
+        scale=scale,
+        costs=costs,
+        base_rate=base_rate,
         **layout,
     )
-    show_summary(verdicts.summary, output, as_json)
+    show(verdicts.summary, as_json)
 
 
 def sample(
@@ -141,10 +136,9 @@ def sample(
     missing: Missing = None,
 ) -> None:
     """Draw random rows for a person to label, without their verdicts. With --against, from those that changed."""
-    from council.cli.terminal import plain, warn
+    from council.display.result import show
     from council.grading import sample as sampling
 
-    layout = layout_of(columns, header, sheet, missing)
     sampled = sampling.sample(
         source,
         output,
@@ -152,17 +146,18 @@ def sample(
         seed=seed,
         holdout=holdout,
         council=council,
-        seats=listed(seats),
+        seats=seats,
         against=against,
         golds=golds or None,
-        candidates=listed(candidates),
-        scale=levels_of(scale),
+        candidates=candidates,
+        scale=scale,
         criterion=criterion,
-        **{name: layout[name] for name in ("columns", "header", "sheet", "missing")},
+        column=columns,
+        header=header,
+        sheet=sheet,
+        missing=missing,
     )
-    for line in str(sampled).splitlines():
-        print(plain(line))
-    warn(notice.message for notice in sampled.notices)
+    show(sampled, as_json=False)
 
 
 def measure(
@@ -203,8 +198,7 @@ def measure(
     as_json: AsJson = False,
 ) -> None:
     """Estimate a rate or a mean score with its 95% interval, from a random few labels. Calls no model."""
-    from council.cli.change_view import change_view
-    from council.cli.terminal import show
+    from council.display.result import show
     from council.measurement import measure as measuring
     from council.measurement.gates import GateError
 
@@ -214,7 +208,7 @@ def measure(
             of=of,
             excluding=excluding,
             by=by,
-            scale=levels_of(scale),
+            scale=scale,
             golds=golds,
             against=against,
             no_worse_than=no_worse_than,
@@ -222,12 +216,12 @@ def measure(
             paired_only=paired_only,
             at_least=at_least,
             width=width,
-            weights=class_values(weights, "--weights", "NAME"),
-            seats=listed(seats),
-            candidates=listed(candidates),
+            weights=weights,
+            seats=seats,
+            candidates=candidates,
             **layout_of(columns, header, sheet, missing, gold_as, criterion),
         )
     except GateError as failure:
-        show(failure.measurement, change_view, as_json)
+        show(failure.measurement, as_json)
         raise
-    show(result, change_view, as_json)
+    show(result, as_json)

@@ -130,7 +130,7 @@ def _decided(
     if loaded.table and loaded.table.remarks:
         kept = list(dict.fromkeys(seat for game in rows.games for seat in game.seats))
     links = (
-        earlier.model_dump(include={"shown", "games"})
+        earlier.model_dump(include={"shown", "games", "instructions", "template"})
         if earlier and (loaded.table or isinstance(votes, Verdicts))
         else {}
     )

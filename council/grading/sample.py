@@ -2,15 +2,18 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from rich.console import Group, RenderableType
+
 from council.base.errors import InputError
-from council.base.notices import Notice
+from council.base.notices import WithNotices
+from council.base.terminal import cell
 from council.config.loader import read_source
 from council.config.schema import declared_task
+from council.display.result import Result
 from council.files.criterion_views import criterion_among, gold_columns_in
 from council.files.keeping import keep_if_changed, mark_as_written
 from council.files.layout import Columns, Layout
@@ -29,30 +32,29 @@ from council.labels.sheets import GoldSource, Sheet
 from council.protocols.tasks.task import Task
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The rows that `sample` drew.
+class Sample(Result, WithNotices):
+    """The rows that `sample` drew. Its frame has the columns that a sheet has.
 
     Attributes:
         output: The sheet or the page that was written.
         drawn: How many rows it has.
         of: How many there were to draw from.
-        notices: What the raters won't see, and the like.
+        notices: What the raters won't see, and the like. `warnings` is their text.
     """
+
+    __view__ = "council.grading.sample:sample_view"
 
     output: Path
     drawn: int
     of: int
-    notices: list[Notice]
-    _columns: dict[str, list[Any]] = field(repr=False)
-    _text: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self._text
 
     def to_frame(self) -> Any:
-        """The rows as a pandas data frame, with the columns that a sheet has."""
-        return make_frame(self._columns, like=None)
+        """The sheet as a data frame. It needs pandas, or else polars."""
+        return make_frame(self._facts["cells"], like=None)
+
+
+def sample_view(sample: Sample, said: Sequence[str], cells: object) -> RenderableType:
+    return Group(*map(cell, said))
 
 
 def sample(
@@ -70,6 +72,7 @@ def sample(
     candidates: Sequence[object] | None = None,
     scale: Sequence[object] | None = None,
     columns: Columns | None = None,
+    column: Sequence[str] | None = None,
     header: Sequence[str] | None = None,
     sheet: str | None = None,
     missing: Iterable[object] | None = None,
@@ -90,6 +93,7 @@ def sample(
         candidates: The answers that a rater may give. By default, the table's.
         scale: The levels that a rater may give, from lowest to highest.
         columns: The table's own names for our fields, as in `{"question": "text"}`.
+        column: The same as `--column` takes them, as in `["question=text"]`.
         header: The columns' names, for a file that has no header.
         sheet: Which sheet to read, of a workbook that has several.
         missing: Values that stand for no vote or no gold.
@@ -110,7 +114,7 @@ def sample(
     path = Path(output)
     is_a_page = path.suffix.lower() in (".html", ".htm")
     _require_a_free_name(path, is_a_page, [x for x in (source, against, council) if isinstance(x, str | Path)])
-    reading = Reading.of(seats, candidates, scale, columns, header=header, sheet=sheet, missing=missing)
+    reading = Reading.of(seats, candidates, scale, columns, column=column, header=header, sheet=sheet, missing=missing)
     tasks = _tasks_in(Path(council)) if council else {}
     criteria = [criterion] if isinstance(criterion, str) else list(criterion or ())
     if known := list(filter(None, tasks)):
@@ -155,7 +159,7 @@ def sample(
     elif draw.size:
         to_fill = f"column{'s' * (len(draw.gold_columns) > 1)} {', '.join(f'`{x}`' for x in draw.gold_columns)}"
         said.append(f"Fill in its {to_fill}, and add --golds {path} to {commands}.")
-    return Sample(path, draw.size, draw.of, notices, cells, "\n".join(said))
+    return Sample(output=path, drawn=draw.size, of=draw.of, notices=notices)._shown_with(said=said, cells=cells)
 
 
 def _tasks_in(council: Path) -> dict[str | None, Task]:
