@@ -139,6 +139,7 @@ def sample(
     from council.display.result import show
     from council.grading import sample as sampling
 
+    layout = layout_of(columns, header, sheet, missing)
     sampled = sampling.sample(
         source,
         output,
@@ -152,10 +153,7 @@ def sample(
         candidates=candidates,
         scale=scale,
         criterion=criterion,
-        column=columns,
-        header=header,
-        sheet=sheet,
-        missing=missing,
+        **{name: layout[name] for name in ("column", "header", "sheet", "missing")},
     )
     show(sampled, as_json=False)
 
