@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from council.grading.aggregating import aggregate
     from council.grading.sample import sample
     from council.grading.verdicts import Verdicts
+    from council.measurement.agreement import agreement
     from council.measurement.gates import GateError
     from council.measurement.leaderboard import rank
     from council.measurement.measure import measure
@@ -49,6 +50,7 @@ __all__ = [
     "Verdict",
     "Verdicts",
     "aggregate",
+    "agreement",
     "attack",
     "compare",
     "load_benchmark",
@@ -81,6 +83,7 @@ _HOMES = {
     "Verdict": "calibration.verdict",
     "Verdicts": "grading.verdicts",
     "aggregate": "grading.aggregating",
+    "agreement": "measurement.agreement",
     "attack": "studies.stress",
     "compare": "studies.compare",
     "load_benchmark": "files.benchmarks",

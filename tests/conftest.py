@@ -15,6 +15,7 @@ from hypothesis import settings
 from council.cli import main
 from council.models import client
 from council.prompts.values import as_text
+from tests import raters
 from tests.battles import battles
 from tests.provider import Provider, honest, numbered, propose
 from tests.traces import ratings, two_systems, voters
@@ -140,6 +141,7 @@ def users_folder(provider, write, with_scripted_seats, tmp_path):
         lines = [table[0], *(row.values() for row in table)]
         write(name, "\n".join(",".join(str(cell or "") for cell in line) for line in lines))
     write_for_the_manual(tmp_path)
+    raters.write_for_the_manual(tmp_path)
 
 
 @dataclass

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 import council
-from council.cli import datasets, deliberation, grading, operating, ranking, running, serving, studying
+from council.cli import agreeing, datasets, deliberation, grading, operating, ranking, running, serving, studying
 from council.cli.verbosity import Verbose, log_to_stderr, with_verbose
 
 
@@ -46,6 +46,7 @@ for command in (
     grading.aggregate,
     grading.sample,
     grading.measure,
+    agreeing.agreement,
     ranking.rank,
     deliberation.calibrate,
     operating.feedback,
