@@ -21,7 +21,8 @@ from council.grading.verdicts import Verdicts
 from council.protocols.ratings import consensus
 from council.protocols.rows import Rows
 
-# A spreadsheet may have kept two digits of each probability.
+# A spreadsheet may have kept only a few digits of each probability.
+_DIGITS = 4
 _ROUNDING = 0.011
 
 
@@ -32,7 +33,7 @@ def unseen_verdicts(source: Any, part: Part) -> tuple[Graded, DecisionPolicy]:
     policy = DecisionPolicy(rule_of(loaded), rows.task, stakes_for(loaded))
     graded = replace(standing_verdicts(source, loaded, part.reading, policy.rule).graded, notices=[])
     if policy.rule.supervised and _is_by_a_saved_fit(source, loaded, graded):
-        message = "the verdicts came from a saved fit, which may have been calibrated on these very rows"
+        message = "the verdicts seem to be by a saved fit, which may have been calibrated on these very rows"
         if not rows.games:
             advice = f"{message}; if it was, the figures are too high, so keep the table's traces beside it"
             return replace(_restored(graded, policy), notices=[Notice(code="verdicts_redone", message=advice)]), policy
@@ -67,7 +68,8 @@ def _is_by_a_saved_fit(source: Any, loaded: Loaded, graded: Graded) -> bool:
     rows = graded.rows
     if isinstance(source, Verdicts) and source.summary.fit:
         return True
-    if loaded.table and len((loaded.before_the_sheet or rows).labelled) < FEWEST_LABELS:
+    may_be_decided = not loaded.provenance or loaded.provenance.shown
+    if loaded.table and may_be_decided and len((loaded.before_the_sheet or rows).labelled) < FEWEST_LABELS:
         return any(verdict.calibrated for verdict in loaded.table.verdicts)
     games = map(rows.game, rows.labelled if rows.games else ())
     return any(game.verdict and game.verdict.get("fit") and not game.feedback_time for game in games)
@@ -82,7 +84,8 @@ def _restored(graded: Graded, policy: DecisionPolicy) -> Graded:
             return outcome
         merits = decision.merits(outcome.posterior)
         first, *tied = leaders(merits)
-        is_near = merits.get(outcome.answer, -1) >= merits[first] - _ROUNDING
+        is_rounded = all(round(chance, _DIGITS) == chance for chance in outcome.posterior.values())
+        is_near = merits.get(outcome.answer, -1) >= merits[first] - _ROUNDING * is_rounded
         # Without a record of the costs, only the row's own warning shows that they chose another answer.
         is_told_of = any(text.startswith(repr(outcome.answer)) for text in outcome.warnings)
         is_own = is_told_of or (is_near and not (tied and policy.task.candidates))

@@ -31,7 +31,7 @@ from council.protocols.openings import first_answers
 from council.protocols.rows import Rows
 
 _MISTAKES = 20
-_LONGEST_TEXT = 200
+_LONGEST_TEXT = 300
 # More raters than this are left out of the fit several at a time.
 _MOST_REFITS = 8
 _FEWEST_CLUSTERS = 10
@@ -79,8 +79,6 @@ def agreement(
     reading = Reading.of(seats, candidates, scale, columns, **settings)
     names = [CRITERION, *reading.layout.mapped.get(CRITERION, ())]
     slicing = [column for column in map(as_label, several(by)) if not column_named(column, names)]
-    if holdout and slicing:
-        raise InputError("slices would show where the held-out labels go against the council; drop --by or --holdout")
     reading = grouped_by(slicing, reading)
     new = load_parts(source, reading, golds, places_sheets=True)
     old = None if against is None else load_parts(against, reading, golds, places_sheets=False)
@@ -183,7 +181,7 @@ def _agreement(case: _Case, by: Sequence[str], holdout: bool) -> Agreement:
     scoring = Scoring(rows, used, partitions_by(rows.table, by))
     verdicts = {row: graded.outcome(row).answer for row in scoring.labels}
     matches = scoring.matches(verdicts)
-    found = dict(scoring.figures(matches)) | {"seats": scoring.seats(), "slices": scoring.slices(matches)}
+    found = dict(scoring.figures(matches)) | {"seats": scoring.seats()}
     sure = {row: answer for row, answer in verdicts.items() if not graded.outcome(row).abstained}
     if abstained := len(verdicts) - len(sure):
         found |= {"abstained": abstained, "accuracy_when_sure": scoring.accuracy(scoring.matches(sure))}
@@ -204,8 +202,9 @@ def _agreement(case: _Case, by: Sequence[str], holdout: bool) -> Agreement:
     if holdout:
         no_counts: dict[str, object] = {"confusion": {}, "confusion_shares": {}}
         found |= no_counts | {"seats": {name: x.model_copy(update=no_counts) for name, x in found["seats"].items()}}
+        notices += [Notice(code="labels_held_out", message="held-out labels are never sliced by --by")] if by else []
     else:
-        found["mistakes"] = _surest_mistakes(graded, verdicts, scoring)
+        found |= {"slices": scoring.slices(matches), "mistakes": _surest_mistakes(graded, verdicts, scoring)}
     notices += _doubts(graded, scoring, labelled)
     return Agreement(**found, is_weighted=bool(scoring.levels), holdout=holdout, notices=list(dict.fromkeys(notices)))
 
@@ -244,8 +243,9 @@ def _surest_mistakes(graded: Graded, verdicts: Answers, scoring: Scoring) -> lis
         return round(off * graded.outcome(row).posterior.get(verdicts[row], 0), 9)
 
     def mistake(row: int) -> Mistake:
-        game = rows.game(row) if rows.games else None
-        cells = (plain_text(pick(rows.table[row], name)) for name in rows.roles.shown or rows.roles.material)
+        game = rows.trace(row) if rows.games else None
+        columns = rows.roles.shown or [*rows.roles.asked, *rows.roles.material]
+        cells = (f"{plain_text(pick(rows.table[row], name)):.{_LONGEST_TEXT // len(columns)}}" for name in columns)
         text = " | ".join(filter(None, cells)) or (game.question if game else "")
         return Mistake(
             id=rows.ids[row],

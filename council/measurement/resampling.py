@@ -68,7 +68,7 @@ class Resampler:
 
     def kappa(self, matches: Matches, opposed: bool = False) -> Floats:
         """Cohen's kappa (1960), with quadratic weights on a scale (Cohen 1968)."""
-        seen, places, counts = np.unique([*matches.gold, *matches.answer], return_inverse=True, return_counts=True)
+        seen, places, counts = np.unique(np.r_[matches.gold, matches.answer], return_inverse=True, return_counts=True)
         if len(seen) < 2:
             return np.full(_DRAWS + 1, np.nan)
         ranks = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _MOST_CLASSES)
@@ -102,12 +102,11 @@ class Resampler:
 
     def _one_more(self, matches: Matches, hits: Mask, opposed: bool) -> tuple[Mask, Floats]:
         """For each draw, whether the extra label is right, and its weight: as much as such labels come together."""
-        weights = matches.part * self._weights[matches.label]
-        least = _usual(self._weights[matches.label])
-        sizes = [
-            max(least, _usual(np.bincount(self._clusters[matches.label], weights * (kind if kind.any() else 1))))
-            for kind in (hits, ~hits)
-        ]
+        clusters, weights = self._clusters[matches.label], self._weights[matches.label]
+        # As if one more cluster were all right, or all wrong. A few scattered errors don't show that none is.
+        whole = _usual(np.bincount(clusters, weights * matches.part))
+        lots = (np.append(np.bincount(clusters, weights * matches.part * kind), whole) for kind in (hits, ~hits))
+        sizes = [max(_usual(weights), _usual(own)) for own in lots]
         is_right = self._extra_is_right != opposed
         return is_right, self._extra * np.where(is_right, *sizes)
 
@@ -116,7 +115,8 @@ def estimate(figure: Floats) -> Estimate:
     """A figure's value and its 95% interval."""
     if np.isnan(value := figure[0]):
         return Estimate()
-    low, high = np.nanquantile(figure[1:], [0.025, 0.975])
+    draws = np.sort(figure[~np.isnan(figure)])
+    low, high = draws[len(draws) // 40], draws[-1 - len(draws) // 40]
     return Estimate(value=value, interval=(min(low, value), max(high, value)))
 
 
