@@ -181,11 +181,11 @@ def _agreement(case: _Case, by: Sequence[str], holdout: bool) -> Agreement:
     scoring = Scoring(rows, used, partitions_by(rows.table, by))
     verdicts = {row: graded.outcome(row).answer for row in scoring.labels}
     matches = scoring.matches(verdicts)
-    found = dict(scoring.figures(matches)) | {"seats": scoring.seats()}
+    found: dict[str, Any] = dict(scoring.figures(matches)) | {"seats": scoring.seats()}
     sure = {row: answer for row, answer in verdicts.items() if not graded.outcome(row).abstained}
     if abstained := len(verdicts) - len(sure):
         found |= {"abstained": abstained, "accuracy_when_sure": scoring.accuracy(scoring.matches(sure))}
-    if count := found["unanswered"]:
+    if count := int(found["unanswered"]):
         message = f"{count:,} of the {len(verdicts):,} labelled rows have no verdict, and are in none of the figures"
         notices.append(notice_of("no_answer", message, rows=count))
     if raters := sorted({x for row in verdicts if len(rows.ratings.get(row, ())) > 1 for x in rows.ratings[row]}):

@@ -128,7 +128,7 @@ def _dice(clusters: int) -> Floats:
     return dice
 
 
-def _usual(sizes: Floats) -> float:
+def _usual(sizes: Floats | Ints) -> float:
     """The size of the lot that a unit of weight is in, on average."""
     return float(sizes @ sizes / max(sizes.sum(), _NOTHING))
 

@@ -57,7 +57,8 @@ class Scoring:
         self.levels = task.values()
         clusters = np.array(numbered(design.clusters[self.labels].tolist())[1], np.intp)
         self.clusters = len(set(clusters))
-        self._resampler = Resampler(clusters, weights[self.labels], self.levels and list(self.levels.values()))
+        values = list(self.levels.values()) if self.levels else None
+        self._resampler = Resampler(clusters, weights[self.labels], values)
 
     def matches(self, answers: Answers) -> Matches:
         return self._with_golds({row: [answer] for row, answer in answers.items() if answer})
