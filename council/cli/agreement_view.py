@@ -72,7 +72,8 @@ def _change(change: Comparison) -> Iterator[RenderableType]:
     low, high = change.accuracy.interval or (0, 0)
     finding = "More accurate than" if low > 0 else "Less accurate than" if high < 0 else "Not shown to differ from"
     yield cell(f"{finding} the other, on {change.labels:,} labels that both answered.", "bold")
-    yield f"  accuracy {_share(change.accuracy, '+').replace('%', '')} points from {_share(Estimate(value=change.other_accuracy.value))}"
+    points = _share(change.accuracy, "+").replace("%", "")
+    yield f"  accuracy {points} points from {_share(Estimate(value=change.other_accuracy.value))}"
     yield f"  kappa {_kappa(change.kappa, '+')} from {_kappa(Estimate(value=change.other_kappa.value))}"
     for word, count, ids in [("fixed", change.fixed, change.fixed_ids), ("broken", change.broken, change.broken_ids)]:
         listed = ", ".join([*ids[:10], "..."] if ids[10:] else ids)
