@@ -18,8 +18,6 @@ from council.cli.options import (
     SheetName,
     VoteCandidates,
     layout_of,
-    levels_of,
-    listed,
 )
 
 
@@ -45,8 +43,7 @@ def agreement(
     as_json: AsJson = False,
 ) -> None:
     """Show how well the council and each seat agree with people, and where they don't. Calls no model."""
-    from council.cli.agreement_view import agreement_view
-    from council.cli.terminal import show
+    from council.display.result import show
     from council.measurement import agreement as agreeing
 
     found = agreeing.agreement(
@@ -55,9 +52,9 @@ def agreement(
         by=by,
         against=against,
         holdout=holdout,
-        scale=levels_of(scale),
-        seats=listed(seats),
-        candidates=listed(candidates),
+        scale=scale,
+        seats=seats,
+        candidates=candidates,
         **layout_of(columns, header, sheet, missing, gold_as, criterion),
     )
-    show(found, agreement_view, as_json)
+    show(found, as_json)

@@ -1,13 +1,13 @@
 """What `agreement` returns."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from council.base.frozen import Frozen
 from council.base.notices import WithNotices
-from council.files.tables.frames import make_frame
+from council.display.result import Record, Result
 
 #: By how much the council's kappa may fall short of a rater's, and still count as just as good.
 MARGIN = 0.1
@@ -115,7 +115,7 @@ class Comparison(Frozen):
     broken_ids: list[str] = Field(repr=False)
 
 
-class Agreement(Figures, WithNotices):
+class Agreement(Result, Figures, WithNotices):
     """The council's `Figures`, with those of its seats and raters, and where it errs.
 
     Attributes:
@@ -146,16 +146,12 @@ class Agreement(Figures, WithNotices):
     change: Comparison | None = None
     criteria: dict[str, "Agreement"] = Field(default_factory=dict, repr=False)
 
-    def to_frame(self) -> Any:
-        """A line for each figure: its `criterion` if there are any, `who`, `figure`, `of`, `value`, `low`, `high`."""
-        lines = [
-            (name, who, figure, of, found.value, *(found.interval or (None, None)))
-            for name, own in (self.criteria or {"": self}).items()
-            for who, figure, of, found in own._estimates()
-        ]
-        names = ["criterion", "who", "figure", "of", "value", "low", "high"]
-        columns = list(zip(names, zip(*lines, strict=True), strict=True))
-        return make_frame({name: list(cells) for name, cells in columns[not self.criteria :]}, like=None)
+    __view__ = "council.measurement.agreement_view:agreement_view"
+
+    def _records(self) -> Iterator[Record]:
+        for name, own in (self.criteria or {"": self}).items():
+            for who, figure, of, found in own._estimates():
+                yield ({"criterion": name} if name else {}) | {"who": who, "figure": figure, "of": of, **dict(found)}
 
     def _estimates(self) -> Iterator[tuple[str, str, str | None, Estimate]]:
         for who, own in [("council", self), *self.seats.items()]:

@@ -130,6 +130,18 @@ def test_missing_verdicts_and_votes_are_counted():
     assert "no_answer" in codes(found)
 
 
+def test_abstentions_count_and_a_table_needs_no_votes():
+    ways = [("pass", 0.9, False)] * 16 + [("fail", 0.9, False)] * 4 + [("fail", 0.6, True)] * 5
+    rows = [
+        {"id": n, "verdict": "pass", "confidence": p, "calibrated": False, "p_pass": p, "p_fail": 1 - p}
+        | {"abstained": abstained, "reason": "", "warnings": "", "gold": gold}
+        for n, (gold, p, abstained) in enumerate(ways)
+    ]
+    found = agreement(rows)
+    assert (found.accuracy.value, found.abstained, found.accuracy_when_sure.value) == (0.64, 5, 0.8)
+    assert not found.seats and "abstained on 5" in str(found)
+
+
 def test_a_pairs_two_orders_are_one_seat():
     rows = pair_votes(100)
     found = agreement(rows)
@@ -245,4 +257,5 @@ def test_the_command_keeps_a_users_text_as_text(cli, tmp_path):
     )
     ran = cli("agreement", "votes.csv", "--by", "topic")
     assert "[red]" in ran.out and "\x1b" not in ran.out
+    assert str(agreement("votes.csv", by="topic")).split() == (ran.out + ran.err).split()
     assert cli("agreement", "votes.csv", "--by", "topic", "--json").json["labels"] == 40

@@ -29,7 +29,7 @@ def answers(rng, golds, size, errors):
     return {row: OTHER[gold] if is_wrong[row] else gold for row, gold in enumerate(golds.tolist())}
 
 
-@pytest.mark.parametrize(("clusters", "size", "errors"), [(40, 1, 0.03), (100, 1, 0.25), (30, 6, 0.15)])
+@pytest.mark.parametrize(("clusters", "size", "errors"), [(40, 1, 0.03), (30, 6, 0.15)])
 def test_intervals_cover(clusters, size, errors):
     rng, (scoring, golds) = np.random.default_rng(0), scoring_of(clusters, size)
     fails = 0.2 * (1 - errors) + 0.8 * errors

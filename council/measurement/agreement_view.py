@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 
+from council.base.terminal import cell, ruled_table
 from council.calibration.verdict import percent
-from council.cli.terminal import cell, ruled_table
 from council.measurement.agreement_results import Agreement, Comparison, Estimate, Mistake
 
 _MISTAKES = 5
