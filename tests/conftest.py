@@ -34,6 +34,11 @@ FAILED_BY = {
     "local/google/flan-t5-base": "r02 r16 r18 r26 r28 r37 r43 r46",
     "local/HuggingFaceTB/SmolLM2-360M-Instruct": "r13 r14 r24 r32 r42 r50",
 }
+FAILED_UNDER_THE_DRAFT = {
+    "local/google/flan-t5-large": "r02 r09 r12 r15 r16 r18 r20 r26 r28 r37 r43 r45 r46 r51 r52",
+    "local/google/flan-t5-base": "r09 r16 r18 r26 r28 r34 r43 r46",
+    "local/HuggingFaceTB/SmolLM2-360M-Instruct": "r02 r13 r14 r24 r32 r42 r50",
+}
 
 
 @cache
@@ -93,9 +98,10 @@ def with_scripted_seats(provider):
 
     def scripted(match):
         def vote(request):
+            failed = FAILED_UNDER_THE_DRAFT if "Is the answer good?" in request.text else FAILED_BY
             for row in rows:
                 if row["query"] in request.text and f"Answer: {row['answer']}" in request.text:
-                    return propose("fail" if row["id"] in FAILED_BY.get(match[1], "") else "pass")
+                    return propose("fail" if row["id"] in failed.get(match[1], "") else "pass")
             if criterion := re.search(r"criterion alone: (\w+)", request.text):
                 return propose(recorded_vote(match[1], criterion[1], request.text))
             return propose("an elephant")  # What `council check` asks for.
@@ -111,9 +117,10 @@ def users_folder(provider, write, with_scripted_seats, tmp_path):
     """The files that the manual and the docstrings speak of."""
     example = tmp_path / "examples" / "grade_rag"
     example.mkdir(parents=True)
-    for name in ("answers.csv", "labelled.csv", "answer_key.csv"):
+    for name in ("answers.csv", "labelled.csv", "all_labelled.csv", "answer_key.csv"):
         shutil.copy(EXAMPLE / name, example)
-    (example / "council.yaml").write_text(with_scripted_seats((EXAMPLE / "council.yaml").read_text()))
+    for name in ("council.yaml", "draft.yaml"):
+        (example / name).write_text(with_scripted_seats((EXAMPLE / name).read_text()))
 
     agent = shutil.copytree(
         AGENT, example.parent / "grade_agent", ignore=shutil.ignore_patterns("graded.*", "council.*")

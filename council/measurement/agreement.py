@@ -245,14 +245,15 @@ def _surest_mistakes(graded: Graded, verdicts: Answers, scoring: Scoring) -> lis
     def mistake(row: int) -> Mistake:
         game = rows.trace(row) if rows.games else None
         columns = rows.roles.shown or [*rows.roles.asked, *rows.roles.material]
-        cells = (f"{plain_text(pick(rows.table[row], name)):.{_LONGEST_TEXT // len(columns)}}" for name in columns)
-        text = " | ".join(filter(None, cells)) or (game.question if game else "")
+        cells = {name: without_encoded_images(plain_text(pick(rows.table[row], name))) for name in columns}
+        named = (f"{name}: {' '.join(cell.split()):.{_LONGEST_TEXT}}" for name, cell in cells.items() if cell)
+        text = "\n".join(named) or (game.question[:_LONGEST_TEXT] if game else "")
         return Mistake(
             id=rows.ids[row],
             gold=" or ".join(rows.splits.get(row) or [rows.golds[row] or ""]),
             verdict=verdicts[row],
             confidence=graded.outcome(row).posterior.get(verdicts[row]),
-            text=without_encoded_images(text)[:_LONGEST_TEXT],
+            text=text,
             raters=dict(rows.ratings.get(row, {})),
             votes=first_answers(game) if game else {},
             reasons={x.seat: x.argument for x in (game.moves if game else ()) if x.opens and x.argument},

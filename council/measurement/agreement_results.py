@@ -86,7 +86,10 @@ class Slice(Frozen):
 
 
 class Mistake(Frozen):
-    """A row whose `verdict` is not its `gold`, with the start of its `text`, and the seats' `votes` and `reasons`."""
+    """A row whose `verdict` is not its `gold`, with its seats' `votes` and `reasons`.
+
+    `text` has the start of each column that was judged.
+    """
 
     id: str
     gold: str

@@ -85,7 +85,7 @@ def _mistake(mistake: Mistake) -> Iterator[RenderableType]:
     votes = {seat: f"{seat} {vote or 'had no vote'}" for seat, vote in mistake.votes.items()}
     raters = ", ".join(f"{name} {gold}" for name, gold in mistake.raters.items())
     lines = [
-        mistake.text,
+        *mistake.text.splitlines(),
         f"raters: {raters}" * (len(mistake.raters) > 1),
         *(f"{votes.pop(seat)}: {reason:.300}" for seat, reason in mistake.reasons.items() if seat in votes),
         f"seats: {', '.join(votes.values())}" * bool(votes),
