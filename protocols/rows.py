@@ -154,8 +154,8 @@ class Rows:
         answers: Gives a fingerprint of each row's answers. It is called only where rows must be told apart by them.
         trace_fields: Gives the fields of a row's trace that its game lacks, since other rows share that.
         sheet_golds: The golds that came from a sheet and not from the table, by row, as they were written.
-        ratings: For each row that a sheet labelled, each rater's gold. The row's own is their `consensus`, or one of
-            those by lot if they are split. Whatever can count a row in part goes by `gold_shares`.
+        ratings: For each row that a sheet labelled, the gold of each rater who could tell. The row's own is their
+            `consensus`, or one of those by lot if they are split. Whatever counts in part goes by `gold_shares`.
         held_out: The rows whose labels are set aside for a last comparison.
         are_golds_by_id: Whether a sheet's golds were placed with no proof that their rows still say the same.
         doubts: Why the golds may not be those of a random sample of these rows, by what their sheets showed.
@@ -329,16 +329,28 @@ class Rows:
         return sum(self.gold_labels[row] == NONE_OF_THESE for row in self.labelled) >= 0.95 * len(self.labelled)
 
     @property
-    def notices(self) -> list[Notice]:
-        notices = list(self.reading_notices)
-        if self.are_golds_unlike_answers:
-            notices.append(Notice(code="golds_unlike_answers", message=UNLIKE_ANSWERS))
+    def rater_notices(self) -> list[Notice]:
+        notices = []
+        if unsure := sum(not golds for golds in self.ratings.values()):
+            message = (
+                f"on {unsure:,} rows no rater could tell, so those have no label; they may be the hard ones, and the "
+                "figures then flatter the council"
+            )
+            notices.append(notice_of("raters_unsure", message, rows=unsure))
         if self.splits:
             message = (
                 f"the raters are split on {len(self.splits):,} rows, which count in part for each side; "
                 "one more rater would settle them"
             )
             notices.append(notice_of("raters_split", message, rows=len(self.splits)))
+        return notices
+
+    @property
+    def notices(self) -> list[Notice]:
+        notices = list(self.reading_notices)
+        if self.are_golds_unlike_answers:
+            notices.append(Notice(code="golds_unlike_answers", message=UNLIKE_ANSWERS))
+        notices += self.rater_notices
         if not self._disputed:
             return notices
         row = min(self._disputed.values()) + 1

@@ -42,7 +42,7 @@ class Provenance(Frozen):
         played: The fingerprints of its games, if they came as traces. Their file may have been written over since.
         header: The input's columns. Any other was added later.
         doubts: What spoke against the golds that a sheet added. It still does, now that they are in the table.
-        ratings: For a row's id or fingerprint, each rater's gold, if it had several.
+        ratings: For a row's id or fingerprint, each rater's gold.
         held_out: Those of the rows whose labels are set aside.
         confidences: For each likeliest answer, the probabilities that it had. They show which table this record is of.
     """

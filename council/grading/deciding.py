@@ -26,7 +26,7 @@ from council.config.schema import CouncilConfig
 from council.engine.factory import GameFactory
 from council.files.criterion_views import CRITERION
 from council.files.fingerprints import cells_fingerprint, exact_fingerprint
-from council.files.provenance import traces_beside
+from council.files.provenance import provenance_of, traces_beside
 from council.files.questions.reading import QuestionTable
 from council.files.tables.spool import Spool
 from council.files.text import is_same_file
@@ -36,7 +36,7 @@ from council.grading.summary import summarised
 from council.grading.table_fit import require_usable_without_labels
 from council.grading.verdicts import InputRows, Verdicts, provenance_under, verdicts_of, write_verdicts
 from council.labels.checks import moved_mix
-from council.labels.raters import with_sheets
+from council.labels.raters import with_recorded_ratings, with_sheets
 from council.labels.sheets import Sheet
 from council.prompts.loader import newest_version
 from council.protocols.openings import mean_openings
@@ -88,13 +88,16 @@ class TableRun:
         rows, questions = table.read()
         rows = replace(rows, roles=replace(rows.roles, shown=table.shown))
         require_by_columns(council.rule, rows.roles.others, rows.table.name)
-        if not council.factory.task.criterion and (column := column_named(CRITERION, table.shown)):
+        criterion = council.factory.task.criterion
+        if not criterion and (column := column_named(CRITERION, table.shown)):
             message = (
                 f"one fit decides every {column!r}, so its confidence may be wrong within each; the council's key "
                 "`criteria` gives each a fit of its own"
             )
             notice = notice_of("one_fit_for_criteria", message, column=column)
             rows = replace(rows, reading_notices=[*rows.reading_notices, notice])
+        if path := table.table.path:
+            rows = with_recorded_ratings(rows, provenance_of(path, criterion.name if criterion else None))
         self._rows = with_sheets(rows, sheets)
         self._questions = _Questions(self._rows, questions)
         council.factory.require_sight(image for question in questions for image in question.images)

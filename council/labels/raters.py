@@ -20,11 +20,11 @@ from council.protocols.rows import Rows
 
 
 class _Rating(NamedTuple):
-    """One rater's `gold` for a row, as it is read and as it was `written` at a `place`."""
+    """One rater's `gold` for a row, as it is read and as it was `written` at a `place`. One on record has no place."""
 
     gold: str
     written: str
-    place: str
+    place: str = ""
 
 
 def says_cant_tell(gold: str) -> bool:
@@ -42,9 +42,11 @@ def with_sheets(rows: Rows, sheets: Sequence[Sheet]) -> Rows:
     as_written = dict(rows.sheet_golds)
     overruled = []
     for row, chosen in _chosen(rows, ratings).items():
-        if golds[row] not in (None, chosen.gold):
+        is_joined = any(not rating.place for rating in ratings[row].values())
+        if golds[row] not in (None, chosen.gold) and not is_joined:
             overruled.append(chosen.place)
-        golds[row], as_written[row] = chosen.gold, chosen.written
+        if chosen.place or golds[row] != chosen.gold:
+            golds[row], as_written[row] = chosen.gold, chosen.written
 
     notices = [*rows.reading_notices, *(notice for sheet in placed for notice in sheet.notices)]
     if overruled:
@@ -55,12 +57,6 @@ def with_sheets(rows: Rows, sheets: Sequence[Sheet]) -> Rows:
     if by_id := len({row for sheet in placed if sheet.is_by_id_alone for row in sheet.golds}):
         message = f"{by_id} golds were matched by their id alone, so nothing shows that their rows are unchanged"
         notices.append(notice_of("golds_by_id", message, golds=by_id))
-    if unsure := {row for sheet in placed for row in sheet.golds if golds[row] is None}:
-        message = (
-            f"on {len(unsure)} rows every rater says {CANT_TELL!r}, so those have no label; they may be the hard ones, "
-            "and the figures then flatter the council"
-        )
-        notices.append(notice_of("raters_unsure", message, rows=len(unsure)))
 
     doubts = list(rows.doubts)
     if any(sheet.is_of_changed_rows for sheet in sheets):
@@ -73,12 +69,13 @@ def with_sheets(rows: Rows, sheets: Sequence[Sheet]) -> Rows:
             + ADVICE["labels_outdated"]
         )
         doubts.append(notice_of("labels_outdated", message, rows=lost))
+    rated = {row: {name: own[name].gold for name in own} for row, own in ratings.items() if own or golds[row] is None}
     held_out = {row for sheet in placed for row, lines in sheet.golds.items() if any(x.is_held_out for x in lines)}
     return replace(
         rows,
         given_golds=golds,
         sheet_golds=as_written,
-        ratings={**rows.ratings, **{row: {name: own[name].gold for name in own} for row, own in ratings.items()}},
+        ratings={**rows.ratings, **rated},
         held_out=held_out.union(rows.held_out),
         are_golds_by_id=rows.are_golds_by_id or not all(sheet.is_proved for sheet in placed),
         doubts=doubts,
@@ -99,13 +96,19 @@ def _file_names(sheets: Sequence[Sheet]) -> list[str]:
 
 
 def _ratings(rows: Rows, placed: Sequence[Placed], file_names: Sequence[str]) -> dict[int, dict[str, _Rating]]:
-    """For each row, the rating of each rater who could tell."""
-    ratings: dict[int, dict[str, _Rating]] = defaultdict(dict)
-    spellings: dict[str, str] = {}
+    """For each row of the sheets, the rating of each rater who could tell.
+
+    Raters who are named join those on the table's record. A sheet that names none may be a correction, and doesn't.
+    """
+    ratings: dict[int, dict[str, _Rating]] = {}
+    names = defaultdict(set)
+    spellings = {label_key(rater): rater for own in rows.ratings.values() for rater in own}
     is_a_candidate = match_label(CANT_TELL, rows.task.labels)
     for sheet, file_name in zip(placed, file_names, strict=True):
         for row, lines in sheet.golds.items():
             for written, place, named, _ in lines:
+                ratings.setdefault(row, {})
+                names[row].add(label_key(named))
                 if says_cant_tell(written) and not is_a_candidate:
                     continue
                 with blamed(place):
@@ -118,6 +121,11 @@ def _ratings(rows: Rows, placed: Sequence[Placed], file_names: Sequence[str]) ->
                         f"{place}: this row's gold is {written!r:.60}, and {earlier.written!r:.60} at {earlier.place}; "
                         f"it is row {rows.ids[row]:.80} of the table, and {advice}"
                     )
+    for row in (row for row in ratings if "" not in names[row]):
+        others = {
+            x: _Rating(gold, gold) for x, gold in rows.ratings.get(row, {}).items() if label_key(x) not in names[row]
+        }
+        ratings[row] = others | ratings[row]
     return ratings
 
 
@@ -129,6 +137,8 @@ def _chosen(rows: Rows, ratings: Mapping[int, Mapping[str, _Rating]]) -> dict[in
     chosen = {}
     splits = defaultdict(list)
     for row, own in ratings.items():
+        if not own:
+            continue
         by_gold = {rating.gold: rating for rating in own.values()}
         golds = consensus([rating.gold for rating in own.values()], rows.task)
         chosen[row] = by_gold[golds[0]]
@@ -146,26 +156,30 @@ def _chosen(rows: Rows, ratings: Mapping[int, Mapping[str, _Rating]]) -> dict[in
 
 def ratings_to_record(rows: Rows, header: Sequence[str]) -> dict[str, object]:
     """The fields of a verdict table's `Provenance` that say what its one column of golds can't."""
-    several = [row for row, golds in rows.ratings.items() if len(golds) > 1]
-    marks = _marks(rows, {*several, *rows.held_out}, header)
+    marks = _marks(rows, {*rows.ratings, *rows.held_out}, header)
     return {
-        "ratings": {marks[row]: dict(rows.ratings[row]) for row in several},
+        "ratings": {marks[row]: dict(golds) for row, golds in rows.ratings.items()},
         "held_out": sorted(marks[row] for row in rows.held_out),
     }
 
 
-def with_recorded_ratings(rows: Rows, record: Provenance) -> Rows:
+def with_recorded_ratings(rows: Rows, record: Provenance | None) -> Rows:
     """The rows with their raters and their marks from a table's record. A gold that was changed since has none."""
-    if not (record.ratings or record.held_out):
+    if not (record and (record.ratings or record.held_out)):
         return rows
-    marks = _marks(rows, (row for row, gold in enumerate(rows.given_golds) if gold is not None), record.header)
+    marks = _marks(rows, range(len(rows)), record.header)
     held_out = set(record.held_out)
+
+    def still_holds(row: int, golds: Mapping[str, str]) -> bool:
+        gold = rows.given_golds[row]
+        return gold in consensus(golds.values(), rows.task) if golds else gold is None
+
     return replace(
         rows,
         ratings={
             row: record.ratings[mark]
             for row, mark in marks.items()
-            if mark in record.ratings and rows.given_golds[row] in consensus(record.ratings[mark].values(), rows.task)
+            if mark in record.ratings and still_holds(row, record.ratings[mark])
         },
         held_out={row for row, mark in marks.items() if mark in held_out},
     )
@@ -173,7 +187,14 @@ def with_recorded_ratings(rows: Rows, record: Provenance) -> Rows:
 
 def _marks(rows: Rows, some: Iterable[int], header: Sequence[str]) -> dict[int, str]:
     """What some rows are known by in a table's record: their ids or, for want of those, their cells."""
-    if rows.names and rows.has_distinct_ids:
-        return {row: comparable_text(rows.ids[row]) for row in some}
     columns = [name for name in header if not column_named(name, ["gold", rows.roles.gold or "gold"])]
-    return {row: cells_fingerprint(rows.table[row], columns) for row in some}
+    names = rows.names if rows.has_distinct_ids else None
+
+    def mark(row: int) -> str:
+        cells = rows.table[row]
+        # A name that is in no cell was made up in reading, and the next reader may make up another.
+        if names and comparable_text(names[row]) in map(comparable_text, cells.values()):
+            return comparable_text(rows.ids[row])
+        return cells_fingerprint(cells, columns)
+
+    return {row: mark(row) for row in some}

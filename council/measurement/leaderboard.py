@@ -165,6 +165,7 @@ def rank(
     is_backed, why_not = _backed(votes, battles, design, names)
     standings = _standings(battles, ratings, names, is_backed)
     notices += [*why_not, *_about(standings, battles, ratings, names), *votes.rows.reading_notices]
+    notices += votes.rows.rater_notices
     if votes.rows.games and not battles.is_labelled.all():
         notices += seats_that_know_the_gold(votes.rows)
     return Leaderboard(

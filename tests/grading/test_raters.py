@@ -107,6 +107,35 @@ def test_a_verdict_table_remembers_its_raters_and_what_is_held_out(votes, has_id
     assert ROWS - 2 not in rows.ratings
 
 
+def test_raters_who_come_later_join_those_of_a_verdict_table(votes):
+    ann, bob = (pd.read_csv(f"{name}.csv").assign(rater=name) for name in ("ann", "bob"))
+    ann.loc[1, "gold"] = bob.loc[1, "gold"] = "can't tell"
+    aggregate("votes.csv", "one.csv", golds=ann)
+    aggregate("one.csv", "two.csv", golds=bob)
+    assert rows_of("two.csv").ratings == rows_of("votes.csv", [ann, bob]).ratings
+    assert {"raters_split", "raters_unsure"} <= set(codes(measure("two.csv", of="pass")))
+    settled = rows_of("two.csv", bob.assign(rater="Cy"))
+    assert (settled.ratings[0], settled.golds[0]) == ({"ann": "pass", "bob": "fail", "Cy": "fail"}, "fail")
+    assert not {"raters_split", "golds_conflict"} & set(codes(settled))
+    assert rows_of("two.csv", bob.assign(rater="ANN")).ratings[0] == {"ann": "fail", "bob": "fail"}
+    assert rows_of("two.csv", "ann.csv").ratings[0] == {"ann.csv": "pass"}
+
+
+@pytest.mark.parametrize("criterion", [None, "odd"])
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_a_verdict_table_that_is_decided_again_keeps_its_raters_and_what_is_held_out(
+    grader, tmp_path, has_ids, criterion
+):
+    council = grader({"criteria": {"odd": "Is it odd?", "sure": "Is it plain?"}} if criterion else None)
+    rows = [{"case": f"number {n}", "note": "none"} | ({"id": f"q{n}"} if has_ids else {}) for n in range(4)]
+    column = "odd_gold" if criterion else "gold"
+    golds = [rows[1] | {"rater": gold, column: gold, "holdout": "yes"} for gold in ("yes", "no")]
+    council.decide(rows, tmp_path / "first.csv", golds=golds)
+    council.decide(tmp_path / "first.csv", tmp_path / "second.csv")
+    again = rows_of(tmp_path / "second.csv", criterion=criterion)
+    assert (again.splits, again.held_out) == ({1: ["no", "yes"]}, {1})
+
+
 def test_each_criterion_has_its_own_raters(votes):
     names = ("tone", "facts")
     long = pd.concat([votes.assign(criterion=name) for name in names])
@@ -121,4 +150,6 @@ def test_each_criterion_has_its_own_raters(votes):
 def test_raters_who_split_on_a_battle_make_it_a_tie():
     battles = [{"id": n, "left": "x", "right": "y", "judge": "ab"[n % 4 == 0]} for n in range(40)]
     golds = [{"id": n, "rater": side, "gold": side} for n in range(40) for side in "ab"]
-    assert rank(battles, systems=("left", "right"), golds=golds).chance("x", "y") == pytest.approx(0.5)
+    board = rank(battles, systems=("left", "right"), golds=golds)
+    assert board.chance("x", "y") == pytest.approx(0.5)
+    assert "raters_split" in codes(board)
