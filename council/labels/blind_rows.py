@@ -17,15 +17,18 @@ from council.files.tables.rows import TableRow
 from council.labels.sampling import Part
 from council.prompts.conversations import parsed_if_a_conversation, turns_of
 from council.prompts.values import as_text, labelled
+from council.protocols.labels import label_key
 from council.protocols.question import Question
 from council.protocols.tasks.classes import Classes
 from council.protocols.tasks.open_answers import OpenAnswers
-from council.protocols.tasks.pair import POSITIONS, Pair, are_marked, items_meant, pair_order
+from council.protocols.tasks.pair import POSITIONS, TIE, Pair, are_marked, is_a_tie, items_meant, pair_order
 from council.protocols.tasks.task import Task
 
 _OF_A_TRACE: tuple[str, ...] = ("question", "context", "candidates")
 # A column key such as "expectedoutput" or "judgereason": an answer to the rater's question, or an opinion on it.
-_TELLING = re.compile(r"^(expected|reference|gold|true|correct)|(reason|reasoning|rationale|explanation|comment)s?$")
+_TELLING = re.compile(
+    r"^(expected|reference|gold|true|correct|judge|grader)|(reason|reasoning|rationale|explanation|comment)s?$"
+)
 
 
 class BlindRows:
@@ -34,6 +37,7 @@ class BlindRows:
     Attributes:
         task: The task, with its rubric. It is a pair whenever there are two items to choose between.
         is_known: Whether anything says what the task is. If not, it is taken to be open.
+        sides_are_classes: Whether the source itself takes a pair's sides for classes, and so knows no letters for them.
         shown: The columns that the questions are made of.
         has_text: Whether those say what was judged. If not, a question only names its row.
     """
@@ -44,6 +48,7 @@ class BlindRows:
         self._worded = None
         self._items: dict[str, str] = {}
         self.task = task or _task_of(part, reading)
+        self.sides_are_classes = not self.task.is_paired
         self.is_known = bool(task or part.record or part.judged or reading.task)
         recorded = part.record.shown if part.record else []
         self._prefers_games = part.are_traces or bool(recorded and not task)
@@ -55,7 +60,7 @@ class BlindRows:
         else:
             fields.claim(*(name for name in fields.free() if name not in allowed))
             choice = self.task if self.is_known else Classes(POSITIONS)
-            self._items = _items_of(choice, fields)
+            self._items = _items_of(choice, fields, part)
             self._options = None if self._items else OptionColumns(fields, self.task, (), ())
             self.shown = recorded or self._judged_columns()
             if self._items:
@@ -85,8 +90,9 @@ class BlindRows:
         fields.claim(*(name for name in fields.free() if _is_telling(name, seats)))
         options = [*self._items.values(), *(self._options.paths if self._options else ())]
         fields.claim(*options)
-        answer = cell_text(pick(fields.table.first.cells, "answer"))
-        if options or self.task.read_vote(answer) or (self.task.is_open and self.is_known):
+        answers = list(filter(None, (cell_text(pick(row.cells, "answer")) for row in fields.table)))
+        are_candidates = 2 * sum(bool(self.task.read_vote(answer)) for answer in answers) > len(answers)
+        if options or (self.task.is_open and self.is_known) or are_candidates:
             fields.claim(*fields.named(["answer"]))  # It is then the gold, and not what was judged.
         fields.assign("question", *fields["question"] or [""])
         wording = Wording(fields, None, ())
@@ -123,6 +129,10 @@ def _task_of(part: Part, reading: Reading) -> Task:
     """The task that the flags declare, or else that of the verdicts or votes. With none, any answer will do."""
     record = part.record
     found = record.task.restored() if record else part.judged.task if part.judged else OpenAnswers()
+    systems = {label_key(cell_text(cell)) for side in part.sides for cell in part.table.column(side)}
+    if not found.is_paired and systems.intersection(map(label_key, found.labels)) - set(map(label_key, POSITIONS)):
+        # The votes name each battle's winner, and a rater may be told only of its side.
+        found = Classes((*POSITIONS, *[TIE] * any(map(is_a_tie, found.labels))))
     for declared in filter(None, [reading.task, reading.second_task]):
         # Criteria may be of several kinds, and a flag is for those whose answers it names.
         if not (part.criterion and found.labels) or any(map(declared.read_vote, found.labels)):
@@ -134,16 +144,27 @@ def _task_of(part: Part, reading: Reading) -> Task:
     return replace(found, instructions=record.instructions, template=record.template, criterion=record.criterion)
 
 
-def _items_of(task: Task, fields: Fields) -> dict[str, str]:
+def _items_of(task: Task, fields: Fields, part: Part) -> dict[str, str]:
     """The column of each of a pair's two items, if the task is a choice between two columns."""
     labels = pair_order(task.labels)[:2] if task.is_paired or isinstance(task, Classes) else ()
-    if task.is_paired and len(own := fields.columns_of(labels)) == 2:
+    own = fields.columns_of(labels)
+    # Among options, A and B may be two of many. In battles, votes are named after the columns of the systems' names.
+    is_pair_of_columns = len(own) == 2 and (task.is_paired or set(labels) != set(POSITIONS))
+    if is_pair_of_columns and not _hold_names(own, part):
         return dict(zip(labels, own, strict=True))
     cells = fields.table.first.cells
     # `system_a` and `model_a` are named like items too, but hold neither answers nor conversations.
     answers = [name for name in fields.free() if is_material(name) or turns_of(structured(cells[name]))]
     meant = (items_meant(labels, columns) for columns in combinations(answers, 2) if are_marked(columns))
     return next((items for items in meant if len(set(items.values())) == 2), {})
+
+
+def _hold_names(columns: Collection[str], part: Part) -> bool:
+    """Whether two columns name systems, which come again and again as answers don't. What the seats read doesn't."""
+    if part.record and set(columns) <= set(part.record.shown):
+        return False
+    texts = [cell_text(cell) for column in columns for cell in part.table.column(column)]
+    return set(columns) == set(part.sides) or 2 * len(set(texts)) <= len(texts)
 
 
 def _is_telling(column: str, seats: Collection[str]) -> bool:

@@ -24,6 +24,7 @@ from council.labels.hidden_cells import CELLS_KEY, cells_key
 from council.labels.sampling import Draw, Line, Part
 from council.protocols.images import is_an_address
 from council.protocols.question import Question
+from council.protocols.tasks.classes import Classes
 from council.protocols.tasks.pair import POSITIONS, Pair, are_marked, pair_order
 from council.protocols.tasks.task import GoldAs, Task, task_of
 
@@ -63,7 +64,7 @@ def page_of(
                 question = readers[part].question(place)
                 task = rubrics[part.criterion]
                 is_swapped = random.Random(f"{seed} {row['lines'][0][ROW_KEY]}").random() < 0.5
-                text, ask = _asked(question, task, part.layout.gold_as, is_swapped)
+                text, ask = _asked(question, task, part.layout.gold_as, is_swapped, readers[part].sides_are_classes)
                 if "from_run" in draw.columns:
                     text["passages"].append(f"run: {draw.columns['from_run'][number]}")
                 if text not in row["texts"]:
@@ -113,7 +114,9 @@ def _cells_key(line: Line, readers: Mapping[Part, BlindRows], draw: Draw) -> str
     return cells_key(part.table[place], names)
 
 
-def _asked(question: Question, task: Task, gold_as: GoldAs | None, is_swapped: bool) -> tuple[Any, Any]:
+def _asked(
+    question: Question, task: Task, gold_as: GoldAs | None, is_swapped: bool, as_classes: bool
+) -> tuple[Any, Any]:
     """What is to be read, and the choices: each with the gold that it saves, its name and its description."""
     own = question.candidates or task.candidates or ()
     texts = dict(own) if isinstance(own, dict) else dict.fromkeys(own, "")
@@ -121,7 +124,11 @@ def _asked(question: Question, task: Task, gold_as: GoldAs | None, is_swapped: b
     order = pair_order(list(texts)) if own != task.candidates and isinstance(own, dict) else ()
     is_a_pair = task.is_paired or are_marked(order[:2])
     labels = list((task.labels if task.is_paired else order if is_a_pair else ()) or texts)
-    reader = Pair(tuple(labels)) if task.is_paired else task_of(task.trace_kind or "options", own)
+    reader = (
+        (Classes if as_classes else Pair)(tuple(labels))
+        if task.is_paired
+        else task_of(task.trace_kind or "options", own)
+    )
     choices = [[_spelled(label, reader, gold_as), label, texts.get(label, "")] for label in labels]
     items = []
     if is_a_pair and choices and choices[0][2]:

@@ -76,11 +76,16 @@ class Part:
         return Fields(table, Layout({field: x for field, x in mapped.items() if x}, **self.layout.settings()))
 
     @cached_property
+    def sides(self) -> list[str]:
+        """The two columns that name each row's systems, if the rows are battles."""
+        sides = [name for name in self.table.columns if _A_SIDE.fullmatch(column_key(name))]
+        return sides if len(sides) == 2 else []
+
+    @cached_property
     def judged(self) -> Rows | None:
         """The rows with their task and any games, if they have been judged and can be read as such."""
         # A battle's two systems look like votes, and their names must not be taken for candidates.
-        sides = [name for name in self.votes if _A_SIDE.fullmatch(column_key(name))]
-        seats = [name for name in self.votes if len(sides) != 2 or name not in sides]
+        seats = [name for name in self.votes if name not in self.sides]
         attempts: list[tuple[Collection[str] | None, bool]] = []
         if self.are_traces or self._has_verdicts:
             attempts = [(None, True), (None, False)]

@@ -3,8 +3,10 @@
 import pytest
 
 from council import InputError, aggregate, read_traces
+from council.files.loading import Reading
 from council.grading.sample import sample
 from council.labels import page as pages
+from council.measurement.battles import read_battles
 from tests.conftest import AGENT
 from tests.grading.conftest import TASK, read_csv, write_csv
 from tests.labelling.conftest import SYSTEMS, answers, data_in, filled, truth
@@ -51,6 +53,38 @@ def test_a_template_that_reads_one_field_shows_no_other(grader, tmp_path):
     page = sample(verdicts, tmp_path / "s.html").output
     assert "Is number 2 odd?" in page.read_text()
     assert SYSTEMS[0] not in page.read_text()
+
+
+@pytest.mark.parametrize("votes", [SYSTEMS, ("model_a", "model_b")])
+def test_a_battles_votes_may_name_its_systems_or_its_sides(tmp_path, votes):
+    rows = [
+        {"model_a": SYSTEMS[n % 2], "model_b": SYSTEMS[1 - n % 2], "response_a": f"bad {n}", "response_b": f"good {n}"}
+        | {"judge_x": votes[n % 2], "judge_y": votes[n % 3 == 0] if n else "tie"}
+        for n in range(12)
+    ]
+    page = sample(rows, tmp_path / "s.html").output
+    assert not any(system in page.read_text() for system in SYSTEMS)
+    assert names(data_in(page)["rows"][0]["asks"][0]) == ["Response A", "Response B", "tie"]
+    golds = filled(page, tmp_path / "ann.csv", the_good_one)
+    assert (
+        read_battles(rows, ["model_a", "model_b"], Reading.of(None, None, None, None), golds).golds.tolist() == [0] * 12
+    )
+    if votes != SYSTEMS:
+        assert set(aggregate(rows, seats="judge_x,judge_y", golds=golds).to_frame()["gold"]) == {"model_b"}
+
+
+def test_votes_that_name_two_columns_make_them_a_pair(tmp_path):
+    rows = [row | {"judge_x": SYSTEMS[0], "judge_y": SYSTEMS[n % 2]} for n, row in enumerate(pairs(12))]
+    page = sample(rows, tmp_path / "s.html").output
+    assert names(data_in(page)["rows"][0]["asks"][0]) == ["Response A", "Response B"]
+    golds = filled(page, tmp_path / "ann.csv", the_good_one)
+    assert set(aggregate(rows, seats="judge_x,judge_y", golds=golds).to_frame()["gold"]) == {SYSTEMS[0]}
+
+
+def test_an_answer_is_shown_whichever_comes_first_and_a_judges_reply_is_not(tmp_path):
+    rows = [{"question": f"{n} + 0?", "answer": str(n), "judge_output": f"Wrong at {n}"} for n in range(9)]
+    for table in (rows, rows[::-1]):
+        assert "It shows question, answer." in str(sample(table, tmp_path / "s.html", candidates="yes,no"))
 
 
 def test_a_decided_table_keeps_its_criteria_and_its_images(graded):
