@@ -225,8 +225,7 @@ class Council:
         council = self._one(criterion)
         asked = council._asked(question, listed(candidates), context)
         if gold is not None:
-            with blamed("gold"):
-                asked = Question.model_validate(dict(asked) | {"gold": gold})
+            asked = as_question(asked.model_copy(update={"gold": gold}), None)
         return await council._verdict_on(asked, instructions)
 
     def grade(self, row: Asked, *, context: str | None = None, instructions: str | None = None) -> Scorecard:

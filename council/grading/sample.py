@@ -9,6 +9,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 
 from council.base.errors import InputError
+from council.base.flags import FlagError
 from council.base.notices import WithNotices
 from council.base.terminal import cell
 from council.config.loader import read_source
@@ -110,7 +111,7 @@ def sample(
     if holdout is not None and not 0 <= holdout <= 1:
         raise InputError(f"`holdout` is a share of the rows, such as 0.3, and not {holdout:g}")
     if golds is not None and against is None:
-        raise InputError("--golds is for --against; for more rows, draw a larger sheet")
+        raise FlagError("--golds is for --against; for more rows, draw a larger sheet")
     path = Path(output)
     is_a_page = path.suffix.lower() in (".html", ".htm")
     _require_a_free_name(path, is_a_page, [x for x in (source, against, council) if isinstance(x, str | Path)])

@@ -5,6 +5,7 @@ import hashlib
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from html import escape
 from importlib.resources import files
 from pathlib import Path
 
@@ -48,6 +49,10 @@ class Report:
     html: str = field(repr=False)
     figures: dict[str, Figure]
     notices: list[Notice] = field(default_factory=list, repr=False)
+
+    def _repr_html_(self) -> str:
+        style = "width:100%;height:80vh;border:0"
+        return f'<iframe title="Report" sandbox="allow-scripts" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
 
     def save(self, path: AnyPath) -> None:
         """Write the page to a file. One that is there is first copied, unless it is still as we wrote it."""

@@ -13,6 +13,7 @@ from nbclient import NotebookClient
 import council
 from council import Council, CouncilError, InputError
 from council.cli import app
+from council.reports.page import Report
 from tests.provider import propose
 from tests.release.surface import parameters
 from tests.traces import two_systems
@@ -162,6 +163,17 @@ def test_users_text_stays_text():
     assert "<img src=x> [bold]$1$\ufffd[2J" in str(rate)
     assert "&lt;img src=x&gt; [bold]$1$" in rate._repr_html_()
     assert "<img" not in rate._repr_html_()
+
+
+def test_a_report_is_displayed_apart_from_its_notebook():
+    page = Report('<p title="x">', {})
+    assert re.fullmatch(
+        r'<iframe [^>]*sandbox[^>]*srcdoc="&lt;p title=&quot;x&quot;&gt;"></iframe>', page._repr_html_()
+    )
+
+
+def test_flags_that_dont_go_together_are_a_mistake_of_usage(users_folder, cli):
+    assert cli("sample", "votes.csv", "-o", "sheet.csv", "--golds", "votes.csv").code == 2
 
 
 def test_a_frame_without_its_library_says_what_to_install(monkeypatch):
