@@ -356,6 +356,7 @@ class Council:
         source = QuestionSource(questions, council._factory.task, council._layout(columns, settings))
         return council._verdict_sink(source, return_exceptions).async_verdicts(source.items())
 
+    @overload
     def decide(
         self,
         table: Questions,
@@ -366,8 +367,36 @@ class Council:
         budget: float | None = None,
         retry_failed: bool = False,
         progress: bool = False,
+        dry_run: Literal[False] = False,
         **settings: Unpack[FileSettings],
-    ) -> Verdicts:
+    ) -> Verdicts: ...
+
+    @overload
+    def decide(
+        self,
+        table: Questions,
+        output: AnyPath | None = None,
+        *,
+        golds: GoldSource | None = None,
+        columns: Columns | None = None,
+        retry_failed: bool = False,
+        dry_run: Literal[True],
+        **settings: Unpack[FileSettings],
+    ) -> Estimate: ...
+
+    def decide(
+        self,
+        table: Questions,
+        output: AnyPath | None = None,
+        *,
+        golds: GoldSource | None = None,
+        columns: Columns | None = None,
+        budget: float | None = None,
+        retry_failed: bool = False,
+        progress: bool = False,
+        dry_run: bool = False,
+        **settings: Unpack[FileSettings],
+    ) -> Verdicts | Estimate:
         """A verdict for every row of a table, in its order. Repeated rows are played once.
 
         The rows that have a gold are the labels, and each of them is decided by a fit on the others. With fewer than
@@ -387,6 +416,7 @@ class Council:
             budget: Dollars for the whole table, over all its runs. Rows that it doesn't reach have no verdict.
             retry_failed: Play again the rows on which a seat failed.
             progress: Show progress and cost on stderr.
+            dry_run: Call no model, and return the `estimate` instead.
             header: The columns' names, for a file that has no header.
             sheet: Which sheet to read, of a workbook that has several.
             gold_as: `text`, `letter`, `index` or `from-1`, where a gold could name its option in two ways.
@@ -400,18 +430,10 @@ class Council:
         >>> len(verdicts), verdicts[1].answer, verdicts[1].calibrated
         (30, 'yes', True)
         """
-        return wait_for(
-            self.adecide(
-                table,
-                output,
-                golds=golds,
-                columns=columns,
-                budget=budget,
-                retry_failed=retry_failed,
-                progress=progress,
-                **settings,
-            )
-        )
+        keywords: dict[str, Any] = {"golds": golds, "columns": columns, "retry_failed": retry_failed, **settings}
+        if dry_run:
+            return self.estimate(table, output, command="decide", **keywords)
+        return wait_for(self.adecide(table, output, budget=budget, progress=progress, **keywords))
 
     async def adecide(
         self,
@@ -433,6 +455,7 @@ class Council:
         await self._require_prices(budget)
         return await on_shared_loop(run.decide(table, budget, progress))
 
+    @overload
     def calibrate(
         self,
         labelled: Questions,
@@ -441,8 +464,32 @@ class Council:
         fresh: bool = False,
         budget: float | None = None,
         progress: bool = False,
+        dry_run: Literal[False] = False,
         **settings: Unpack[FileSettings],
-    ) -> Fit:
+    ) -> Fit: ...
+
+    @overload
+    def calibrate(
+        self,
+        labelled: Questions,
+        *,
+        columns: Columns | None = None,
+        fresh: bool = False,
+        dry_run: Literal[True],
+        **settings: Unpack[FileSettings],
+    ) -> Estimate: ...
+
+    def calibrate(
+        self,
+        labelled: Questions,
+        *,
+        columns: Columns | None = None,
+        fresh: bool = False,
+        budget: float | None = None,
+        progress: bool = False,
+        dry_run: bool = False,
+        **settings: Unpack[FileSettings],
+    ) -> Fit | Estimate:
         """Deliberate on questions whose answers are known, fit the rule, and save the fit and the traces.
 
         Given votes that these seats gave earlier, or this council's own traces, it fits on those and calls no model.
@@ -458,8 +505,11 @@ class Council:
                 seat is asked only what it has not answered already.
             budget: Stop with an error once this many dollars are spent. Calling it again resumes it.
             progress: Show progress on stderr.
+            dry_run: Call no model, and return the `estimate` instead.
             settings: `header`, `sheet`, `gold_as` and `missing`, as for `decide`.
         """
+        if dry_run:
+            return self.estimate(labelled, command="calibrate", columns=columns, fresh=fresh, **settings)
         return wait_for(
             self.acalibrate(labelled, columns=columns, fresh=fresh, budget=budget, progress=progress, **settings)
         )
@@ -564,6 +614,7 @@ class Council:
             return Dismissed(alarm for council in self._criteria.values() for alarm in council.dismiss(reason))
         return Dismissed(self._one(criterion)._fit_slot.aggregator().dismiss(reason.encode(errors="replace").decode()))
 
+    @overload
     def run(
         self,
         questions: Questions,
@@ -575,8 +626,37 @@ class Council:
         retry_failed: bool = False,
         ray: bool | str = False,
         progress: bool = False,
+        dry_run: Literal[False] = False,
         **settings: Unpack[FileSettings],
-    ) -> RunSummary:
+    ) -> RunSummary: ...
+
+    @overload
+    def run(
+        self,
+        questions: Questions,
+        output: AnyPath,
+        *,
+        seeds: int = 1,
+        columns: Columns | None = None,
+        retry_failed: bool = False,
+        dry_run: Literal[True],
+        **settings: Unpack[FileSettings],
+    ) -> Estimate: ...
+
+    def run(
+        self,
+        questions: Questions,
+        output: AnyPath,
+        *,
+        seeds: int = 1,
+        columns: Columns | None = None,
+        budget: float | None = None,
+        retry_failed: bool = False,
+        ray: bool | str = False,
+        progress: bool = False,
+        dry_run: bool = False,
+        **settings: Unpack[FileSettings],
+    ) -> RunSummary | Estimate:
         """Write a trace for each question and seed to a file, for `compare` or `report`. Calling it again resumes it.
 
         Args:
@@ -588,6 +668,7 @@ class Council:
             retry_failed: Play again the questions on which a seat failed.
             ray: True or a cluster's address, to spread the questions over Ray.
             progress: Show progress on stderr.
+            dry_run: Call no model, and return the `estimate` instead.
             settings: `header`, `sheet`, `gold_as` and `missing`, as for `decide`.
 
         >>> council = Council.from_yaml("council.yaml")
@@ -596,19 +677,10 @@ class Council:
         >>> council.run("labelled.jsonl", "traces.jsonl").written
         0
         """
-        return wait_for(
-            self.arun(
-                questions,
-                output,
-                seeds=seeds,
-                columns=columns,
-                budget=budget,
-                retry_failed=retry_failed,
-                ray=ray,
-                progress=progress,
-                **settings,
-            )
-        )
+        keywords: dict[str, Any] = {"seeds": seeds, "columns": columns, "retry_failed": retry_failed, **settings}
+        if dry_run:
+            return self.estimate(questions, output, **keywords)
+        return wait_for(self.arun(questions, output, budget=budget, ray=ray, progress=progress, **keywords))
 
     async def arun(
         self,

@@ -28,9 +28,7 @@ class Result:
 
     def to_frame(self) -> Any:
         """Its main table as a data frame, with each interval in two columns. It needs pandas, or else polars."""
-        rows = list(map(flat, self._records()))
-        names = dict.fromkeys(name for row in rows for name in row)
-        return make_frame({name: [row.get(name) for row in rows] for name in names}, like=None)
+        return frame_of(self._records())
 
     def _records(self) -> Iterable[Record]:
         """The rows of its frame. They may hold intervals and other records."""
@@ -87,6 +85,12 @@ def show(result: Any, as_json: bool, as_csv: bool = False) -> None:
     warn(result._warnings())
     if failure := result._failure():
         raise CouncilError(failure)
+
+
+def frame_of(records: Iterable[Record]) -> Any:
+    rows = list(map(flat, records))
+    names = dict.fromkeys(name for row in rows for name in row)
+    return make_frame({name: [row.get(name) for row in rows] for name in names}, like=None)
 
 
 def flat(record: Record | BaseModel, prefix: str = "") -> dict[str, Any]:

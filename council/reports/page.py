@@ -3,11 +3,12 @@
 import base64
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
@@ -15,6 +16,8 @@ from matplotlib.figure import Figure
 
 from council.aggregators._core.additive import NEGLIGIBLE_WEIGHT
 from council.base.notices import Notice
+from council.base.terminal import plain
+from council.display.result import Record, fields_of, frame_of
 from council.files.keeping import keep_if_changed, mark_as_written
 from council.files.text import AnyPath, replacing
 from council.measurement import wording
@@ -49,6 +52,15 @@ class Report:
     html: str = field(repr=False)
     figures: dict[str, Figure]
     notices: list[Notice] = field(default_factory=list, repr=False)
+    _browsed: Sequence[Record] = field(default=(), repr=False)
+
+    def to_frame(self) -> Any:
+        """The verdicts that can be browsed on the page, as a data frame. It needs pandas, or else polars."""
+        return frame_of(self._browsed)
+
+    def __str__(self) -> str:
+        lines = [f"A report with the charts {', '.join(self.figures)}. Display it in a notebook, or `save` it."]
+        return "\n".join([*lines, *(f"warning: {plain(notice.message)}" for notice in self.notices)])
 
     def _repr_html_(self) -> str:
         style = "width:100%;height:80vh;border:0"
@@ -92,7 +104,11 @@ def build_report(contents: Contents, title: str) -> Report:
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
     )
-    return Report(html, figures, contents.notices)
+    browsed = [
+        fields_of(shown.trace, "id gold") | fields_of(shown.verdict, "answer confidence calibrated")
+        for shown in contents.browsed
+    ]
+    return Report(html, figures, contents.notices, browsed)
 
 
 def _environment() -> Environment:

@@ -88,6 +88,8 @@ def report(
 
     >>> result = report("votes.csv", rule="plurality", arms=["plurality"])
     >>> result.save("report.html")
+    >>> list(result.to_frame())
+    ['id', 'gold', 'answer', 'confidence', 'calibrated']
     >>> sorted(result.figures)
     ['comparison', 'coverage', 'drift', 'frontier', 'rates', 'reliability']
     """

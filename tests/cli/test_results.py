@@ -22,8 +22,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 #: The commands whose function is not `council.NAME` or `Council.NAME`.
 FUNCTIONS = {"ask": Council.deliberate, "dataset": council.load_benchmark}
 ONLY_COMMANDS = {"demo", "init", "serve", "mcp"}
-# The forms of output are methods of the result, and a dry run is `Council.estimate`.
-ONLY_FLAGS = {"json", "csv", "verbose", "dry_run"}
+# The forms of output are methods of the result.
+ONLY_FLAGS = {"json", "csv", "verbose"}
 # A server's audit log and a file of questions are kept by their commands.
 ONLY_FLAGS_OF = {"feedback": {"traces"}, "dataset": {"output"}}
 COMMANDS = typer.main.get_command(app).commands
@@ -101,6 +101,9 @@ def test_a_councils_methods_print_what_their_commands_do(users_folder, cli):
     assert_alike(
         seated.estimate("labelled.jsonl"), cli("run", "council.yaml", "labelled.jsonl", "-o", "x", "--dry-run")
     )
+    assert seated.run("labelled.jsonl", "x", dry_run=True) == seated.estimate("labelled.jsonl")
+    assert seated.decide("labelled.jsonl", dry_run=True) == seated.estimate("labelled.jsonl", command="decide")
+    assert (seated.calibrate("labelled.jsonl", dry_run=True).total.calls, seated.fit) == (60, None)
     ran = cli("run", "council.yaml", "labelled.jsonl", "-o", "run.jsonl")
     Path("run.jsonl").unlink()
     summary = seated.run("labelled.jsonl", "run.jsonl")

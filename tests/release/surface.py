@@ -103,7 +103,8 @@ def results():
     }
     methods = [Council.calibrate, Council.run, Council.estimate, Council.status, Council.check]
     for function in [report, council.measure, council.select, *methods]:
-        returned[function.__name__] = inspect.signature(function).return_annotation
+        usual, *_ = typing.get_overloads(function) or [function]
+        returned[function.__name__] = inspect.signature(usual).return_annotation
     found = {name: members(kind) for name, kind in returned.items()}
     known = public()
     for name, kind in (returned | known).items():
