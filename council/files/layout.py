@@ -88,8 +88,9 @@ class Layout:
         if self.gold_as not in (None, *get_args(GoldAs)):
             raise InputError(f"`gold_as` is one of {', '.join(get_args(GoldAs))}, not {self.gold_as!r}")
         missing = settings.get("missing")
-        # One text may be a list, or a value that has a comma in it.
-        self.missing = {label_key(value) for value in [*_several(missing), *_several(listed(missing))]}
+        # Split in two, a value such as "no, unsure" would take every "no" with it.
+        is_one_value = isinstance(missing, str) and ", " in missing
+        self.missing = set(map(label_key, _several(missing if is_one_value else listed(missing))))
         self.mapped: dict[str, list[str]] = {}
         for name, theirs in named_columns(either("column", settings.get("column"), columns)).items():
             field = _CROWDSOURCING_TERMS.get(name, name)

@@ -215,3 +215,10 @@ def test_the_example_notebook_runs_and_displays_its_results(monkeypatch):
     assert rate.data["text/plain"].startswith("Measurement(value=")
     assert "<th>pooled_low</th>" in frame.data["text/html"]
     assert printed.text.startswith("Rate of yes: ")
+
+
+@pytest.mark.parametrize(("missing", "silent"), [("no, unsure", ["no, unsure"]), ("-1,error", ["-1", "error"])])
+def test_a_missing_value_with_a_comma_takes_no_real_vote_with_it(missing, silent):
+    votes = [{"a": vote, "b": "no", "c": "no"} for vote in ["yes", "no", *silent]]
+    verdicts = council.aggregate(votes, rule="plurality", missing=missing)
+    assert [(x.answer, set(x.trace.labels)) for x in verdicts] == [("no", {"yes", "no"})] * len(votes)
