@@ -58,7 +58,10 @@ def _part_of(source: Any, reading: Reading, golds: GoldSource | None, needs_game
     else:
         more_golds = [gold for sheet in sheets for _, gold in sheet.labelled if not says_cant_tell(gold)]
         loaded = load(_as_traces(source), reading, more_golds, needs_games)
-        if loaded.provenance:
+        if isinstance(source, Verdicts) and len(own := _graded_in(source, reading).rows) == len(loaded.rows):
+            # A trace has one gold, and neither raters nor a mark.
+            loaded = replace(loaded, rows=replace(loaded.rows, ratings=own.ratings, held_out=own.held_out))
+        elif loaded.provenance:
             loaded = replace(loaded, rows=with_recorded_ratings(loaded.rows, loaded.provenance))
         elif loaded.table:
             loaded = replace(loaded, rows=replace(loaded.rows, doubts=_doubts_in(loaded.table, OF_A_SHEET)))

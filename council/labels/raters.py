@@ -42,11 +42,14 @@ def with_sheets(rows: Rows, sheets: Sequence[Sheet]) -> Rows:
     as_written = dict(rows.sheet_golds)
     overruled = []
     for row, chosen in _chosen(rows, ratings).items():
-        is_joined = any(not rating.place for rating in ratings[row].values())
+        is_joined = any(rows.ratings.get(row, {}).get(name) == x.gold for name, x in ratings[row].items())
         if golds[row] not in (None, chosen.gold) and not is_joined:
             overruled.append(chosen.place)
         if chosen.place or golds[row] != chosen.gold:
             golds[row], as_written[row] = chosen.gold, chosen.written
+    for row, own in ratings.items():
+        if not own and rows.ratings.get(row):  # Its raters have taken their golds back.
+            golds[row], as_written[row] = None, ""
 
     notices = [*rows.reading_notices, *(notice for sheet in placed for notice in sheet.notices)]
     if overruled:
@@ -98,7 +101,7 @@ def _file_names(sheets: Sequence[Sheet]) -> list[str]:
 def _ratings(rows: Rows, placed: Sequence[Placed], file_names: Sequence[str]) -> dict[int, dict[str, _Rating]]:
     """For each row of the sheets, the rating of each rater who could tell.
 
-    Raters who are named join those on the table's record. A sheet that names none may be a correction, and doesn't.
+    Raters who are named join those on the table's record. A gold that names none may be a correction, and doesn't.
     """
     ratings: dict[int, dict[str, _Rating]] = {}
     names = defaultdict(set)
@@ -121,7 +124,7 @@ def _ratings(rows: Rows, placed: Sequence[Placed], file_names: Sequence[str]) ->
                         f"{place}: this row's gold is {written!r:.60}, and {earlier.written!r:.60} at {earlier.place}; "
                         f"it is row {rows.ids[row]:.80} of the table, and {advice}"
                     )
-    for row in (row for row in ratings if "" not in names[row]):
+    for row in (row for row in ratings if "" not in names[row] or not ratings[row]):
         others = {
             x: _Rating(gold, gold) for x, gold in rows.ratings.get(row, {}).items() if label_key(x) not in names[row]
         }

@@ -38,7 +38,7 @@ GoldSource = OneGoldSource | Sequence[TableSource]
 
 # Rows that changed are not like those that didn't. If more of the labels went with them, the rest are no fair sample.
 MOST_LOST_TO_CHANGES = 0.05
-_NO = ("", "no", "false", "0")
+_NO = ("", "no", "n", "false", "0")
 
 # "r12-3fa9c2d1": the row's number, and a fingerprint of its cells. No spreadsheet takes it for a number or a date.
 # A row whose cells differ between criteria, as its votes do, has a fingerprint for each.
@@ -119,6 +119,8 @@ class Sheet:
         self._key = column_named(ROW_KEY, table.columns)
         self._mapped_ids = layout.mapped.get("id", [])
         gold_column = next(filter(None, (column_named(name, table.columns) for name in names)), None)
+        if gold_column is None and (criteria := ", ".join(gold_columns_in(table.columns))):
+            raise InputError(f"{table.name} has no column `gold`, but golds for {criteria:.200}; choose a --criterion")
         if gold_column is None:
             raise InputError(f"{table.name} has no column `gold` (the columns are {', '.join(table.columns):.200})")
         self._gold_column = gold_column

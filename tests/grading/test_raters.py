@@ -121,6 +121,32 @@ def test_raters_who_come_later_join_those_of_a_verdict_table(votes):
     assert rows_of("two.csv", "ann.csv").ratings[0] == {"ann.csv": "pass"}
 
 
+def test_raters_on_record_may_be_given_again_or_take_a_gold_back(votes):
+    ann, bob = (pd.read_csv(f"{name}.csv").assign(rater=name) for name in ("ann", "bob"))
+    aggregate("votes.csv", "two.csv", rule="plurality", golds=[ann, bob])
+    assert "golds_conflict" not in codes(rows_of("two.csv", [ann, bob, bob.assign(rater="Cy")]))
+
+    unsure = pd.concat([ann[1:2], bob[1:2]]).assign(gold="can't tell")
+    aggregate("two.csv", "back.csv", golds=unsure)
+    back = rows_of("back.csv")
+    assert (back.golds[1], back.ratings[1], len(back.labelled)) == (None, {}, ROWS - 1)
+    assert "raters_unsure" in codes(back)
+    assert rows_of("two.csv", unsure[:1].drop(columns="rater")).ratings[1] == {"ann": "fail", "bob": "fail"}
+
+
+def test_verdicts_keep_their_raters_and_marks_when_seats_are_chosen(votes):
+    ann = pd.read_csv("ann.csv").assign(holdout=["Y", "N", "N"] * 40)
+    rows = rows_of(verdicts := aggregate("votes.csv", rule="plurality", golds=[ann, "bob.csv"]))
+    of_two = load_labelled(verdicts, Reading.of("a,b"), None).rows
+    assert (of_two.ratings, of_two.held_out) == (rows.ratings, set(range(0, ROWS, 3)))
+    assert len(of_two.splits) == 40
+
+
+def test_golds_of_criteria_say_what_a_command_of_one_criterion_needs(votes):
+    with pytest.raises(InputError, match="golds for tone, facts; choose a --criterion"):
+        rows_of("votes.csv", votes[["id"]].assign(tone_gold="pass", facts_gold="fail"))
+
+
 @pytest.mark.parametrize("criterion", [None, "odd"])
 @pytest.mark.parametrize("has_ids", [True, False])
 def test_a_verdict_table_that_is_decided_again_keeps_its_raters_and_what_is_held_out(
