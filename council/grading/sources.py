@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from council.aggregators.base import Aggregator
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
-from council.base.cells import column_named
+from council.base.cells import column_named, plain_text
 from council.base.errors import InputError
 from council.base.notices import Notice, notice_of
 from council.calibration.fitted_rule import DecisionPolicy
@@ -22,13 +22,13 @@ from council.files.criterion_views import criterion_among
 from council.files.loading import Loaded, Reading, criteria_in, in_memory, load, opened
 from council.files.provenance import criteria_on_record
 from council.files.tables.rows import Table
-from council.files.verdict_columns import BETWEEN_WARNINGS
+from council.files.verdict_columns import BETWEEN_WARNINGS, HOLDOUT
 from council.files.verdict_tables import VerdictTable, are_alike
 from council.grading.cross_fitting import Graded, RowOutcome, SavedLabels, grade
 from council.grading.verdicts import Verdicts, input_of
 from council.labels.checks import OF_A_SHEET, doubts_told_by
 from council.labels.raters import says_cant_tell, with_recorded_ratings, with_sheets
-from council.labels.sheets import GoldSource, Sheet, golds_by_criterion, sheets_in
+from council.labels.sheets import GoldSource, Sheet, golds_by_criterion, is_marked, sheets_in
 from council.protocols.openings import only_openings
 from council.protocols.rows import UNLIKE_ANSWERS, Rows
 from council.protocols.tasks.classes import Classes
@@ -65,7 +65,13 @@ def _part_of(source: Any, reading: Reading, golds: GoldSource | None, needs_game
             loaded = replace(loaded, rows=with_recorded_ratings(loaded.rows, loaded.provenance))
         elif loaded.table:
             loaded = replace(loaded, rows=replace(loaded.rows, doubts=_doubts_in(loaded.table, OF_A_SHEET)))
+        elif isinstance(source, Verdicts):
+            whole = _graded_in(source, reading).rows
+            loaded = replace(loaded, rows=replace(loaded.rows, ratings=whole.ratings, held_out=whole.held_out))
     rows = with_sheets(loaded.rows, sheets if places_sheets else ())
+    if column := column_named(HOLDOUT, rows.table.columns):
+        marked = (row for row, cell in enumerate(rows.table.column(column)) if is_marked(plain_text(cell)))
+        rows = replace(rows, held_out={*rows.held_out, *marked})
     is_beyond_doubt = rows.are_golds_unlike_answers and len(rows.labelled) >= _GOLDS_TO_BE_SURE
     if is_beyond_doubt and len(set(rows.gold_labels) - {None}) == 1:
         is_in_a_column = rows.roles.gold and not sheets

@@ -297,7 +297,7 @@ class Sheet:
         for place, number in sorted(found.items()):
             row, gold = self.labelled[place]
             rater, holdout = (plain_text(pick(row.cells, name)).strip() for name in (RATER, HOLDOUT))
-            golds[number].append(Given(gold, row.place, rater, label_key(holdout) not in _NO))
+            golds[number].append(Given(gold, row.place, rater, is_marked(holdout)))
         return dict(golds)
 
     def _parsed_key(self, cells: Cells) -> re.Match[str] | None:
@@ -427,3 +427,8 @@ def _gold_cells(gold: object) -> dict[str, object]:
 def _criterion_column(sheet: Table, layout: Layout) -> str | None:
     names = (*layout.mapped.get(CRITERION, ()), CRITERION)
     return next(filter(None, (column_named(name, sheet.columns) for name in names)), None)
+
+
+def is_marked(cell: str) -> bool:
+    """Whether a cell of the column `holdout` sets its row aside."""
+    return label_key(cell) not in _NO
