@@ -4,7 +4,8 @@ With DATA, the figures on each file of raters' ratings are worked out again from
 """
 
 import sys
-from itertools import combinations
+from dataclasses import replace
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,10 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, cohen_kappa_score, confusion_matrix, precision_recall_fscore_support
 
 from council import aggregate, agreement
+from council.files.loading import Reading, load
 from council.measurement.agreement_results import Agreement, Figures
 from council.measurement.resampling import Matches, Resampler, estimate
+from council.measurement.scoring import Scoring
 
 SCALE = [1, 2, 3, 4, 5]
 DRAWS = 1000
@@ -38,7 +41,7 @@ def check(name: str, found: Agreement, table: pd.DataFrame, ratings: pd.DataFram
     golds = ratings.median(axis=1).astype(int)[table.index]
     gaps = [largest_gap(found, golds, table[f"{name}_verdict"])]
     gaps += [largest_gap(seat, golds, table[column]) for column, seat in found.seats.items()]
-    firsts, seconds = zip(*((ratings[a], ratings[b]) for a, b in combinations(sorted(ratings), 2)), strict=True)
+    firsts, seconds = zip(*((ratings[a], ratings[b]) for a, b in permutations(sorted(ratings), 2)), strict=True)
     gaps.append(abs(found.between_raters.value - kappa(pd.concat(firsts), pd.concat(seconds))))
     rival = found.as_a_rater
     low, high = rival.difference.interval
@@ -94,6 +97,41 @@ def coverage(clusters: int, size: int, shares: list[float], errors: float, toget
     return "  ".join(f"{share:8.1%}" for share in np.nanmean(held, axis=0))
 
 
+def raters_coverage(
+    clusters: int, size: int, shares: list[float], errors: float, raters: int, draws: int = DRAWS
+) -> np.ndarray:
+    """How often the intervals of the raters' kappa, the council's with a rater, and their difference hold the truth.
+
+    Each rater errs more than the last, and the council most. Half of the clusters are one row over and over.
+    """
+    rng, classes = np.random.default_rng(2), len(shares)
+    steps = np.abs(np.arange(classes)[:, None] - np.arange(classes))
+    wrong = (steps > 0) * 0.2**steps
+    wrong /= wrong.sum(1, keepdims=True)
+    habits = [(1 - x) * np.eye(classes) + x * wrong for x in errors * np.linspace(0.7, 1.3, raters + 1)]
+
+    def true_kappa(pairs: list[tuple[int, int]]) -> float:
+        joint = np.mean([habits[one].T * shares @ habits[other] for one, other in pairs], axis=0)
+        return float(1 - (joint * steps**2).sum() / (joint.sum(1) @ steps**2 @ joint.sum(0)))
+
+    among = true_kappa(list(permutations(range(raters), 2)))
+    with_council = true_kappa([(rater, raters) for rater in range(raters)])
+    truths = [true_kappa([(0, 1)]) if raters == 2 else among, with_council, with_council - among]
+    table = [{"id": n, "group": f"g{n // size}", "gold": 0, "a": 0, "b": 1} for n in range(clusters * size)]
+    rows = load(table, Reading.of(None, None, range(classes), None)).rows
+    held = []
+    for _ in range(draws):
+        truth = rng.choice(classes, (clusters, size), p=shares)
+        said = np.array([(rng.random((clusters, size, 1)) > x.cumsum(1)[truth]).sum(2) for x in habits])
+        said = np.where(rng.random((clusters, 1)) < 0.5, said[..., :1], said).reshape(raters + 1, -1).astype(str)
+        ratings = {row: {f"r{n}": x for n, x in enumerate(own)} for row, own in enumerate(said[:-1].T.tolist())}
+        scoring = Scoring(replace(rows, ratings=ratings), range(len(rows)), [])
+        rival, _ = scoring.as_a_rater({rater: dict(enumerate(said[-1].tolist())) for rater in scoring.raters})
+        intervals = (x.interval for x in (scoring.between_raters(), rival.council, rival.difference))
+        held.append([ends[0] <= x <= ends[1] if ends else np.nan for ends, x in zip(intervals, truths, strict=True)])
+    return np.nanmean(held, axis=0)
+
+
 def simulate() -> None:
     print(f"{'':44}accuracy    recall     kappa    change  of kappa")
     kinds = {"balanced": [0.5, 0.5], "rare": [0.08, 0.92], "scale": [0.1, 0.1, 0.2, 0.3, 0.3]}
@@ -102,6 +140,12 @@ def simulate() -> None:
             for errors in (0.04, 0.3):
                 case = f"{clusters} x {size}, {together:.0%} alike, {kind}, {errors:.0%} wrong"
                 print(f"{case:44}{coverage(clusters, size, shares, errors, together, kind == 'scale')}", flush=True)
+    print(f"{'':44}  raters   council  difference")
+    designs = [(30, 1, 2), (200, 1, 2), (100, 1, 3), (25, 8, 3)]
+    for (clusters, size, raters), kind, errors in product(designs, kinds, (0.04, 0.2)):
+        held = raters_coverage(clusters, size, kinds[kind], errors, raters, DRAWS // 2)
+        case = f"{clusters} x {size}, {raters} raters, {kind}, {errors:.0%} wrong"
+        print(f"{case:44}{'  '.join(f'{share:8.1%}' for share in held)}", flush=True)
 
 
 if __name__ == "__main__":

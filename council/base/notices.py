@@ -61,6 +61,7 @@ NoticeCode = Literal[
     "golds_not_used",
     "golds_by_id",
     "raters_split",
+    "raters_settled",
     "raters_unsure",
     "labels_held_out",
     "golds_unlike_votes",

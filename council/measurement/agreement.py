@@ -20,10 +20,11 @@ from council.labels.checks import in_one_block, unlike_the_votes
 from council.labels.design import SampleDesign
 from council.labels.pairing import Pairing
 from council.labels.sheets import GoldSource
-from council.measurement.agreement_results import Agreement, Mistake
+from council.measurement.agreement_results import Agreement, ClassFigures, Mistake
 from council.measurement.measure import grouped_by
 from council.measurement.quantity import several
 from council.measurement.rates import partitions_by
+from council.measurement.resampling import mean_of
 from council.measurement.scoring import Answers, Scoring
 from council.protocols.images import without_encoded_images
 from council.protocols.labels import as_label, label_key, match_label
@@ -67,7 +68,7 @@ def agreement(
         settings: `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
-        The `accuracy`, `kappa`, `classes` and `confusion`; or, on a table that has `criteria`, those of each.
+        The `accuracy`, `kappa`, `classes` and `confusion`. With `criteria`, those of each, and their means.
 
     Raises:
         InputError: If the table can't be read in just one way, or no row has a label to use.
@@ -83,13 +84,27 @@ def agreement(
     new = load_parts(source, reading, golds, places_sheets=True)
     old = None if against is None else load_parts(against, reading, golds, places_sheets=False)
     cases, notices = _cases(new, old)
+    if WHOLE in cases and reading.layout.criterion is None:
+        slicing = list(map(as_label, several(by)))
     results = {name: _agreement(case, slicing, holdout) for name, case in cases.items()}
     if not any(own.labels or own.unanswered for own in results.values()):
         raise InputError(next(x.message for own in results.values() for x in own.notices if x.code == "no_gold"))
     if whole := results.pop(WHOLE, None):
         return Agreement(**dict(whole) | {"notices": [*notices, *whole.notices]})
     notices += of_criteria({name: own.notices for name, own in results.items()})
-    return Agreement(holdout=holdout, criteria=results, notices=notices)
+    return Agreement(**_means(list(results.values())), holdout=holdout, criteria=results, notices=notices)
+
+
+def _means(results: Sequence[Agreement]) -> dict[str, Any]:
+    """The criteria's figures as one. A kappa of all their rows together would count telling the criteria apart."""
+    classes = {}
+    for label in dict.fromkeys(label for own in results for label in own.classes):
+        found = [own.classes[label] for own in results if label in own.classes]
+        precision, recall = mean_of(x.precision for x in found), mean_of(x.recall for x in found)
+        classes[label] = ClassFigures(precision=precision, recall=recall, golds=sum(x.golds for x in found))
+    counts = {name: sum(getattr(x, name) for x in results) for name in ("labels", "unanswered", "abstained")}
+    means = {name: mean_of(getattr(x, name) for x in results) for name in ("accuracy", "kappa", "between_raters")}
+    return {**counts, **means, "classes": classes}
 
 
 class _Case(NamedTuple):
@@ -186,9 +201,12 @@ def _agreement(case: _Case, by: Sequence[str], holdout: bool) -> Agreement:
     if abstained := len(verdicts) - len(sure):
         found |= {"abstained": abstained, "accuracy_when_sure": scoring.accuracy(scoring.matches(sure))}
     if count := int(found["unanswered"]):
-        message = f"{count:,} of the {len(verdicts):,} labelled rows have no verdict, and are in none of the figures"
+        message = f"{count:,} labelled rows have no verdict; they may be hard ones, and are in none of the figures"
         notices.append(notice_of("no_answer", message, rows=count))
-    if raters := sorted({x for row in verdicts if len(rows.ratings.get(row, ())) > 1 for x in rows.ratings[row]}):
+    if settlers := scoring.settlers:
+        message = f"{', '.join(settlers):.200} only settled split rows, and so is in no comparison of raters"
+        notices.append(notice_of("raters_settled", message, raters=settlers))
+    if raters := scoring.raters:
         found["between_raters"] = scoring.between_raters()
         found["as_a_rater"], found["raters"] = scoring.as_a_rater(dict(_without_each(raters, case, verdicts)))
         if not rows.games:
@@ -228,6 +246,9 @@ def _doubts(graded: Graded, scoring: Scoring, labelled: Sequence[int]) -> Iterat
     yield from [*design.about_the_unrepresented(), *design.about_the_weights()]
     if design.is_even:
         yield from labels_unlike_rows(graded, SampleDesign.of(rows))
+    if len(golds := {gold for row in scoring.labels for gold in rows.gold_shares(row)}) == 1 and not rows.task.is_open:
+        message = f"every gold is {min(golds)!r:.80}, so a council that always said so would seem perfect"
+        yield Notice(code="weak_fit", message=message)
     if scoring.clusters < min(_FEWEST_CLUSTERS, len(scoring.labels)):
         message = f"the labels are in only {scoring.clusters} groups, so the intervals may be too narrow"
         yield notice_of("few_clusters", message, groups=scoring.clusters)

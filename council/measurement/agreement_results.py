@@ -16,7 +16,7 @@ _SENTENCES: dict[Finding, str] = {
     "better": "The council agrees with a rater better than another rater does.",
     "as well": f"The council agrees with a rater as well as another rater does, to within {MARGIN} of kappa.",
     "worse": "The council agrees with a rater less well than another rater does.",
-    "can't tell": "Too few labels to tell whether the council agrees with a rater as well as another rater does.",
+    "can't tell": "These labels can't show whether the council agrees with a rater as well as another rater does.",
 }
 
 
@@ -127,13 +127,14 @@ class Agreement(Result, Figures, WithNotices):
         abstained: The labelled rows on which it abstained. Its best guess counts there.
         accuracy_when_sure: Its accuracy on the other rows, if it abstained on any.
         seats: Each seat's figures, by its first answer. On a pair, each order counts for half.
-        between_raters: The raters' kappa, over every two of them on each row that they share.
+        between_raters: The raters' kappa on the rows that they share: Cohen's of two raters, and Fleiss's of more.
         as_a_rater: Whether the council, fitted without a rater, agrees with them as well as another rater does.
         raters: The same for each rater alone.
         slices: Each value of each column `by`, the least accurate first.
         mistakes: The surest 20. On a scale, one that is further off comes sooner.
         change: With `against`, the comparison with the other council.
-        criteria: Each criterion's own `Agreement`. The table as a whole then has no figures.
+        criteria: Each criterion's own `Agreement`. The whole then has the sums of their counts, and the means of
+            their `accuracy`, `kappa`, `between_raters` and `classes`.
     """
 
     is_weighted: bool = False

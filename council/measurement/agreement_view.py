@@ -15,15 +15,17 @@ _MOST_RATERS = 10
 
 
 def agreement_view(result: Agreement) -> RenderableType:
-    parts: list[RenderableType] = []
-    for name, own in (result.criteria or {"": result}).items():
-        parts += ["", cell(name, "bold underline")] if name else []
-        parts += _view(own)
-    return Group(*parts[bool(result.criteria) :])
+    if not result.criteria:
+        return Group(*_view(result))
+    parts = [part for name, own in result.criteria.items() for part in (cell(name, "bold underline"), *_view(own), "")]
+    means = f"accuracy {_share(result.accuracy)}, kappa {_kappa(result.kappa)}"
+    return Group(*parts, cell(f"Mean of the criteria: {means}", "bold"))
 
 
 def _view(result: Agreement) -> Iterator[RenderableType]:
-    labels = f"{result.labels:,} {'held-out ' * result.holdout}labels"
+    labels = f"{result.labels + result.unanswered:,} {'held-out ' * result.holdout}labels"
+    if result.unanswered:
+        labels += f", less {result.unanswered:,} with no verdict"
     kappa = "kappa (quadratic weights)" if result.is_weighted else "kappa"
     yield cell(f"Agreement with {labels}: accuracy {_share(result.accuracy)}, {kappa} {_kappa(result.kappa)}", "bold")
     if not result.labels:
@@ -63,15 +65,15 @@ def _view(result: Agreement) -> Iterator[RenderableType]:
             yield "Chance could explain the differences between these slices."
     if result.mistakes:
         more = f" (--json has {len(result.mistakes)})" * (len(result.mistakes) > _MISTAKES)
-        yield cell(f"The surest mistakes{more}:", "bold")
+        yield cell(f"The surest {'and largest ' * result.is_weighted}mistakes{more}:", "bold")
         for mistake in result.mistakes[:_MISTAKES]:
             yield from _mistake(mistake)
 
 
 def _change(change: Comparison) -> Iterator[RenderableType]:
     low, high = change.accuracy.interval or (0, 0)
-    finding = "More accurate than" if low > 0 else "Less accurate than" if high < 0 else "Not shown to differ from"
-    yield cell(f"{finding} the other, on {change.labels:,} labels that both answered.", "bold")
+    finding = "More" if low > 0 else "Less" if high < 0 else "Not shown to be more or less"
+    yield cell(f"{finding} accurate than the other, on {change.labels:,} labels that both answered.", "bold")
     points = _share(change.accuracy, "+").replace("%", "")
     yield f"  accuracy {points} points from {_share(Estimate(value=change.other_accuracy.value))}"
     yield f"  kappa {_kappa(change.kappa, '+')} from {_kappa(Estimate(value=change.other_kappa.value))}"

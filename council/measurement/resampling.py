@@ -120,6 +120,14 @@ def estimate(figure: Floats) -> Estimate:
     return Estimate(value=value, interval=(min(low, value), max(high, value)))
 
 
+def mean_of(estimates: Iterable[Estimate]) -> Estimate:
+    """The mean of those that are defined. Its interval is as wide as if they all erred together."""
+    if not (defined := [(x.value, *x.interval) for x in estimates if x.interval]):
+        return Estimate()
+    value, low, high = np.mean(np.array(defined), axis=0)
+    return Estimate(value=value, interval=(low, high))
+
+
 @lru_cache(maxsize=1)
 def _dice(clusters: int) -> Floats:
     """The weight of the extra label and of each cluster: as they are, and then in each draw."""

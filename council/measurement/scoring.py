@@ -1,7 +1,7 @@
 """Some labelled rows, and how well the answers of a council, a seat or a rater agree with them."""
 
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, permutations
@@ -25,11 +25,14 @@ from council.measurement.rates import members_of
 from council.measurement.resampling import Matches, Resampler, estimate
 from council.protocols.labels import label_key
 from council.protocols.openings import first_answers
+from council.protocols.ratings import consensus
 from council.protocols.rows import Rows
+from council.protocols.tasks.task import Task
 
 # The chance that any slice is flagged when none errs more: one tail of a 95% interval.
 _FALSE_ALARMS = 0.025
 _FEWEST_FOR_A_FINDING = 20
+_BY_CHANCE = 0.001
 #: For each labelled row, an answer; or an empty text if there is none.
 Answers = Mapping[int, str]
 
@@ -59,6 +62,15 @@ class Scoring:
         self.clusters = len(set(clusters))
         values = list(self.levels.values()) if self.levels else None
         self._resampler = Resampler(clusters, weights[self.labels], values)
+        shared = {row: golds for row in self.labels if len(golds := rows.ratings.get(row, {})) > 1}
+        #: The raters who were asked only where the others were split. Their rows would count several times over.
+        self.settlers = _settlers(list(shared.values()), task)
+        self._ratings = {
+            row: {rater: rows.label_of(row, golds[rater]) for rater in sorted(golds) if rater not in self.settlers}
+            for row, golds in shared.items()
+        }
+        #: The other raters who share a row.
+        self.raters = sorted({rater for golds in self._ratings.values() if len(golds) > 1 for rater in golds})
 
     def matches(self, answers: Answers) -> Matches:
         return self._with_golds({row: [answer] for row, answer in answers.items() if answer})
@@ -138,7 +150,8 @@ class Scoring:
         )
 
     def between_raters(self) -> Estimate:
-        pairs = self._pairs_of_raters(combinations)
+        """Cohen's kappa of two raters. Of more it is Fleiss's (1971), to which it is no matter who comes first."""
+        pairs = self._pairs_of_raters(combinations if len(self.raters) == 2 else permutations)
         entries = ((place, self._number(one), self._number(other), 1.0) for _, place, _, one, other in pairs)
         return estimate(self._resampler.kappa(Matches.of(entries)))
 
@@ -168,10 +181,9 @@ class Scoring:
         self, pairs: Callable[[list[str], int], Iterable[tuple[str, ...]]]
     ) -> Iterator[tuple[int, int, str, str, str]]:
         """For two raters of one row: the row, its place among the labels, the first rater, and their two golds."""
-        for place, row in enumerate(self.labels):
-            golds = {rater: self._rows.label_of(row, gold) for rater, gold in self._rows.ratings.get(row, {}).items()}
-            for one, other in pairs(sorted(golds), 2):
-                yield row, place, one, golds[one], golds[other]
+        for row, golds in self._ratings.items():
+            for one, other in pairs(list(golds), 2):
+                yield row, self._place_of[row], one, golds[one], golds[other]
 
     def _with_golds(self, answers: Mapping[int, Sequence[str]]) -> Matches:
         return Matches.of(
@@ -183,6 +195,19 @@ class Scoring:
 
     def _number(self, label: str) -> int:
         return self._numbers.setdefault(label if self._classes else label_key(label), len(self._numbers))
+
+
+def _settlers(ratings: Sequence[Mapping[str, str]], task: Task) -> list[str]:
+    """The raters on all of whose rows those who labelled more are split, too often for it to be chance."""
+    counts = Counter(rater for golds in ratings for rater in golds)
+
+    def is_split(golds: Mapping[str, str], rater: str) -> bool:
+        others = [gold for other, gold in golds.items() if counts[other] > counts[rater]]
+        return len(others) > 1 and len(consensus(others, task)) > 1
+
+    unlike = {rater for golds in ratings for rater in golds if not is_split(golds, rater)}
+    usual = {rater: np.mean([is_split(golds, rater) for golds in ratings]) for rater in counts.keys() - unlike}
+    return sorted(rater for rater, share in usual.items() if share ** counts[rater] < _BY_CHANCE)
 
 
 def _finding(difference: Floats) -> Finding:

@@ -3,7 +3,7 @@
 import csv
 import json
 import random
-from itertools import combinations
+from itertools import permutations
 
 import pytest
 from sklearn.metrics import accuracy_score, cohen_kappa_score, confusion_matrix, precision_recall_fscore_support
@@ -58,9 +58,19 @@ def test_raters_are_pooled_on_the_rows_that_they_share():
     rows, golds = study(90, raters=(0.9, 0.8, 0.85))
     golds[2] = dict(list(golds[2].items())[:40])
     found = agreement(rows, golds=lines_of(golds), by="topic")
-    pairs = [(one[name], other[name]) for one, other in combinations(golds, 2) for name in other]
+    pairs = [(one[name], other[name]) for one, other in permutations(golds, 2) for name in one.keys() & other]
     assert found.between_raters.value == pytest.approx(cohen_kappa_score(*zip(*pairs, strict=True)))
+    assert agreement(rows, golds=lines_of(golds[::-1]), by="topic").between_raters == found.between_raters
     assert {name: x.rows for name, x in found.raters.items()} == {"r0": 90, "r1": 90, "r2": 40}
+
+
+@pytest.mark.parametrize("settlers", [1, 2])
+def test_settling_the_split_rows_leaves_the_raters_kappa_as_it_was(settlers):
+    rows, (one, other, third) = study(120, raters=(0.9, 0.9, 0.9))
+    settled = {name: gold for name, gold in third.items() if one[name] != other[name]}
+    found = agreement(rows, golds=lines_of([one, other, *[settled] * settlers]), **IGNORED)
+    assert found.between_raters.value == pytest.approx(cohen_kappa_score(list(one.values()), list(other.values())))
+    assert list(found.raters) == ["r0", "r1"] and "raters_settled" in codes(found)
 
 
 @pytest.mark.parametrize(
@@ -119,6 +129,7 @@ def test_what_is_undefined_is_none_and_no_interval_is_empty():
     found = agreement(rows, candidates=["pass", "fail"])
     assert found.accuracy.interval == pytest.approx((0.905, 1), abs=0.01)
     assert found.kappa.value is found.classes["fail"].recall.interval is found.between_raters.value is None
+    assert "every gold is 'pass'" in str(found)
     json.dumps(found.model_dump(mode="json"), allow_nan=False)
 
 
@@ -127,7 +138,7 @@ def test_missing_verdicts_and_votes_are_counted():
     rows = [row | dict.fromkeys("abc" if n < 4 else "c" * (n < 10)) for n, row in enumerate(rows)]
     found = agreement(rows, golds=golds, **IGNORED)
     assert (found.labels, found.unanswered, found.seats["c"].unanswered) == (56, 4, 10)
-    assert "no_answer" in codes(found)
+    assert "no_answer" in codes(found) and str(found).startswith("Agreement with 60 labels, less 4 with no verdict:")
 
 
 def test_abstentions_count_and_a_table_needs_no_votes():
@@ -230,6 +241,15 @@ def test_held_out_labels_are_in_no_listing(tmp_path):
     assert not (last.mistakes or last.slices or last.confusion or last.seats["a"].confusion or last.change.fixed_ids)
 
 
+def test_marks_are_kept_with_fewer_seats_and_read_from_the_table_itself():
+    rows, golds = study(60)
+    marks = {row["id"]: {"holdout": "yes" if n % 3 == 0 else "no"} for n, row in enumerate(rows)}
+    verdicts = aggregate(rows, golds=[line | marks[line["id"]] for line in lines_of(golds)], **IGNORED)
+    found = agreement(verdicts, seats=["a", "b"])
+    assert found.labels == 40 and found.between_raters == agreement(verdicts).between_raters
+    assert agreement([row | marks[row["id"]] for row in rows], golds=golds[0], seats=["a", "b"]).labels == 40
+
+
 def test_each_criterion_has_its_own_figures():
     tables = {"tone": ratings(40), "facts": ratings(40, shift=1, seed=1)}
     found = agreement([row | {"criterion": name} for name in tables for row in tables[name]], scale=range(1, 6))
@@ -239,6 +259,10 @@ def test_each_criterion_has_its_own_figures():
     assert dict(zip(kappas.criterion, kappas.value, strict=True)) == {
         x: y.kappa.value for x, y in found.criteria.items()
     }
+    assert found.labels == 80 and found.kappa.value == pytest.approx(kappas.value.mean())
+    recalls = [own.classes["3"].recall.value for own in found.criteria.values()]
+    low, high = found.classes["3"].recall.interval
+    assert low < found.classes["3"].recall.value == pytest.approx(sum(recalls) / 2) and sum(recalls) / 2 < high
 
 
 def test_there_must_be_labels_to_use():
@@ -247,6 +271,8 @@ def test_there_must_be_labels_to_use():
         agreement(rows, **IGNORED)
     with pytest.raises(InputError, match="no label is held out"):
         agreement(rows, golds=golds, holdout=True, **IGNORED)
+    with pytest.raises(InputError, match="no column 'criterion'"):
+        agreement(rows, golds=golds, by="criterion", **IGNORED)
 
 
 def test_the_command_keeps_a_users_text_as_text(cli, tmp_path):

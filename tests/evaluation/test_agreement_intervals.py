@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.agreement import raters_coverage
 from council.files.loading import Reading, load
 from council.labels.design import Partition
 from council.measurement.scoring import Scoring
@@ -48,3 +49,8 @@ def test_slices_are_seldom_flagged_by_chance(clusters, size):
     rng, (scoring, golds) = np.random.default_rng(0), scoring_of(clusters, size, slices=10)
     draws = (scoring.slices(scoring.matches(answers(rng, golds, size, 0.2))) for _ in range(DRAWS))
     assert np.mean([any(x.errs_more for x in slices) for slices in draws]) <= 0.06
+
+
+@pytest.mark.parametrize(("clusters", "size", "raters"), [(40, 1, 2), (25, 3, 3)])
+def test_the_raters_intervals_cover(clusters, size, raters):
+    assert min(raters_coverage(clusters, size, [0.3, 0.7], 0.15, raters, draws=60)) >= 0.88
