@@ -65,9 +65,6 @@ def _part_of(source: Any, reading: Reading, golds: GoldSource | None, needs_game
             loaded = replace(loaded, rows=with_recorded_ratings(loaded.rows, loaded.provenance))
         elif loaded.table:
             loaded = replace(loaded, rows=replace(loaded.rows, doubts=_doubts_in(loaded.table, OF_A_SHEET)))
-        elif isinstance(source, Verdicts):
-            whole = _graded_in(source, reading).rows
-            loaded = replace(loaded, rows=replace(loaded.rows, ratings=whole.ratings, held_out=whole.held_out))
     rows = with_sheets(loaded.rows, sheets if places_sheets else ())
     if column := column_named(HOLDOUT, rows.table.columns):
         marked = (row for row, cell in enumerate(rows.table.column(column)) if is_marked(plain_text(cell)))
