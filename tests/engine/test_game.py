@@ -163,7 +163,7 @@ def test_templates_are_sandboxed(provider, write, source):
 
 @pytest.mark.parametrize(
     ("question", "candidates", "message"),
-    [(" ", YES_NO, "empty"), ("?", ["yes"], "2 to 1000"), ("?", "yes,no", "a list"), ("?", ["a", "a "], "twice")],
+    [(" ", YES_NO, "empty"), ("?", ["yes"], "2 to 1000"), ("?", {"yes", "no"}, "a list"), ("?", ["a", "a "], "twice")],
 )
 def test_bad_questions(question, candidates, message):
     with pytest.raises(InputError, match=message):
