@@ -19,6 +19,17 @@ def openings(trace: Trace) -> dict[str, str | None]:
     return {move.seat: move.answer for move in trace.moves if move.opens}
 
 
+def first_turns(trace: Trace) -> dict[str, int]:
+    """The round of each seat's first turn. One that had none is left out."""
+    return dict(sorted(trace.turns_given, reverse=True))
+
+
+def answered_at_once(trace: Trace) -> dict[str, bool]:
+    """For each seat that had a turn, whether its first one yielded a move."""
+    moved = {(move.seat, move.round) for move in trace.moves}
+    return {turn[0]: turn in moved for turn in first_turns(trace).items()}
+
+
 def sides_with_others(said: Mapping[str, str | None]) -> dict[str, bool]:
     """For each seat, whether at least half of the others gave its answer."""
     backers = Counter(said.values())

@@ -75,6 +75,14 @@ class Failure(Frozen):
         return f"seat {self.seat} ({self.model}) failed in round {self.round}: {self.kind}: {self.message}"
 
 
+class BlankTurn(Frozen):
+    """A turn of a recorded debate that gave no answer, with any `text` that it had."""
+
+    seat: str
+    round: int
+    text: str = ""
+
+
 class NoAnswerError(CouncilError):
     """No seat answered, or the model that a rule calls did not, so there is nothing to decide on.
 

@@ -1,6 +1,7 @@
 """The trace: a question together with everything that was said about it."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from datetime import datetime
 from functools import lru_cache
@@ -14,7 +15,7 @@ from council.base.errors import InputError, explain
 from council.protocols.labels import Candidates, as_label, clean_candidates, in_order
 from council.protocols.moves import ANSWERING, ENDORSING, Move, Rejection
 from council.protocols.question import LongText, Question
-from council.protocols.records import Attack, Call, Escalation, Failure, Setup, Usage
+from council.protocols.records import Attack, BlankTurn, Call, Escalation, Failure, Setup, Usage
 from council.protocols.tasks.open_answers import OpenAnswers
 from council.protocols.tasks.pair import Pair, is_swapped, pair_order
 from council.protocols.tasks.task import NotACandidate, Task, task_of
@@ -22,7 +23,7 @@ from council.protocols.text import Text, encodable
 
 TRACE_FORMAT = 1
 #: The fields of a trace that list what happened, each item with its `seat` and `round`.
-RECORDS = ("moves", "rejected", "failures", "calls")
+RECORDS = ("moves", "rejected", "failures", "blank_turns", "calls")
 MAX_RECORDED_SEATS = 1000
 _Ballot = tuple[tuple[str, str | None], ...]
 
@@ -48,6 +49,7 @@ class Trace(Question):
         moves: The legal moves, in the order played.
         rejected: The illegal moves, each with its reason. They are never counted.
         failures: The turns that yielded no move, and why.
+        blank_turns: The turns of a recorded debate that gave no answer.
         calls: Each reply from a model, with its tokens and cost.
         merged: For a bare question, each answer as it was given, and the candidate that it became.
         gold_text: For a bare question, the right answer as the user wrote it. `gold` is then its candidate.
@@ -76,6 +78,7 @@ class Trace(Question):
     moves: tuple[Move, ...] = ()
     rejected: tuple[Rejection, ...] = ()
     failures: tuple[Failure, ...] = ()
+    blank_turns: tuple[BlankTurn, ...] = Field((), exclude_if=lambda turns: not turns)
     calls: tuple[Call, ...] = ()
     merged: dict[str, str] | None = None
     gold_text: Text | None = None
@@ -134,7 +137,7 @@ class Trace(Question):
 
         Args:
             candidates: A list of labels, or a mapping from positional label to text.
-            rounds: One mapping from seat to answer for each round, with None for no answer.
+            rounds: One mapping from seat to answer for each round. None is no answer; a seat left out had no turn.
             id: The question's name.
             gold: The right answer, if it is known.
             group: Traces that share a group are never split between fitting and testing.
@@ -209,6 +212,16 @@ class Trace(Question):
         return tuple(voter for voter in self.seats if voter not in voters)
 
     @property
+    def turns_given(self) -> set[tuple[str, int]]:
+        """Each seat and round in which it had a turn, whatever came of it. A judge's calls are not turns."""
+        seats = set(self.seats)
+        turns = {(x.seat, x.round) for name in RECORDS for x in getattr(self, name) if x.seat in seats}
+        if self.calls:
+            return turns
+        # Of recorded votes, a seat that is listed and never heard of left its cell empty.
+        return turns | {(seat, 0) for seat in set(self.voters_asked) - {seat for seat, _ in turns}}
+
+    @property
     def was_asked_in_turn(self) -> bool:
         """Whether who was asked depended on the answers. Such games are no fair sample of how the seats agree."""
         return self.escalation is not None and self.escalation.why in ("sure_enough", "in_doubt")
@@ -255,7 +268,7 @@ class Trace(Question):
         """The typed moves and the gold, without the prose. Of its `row`, only these columns are kept."""
         moves = tuple(move.model_copy(update={"argument": ""}) if move.argument else move for move in self.moves)
         nothing = {"question": "", "context": None, "images": (), "setup": None, "attack": None, "verdict": None}
-        records = {"moves": moves, "calls": (), "rejected": (), "failures": ()}
+        records = {"moves": moves, "calls": (), "rejected": (), "failures": (), "blank_turns": ()}
         return self.model_copy(update=nothing | records | {"row": only_columns(self.row, columns)})
 
     def last_answers(self) -> dict[str, str | None]:
@@ -311,14 +324,17 @@ def _voted(kind: type[Trace], options: tuple[Any, ...], positional: bool, rounds
     encodable(seats, field="seats")
     task = task_of(None, dict(options) if positional else options)
     moves: list[Move] = []
+    blanks = []
     for number, votes in enumerate(rounds):
         for seat, vote in votes:
-            if vote:
+            if not vote and len(rounds) > 1:
+                blanks.append(BlankTurn(seat=seat, round=number))
+            elif vote:
                 answer = task.read_vote(vote)
                 if answer is None:
                     raise NotACandidate(f"{seat} voted {vote!r:.80}, which is not one of {list(task.labels)!r:.200}")
                 moves.append(_proposal(len(moves) + 1, seat, number, answer))
-    trace = kind(candidates=task.candidates, seats=seats, rounds=len(rounds), moves=tuple(moves))
+    trace = kind(candidates=task.candidates, seats=seats, rounds=len(rounds), moves=tuple(moves), blank_turns=blanks)
     order = pair_order(trace.labels) if any(map(is_swapped, seats)) else ()
     return as_task(trace, Pair(order)) if order else trace
 
@@ -326,6 +342,15 @@ def _voted(kind: type[Trace], options: tuple[Any, ...], positional: bool, rounds
 def real_seats_in(traces: Iterable[Trace]) -> list[str]:
     """The seats of these traces, in the order of their first appearance. A pair's two orders are one seat."""
     return list(dict.fromkeys(seat for trace in traces for seat in trace.real_seats))
+
+
+def count_questions(traces: Iterable[Trace]) -> int:
+    """How many questions the traces are of. One that was played under several seeds counts once."""
+    most: dict[str, int] = {}
+    # Traces that were given no id all have the same one.
+    for (name, _), times in Counter((trace.id, trace.seed) for trace in traces).items():
+        most[name] = max(times, most.get(name, 0))
+    return sum(most.values())
 
 
 @lru_cache(maxsize=16384)

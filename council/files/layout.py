@@ -21,8 +21,9 @@ from council.protocols.tasks.task import GoldAs
 Columns = Mapping[str, str | Sequence[str]] | str | Sequence[str]
 
 FIELDS = ("id", "question", "context", "candidates", "gold", "group", "rounds")
-#: `seat`, `vote` and `round` are of votes that have a row each. `ignore` names columns that mean nothing to us.
-_MAPPABLE = (*FIELDS, "image", "system", "seat", "vote", "round", "ignore", CRITERION)
+#: `seat`, `vote` and `round` are of votes that have a row each, and `turns` of dialogues.
+#: `ignore` names columns that mean nothing to us.
+_MAPPABLE = (*FIELDS, "image", "system", "seat", "vote", "round", "turns", "ignore", CRITERION)
 _REPEATABLE = ("id", "question", "context", "candidates", "image", "system", "ignore")
 _CROWDSOURCING_TERMS = {"task": "id", "worker": "seat", "label": "vote"}
 

@@ -141,7 +141,7 @@ class VerdictTable:
         return self._rows_alone(task, None, None)
 
     def _has_column(self, seat: str) -> bool:
-        return any(column_of(name, self._given.columns) for name in (seat, "rounds", "votes"))
+        return any(column_of(name, self._given.columns) for name in (seat, "rounds", "votes", "turns"))
 
     def _own_games(self, traces: list[Trace]) -> list[Trace]:
         """Those of the traces that the verdicts were made from. Another run may have written to their file."""

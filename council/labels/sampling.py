@@ -251,12 +251,7 @@ def _rows_and_votes(
     # `model` and `answer` may as well be a table of answers to be graded, one a row.
     names_a_voter = "seat" in layout.mapped or any(column_named(name, table.columns) for name in SEAT_NAMES)
     has_answers = any(map(is_material, table.columns))
-    if (
-        names_a_voter
-        or not has_answers
-        or column_named("rounds", table.columns)
-        or column_named("votes", table.columns)
-    ):
+    if names_a_voter or not has_answers or any(column_named(x, table.columns) for x in ("rounds", "votes", "turns")):
         votes = VoteTable(table, layout)
         if votes.vote_columns is not None:
             return votes.table, votes.vote_columns

@@ -19,7 +19,7 @@ def deliberation(shown: Shown) -> dict[str, Any]:
     # A table may list candidates that no seat gave.
     labels = list(dict.fromkeys([*trace.labels, *verdict.posterior]))
     moved = {(move.seat, move.round) for move in trace.moves}
-    has_gaps = not trace.calls and len(moved) < len(trace.voters_asked) * trace.rounds
+    has_gaps = not trace.calls and len(moved) < len(trace.turns_given)
     has_texts = isinstance(trace.candidates, dict)
     row = {
         "id": trace.id,
@@ -95,7 +95,8 @@ def _moves(trace: Trace) -> list[list[Any]]:
     for move in trace.moves:
         target_seat = author.get(move.target or "")
         moves.append([move.round, move.seat, move.force, trace.answer_of(move), target_seat, _clipped(move.argument)])
-    return moves
+    moves += [[turn.round, turn.seat, "blank", None, None, _clipped(turn.text)] for turn in trace.blank_turns]
+    return sorted(moves, key=lambda move: move[0])
 
 
 def _chances(posterior: Mapping[str, float], labels: Sequence[str]) -> list[float]:

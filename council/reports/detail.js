@@ -2,7 +2,14 @@
 
 const MOST_BARS = 6;
 const MOST_NAMED = 4;
-const VERBS = { propose: "proposes", challenge: "challenges", concede: "concedes to", retract: "retracts", vote: "votes" };
+const VERBS = {
+  propose: "proposes",
+  challenge: "challenges",
+  concede: "concedes to",
+  retract: "retracts",
+  vote: "votes",
+  blank: "gives no answer",
+};
 
 const isWrong = (row) => Boolean(row.gold && row.answer) && row.answer !== row.gold;
 const overruledTheVote = (row) => Boolean(row.vote && row.answer) && !row.vote[0].includes(row.answer);
@@ -108,7 +115,7 @@ function posteriorBars(row, chances) {
 
 function moveView(row, [, seat, force, answer, author, argument]) {
   const whom = author !== null && author !== seat ? [seatName(author), " on "] : [];
-  const said = [seatName(seat), " ", make("em", "", VERBS[force]), " ", whom, spelled(row, answer)];
+  const said = [seatName(seat), " ", make("em", "", VERBS[force]), " ", whom, answer !== null && spelled(row, answer)];
   return make("div", `move ${force}`, said, argument && passage("p", "", argument));
 }
 

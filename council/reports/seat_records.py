@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from council.calibration.verdict import Verdict
-from council.protocols.openings import openings, sides_with_others
+from council.protocols.openings import answered_at_once, openings, sides_with_others
 from council.protocols.records import Usage
 from council.protocols.tasks.pair import seat_of
 from council.protocols.trace import Trace
@@ -38,6 +38,7 @@ def seat_records(traces: Sequence[Trace], verdicts: Mapping[int, Verdict]) -> li
     """A record for each seat. `verdicts` are by the trace's place, and may be of only some."""
     said = list(map(openings, traces))
     siding = list(map(sides_with_others, said))
+    first_turns = list(map(answered_at_once, traces))
     labels = list(dict.fromkeys(label for trace in traces for label in trace.labels))
     records = []
     for seat in dict.fromkeys(seat for trace in traces for seat in trace.seats):
@@ -51,7 +52,7 @@ def seat_records(traces: Sequence[Trace], verdicts: Mapping[int, Verdict]) -> li
         weights = {
             row: part.weight for row, part in parts.items() if part.weight is not None and part.stance != "silent"
         }
-        spoke = [seat in answers for trace, answers in zip(traces, said, strict=True) if seat in trace.voters_asked]
+        spoke = [moved.get(seat) for moved in first_turns]
         failures = [failure.kind for trace in traces for failure in trace.failures if failure.seat == seat]
         answered = []
         right: list[bool | None] = []

@@ -7,11 +7,9 @@ from council.aggregators.base import Aggregator
 from council.aggregators.llm.base import LLMAggregator
 from council.protocols.records import Usage
 from council.protocols.tasks.pair import in_both_orders
-from council.protocols.trace import Trace
+from council.protocols.trace import RECORDS, Trace
 from council.studies.advice import BASE_RATE, BEST_SEAT
 from council.studies.arms import Predictor
-
-_RECORDS = ("moves", "failures", "calls")
 
 
 class Effort(NamedTuple):
@@ -23,7 +21,7 @@ class Effort(NamedTuple):
 
 
 def effort(predictor: Predictor) -> Effort:
-    """The effort of an arm that has been scored. A recorded vote counts as one call of unknown price."""
+    """The effort of an arm that has been scored. A recorded turn counts as one call of unknown price."""
     rule = predictor.arm.rule
     most_rounds = _rounds_read(rule)
     turns = parsed = questions = 0
@@ -36,15 +34,14 @@ def effort(predictor: Predictor) -> Effort:
             (move.seat, move.round) for move in trace.moves if move.unseen and played and move.round < rounds
         }
         moved = {(move.seat, move.round) for move in trace.moves if move.round < played} | late_openings
+        given = len(moved | {turn for turn in trace.turns_given if turn[1] < played})
         parsed += len(moved)
+        turns += given
         if trace.calls:
-            turns += len(moved | _turns_asked(trace, played))
             calls = (call for call in trace.calls if call.round < played or (call.seat, call.round) in late_openings)
             usages.append(Usage.of(calls, as_if_uncached=True))
         elif played:
-            votes = played * len(trace.seats)
-            turns += votes
-            usages.append(Usage(calls=votes, cost=None))
+            usages.append(Usage(calls=given, cost=None))
         questions += 1
     usages += predictor.spent
     if predictor.decisions:
@@ -63,7 +60,7 @@ def _without(trace: Trace, seats: Collection[str], in_both: bool) -> Trace:
     if not seats:
         return trace
     left_out = set(in_both_orders(seats) if in_both else seats)
-    kept = {name: tuple(x for x in getattr(trace, name) if x.seat not in left_out) for name in _RECORDS}
+    kept = {name: tuple(x for x in getattr(trace, name) if x.seat not in left_out) for name in RECORDS}
     return trace.model_copy(update=kept | {"seats": tuple(seat for seat in trace.seats if seat not in left_out)})
 
 
@@ -72,10 +69,3 @@ def _rounds_read(rule: Aggregator) -> int | None:
     if isinstance(rule, LLMAggregator):
         return rule.rounds_read
     return {BEST_SEAT: 1, BASE_RATE: 0}.get(rule.name)
-
-
-def _turns_asked(trace: Trace, rounds: int) -> set[tuple[str, int]]:
-    """Each seat and round with a call or a failure on record. A judge's calls are not turns."""
-    recorded = {(call.seat, call.round) for call in trace.calls}
-    recorded |= {(failure.seat, failure.round) for failure in trace.failures}
-    return {(seat, round) for seat, round in recorded if round < rounds and seat in trace.seats}

@@ -59,18 +59,18 @@ def priced(
         return call if price is None else call.model_copy(update={"cost": price})
 
     @cache
-    def usual_calls(voters: tuple[str, ...], rounds: int) -> tuple[Call, ...]:
-        assumed.update(map(seat_of, voters))
+    def usual_calls(turns: frozenset[tuple[str, int]]) -> tuple[Call, ...]:
+        assumed.update(seat_of(voter) for voter, _ in turns)
         tokens = dict(zip(("prompt_tokens", "completion_tokens"), USUAL_TOKENS, strict=True))
-        turns = ({"seat": voter, "model": voter, "round": number} for number in range(rounds) for voter in voters)
-        return tuple(with_its_cost(Call.model_validate(turn | tokens)) for turn in turns)
+        calls = ({"seat": voter, "model": voter, "round": number} for voter, number in sorted(turns))
+        return tuple(with_its_cost(Call.model_validate(call | tokens)) for call in calls)
 
     found = []
     for trace in traces:
         if trace.calls and (given or any(call.cost is None for call in trace.calls)):
             trace = trace.model_copy(update={"calls": tuple(map(with_its_cost, trace.calls))})
         elif not trace.calls and (given or by_name):
-            trace = trace.model_copy(update={"calls": usual_calls(trace.voters_asked, trace.rounds)})
+            trace = trace.model_copy(update={"calls": usual_calls(frozenset(trace.turns_given))})
         found.append(trace)
     by_tokens = {*listed, *(seat for seat, price in given.items() if isinstance(price, tuple))}
     notices = _assumptions(listed, bool(assumed & by_tokens))

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from council.aggregators._core.labelled import Labelled
+from council.aggregators._core.tally import PROPOSE
+from council.protocols.openings import answered_at_once, first_turns
 from council.protocols.order_effects import order_effects
 from council.protocols.trace import Trace
 from council.studies.results import SeatResult
@@ -19,11 +21,15 @@ def seat_results(traces: Sequence[Trace]) -> list[SeatResult]:
     finally_right = tally.final[tally.pattern_of, :, data.golds]
     answered = tally.opening[tally.pattern_of].sum(axis=2) > 0
 
-    # A seat that was not asked did not fail.
-    asked = np.array([[seat in voters for seat in tally.seats] for voters in (x.voters_asked for x in traces)])
+    # A seat that had no turn has not failed, and one that first spoke in reply was not asked for an opening.
+    rounds = np.array([[first.get(seat, -1) for seat in tally.seats] for first in map(first_turns, traces)])
+    asked = rounds >= 0
+    asked_to_open = (rounds == 0) | answered
+    proposes = asked_to_open.any(axis=0) | tally.count(tally.force == PROPOSE).any(axis=(0, 2))
+    moved = np.array([[first.get(seat, False) for seat in tally.seats] for first in map(answered_at_once, traces)])
 
-    def share(cells: Any, own: int) -> float:
-        return float(cells[:, own].sum() / max(asked[:, own].sum(), 1))
+    def share(cells: Any, among: Any, own: int) -> float | None:
+        return float(cells[among[:, own], own].mean()) if among[:, own].any() else None
 
     def correlation(one: int, other: int) -> float | None:
         both_answered = answered[:, one] & answered[:, other]
@@ -38,11 +44,15 @@ def seat_results(traces: Sequence[Trace]) -> list[SeatResult]:
     return [
         SeatResult(
             seat=seat,
-            accuracy=share(right, own),
-            final_accuracy=share(finally_right, own),
-            answered=share(answered, own),
+            accuracy=share(right, asked_to_open, own),
+            final_accuracy=share(finally_right, asked, own) if proposes[own] else None,
+            answered=share(moved, asked, own) or 0.0,
             error_correlation={name: correlation(own, other) for name, other in column.items() if other != own},
             position_bias=bias.get(seat),
         )
         for seat, own in column.items()
     ]
+
+
+def best_alone(seats: Sequence[SeatResult]) -> SeatResult:
+    return max(seats, key=lambda seat: seat.accuracy or 0)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from council.base.cells import column_of, numbered, pick, plain_text, present, structured
 from council.base.errors import InputError
 from council.files.tables.held import HeldTable
+from council.files.votes.dialogues import Turn
 from council.protocols.labels import as_label, label_key
 from council.protocols.tasks.pair import SWAPPED, seat_of
 from council.protocols.trace import require_few_seats
@@ -39,8 +40,9 @@ def id_key(value: object) -> str:
 class BallotReader:
     """Reads each row's votes.
 
-    They are in the cell `nested`, as a mapping or a list of one for each round, or else in `columns`. `seats` are those
-    to keep, by the names that they are to have, or None for all. `paths` are those of them that are nested fields.
+    They are in the cell `nested`, as a mapping or a list of one for each round, or else in `columns`. Given each row's
+    `dialogues`, every turn is a round. `seats` are those to keep, by the names that they are to have, or None for all.
+    `paths` are those of them that are nested fields.
     """
 
     def __init__(
@@ -50,7 +52,9 @@ class BallotReader:
         seats: Collection[str] | None,
         missing: Collection[str],
         paths: Sequence[str] = (),
+        dialogues: Sequence[Sequence[Turn]] = (),
     ) -> None:
+        self._dialogues = dialogues
         self._nested = nested
         self._missing = missing
         self._paths = paths
@@ -65,7 +69,7 @@ class BallotReader:
             ballots = Ballots(*numbered([self._ballot(table, row) for row in range(len(table))]))
             if self._keeps_all and not any(map(any, ballots.distinct)):
                 raise InputError(
-                    f"{table.place_of(0)}: there are no votes: expected `rounds`, or a column for each seat"
+                    f"{table.place_of(0)}: there are no votes: expected `rounds`, `turns`, or a column for each seat"
                 )
             return ballots
         numbers: dict[tuple[str, ...], int] = {}
@@ -75,6 +79,8 @@ class BallotReader:
 
     def rounds_in(self, table: HeldTable, row: int) -> list[Mapping[str, Any]]:
         """A row's votes for each round, as they are written."""
+        if self._dialogues:
+            return [{turn.seat: turn.answer} for turn in self._dialogues[row]] or [{}]
         cells = table[row]
         rounds = structured(pick(cells, self._nested)) if self._nested else None
         if rounds is None:
@@ -110,6 +116,7 @@ class BallotReader:
             if isinstance(vote, list | Mapping):
                 parts = ", ".join(f"{seat}.{part}" for part in (vote if isinstance(vote, Mapping) else [0]))
                 advice = f"name the seats with --seats, where dots reach a part: {parts:.200}"
+                advice = "each turn of a dialogue needs a `seat`" if key == "turns" else advice
                 raise ValueError(f"{seat!r} holds {vote!r:.60}, which is not a vote; {advice}")
             answer = None if present(vote) is None else as_label(vote)
             cast.append((self._names[key], None if answer is None or label_key(answer) in self._missing else answer))

@@ -29,6 +29,7 @@ from council.files.votes.candidates import (
     require_no_placeholder,
     respeller,
 )
+from council.files.votes.dialogues import Turn, about_dialogues, as_a_dialogue, holds_turns, turns_in
 from council.files.votes.long import widened
 from council.files.votes.pairs import as_pairs
 from council.files.votes.usage import USAGE_NAMES, calls_in
@@ -69,6 +70,14 @@ class VoteTable:
         self._nested = fields.one("rounds")
         if self._nested is None and (votes := fields.named(["votes"])):
             self._nested = votes[0] if isinstance(structured(self.table[0].get(votes[0])), Mapping) else None
+        self._dialogues: list[list[Turn]] = []
+        if turns := self._column_of_turns():
+            if self._nested and isinstance(structured(pick(self.table[0], self._nested)), list):
+                raise InputError(f"{table.name} has both `rounds` and `turns`; keep one of them")
+            self._nested = turns
+            for row, cell in enumerate(self.table.column(turns)):
+                with self._blaming(row):
+                    self._dialogues.append(turns_in(present(cell), layout.missing))
         fields.claim(*filter(None, [self._nested]))
         self._seat_columns = seat_columns
         #: Columns that are known to hold no votes, and are only carried along.
@@ -109,7 +118,8 @@ class VoteTable:
         # "nan" is how a data frame's gap looks once it has been through text.
         missing = fields.layout.missing | ({"nan"} - set(map(label_key, candidates or ())))
         written = self._labels("gold", lambda gold: None if label_key(as_label(gold)) in missing else as_label(gold))
-        ballots = BallotReader(self._columns_that_may_vote(), self._nested, seats, missing, paths).read(self.table)
+        reader = BallotReader(self._columns_that_may_vote(), self._nested, seats, missing, paths, self._dialogues)
+        ballots = reader.read(self.table)
         own = self._own_candidates()
         infers = candidates is None and (own is None or None in own)
         answers = non_seat_columns.answers_by_seat(ballots.distinct)
@@ -122,7 +132,7 @@ class VoteTable:
             if any(respell(spelling) != spelling for spelling in spellings):
                 ballots = ballots.respelled(respeller(candidates or answers_given(ballots), are_declared=not infers))
                 answers = non_seat_columns.answers_by_seat(ballots.distinct)
-        if seats is None:
+        if seats is None and not self._dialogues:
             self._refuse_non_seats(answers, written, infers)
 
         if is_open:
@@ -136,6 +146,9 @@ class VoteTable:
         if declared and declared.is_ordered:
             finer = advice.on_a_finer_scale(declared.labels, {*spellings, *filter(None, written)})
         games, game_of = self._games(ballots, own, candidates, finer)
+        if self._dialogues:
+            games = self._as_dialogues(ballots, [games[game] for game in game_of])
+            game_of = list(range(len(games)))
         if declared and not declared.is_implicit and declared.candidates:
             with self._blaming(0):
                 games = [as_task(game, declared) for game in games]
@@ -194,6 +207,20 @@ class VoteTable:
         )
         self._require_distinct_ids(rows)
         return rows
+
+    def _column_of_turns(self) -> str | None:
+        fields = self._fields
+        named = (column for column in fields.named(["turns"]) if any(map(holds_turns, self.table.column(column))))
+        return fields.one("turns") or next(named, None)
+
+    def _as_dialogues(self, ballots: Ballots, answers: Sequence[Trace]) -> list[Trace]:
+        """Each row's game with its replies and its text, from one that has only its answers."""
+        games = []
+        for game, turns, ballot in zip(answers, self._dialogues, ballots.of_row, strict=True):
+            seats = [votes[0][0] if votes else None for votes in ballots.distinct[ballot]]
+            games.append(as_a_dialogue(game, turns, seats[: len(turns)]))
+        self._notices += about_dialogues(list(map(present, self.table.column(self._nested or ""))), games)
+        return games
 
     def _columns_that_may_vote(self) -> list[str]:
         columns = self._fields.free() if self._seat_columns is None else self._seat_columns
@@ -287,7 +314,7 @@ class VoteTable:
 
     def _every_round(self) -> Iterator[Mapping[str, Any]]:
         """Each round of each row, with every seat's votes as they are written."""
-        reader = BallotReader(self._columns_that_may_vote(), self._nested, None, ())
+        reader = BallotReader(self._columns_that_may_vote(), self._nested, None, (), dialogues=self._dialogues)
         for row in range(len(self.table)):
             yield from reader.rounds_in(self.table, row)
 
