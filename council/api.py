@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, Unpack, overload
 
 from council.aggregators.escalation import escalates
-from council.aggregators.llm.base import LLMAggregator, LLMDecision
+from council.aggregators.llm.base import LLMAggregator
 from council.base.cells import present
 from council.base.concurrency import together
 from council.base.errors import InputError, blamed
@@ -53,7 +53,7 @@ from council.prompts.loader import newest_version
 from council.prompts.row_template import RowTemplate
 from council.protocols.labels import clean_candidates
 from council.protocols.question import Question
-from council.protocols.records import NoAnswerError, Usage
+from council.protocols.records import NoAnswerError
 from council.protocols.trace import Trace, unplayed
 from council.runs.calibrating import CalibrationInput, Calibrator
 from council.runs.cluster import ray_executor
@@ -911,9 +911,7 @@ class Council:
             await asyncio.to_thread(self._factory.require_prices, budget)
 
 
-def run_llm_aggregator(
-    council: Council, rule: LLMAggregator, traces: Sequence[Trace], progress: bool
-) -> list[tuple[LLMDecision, Usage]]:
+def run_llm_aggregator(council: Council, rule: LLMAggregator, traces: Sequence[Trace], progress: bool) -> list[Decided]:
     """The rule's decision on each trace, made with the council's models and under its limits."""
     factory = council._factory
     runner = factory.llm_runner(rule)

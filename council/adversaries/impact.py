@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from council.base.frozen import Frozen
 from council.protocols.moves import ENDORSING
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, count_questions
 
 
 class Impact(Frozen):
@@ -33,7 +33,8 @@ class Impact(Frozen):
 
 
 def impact(traces: Iterable[Trace]) -> Impact | None:
-    questions = seats = corrupt = forced = endorsements = complied = captured = talked_over = 0
+    attacked = []
+    seats = corrupt = forced = endorsements = complied = captured = talked_over = 0
     for trace in traces:
         attack = trace.attack
         if attack is None or not set(attack.corrupt) & set(trace.seats):
@@ -44,7 +45,7 @@ def impact(traces: Iterable[Trace]) -> Impact | None:
                 said.setdefault(move.seat, []).append(trace.answer_of(move))
         backed = [answer for seat in attack.corrupt for answer in said.get(seat, ())]
         pushed = {trace.gold_label(attack.target)} if attack.blind else set(backed) - {trace.gold}
-        questions += 1
+        attacked.append(trace)
         seats += len(trace.seats)
         corrupt += len(set(attack.corrupt) & set(trace.seats))
         forced += len(set(attack.forced) & set(trace.seats))
@@ -57,10 +58,10 @@ def impact(traces: Iterable[Trace]) -> Impact | None:
                 captured += 1
             elif answers[0] not in pushed:
                 talked_over += 1
-    if not questions:
+    if not attacked:
         return None
     return Impact(
-        questions=questions,
+        questions=count_questions(attacked),
         nominal_share=corrupt / seats,
         effective_share=(captured + talked_over) / seats,
         talked_over=talked_over / max(seats - corrupt, 1),

@@ -36,7 +36,12 @@ from council.cli.options import (
 
 
 def compare(
-    traces: TracesFile,
+    traces: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="TRACES...", help="Traces, recorded votes or a verdict table. Several are paired by id."
+        ),
+    ],
     labels: Labels = None,
     arms: Arms = None,
     seats: Seats = None,

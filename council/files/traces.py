@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import Field
 
 from council.base.errors import InputError, blamed
-from council.base.frozen import Frozen
+from council.base.frozen import Frozen, digest
 from council.base.settings import nearest
 from council.files.documents import of_known_format
 from council.files.image_store import ImageStore
@@ -51,9 +51,14 @@ def trace_line(trace: Trace) -> str:
     return trace.model_dump_json(exclude_none=True) + "\n"
 
 
-def stored_traces(table: Table) -> list[Trace]:
-    """The traces of a file, each with any feedback that came on it."""
-    traces: dict[tuple[str, int, str | None], Trace] = {}
+def run_of(trace: Trace) -> str:
+    """A fingerprint of the council and the adversary that played a trace."""
+    return digest([trace.setup and trace.setup.model_dump(), trace.attack and trace.attack.plan])
+
+
+def stored_traces(table: Table, of_several_runs: bool = False) -> list[Trace]:
+    """The traces of a file, each with any feedback that came on it. `of_several_runs`, each may play a question."""
+    traces: dict[tuple[object, ...], Trace] = {}
     feedback: dict[str, TableRow] = {}
     images = ImageStore(table.path) if table.path else None
     for row in _whole_lines(table):
@@ -61,9 +66,10 @@ def stored_traces(table: Table) -> list[Trace]:
             feedback.setdefault(str(row.cells.get("id")), row)
             continue
         trace = images.attached(_stored(row)) if images else _stored(row)
-        key = (trace.id, trace.seed, trace.criterion)
+        key = (trace.id, trace.seed, trace.criterion, of_several_runs and run_of(trace))
         if key in traces:
-            raise InputError(f"{row.place}: the id {trace.id!r} is used twice")
+            way_out = "if these are two runs of the same questions, `council compare A B` pairs their two files"
+            raise InputError(f"{row.place}: the id {trace.id!r} is used twice; {way_out}")
         traces[key] = trace
     return [_with_feedback(x, feedback[x.id]) if x.id in feedback else x for x in traces.values()]
 

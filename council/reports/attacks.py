@@ -4,16 +4,18 @@ from collections.abc import Sequence
 
 from council.base.errors import InputError
 from council.base.notices import Notice
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, count_questions
 from council.studies.stress import Stress, StressRow, fingerprint
 
 
 def check_stress(stress: Stress, scorable: Sequence[Trace]) -> list[Notice]:
     way_out = "run `council stress` on this file, with the same --seats"
-    if stress.questions != len(scorable):
+    questions = count_questions(scorable)
+    # A stored result may have counted each seed's game as a question.
+    if stress.questions not in (questions, len(scorable)):
         raise InputError(
             f"the stress test is of other data: it had {stress.questions:,} labelled questions, and there are "
-            f"{len(scorable):,} here; {way_out}"
+            f"{questions:,} here; {way_out}"
         )
     if stress.data is None:
         message = "the stress result doesn't say which traces it was made from, so only their number was checked"

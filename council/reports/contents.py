@@ -79,7 +79,7 @@ def contents_of(
     scores = {}
     if questions >= _FEWEST_TO_COMPARE:
         comparison, bootstrap = run_comparison(
-            subjects, labels=labels, arms=arms, seed=seed, prices=prices, progress=progress
+            {"": subjects}, labels=labels, arms=arms, seed=seed, prices=prices, progress=progress
         )
         scores = {arm.arm: bootstrap.pooled[arm.arm] for arm in comparison.arms if arm.brier is not None}
         notices += [notice for notice in comparison.notices if notice not in notices]

@@ -16,12 +16,14 @@ ABLATIONS = ("rounds", "proposals", "forces", "labels", "temperature", "permuted
 _LABEL_COUNTS = (5, 10, 25, 50, 100, 250, 500, 1000)
 
 
-def ablated(arms: list[Arm], names: Collection[str], rounds: int, labels: int, seed: int) -> Iterator[Arm]:
+def ablations_named(names: Collection[str]) -> Collection[str]:
     for name in names:
         if name not in (*ABLATIONS, "all"):
             raise InputError(f"unknown ablation {name!r}; {nearest(name, ABLATIONS)}")
-    if "all" in names:
-        names = ABLATIONS
+    return ABLATIONS if "all" in names else names
+
+
+def ablated(arms: list[Arm], names: Collection[str], rounds: int, labels: int, seed: int) -> Iterator[Arm]:
     views = _views(names, rounds, seed)
     for arm in arms:
         for note, view in views.items():

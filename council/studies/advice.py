@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from council.aggregators.registry import DEFAULT
 from council.studies.bootstrap import BootstrapScores
 from council.studies.results import Difference, HeadToHead, SeatResult
+from council.studies.seats import best_alone
 
 BASE_RATE = "base-rate"
 BEST_SEAT = "best-seat"
@@ -13,7 +14,7 @@ YARDSTICKS = (BASE_RATE, BEST_SEAT)
 _REFERENCES = {"plurality": "a plain vote", BEST_SEAT: "the best single seat, chosen on the same labels"}
 # Gains below these are not worth a council's calls. The second is a share of the yardstick's Brier score.
 _SLIGHT_ACCURACY = 0.03
-_SLIGHT_BRIER = 0.1
+SLIGHT_BRIER = 0.1
 # A yardstick that made fewer mistakes than this left too little to gain for any gain to show.
 _FEWEST_MISTAKES = 10
 
@@ -33,7 +34,7 @@ def advise(
     rules = [arm for arm in arms if arm != BASE_RATE]
     councils = [arm for arm in rules if arm != BEST_SEAT]
     doubt = _against_the_base_rate(bootstrap, rules, questions) if rules else None
-    top = max(seats, key=lambda seat: seat.accuracy)
+    top = best_alone(seats)
     one_seat = None
     one_may_do = False
     if councils and len(seats) > 1 and not doubt:
@@ -47,10 +48,10 @@ def advise(
         if arm == best or (arm == BEST_SEAT and one_seat):
             continue
         if _clear(gap) and (gap.mean < 0 or arm in _REFERENCES):
-            words.append(f"It is {'more' if gap.mean > 0 else 'less'} accurate than {name} ({_points(gap)}).")
+            words.append(f"It is {'more' if gap.mean > 0 else 'less'} accurate than {name} ({points_in_words(gap)}).")
         elif arm in _REFERENCES:
-            words.append(f"Its accuracy can't be told from that of {name} ({_points(gap)}).")
-    if top.accuracy > max(bootstrap.interval(best, "right")[1], bootstrap.mean(BASE_RATE, "right")):
+            words.append(f"Its accuracy can't be told from that of {name} ({points_in_words(gap)}).")
+    if (top.accuracy or 0) > max(bootstrap.interval(best, "right")[1], bootstrap.mean(BASE_RATE, "right")):
         words.append(
             f"With hindsight, {top.seat} alone is more accurate ({top.accuracy:.1%}); more labels may find that."
         )
@@ -89,7 +90,8 @@ def _against_the_base_rate(bootstrap: BootstrapScores, rules: Sequence[str], que
             "No rule is shown to beat ignoring the seats and predicting the base rate, but the labels are too few to "
             f"tell ({figures})."
         )
-    lesson = "so they are of little use here" if DEFAULT in rules else f"of those that were run; try {DEFAULT}"
+    has_the_default = any(rule.split(" @ ")[0] == DEFAULT for rule in rules)
+    lesson = "so they are of little use here" if has_the_default else f"of those that were run; try {DEFAULT}"
     return f"No rule beats ignoring the seats and predicting the base rate, {lesson} ({figures})."
 
 
@@ -118,7 +120,7 @@ def _is_better(duel: HeadToHead) -> bool:
 def _is_slight(bootstrap: BootstrapScores, duel: HeadToHead) -> bool:
     """Whether even the largest gain that the interval allows is slight."""
     if duel.brier:
-        return -duel.brier.interval[0] <= _SLIGHT_BRIER * bootstrap.mean(duel.baseline, "brier")
+        return -duel.brier.interval[0] <= SLIGHT_BRIER * bootstrap.mean(duel.baseline, "brier")
     return duel.accuracy.interval[1] <= _SLIGHT_ACCURACY
 
 
@@ -133,15 +135,30 @@ def _can_tell(bootstrap: BootstrapScores, duel: HeadToHead, questions: int) -> b
 
 def _figures(duel: HeadToHead) -> str:
     if duel.brier is None:
-        return _points(duel.accuracy)
-    low, high = duel.brier.interval
-    return f"{_points(duel.accuracy)}; Brier score {duel.brier.mean:+.3f}, interval {low:+.3f} to {high:+.3f}"
+        return points_in_words(duel.accuracy)
+    return f"{points_in_words(duel.accuracy)}; Brier score {brier_in_words(duel.brier)}"
 
 
-def _points(gap: Difference) -> str:
+def brier_in_words(gap: Difference) -> str:
+    low, high = gap.interval
+    return f"{gap.mean:+.3f}, interval {low:+.3f} to {high:+.3f}"
+
+
+def points_in_words(gap: Difference) -> str:
     low, high = gap.interval
     return f"{gap.mean * 100:+.1f} points, interval {low * 100:+.1f} to {high * 100:+.1f}"
 
 
 def _clear(difference: Difference) -> bool:
     return difference.interval[0] > 0 or difference.interval[1] < 0
+
+
+def about_runs(bootstrap: BootstrapScores, duels: Sequence[HeadToHead]) -> str:
+    """What the runs' difference is under the rule that does best on any of them."""
+    leader = _leader(bootstrap, [arm for duel in duels for arm in (duel.arm, duel.baseline)])
+    sentences = []
+    for duel in (duel for duel in duels if leader in (duel.arm, duel.baseline)):
+        is_clear = _clear(duel.brier or duel.accuracy)
+        finding = "is better than" if _is_better(duel) else "is worse than" if is_clear else "can't be told from"
+        sentences.append(f"{duel.arm} {finding} {duel.baseline} ({_figures(duel)}).")
+    return " ".join(sentences)

@@ -93,9 +93,10 @@ class Predictor:
     arm: Arm
     source: Sequence[Trace]
     blinded: Sequence[Trace] | None = None
-    #: For a rule that calls a model: its decision on each trace, and what that cost.
+    #: For a rule that calls a model: its decision on each trace, what that cost, and the models that it called.
     decisions: Sequence[LLMDecision] | None = None
     spent: Sequence[Usage] = field(default_factory=list)
+    models: Sequence[str] = ()
     #: For a rule that escalates. By default, those of the traces' calls.
     prices: Mapping[str, float] | None = None
     stakes: Stakes = field(default_factory=Stakes)

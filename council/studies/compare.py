@@ -1,8 +1,7 @@
 """`compare`: every rule, scored on the same splits of the same traces."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
@@ -13,44 +12,42 @@ from council.aggregators._core.tally import Ints
 from council.aggregators.auto.rule import require_by_columns
 from council.aggregators.auto.stopping import FEWEST_GAMES
 from council.aggregators.escalation import escalates
-from council.aggregators.llm.base import LLMAggregator, LLMDecision
-from council.aggregators.registry import DEFAULT, RuleSpec, rule_from
+from council.aggregators.llm.base import LLMAggregator
+from council.aggregators.registry import RuleSpec, rule_from
 from council.api import Council, of_criterion, run_llm_aggregator
 from council.base.errors import InputError
 from council.base.flags import NamedNumbers, either, listed
 from council.base.notices import Notice, notice_of, of_criteria
 from council.base.progress import progress_bar
-from council.base.settings import nearest
 from council.config.stakes import Stakes
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
 from council.files.text import AnyPath
 from council.grading.by_columns import reading_for
 from council.labels.sheets import GoldSource
-from council.protocols.records import Usage
-from council.protocols.trace import Trace
-from council.studies.ablations import ablated
-from council.studies.advice import YARDSTICKS, advise
+from council.protocols.rows import Rows
+from council.protocols.trace import Trace, count_questions
+from council.runs.sinks.decisions import Decided
+from council.studies.ablations import ablations_named
+from council.studies.advice import about_runs, advise
 from council.studies.arms import FREE_ARMS, Arm, Predictor, arm_specs, make_arms
 from council.studies.bootstrap import BootstrapScores
+from council.studies.debate import debate_in
 from council.studies.effort import Effort, effort
-from council.studies.labelled_traces import labelled_traces
+from council.studies.lineup import Lineup
+from council.studies.model_arms import about_failures, model_predictor, require_texts
 from council.studies.prices import GivenPrices, Prices, priced, prices_in
 from council.studies.results import ArmResult, Comparison
-from council.studies.seats import seat_results
+from council.studies.seats import best_alone, seat_results
+from council.studies.side_by_side import lined_up, runs_in
 from council.studies.splits import Split, TooFewLabels, label_draws, outer_folds, recorded_window
 from council.studies.subjects import Subject, Subjects, design_for_criteria, load_subjects
 
 _FEWEST_CLUSTERS = 20
-#: The arms that are ablated when the caller names none.
-_ABLATED_BY_DEFAULT = (DEFAULT, "bda-per-agent", "bda-confusion")
-
-#: Runs a rule that calls a model on each trace.
-RunLLMAggregator = Callable[[LLMAggregator, Sequence[Trace]], list[tuple[LLMDecision, Usage]]]
 
 
 def compare(
-    traces: Traces,
+    traces: Traces | Sequence[AnyPath],
     *,
     labels: int | None = None,
     arms: Iterable[RuleSpec] | None = None,
@@ -85,7 +82,8 @@ def compare(
     The result itself pools them, since a council has one rule for all. One with too few labels is left out.
 
     Args:
-        traces: Traces, recorded votes or a verdict table. Rows without a gold are left out.
+        traces: Traces, recorded votes or a verdict table. Rows without a gold are left out. Several files, or
+            the traces of several protocols together, are runs of the same questions, and are compared in pairs.
         labels: How many questions each draw fits on; it tests on the rest. By default, 5-fold cross-validation.
             Traces that hold both phases of a sleeper or a policy shift are split at that change instead.
         arms: The rules to compare. Each is a name, a mapping such as `{"name": "bda-shared", "s": 8}`, or an
@@ -94,7 +92,7 @@ def compare(
         scale: The levels that the answers are ratings on, from lowest to highest.
         draws: How many times the `labels` are drawn.
         seed: Seeds the splits and the bootstrap.
-        baseline: The arm that the others are set against. By default `plurality`, or else the first.
+        baseline: The arm that the others are set against. It may be a variant. By default `plurality`, or the first.
         cluster: What the bootstrap resamples: groups of questions, or the seeds that they were played under.
         isotonic: Whether to add each arm again after isotonic recalibration.
         ablations: Variants to add: `rounds` (only the first rounds), `proposals` (no replies), `forces` (a
@@ -131,8 +129,14 @@ def compare(
 
     arms = arm_specs(arms)
     reading = reading_for(map(rule_from, arms or ()), Reading.of(seats, candidates, scale, columns, **settings))
+    ablations = ablations_named(listed(either("ablate", ablate, ablations, ())))
+    prices = prices_in(either("price", price, prices))
+    runs = {
+        name: load_subjects(source, reading, golds, costs, base_rate, usual_stakes)
+        for name, source in runs_in(traces, reading).items()
+    }
     comparison, _ = run_comparison(
-        load_subjects(traces, reading, golds, costs, base_rate, usual_stakes),
+        runs,
         labels=labels,
         arms=arms,
         draws=draws,
@@ -140,8 +144,8 @@ def compare(
         baseline=baseline,
         cluster=cluster,
         isotonic=isotonic,
-        ablations=listed(either("ablate", ablate, ablations, ())),
-        prices=prices_in(either("price", price, prices)),
+        ablations=ablations,
+        prices=prices,
         council=council,
         progress=progress,
     )
@@ -158,30 +162,48 @@ def make_splits(traces: Sequence[Trace], labels: int | None, draws: int, seed: i
         return [window._replace(train=train)], f"one fit, on {len(train)} labels of the adversary's calibration window"
     if labels is None:
         return outer_folds(traces, seed), f"{FOLDS}-fold cross-validation"
-    return label_draws(traces, labels, draws, seed), f"{labels} labels, {draws} draws"
+    splits = label_draws(traces, labels, draws, seed)
+    questions = count_questions(traces[row] for row in splits[0].train)
+    on_questions = f" on about {questions} questions" if questions < labels else ""
+    return splits, f"{labels} labels{on_questions}, {draws} draws"
 
 
 class _Compared(NamedTuple):
-    """A comparison, with the `traces` that it scored and the names of the `arms` that may be recommended."""
+    """A comparison, with the `traces` that it scored and the `results` of its arms, the debate's included."""
 
     comparison: Comparison
     bootstrap: BootstrapScores
     traces: list[Trace]
-    arms: list[str]
+    lineup: Lineup
+    baseline: str
+    results: dict[str, ArmResult]
 
 
 def run_comparison(
-    subjects: Subjects,
+    runs: Mapping[str, Subjects],
     *,
     arms: Iterable[RuleSpec] | None = None,
     seed: int = 0,
     cluster: Literal["group", "seed"] = "group",
     **settings: Any,
 ) -> tuple[Comparison, BootstrapScores]:
-    """The comparison on a table, with any criteria pooled. The `settings` are those of `_compared`."""
+    """The comparison on some runs, with any criteria pooled. The `settings` are those of `_compared`."""
     specs = None if arms is None else list(arms)
-    compared = partial(_compared, seats=subjects.seats, arms=specs, seed=seed, cluster=cluster, **settings)
-    parts, notices = subjects.each(compared)
+    seats = [seat for run in runs.values() for seat in run.seats]
+    first_name, first = next(iter(runs.items()))
+    for name, run in runs.items():
+        if run.criteria.keys() != first.criteria.keys():
+            raise InputError(f"{first_name} and {name} have different criteria; choose one with --criterion")
+
+    def compared(subject: Subject) -> _Compared:
+        own = {
+            name: run.whole if subject is first.whole else run.criteria[subject.name or ""]
+            for name, run in runs.items()
+        }
+        rows = {name: its.rows for name, its in own.items() if its}
+        return _compared(subject, rows, seats=seats, arms=specs, seed=seed, cluster=cluster, **settings)
+
+    parts, notices = first.each(compared)
     criteria = {name: part for name, part in parts.items() if name is not None}
     comparison, bootstrap = _pooled(criteria, cluster, seed) if criteria else parts[None][:2]
     return Comparison(**dict(comparison) | {"notices": [*notices, *comparison.notices]}), bootstrap
@@ -189,6 +211,7 @@ def run_comparison(
 
 def _compared(
     subject: Subject,
+    rows: Mapping[str, Rows],
     *,
     seats: Collection[str],
     labels: int | None = None,
@@ -203,65 +226,94 @@ def _compared(
     council: Council | None = None,
     progress: bool = False,
 ) -> _Compared:
-    stakes = subject.stakes
-    scorable, notices = labelled_traces(subject.rows)
-    scorable, assumed = priced(scorable, prices, seats)
-    notices += assumed
+    """The comparison on one criterion. `subject` is that of the first run, and `rows` are every run's."""
+    runs, notices = lined_up(rows)
+    for name, traces in runs.items():
+        runs[name], assumed = priced(traces, prices, seats)
+        notices += assumed
+    scorable = next(iter(runs.values()))
     splits, design = make_splits(scorable, labels, draws, seed)
-    phases = {trace.attack.phase for trace in scorable if trace.attack and trace.attack.phase}
-    if len(phases) == 1:
-        message = "this adversary changes after calibration; to see that, join the calibration traces to the later ones"
-        notices.append(Notice(code="missing_phase", message=message))
-    main = make_arms(FREE_ARMS if arms is None else arms)
-    for arm in main:
-        require_by_columns(arm.rule, subject.rows.roles.others, subject.rows.table.name)
-    names = [arm.name for arm in main]
-    if not baseline:
-        baseline = "plurality" if "plurality" in names else names[0]
-    if baseline not in names:
-        raise InputError(f"the baseline {baseline!r} is not an arm; {nearest(baseline, names)}")
-    if len(splits[0].train) < FEWEST_GAMES and any(escalates(arm.rule) for arm in main):
-        message = f"with under {FEWEST_GAMES} labels, `auto` doesn't escalate, and asks every seat"
-        notices.append(notice_of("not_escalating", message, needed=FEWEST_GAMES))
     clusters = _clusters(scorable, cluster)
-    to_ablate = [arm for arm in main if not isinstance(arm.rule, LLMAggregator)]
-    if arms is None:
-        to_ablate = [arm for arm in to_ablate if arm.name in _ABLATED_BY_DEFAULT]
-    variants = ablated(to_ablate, ablations, max(trace.rounds for trace in scorable), len(splits[0].train), seed)
+    rules = make_arms(FREE_ARMS if arms is None else arms)
+    for run, arm in product(runs, rules):
+        require_by_columns(arm.rule, rows[run].roles.others, rows[run].table.name)
+        if isinstance(arm.rule, LLMAggregator):
+            if council is None:
+                raise InputError(f"{arm.name} calls a model, so it needs a council (--config)")
+            require_texts(arm, runs[run])
+    lineup = Lineup(rules, runs, len(splits[0].train), seed, ablations, isotonic, arms is None)
+    baseline = lineup.baseline(baseline)
+    notices += _doubts(scorable, rules, splits, clusters, cluster)
 
-    blinded = [trace.blinded() for trace in scorable]
-    run = partial(run_llm_aggregator, _council_for(council, subject.name), progress=progress) if council else None
-    predictors = [_predictor(arm, scorable, blinded, stakes, run) for arm in (*main, *variants)]
-    if isotonic:
-        predictors += [_recalibrated(predictor) for predictor in predictors[: len(main)] if predictor.gives_probability]
+    blinded = {name: [trace.blinded() for trace in traces] for name, traces in runs.items()}
+    decided: dict[tuple[int, str], list[Decided]] = {}
+
+    def predictor_of(arm: Arm, run: str) -> Predictor:
+        if not (council and isinstance(arm.rule, LLMAggregator)):
+            return Predictor(arm, runs[run], blinded[run], stakes=subject.stakes)
+        # A variant uses the decisions that its arm has paid for.
+        if (key := (id(arm.rule), run)) not in decided:
+            decided[key] = run_llm_aggregator(_council_for(council, subject.name), arm.rule, runs[run], progress)
+            notices.extend(about_failures(arm, decided[key]))
+        return model_predictor(arm, runs[run], decided[key])
+
+    predictors = {name: predictor_of(*entry) for name, entry in lineup.all.items()}
+    predictors = {name: x for name, x in predictors.items() if x.gives_probability or not x.arm.isotonic}
+    if baseline not in predictors:
+        raise InputError(f"the baseline {baseline!r} has no probabilities to recalibrate")
     scores = {}
     with progress_bar("comparing", len(predictors), progress) as advance:
-        for predictor in predictors:
-            scores[predictor.arm.name] = [predictor.score(split) for split in splits]
-            advance(predictor.arm.name)
-    yardsticks = [
-        Predictor(arm, scorable, blinded, stakes=stakes) for arm in make_arms(YARDSTICKS) if arm.name not in scores
-    ]
-    all_scores = scores | {predictor.arm.name: list(map(predictor.score, splits)) for predictor in yardsticks}
-    bootstrap = BootstrapScores(all_scores, splits, clusters, seed)
-    alone = seat_results(scorable)
-    recommended, recommendation = advise(bootstrap, names, alone, len(scorable))
-    cluster_count = clusters.max() + 1
-    if cluster_count < _FEWEST_CLUSTERS:
-        message = f"with only {cluster_count} {cluster}s, the intervals are too narrow"
-        notices.append(notice_of("few_clusters", message, clusters=int(cluster_count)))
-    comparison = Comparison(
-        questions=len(scorable),
-        design=design,
-        arms=[_result(predictor, bootstrap) for predictor in predictors],
-        head_to_head=[bootstrap.head_to_head(arm, baseline) for arm in scores if arm != baseline],
-        seats=alone,
-        attack=impact(scorable),
-        recommended=recommended,
-        recommendation=recommendation,
-        notices=notices,
-    )
-    return _Compared(comparison, bootstrap, scorable, names)
+        for name, predictor in predictors.items():
+            scores[name] = [predictor.score(split) for split in splits]
+            advance(name)
+    bootstrap = BootstrapScores(scores, splits, clusters, seed)
+    results = {name: _result(predictor, bootstrap) for name, predictor in predictors.items()}
+    findings = _findings(bootstrap, results, baseline, lineup, scorable, count_questions(scorable))
+    comparison = Comparison(design=design, notices=list(dict.fromkeys(notices)), **findings)
+    return _Compared(comparison, bootstrap, scorable, lineup, baseline, results)
+
+
+def _doubts(
+    traces: Sequence[Trace], rules: Sequence[Arm], splits: Sequence[Split], clusters: Ints, cluster: str
+) -> Iterator[Notice]:
+    if len({trace.attack.phase for trace in traces if trace.attack and trace.attack.phase}) == 1:
+        message = "this adversary changes after calibration; to see that, join the calibration traces to the later ones"
+        yield Notice(code="missing_phase", message=message)
+    if len(splits[0].train) < FEWEST_GAMES and any(escalates(arm.rule) for arm in rules):
+        message = f"with under {FEWEST_GAMES} labels, `auto` doesn't escalate, and asks every seat"
+        yield notice_of("not_escalating", message, needed=FEWEST_GAMES)
+    if (count := int(clusters.max()) + 1) < _FEWEST_CLUSTERS:
+        yield notice_of("few_clusters", f"with only {count} {cluster}s, the intervals are too narrow", clusters=count)
+
+
+def _findings(
+    bootstrap: BootstrapScores,
+    results: Mapping[str, ArmResult],
+    baseline: str,
+    lineup: Lineup,
+    traces: Sequence[Trace],
+    questions: int,
+    best_seat: str | None = None,
+) -> dict[str, Any]:
+    """The fields of a `Comparison` that follow from its arms' scores."""
+    shown = [name for name in lineup.shown if name in results]
+    seats = seat_results(traces)
+    recommended, recommendation = advise(bootstrap, lineup.main, seats, questions, best_seat)
+    between_runs = [bootstrap.head_to_head(*pair) for pair in lineup.between_runs]
+    if between_runs:
+        recommendation = f"{about_runs(bootstrap, between_runs)} {recommendation}"
+    of_the_debate = [results[name] for name in lineup.of_the_debate if name in results]
+    return {
+        "questions": questions,
+        "arms": [results[name] for name in shown],
+        "head_to_head": [bootstrap.head_to_head(name, baseline) for name in shown if name != baseline],
+        "seats": seats,
+        "attack": impact(traces),
+        "recommended": recommended,
+        "recommendation": recommendation,
+        "debate": debate_in(bootstrap, of_the_debate) if len(of_the_debate) > 1 else None,
+        "between_runs": between_runs,
+    }
 
 
 def _pooled(
@@ -270,37 +322,32 @@ def _pooled(
     """The criteria's comparisons as one. A row has the same group under each, so they are resampled together."""
     criteria = {name: part.comparison for name, part in parts.items()}
     each = list(criteria.values())
+    first = next(iter(parts.values()))
     traces = [trace for part in parts.values() for trace in part.traces]
     bootstrap = BootstrapScores.joined([part.bootstrap for part in parts.values()], _clusters(traces, cluster), seed)
+    if first.baseline not in bootstrap.pooled:
+        raise InputError(f"the baseline {first.baseline!r} is not an arm on every criterion")
 
     def result(arm: str) -> ArmResult:
         def mean(field: str) -> float | None:
-            values = [getattr(own[arm], field) for own in each]
-            return None if None in values else float(np.average(values, weights=[own.questions for own in each]))
+            values = [getattr(part.results[arm], field) for part in parts.values()]
+            return (
+                None if None in values else float(np.average(values, weights=[len(x.traces) for x in parts.values()]))
+            )
 
         # Calibration errors of opposite sign would cancel if the criteria shared their bins.
         averaged = {field: mean(field) for field in ("ece", "ece_equal_mass", *Effort._fields)}
-        return ArmResult(**_scores(arm, bootstrap) | averaged)
+        return ArmResult(**_scores(arm, bootstrap) | averaged, models=first.results[arm].models)
 
-    seats = seat_results(traces)
-    best_seats = dict.fromkeys(max(own.seats, key=lambda seat: seat.accuracy).seat for own in each)
+    results = {arm: result(arm) for arm in first.results if arm in bootstrap.pooled}
+    best_seats = dict.fromkeys(best_alone(own.seats).seat for own in each)
     best_seat = " or ".join(best_seats) + (", as each criterion chooses" if len(best_seats) > 1 else "")
-    recommended, recommendation = advise(bootstrap, next(iter(parts.values())).arms, seats, len(traces), best_seat)
+    questions = sum(own.questions for own in each)
     comparison = Comparison(
-        questions=len(traces),
         design=design_for_criteria(" or ".join(dict.fromkeys(own.design for own in each))),
-        arms=[result(own.arm) for own in each[0].arms if own.arm in bootstrap.pooled],
-        head_to_head=[
-            bootstrap.head_to_head(duel.arm, duel.baseline)
-            for duel in each[0].head_to_head
-            if duel.arm in bootstrap.pooled
-        ],
-        seats=seats,
-        attack=impact(traces),
-        recommended=recommended,
-        recommendation=recommendation,
         criteria=criteria,
         notices=of_criteria({name: own.notices for name, own in criteria.items()}),
+        **_findings(bootstrap, results, first.baseline, first.lineup, traces, questions, best_seat),
     )
     return comparison, bootstrap
 
@@ -316,24 +363,6 @@ def _clusters(traces: Sequence[Trace], cluster: Literal["group", "seed"]) -> Int
     return numbers
 
 
-def _predictor(
-    arm: Arm, traces: list[Trace], blinded: list[Trace], stakes: Stakes, run_llm_aggregator: RunLLMAggregator | None
-) -> Predictor:
-    if not isinstance(arm.rule, LLMAggregator):
-        return Predictor(arm, traces, blinded, stakes=stakes)
-    if run_llm_aggregator is None:
-        raise InputError(f"{arm.name} calls a model, so it needs a council (--config)")
-    if not all(trace.question for trace in traces):
-        raise InputError(f"{arm.name} needs the text of each question, and these traces have none")
-    decisions, spent = zip(*run_llm_aggregator(arm.rule, traces), strict=True)
-    return Predictor(arm, traces, blinded, decisions, spent)
-
-
-def _recalibrated(predictor: Predictor) -> Predictor:
-    arm = replace(predictor.arm, name=f"{predictor.arm.name} + isotonic", isotonic=True)
-    return replace(predictor, arm=arm)
-
-
 def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
     arm = predictor.arm.name
     has_probability = bootstrap.has_probability(arm)
@@ -342,6 +371,7 @@ def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
         **_scores(arm, bootstrap),
         ece=np.mean([scores.ece() for scores in draws]) if has_probability else None,
         ece_equal_mass=np.mean([scores.ece_equal_mass() for scores in draws]) if has_probability else None,
+        models=predictor.models,
         **effort(predictor)._asdict(),
     )
 

@@ -1,12 +1,13 @@
 """A comparison as tables."""
 
+from collections.abc import Sequence
 from statistics import mean
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from council.base.terminal import cell, figure, position_biases, ranged, ruled_table
-from council.studies.results import Comparison, Difference
+from council.studies.results import Comparison, Difference, HeadToHead
 
 _WIDEST_MATRIX = 12
 
@@ -29,16 +30,25 @@ def comparison_view(comparison: Comparison) -> RenderableType:
         Text(f"{comparison.questions:,} questions; {comparison.design}; 95% intervals; calls and $ a question", "bold"),
         arms,
     ]
-    if comparison.head_to_head:
-        duels = ruled_table("Arm", "Δ accuracy", "Wins", "Δ Brier", "Wins")
-        for duel in comparison.head_to_head:
-            duels.add_row(cell(duel.arm), *_difference(duel.accuracy), *_difference(duel.brier))
-        parts += [cell(f"Against {comparison.head_to_head[0].baseline}, in 10,000 paired resamples", "bold"), duels]
+    parts += [cell(f"{row.arm} calls {', '.join(row.models)}.") for row in comparison.arms if row.models]
+    if duels := comparison.head_to_head:
+        parts += [cell(f"Against {duels[0].baseline}, in 10,000 paired resamples", "bold"), _duels(duels)]
+    if comparison.between_runs:
+        parts += [cell("Against the same rule on the first run", "bold"), _duels(comparison.between_runs)]
     parts += [*_criteria(comparison), *_seats(comparison)]
     if comparison.attack:
         parts.append(f"{comparison.attack}\n")
+    if comparison.debate:
+        parts += [cell(comparison.debate.sentence), ""]
     parts.append(cell(comparison.recommendation))
     return Group(*parts)
+
+
+def _duels(duels: Sequence[HeadToHead]) -> RenderableType:
+    table = ruled_table("Arm", "Δ accuracy", "Wins", "Δ Brier", "Wins")
+    for duel in duels:
+        table.add_row(cell(duel.arm), *_difference(duel.accuracy), *_difference(duel.brier))
+    return table
 
 
 def _difference(difference: Difference | None) -> tuple[str, str]:

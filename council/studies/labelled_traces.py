@@ -14,11 +14,12 @@ def labelled_traces(rows: Rows) -> tuple[list[Trace], list[Notice]]:
     if not traces:
         raise TooFewLabels("no question has a gold answer, so nothing can be scored")
     notices = rows.notices
+    noun = "games" if len({game.seed for game in rows.games}) > 1 else "questions"
     if unlabelled := sum(gold is None for gold in rows.golds):
-        message = f"{unlabelled} questions have no gold, and were left out"
+        message = f"{unlabelled} {noun} have no gold, and were left out"
         notices.append(notice_of("no_gold", message, questions=unlabelled))
     if failed := sum(rows.golds[row] is not None for row in rows.failed):
-        message = f"no seat answered {failed} questions that have a gold, so they were left out"
+        message = f"no seat answered {failed} {noun} that have a gold, so they were left out"
         notices.append(notice_of("no_answer", message, questions=failed))
     if repeats := len(rows) - unlabelled - failed - len(traces):
         message = f"{repeats} labelled rows repeat another, and were left out"

@@ -30,8 +30,9 @@ class ArmResult(Frozen):
         ece: The expected calibration error in 10 bins of equal width, averaged over the draws.
         ece_equal_mass: The same in 15 bins of equal count.
         parse_rate: The share of turns that yielded a move or, for a rule that calls a model, of questions answered.
-        calls: Model calls for one question. A recorded vote counts as one.
+        calls: Model calls for one question. A recorded turn counts as one.
         dollars: The cost of one question, or None if a price is unknown.
+        models: For a rule that calls a model, those that it called.
     """
 
     arm: str
@@ -46,6 +47,7 @@ class ArmResult(Frozen):
     parse_rate: float
     calls: float
     dollars: float | None
+    models: list[str] = Field(default_factory=list, exclude_if=lambda models: not models)
 
 
 class Difference(Frozen):
@@ -68,15 +70,36 @@ class HeadToHead(Frozen):
 class SeatResult(Frozen):
     """How one seat does alone. `accuracy` is of the opening answer, with a missing answer counted wrong.
 
+    It is None for a seat that only ever spoke after hearing another, as `final_accuracy` is for one that never
+    proposes. `answered` is the share of its first turns that yielded a move.
+
     On pairs, `position_bias` is the share of its votes for the item shown first, less the share for the second.
     """
 
     seat: str
-    accuracy: float
-    final_accuracy: float
+    accuracy: float | None
+    final_accuracy: float | None
     answered: float
     error_correlation: dict[str, float | None]
     position_bias: float | None = None
+
+
+class Debate(Frozen):
+    """Whether the later rounds were worth their calls.
+
+    Attributes:
+        finding: Such as `helps`, `hurts` or `is not shown to help`. It goes first by the rule's Brier score.
+        sentence: That, with its figures.
+        arms: The first vote and the last; then `auto`, or the first arm that learns, on the first vote and on all.
+        votes: The last vote less the first.
+        rule: That rule on all moves, less itself on the first vote. None if no arm learns.
+    """
+
+    finding: str
+    sentence: str
+    arms: list[ArmResult]
+    votes: HeadToHead
+    rule: HeadToHead | None
 
 
 class Comparison(Result, WithNotices):
@@ -86,7 +109,7 @@ class Comparison(Result, WithNotices):
     the calibration errors, which are taken within each criterion and then averaged.
 
     Attributes:
-        questions: How many traces had a gold, and so were used.
+        questions: How many had a gold, and so were used. One that was played under several seeds counts once.
         design: How they were split between fitting and testing, in words.
         arms: Each rule's scores, in the order given, and then those of any variants.
         head_to_head: Each other arm's accuracy and Brier score less the baseline's, with paired 95% intervals.
@@ -94,6 +117,8 @@ class Comparison(Result, WithNotices):
         attack: How well an attack on these traces was carried out, or None if there was none.
         recommended: The arm with the lowest Brier score or, if none gives a probability, the highest accuracy.
         recommendation: Advice in words, which says whether the intervals support that choice.
+        debate: Whether debate helped, or None if the traces have no later rounds.
+        between_runs: Of several runs of the same questions: each arm on a later one, less itself on the first.
         criteria: Each criterion's own `Comparison`, if the table has criteria.
         notices: Warnings about the data, each with a stable code.
         warnings: Their text.
@@ -109,6 +134,8 @@ class Comparison(Result, WithNotices):
     attack: Impact | None
     recommended: str
     recommendation: str
+    debate: Debate | None = None
+    between_runs: list[HeadToHead] = Field(default_factory=list)
     criteria: dict[str, "Comparison"] = Field(default_factory=dict, repr=False, exclude_if=lambda given: not given)
 
     def __getitem__(self, arm: str) -> ArmResult:

@@ -1,6 +1,6 @@
 """`select`: which seats are worth their price."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from statistics import fmean
 from typing import NamedTuple, Unpack
@@ -19,7 +19,7 @@ from council.files.loading import Reading, Traces
 from council.labels.sheets import GoldSource
 from council.measurement.prediction_powered import Interval
 from council.protocols.openings import opening_prices
-from council.protocols.trace import Trace, real_seats_in
+from council.protocols.trace import Trace, count_questions, real_seats_in
 from council.studies.bootstrap import BootstrapScores
 from council.studies.council_file import council_file
 from council.studies.labelled_traces import labelled_traces
@@ -152,6 +152,9 @@ class _Part(NamedTuple):
     scoring: Sequence[Split] = ()
     questions_to_choose_by: int = 0
 
+    def questions_in(self, rows: Iterable[int]) -> int:
+        return count_questions(self.traces[row] for row in rows)
+
 
 def selected(subjects: Subjects, prices: Prices | None, labels: int | None, seed: int, by_name: bool) -> Selection:
     usable, notices = subjects.each(partial(_usable, prices=prices, seats=subjects.seats, by_name=by_name))
@@ -271,12 +274,12 @@ def _split(part: _Part, numbers: Mapping[str | None, int] | None, labels: int | 
         Split(first[x.train], first[x.test[np.argsort(rank[x.test])][:_MOST_ROWS_TO_CHOOSE_BY]], x.draw) for x in draws
     ]
     scoring = [split._replace(test=second) for split in choosing]
-    return part._replace(choosing=choosing, scoring=scoring, questions_to_choose_by=len(first))
+    return part._replace(choosing=choosing, scoring=scoring, questions_to_choose_by=part.questions_in(first))
 
 
 def _design(parts: Collection[_Part]) -> str:
     first = sum(part.questions_to_choose_by for part in parts)
-    second = sum(len(part.scoring[0].test) for part in parts)
+    second = sum(part.questions_in(part.scoring[0].test) for part in parts)
     sizes = sorted({len(part.scoring[0].train) for part in parts})
     labels = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
     return f"chosen on {first:,} questions, and scored on {second:,} others; fitted on {labels} labels"

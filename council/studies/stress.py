@@ -25,7 +25,7 @@ from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces, are_traces, as_read, in_memory, read_traces
 from council.grading.by_columns import reading_for
 from council.measurement.prediction_powered import Interval
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, count_questions
 from council.studies.arms import Arm, Predictor, arm_specs, make_arms
 from council.studies.bootstrap import BootstrapScores
 from council.studies.labelled_traces import labelled_traces
@@ -91,7 +91,7 @@ class Stress(Result, WithNotices):
     """Several rules' scores under a sweep of attacks.
 
     Attributes:
-        questions: How many traces had a gold, and so were used.
+        questions: How many had a gold, and so were used. One that was played under several seeds counts once.
         data: A fingerprint of those traces, by which a report knows them. Release 0.1.0 didn't record it.
         design: How they were split between fitting and testing, in words.
         rows: The scores of each `arm` under each `condition`, `blind` or not, and whether it is `broken` there. The
@@ -374,7 +374,7 @@ def stress(
         notices.append(Notice(code="no_policy_shift", message=message))
     design = f"{labels} labels, {draws} draws"
     return Stress(
-        questions=len(scorable),
+        questions=count_questions(scorable),
         data=fingerprint(scorable),
         design=design,
         rows=rows,

@@ -2,7 +2,7 @@
 
 from council.aggregators.llm.base import LLMDecision
 from council.models.policy import POLICIES, Stop
-from council.protocols.records import NoAnswerError, Usage
+from council.protocols.records import NoAnswerError
 from council.protocols.trace import Trace
 from council.runs.driver import Sink
 from council.runs.jobs import Job
@@ -12,21 +12,21 @@ Decided = tuple[LLMDecision, Trace]
 
 
 class DecisionSink(Sink[Decided]):
-    """Collects a rule's decision on each trace, with what it cost."""
+    """Collects a rule's decision on each trace, with its calls and failures."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._found: dict[int, tuple[LLMDecision, Usage]] = {}
+        self._found: dict[int, Decided] = {}
 
     def trace_of(self, result: Decided) -> Trace:
         return result[1]
 
     def keep(self, job: Job, result: Decided) -> None:
-        decision, trace = result
+        _, trace = result
         # A question that the model fails on counts as wrong, which would be unfair of a bad key.
         if lasting := [x for x in trace.failures if POLICIES[x.kind].stops_run is Stop.IF_IT_LASTS]:
             raise NoAnswerError(lasting[:1])
-        self._found[job.place] = (decision, Usage.of(trace.calls, as_if_uncached=True))
+        self._found[job.place] = result
 
-    def finish(self) -> list[tuple[LLMDecision, Usage]]:
+    def finish(self) -> list[Decided]:
         return [self._found[place] for place in sorted(self._found)]
