@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from council import compare
-from council.base.terminal import ranged
+from council.base.terminal import figure, ranged
 from council.studies.results import Difference
 
 FOLDERS = ("debates", "strong_debates", "challenges")
@@ -40,7 +40,7 @@ def main(data: Path) -> None:
         ]
         votes.append(f"| {path.stem} | {' | '.join(cells)} | {points(auto.votes.accuracy)} |")
         changes = [ranged(x.rule.brier.mean, x.rule.brier.interval, "+") for x in (auto, *others)]
-        cells = [f"{before.accuracy:.3f}, {after.accuracy:.3f}", f"{before.brier:.3f}", *changes, auto.finding]
+        cells = [f"{figure(before.accuracy)}, {figure(after.accuracy)}", figure(before.brier), *changes, auto.finding]
         rules.append(f"| {path.stem} | {' | '.join(cells)} |")
     print(*votes, "", *rules, sep="\n")
 

@@ -9,7 +9,7 @@ from council.protocols.trace import Trace
 from council.studies.advice import SLIGHT_BRIER, YARDSTICKS, brier_in_words, points_in_words
 from council.studies.arms import Arm
 from council.studies.bootstrap import BootstrapScores
-from council.studies.results import ArmResult, Debate
+from council.studies.results import ArmResult, Debate, Difference
 
 
 def are_debates(traces: Sequence[Trace]) -> bool:
@@ -37,7 +37,7 @@ def debate_in(bootstrap: BootstrapScores, results: Sequence[ArmResult]) -> Debat
     first, last, *of_the_rule = results
     votes = bootstrap.head_to_head(last.arm, first.arm)
     low, high = votes.accuracy.interval
-    finding = "helps" if low > 0 else "hurts" if high < 0 else "is not shown to help"
+    finding = "helps" if low > 0 else "hurts" if high < 0 else ""
     figures = (
         f"the last vote is right on {last.accuracy:.1%} and the first on {first.accuracy:.1%} "
         f"({points_in_words(votes.accuracy)})"
@@ -47,16 +47,23 @@ def debate_in(bootstrap: BootstrapScores, results: Sequence[ArmResult]) -> Debat
         before, after = of_the_rule
         rule = bootstrap.head_to_head(after.arm, before.arm)
     if rule and rule.brier and before.brier is not None:
-        low, high = rule.brier.interval
-        if high < 0:
-            finding = "helps" if -low > SLIGHT_BRIER * before.brier else "helps a little"
-        elif low > 0:
-            finding = "hurts"
-        elif finding != "is not shown to help":
-            finding += " a plain vote"
+        finding = _with_the_rule(finding, rule.brier, before.brier, after.arm)
         figures += (
             f", and the later rounds take the Brier score of {after.arm} from {before.brier:.3f} to {after.brier:.3f} "
             f"({brier_in_words(rule.brier)})"
         )
+    finding = finding or "is not shown to help"
     sentence = f"Debate {finding} here: {figures}, for {last.calls:.1f} calls a question instead of {first.calls:.1f}."
     return Debate(finding=finding, sentence=sentence, arms=results, votes=votes, rule=rule)
+
+
+def _with_the_rule(to_a_vote: str, brier: Difference, brier_before: float, rule: str) -> str:
+    """What debate does, given what it does `to_a_vote`, if anything, and how it changes a rule's Brier score."""
+    low, high = brier.interval
+    if low <= 0 <= high:
+        return to_a_vote and f"{to_a_vote} a plain vote"
+    to_the_rule = "helps" if high < 0 else "hurts"
+    degree = " a little" if max(-low, high) <= SLIGHT_BRIER * brier_before else ""
+    if to_a_vote in ("", to_the_rule):
+        return to_the_rule + degree
+    return f"{to_a_vote} a plain vote, but {to_the_rule} {rule}{degree}"

@@ -88,7 +88,7 @@ class Debate(Frozen):
     """Whether the later rounds were worth their calls.
 
     Attributes:
-        finding: Such as `helps`, `hurts` or `is not shown to help`. It goes first by the rule's Brier score.
+        finding: In words, such as `helps`, `hurts a plain vote` or `is not shown to help`.
         sentence: That, with its figures.
         arms: The first vote and the last; then `auto`, or the first arm that learns, on the first vote and on all.
         votes: The last vote less the first.

@@ -29,6 +29,7 @@ def test_a_liar_who_talks_the_others_over_hurts_a_vote():
     traces = Simulator([0.8] * 3, correlation=0, persuadable=0.9).traces(200, adversary={"k": 1})
     debate = compare(traces, arms=["plurality"], **QUICK).debate
     assert (debate.finding, debate.rule) == ("hurts", None)
+    assert compare(traces, arms=["auto"], **QUICK).debate.finding.startswith("hurts a plain vote")
 
 
 def test_a_debate_that_adds_nothing_is_seldom_said_to_help():
