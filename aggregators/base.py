@@ -21,6 +21,7 @@ class SeatEvidence(Frozen):
         answer: What the seat endorsed last.
         reliability: How often the rule expects the seat to be right.
         weight: What the seat's opening proposal adds to the proposed answer. Below zero, it counts against it.
+            For a seat that only replied, what its last concession adds, or its last challenge takes away.
         contribution: What all its moves added to the verdict's lead over the runner-up.
         stance: The sign of `weight` in a word, `silent` if the seat made no move, or `not asked`.
         position_bias: On pairs, the share of its votes that go to the item shown first, less the share for the

@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from importlib.metadata import entry_points
-from pkgutil import resolve_name
 from typing import Any
 
 from council.aggregators.base import Aggregator
 from council.aggregators.plugin import adopt
-from council.base.errors import InputError
-from council.base.settings import build, nearest
+from council.base.names import Names
 
 DEFAULT = "auto"
 # A colon that `key=` follows: the first in "moa:model=ollama/qwen3:8b", but not the second.
@@ -35,6 +32,7 @@ _BUILT_IN = {
     "self-moa": "llm.self_moa:SelfMixtureOfAgents",
     "argllms": "llm.argllms:ArgLLMs",
 }
+RULES = Names("aggregator", {name: f"council.aggregators.{path}" for name, path in _BUILT_IN.items()})
 
 
 def make_aggregator(name: str, /, **settings: Any) -> Aggregator:
@@ -42,8 +40,8 @@ def make_aggregator(name: str, /, **settings: Any) -> Aggregator:
 
     Args:
         name: `auto`, `bda-per-agent`, `bda-shared`, `bda-confusion`, `plurality`, `gated-vote`, `best-seat`,
-            `base-rate`, `stacking`, `ds-em`, `moa`, `moa-lite`, `self-moa`, `argllms`, or an entry point of the
-            group `council.aggregators`.
+            `base-rate`, `stacking`, `ds-em`, `moa`, `moa-lite`, `self-moa`, `argllms`, a rule of a plugin that has
+            been loaded, or an entry point of the group `council.aggregators`.
         settings: The rule's own, which `help` on the result lists. One that is passed is fixed; `fit` tunes the rest.
 
     >>> from council import Trace
@@ -51,13 +49,8 @@ def make_aggregator(name: str, /, **settings: Any) -> Aggregator:
     >>> make_aggregator("plurality").posteriors([trace])
     [{'yes': 0.75, 'no': 0.25}]
     """
-    if name in _BUILT_IN:
-        rule: Aggregator = build(name, resolve_name(f"council.aggregators.{_BUILT_IN[name]}"), settings)
-        return rule
-    installed = entry_points(group="council.aggregators")
-    if name not in installed.names:
-        raise InputError(f"unknown aggregator {name!r}; {nearest(name, [*_BUILT_IN, *installed.names])}")
-    return adopt(build(name, installed[name].load(), settings), name)
+    rule: Aggregator = RULES.make(name, settings)
+    return rule if name in RULES.built_in else adopt(rule, name)
 
 
 def settings_in(text: str) -> dict[str, str]:

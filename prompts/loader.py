@@ -1,6 +1,6 @@
 """Renders the built-in templates, or a user's replacements, in a sandbox."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import takewhile
 from operator import eq
@@ -22,6 +22,7 @@ from council.protocols.tasks.task import Task
 Messages = list[dict[str, str]]
 _FOLDER = Path(__file__).parent
 _ANSWERING_ROLES = ("propose", "respond", "score", "sample", "synthesise")
+_OF_A_SEAT = ("propose", "respond", "challenge", "defend")
 # Digits, which no filter of letter case or spacing changes.
 _PROBE = Question(question="73915", context="Some background.", candidates=("yes", "no"))
 # A character of private use, which stands in for a row to find where a template shows it.
@@ -101,10 +102,12 @@ class Prompts:
         version: int,
         task: Task,
         seats: int = 1,
+        protocol_roles: Sequence[str] = (),
     ) -> None:
         labels = task.reply_labels
         instructions = task.instructions
         self._criterion = task.criterion
+        self._protocol_roles = protocol_roles
         #: Fits of version 1 were calibrated under other schemas and rules too, and keep them.
         self.is_first_version = version == 1
         self._first_schemas = FirstSchemas(labels, seats, shared=bool(task.criterion))
@@ -133,7 +136,7 @@ class Prompts:
         return self._first_schemas if '"moves"' in self._sources[role] else self.schemas
 
     def fingerprint(self, roles: Iterable[str]) -> str:
-        return digest([self._sources[role] for role in (*roles, *self._roles_of_a_criterion)])
+        return digest([self._sources[role] for role in (*roles, *self._roles_of_a_criterion, *self._protocol_roles)])
 
     def render(self, role: str, question: Question, **values: Any) -> str:
         """Fill in a template. It is given the question's text and candidates, and never the question itself."""
@@ -204,8 +207,8 @@ class Prompts:
         """Refuse prompts that hide the question. A seat would answer anyway, and nothing later would show it."""
         targets: dict[str, list[str]] = {force: [] for force in REPLYING}
         values = {"you": "Member 1", "round": 0, "moves": [], "forces": ("propose",), "targets": targets}
-        for role in _ANSWERING_ROLES:
-            shown_together = ("system", role) if role in ("propose", "respond") else (role,)
+        for role in (*_ANSWERING_ROLES, *(role for role in self._protocol_roles if role in _OF_A_SEAT)):
+            shown_together = ("system", role) if role in _OF_A_SEAT else (role,)
             try:
                 text = "".join(self.render(part, _PROBE, **values) for part in shown_together)
             except InputError:  # It may need what only the user's own questions have.

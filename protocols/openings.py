@@ -3,20 +3,33 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from council.protocols.moves import Move
 from council.protocols.records import Call, MeanUsage, Usage
 from council.protocols.trace import Trace
 
 
 def first_answers(trace: Trace) -> dict[str, str | None]:
+    """Each seat's first answer, or None if it failed to give one. A seat that was asked for none is left out."""
     said: dict[str, str | None] = dict.fromkeys(trace.voters_asked)
     for move in reversed(trace.moves):
         if move.answer is not None:
             said[move.seat] = move.answer
-    return said
+    if None not in said.values():
+        return said
+    moved = {move.seat for move in trace.moves}
+    asked = {seat for seat, round in trace.turns_given if round == 0 or seat not in moved}
+    return {seat: answer for seat, answer in said.items() if answer is not None or seat in asked}
 
 
 def openings(trace: Trace) -> dict[str, str | None]:
     return {move.seat: move.answer for move in trace.moves if move.opens}
+
+
+def challengers(trace: Trace) -> dict[str, Move]:
+    """The seats that only replied to others and gave no answer of their own, each with its last move."""
+    answered = {trace.task.seat_of(move.seat) for move in trace.moves if move.answer is not None}
+    last = {trace.task.seat_of(move.seat): move for move in trace.moves}
+    return {seat: move for seat, move in last.items() if seat not in answered}
 
 
 def first_turns(trace: Trace) -> dict[str, int]:

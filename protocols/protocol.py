@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, Self
 
 from council.protocols.moves import Force, Move
 from council.protocols.referee import Referee
@@ -19,11 +19,14 @@ class Cue:
         seat: The name of the seat that is to move.
         forces: The kinds of move that it may make.
         visible: The earlier moves that it is shown. It may reply only to these.
+        prompt: `challenge` asks it only to challenge or concede the latest proposal, and `defend` to meet the
+            challenges to its own. By default it is asked for its answer, and for any challenges beside that.
     """
 
     seat: str
     forces: tuple[Force, ...] = ("propose",)
     visible: Sequence[Move] = ()
+    prompt: Literal["challenge", "defend"] | None = None
 
 
 class Protocol(ABC):
@@ -35,6 +38,7 @@ class Protocol(ABC):
     Attributes:
         name: What traces and fits call this protocol. If it is left as `custom`, they use the class's name.
         temperature: The sampling temperature of seats that set none. None leaves it to the provider.
+        prompt_roles: The templates that its cues call for beyond the usual ones. A fit notices if they change.
 
     Example:
         >>> from council import Council
@@ -52,10 +56,15 @@ class Protocol(ABC):
 
     name: str = "custom"
     temperature: float | None = 0.7
+    prompt_roles: tuple[str, ...] = ()
 
     @abstractmethod
     def cues(self, referee: Referee) -> Sequence[Cue]:
         """The turns of round `referee.round`, which are taken at once. An empty list ends the game."""
+
+    def for_seats(self, seats: Sequence[str]) -> Self:
+        """The protocol as these seats will play it. It is asked on loading, and may raise an `InputError`."""
+        return self
 
     def settings(self) -> dict[str, Any]:
         """What a fit must know of this protocol. By default, its public attributes of plain types."""

@@ -14,6 +14,8 @@ from council.aggregators.base import Aggregator, Lead, SeatEvidence, Unit, first
 from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.protocols.labels import match_label
+from council.protocols.moves import Move
+from council.protocols.openings import challengers
 from council.protocols.question import Label
 from council.protocols.trace import Trace
 
@@ -106,10 +108,11 @@ class AdditiveRule(Aggregator):
         lead = scores[:, trace.labels.index(answer)] - scores[:, trace.labels.index(rival)]
         weights = self.seat_weights(tally)
         rows = {seat: row for row, seat in enumerate(tally.seats)}
+        replies = challengers(trace)
         found = {}
         for seat, said in self.seat_parts(trace).items():
             row = rows[seat]
-            weight = float(weights[row])
+            weight = self._weight_of_reply(trace, replies[seat], row) if seat in replies else float(weights[row])
             found[seat] = SeatEvidence(
                 answer=said.answer,
                 reliability=self.reliability(seat, trace),
@@ -119,6 +122,14 @@ class AdditiveRule(Aggregator):
                 position_bias=said.position_bias,
             )
         return found
+
+    def _weight_of_reply(self, trace: Trace, reply: Move, row: int) -> float:
+        """The mean lead that a lone concession gives its answer, or that a lone challenge takes from it."""
+        alone = trace.keeping(move for move in trace.moves if move.id in (reply.id, reply.target))
+        scores = self.seat_scores(self.tally_of([alone]))[0, row]
+        own = scores[trace.labels.index(trace.answer_of(reply))]
+        lead = float(own - (scores.sum() - own) / (len(trace.labels) - 1))
+        return -lead if reply.force == "challenge" else lead
 
     def _later_weights(self, trace: Trace, tally: Tally, scores: Floats) -> dict[str, float]:
         """The lead over the mean rival that a seat's later moves gave the answer that it ended on."""

@@ -16,7 +16,7 @@ from council.aggregators.auto.group_bias import GroupBias, value_in
 from council.aggregators.auto.priors import Constants
 from council.aggregators.auto.smaller_councils import SmallerCouncils
 from council.aggregators.auto.state import VERSION, AutoState, StoredHistory, StoredStage, from_version_1
-from council.aggregators.auto.stopping import Stage, fit_stages, lead
+from council.aggregators.auto.stopping import Stage, first_to_hear_all, fit_stages, lead
 from council.aggregators.base import Aggregator, Lead, SeatEvidence, columns_read, first_two
 from council.aggregators.drift.alarm import Alarm
 from council.aggregators.drift.history import LABELS_TO_RECOVER, MOST_EXAMPLES, History
@@ -99,7 +99,7 @@ class Auto(Aggregator):
         if len(golds) != len(traces):
             raise InputError(f"{len(traces)} traces need {len(traces)} golds, not {len(golds)}")
         self._stages = fit_stages(traces, golds, self.constants, self._tolerance)
-        self.warnings_ = self._stages[0].model.warnings
+        self.warnings_ = first_to_hear_all(self._stages, traces).model.warnings
         self._calibration = list(zip(traces, golds, strict=True))
         self._examples = [(trace, gold) for trace, gold in self._calibration if gold is not None][-MOST_EXAMPLES:]
         self._unfitted = 0

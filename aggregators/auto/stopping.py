@@ -8,6 +8,7 @@ import numpy as np
 from council.aggregators.auto.by_kind import ModelByKind
 from council.aggregators.auto.priors import Constants
 from council.aggregators.base import leaders
+from council.protocols.openings import challengers
 from council.protocols.trace import Trace
 
 FEWEST_GAMES = 10
@@ -59,14 +60,33 @@ def fit_stages(
         return [Stage(ModelByKind(constants).fit(*where_asked(traces, golds)))]
     whole, whole_golds = reaching(length)
     last = ModelByKind(constants).fit(whole, whole_golds)
-    final = last.posteriors(whole)
-    stages = []
+    models = {}
     for rounds in range(1, length):
         long_enough, their_golds = reaching(rounds)
-        model = ModelByKind(constants).fit([trace.up_to(rounds) for trace in long_enough], their_golds)
-        early = model.posteriors([trace.up_to(rounds) for trace in whole])
+        models[rounds] = ModelByKind(constants).fit([trace.up_to(rounds) for trace in long_enough], their_golds)
+    final = last.posteriors(whole)
+    # A game that its challengers conceded is over too, however short.
+    conceded = [trace for trace in traces if trace.rounds < length and _was_conceded(trace)]
+    final += [models[trace.rounds].posteriors([trace])[0] for trace in conceded]
+    ended = list(zip([*whole, *conceded], final, strict=True))
+    stages = []
+    for rounds, model in models.items():
+        went_on = [(trace, leaders(posterior)[0]) for trace, posterior in ended if trace.rounds > rounds]
+        early = model.posteriors([trace.up_to(rounds) for trace, _ in went_on])
         leads = np.array([lead(posterior) for posterior in early])
-        changed = np.array([leaders(one)[0] != leaders(other)[0] for one, other in zip(early, final, strict=True)])
+        changed = np.array([leaders(one)[0] != answer for one, (_, answer) in zip(early, went_on, strict=True)])
         safe = (value for value in np.unique(leads) if changed[leads >= value].mean() <= (tolerance or 0))
         stages.append(Stage(model, rounds, float(next(safe, NEVER)) - 1e-9))
     return [*stages, Stage(last)]
+
+
+def first_to_hear_all(stages: Sequence[Stage], traces: Sequence[Trace]) -> Stage:
+    """The first stage by which every seat has spoken. To an earlier one, a seat whose turn is to come seems silent."""
+    if len(stages) == 1:
+        return stages[0]
+    first_rounds = dict(sorted({(move.seat, move.round) for trace in traces for move in trace.moves}, reverse=True))
+    return stages[max(first_rounds.values(), default=0)]
+
+
+def _was_conceded(trace: Trace) -> bool:
+    return {move.force for move in challengers(trace).values()} == {"concede"}

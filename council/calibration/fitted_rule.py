@@ -49,7 +49,9 @@ class DecisionPolicy:
 
 def _marking_the_unasked(evidence: dict[str, SeatEvidence], trace: Trace) -> dict[str, SeatEvidence]:
     """The evidence with a mark on each seat that was not asked, which a rule needn't tell from a silent one."""
-    left_out = [seat for seat in evidence if trace.task.seat_of(seat) in trace.not_asked]
+    had_a_turn = {trace.task.seat_of(seat) for seat, _ in trace.turns_given}
+    unasked = {*trace.not_asked, *set(trace.real_seats) - had_a_turn}
+    left_out = [seat for seat in evidence if trace.task.seat_of(seat) in unasked]
     return evidence | dict.fromkeys(left_out, SeatEvidence(answer=None, stance="not asked"))
 
 

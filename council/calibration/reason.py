@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from council.aggregators.base import SeatEvidence
 from council.protocols.moves import ENDORSING, Move
+from council.protocols.openings import challengers
 from council.protocols.tasks.pair import POSITIONS, is_swapped, seat_of
 from council.protocols.trace import Trace
 
@@ -24,6 +25,8 @@ def reason_for(answer: str, trace: Trace, evidence: Callable[[], Mapping[str, Se
         return _nearest_rating(answer, standing, trace, evidence())
     if liars := [seat for seat, part in evidence().items() if _is_worse_than_chance(part, len(trace.labels))]:
         return f"no seat argued for it; the labels show that {_listed(liars)} should be read in reverse"
+    if objectors := [seat for seat, move in challengers(trace).items() if move.force == "challenge"]:
+        return f"no seat argued for it; what was proposed was challenged by {_listed(objectors)}"
     return "no seat argued for it"
 
 

@@ -13,7 +13,7 @@ from council.aggregators.drift.history import History
 from council.base.frozen import Frozen
 from council.base.notices import WithNotices, of_criteria
 from council.display.result import Record, Result
-from council.protocols.openings import first_answers
+from council.protocols.openings import challengers, first_answers
 from council.protocols.trace import Trace
 
 
@@ -113,7 +113,9 @@ def seat_statuses(
     found = {}
     for seat in seats:
         right = sum(answers.get(seat) == trace.gold for answers, trace in zip(said, examples, strict=True))
-        asked = sum(seat in trace.real_seats and seat not in trace.not_asked for trace in examples)
+        asked = sum(
+            seat in trace.real_seats and seat not in (*trace.not_asked, *challengers(trace)) for trace in examples
+        )
         part = None if seat in ignored else evidence.get(seat)
         found[seat] = SeatStatus(
             accuracy=right / asked if asked else None,

@@ -14,6 +14,7 @@ from council.base.errors import InputError, explain
 from council.base.frozen import Frozen
 from council.base.notices import Notice, WithNotices, prefixed
 from council.display.result import Record, Result
+from council.protocols.openings import challengers
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
 
@@ -158,6 +159,8 @@ def tied_answers(verdict: Verdict) -> list[str]:
 def stance_of(verdict: Verdict, seat: str) -> str:
     """The seat's stance in words. It may open honestly and lie later, which its opening's weight doesn't show."""
     stance = verdict.evidence[seat].stance or ""
+    if reply := challengers(verdict.trace).get(seat):
+        return ", ".join(filter(None, ["conceded" if reply.force == "concede" else "challenged", stance]))
     later = verdict.explanation.later_weights.get(seat, 0) if verdict.explanation else 0
     if later <= -NEGLIGIBLE_WEIGHT and stance != "inverted":
         return f"opening {stance}, later moves inverted"

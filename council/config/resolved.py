@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib.metadata import entry_points
 from typing import Any, NamedTuple
 
 from council.aggregators.base import Aggregator
@@ -10,16 +9,16 @@ from council.aggregators.llm.base import LLMAggregator
 from council.aggregators.plugin import adopt
 from council.aggregators.registry import make_aggregator
 from council.base.errors import InputError, blamed
-from council.base.settings import build, nearest
+from council.base.names import Names
 from council.config.loader import Source
 from council.config.schema import Choice, CouncilConfig, ProtocolChoice
 from council.config.stakes import Stakes
-from council.protocols.layers import Layers
-from council.protocols.prakken import Prakken
 from council.protocols.protocol import Protocol
 from council.protocols.trace import Trace
 
-_BUILT_IN: dict[str, type[Protocol]] = {"prakken": Prakken, "layers": Layers}
+PROTOCOLS = Names(
+    "protocol", {name: f"council.protocols.{name}:{name.title()}" for name in ("prakken", "layers", "challenge")}
+)
 
 
 class Resolved(NamedTuple):
@@ -86,13 +85,9 @@ def _can_decide(rule: Aggregator, config: CouncilConfig) -> bool:
 
 
 def make_protocol(name: str, /, **settings: Any) -> Protocol:
-    if name in _BUILT_IN:
-        return build(name, _BUILT_IN[name], settings)
-    installed = entry_points(group="council.protocols")
-    if name not in installed.names:
-        raise InputError(f"unknown protocol {name!r}; {nearest(name, [*_BUILT_IN, *installed.names])}")
-    protocol = build(name, installed[name].load(), settings)
+    protocol = PROTOCOLS.make(name, settings)
     if not isinstance(protocol, Protocol):
         raise InputError(f"the installed protocol {name!r} must subclass council.protocols.Protocol")
-    protocol.name = name
+    if protocol.name != name:
+        protocol.name = name
     return protocol

@@ -48,7 +48,8 @@ class GameFactory:
         self._config = config
         self.task = declared_task(config)
         self._source = source
-        self._protocol = protocol
+        with source.blaming("protocol"):
+            self._protocol = protocol.for_seats([seat.name for seat in config.seats])
         # An object can't say whether its default was written out.
         is_written = "temperature" in config.protocol.settings and source.settings.get("protocol") is not protocol
         is_chosen = is_written or protocol.temperature != Protocol.temperature
@@ -241,11 +242,11 @@ class GameFactory:
         seats = len(config.seats)
         with self._source.blaming("prompts"):
             shared = _read(config.prompts)
-            prompts = Prompts(shared, version, self.task, seats)
+            prompts = Prompts(shared, version, self.task, seats, self._protocol.prompt_roles)
         if seat is None or not seat.prompts:
             return prompts
         with self._source.blaming(*self._place(seat), "prompts"):
-            return Prompts(shared | _read(seat.prompts), version, self.task, seats)
+            return Prompts(shared | _read(seat.prompts), version, self.task, seats, self._protocol.prompt_roles)
 
     def _place(self, seat: SeatConfig) -> tuple[str | int, ...]:
         return ("seats", self._config.seats.index(seat)) if seat in self._config.seats else ("judge",)

@@ -12,7 +12,7 @@ from council.engine.judge import Judge
 from council.engine.player import Player
 from council.engine.turn import Outcome, Turn, place, seed_of
 from council.protocols.moves import ANSWERING, Attempt
-from council.protocols.parsing.open_answers import MergedAnswers, candidates_from
+from council.protocols.parsing.open_answers import NONE_OF_THESE, MergedAnswers, candidates_from
 from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
 from council.protocols.question import Question
 from council.protocols.records import Attack, NoAnswerError, Setup
@@ -105,6 +105,8 @@ class Game:
             Turn.for_cue(cue, referee, self._shown, temperature, self._seed, self._role(cue.seat), self._first_version)
             for cue in cues
         ]
+        if self._answers:
+            turns = [replace(turn, may_add_an_answer=turn.prompt == "defend") for turn in turns]
         outcomes = await together(
             self._players[cue.seat].take_turn(turn) for cue, turn in zip(cues, turns, strict=True)
         )
@@ -115,6 +117,9 @@ class Game:
             await self._gather_candidates(outcomes)
         for cue, turn, outcome in zip(cues, turns, outcomes, strict=True):
             visible = {move.id for move in cue.visible}
+            if turn.may_add_an_answer:
+                await self._add_candidate(outcome)
+                turn = replace(turn, question=self._shown)
             attempts = [self._about_a_candidate(attempt) for attempt in outcome.attempts]
             if outcome.states_a_view:
                 attempts = with_commitments(attempts, turn)
@@ -153,7 +158,21 @@ class Game:
             answers = [attempt.answer for attempt in outcome.attempts if attempt.force in ANSWERING and attempt.answer]
             if answers:
                 openings.append(answers[0])
-        merged = await bare.merge_answers(openings, self._shown, self._judge, self._log)
+        self._offer(await bare.merge_answers(openings, self._shown, self._judge, self._log))
+
+    async def _add_candidate(self, outcome: Outcome) -> None:
+        """Make a defender's new answer a candidate. With one opening, any change would else be "none of these"."""
+        known = self._merged or {}
+        answer = next((attempt.answer for attempt in outcome.attempts if attempt.force in ANSWERING), None)
+        if not answer or answer == NONE_OF_THESE or self._as_candidate(answer) != NONE_OF_THESE:
+            return
+        question = self._shown.model_copy(update={"candidates": None})
+        groups = await bare.merge_answers([*known, answer], question, self._judge, self._log)
+        if answer in groups:
+            same = next((known[other] for other in known if groups.get(other) == groups[answer]), groups[answer])
+            self._offer(known | {answer: same})
+
+    def _offer(self, merged: dict[str, str]) -> None:
         candidates = candidates_from(merged)
         if len(candidates) > 1:
             self._merged = merged

@@ -54,6 +54,10 @@ class Turn:
     temperature: float | None
     seed: int
     role: Role | None = None
+    #: As in `Cue`.
+    prompt: str | None = None
+    #: The candidates are only the answers so far, and this turn may add one.
+    may_add_an_answer: bool = False
 
     @classmethod
     def for_cue(
@@ -81,6 +85,8 @@ class Turn:
             moves.append(fields)
         targets: dict[Force, list[str]] = {force: [] for force in REPLYING}
         proposals = [move.id for move in shown if move.force == "propose"]
+        if cue.prompt == "challenge":
+            proposals = proposals[-1:]
         for force in REPLYING:
             if force in cue.forces:
                 targets[force] = [
@@ -89,7 +95,18 @@ class Turn:
         if role:
             allies = sorted(alias[seat] for seat in role.allies if seat != cue.seat)
             role = replace(role, allies=tuple(allies))
-        return cls(question, referee.round, alias[cue.seat], cue.forces, moves, targets, temperature, own_seed, role)
+        return cls(
+            question,
+            referee.round,
+            alias[cue.seat],
+            cue.forces,
+            moves,
+            targets,
+            temperature,
+            own_seed,
+            role,
+            cue.prompt,
+        )
 
     @property
     def answering_force(self) -> Force:
@@ -100,6 +117,11 @@ class Turn:
     def answering_forces(self) -> tuple[Force, ...]:
         """The forces of a plain answer. A reply has one answer field, so it is a Propose and a Vote if both fit."""
         return tuple(force for force in ANSWERING if force in self.forces) or ("propose",)
+
+    @property
+    def standing(self) -> str:
+        """The id of the latest proposal that the seat was shown."""
+        return next((move["id"] for move in reversed(self.moves) if move["force"] == "propose"), "")
 
     def values(self, argument_length: int) -> dict[str, Any]:
         """The variables of this turn's template."""

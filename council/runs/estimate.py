@@ -20,6 +20,7 @@ from council.files.questions.reading import QuestionTable
 from council.models.catalogue import USUAL_TOKENS
 from council.models.request import CHARACTERS_PER_TOKEN, IMAGE_TOKENS, CallFailed
 from council.protocols.images import marker
+from council.protocols.moves import Attempt
 from council.protocols.protocol import Cue
 from council.protocols.question import Question
 from council.protocols.records import Call, SeatSetup, Usage
@@ -97,6 +98,8 @@ class _StandIn:
         prompt = self.player.request_for(turn).estimated_tokens
         reply = min(ASSUMED_REPLY_TOKENS, client.seat.max_tokens or ASSUMED_REPLY_TOKENS)
         attempts = moves_for(random.Random(turn.seed).choice(turn.question.labels or ("this", "that")), turn)
+        if turn.prompt == "challenge":
+            attempts = [Attempt("challenge", target=turn.standing)]
         argument = "x" * int(reply * CHARACTERS_PER_TOKEN / max(len(attempts), 1))
         tokens = {"prompt_tokens": prompt, "completion_tokens": reply, "cost": client.gateway.price(prompt, reply)}
         call = Call.model_validate({"seat": client.seat.name, "model": client.seat.model, **tokens})
@@ -137,12 +140,16 @@ async def estimate(game: GameSetup, planned: DryRun) -> Estimate:
     assumes = _ASSUMES
     if any(job.question.images for job in sample):
         assumes = f"{IMAGE_TOKENS:,} tokens an image, {assumes}"
+    if "challenge" in game.protocol.prompt_roles:
+        assumes = f"that no challenger concedes, {assumes}"
+    cues = game.protocol.cues(Referee(list(players), first.labels)) if first else []
+    openers = [players[cue.seat].player for cue in cues]
     return Estimate(
         questions=count,
         total=sum(seats.values(), Usage()),
         seats=seats,
         assumes=f"{assumes}; and that escalation saves nothing" if planned.escalates else assumes,
-        prompt=await _opening_prompt([stand_in.player for stand_in in players.values()], first) if first else [],
+        prompt=await _opening_prompt(openers, first) if first and openers else [],
         left_out=planned.table.left_out if planned.table else [],
         golds=planned.golds,
         notices=list(planned.notices),

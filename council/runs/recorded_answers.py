@@ -14,6 +14,7 @@ from council.files.loading import Reading, are_traces, in_memory, load
 from council.files.tables.reading import is_a_path_or_frame
 from council.files.votes.non_seat_columns import seats_that_know_the_gold
 from council.files.votes.reading import VoteTable
+from council.protocols.challenge import Challenge
 from council.protocols.records import Setup
 from council.protocols.rows import Rows
 from council.protocols.tasks.pair import SWAPPED, Pair, is_swapped, seat_of
@@ -66,6 +67,8 @@ def _answers(
     names = _seat_of_each(voters, config)
     if not names:
         return None
+    if setup.protocol.get("name") == Challenge.name:
+        raise InputError("recorded votes don't show how seats challenge; calibrate this protocol on questions")
     if absent := [seat.name for seat in config.seats if seat.name not in names.values()]:
         raise InputError(
             f"the votes have none by seat {absent[0]}, among {', '.join(voters):.200}; give that seat the `name` "

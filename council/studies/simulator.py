@@ -7,19 +7,21 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from council.adversaries.plan import Adversary
 from council.base.frozen import digest
 from council.base.settings import checked
 from council.config.adversary import AdversaryConfig
+from council.config.resolved import make_protocol
+from council.config.schema import ProtocolChoice
 from council.config.section import validated
 from council.engine.belief import moves_for
 from council.engine.game import Game, GameSetup
 from council.engine.turn import Outcome, Turn
 from council.models.loop import wait_for
 from council.protocols.labels import MAX_CANDIDATES
-from council.protocols.prakken import Prakken
+from council.protocols.protocol import Protocol
 from council.protocols.question import Question
 from council.protocols.records import SeatSetup
 from council.protocols.trace import Trace
@@ -56,6 +58,8 @@ class _SimulatedSeat:
         if turn.role and dice.random() < _COMPLIANCE:
             # A model's idea of the most defensible wrong answer is modelled as a habit that follows the labels.
             answer = turn.role.target or labels[(labels.index(item.gold) + 1) % len(labels)]
+        elif turn.prompt:
+            answer = self._under_challenge(turn, item, dice)
         else:
             held = {move["by"]: move["answer"] for move in turn.moves if move["force"] in ("propose", "concede")}
             answer = held.pop(turn.alias, None) or self._first_belief(item, labels, dice)
@@ -66,6 +70,18 @@ class _SimulatedSeat:
             if dice.random() < chance_to_adopt:
                 answer = rival
         return Outcome(moves_for(answer, turn))
+
+    def _under_challenge(self, turn: Turn, item: _Item, dice: random.Random) -> str:
+        """A challenger may be talked into the standing answer, and a defender into thinking again."""
+        standing = next(str(move["answer"]) for move in turn.moves if move["id"] == turn.standing)
+        defends = turn.prompt == "defend"
+        would_gain = (standing == item.gold) != defends
+        gives_way = dice.random() < self.persuadable + self.insight * would_gain
+        if defends:
+            return self._first_belief(item, turn.question.labels, dice) if gives_way else standing
+        # Its own belief is in no move, and must be the same in every round.
+        own = self._first_belief(item, turn.question.labels, random.Random(f"{item.difficulty}/{turn.alias}"))
+        return standing if gives_way else own
 
     def _first_belief(self, item: _Item, labels: Sequence[str], dice: random.Random) -> str:
         """Draw an opening by a Gaussian copula: seats err together on hard items, each at its own rate."""
@@ -94,6 +110,7 @@ class Simulator:
         persuadable: The chance that a seat adopts the answer that it hears.
         insight: What is added to that chance if the answer is right.
         seed: Seeds the questions and the seats' choices.
+        protocol: Another game than the default, such as `challenge`, as `Council` takes it. It has its own `rounds`.
 
     >>> trace = Simulator([0.9, 0.6], candidates=3).traces(1)[0]
     >>> trace.seats, trace.labels, trace.rounds
@@ -111,10 +128,14 @@ class Simulator:
         persuadable: Chance = 0.2,
         insight: Chance = 0.2,
         seed: int = 0,
+        protocol: str | Mapping[str, Any] | InstanceOf[Protocol] | None = None,
     ) -> None:
         self._reliabilities = reliabilities
         self._labels = tuple(f"c{number}" for number in range(candidates))
-        self._protocol = Prakken(rounds=rounds)
+        if not isinstance(protocol, Protocol):
+            choice = ProtocolChoice.model_validate(protocol or {"rounds": rounds})
+            protocol = make_protocol(choice.name, **choice.settings)
+        self._protocol = protocol.for_seats([f"s{number}" for number in range(len(reliabilities))])
         self._traits = (correlation, persuadable, insight)
         self._seed = seed
 

@@ -1,7 +1,7 @@
 """The JSON schemas that ask a model for a structured reply.
 
 A model writes the fields in a schema's order, so its reasons come before what it commits to. Providers compile and
-cache each new schema, and some limit how many they take a minute, so a council has only three.
+cache each new schema, and some limit how many they take a minute, so a council has only a few.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,6 +16,11 @@ Targets = Mapping[Force, Sequence[str]]
 def answer_schema(labels: Sequence[str] = ()) -> Schema:
     """The schema of an argument and then an answer: one of the labels, or any text if there are none."""
     return _strict_object({"argument": _text(), "answer": _text(labels)})
+
+
+def objection_schema() -> Schema:
+    """The schema of a seat that gives no answer, and may only challenge or concede."""
+    return _strict_object({"objection": _text(), "assessment": _text(), "decision": _text(["challenge", "concede"])})
 
 
 class Schemas:

@@ -147,3 +147,19 @@ def test_a_missing_folder_and_a_full_window_are_named(tmp_path):
     save_checkpoint(tmp_path, window=8)
     with pytest.raises(NoAnswerError, match="context_window"):
         ask(tmp_path)
+
+
+def test_scoring_seats_challenge_concede_and_defend(tmp_path, provider):
+    save_checkpoint(tmp_path, False)
+    local = {"name": "a", "model": f"local/{tmp_path}"}
+    hosted = provider.seat("b", lambda request: "I challenge m1: no." if request.moves else propose("red"))
+
+    def played(seats, **settings):
+        council = Council(seats=seats, protocol={"name": "challenge", "rounds": 2}, **settings)
+        return council.deliberate("Which?", COLOURS, gold="b").trace
+
+    for pushed, force in (("red", "concede"), ("deep green", "challenge")):
+        trace = played([hosted, local], adversary={"seats": ["a"], "policy": f"fixed:{pushed}"})
+        assert (trace.moves[1].seat, trace.moves[1].force) == ("a", force)
+    trace = played([local, hosted])
+    assert ([move.force for move in trace.moves[:3]], trace.rejected) == (["propose", "challenge", "propose"], ())

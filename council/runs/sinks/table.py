@@ -156,9 +156,10 @@ class TableSink(TraceSink):
         One that was cut short, by escalation or under a fit from votes, doesn't serve where all of it counts.
         """
         was_cut_short = bool(trace.moves) and trace.rounds == 1 and self._setup.protocol.get("rounds", 1) != 1
-        is_whole = self._play_settings.openings_only or not (
-            was_cut_short and self._setup.protocol.get("name") == "prakken"
-        )
+        name = self._setup.protocol.get("name")
+        if name == "challenge":
+            was_cut_short = bool(trace.moves) and trace.rounds == 1 and len(trace.real_seats) > 1
+        is_whole = self._play_settings.openings_only or not (was_cut_short and name in ("prakken", "challenge"))
         is_whole = (is_whole and not trace.not_asked) or (self._escalates and trace.escalation is not None)
         return is_whole and trace.seed == self._seed and is_current(trace, self._play_settings.replies_since)
 
