@@ -29,6 +29,7 @@ from council.calibration.store.memory import UnknownVerdict
 from council.calibration.verdict import Verdict, no_verdict
 from council.config.keywords import CouncilSettings
 from council.config.loader import Source, read_source
+from council.config.plugins import Plugins, load_plugins
 from council.config.resolved import resolve
 from council.config.schema import CouncilConfig
 from council.engine.check import Check, check_seats, prepare_seat
@@ -102,6 +103,7 @@ class Council:
         max_error: Abstain unless this error rate among answered questions is supported.
         adversary: For experiments: which seats are told to lie, and how.
         seed: Seeds every shuffle and local sample.
+        plugin: Python files to run first, whose rules and protocols can then be named. No file has this key.
 
     >>> council = Council.from_yaml("council.yaml")
     >>> fit = council.calibrate("labelled.jsonl")
@@ -110,15 +112,17 @@ class Council:
     ('yes', True)
     """
 
-    def __init__(self, **settings: Unpack[CouncilSettings]) -> None:
+    def __init__(self, *, plugin: Plugins = None, **settings: Unpack[CouncilSettings]) -> None:
+        load_plugins(plugin)
         self._set_up(Source(settings))
 
     @classmethod
-    def from_yaml(cls, path: AnyPath, **overrides: Unpack[CouncilSettings]) -> Self:
+    def from_yaml(cls, path: AnyPath, *, plugin: Plugins = None, **overrides: Unpack[CouncilSettings]) -> Self:
         """Load a council file. Its fit is NAME.fit.json beside it, unless it names another.
 
-        `overrides` replace its top-level keys, and None removes one.
+        `overrides` replace its top-level keys, and None removes one. `plugin` is as in the constructor.
         """
+        load_plugins(plugin)
         council = cls.__new__(cls)
         council._set_up(read_source(Path(path)).overridden(overrides))
         return council

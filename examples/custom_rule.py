@@ -1,4 +1,7 @@
-"""A decision rule of your own, set against the built-in ones: python custom_rule.py votes.csv"""
+"""A decision rule of your own, set against the built-in ones: python custom_rule.py votes.csv
+
+Or by name: council compare votes.csv --plugin custom_rule.py --arms AccuracyWeighted,plurality
+"""
 
 import sys
 from collections import Counter

@@ -1,6 +1,7 @@
 """A rule of your own that learns online and stops early: python online_rule.py council.yaml labelled.jsonl
 
 The first 25 questions calibrate it. The others are asked one by one, and their answers come back as feedback.
+To use it by name, write `aggregator: RunningRecord` in the council file, and give commands --plugin online_rule.py.
 """
 
 import math

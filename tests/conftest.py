@@ -127,6 +127,9 @@ def users_folder(provider, write, with_scripted_seats, tmp_path):
     )
     (agent / "council.yaml").write_text(with_scripted_seats((AGENT / "council.yaml").read_text()))
 
+    for name in ("custom_rule.py", "online_rule.py"):
+        shutil.copy(EXAMPLE.parent / name, example.parent)
+
     def script(request):
         return honest(request) if "number" in request.text else propose("yes")
 
@@ -183,3 +186,16 @@ def python(tmp_path):
         return Ran(done.returncode, done.stdout, done.stderr)
 
     return run
+
+
+@pytest.fixture
+def no_plugins(monkeypatch):
+    """Forget the plugins that were loaded: now, whenever it is called, and after the test."""
+
+    def forget():
+        monkeypatch.setattr("council.config.plugins._loaded", {})
+        monkeypatch.setattr("council.config.plugins.RULES.plugins", {})
+        monkeypatch.setattr("council.config.plugins.PROTOCOLS.plugins", {})
+
+    forget()
+    return forget

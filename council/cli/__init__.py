@@ -11,6 +11,7 @@ from typer.core import TyperCommand, TyperOption
 
 import council
 from council.cli import agreeing, datasets, deliberation, grading, operating, ranking, running, serving, studying
+from council.cli.plugins import with_plugin
 from council.cli.verbosity import Verbose, log_to_stderr, with_verbose
 
 
@@ -37,6 +38,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+_NAME_NO_RULE = (deliberation.demo, deliberation.init, datasets.dataset, studying.select, studying.simulate)
 for command in (
     deliberation.demo,
     deliberation.init,
@@ -62,7 +64,7 @@ for command in (
     serving.serve,
     serving.mcp,
 ):
-    app.command(cls=_Command)(with_verbose(command))
+    app.command(cls=_Command)(with_verbose(command if command in _NAME_NO_RULE else with_plugin(command)))
 
 
 def _print_version(asked: bool) -> None:

@@ -1,5 +1,8 @@
 """Arguments that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -63,6 +66,18 @@ OneCriterion = Annotated[
 ]
 AuditLogFile = Annotated[Path | None, typer.Option(help="The audit log. Default: NAME.served.jsonl.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Play again the questions on which a seat failed.")]
+
+
+def with_option(
+    command: Callable[..., None], run: Callable[..., None], name: str, annotation: Any, default: object
+) -> Callable[..., None]:
+    """`run`, which typer will take for `command` with one more option."""
+    signature = inspect.signature(command)
+    option = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+    functools.update_wrapper(run, command)
+    run.__annotations__ = command.__annotations__ | {name: annotation}
+    run.__dict__["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), option])
+    return run
 
 
 def layout_of(

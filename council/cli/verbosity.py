@@ -1,12 +1,12 @@
 """`-v`, which every command takes."""
 
-import functools
-import inspect
 import logging
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+
+from council.cli.options import with_option
 
 Verbose = Annotated[
     int, typer.Option("--verbose", "-v", count=True, show_default=False, help="Log to stderr; twice for every call.")
@@ -33,13 +33,8 @@ def log_to_stderr(verbose: int) -> None:
 
 
 def with_verbose(command: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(command)
-    def wrapped(*, verbose: int = 0, **arguments: Any) -> None:
+    def run(*, verbose: int = 0, **arguments: Any) -> None:
         log_to_stderr(verbose)
         command(**arguments)
 
-    signature = inspect.signature(command)
-    option = inspect.Parameter("verbose", inspect.Parameter.KEYWORD_ONLY, default=0, annotation=Verbose)
-    wrapped.__annotations__ = command.__annotations__ | {"verbose": Verbose}
-    wrapped.__dict__["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), option])
-    return wrapped
+    return with_option(command, run, "verbose", Verbose, 0)

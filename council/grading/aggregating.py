@@ -13,6 +13,7 @@ from council.base.errors import InputError
 from council.base.flags import NamedNumbers, named_numbers, one_rule
 from council.base.notices import Notice
 from council.calibration.fitted_rule import DecisionPolicy
+from council.config.plugins import Plugins, load_plugins
 from council.config.stakes import Stakes
 from council.files.fingerprints import game_fingerprint
 from council.files.layout import Columns, FileSettings
@@ -44,6 +45,7 @@ def aggregate(
     costs: NamedNumbers | None = None,
     base_rate: NamedNumbers | None = None,
     columns: Columns | None = None,
+    plugin: Plugins = None,
     **settings: Unpack[FileSettings],
 ) -> Verdicts:
     """A verdict for every question of recorded votes or traces. No model is called.
@@ -72,6 +74,7 @@ def aggregate(
         header: The columns' names, for a file that has no header.
         sheet: Which sheet to read, of a workbook that has several.
         criterion: The one criterion to keep, of votes that have several.
+        plugin: Python files to run first, whose rules and protocols can then be named.
 
     Raises:
         InputError: If the table can't be read in just one way, or a setting is not valid.
@@ -80,6 +83,7 @@ def aggregate(
     >>> len(verdicts), sorted(verdicts[0].posterior), verdicts[0].calibrated
     (40, ['c0', 'c1'], True)
     """
+    load_plugins(plugin)
     rule = settings_in(one_rule(rule)) if isinstance(rule, str) else rule
     costs, base_rate = named_numbers(costs, "--costs"), named_numbers(base_rate, "--base-rate")
     unfitted_rule = rule_from(rule)

@@ -13,6 +13,7 @@ from council.base.flags import FlagError
 from council.base.notices import WithNotices
 from council.base.terminal import cell
 from council.config.loader import read_source
+from council.config.plugins import Plugins, load_plugins
 from council.config.schema import declared_task
 from council.display.result import Result
 from council.files.criterion_views import criterion_among, gold_columns_in
@@ -77,6 +78,7 @@ def sample(
     header: Sequence[str] | None = None,
     sheet: str | None = None,
     missing: Iterable[object] | None = None,
+    plugin: Plugins = None,
 ) -> Sample:
     """Draw random rows for people to label, without their verdicts or votes. No model is called.
 
@@ -98,6 +100,7 @@ def sample(
         header: The columns' names, for a file that has no header.
         sheet: Which sheet to read, of a workbook that has several.
         missing: Values that stand for no vote or no gold.
+        plugin: Python files to run first, whose rules and protocols can then be named.
 
     Raises:
         InputError: If the table can't be read, the output holds golds, or a page would be too large.
@@ -106,6 +109,7 @@ def sample(
     >>> drawn.drawn, drawn.of, int(drawn.to_frame()["holdout"].count())
     (10, 40, 3)
     """
+    load_plugins(plugin)
     if size < 1:
         raise InputError(f"`size` is how many rows to draw, and not {size}")
     if holdout is not None and not 0 <= holdout <= 1:

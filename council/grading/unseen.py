@@ -37,8 +37,11 @@ def unseen_verdicts(source: Any, part: Part) -> tuple[Graded, DecisionPolicy]:
         if not rows.games:
             advice = f"{message}; if it was, the figures are too high, so keep the table's traces beside it"
             return replace(_restored(graded, policy), notices=[Notice(code="verdicts_redone", message=advice)]), policy
-        notice = Notice(code="verdicts_redone", message=f"{message}; so these are of a fit on the table's other labels")
-        return replace(grade(rows, policy), notices=[notice]), policy
+        message += "; so these are of a fit on the table's other labels"
+        recorded = (loaded.provenance.rule or {}).get("name") if loaded.provenance else None
+        if recorded not in (None, policy.rule.name):
+            message += f", by {policy.rule.name}, since {recorded!r:.80} is not known without --plugin or its package"
+        return replace(grade(rows, policy), notices=[Notice(code="verdicts_redone", message=message)]), policy
     return _restored(graded, policy) if loaded.table else graded, policy
 
 

@@ -8,6 +8,7 @@ from council.base.cells import column_named, pick, plain_text
 from council.base.errors import InputError, blamed
 from council.base.notices import Notice, notice_of, of_criteria
 from council.calibration.fitted_rule import DecisionPolicy
+from council.config.plugins import Plugins, load_plugins
 from council.files.criterion_views import CRITERION
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
@@ -49,6 +50,7 @@ def agreement(
     seats: Collection[str] | None = None,
     candidates: Sequence[object] | None = None,
     columns: Columns | None = None,
+    plugin: Plugins = None,
     **settings: Unpack[FileSettings],
 ) -> Agreement:
     """How well the council and each seat agree with the golds, from verdicts that never saw their own gold.
@@ -65,6 +67,7 @@ def agreement(
         seats: The seats to keep, of votes or traces.
         candidates: The candidates of votes that list none. By default, every answer that a seat gave.
         columns: The table's own names for our fields, as in `{"gold": "label"}`.
+        plugin: Python files to run first, whose rules and protocols can then be named.
         settings: `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
@@ -77,6 +80,7 @@ def agreement(
     >>> found.kappa.interval[0] < found.kappa.value < found.kappa.interval[1], sorted(found.classes)
     (True, ['fail', 'pass'])
     """
+    load_plugins(plugin)
     reading = Reading.of(seats, candidates, scale, columns, **settings)
     names = [CRITERION, *reading.layout.mapped.get(CRITERION, ())]
     slicing = [column for column in map(as_label, several(by)) if not column_named(column, names)]

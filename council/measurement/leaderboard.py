@@ -16,6 +16,7 @@ from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.base.notices import Notice, WithNotices, notice_of
 from council.base.settings import nearest
+from council.config.plugins import Plugins, load_plugins
 from council.display.result import Record, Result, fields_of
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
@@ -116,6 +117,7 @@ def rank(
     seats: Collection[str] | None = None,
     candidates: Sequence[object] | None = None,
     columns: Columns | None = None,
+    plugin: Plugins = None,
     **settings: Unpack[FileSettings],
 ) -> Leaderboard:
     """A leaderboard with 95% intervals, from judged battles and a random few on which people voted.
@@ -132,6 +134,7 @@ def rank(
         candidates: What a vote for the first column says, one for the second, and perhaps a tie. It isn't needed for
             votes such as `a`, `2`, `model_b` or `tie`, or for those that name the winning system.
         columns: The table's own names for our fields, as in `{"gold": "winner"}`.
+        plugin: Python files to run first, whose rules and protocols can then be named.
         settings: `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
@@ -146,6 +149,7 @@ def rank(
     >>> board.chance("large", "tiny") > 0.8
     True
     """
+    load_plugins(plugin)
     named = list(map(as_label, systems.split(",") if isinstance(systems, str) else systems))
     if len(named) != 2 or column_key(named[0]) == column_key(named[1]):
         raise InputError(f"`systems` names two different columns, such as system_a,system_b, and not {named!r:.200}")

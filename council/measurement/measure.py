@@ -10,6 +10,7 @@ from council.base.cells import column_named
 from council.base.errors import InputError, blamed
 from council.base.flags import NamedNumbers, named_numbers
 from council.base.notices import Notice, notice_of
+from council.config.plugins import Plugins, load_plugins
 from council.config.stakes import by_label
 from council.files.criterion_views import CRITERION, criterion_among
 from council.files.layout import Columns, FileSettings
@@ -49,6 +50,7 @@ def measure(
     seats: Collection[str] | None = None,
     candidates: Sequence[object] | None = None,
     columns: Columns | None = None,
+    plugin: Plugins = None,
     **settings: Unpack[FileSettings],
 ) -> Measurement:
     """A rate or a mean score with a 95% interval, from judged rows and a random few that have a gold.
@@ -80,6 +82,7 @@ def measure(
         seats: The seats to keep, of votes or traces. Other columns are then left alone.
         candidates: The candidates of votes that list none. By default, every answer that a seat gave.
         columns: The table's own names for our fields, as in `{"gold": "label"}`.
+        plugin: Python files to run first, whose rules and protocols can then be named.
         settings: `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
@@ -95,6 +98,7 @@ def measure(
     >>> rate.difference("new", "old").interval[0] > 0
     True
     """
+    load_plugins(plugin)
     if width is not None and not 0 < width < math.inf:
         raise InputError(f"`width` is that of the interval that you want, such as 0.05, and not {width:g}")
     weights = named_numbers(weights, "--weights", "NAME")

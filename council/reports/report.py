@@ -9,6 +9,7 @@ from council.aggregators.registry import DEFAULT, RuleSpec
 from council.base.errors import InputError
 from council.base.flags import either, one_rule
 from council.calibration.verdict import Verdict
+from council.config.plugins import Plugins, load_plugins
 from council.files.documents import read_document
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
@@ -47,6 +48,7 @@ def report(
     progress: bool = False,
     columns: Columns | None = None,
     price: GivenPrices | None = None,
+    plugin: Plugins = None,
     **settings: Unpack[FileSettings],
 ) -> Report:
     """Make one HTML page about stored traces, which works offline. No model is called.
@@ -77,6 +79,7 @@ def report(
         progress: Whether to show a progress bar.
         columns: The table's own names for our fields, as in `{"gold": "label"}`.
         price: The flag's name for `prices`.
+        plugin: Python files to run first, whose rules and protocols can then be named.
         settings: `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
@@ -93,6 +96,7 @@ def report(
     >>> sorted(result.figures)
     ['comparison', 'coverage', 'drift', 'frontier', 'rates', 'reliability']
     """
+    load_plugins(plugin)
     if output and isinstance(traces, str | os.PathLike) and Path(output).resolve() == Path(traces).resolve():
         raise InputError(f"the report would overwrite {traces}")
     if isinstance(stress, str | os.PathLike):

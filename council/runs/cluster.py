@@ -3,13 +3,16 @@
 import asyncio
 import logging
 import os
+import pickle
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from council.base.errors import CouncilError
 from council.base.extras import require_extra
+from council.config.plugins import PluginFile, loaded_plugins, run_plugin
 from council.config.schema import CouncilConfig, SeatConfig
 from council.models.cache import ReplyStore
 from council.models.loop import on_shared_loop
@@ -82,6 +85,14 @@ class _RemoteScheduler:
         return note
 
 
+def _with_plugins(plugins: list[PluginFile], pickled_build: bytes) -> Play[Trace]:
+    """Build a worker's council. The plugins are run first, since the pickle may hold instances of their classes."""
+    for plugin in plugins:
+        run_plugin(plugin)
+    play: Play[Trace] = pickle.loads(pickled_build)()
+    return play
+
+
 class _Worker:
     """A Ray actor that plays jobs. It builds the council once, and so loads each checkpoint once."""
 
@@ -139,7 +150,8 @@ def ray_executor(
         needs = {"num_cpus": 1, "num_gpus": 1 if resource == "GPU" else 0, "max_concurrency": _UNLIMITED}
         actor = ray.remote(_Worker).options(max_restarts=-1, max_task_retries=_RETRIES, **needs)
         count = max(1, min(int(free.get(resource, 1)), _MOST_WORKERS, width))
-        load = {actor.remote(build, scheduler, number): 0 for number in range(count)}
+        shipped = partial(_with_plugins, loaded_plugins(), ray.cloudpickle.dumps(build))
+        load = {actor.remote(shipped, scheduler, number): 0 for number in range(count)}
 
         async def play(job: Job) -> Trace:
             worker = min(load, key=load.__getitem__)

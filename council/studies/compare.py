@@ -19,6 +19,7 @@ from council.base.errors import InputError
 from council.base.flags import NamedNumbers, either, listed
 from council.base.notices import Notice, notice_of, of_criteria
 from council.base.progress import progress_bar
+from council.config.plugins import Plugins, load_plugins
 from council.config.stakes import Stakes
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
@@ -70,6 +71,7 @@ def compare(
     ablate: Collection[str] | None = None,
     price: GivenPrices | None = None,
     config: AnyPath | None = None,
+    plugin: Plugins = None,
     **settings: Unpack[FileSettings],
 ) -> Comparison:
     """Score decision rules side by side on the same traces, and recommend one.
@@ -108,6 +110,7 @@ def compare(
             verdicts that are scored are made under them. By default, those that a verdict table was made under.
         ablate: The flag's name for `ablations`, as `price` is for `prices`.
         config: A council file, in place of `council`.
+        plugin: Python files to run first, whose rules and protocols can then be named.
         settings: `candidates`, `columns`, `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
@@ -122,6 +125,7 @@ def compare(
     >>> result["plurality"].calls, result["best-seat"].calls
     (3.0, 1.0)
     """
+    load_plugins(plugin)
     council = either("config", config and Council.from_yaml(config), council)
 
     def usual_stakes(criterion: str | None) -> Stakes:

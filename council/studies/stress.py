@@ -19,6 +19,7 @@ from council.base.notices import Notice, WithNotices
 from council.base.progress import progress_bar
 from council.base.settings import nearest
 from council.config.adversary import AdversaryConfig, AdversarySettings
+from council.config.plugins import Plugins, load_plugins
 from council.config.section import validated
 from council.display.result import Record, Result
 from council.files.layout import Columns, FileSettings
@@ -315,6 +316,7 @@ def stress(
     dose: Sequence[float] | float | str | None = None,
     schedule: Sequence[str] | None = None,
     fraction: Sequence[float] | float | str | None = None,
+    plugin: Plugins = None,
     **settings: Unpack[FileSettings],
 ) -> Stress:
     """Attack stored traces in many ways, and say where each rule breaks. No model is called.
@@ -340,6 +342,7 @@ def stress(
         seed: Seeds the draws, the attacks and the bootstrap.
         progress: Whether to show a progress bar.
         dose: The flag's name for `doses`, as `schedule` and `fraction` are for theirs.
+        plugin: Python files to run first, whose rules and protocols can then be named.
         settings: `candidates`, `columns`, `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
@@ -352,6 +355,7 @@ def stress(
     >>> print(result.findings[0])
     plurality (...% clean) falls to 0% under k=2 persistent. It first breaks under: k=2 persistent...
     """
+    load_plugins(plugin)
     doses = numbers(either("dose", dose, doses, DOSES), float, "--dose")
     schedules = listed(either("schedule", schedule, schedules, SCHEDULES))
     fractions = numbers(either("fraction", fraction, fractions, FRACTIONS), float, "--fraction")

@@ -34,6 +34,8 @@ def test_each_flag_is_a_keyword(name):
     function = FUNCTIONS.get(name) or getattr(Council, name, None) or getattr(council, name)
     options = [x for x in COMMANDS[name].params if x.param_type_name == "option"]
     flags = {max(x.opts, key=len).removeprefix("--").replace("-", "_") for x in options}
+    if hasattr(Council, function.__name__):
+        flags -= {"plugin"} & parameters(Council.from_yaml).keys()
     assert flags - parameters(function).keys() - ONLY_FLAGS == ONLY_FLAGS_OF.get(name, set())
 
 

@@ -8,6 +8,9 @@ import pytest
 import ray
 
 from council import Council, Question, read_traces
+from council.config.plugins import load_plugins
+from council.config.resolved import make_protocol
+from tests.cli.test_plugin_files import MINE
 from tests.provider import honest, numbered
 
 
@@ -19,7 +22,18 @@ def cluster():
     ray.shutdown()
 
 
-def test_a_cluster_keeps_the_limits_and_the_budget_and_survives_a_killed_worker(cluster, provider, tmp_path):
+@pytest.fixture
+def plugin_protocol(write, no_plugins):
+    """An object of a plugin whose file no worker can read. The plugin has the rule `last` too."""
+    path = write("mine.py", f"{MINE}\nclass Mine(Prakken): pass")
+    load_plugins(path)
+    path.unlink()
+    return make_protocol("Mine", rounds=2)
+
+
+def test_a_cluster_keeps_the_limits_and_the_budget_and_survives_a_killed_worker(
+    cluster, provider, tmp_path, plugin_protocol
+):
     busy, peak, killed = [], [], []
 
     def watched(request):
@@ -39,7 +53,10 @@ def test_a_cluster_keeps_the_limits_and_the_budget_and_survives_a_killed_worker(
         provider.seat("a", watched, concurrency=2, price=price),
         provider.seat("b", honest, concurrency=2, price=price),
     ]
-    council, asked = Council(seats=seats, protocol={"rounds": 2}), [Question(**row) for row in numbered(30)]
+    council, asked = (
+        Council(seats=seats, protocol=plugin_protocol, aggregator="last"),
+        [Question(**row) for row in numbered(30)],
+    )
     assert council.run(asked, tmp_path / "ray.jsonl", ray=True, budget=0.9).stopped
     assert killed
     assert max(peak) <= 2

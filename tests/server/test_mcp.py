@@ -8,12 +8,24 @@ from mcp import Client, StdioServerParameters
 from council import Council, read_traces
 from tests.provider import honest, numbered
 
+NOISY = """
+from council import make_aggregator
+class Noisy(type(make_aggregator("auto"))):
+    def posteriors(self, traces):
+        print("no end of line, so it would spoil the next message", end="", flush=True)
+        return super().posteriors(traces)
+"""
 
-def test_the_tools(provider, write, tmp_path):
+
+def test_the_tools(provider, write, tmp_path, no_plugins):
     seats = [provider.seat(name, honest, price={"input": 100, "output": 0}) for name in "ab"]
-    config = write("c.yaml", {"seats": seats, "protocol": {"rounds": 1}, "candidates": ["yes", "no"]})
-    Council.from_yaml(config).calibrate(numbered(16, 100))
-    command = StdioServerParameters(command=sys.executable, args=["-m", "council", "mcp", str(config), "--budget=.03"])
+    config = write(
+        "c.yaml", {"seats": seats, "protocol": {"rounds": 1}, "candidates": ["yes", "no"], "aggregator": "Noisy"}
+    )
+    plugin = write("noisy.py", NOISY)
+    Council.from_yaml(config, plugin=plugin).calibrate(numbered(16, 100))
+    arguments = ["-m", "council", "mcp", str(config), "--budget=.03", f"--plugin={plugin}"]
+    command = StdioServerParameters(command=sys.executable, args=arguments)
 
     async def session():
         async with Client(command) as client:
