@@ -32,6 +32,16 @@ def challengers(trace: Trace) -> dict[str, Move]:
     return {seat: move for seat, move in last.items() if seat not in answered}
 
 
+def opened_as_it_ended(trace: Trace) -> Trace:
+    """The trace with its proposer's last answer for its opening, if all the other seats only replied to that one."""
+    replied = challengers(trace)
+    if not replied or len(trace.seats_that_moved) > len(replied) + 1:
+        return trace
+    last = trace.last_answers()
+    moves = tuple(move.model_copy(update={"answer": last[move.seat]}) if move.opens else move for move in trace.moves)
+    return trace.model_copy(update={"moves": moves})
+
+
 def first_turns(trace: Trace) -> dict[str, int]:
     """The round of each seat's first turn. One that had none is left out."""
     return dict(sorted(trace.turns_given, reverse=True))

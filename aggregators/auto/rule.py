@@ -26,6 +26,7 @@ from council.aggregators.drift.records import Example
 from council.base.cells import column_key, column_named, column_of
 from council.base.errors import InputError
 from council.base.settings import checked, nearest
+from council.protocols.openings import opened_as_it_ended
 from council.protocols.trace import Trace
 
 #: Online, the rule is refitted whenever its labels have grown by this share.
@@ -114,6 +115,7 @@ class Auto(Aggregator):
         return self._bias.applied(traces, self._by_the_votes(traces))
 
     def evidence(self, trace: Trace) -> dict[str, SeatEvidence]:
+        trace = self._as_read(trace)
         stage, posterior = self._decided([trace])[0]
         model = stage.model.of(trace.task)
         if not self._bias.weights:
@@ -122,6 +124,7 @@ class Auto(Aggregator):
 
     def lead_between(self, trace: Trace, answer: str, rival: str) -> Lead:
         """What the lead of `answer` over `rival` is made of."""
+        trace = self._as_read(trace)
         stage, posterior = self._decided([trace])[0]
         found = stage.model.of(trace.task).lead_between(stage.view(trace), answer, rival)
         if self._bias.weights:
@@ -248,7 +251,11 @@ class Auto(Aggregator):
 
     def _by_the_votes(self, traces: Sequence[Trace]) -> list[dict[str, float]]:
         """The posteriors before any bias. They alone say when a game may stop."""
-        return [posterior for _, posterior in self._decided(traces)]
+        return [posterior for _, posterior in self._decided(list(map(self._as_read, traces)))]
+
+    def _as_read(self, trace: Trace) -> Trace:
+        """With no labels only openings count, and a lone proposer's may be one that it has given up."""
+        return trace if self._examples or trace.rounds == 1 else opened_as_it_ended(trace)
 
     def _decided(self, traces: Sequence[Trace]) -> list[tuple[Stage, dict[str, float]]]:
         """Each trace's stage and posterior. That is the first stage that is sure enough, or where its game ended."""

@@ -58,6 +58,7 @@ def test_a_seat_that_conceded_is_asked_again_only_when_the_answer_changes(seated
         *("4 a propose no", "4 a retract yes", "4 a retract yes", "5 b concede no", "5 c concede no"),
     ]
     assert not codes(verdict)
+    assert (verdict.answer, verdict.calibrated) == ("no", False)
     assert {move.argument for move in verdict.trace.moves if move.force == "challenge"} == {"It may be ice."}
     assert list(provider.to("b")[0].schema["properties"]) == ["objection", "assessment", "decision"]
     assert provider.to("a")[1].schema == provider.to("a")[0].schema
