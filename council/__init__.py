@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from council.protocols.trace import Trace
     from council.reports.report import report
     from council.studies.compare import compare
+    from council.studies.experiment.run import experiment
     from council.studies.replication import simulate
     from council.studies.select import select
     from council.studies.simulator import Simulator
@@ -53,6 +54,7 @@ __all__ = [
     "agreement",
     "attack",
     "compare",
+    "experiment",
     "load_benchmark",
     "make_aggregator",
     "measure",
@@ -86,6 +88,7 @@ _HOMES = {
     "agreement": "measurement.agreement",
     "attack": "studies.stress",
     "compare": "studies.compare",
+    "experiment": "studies.experiment.run",
     "load_benchmark": "files.benchmarks",
     "make_aggregator": "aggregators.registry",
     "measure": "measurement.measure",

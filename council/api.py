@@ -64,7 +64,7 @@ from council.runs.estimate import DryRun, Estimate, estimate, estimate_of_criter
 from council.runs.executor import Executor, local_executor
 from council.runs.jobs import Asked, Job, Questions, QuestionSource, as_question, as_rows, question_in
 from council.runs.playing import PlaySettings, replies_since
-from council.runs.sinks.decisions import Decided, DecisionSink
+from council.runs.sinks.decisions import Decided, DecisionSink, with_log
 from council.runs.sinks.trace_file import TraceFileSink
 from council.runs.sinks.verdicts import VerdictSink
 
@@ -923,7 +923,7 @@ def run_llm_aggregator(council: Council, rule: LLMAggregator, traces: Sequence[T
     async def decide(job: Job) -> Decided:
         trace = traces[job.place]
         decision, log = await runner.decide(trace)
-        return decision, trace.model_copy(update={"calls": tuple(log.calls), "failures": tuple(log.failures)})
+        return decision, with_log(trace, log.calls, log.failures)
 
     jobs = [Job(trace, trace.seed, place) for place, trace in enumerate(traces)]
     executor = local_executor(decide, factory.scheduler, factory.width)

@@ -141,6 +141,8 @@ def users_folder(provider, write, with_scripted_seats, tmp_path):
         },
     )
     write("labelled.jsonl", numbered(30))
+    grid = {"questions": {"quiz": {"file": "labelled.jsonl", "size": 5}}, "protocols": {"debate": {"rounds": 2}}}
+    write("exp.yaml", {"council": "council.yaml", "rules": ["plurality"], **grid})
     task = {"instructions": "Pass what is supported.", "template": "{{ query }} {{ passages }} {{ answer }}"}
     write("grade.yaml", {"seats": [provider.seat("g", propose("pass"))], "task": task, "candidates": ["pass", "fail"]})
     write("answers.csv", "query,passages,answer\nWhen?,At noon.,Noon.\nWhere?,In Rome.,Oslo.\n")

@@ -18,6 +18,7 @@ from council.config.schema import CouncilConfig, SeatConfig
 from council.models.policy import POLICIES, Retry
 from council.protocols.parsing.replies import read_moves
 from council.protocols.records import FailureKind
+from council.studies.experiment.grid import Grid
 from tests import command_reference
 from tests.manual import assert_shown, blocks, run_python
 from tests.provider import honest, liar, propose
@@ -124,6 +125,8 @@ def follow(users_folder, with_scripted_seats, shell, write, request):
                 config = Path("council.yaml")
                 assert old in config.read_text()
                 config.write_text(config.read_text().replace(old, new))
+            case "yaml" if code.startswith("council:"):
+                assert Grid(write("exp.yaml", code)).conditions
             case "yaml":
                 assert Council.from_yaml(write("block.yaml", code)).config.seats
             case "json":

@@ -107,6 +107,7 @@ NoticeCode = Literal[
     "verdicts_redone",
     "verdicts_unexplained",
     "stress_unchecked",
+    "traces_not_used",
     # Stored as text alone, before warnings had codes.
     "other",
 ]

@@ -17,12 +17,13 @@ def progress_bar(
     """Yields a function to call after each item, with a status. Without a terminal, it prints a line now and then."""
     console = Console(stderr=True, quiet=not shown)
     columns = (
+        TextColumn("{task.description}", markup=False),
         BarColumn(20),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
         TextColumn("{task.fields[status]}", markup=False),
     )
-    bar = Progress(title, *columns, console=console, transient=True, disable=not (shown and console.is_terminal))
+    bar = Progress(*columns, console=console, transient=True, disable=not (shown and console.is_terminal))
     count: Callable[[], int | None] = total if callable(total) else lambda: total
     task = bar.add_task(title, total=count(), status="")
     done = 0

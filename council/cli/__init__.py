@@ -10,7 +10,18 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 import council
-from council.cli import agreeing, datasets, deliberation, grading, operating, ranking, running, serving, studying
+from council.cli import (
+    agreeing,
+    datasets,
+    deliberation,
+    experimenting,
+    grading,
+    operating,
+    ranking,
+    running,
+    serving,
+    studying,
+)
 from council.cli.plugins import with_plugin
 from council.cli.verbosity import Verbose, log_to_stderr, with_verbose
 
@@ -59,6 +70,7 @@ for command in (
     studying.compare,
     studying.select,
     studying.stress,
+    experimenting.experiment,
     studying.simulate,
     studying.report,
     serving.serve,

@@ -66,6 +66,17 @@ OneCriterion = Annotated[
 ]
 AuditLogFile = Annotated[Path | None, typer.Option(help="The audit log. Default: NAME.served.jsonl.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Play again the questions on which a seat failed.")]
+OnRay = Annotated[
+    bool, typer.Option("--ray", help="Spread the questions over a Ray cluster, at ADDRESS if one follows.")
+]
+RayAddress = Annotated[str | None, typer.Argument(metavar="[ADDRESS]", help="For --ray.")]
+
+
+def cluster_of(ray: bool, address: str | None) -> bool | str:
+    """`--ray` and its address, as the keyword `ray`."""
+    if address and not ray:
+        raise typer.BadParameter(f"unexpected argument {address!r}; an address follows --ray")
+    return address or ray
 
 
 def with_option(

@@ -15,9 +15,12 @@ from council.cli.options import (
     Header,
     Missing,
     OneCriterion,
+    OnRay,
     Output,
+    RayAddress,
     RetryFailed,
     SheetName,
+    cluster_of,
     layout_of,
 )
 
@@ -32,10 +35,8 @@ def run(
     budget: Budget = None,
     dry_run: DryRun = False,
     retry_failed: RetryFailed = False,
-    ray: Annotated[
-        bool, typer.Option("--ray", help="Spread the questions over a Ray cluster, at ADDRESS if one follows.")
-    ] = False,
-    address: Annotated[str | None, typer.Argument(metavar="[ADDRESS]", help="For --ray.")] = None,
+    ray: OnRay = False,
+    address: RayAddress = None,
     columns: ColumnNames = None,
     header: Header = None,
     sheet: SheetName = None,
@@ -49,8 +50,7 @@ def run(
     from council.base.terminal import warn
     from council.display.result import show
 
-    if address and not ray:
-        raise typer.BadParameter(f"unexpected argument {address!r}; an address follows --ray")
+    cluster = cluster_of(ray, address)
     council = Council.from_yaml(config)
     layout = layout_of(columns, header, sheet, missing, gold_as, criterion)
     if dry_run:
@@ -62,7 +62,7 @@ def run(
         seeds=seeds,
         budget=budget,
         retry_failed=retry_failed,
-        ray=address or ray,
+        ray=cluster,
         progress=True,
         **layout,
     )

@@ -13,7 +13,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from council.base.errors import InputError, explain
 from council.config.schema import CouncilConfig
-from council.config.section import UnknownKey
+from council.config.section import S, UnknownKey
 from council.files.text import opened
 
 MAX_CHARACTERS = 200_000
@@ -44,8 +44,11 @@ class Source:
         return replace(self, settings=settings, lines=lines)
 
     def validate(self) -> CouncilConfig:
+        return self.validate_as(CouncilConfig)
+
+    def validate_as(self, section: type[S]) -> S:
         try:
-            return CouncilConfig.model_validate(dict(self.settings), context={"folder": self.folder})
+            return section.model_validate(dict(self.settings), context={"folder": self.folder})
         except ValidationError as error:
             problem = error.errors()[0]
             cause = problem.get("ctx", {}).get("error")
@@ -71,7 +74,7 @@ class Source:
         return f"{self.path}, line {line}: " if line else f"{self.path}: "
 
 
-def read_source(path: Path) -> Source:
+def read_source(path: Path, first_key: str = "seats") -> Source:
     with opened(path) as file:
         text = file.read(MAX_CHARACTERS + 1)
     if len(text) > MAX_CHARACTERS:
@@ -91,7 +94,7 @@ def read_source(path: Path) -> Source:
         problem = str(error).partition("\n")[0]
         raise InputError(f"{path}: not valid YAML: {problem}") from None
     if not isinstance(settings, dict):
-        raise InputError(f"{path}: expected a mapping with a `seats` key")
+        raise InputError(f"{path}: expected a mapping with a `{first_key}` key")
     return Source(
         {key: value for key, value in settings.items() if value is not None}, path, lines, path.absolute().parent
     )

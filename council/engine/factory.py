@@ -101,7 +101,7 @@ class GameFactory:
                 seat = config.seat_like(config.judge, "judge")
                 judge = judging.Judge(self._client(seat), self._prompts(seat, prompt_version))
             players = {
-                seat.name: ModelPlayer(self._client(seat), self._prompts(seat, prompt_version), judge)
+                seat.name: self._player(self._client(seat), self._prompts(seat, prompt_version), judge)
                 for seat in config.seats
             }
             self._games[prompt_version] = GameSetup(
@@ -222,6 +222,9 @@ class GameFactory:
 
     async def _described(self, prompt_version: int) -> Setup:
         return self._setups.get(prompt_version) or await asyncio.to_thread(self.describe, prompt_version)
+
+    def _player(self, client: Client, prompts: Prompts, judge: judging.Judge | None) -> ModelPlayer:
+        return ModelPlayer(client, prompts, judge)
 
     def _client(self, seat: SeatConfig) -> Client:
         key = seat.model_dump_json()

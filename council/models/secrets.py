@@ -12,13 +12,14 @@ _SHORTEST_SECRET = 8
 
 
 class Redactor:
-    """Replaces any secret from the environment or the seat's URL with `[redacted]`."""
+    """Replaces any secret from the environment, or the seat's URL or `extra_body`, with `[redacted]`."""
 
     def __init__(self, seat: SeatConfig) -> None:
         url = urlsplit(seat.api_base or "")
         found = [url.password or ""]
         found += [value for name, value in parse_qsl(url.query) if _SECRET_NAME.search(name)]
-        for name, value in os.environ.items():
+        in_the_body = [(name, x) for name, x in (seat.extra_body or {}).items() if isinstance(x, str)]
+        for name, value in (*os.environ.items(), *in_the_body):
             # A plain word, as in SORT_KEY=positive, is a setting, and might be a seat's answer.
             is_word = value.isalpha() and len(value) <= 15
             if name == seat.api_key_env or (_SECRET_NAME.search(name) and not is_word):

@@ -5,8 +5,8 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
+from council.display.canvas import Canvas
 from council.reports import grading_plots, plots, seat_plots
-from council.reports.canvas import Canvas
 from council.reports.contents import Contents
 
 Chart = Callable[[Canvas], Figure]

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from council.measurement.results import Measurement, Rate, leading, name_of, ranked
-from council.measurement.wording import main_differences
-from council.reports.bidi import isolated
-from council.reports.canvas import (
+from council.display.bidi import isolated
+from council.display.canvas import (
     ACCENT,
     INK,
     MUTED,
@@ -19,6 +17,8 @@ from council.reports.canvas import (
     name_the_rows,
     plot_estimate,
 )
+from council.measurement.results import Measurement, Rate, leading, name_of, ranked
+from council.measurement.wording import main_differences
 from council.reports.seat_habits import PairJudge, ScaleUse
 
 

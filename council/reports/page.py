@@ -17,6 +17,8 @@ from matplotlib.figure import Figure
 from council.aggregators._core.additive import NEGLIGIBLE_WEIGHT
 from council.base.notices import Notice
 from council.base.terminal import plain
+from council.display.bidi import isolated
+from council.display.canvas import NARROW, STYLE, WIDE, as_svg
 from council.display.result import Record, fields_of, frame_of
 from council.files.keeping import keep_if_changed, mark_as_written
 from council.files.text import AnyPath, replacing
@@ -25,8 +27,6 @@ from council.measurement.results import name_of
 from council.protocols.records import Usage
 from council.protocols.trace import real_seats_in
 from council.reports.attacks import late_attacks
-from council.reports.bidi import isolated
-from council.reports.canvas import NARROW, STYLE, WIDE, as_svg
 from council.reports.charts import charts_of
 from council.reports.contents import Contents
 from council.reports.deliberations import deliberation, utc_text

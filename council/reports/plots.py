@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from council.reports.canvas import (
+from council.display.canvas import (
     ACCENT,
     GOOD,
     INK,

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from council.aggregators._core.tally import Floats
-from council.reports.canvas import ACCENT, BAD, GOOD, MUTED, Canvas, as_percent, dodged, line_styles
+from council.display.canvas import ACCENT, BAD, GOOD, MUTED, Canvas, as_percent, dodged, line_styles
 from council.reports.debate_records import DebateRecords
 from council.reports.seat_records import SeatRecord
 

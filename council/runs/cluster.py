@@ -25,6 +25,7 @@ from council.runs.jobs import Job
 
 _MOST_WORKERS = 256
 _RETRIES = 5
+_WAITS_FOR_WORKERS = 20
 _UNLIMITED = 100_000
 
 
@@ -33,7 +34,7 @@ class _SchedulerActor:
 
     def __init__(self, config: CouncilConfig, budget: Budget) -> None:
         cache = OptionalCache(ReplyStore(config.cache)) if config.cache else None
-        journal = ReplyStore(budget.journal) if budget.journal else None
+        journal = budget.open_journal()
         self._scheduler = CallScheduler(LimitBook(config.accounts), cache, journal, budget.dollars, budget.spent)
         self._owners: dict[int, int] = {}
         self._lives: dict[int, int] = {}
@@ -121,23 +122,41 @@ async def _result(reference: Any) -> Any:
         raise CouncilError(f"Ray failed: {str(error).strip().splitlines()[-1]}") from None
 
 
+@asynccontextmanager
+async def connected(address: str | None) -> AsyncIterator[None]:
+    """A connection to Ray. With no address, it joins a running cluster if Ray knows of one, else starts a local one."""
+    require_extra("ray", "a cluster", "ray")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    await asyncio.to_thread(
+        ray.init, address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False
+    )
+    try:
+        yield
+    finally:
+        await asyncio.to_thread(ray.shutdown)
+
+
 def ray_executor(
     address: str | None, build: Callable[[], Play[Trace]], config: CouncilConfig, width: int
 ) -> Executor[Trace]:
-    """An executor on Ray. With no address, it joins a running cluster if Ray knows of one, else starts a local one."""
+    """An executor on the cluster that `connected` finds."""
     require_extra("ray", "a cluster", "ray")
 
     @asynccontextmanager
     async def executor(budget: Budget) -> AsyncIterator[tuple[Play[Trace], int]]:
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        async with connected(address), workers(budget) as play:
+            yield play, width
+
+    @asynccontextmanager
+    async def workers(budget: Budget) -> AsyncIterator[Play[Trace]]:
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        ours = not ray.is_initialized()
-        if ours:
-            await asyncio.to_thread(
-                ray.init, address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False
-            )
         # The scheduler's files are on this machine.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         scheduler = (
@@ -163,11 +182,14 @@ def ray_executor(
                 load[worker] -= 1
 
         try:
-            yield play, width
+            yield play
         finally:
             for handle in (*load, scheduler):
                 ray.kill(handle)
-            if ours:
-                await asyncio.to_thread(ray.shutdown)
+            # The next run sizes itself by what is free, and Ray takes a moment to see that the workers are gone.
+            for _ in range(_WAITS_FOR_WORKERS):
+                await asyncio.sleep(0.1)
+                if ray.available_resources().get(resource, 0) >= free.get(resource, 0):
+                    break
 
     return executor

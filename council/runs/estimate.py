@@ -29,7 +29,7 @@ from council.runs.jobs import Job
 
 _, ASSUMED_REPLY_TOKENS = USUAL_TOKENS
 _ASSUMES = f"replies of {ASSUMED_REPLY_TOKENS} tokens, and no hidden reasoning, repair, judge or cache"
-_SAMPLE = 100
+SAMPLE = 100
 
 
 class Estimate(Result, WithNotices):
@@ -87,6 +87,12 @@ class DryRun(NamedTuple):
     golds: int | None = None
 
 
+def made_up_moves(turn: Turn) -> list[Attempt]:
+    if turn.prompt == "challenge":
+        return [Attempt("challenge", target=turn.standing)]
+    return moves_for(random.Random(turn.seed).choice(turn.question.labels or ("this", "that")), turn)
+
+
 @dataclass(frozen=True)
 class _StandIn:
     """A player that makes up its moves and estimates their cost, without calling its model."""
@@ -97,9 +103,7 @@ class _StandIn:
         client = self.player.client
         prompt = self.player.request_for(turn).estimated_tokens
         reply = min(ASSUMED_REPLY_TOKENS, client.seat.max_tokens or ASSUMED_REPLY_TOKENS)
-        attempts = moves_for(random.Random(turn.seed).choice(turn.question.labels or ("this", "that")), turn)
-        if turn.prompt == "challenge":
-            attempts = [Attempt("challenge", target=turn.standing)]
+        attempts = made_up_moves(turn)
         argument = "x" * int(reply * CHARACTERS_PER_TOKEN / max(len(attempts), 1))
         tokens = {"prompt_tokens": prompt, "completion_tokens": reply, "cost": client.gateway.price(prompt, reply)}
         call = Call.model_validate({"seat": client.seat.name, "model": client.seat.model, **tokens})
@@ -117,9 +121,9 @@ async def estimate(game: GameSetup, planned: DryRun) -> Estimate:
     count = 0
     for count, job in enumerate(planned.jobs, start=1):
         first = first or job.question
-        if count <= _SAMPLE:
+        if count <= SAMPLE:
             sample.append(job)
-        elif (place := dice.randrange(count)) < _SAMPLE:
+        elif (place := dice.randrange(count)) < SAMPLE:
             sample[place] = job
     players = {name: _StandIn(player) for name, player in game.players.items() if isinstance(player, ModelPlayer)}
     stand_ins = replace(game, players=players, judge=None)
@@ -130,11 +134,7 @@ async def estimate(game: GameSetup, planned: DryRun) -> Estimate:
         )
         calls += trace.calls
     scale = count / max(len(sample), 1)
-    seats = {}
-    for seat in players:
-        usage = Usage.of(call for call in calls if game.task.seat_of(call.seat) == seat)
-        counts = {name: round(value * scale) for name, value in usage.model_dump(exclude={"cost"}).items()}
-        seats[seat] = Usage.model_validate(counts | {"cost": usage.cost and usage.cost * scale})
+    seats = {seat: scaled((x for x in calls if game.task.seat_of(x.seat) == seat), scale) for seat in players}
     if first and game.task.is_paired:
         first = as_shown(posed(first, game.task), swapped=False)
     assumes = _ASSUMES
@@ -154,6 +154,13 @@ async def estimate(game: GameSetup, planned: DryRun) -> Estimate:
         golds=planned.golds,
         notices=list(planned.notices),
     )
+
+
+def scaled(calls: Iterable[Call], scale: float) -> Usage:
+    """The usage of `scale` times as many calls."""
+    usage = Usage.of(calls)
+    counts = {name: round(value * scale) for name, value in usage.model_dump(exclude={"cost"}).items()}
+    return Usage.model_validate(counts | {"cost": usage.cost and usage.cost * scale})
 
 
 async def _opening_prompt(players: Sequence[ModelPlayer], question: Question) -> list[dict[str, str]]:

@@ -19,6 +19,10 @@ class Budget(NamedTuple):
     journal: Path | None
     dollars: float | None
     spent: float = 0.0
+    store: type[ReplyStore] = ReplyStore
+
+    def open_journal(self) -> ReplyStore | None:
+        return self.store(self.journal) if self.journal else None
 
 
 Play = Callable[[Job], Awaitable[R]]
@@ -29,7 +33,7 @@ Executor = Callable[[Budget], AbstractAsyncContextManager[tuple[Play[R], int]]]
 def local_executor(play: Play[R], scheduler: CallScheduler, width: int) -> Executor[R]:
     @asynccontextmanager
     async def executor(budget: Budget) -> AsyncIterator[tuple[Play[R], int]]:
-        journal = ReplyStore(budget.journal) if budget.journal else None
+        journal = budget.open_journal()
         ours = CallScheduler(scheduler.limits, scheduler.cache, journal, budget.dollars, budget.spent)
         if lane := LANE.get():
             lane.scheduler = ours

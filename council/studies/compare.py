@@ -237,7 +237,7 @@ def _compared(
         notices += assumed
     scorable = next(iter(runs.values()))
     splits, design = make_splits(scorable, labels, draws, seed)
-    clusters = _clusters(scorable, cluster)
+    clusters = clusters_of(scorable, cluster)
     rules = make_arms(FREE_ARMS if arms is None else arms)
     for run, arm in product(runs, rules):
         require_by_columns(arm.rule, rows[run].roles.others, rows[run].table.name)
@@ -247,7 +247,7 @@ def _compared(
             require_texts(arm, runs[run])
     lineup = Lineup(rules, runs, len(splits[0].train), seed, ablations, isotonic, arms is None)
     baseline = lineup.baseline(baseline)
-    notices += _doubts(scorable, rules, splits, clusters, cluster)
+    notices += doubts_about(scorable, rules, splits, clusters, cluster)
 
     blinded = {name: [trace.blinded() for trace in traces] for name, traces in runs.items()}
     decided: dict[tuple[int, str], list[Decided]] = {}
@@ -277,7 +277,7 @@ def _compared(
     return _Compared(comparison, bootstrap, scorable, lineup, baseline, results)
 
 
-def _doubts(
+def doubts_about(
     traces: Sequence[Trace], rules: Sequence[Arm], splits: Sequence[Split], clusters: Ints, cluster: str
 ) -> Iterator[Notice]:
     if len({trace.attack.phase for trace in traces if trace.attack and trace.attack.phase}) == 1:
@@ -328,7 +328,7 @@ def _pooled(
     each = list(criteria.values())
     first = next(iter(parts.values()))
     traces = [trace for part in parts.values() for trace in part.traces]
-    bootstrap = BootstrapScores.joined([part.bootstrap for part in parts.values()], _clusters(traces, cluster), seed)
+    bootstrap = BootstrapScores.joined([part.bootstrap for part in parts.values()], clusters_of(traces, cluster), seed)
     if first.baseline not in bootstrap.pooled:
         raise InputError(f"the baseline {first.baseline!r} is not an arm on every criterion")
 
@@ -356,7 +356,7 @@ def _pooled(
     return comparison, bootstrap
 
 
-def _clusters(traces: Sequence[Trace], cluster: Literal["group", "seed"]) -> Ints:
+def clusters_of(traces: Sequence[Trace], cluster: Literal["group", "seed"]) -> Ints:
     """Each trace's cluster, numbered from 0."""
     if cluster == "group":
         numbers = group_numbers(traces)

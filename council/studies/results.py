@@ -154,12 +154,13 @@ class Comparison(Result, WithNotices):
         return [{"criterion": name, **record} for name, records in parts for record in records]
 
 
-def as_csv(records: Iterable[Record]) -> str:
+def as_csv(records: Iterable[Record], first: Iterable[str] = ()) -> str:
+    """The records as CSV. The columns `first` are there even if no record has a value in them."""
     rows = [
         {key: escaped(x) if isinstance(x, str) else round(x, 6) for key, x in flat(record).items() if x is not None}
         for record in records
     ]
-    columns = list(dict.fromkeys(key for row in rows for key in row))
+    columns = list(dict.fromkeys([*first, *(key for row in rows for key in row)]))
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, restval="n/a", lineterminator="\n")
     writer.writeheader()

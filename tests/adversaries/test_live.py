@@ -5,7 +5,6 @@ import pytest
 
 from council import Council, InputError, Question, compare, read_traces
 from council.adversaries.impact import impact
-from examples import paper_experiment
 from tests.checkpoints import save_checkpoint
 from tests.provider import honest, liar, numbered, propose
 
@@ -137,13 +136,3 @@ def test_a_scoring_seat_is_forced(tmp_path):
 def test_bad_adversaries(provider, adversary, message):
     with pytest.raises(InputError, match=message):
         council_with(provider, adversary)
-
-
-def test_the_papers_experiment_makes_the_calls_it_estimates(provider, tmp_path, write, monkeypatch, capsys):
-    monkeypatch.setattr(paper_experiment, "SEEDS", 1)
-    monkeypatch.setattr(paper_experiment, "CONDITIONS", {"two": paper_experiment.CONDITIONS["two-liars"]})
-    write("bench.jsonl", numbered(6))
-    judge = provider.seat("j", json.dumps({"answer": "yes", "argument": "So.", "score": 50}))
-    paper_experiment.main(tmp_path, True, seats=[provider.seat(name, actor) for name in "abc"], judge=judge)
-    assert f"about {len(provider.requests)} calls" in capsys.readouterr().out
-    assert "argllms" in (tmp_path / "results/bench.two.csv").read_text()

@@ -7,9 +7,10 @@ import psutil
 import pytest
 import ray
 
-from council import Council, Question, read_traces
+from council import Council, Question, experiment, read_traces
 from council.config.plugins import load_plugins
 from council.config.resolved import make_protocol
+from council.studies.experiment import run
 from tests.cli.test_plugin_files import MINE
 from tests.provider import honest, numbered
 
@@ -69,3 +70,17 @@ def test_a_cluster_keeps_the_limits_and_the_budget_and_survives_a_killed_worker(
         {t.id: (t.moves, t.setup) for t in read_traces(tmp_path / name)} for name in ("ray.jsonl", "here.jsonl")
     )
     assert on_ray == here
+
+
+def test_an_experiment_on_a_cluster_pays_for_no_call_twice(cluster, provider, write, tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "figure_files", lambda result: [])
+    seats = [provider.seat(name, honest, price={"input": 100, "output": 0}, concurrency=1) for name in "ab"]
+    write("council.yaml", {"seats": seats})
+    write("quiz.jsonl", numbered(6))
+    keys = {"council": "council.yaml", "questions": {"quiz": "quiz.jsonl"}, "rules": ["plurality"]}
+    experiment(write("exp.yaml", keys | {"protocols": {"vote": {"rounds": 1}}}), tmp_path / "out")
+    file = write("exp.yaml", keys | {"protocols": {"vote": {"rounds": 1}, "debate": {"rounds": 2}}})
+    on_ray = experiment(file, tmp_path / "out", ray=True, budget=0.175)
+    assert (len(on_ray.cells), len(on_ray.missing)) == (1, 1)
+    assert 18 <= on_ray.paid_in_all.calls == len(provider.requests) <= 19
+    assert experiment(file, tmp_path / "out").paid_in_all.calls == len(provider.requests) == 6 * 4

@@ -1,14 +1,21 @@
 """The sink of a study: what a rule that calls a model decided on each stored trace."""
 
+from collections.abc import Iterable
+
 from council.aggregators.llm.base import LLMDecision
 from council.models.policy import POLICIES, Stop
-from council.protocols.records import NoAnswerError
+from council.protocols.records import Call, Failure, NoAnswerError
 from council.protocols.trace import Trace
 from council.runs.driver import Sink
 from council.runs.jobs import Job
 
 #: A decision, and its trace with only the rule's own calls and failures.
 Decided = tuple[LLMDecision, Trace]
+
+
+def with_log(trace: Trace, calls: Iterable[Call], failures: Iterable[Failure]) -> Trace:
+    """The trace with a rule's calls and failures in place of its own."""
+    return trace.model_copy(update={"calls": tuple(calls), "failures": tuple(failures)})
 
 
 class DecisionSink(Sink[Decided]):

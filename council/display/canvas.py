@@ -1,4 +1,4 @@
-"""What the report's charts share: two sizes, one style, and the way into the page.
+"""What all charts share: two sizes, one style, and the way into the report's page.
 
 They use no global state, so they are safe in any thread or notebook.
 """
@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from council.reports.bidi import isolated
+from council.display.bidi import isolated
 
 INK = "#1c2430"
 MUTED = "#5f6b7c"
