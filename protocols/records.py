@@ -54,6 +54,8 @@ class Call(Frozen):
     served_by: str | None = None
     #: When the model gave this reply, in seconds since 1970. Release 0.1.0 didn't record it.
     time: float | None = None
+    #: Only in a store of replies: the kind of refusal that this one was, and its message.
+    refusal: tuple[FailureKind, str] | None = Field(None, exclude_if=lambda refusal: not refusal)
 
     @property
     def cut_off(self) -> bool:

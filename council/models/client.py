@@ -50,11 +50,20 @@ class Client:
         stored = await self._scheduler.recall(key)
         if stored and (not stored.cached or (stored.time or 0) >= REPLIES_SINCE.get()):
             logger.debug("seat %s: round %d is answered from stored replies", self.seat.name, request.round)
-            return stored
+            return await self._replayed(stored, key)
         if not self.gateway.cache_rules.serves(request):
             return await self._asked(request, key)
         async with self._prefixes.turn(request.prefix):
             return await self._asked(request, key)
+
+    async def _replayed(self, stored: Call, key: str) -> Call:
+        """A stored reply, or the failure that it was."""
+        if stored.refusal is None:
+            return stored
+        await self._scheduler.forget(key)
+        failure = CallFailed(*stored.refusal)
+        failure.call = stored.model_copy(update={"refusal": None})
+        raise failure
 
     async def _asked(self, request: Request, key: str) -> Call:
         settings = self.gateway.settings(request)
@@ -133,10 +142,14 @@ class Client:
         except CallFailed as failure:
             if failure.call:
                 dollars = failure.call.cost or 0.0
+                if failure.policy.is_a_response:
+                    call = failure.call.model_copy(update={"refusal": (failure.kind, str(failure))})
             logger.info("seat %s, attempt %d: %s: %s", self.seat.name, number, failure.kind, failure)
             raise
         finally:
             note = await scheduler.leave(ticket, key, call, dollars)
+            if call and call.refusal:  # Like any reply of no use, it is then kept only by an experiment's store.
+                await scheduler.forget(key)
         logger.debug("seat %s answered round %d in %.2f s", self.seat.name, request.round, call.latency)
         self._breaker.succeeded()
         self._prompt_ratio = max(self._prompt_ratio, call.prompt_tokens / estimate)

@@ -7,7 +7,7 @@ import pytest
 from council import Council, CouncilError, experiment, read_traces
 from council.studies.experiment.folder import Folder
 from tests.experiment.conftest import PRICE, actor
-from tests.provider import error, numbered
+from tests.provider import completion, error, numbered
 
 ROOT = Path(__file__).parents[2]
 BOTH = {"vote": {"rounds": 1}, "debate": {"rounds": 2}}
@@ -96,6 +96,18 @@ def test_unreadable_replies_are_visible_and_are_asked_again_only_on_request(grid
     assert experiment(file, tmp_path / "out", retry_failed=True, dry_run=True).total.calls == 8 * 2
     result = experiment(file, tmp_path / "out", retry_failed=True)
     assert (result.paid.calls, [x.failures for x in result.cells]) == (8 * 2, [0] * 4)
+
+
+def test_a_billed_refusal_is_paid_for_once_and_counted(grid, paid, provider):
+    provider.seat("a", lambda request: completion("", "content_filter") if request.number < 2 else actor(request))
+    keys = {"protocols": {"vote": {"rounds": 1}}, "rules": ["plurality"]}
+    assert paid(grid(**keys)) == 8 * 3
+    keys["protocols"]["again"] = {"rounds": 1, "visibility": "none"}
+    assert paid(grid(**keys)) == 0
+    assert [(cell.failures, cell.calls) for cell in paid.result.cells] == [(2, 3)] * 2
+    provider.seat("a", actor)
+    assert paid(grid(**keys), retry_failed=True) == 2
+    assert [cell.failures for cell in paid.result.cells] == [0, 0]
 
 
 def test_a_question_that_no_seat_answers_is_left_out_of_every_cell(grid, provider, tmp_path):

@@ -81,7 +81,7 @@ class _StandIn(Client):
     async def complete(self, request: Request) -> Call:
         key = self._key(request)
         if call := self._bill.calls.get(key) or self._bill.paid(key):
-            return call
+            return await self._replayed(call, key)
         tokens = 0 if request.choices else min(ASSUMED_REPLY_TOKENS, self.seat.max_tokens or ASSUMED_REPLY_TOKENS)
         dice = random.Random(key)
         reply: dict[str, Any]
