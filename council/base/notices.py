@@ -100,6 +100,7 @@ NoticeCode = Literal[
     "prices_assumed",
     "prices_unknown",
     "worse_than_the_whole",
+    "seat_only_replies",
     "missing_phase",
     "no_policy_shift",
     "too_few_to_compare",

@@ -53,7 +53,9 @@ def debate_in(bootstrap: BootstrapScores, results: Sequence[ArmResult]) -> Debat
             f"({brier_in_words(rule.brier)})"
         )
     finding = finding or "is not shown to help"
-    sentence = f"Debate {finding} here: {figures}, for {last.calls:.1f} calls a question instead of {first.calls:.1f}."
+    calls = f"{last.calls:.1f} calls a question instead of {first.calls:.1f}"
+    run = last.arm.partition(" @ ")[2]
+    sentence = f"Debate {finding} {f'in {run}' if run else 'here'}: {figures}, for {calls}."
     return Debate(finding=finding, sentence=sentence, arms=results, votes=votes, rule=rule)
 
 

@@ -232,6 +232,13 @@ def _usable(subject: Subject, prices: Prices | None, seats: Collection[str], by_
     questions = int(group_numbers(traces).max()) + 1
     if questions < FEWEST_QUESTIONS:
         raise TooFewLabels(f"choosing seats takes {FEWEST_QUESTIONS} questions with a gold, and there are {questions}")
+    moves = [move for trace in traces for move in trace.moves]
+    if repliers := sorted({move.seat for move in moves} - {move.seat for move in moves if move.opens}):
+        message = (
+            f"only openings are read, so {', '.join(repliers):.200} never counts here, but is charged a call; "
+            "`council compare` shows what the replies add"
+        )
+        notices.append(notice_of("seat_only_replies", message, seats=repliers))
     traces, assumed = priced(traces, prices, seats, by_name)
     return _Part(subject, traces, [*notices, *assumed])
 

@@ -82,6 +82,7 @@ def test_the_interval_of_ece_covers_it(gap):
         ({"questions": {"q": {"file": "quiz.jsonl", "size": 9}}}, "line 2: .*only 8"),
         ({"questions": {"q": {"dataset": "mmluu"}}}, "line 2: .*did you mean 'mmlu'"),
         ({"protocols": {"p": {"round": 2}}}, "line 3: .*did you mean 'rounds'"),
+        ({"protocols": {"p": {"name": "challenge", "proposer": "z"}}}, "line 3: .*no seat 'z'"),
         ({"protocols": {"p" * 61: {}}}, "line 3: .*60"),
         ({"protocols": {f"p{n}": {} for n in range(201)}}, "at most 200 conditions"),
         ({"rules": ["pluralty"]}, "line 4: .*did you mean 'plurality'"),

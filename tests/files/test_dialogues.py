@@ -5,7 +5,7 @@ import random
 import pandas as pd
 import pytest
 
-from council import InputError, aggregate, compare, read_traces, report, sample, stress, write_traces
+from council import InputError, aggregate, compare, read_traces, report, sample, select, stress, write_traces
 
 
 def said(seat, answer=None, **more):
@@ -183,3 +183,13 @@ def test_the_other_commands_take_dialogues(write, tmp_path):
     assert '"degraded"' not in page
     sample(path, tmp_path / "sheet.csv", size=5)
     assert "prover" not in (tmp_path / "sheet.csv").read_text()
+
+
+def test_select_says_that_it_cannot_judge_a_seat_that_only_replies(write):
+    notices = select(write("talk.jsonl", examinations(40))).notices
+    assert ["critic"] in [notice.data["seats"] for notice in notices if notice.code == "seat_only_replies"]
+
+
+def test_of_several_runs_the_one_whose_debate_is_judged_is_named(write):
+    runs = [write(f"{name}.jsonl", examinations(20)) for name in ("monday", "tuesday")]
+    assert " in monday: the last vote" in compare(runs, arms=["plurality"]).debate.sentence

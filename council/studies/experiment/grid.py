@@ -101,7 +101,7 @@ class Grid:
             self._require_scorable(name, questions)
         for name, protocol in self.protocols.items():
             with self.source.blaming("protocols", name):
-                make_protocol(protocol.name, **protocol.settings)
+                make_protocol(protocol.name, **protocol.settings).for_seats([seat.name for seat in own.seats])
         for name, adversary in self.adversaries.items():
             with self.source.blaming("adversaries", name):
                 self._require_playable(adversary)
