@@ -75,6 +75,13 @@ def test_three_ways_to_write_rounds_are_one():
     assert [move.opens for move in trace_of(flat).moves] == [True, True, False, False]
 
 
+def test_numbered_rounds_may_be_saved_seat_by_seat():
+    a, b = ([said(seat, answer, round=n) for n, answer in enumerate(["yes", "no"], 9)] for seat in "ab")
+    in_rounds = trace_of([[a[0], b[0]], [a[1], b[1]]])
+    assert [move.round for move in in_rounds.moves] == [0, 0, 1, 1]
+    assert trace_of(a + b).moves == trace_of([a, b]).moves == in_rounds.moves
+
+
 def test_a_round_replies_to_earlier_rounds_unless_its_seats_hear_each_other():
     at_once = [[said("a", "yes"), said("b", "no")], [said("a", "no"), challenge("b")]]
     assert told(trace_of(at_once))[-1] == (1, "b", "challenge", "yes", "a")

@@ -48,7 +48,7 @@ def turns_in(cell: Any, missing: Collection[str]) -> list[Turn]:
     if len(listed) > MOST_TURNS:
         raise ValueError(f"a dialogue may have at most {MOST_TURNS:,} turns, not {len(listed):,}")
     dialogue = _Dialogue()
-    for number, (written, round_written) in enumerate(listed, start=1):
+    for number, (written, round_written) in _by_round(listed):
         try:
             dialogue.add(written, round_written, missing)
         except ValueError as error:
@@ -62,6 +62,15 @@ def _listed(cell: Any) -> Iterator[tuple[Any, int | None]]:
         yield from ((turn, number) for turn in item) if isinstance(item, list) else [(item, None)]
 
 
+def _by_round(listed: Sequence[tuple[Any, int | None]]) -> Sequence[tuple[int, tuple[Any, float | None]]]:
+    """The turns, each after its place in the cell. If all number their own rounds, they are put in that order."""
+    try:
+        own = [(turn, float(part_of(turn, "round"))) for turn, _ in listed]
+    except (TypeError, ValueError, OverflowError):
+        return list(enumerate(listed, start=1))
+    return [(place + 1, own[place]) for place in sorted(range(len(own)), key=lambda place: own[place][1])]
+
+
 class _Dialogue:
     """Puts turns into rounds and finds their targets, in the order in which they were spoken."""
 
@@ -71,7 +80,7 @@ class _Dialogue:
         #: Whether the seats have shown that they hear each other within a written round.
         self._speak_in_turn = False
 
-    def add(self, written: Any, listed_round: int | None, missing: Collection[str]) -> None:
+    def add(self, written: Any, listed_round: float | None, missing: Collection[str]) -> None:
         if not isinstance(written, Mapping):
             raise ValueError(f"a turn is a mapping with a `seat`, and not {written!r:.60}")
         seat, answer, force, target, name, own_round = (_field(written, name) for name in _NAMES)
