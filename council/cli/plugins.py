@@ -1,5 +1,6 @@
 """`--plugin`, which every command takes that may have to know a rule or a protocol by its name."""
 
+import inspect
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -26,7 +27,7 @@ class _Stdout:
     def __getattr__(self, name: str) -> Any:
         from council.base.names import PLUGIN_PREFIX
 
-        callers = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(sys._getframe()))
+        callers = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(inspect.currentframe()))
         return getattr(sys.stderr if any(x.startswith(PLUGIN_PREFIX) for x in callers) else self._stdout, name)
 
 
