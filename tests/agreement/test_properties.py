@@ -48,7 +48,7 @@ def assert_later_commands_agree(path, verdicts, study):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_what_decide_wrote_is_read_alike_by_every_command(provider, tmp_path, kind, seed):
     study = random_study(kind, seed)
     council = Council(**study.settings(provider))
@@ -74,7 +74,7 @@ def test_decide_and_aggregate_reach_the_same_verdicts_from_the_same_answers(prov
 
 
 @pytest.mark.parametrize("kind", VOTED)
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_what_aggregate_wrote_is_read_alike_by_every_command(tmp_path, kind, seed):
     study = random_study(kind, seed)
     rows, settings = study.votes()

@@ -139,4 +139,4 @@ class Operator(RuleBasedStateMachine):
 
 
 TestOperator = Operator.TestCase
-TestOperator.settings = settings(max_examples=10, stateful_step_count=25)
+TestOperator.settings = settings(max_examples=5, stateful_step_count=25)

@@ -148,7 +148,8 @@ def test_edits_never_mix_or_lose_games(grid, paid, provider, write, tmp_path):
 def test_the_users_fit_and_cache_are_neither_read_nor_written(grid, paid, provider, write, tmp_path):
     seats = [provider.seat(name, actor, price=PRICE) for name in "abc"]
     file = write("council.yaml", {"seats": seats, "cache": "cache.db", "protocol": {"rounds": 1}})
-    Council.from_yaml(file).calibrate(tmp_path / "quiz.jsonl")
+    council = Council.from_yaml(file)  # Kept, since collecting it would close its databases, and so change them.
+    council.calibrate(tmp_path / "quiz.jsonl")
     exp = grid(rules=["auto"])
     before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
     assert paid(exp) == 8 * 3

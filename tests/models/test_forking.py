@@ -58,6 +58,7 @@ def test_a_council_works_on_both_sides_of_a_fork(provider, python, cache):
     assert "Traceback" not in ran.err
 
 
+@pytest.mark.slow
 def test_a_local_seat_does_too(python, tmp_path):
     save_checkpoint(tmp_path / "tiny")
     ran = python("-c", SCRIPT, json.dumps({"seats": ["local/./tiny"]}))

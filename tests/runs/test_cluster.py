@@ -72,6 +72,7 @@ def test_a_cluster_keeps_the_limits_and_the_budget_and_survives_a_killed_worker(
     assert on_ray == here
 
 
+@pytest.mark.slow
 def test_an_experiment_on_a_cluster_pays_for_no_call_twice(cluster, provider, write, tmp_path, monkeypatch):
     monkeypatch.setattr(run, "figure_files", lambda result: [])
     seats = [provider.seat(name, honest, price={"input": 100, "output": 0}, concurrency=1) for name in "ab"]
