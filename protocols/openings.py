@@ -27,8 +27,11 @@ def openings(trace: Trace) -> dict[str, str | None]:
 
 def challengers(trace: Trace) -> dict[str, Move]:
     """The seats that only replied to others and gave no answer of their own, each with its last move."""
-    answered = {trace.task.seat_of(move.seat) for move in trace.moves if move.answer is not None}
-    last = {trace.task.seat_of(move.seat): move for move in trace.moves}
+    if trace.rounds == 1:
+        return {}
+    seat_of = trace.task.seat_of
+    answered = {seat_of(move.seat) for move in trace.moves if move.answer is not None}
+    last = {seat_of(move.seat): move for move in trace.moves}
     return {seat: move for seat, move in last.items() if seat not in answered}
 
 

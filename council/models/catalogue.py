@@ -1,9 +1,14 @@
 """What litellm knows of a seat's model: its price, its end date, and the settings that it takes."""
 
+import json
+import os
 import re
+import sys
 from collections.abc import Mapping
 from datetime import date, timedelta
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -40,10 +45,23 @@ def as_uncached(seat: SeatConfig, tokens: int, read: int, written: int) -> float
     return max(worth, 0.0)
 
 
+def _price_list() -> Mapping[str, Any]:
+    """litellm's list of models. Importing it takes seconds, so unless that is done, its file is read instead."""
+    package = find_spec("litellm") if "litellm" not in sys.modules else None
+    if package and package.origin and os.environ.get("LITELLM_LOCAL_MODEL_COST_MAP", "true").lower() == "true":
+        return _read_list(Path(package.origin).with_name("model_prices_and_context_window_backup.json"))
+    return dict(load_litellm().model_cost)
+
+
+@cache
+def _read_list(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes()))
+
+
 @cache
 def listed_price(name: str) -> tuple[float, float] | None:
     """Dollars for a million tokens in and out. For a name that several providers serve, their median."""
-    models = {key.casefold(): entry for key, entry in load_litellm().model_cost.items()}
+    models = {key.casefold(): entry for key, entry in _price_list().items()}
     name = name.casefold()
     short = name.rsplit("/", 1)[-1]
     served = [key for key in models if key.endswith(f"/{short}")]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from council.aggregators.registry import RuleSpec
+from council.aggregators.registry import DEFAULT, RuleSpec
 from council.base.errors import InputError
 from council.base.notices import Notice, notice_of, prefixed
 from council.config.stakes import Stakes
@@ -16,6 +16,8 @@ from council.reports.seat_habits import PairJudge, ScaleUse, pair_judges, scale_
 from council.reports.seat_records import SeatRecord, seat_records
 from council.reports.shown_verdicts import Shown, ShownVerdicts
 from council.reports.verdict_records import VerdictRecords, verdict_records
+from council.studies.advice import YARDSTICKS
+from council.studies.arms import FREE_ARMS
 from council.studies.compare import run_comparison
 from council.studies.metrics import Scores
 from council.studies.prices import Prices
@@ -46,6 +48,11 @@ class Contents:
     scale: ScaleUse | None
     pair_judges: list[PairJudge]
     notices: list[Notice]
+
+
+def _usual_arms(verdicts: ShownVerdicts) -> list[RuleSpec]:
+    """The default rule, that of the verdicts, and what they must beat. The other rules take most of a report's time."""
+    return [name for name in FREE_ARMS if name in (DEFAULT, verdicts.rule.name, "plurality", *YARDSTICKS)]
 
 
 def contents_of(
@@ -79,7 +86,12 @@ def contents_of(
     scores = {}
     if questions >= _FEWEST_TO_COMPARE:
         comparison, bootstrap = run_comparison(
-            {"": subjects}, labels=labels, arms=arms, seed=seed, prices=prices, progress=progress
+            {"": subjects},
+            labels=labels,
+            arms=_usual_arms(verdicts) if arms is None else arms,
+            seed=seed,
+            prices=prices,
+            progress=progress,
         )
         scores = {arm.arm: bootstrap.pooled[arm.arm] for arm in comparison.arms if arm.brier is not None}
         notices += [notice for notice in comparison.notices if notice not in notices]

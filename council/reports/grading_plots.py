@@ -1,94 +1,97 @@
 """The report's plots of rates, their differences, scales and pairs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
-
-from council.display.bidi import isolated
-from council.display.canvas import (
+from council.display.charts import (
     ACCENT,
+    GUIDE,
     INK,
     MUTED,
-    Canvas,
+    Axis,
+    Chart,
+    Mark,
+    Panel,
+    Style,
     as_percent,
+    axis_over,
+    box,
     dodged,
+    estimate_in_row,
     line_styles,
-    name_the_rows,
-    plot_estimate,
+    share_axis,
+    x_values,
+    y_values,
 )
 from council.measurement.results import Measurement, Rate, leading, name_of, ranked
 from council.measurement.wording import main_differences
 from council.reports.seat_habits import PairJudge, ScaleUse
 
+_MOST_LEVELS_NAMED = 11
+_ROOM_FOR_LEVELS = 36
 
-def rates(canvas: Canvas, result: Measurement) -> Figure:
+
+def rates(result: Measurement) -> Chart:
     rows: list[tuple[str, Rate]] = [("All rows", result), *((name_of(x), rate) for x, rate in ranked(result).items())]
-    figure, (axes,) = canvas.panels(1, 0.7 + 0.3 * len(rows))
-    for place, (_, rate) in enumerate(rows):
+    marks = []
+    for row, (_, rate) in enumerate(rows):
         shown = leading(rate)
-        plot_estimate(axes, place, shown.value, shown.interval, ACCENT if shown.interval else MUTED)
-    counted = axes.plot([rate.counted for _, rate in rows], range(len(rows)), "x", color=INK)
-    name_the_rows(axes, [canvas.name(name) for name, _ in rows])
-    axes.set_xlabel(canvas.wrapped(f"{result.title:.60}{', pooled' if result.groups else ''}, with its 95% interval"))
-    if not result.scale:
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-    canvas.legend(figure, counted, ["Verdicts counted"])
-    return figure
+        marks += estimate_in_row(row, shown.value, shown.interval, ACCENT if shown.interval else MUTED)
+    counted = Mark([rate.counted for _, rate in rows], range(len(rows)), Style(INK, marker="x"))
+    marks.append(counted)
+    label = f"{result.title:.60}{', pooled' if result.groups else ''}, with its 95% interval"
+    x = axis_over(x_values(marks), label, "{:zg}".format if result.scale else as_percent)
+    return Chart([Panel(x, [name for name, _ in rows], marks)], {"Verdicts counted": counted.style})
 
 
-def differences(canvas: Canvas, result: Measurement) -> Figure:
+def differences(result: Measurement) -> Chart:
     gaps = main_differences(result)
-    figure, (axes,) = canvas.panels(1, 0.9 + (0.42 if canvas.is_narrow else 0.3) * len(gaps))
-    for place, gap in enumerate(gaps):
+    marks = [_zero_line(len(gaps))]
+    for row, gap in enumerate(gaps):
         is_clear = gap.interval is not None and not gap.interval[0] <= 0 <= gap.interval[1]
-        plot_estimate(axes, place, gap.value, gap.interval, ACCENT if is_clear else MUTED)
-    axes.axvline(0, color=INK, linewidth=0.8)
-    minus = "\n\u2212 " if canvas.is_narrow else " \u2212 "
-    name_the_rows(axes, [minus.join(canvas.name(name_of(x), 0.8) for x in (gap.first, gap.second)) for gap in gaps])
-    axes.set_xlabel(canvas.wrapped("One whose interval crosses zero may be chance"))
-    if not result.scale:
-        axes.xaxis.set_major_formatter(PercentFormatter(1, symbol=" pt"))
-    return figure
+        marks += estimate_in_row(row, gap.value, gap.interval, ACCENT if is_clear else MUTED)
+    label = "One whose interval crosses zero may be chance"
+    x = axis_over(x_values(marks), label, lambda gap: f"{gap:zg}" if result.scale else f"{100 * gap:zg} pt")
+    return Chart([Panel(x, [f"{name_of(gap.first)} \u2212 {name_of(gap.second)}" for gap in gaps], marks)])
 
 
-def scale(canvas: Canvas, use: ScaleUse) -> Figure:
-    figure, panels = canvas.panels(2 if use.gold else 1, 3.2)
-    names = [seat.name for seat in use.seats]
-    styles = line_styles(names)
+def scale(use: ScaleUse) -> Chart:
+    styles = line_styles(seat.name for seat in use.seats)
     values = list(use.values.values())
     room = 0.3 * (values[-1] - values[0]) / (len(values) - 1)
-    lines = []
-    for number, seat in enumerate(use.seats):
-        places = dodged(values, number, len(use.seats), room)
-        lines += panels[0].plot(places, list(seat.shares.values()), **styles[seat.name])
-        if use.gold:
-            given = dodged([use.values[level] for level in seat.meanings], number, len(use.seats), room)
-            panels[1].plot(given, list(seat.meanings.values()), **styles[seat.name])
+    shares = []
+    meanings = [Mark(values, values, GUIDE)]
     if use.gold:
-        lines += panels[0].plot(values, list(use.gold.shares.values()), color=INK, linewidth=2.4, zorder=1.9)
-        names.append(use.gold.name)
-        panels[1].plot(values, values, ":", color=INK, linewidth=0.8)
-        panels[1].set_title("The mean gold where it is given")
-    panels[0].set(title="How often each level is given", ylim=(0, None))
-    as_percent(panels[0], "y")
-    if len(values) <= 11:
-        longest = 44 // len(values)
-        for axes in panels:
-            axes.set_xticks(values, [isolated(level[:longest]) for level in use.values])
-    canvas.legend(figure, lines, names)
-    return figure
+        shares.append(Mark(values, list(use.gold.shares.values()), Style(INK, width=2.4)))
+    for number, seat in enumerate(use.seats):
+        shares.append(Mark(dodged(values, number, len(use.seats), room), list(seat.shares.values()), styles[seat.name]))
+        given = dodged([use.values[level] for level in seat.meanings], number, len(use.seats), room)
+        meanings.append(Mark(given, list(seat.meanings.values()), styles[seat.name]))
+    x = axis_over(x_values(shares))
+    if len(values) <= _MOST_LEVELS_NAMED:
+        x = replace(x, ticks={value: level for level, value in use.values.items()})
+        if max(map(len, use.values)) * len(values) > _ROOM_FOR_LEVELS:
+            key = "; ".join(f"{value:g}: {level}" for level, value in use.values.items())
+            x = replace(x, ticks={value: f"{value:g}" for value in values}, label=key)
+    panels = [Panel(x, axis_over([0, *y_values(shares)], text=as_percent), shares, "How often each level is given")]
+    if use.gold:
+        panels.append(Panel(x, axis_over(values), meanings, "The mean gold where it is given"))
+        styles[use.gold.name] = shares[0].style
+    return Chart(panels, styles)
 
 
-def pairs(canvas: Canvas, judges: Sequence[PairJudge]) -> Figure:
-    figure, (left, right) = canvas.panels(2, 1 + 0.3 * len(judges), sharey=True)
-    places = range(len(judges))
-    left.barh(places, [judge.position_bias for judge in judges], 0.6, color=ACCENT)
-    left.axvline(0, color=INK, linewidth=0.8)
-    left.set(title="Position bias", xlim=(-1, 1))
-    left.set_xticks([-1, 0, 1], ["always\nsecond", "none", "always\nfirst"])
-    right.barh(places, [judge.consistent for judge in judges], 0.6, color=MUTED)
-    right.set(title="The same in both orders", xlim=(0, 1))
-    as_percent(right, "x")
-    name_the_rows(left, [canvas.name(judge.name) for judge in judges])
-    return figure
+def pairs(judges: Sequence[PairJudge]) -> Chart:
+    names = [judge.name for judge in judges]
+    bias = [box(0, judge.position_bias, row - 0.3, row + 0.3, ACCENT) for row, judge in enumerate(judges)]
+    same = [box(0, judge.consistent, row - 0.3, row + 0.3, MUTED) for row, judge in enumerate(judges)]
+    sides = Axis(-1.2, 1.2, {-1: "second", 0: "neither", 1: "first"}, "The place that it prefers")
+    return Chart(
+        [
+            Panel(sides, names, [*bias, _zero_line(len(judges))], "Position bias"),
+            Panel(share_axis(), names, same, "The same in both orders"),
+        ]
+    )
+
+
+def _zero_line(rows: int) -> Mark:
+    return Mark([0, 0], [-0.5, rows - 0.5], Style(INK, width=0.8))

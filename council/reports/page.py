@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 from html import escape
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib import rc_context
-from matplotlib.figure import Figure
 
 from council.aggregators._core.additive import NEGLIGIBLE_WEIGHT
+from council.base.forking import cached_property
 from council.base.notices import Notice
 from council.base.terminal import plain
 from council.display.bidi import isolated
-from council.display.canvas import NARROW, STYLE, WIDE, as_svg
+from council.display.charts import Chart
 from council.display.result import Record, fields_of, frame_of
+from council.display.svg_charts import as_html
 from council.files.keeping import keep_if_changed, mark_as_written
 from council.files.text import AnyPath, replacing
 from council.measurement import wording
@@ -32,6 +32,9 @@ from council.reports.contents import Contents
 from council.reports.deliberations import deliberation, utc_text
 from council.reports.seat_plots import MOST_SEATS_PLOTTED, drift_window
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 logger = logging.getLogger(__name__)
 
 _SCRIPTS = ("elements.js", "detail.js", "browser.js", "tables.js")
@@ -43,23 +46,31 @@ class Report:
 
     Attributes:
         html: The whole page, which needs no other file.
-        figures: Its matplotlib figures, by name: `drift`; `comparison`, `reliability` and `coverage` if rules were
-            compared; `dose_response` if a stress test swept the dose; and `rates`, `differences`, `scale`, `pairs`,
-            `rounds` and `frontier` where they apply.
         notices: The notes at the top of the page, each with a stable code.
     """
 
     html: str = field(repr=False)
-    figures: dict[str, Figure]
+    _charts: dict[str, Chart] = field(repr=False)
     notices: list[Notice] = field(default_factory=list, repr=False)
     _browsed: Sequence[Record] = field(default=(), repr=False)
+
+    @cached_property
+    def figures(self) -> "dict[str, Figure]":
+        """Its charts as matplotlib figures, which are drawn when first asked for.
+
+        They are `drift`; `comparison`, `reliability` and `coverage` if rules were compared; `dose_response` if a stress
+        test swept the dose; and `rates`, `differences`, `scale`, `pairs`, `rounds` and `frontier` where they apply.
+        """
+        from council.display.matplotlib_charts import as_figure
+
+        return {name: as_figure(chart) for name, chart in self._charts.items()}
 
     def to_frame(self) -> Any:
         """The verdicts that can be browsed on the page, as a data frame. It needs pandas, or else polars."""
         return frame_of(self._browsed)
 
     def __str__(self) -> str:
-        lines = [f"A report with the charts {', '.join(self.figures)}. Display it in a notebook, or `save` it."]
+        lines = [f"A report with the charts {', '.join(self._charts)}. Display it in a notebook, or `save` it."]
         return "\n".join([*lines, *(f"warning: {plain(notice.message)}" for notice in self.notices)])
 
     def _repr_html_(self) -> str:
@@ -78,9 +89,6 @@ class Report:
 def build_report(contents: Contents, title: str) -> Report:
     traces = contents.verdicts.traces
     charts = charts_of(contents)
-    with rc_context(STYLE):
-        figures = {name: chart(WIDE) for name, chart in charts.items()}
-        images = {name: (as_svg(figures[name]), as_svg(chart(NARROW))) for name, chart in charts.items()}
     script = '"use strict";\n' + "\n".join(map(_text_of, _SCRIPTS))
     html = (
         _environment()
@@ -97,7 +105,7 @@ def build_report(contents: Contents, title: str) -> Report:
             window=drift_window(len(traces)),
             most_seats_plotted=MOST_SEATS_PLOTTED,
             negligible=NEGLIGIBLE_WEIGHT,
-            images=images,
+            charts=charts,
             rows=list(map(deliberation, contents.browsed)),
             style=_text_of("page.css"),
             script=script,
@@ -108,7 +116,7 @@ def build_report(contents: Contents, title: str) -> Report:
         fields_of(shown.trace, "id gold") | fields_of(shown.verdict, "answer confidence calibrated")
         for shown in contents.browsed
     ]
-    return Report(html, figures, contents.notices, browsed)
+    return Report(html, charts, contents.notices, browsed)
 
 
 def _environment() -> Environment:
@@ -120,6 +128,7 @@ def _environment() -> Environment:
         "signed": _formatter("{:+z.2f}"),
         "dollars": _formatter("${:,.5f}"),
         "utc_text": utc_text,
+        "as_html": as_html,
         "isolated": lambda text: isolated(str(text)),
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

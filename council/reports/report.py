@@ -1,4 +1,4 @@
-"""The public function that makes a report. It stands apart because importing matplotlib is slow."""
+"""The public function that makes a report."""
 
 import os
 from collections.abc import Collection, Iterable, Sequence
@@ -63,7 +63,7 @@ def report(
         rule: The rule that decides the traces that hold no verdict, fitted each time without the question's gold. It
             is a name, a mapping of `name` and settings, or an `Aggregator`.
         labels: How many questions the compared rules are fitted on. By default, 5-fold cross-validation.
-        arms: The rules to compare, each given as `rule` is. By default, every built-in rule that calls no model.
+        arms: The rules to compare, each given as `rule` is. By default `auto`, `rule`, a vote and the best seat.
         seats: The seats to keep. By default, all.
         candidates: The candidates of votes that list none. By default, every answer that a seat gave.
         scale: The levels that the answers are ratings on, from lowest to highest.

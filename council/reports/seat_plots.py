@@ -3,12 +3,24 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from council.aggregators._core.tally import Floats
-from council.display.canvas import ACCENT, BAD, GOOD, MUTED, Canvas, as_percent, dodged, line_styles
+from council.display.charts import (
+    ACCENT,
+    BAD,
+    GOOD,
+    MUTED,
+    Chart,
+    Mark,
+    Panel,
+    Style,
+    as_percent,
+    axis_over,
+    box,
+    dodged,
+    line_styles,
+    y_values,
+)
 from council.reports.debate_records import DebateRecords
 from council.reports.seat_records import SeatRecord
 
@@ -22,53 +34,38 @@ def drift_window(questions: int) -> int:
     return min(questions, max(5, questions // 8))
 
 
-def drift(canvas: Canvas, seats: Sequence[SeatRecord], with_weights: bool) -> Figure:
+def drift(seats: Sequence[SeatRecord], with_weights: bool) -> Chart:
     """A plot of the seats' records over the questions. Each has a strip of its own, so that none hides another."""
     seats = seats[:MOST_SEATS_PLOTTED]
     count = len(seats[0].sides)
     window = drift_window(count)
-    records = {"Sides with the others": [_rolling_mean(seat.sides, window) for seat in seats]}
+    records = {"Sides with the others": [seat.sides for seat in seats]}
     if any(value is not None for seat in seats for value in seat.right):
-        records["Is right"] = [_rolling_mean(seat.right, window) for seat in seats]
-    height = 0.9 + len(seats) * (0.55 if len(seats) <= 5 else 0.34)
-    panel_count = len(records) + 1 if with_weights else len(records)
-    figure, panels = canvas.panels(panel_count, height, columns=(3, 1), sharey=True)
-    for axes, (title, by_seat) in zip(panels, records.items(), strict=False):
-        axes.set_title(title)
-        for place, values in enumerate(by_seat):
-            _strip(axes, place, values, count, zero=0, colour=ACCENT)
+        records["Is right"] = [seat.right for seat in seats]
+    strips = {
+        title: [_strip(row, _rolling_mean(record, window), zero=0, colour=ACCENT) for row, record in enumerate(by_seat)]
+        for title, by_seat in records.items()
+    }
     if with_weights:
-        _weights(panels[-1], seats, count)
-    for axes in panels:
-        axes.set(xlabel="Question, in the file's order", xlim=(0, count), ylim=(len(seats) - 0.5, -0.5))
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
-        axes.grid(visible=False)
-        axes.spines["left"].set_visible(False)
-        axes.tick_params(axis="y", length=0)
-    panels[0].set_yticks(range(len(seats)), [canvas.name(seat.name, 0.8) for seat in seats])
-    return figure
+        weights = np.array([seat.weights for seat in seats], dtype=float)
+        widest = max(float(np.nanmax(np.abs(weights))), 0.1)
+        strips[f"Weight, \u2212{widest:.1f} to +{widest:.1f}"] = [
+            _strip(row, 0.5 + side(own, 0), zero=0.5, colour=colour)
+            for row, own in enumerate(weights / widest / 2)
+            for side, colour in ((np.maximum, GOOD), (np.minimum, BAD))
+        ]
+    tracks = [box(0, count, row - _STRIP / 2, row + _STRIP / 2, MUTED, opacity=0.12) for row in range(len(seats))]
+    x = axis_over([0, count], "Question, in the file's order", least_step=1)
+    names = [seat.name for seat in seats]
+    return Chart([Panel(x, names, [*tracks, *marks], title) for title, marks in strips.items()], columns=3)
 
 
-def _weights(axes: Axes, seats: Sequence[SeatRecord], count: int) -> None:
-    weights = np.array([seat.weights for seat in seats], dtype=float)
-    widest = max(float(np.nanmax(np.abs(weights))), 0.1)
-    axes.set_title(f"Weight, \u2212{widest:.1f} to +{widest:.1f}")
-    for place, row in enumerate(weights / widest / 2):
-        _strip(axes, place, 0.5 + np.maximum(row, 0), count, zero=0.5, colour=GOOD)
-        _strip(axes, place, 0.5 + np.minimum(row, 0), count, zero=0.5, colour=BAD, with_a_track=False)
-
-
-def _strip(
-    axes: Axes, place: int, values: Floats, count: int, zero: float, colour: str, with_a_track: bool = True
-) -> None:
-    """Draw one seat's strip. The `values`, from 0 to 1, are those of the last of `count` questions."""
-    floor = place + _STRIP / 2
-    if with_a_track:
-        axes.axhspan(floor - _STRIP, floor, color=MUTED, alpha=0.12, linewidth=0)
+def _strip(row: int, values: Floats, zero: float, colour: str) -> Mark:
+    """One seat's steps, from a value between 0 and 1 for each question. Where it has none, nothing is drawn."""
     picked = np.unique(np.linspace(0, len(values) - 1, _MOST_POINTS).astype(int))
-    edges = count - len(values) + np.append(picked, len(values))
-    baseline = floor - _STRIP * zero
-    axes.stairs(floor - _STRIP * values[picked], edges, baseline=baseline, fill=True, color=colour, alpha=0.7)
+    edges = np.append(picked, len(values)).repeat(2)
+    heights = np.concatenate([[zero], np.nan_to_num(values[picked], nan=zero).repeat(2), [zero]])
+    return Mark(edges.tolist(), (row + _STRIP * (0.5 - heights)).tolist(), Style(colour, opacity=0.7, is_an_area=True))
 
 
 def _rolling_mean(record: Sequence[bool | None], window: int) -> Floats:
@@ -82,20 +79,12 @@ def _rolling_mean(record: Sequence[bool | None], window: int) -> Floats:
     return np.asarray((sums[ends] - sums[ends - window]) / np.where(counts > 0, counts, np.nan))
 
 
-def rounds(canvas: Canvas, debates: DebateRecords) -> Figure:
-    figure, (axes,) = canvas.panels(1, 2.9)
+def rounds(debates: DebateRecords) -> Chart:
     curves = dict(list(debates.seats_by_round.items())[:MOST_SEATS_PLOTTED])
-    styles = line_styles(list(curves))
+    styles = line_styles(curves, _VERDICT if debates.verdict_by_round else None)
     numbers = range(max(map(len, curves.values())))
-    lines = []
-    names = list(curves)
-    if debates.verdict_by_round:
-        lines += axes.plot(numbers, debates.verdict_by_round, **line_styles([], _VERDICT)[_VERDICT])
-        names.insert(0, _VERDICT)
+    marks = [Mark(numbers, debates.verdict_by_round, styles[_VERDICT])] if debates.verdict_by_round else []
     for number, (seat, shares) in enumerate(curves.items()):
-        lines += axes.plot(dodged(numbers, number, len(curves), room=0.2), shares, **styles[seat])
-    axes.set(xlabel="After round", ylabel="How often right")
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-    as_percent(axes, "y")
-    canvas.legend(figure, lines, names)
-    return figure
+        marks.append(Mark(dodged(numbers, number, len(curves), room=0.2), shares, styles[seat]))
+    x = axis_over([-0.1, numbers[-1] + 0.1], "After round", least_step=1)
+    return Chart([Panel(x, axis_over(y_values(marks), "How often right", as_percent), marks)], styles)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Self
 
-from sklearn.isotonic import IsotonicRegression
-
 from council.aggregators.base import leaders
 from council.studies.metrics import Scores
 
@@ -13,6 +11,8 @@ class Isotonic:
     """A monotone map from confidence to the chance of being right. It never changes an answer."""
 
     def fit(self, posteriors: Sequence[dict[str, float]], golds: Sequence[str]) -> Self:
+        from sklearn.isotonic import IsotonicRegression  # It takes most of a second, and few comparisons need it.
+
         scores = Scores.of(posteriors, golds)
         self._curve = IsotonicRegression(out_of_bounds="clip").fit(scores.confidence, scores.right)
         return self
