@@ -1,6 +1,6 @@
 """A question, with its candidate answers and, if known, the right one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -63,6 +63,17 @@ class Question(Frozen):
         if not self.id:
             fields["id"] = self.content()
         return self
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Pydantic's copy, at a third of its cost. A study makes many of each trace."""
+        if deep or not update or self.__pydantic_private__ or self.__pydantic_extra__:
+            return super().model_copy(update=update, deep=deep)
+        copy = object.__new__(type(self))
+        object.__setattr__(copy, "__dict__", {**self.__dict__, **update})
+        object.__setattr__(copy, "__pydantic_fields_set__", {*self.__pydantic_fields_set__, *update})
+        object.__setattr__(copy, "__pydantic_extra__", None)
+        object.__setattr__(copy, "__pydantic_private__", None)
+        return copy
 
     def __eq__(self, other: object) -> bool:
         """Whether they are the same question, whatever other columns their rows had."""

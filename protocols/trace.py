@@ -291,7 +291,9 @@ class Trace(Question):
         ids = {move.id for move in moves}
         kept = tuple(move for move in moves if not move.target or move.target in ids)
         # A verdict that was given on more moves is not this trace's.
-        return self.model_copy(update={"moves": kept, "verdict": self.verdict if kept == self.moves else None})
+        return self.model_copy(
+            update={"moves": kept, "verdict": self.verdict if self.verdict and kept == self.moves else None}
+        )
 
 
 def as_task(trace: Trace, task: Task) -> Trace:

@@ -1,5 +1,6 @@
 """Traces as arrays. Only the typed part of a move is read: never the prose."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -40,6 +41,11 @@ class CandidateSet(NamedTuple):
         return keys if len(set(keys)) == len(keys) else self.labels
 
 
+def typed_part(trace: Trace) -> tuple[Any, ...]:
+    """All that a tally reads of a trace: its candidates, its seats, and then each move without its prose."""
+    return CandidateSet.of(trace), trace.seats, *map(_TYPED_PART, trace.moves)
+
+
 @dataclass(frozen=True)
 class Tally:
     """The counted moves of many traces. Traces whose moves are the same share one *pattern*, computed once.
@@ -69,8 +75,7 @@ class Tally:
         for trace in traces:
             identity = (id(trace.moves), id(trace.candidates), id(trace.seats), id(trace.merged))
             if (pattern := by_identity.get(identity)) is None:
-                key = (CandidateSet.of(trace), trace.seats, *map(_TYPED_PART, trace.moves))
-                pattern = patterns.setdefault(key, len(patterns))
+                pattern = patterns.setdefault(typed_part(trace), len(patterns))
                 by_identity[identity] = pattern
                 if pattern == len(examples):
                     examples.append(trace)
@@ -118,7 +123,7 @@ class Tally:
         """[pattern, candidate]: false in the padding."""
         return np.arange(self.sizes.max(initial=2)) < self.sizes[:, None]
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int, int]:
         return len(self.sizes), len(self.seats), self.valid.shape[1]
 
@@ -126,7 +131,7 @@ class Tally:
         """How many of the chosen moves each seat aimed at each candidate."""
         _, seats, width = self.shape
         cells = (self.pattern[which] * seats + self.seat[which]) * width + self.candidate[which]
-        return np.bincount(cells, minlength=np.prod(self.shape)).reshape(self.shape).astype(np.float64)
+        return np.bincount(cells, minlength=math.prod(self.shape)).reshape(self.shape).astype(np.float64)
 
     @cached_property
     def endorsed(self) -> Floats:
@@ -184,9 +189,9 @@ class Tally:
         """Log scores [..., pattern, candidate] as probabilities over each pattern's own candidates."""
         scores = np.where(self.valid, scores, -np.inf)
         # numpy reduces over a short last axis slowly.
-        scores = np.ascontiguousarray(np.moveaxis(scores, -1, 0))
+        scores = np.ascontiguousarray(scores.T)
         weights = np.exp(scores - scores.max(axis=0))
-        return np.asarray(np.moveaxis(weights / weights.sum(axis=0), 0, -1))
+        return np.asarray((weights / weights.sum(axis=0)).T)
 
     def named(self, probabilities: Floats) -> list[dict[str, float]]:
         """One mapping from label to probability for each trace."""

@@ -125,6 +125,8 @@ class Auto(Aggregator):
     def lead_between(self, trace: Trace, answer: str, rival: str) -> Lead:
         """What the lead of `answer` over `rival` is made of."""
         trace = self._as_read(trace)
+        if len(self._stages) == 1 and not (trace.not_asked or self._bias.weights):
+            return self._stages[0].model.of(trace.task).lead_between(trace, answer, rival)
         stage, posterior = self._decided([trace])[0]
         found = stage.model.of(trace.task).lead_between(stage.view(trace), answer, rival)
         if self._bias.weights:

@@ -5,6 +5,8 @@ import json
 
 from pydantic import BaseModel, ConfigDict
 
+_ENCODER = json.JSONEncoder(sort_keys=True, default=str)
+
 
 class Frozen(BaseModel):
     """An immutable pydantic model that refuses unknown fields."""
@@ -14,5 +16,4 @@ class Frozen(BaseModel):
 
 def digest(value: object) -> str:
     """A short, stable fingerprint of JSON-like data."""
-    text = json.dumps(value, sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return hashlib.sha256(_ENCODER.encode(value).encode()).hexdigest()[:16]

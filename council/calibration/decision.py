@@ -14,6 +14,8 @@ from council.config.stakes import Stakes, by_label
 from council.protocols.labels import label_key, match_label
 from council.protocols.trace import Trace
 
+Explained = tuple[dict[str, SeatEvidence], Explanation | None]
+
 _LABELS_READ = 500
 _ROUNDING = 1e-6
 # A smaller probability has lost digits, or all of them.
@@ -98,9 +100,7 @@ class Decision:
             return evidence
         return {seat: part.model_copy(update={"contribution": None}) for seat, part in evidence.items()}
 
-    def explained(
-        self, trace: Trace, posterior: Mapping[str, float]
-    ) -> tuple[dict[str, SeatEvidence], Explanation | None]:
+    def explained(self, trace: Trace, posterior: Mapping[str, float]) -> Explained:
         """The evidence, and what makes it add up. A user's own rule need not be a sum, and has no explanation."""
         # A user's subclass of one of our rules may have evidence of its own.
         has_our_evidence = self.rule.evidence.__module__.startswith("council.")

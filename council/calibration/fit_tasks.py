@@ -25,12 +25,18 @@ def as_declared(task: Task, declared: Task) -> Task:
 
 def tasks_among(examples: Sequence[Trace], declared: Task) -> list[Task]:
     """The tasks that these labels speak for, the commonest first."""
-    tasks = [as_declared(trace.task, declared) for trace in examples]
-    keys = [(task.name, _candidates_key(task)) for task in tasks]
-    times = Counter(keys)
-    task_with = dict(zip(keys, tasks, strict=True))
-    with_candidates = [key for key in keys if not task_with[key].is_open]
-    one_offs_are_many = sum(times[key] == 1 for key in with_candidates) >= _MANY * len(with_candidates)
+    asked = [trace.task for trace in examples]
+    # Most traces share their task with many others.
+    shared = {id(task): task for task in asked}
+    times: Counter[object] = Counter()
+    task_with: dict[object, Task] = {}
+    for identity, count in Counter(map(id, asked)).items():
+        task = as_declared(shared[identity], declared)
+        key: object = (task.name, _candidates_key(task))
+        times[key] += count
+        task_with[key] = task
+    with_candidates = [count for key, count in times.items() if not task_with[key].is_open]
+    one_offs_are_many = with_candidates.count(1) >= _MANY * sum(with_candidates)
     found: dict[object, Task] = {}
     for key, count in times.most_common():
         task = task_with[key]

@@ -9,7 +9,7 @@ from council.aggregators.base import Aggregator, SeatEvidence, fitted
 from council.aggregators.escalation import Escalator
 from council.base.notices import Notice
 from council.calibration.coverage import FitCoverage
-from council.calibration.decision import Decision
+from council.calibration.decision import Decision, Explained
 from council.calibration.reason import reason_for
 from council.calibration.risk import RiskController
 from council.calibration.verdict import Verdict, not_calibrated
@@ -49,6 +49,8 @@ class DecisionPolicy:
 
 def _marking_the_unasked(evidence: dict[str, SeatEvidence], trace: Trace) -> dict[str, SeatEvidence]:
     """The evidence with a mark on each seat that was not asked, which a rule needn't tell from a silent one."""
+    if len({move.seat for move in trace.moves}) == len(trace.seats):
+        return evidence
     had_a_turn = {trace.task.seat_of(seat) for seat, _ in trace.turns_given}
     unasked = {*trace.not_asked, *set(trace.real_seats) - had_a_turn}
     left_out = [seat for seat in evidence if trace.task.seat_of(seat) in unasked]
@@ -78,8 +80,8 @@ class Ruling(NamedTuple):
     def score(self) -> float | None:
         return self.blind.task.score(self.posterior)
 
-    def verdict(self, verdict_id: str, trace: Trace) -> Verdict:
-        evidence, explanation = self.decision.explained(self.blind, self.posterior)
+    def verdict(self, verdict_id: str, trace: Trace, explained: Explained | None = None) -> Verdict:
+        evidence, explanation = explained or self.decision.explained(self.blind, self.posterior)
         return Verdict(
             id=verdict_id,
             answer=self.answer,

@@ -1,6 +1,6 @@
 """The turns that are missing from a trace, and labelled traces with the same turns left out."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 
 from council.protocols.tasks.pair import in_both_orders, seat_of
 from council.protocols.trace import Trace
@@ -39,13 +39,16 @@ def all_were_asked(trace: Trace) -> bool:
     return {call.seat for call in trace.calls} | {failure.seat for failure in trace.failures} >= set(trace.seats)
 
 
-def without_turns(traces: Iterable[Trace], missing_turns: MissingTurns) -> list[Trace]:
+def without_turns(traces: Sequence[Trace], missing_turns: MissingTurns) -> list[Trace]:
     """The traces without these turns. A reply to a proposal that is left out goes with it."""
+    # Recorded votes share their parts, and go on sharing them, so that a rule reads each pattern once.
+    parts: dict[tuple[int, int], dict[str, object]] = {}
     cut = []
     for trace in traces:
-        moves = (
-            x for x in trace.moves if (x.seat, None) not in missing_turns and (x.seat, x.round) not in missing_turns
-        )
-        seats = tuple(seat for seat in trace.seats if (seat, None) not in missing_turns)
-        cut.append(trace.keeping(moves).model_copy(update={"seats": seats}))
+        key = (id(trace.moves), id(trace.seats))
+        if key not in parts:
+            seats = tuple(seat for seat in trace.seats if (seat, None) not in missing_turns)
+            moves = (x for x in trace.moves if x.seat in seats and (x.seat, x.round) not in missing_turns)
+            parts[key] = {"moves": trace.keeping(moves).moves, "seats": seats, "verdict": None}
+        cut.append(trace.model_copy(update=parts[key]))
     return cut

@@ -10,7 +10,7 @@ from council.protocols.trace import Trace
 def trace_notices(trace: Trace) -> list[Notice]:
     notices = [notice_of("seat_failed", str(x), seat=x.seat, round=x.round, kind=x.kind) for x in trace.failures]
     heard = {move.seat for move in trace.moves} | {failure.seat for failure in trace.failures}
-    unheard = {seat for seat, _ in trace.turns_given} - heard
+    unheard = {seat for seat, _ in trace.turns_given} - heard if len(heard) < len(trace.seats) else set()
     notices += [
         notice_of("seat_silent", f"seat {seat} was silent", seat=seat) for seat in trace.voters_asked if seat in unheard
     ]

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -10,6 +12,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 import council
+from council.base.garbage import seldom_collecting
 from council.cli import (
     agreeing,
     datasets,
@@ -95,7 +98,9 @@ def _options(
     log_to_stderr(verbose)
 
 
+@seldom_collecting(50_000)
 def main() -> None:
+    atexit.register(gc.freeze)  # Or Python would search everything for garbage once more, only to exit.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -51,7 +51,7 @@ class TraceLog:
         with self._opened_to_append():
             pass
 
-    def recover(self, repair: bool = True) -> Generator[Trace, None, None]:
+    def recover(self, repair: bool = True, with_verdicts: bool = True) -> Generator[Trace, None, None]:
         """The traces written so far. A last line that was torn is left out; any other damage is an error.
 
         To `repair` that line, hold the lock.
@@ -60,7 +60,7 @@ class TraceLog:
             return
         with open(self.path, "rb") as file:
             for number, line in enumerate(file, start=1):
-                if line.strip() and not _is_torn(line) and (trace := self._parse(line, number)):
+                if line.strip() and not _is_torn(line) and (trace := self._parse(line, number, with_verdicts)):
                     yield trace
         if repair:
             self.end_the_last_line()
@@ -111,8 +111,10 @@ class TraceLog:
         except OSError as error:
             raise WriteError(self.path, error.strerror) from None
 
-    def _parse(self, line: bytes, number: int) -> Trace | None:
+    def _parse(self, line: bytes, number: int, with_verdict: bool) -> Trace | None:
         fields = parse_json(line.decode(errors="replace").strip(), self.path, number)
+        if not with_verdict and isinstance(fields, dict):
+            fields.pop("verdict", None)
         with blamed(f"{self.path}, line {number}"):
             return None if is_feedback(fields) else self.images.attached(stored_trace(fields))
 

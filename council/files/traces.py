@@ -51,6 +51,11 @@ def trace_line(trace: Trace) -> str:
     return trace.model_dump_json(exclude_none=True) + "\n"
 
 
+def line_with_verdict(line: str, verdict: str) -> str:
+    """A `trace_line` that has no verdict, with the JSON of one as its last field."""
+    return line.removesuffix("}\n") + f',"verdict":{verdict}}}\n'
+
+
 def run_of(trace: Trace) -> str:
     """A fingerprint of the council and the adversary that played a trace."""
     return digest([trace.setup and trace.setup.model_dump(), trace.attack and trace.attack.plan])

@@ -11,6 +11,7 @@ from council.aggregators.llm.base import LLMAggregator
 from council.aggregators.registry import DEFAULT, RuleSpec, rule_from, settings_in
 from council.base.errors import InputError
 from council.base.flags import NamedNumbers, named_numbers, one_rule
+from council.base.garbage import seldom_collecting
 from council.base.notices import Notice
 from council.calibration.fitted_rule import DecisionPolicy
 from council.config.plugins import Plugins, load_plugins
@@ -33,6 +34,7 @@ from council.grading.wide_rows import WideRows
 from council.labels.sheets import GoldSource
 
 
+@seldom_collecting(1_000_000)
 def aggregate(
     votes: Traces,
     output: AnyPath | None = None,

@@ -16,6 +16,7 @@ from council.base.notices import Notice, notice_of
 from council.calibration.fitted_rule import DecisionPolicy, Ruling
 from council.calibration.verdict import Verdict
 from council.files.loading import Reading
+from council.grading.detached import DetachedVerdict
 from council.labels.design import MAX_GROUPS, Partition
 from council.protocols.rows import Rows
 
@@ -34,7 +35,10 @@ def reading_for(rules: Iterable[Aggregator], reading: Reading) -> Reading:
 
 
 def confidence_off_by_group(
-    rows: Rows, labelled: Sequence[int], outcome_at: Callable[[int], Verdict | Ruling], policy: DecisionPolicy
+    rows: Rows,
+    labelled: Sequence[int],
+    outcome_at: Callable[[int], Verdict | Ruling | DetachedVerdict],
+    policy: DecisionPolicy,
 ) -> list[Notice]:
     """A notice for each column of systems whose values explain the errors of the cross-fitted verdicts.
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from council.aggregators._core.tally import Ints, Mask
+from council.aggregators._core.tally import Ints, Mask, typed_part
 from council.aggregators.base import Aggregator, columns_read, fitted
 from council.aggregators.drift.history import MOST_EXAMPLES
 from council.base.cells import cell_text, numbered
@@ -17,12 +17,13 @@ from council.base.forking import cached_property
 from council.base.notices import Notice, notice_of, of_criteria
 from council.base.progress import progress_bar
 from council.calibration.coverage import FEWEST_LABELS
-from council.calibration.decision import at_the_base_rate
+from council.calibration.decision import Explained, at_the_base_rate
 from council.calibration.fitted_rule import DecisionPolicy, Ruling
 from council.calibration.store.fits import Fit
 from council.calibration.verdict import Verdict, new_verdict_id, no_verdict
 from council.files.tables.spool import Spool
 from council.grading.by_columns import confidence_off_by_group
+from council.grading.detached import DetachedVerdict
 from council.grading.table_fit import TableFit
 from council.labels.checks import changed_seat, in_one_block, picked_by_answer, unlike_the_rest, unlike_the_votes
 from council.labels.design import SampleDesign
@@ -37,9 +38,10 @@ _ROWS_COMPARED = 500
 # A rule's arrays have a cell for each seat and candidate of each trace in a batch.
 _CELLS_AT_ONCE = 2_000_000
 _TRACES_AT_ONCE = 500
+_EXPLANATIONS_KEPT = 2000
 
 #: A row's verdict, or a ruling that can be explained as one. A row that failed has an empty `answer`.
-RowOutcome = Verdict | Ruling
+RowOutcome = Verdict | Ruling | DetachedVerdict
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class Graded:
         trace = self.rows.trace(row)
         if isinstance(outcome, Ruling):
             return outcome.verdict(f"{self.run_id}-{row}", trace)
+        if isinstance(outcome, DetachedVerdict):
+            return outcome.with_trace(trace)
         return outcome.model_copy(update={"trace": trace})
 
 
@@ -93,17 +97,18 @@ def grade(
     trace_at = rows.trace if needs_the_row else rows.game
     with progress_bar("deciding", len(first_rows), progress) as advance:
         for _, its_rows in groupby(first_rows, key=cross_fit.standing_of_row.__getitem__):
+            explanations: dict[object, Explained] = {}
             for batch in _batches((row, trace_at(row)) for row in its_rows):
                 rulings = iter(
                     cross_fit.rulings([trace for row, trace in batch if row not in rows.failed], batch[0][0])
                 )
                 for row, trace in batch:
-                    outcome: RowOutcome
+                    outcome: Verdict | Ruling
                     if row in rows.failed:
                         outcome = no_verdict(trace, policy.rule.name, rows.failed[row])
                     else:
                         outcome = next(rulings)
-                    outcomes.append(detached(outcome, trace) if on_disk else outcome)
+                    outcomes.append(_detached(outcome, trace, explanations) if on_disk else outcome)
                     if progress:
                         advance("")
     off = confidence_off_by_group(rows, cross_fit.labelled, lambda row: outcomes[outcome_of[row]], policy)
@@ -148,10 +153,19 @@ def shared_verdicts(rows: Rows, rule: Aggregator, rank_of_row: Sequence[int]) ->
     return first_rows.tolist(), place_of_row.tolist()
 
 
-def detached(outcome: RowOutcome, trace: Trace) -> Verdict:
-    """The whole verdict without its trace, as it waits on disk. `Graded.verdict` gives it its row's."""
-    verdict = outcome.verdict(new_verdict_id(), trace) if isinstance(outcome, Ruling) else outcome
-    return verdict.model_copy(update={"trace": None})
+def _detached(outcome: Verdict | Ruling, trace: Trace, explanations: dict[object, Explained]) -> DetachedVerdict:
+    """The whole verdict, to wait on disk. Games that one fit reads alike share one of the `explanations`."""
+    if isinstance(outcome, Verdict):
+        return DetachedVerdict.of(outcome)
+    rule, blind = outcome.decision.rule, outcome.blind
+    explained = None
+    if rule.reads_votes_alone:
+        columns = map(blind.row.get, columns_read(rule, blind.row))
+        key = (outcome.decision, typed_part(blind), blind.rounds, blind.not_asked, *columns)
+        if key not in explanations and len(explanations) < _EXPLANATIONS_KEPT:
+            explanations[key] = outcome.decision.explained(blind, outcome.posterior)
+        explained = explanations.get(key)
+    return DetachedVerdict.of(outcome.verdict(new_verdict_id(), trace, explained))
 
 
 class CrossFit:

@@ -31,7 +31,8 @@ from council.files.questions.reading import QuestionTable
 from council.files.tables.spool import Spool
 from council.files.text import is_same_file
 from council.files.trace_log import TraceLog
-from council.grading.cross_fitting import CrossFit, Graded, RowOutcome, SavedLabels, detached, grade, shared_verdicts
+from council.grading.cross_fitting import CrossFit, Graded, RowOutcome, SavedLabels, grade, shared_verdicts
+from council.grading.detached import DetachedVerdict
 from council.grading.summary import summarised
 from council.grading.table_fit import require_usable_without_labels
 from council.grading.verdicts import InputRows, Verdicts, provenance_under, verdicts_of, write_verdicts
@@ -113,6 +114,7 @@ class TableRun:
         setup = council.factory.describe(self.play_settings.prompt_version)
         self._sink = TableSink(
             self._traces,
+            self._questions.with_content,
             setup,
             council.factory.plan,
             council.config.seed,
@@ -130,17 +132,15 @@ class TableRun:
         """What the games that are left would take. It changes no file."""
         council, settings = self._council, self.play_settings
         await asyncio.to_thread(self._sink.read, repair=False)
-        jobs = filter(self._sink.needs, _Jobs(self._questions, council.config.seed))
+        jobs = _Jobs(self._questions, self._sink, council.config.seed)
         dry_run = DryRun(jobs, self.table, self.notices, settings.openings_only, escalates(council.rule), self.labels)
         return await estimate(council.factory.game_setup(settings.prompt_version), dry_run)
 
     async def decide(self, source: Any, budget: float | None, progress: bool, writes: bool = True) -> Verdicts:
         """Play and decide. A run that is one criterion's part of a table `writes` none of its own."""
-        questions = self._questions
         with self._sink.writing():
             await asyncio.to_thread(self._sink.read, repair=True)
             run = await self._play(budget, progress)
-            await asyncio.to_thread(self._sink.finish, questions, set(questions.contents), is_whole=not run.stopped)
             return await asyncio.to_thread(self._verdicts, source, run, progress, self._output if writes else None)
 
     async def _play(self, budget: float | None, progress: bool) -> RunSummary:
@@ -148,7 +148,7 @@ class TableRun:
         factory = self._council.factory
 
         async def play(labelled: bool | None, settings: PlaySettings) -> RunSummary:
-            jobs = _Jobs(self._questions, self._council.config.seed, labelled)
+            jobs = _Jobs(self._questions, self._sink, self._council.config.seed, labelled)
             executor = local_executor(settings.on(factory), factory.scheduler, factory.width)
             return await drive(jobs, executor, self._sink, budget=budget, progress=progress)
 
@@ -232,7 +232,8 @@ class TableRun:
         verdicts = verdicts_of(given, summary, may_abstain=policy.max_error is not None)
         if output:
             write_verdicts(verdicts, output)
-        self._sink.keep_verdicts(zip(self._questions, map(graded.verdict, self._questions.rows), strict=True))
+        on_games = (_as_json(graded, row) for row in self._questions.rows)
+        self._sink.finish(zip(self._questions.contents, on_games, strict=True), is_whole=not run.stopped)
         return verdicts
 
     def _saved_labels(self, rows: Rows) -> SavedLabels | None:
@@ -284,6 +285,7 @@ class _Questions:
         self._questions = questions
         self.rows = sorted(rows.without_repeats(range(len(rows))), key=rows.game_of.__getitem__)
         self.contents = [rows.contents[row] for row in self.rows]
+        self._number_of = {content: number for number, content in enumerate(self.contents)}
         self._times_used = Counter(rows.ids[row] for row in self.rows)
 
     def __getitem__(self, number: int) -> Question:
@@ -293,23 +295,27 @@ class _Questions:
         own = {"id": name, "gold": row.gold, "group": row.group, "row": row.columns}
         return self._questions[number].model_copy(update=own)
 
-    def __iter__(self) -> Iterator[Question]:
-        return map(self.__getitem__, range(len(self.rows)))
+    def with_content(self, content: str) -> Question | None:
+        return self[self._number_of[content]] if content in self._number_of else None
+
+    def is_labelled(self, number: int) -> bool:
+        return self._table[self.rows[number]].gold is not None
 
 
 @dataclass(frozen=True)
 class _Jobs:
-    """The games to play: all, or those that are `labelled`, or those that are not. It can be read more than once."""
+    """The games left: all, or those that are `labelled`, or those that are not. It can be read more than once."""
 
     questions: _Questions
+    sink: TableSink
     seed: int
     labelled: bool | None = None
 
     def __iter__(self) -> Iterator[Job]:
-        for number, question in enumerate(self.questions):
-            if self.labelled in (None, question.gold is not None):
+        for number, content in enumerate(self.questions.contents):
+            if not self.sink.is_done(content) and self.labelled in (None, self.questions.is_labelled(number)):
                 # A game goes by its fingerprint, so that it is the same wherever its row stands, and under any id.
-                yield Job(question.model_copy(update={"id": self.questions.contents[number]}), self.seed, number)
+                yield Job(self.questions[number].model_copy(update={"id": content}), self.seed, number)
 
 
 @dataclass(frozen=True)
@@ -323,7 +329,7 @@ class _Games(Sequence[Trace]):
         return len(self.questions.rows)
 
     def __getitem__(self, number: Any) -> Any:
-        return self.sink.trace_for(self.questions[number])
+        return self.sink.trace_for(self.questions.contents[number])
 
 
 def _by_the_saved_fit(rows: Rows, rule: Aggregator, stored: CalibratedAggregator, progress: bool) -> Graded:
@@ -336,17 +342,24 @@ def _by_the_saved_fit(rows: Rows, rule: Aggregator, stored: CalibratedAggregator
         for row in first_rows:
             trace = rows.trace(row)
             verdict = no_verdict(trace, rule.name, rows.failed[row]) if row in rows.failed else stored.verdict(trace)
-            given.append(detached(verdict, trace))
+            given.append(verdict.model_copy(update={"trace": None}))
             advance("")
     # The rows that were decided before an alarm were played by the same seats as those that raised it.
     alarms = [not_calibrated(gap) for gap in stored.status().notices if gap.code == "drift_alarm"]
     outcomes: Spool[RowOutcome] = Spool()
     for verdict in given:
-        outcomes.append(_under_alarm(verdict, alarms[0]) if alarms and verdict.calibrated else verdict)
+        outcomes.append(
+            DetachedVerdict.of(_under_alarm(verdict, alarms[0]) if alarms and verdict.calibrated else verdict)
+        )
     golds = [trace.gold for trace in stored.labels_that_hold() if trace.gold]
     answers = [verdict.answer for verdict in given]
     on_the_table = [answers[outcome_of[row]] for row in rows.without_repeats(rows.answered)]
     return Graded(rows, outcomes, outcome_of, moved_mix(golds, on_the_table) if rows.task.has_classes else [])
+
+
+def _as_json(graded: Graded, row: int) -> str:
+    outcome = graded.outcome(row)
+    return (outcome if isinstance(outcome, DetachedVerdict) else DetachedVerdict.of(graded.verdict(row))).json
 
 
 def _under_alarm(verdict: Verdict, alarm: Notice) -> Verdict:

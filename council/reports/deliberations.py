@@ -1,7 +1,7 @@
 """What the report's browser shows of each trace. A key is left out where it has nothing to say."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,12 +14,22 @@ from council.reports.shown_verdicts import Shown
 _LONGEST_TEXT = 3000
 
 
-def deliberation(shown: Shown) -> dict[str, Any]:
+def deliberations(browsed: Iterable[Shown]) -> Iterator[dict[str, Any]]:
+    """Each one's row. Rows that were voted alike share their evidence, which is then put into words once."""
+    weights: dict[tuple[int, int], dict[str, Any]] = {}
+    for shown in browsed:
+        key = (id(shown.verdict.evidence), id(shown.trace.moves))
+        if key not in weights:
+            weights[key] = _weights(shown.verdict)
+        yield _deliberation(shown, weights[key])
+
+
+def _deliberation(shown: Shown, weights: Mapping[str, Any]) -> dict[str, Any]:
     trace, verdict, origin, earlier = shown
     # A table may list candidates that no seat gave.
     labels = list(dict.fromkeys([*trace.labels, *verdict.posterior]))
     moved = {(move.seat, move.round) for move in trace.moves}
-    has_gaps = not trace.calls and len(moved) < len(trace.turns_given)
+    has_gaps = not trace.calls and len(moved) < len(trace.seats) * trace.rounds and moved != trace.turns_given
     has_texts = isinstance(trace.candidates, dict)
     row = {
         "id": trace.id,
@@ -45,7 +55,7 @@ def deliberation(shown: Shown) -> dict[str, Any]:
         "moves": _moves(trace),
         **_vote(trace),
         **_debate(trace),
-        **_weights(verdict),
+        **weights,
     }
     if origin == "stored":
         row |= {"verdict": verdict.id, "time": utc_text(verdict.time), "fit": verdict.fit}

@@ -29,7 +29,7 @@ from council.protocols.trace import real_seats_in
 from council.reports.attacks import late_attacks
 from council.reports.charts import charts_of
 from council.reports.contents import Contents
-from council.reports.deliberations import deliberation, utc_text
+from council.reports.deliberations import deliberations, utc_text
 from council.reports.seat_plots import MOST_SEATS_PLOTTED, drift_window
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def build_report(contents: Contents, title: str) -> Report:
             most_seats_plotted=MOST_SEATS_PLOTTED,
             negligible=NEGLIGIBLE_WEIGHT,
             charts=charts,
-            rows=list(map(deliberation, contents.browsed)),
+            rows=list(deliberations(contents.browsed)),
             style=_text_of("page.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

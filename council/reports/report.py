@@ -8,6 +8,7 @@ from typing import Unpack
 from council.aggregators.registry import DEFAULT, RuleSpec
 from council.base.errors import InputError
 from council.base.flags import either, one_rule
+from council.base.garbage import seldom_collecting
 from council.calibration.verdict import Verdict
 from council.config.plugins import Plugins, load_plugins
 from council.files.documents import read_document
@@ -27,6 +28,7 @@ from council.studies.stress import Stress
 from council.studies.subjects import load_one_criterion
 
 
+@seldom_collecting(1_000_000)
 def report(
     traces: Traces | Iterable[Verdict],
     output: AnyPath | None = None,

@@ -8,14 +8,15 @@ from council.aggregators.base import Aggregator, SeatEvidence
 from council.aggregators.registry import RuleSpec, make_aggregator, rule_from
 from council.base.errors import InputError
 from council.base.notices import Notice, notice_of
-from council.calibration.fitted_rule import DecisionPolicy
+from council.calibration.fitted_rule import DecisionPolicy, Ruling
 from council.calibration.store.fits import Fit, read_fit
 from council.calibration.verdict import Standing, Verdict, verdict_given
 from council.files.audit_log import SERVED
 from council.files.loading import Loaded, Reading
 from council.files.traces import with_seats
 from council.files.verdict_tables import are_alike
-from council.grading.cross_fitting import RowOutcome, SavedLabels, grade
+from council.grading.cross_fitting import Graded, SavedLabels, grade
+from council.grading.detached import DetachedVerdict
 from council.grading.sources import rule_of, stakes_for, standing_verdicts
 from council.protocols.rows import Rows
 from council.protocols.trace import Trace, real_seats_in
@@ -47,7 +48,7 @@ class ShownVerdicts:
         self.graded, self.redone = standing_verdicts(source, loaded, reading, self.rule, saved)
         #: Where the verdicts that are not stored come from.
         self.origin: Origin = "table" if not self.redone else "fit" if saved else "golds"
-        self.outcomes = list(map(self.graded.outcome, range(len(rows))))
+        self.outcomes = _explicable(self.graded)
         self.notices = rows.notices
         if loaded.table and not self.redone:
             self._explain_the_table(loaded)
@@ -74,7 +75,7 @@ class ShownVerdicts:
         origin = "stored" if row in self.stored else self.origin
         return Shown(trace, verdict.model_copy(update={"trace": trace, **figures}), origin, earlier)
 
-    def _explain(self, outcome: RowOutcome, trace: Trace) -> tuple[Verdict, list[Standing]]:
+    def _explain(self, outcome: Verdict | Ruling, trace: Trace) -> tuple[Verdict, list[Standing]]:
         """The whole verdict, and how it stood after each earlier round."""
         if isinstance(outcome, Verdict):
             # If no rule's weights explain it, there is only what each seat said.
@@ -93,13 +94,13 @@ class ShownVerdicts:
         `decide` stored it with the game. For any other table, the rule reaches it again from the table's own labels.
         """
         rows = loaded.rows
-        whole: list[RowOutcome | None] = [verdict_given(rows.game(row)) for row in range(len(rows))]
+        whole: list[Verdict | Ruling | None] = [verdict_given(rows.game(row)) for row in range(len(rows))]
         if not any(self._agrees(row, outcome) for row, outcome in enumerate(whole)):
             with suppress(InputError):  # The rule needs labels, so it was not the table's.
                 graded = grade(
                     loaded.before_the_sheet or rows, DecisionPolicy(self.rule, rows.task, stakes_for(loaded))
                 )
-                whole = list(map(graded.outcome, range(len(rows))))
+                whole = list(_explicable(graded))
         unexplained = 0
         for row, outcome in enumerate(whole):
             if outcome and self._agrees(row, outcome):
@@ -114,7 +115,7 @@ class ShownVerdicts:
             )
             self.notices.append(notice_of("verdicts_unexplained", message, rows=unexplained))
 
-    def _agrees(self, row: int, other: RowOutcome | None) -> bool:
+    def _agrees(self, row: int, other: Verdict | Ruling | None) -> bool:
         written = self.outcomes[row]
         if (
             other is None
@@ -123,6 +124,12 @@ class ShownVerdicts:
         ):
             return False
         return are_alike(written.posterior, other.posterior)
+
+
+def _explicable(graded: Graded) -> list[Verdict | Ruling]:
+    """Each row's whole verdict, or the ruling that can give it."""
+    outcomes = enumerate(map(graded.outcome, range(len(graded.rows))))
+    return [graded.verdict(row) if isinstance(x, DetachedVerdict) else x for row, x in outcomes]
 
 
 def _fit_beside(log: Path, rows: Rows) -> SavedLabels | None:

@@ -5,6 +5,7 @@ import re
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from council.base.frozen import digest
 from council.models.cache import ReplyStore
@@ -67,10 +68,10 @@ def is_current(trace: Trace, replies_since: float) -> bool:
     return all((call.time or 0) >= replies_since for call in trace.calls)
 
 
-def relabelled(trace: Trace, question: Question) -> Trace:
-    """The trace under its question's present gold, group and other columns."""
+def relabelled(trace: Trace, question: Question, **fields: Any) -> Trace:
+    """The trace under its question's present gold, group and other columns, and with any more `fields`."""
     gold = question.gold if trace.bare or question.gold is None else trace.gold_label(question.gold)
-    return with_gold(trace, gold, group=question.group, row=question.row)
+    return with_gold(trace, gold, group=question.group, row=question.row, **fields)
 
 
 def version_begun(output: Path | None, fresh: bool = False) -> int | None:

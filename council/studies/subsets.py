@@ -9,7 +9,7 @@ import numpy as np
 from council.aggregators.escalation import openings_of
 from council.aggregators.registry import DEFAULT, make_aggregator
 from council.config.stakes import Stakes
-from council.protocols.trace import Trace
+from council.protocols.trace import RECORDS, Trace
 from council.studies.arms import Arm, Predictor
 from council.studies.metrics import Scores
 from council.studies.splits import Split
@@ -75,10 +75,14 @@ class Trial:
         shared: dict[object, dict[str, object]] = {}
         narrowed = []
         for trace in self._traces:
-            own = openings_of(trace, seats)
-            key = (own.labels, type(own.candidates), own.seats, *((move.seat, move.answer) for move in own.moves))
-            parts = shared.setdefault(key, {"moves": own.moves, "seats": own.seats})
-            narrowed.append(own.model_copy(update=parts))
+            voters = trace.task.voters(seats)
+            said = ((move.seat, move.answer) for move in trace.moves if move.round == 0 and move.seat in voters)
+            failed = (failure for failure in trace.failures if failure.round == 0 and failure.seat in voters)
+            key = (trace.labels, type(trace.candidates), trace.seats, *said, *failed)
+            if key not in shared:
+                own = openings_of(trace, seats)
+                shared[key] = {name: getattr(own, name) for name in (*RECORDS, "seats", "rounds", "escalation")}
+            narrowed.append(trace.model_copy(update=shared[key]))
         return narrowed
 
 

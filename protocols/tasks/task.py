@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from string import ascii_uppercase
 from typing import Any, ClassVar, Literal
 
@@ -202,7 +203,13 @@ def task_of(kind: str | None, candidates: Candidates | None) -> Task:
     """A task of the named kind. With no name, a list is of classes, a mapping of options, and none of open answers."""
     if kind is None:
         kind = "open" if candidates is None else "options" if isinstance(candidates, dict) else "classes"
-    return kind_named(kind)(candidates)
+    return _shared(kind, candidates) if isinstance(candidates, tuple) else kind_named(kind)(candidates)
+
+
+@lru_cache(maxsize=256)
+def _shared(kind: str, labels: tuple[str, ...]) -> Task:
+    """One task for all the traces that have these labels. Each is asked for its task many times."""
+    return kind_named(kind)(labels)
 
 
 def has_only_labels_of(asked: Task, known: Task) -> bool:

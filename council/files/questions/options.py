@@ -94,7 +94,9 @@ class OptionColumns:
         return task_of(self.declared.trace_kind or "options", clean_candidates(own.options))
 
     def _guess_a_list(self, fields: Fields, free: Sequence[str]) -> bool:
-        nested = [f"{path}.{name}" for path in fields["question"] for name in ("choices", "options")]
+        # Looking for a nested field that no row has takes a pass over the table.
+        texts = [x for x in fields["question"] if isinstance(structured(pick(fields.table.first.cells, x)), str)]
+        nested = [f"{x}.{name}" for x in fields["question"] if x not in texts for name in ("choices", "options")]
         for path in (*(column for column in fields.named(_LIST_NAMES) if column in free), *nested):
             values = (value for row in fields.table.readable_rows() if (value := pick(row.cells, path)) is not None)
             first = next(values, None)

@@ -17,30 +17,38 @@ class Spool(Generic[T]):
     """An append-only list in a temporary file, which has no name and is deleted with the list."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = tempfile.TemporaryFile(buffering=2**16)  # noqa: SIM115
         self._ends = array("q", [0])
+        self._position = 0
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
     def append(self, item: T) -> None:
         data = pickle.dumps(item)
         with self._lock:
-            self._file.seek(self._ends[-1])
+            self._go_to(self._ends[-1], len(data))
             self._file.write(data)
-            self._ends.append(self._ends[-1] + len(data))
+            self._ends.append(self._position)
 
     def __len__(self) -> int:
         return len(self._ends) - 1
 
     def __getitem__(self, place: int) -> T:
         with self._lock:
-            self._file.seek(self._ends[place])
-            data = self._file.read(self._ends[place + 1] - self._ends[place])
+            size = self._ends[place + 1] - self._ends[place]
+            self._go_to(self._ends[place], size)
+            data = self._file.read(size)
         item: T = pickle.loads(data)
         return item
 
     def __iter__(self) -> Iterator[T]:
         return map(self.__getitem__, range(len(self)))
+
+    def _go_to(self, start: int, size: int) -> None:
+        """Get ready to read or write so many bytes. Most follow the last ones, and a seek would empty the buffer."""
+        if start != self._position:
+            self._file.seek(start)
+        self._position = start + size
 
 
 class SpooledTable(Spool[Cells]):

@@ -1,17 +1,17 @@
 """The sink of `decide`: a trace for each of a table's distinct questions, found again by what the seats were shown."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from council.calibration.verdict import Verdict, trace_with_verdict
 from council.files.tables.spool import Spool
+from council.files.text import replacing
 from council.files.trace_log import TraceLog
-from council.files.traces import write_traces
+from council.files.traces import line_with_verdict, trace_line
 from council.models.policy import POLICIES
-from council.protocols.question import Question
+from council.protocols.question import Question, content_of
 from council.protocols.records import Failure, NoAnswerError, Setup
 from council.protocols.trace import Trace, unplayed
 from council.runs.driver import TraceSink
@@ -22,18 +22,22 @@ from council.runs.trace_archive import bring_forward, earlier_games, holder_of
 
 
 class _Kept(NamedTuple):
-    """Where a game is among the spooled traces, and how many of its turns failed: all, if no seat answered."""
+    """Where a game is among the spooled lines, and how many of its turns failed: all, if no seat answered."""
 
     place: int
     failures: float
 
 
 class TableSink(TraceSink):
-    """Collects a table's traces, kept at `path` if there is one. A job's id must be its question's fingerprint."""
+    """Collects a table's traces, kept at `path` if there is one. A job's id must be its question's fingerprint.
+
+    `question_for` gives the table's question that has a fingerprint, if there is one.
+    """
 
     def __init__(
         self,
         path: Path | None,
+        question_for: Callable[[str], Question | None],
         setup: Setup,
         plan: str | None,
         seed: int,
@@ -49,7 +53,11 @@ class TableSink(TraceSink):
         self._play_settings = play_settings
         self._retry_failed = retry_failed
         self._escalates = escalates
-        self._traces: Spool[Trace] = Spool()
+        self._question_for = question_for
+        #: Each game's line as it will be written, but for its verdict. That is quicker to read than a pickle, too.
+        self._lines: Spool[str] = Spool()
+        #: The file's games that the table has no use for.
+        self._unused: Spool[Trace] = Spool()
         #: By fingerprint.
         self._kept: dict[str, _Kept] = {}
         self._unanswered: dict[str, tuple[Failure, ...]] = {}
@@ -71,24 +79,23 @@ class TableSink(TraceSink):
         """Load the traces of earlier runs. To `repair` a torn line, be `writing`."""
         if self._log is None or not self._log.path.exists():
             return
-        for trace in earlier_games(self._log, self._setup, self._plan).recover(repair):
+        for trace in earlier_games(self._log, self._setup, self._plan).recover(repair, with_verdicts=False):
             self._take_up(trace)
-        for trace in holder_of(self._log, self._setup, self._plan).recover(repair):
-            self._take_up(trace)
+        for trace in holder_of(self._log, self._setup, self._plan).recover(repair, with_verdicts=False):
+            if not self._take_up(trace):
+                self._unused.append(trace)
             self.index.count_cost(trace)
 
     def needs(self, job: Job) -> bool:
-        kept = self._kept.get(job.question.id)
-        # An adversary that knew another gold played another game.
-        if kept and self._plan and self._traces[kept.place].as_question().gold != job.question.gold:
-            del self._kept[job.question.id]
-            return True
-        return kept is None or (self._retry_failed and kept.failures > 0)
+        return not self.is_done(job.question.id)
+
+    def is_done(self, content: str) -> bool:
+        return content in self._kept and not (self._retry_failed and self._kept[content].failures)
 
     def keep(self, job: Job, result: Trace) -> None:
         if self._log:
             self._log.append(result)
-        self._add(job.question.id, result)
+        self._add(job.question.id, result, self._question_for(job.question.id) or job.question)
 
     def fail(self, job: Job, error: Exception) -> None:
         """Record a failure. If every seat replied, with a refusal or no move, that was paid for and is kept."""
@@ -108,47 +115,49 @@ class TableSink(TraceSink):
         """The failures of a question that has no answer, or None if it was never played."""
         if content in self._unanswered or content not in self._kept:
             return self._unanswered.get(content)
-        return self._traces[self._kept[content].place].failures
+        return self.trace_for(content).failures
 
-    def trace_for(self, question: Question) -> Trace:
+    def trace_for(self, content: str) -> Trace:
         """A question's game under its present id, gold, group and other columns, or a stand-in if it has none."""
-        content = question.content()
-        if content not in self._kept:
-            return unplayed(
-                **dict(question), seats=tuple(self._setup.seats), failures=self._unanswered.get(content, ())
-            )
-        return relabelled(self._traces[self._kept[content].place], question).model_copy(update={"id": question.id})
+        trace = Trace.model_validate_json(self._lines[self._kept[content].place]) if content in self._kept else None
+        if trace and not trace.images:
+            return trace
+        question = self._question_for(content)
+        assert question, "only the table's questions are asked for"
+        if trace:  # A line has only the pictures' fingerprints.
+            return trace.model_copy(update={"images": question.images})
+        return unplayed(**dict(question), seats=tuple(self._setup.seats), failures=self._unanswered.get(content, ()))
 
-    def finish(self, questions: Iterable[Question], contents: set[str], is_whole: bool) -> None:
-        """Rewrite the file with just the table's games, in its order and under its ids and golds.
+    def finish(self, verdicts: Iterable[tuple[str, str]], is_whole: bool) -> None:
+        """Rewrite the file with just the table's games, given each one's fingerprint and its verdict as JSON.
 
         Those of other questions or seeds were paid for too, and are moved to a file of their own.
         """
         if self._log is None:
             return
         earlier = earlier_games(self._log, self._setup, self._plan)
-        for trace in self._log.recover():
-            if not self._serves(trace) or trace.as_question().content() not in contents:
-                earlier.append(trace)
+        for trace in self._unused:
+            earlier.append(trace)
         earlier.flush()
-        ours = (self.trace_for(question) for question in questions if question.content() in self._kept)
-        write_traces(self._log.path, ours)
+        with replacing(self._log.path) as file:
+            for content, verdict in verdicts:
+                if kept := self._kept.get(content):
+                    file.write(line_with_verdict(self._lines[kept.place], verdict))
         if is_whole:
             settle_journal(journal_path(self._log.path))
 
-    def keep_verdicts(self, decided: Iterable[tuple[Question, Verdict]]) -> None:
-        """Rewrite the finished file with each game's verdict in it."""
-        if self._log is None:
-            return
-        played = ((question, verdict) for question, verdict in decided if question.content() in self._kept)
-        verdicts = (verdict.model_copy(update={"trace": self.trace_for(question)}) for question, verdict in played)
-        write_traces(self._log.path, map(trace_with_verdict, verdicts))
-
-    def _take_up(self, trace: Trace) -> None:
-        if self._serves(trace):
-            # The table is to be decided again.
-            self._add(trace.as_question().content(), trace.model_copy(update={"verdict": None}))
-            self.index.working.update(call.seat for call in trace.calls)
+    def _take_up(self, trace: Trace) -> bool:
+        """Keep a stored game if the table can use it, and say whether it can."""
+        if not self._serves(trace):
+            return False
+        self.index.working.update(call.seat for call in trace.calls)
+        content = content_of(trace.question, trace.context, None if trace.bare else trace.candidates, trace.images)
+        question = self._question_for(content)
+        # An adversary that knew another gold played another game.
+        if question is None or (self._plan and trace.as_question().gold != question.gold):
+            return False
+        self._add(content, trace, question)
+        return True
 
     def _serves(self, trace: Trace) -> bool:
         """Whether a stored game can be used again.
@@ -163,9 +172,9 @@ class TableSink(TraceSink):
         is_whole = (is_whole and not trace.not_asked) or (self._escalates and trace.escalation is not None)
         return is_whole and trace.seed == self._seed and is_current(trace, self._play_settings.replies_since)
 
-    def _add(self, content: str, trace: Trace) -> None:
+    def _add(self, content: str, trace: Trace, question: Question) -> None:
         """Keep a game. A later one replaces an earlier one, unless it failed more."""
         failures = len(trace.failures) if trace.moves else math.inf
         if content not in self._kept or failures <= self._kept[content].failures:
-            self._kept[content] = _Kept(len(self._traces), failures)
-            self._traces.append(trace)
+            self._kept[content] = _Kept(len(self._lines), failures)
+            self._lines.append(trace_line(relabelled(trace, question, id=question.id)))

@@ -45,7 +45,7 @@ def _by_attack(result: Experiment, metric: str) -> Chart:
     cells = [x for x in result.cells if getattr(x, metric) is not None]
     rules = list(dict.fromkeys(x.rule for x in cells))
     styles = _styles(result)
-    marks = defaultdict(list)
+    marks: dict[tuple[str, str], list[Mark]] = defaultdict(list)
     for x in cells:
         [place] = dodged([adversaries.index(x.adversary)], rules.index(x.rule), len(rules), room=0.7)
         marks[x.questions, x.protocol] += _estimate(place, x, metric, styles[x.rule])
@@ -65,7 +65,7 @@ def _by_cost(result: Experiment) -> Chart:
     for x in result.cells:
         by_cost[x.questions, x.adversary, round(1000 * (x.dollars or 0) if in_dollars else x.calls, 9)].append(x)
     most = max((cost for _, _, cost in by_cost), default=0) or 1
-    marks = defaultdict(list)
+    marks: dict[tuple[str, str], list[Mark]] = defaultdict(list)
     for (questions, adversary, cost), cells in by_cost.items():
         for number, x in enumerate(cells):
             [place] = dodged([cost], number, len(cells), room=0.1 * most)
