@@ -15,7 +15,7 @@ BAD = "#c23b33"
 _COLOURS = ("#e0702f", "#1fa383", "#a865d1", "#c29a12", "#dc5a8c", "#3fa4d6", "#8a93a1", "#7fa330", "#b0764f")
 _MARKERS = "osD^v<>p"
 _DASHES = ((4, 2), (1.2, 1.6), (7, 2, 1.2, 2), (2.5, 3.5))
-_MOST_STEPS = 5
+_MOST_STEPS = 6
 
 
 @dataclass(frozen=True)

@@ -54,13 +54,17 @@ class Report:
     notices: list[Notice] = field(default_factory=list, repr=False)
     _browsed: Sequence[Record] = field(default=(), repr=False)
 
-    @cached_property
+    @property
     def figures(self) -> "dict[str, Figure]":
         """Its charts as matplotlib figures, which are drawn when first asked for.
 
         They are `drift`; `comparison`, `reliability` and `coverage` if rules were compared; `dose_response` if a stress
         test swept the dose; and `rates`, `differences`, `scale`, `pairs`, `rounds` and `frontier` where they apply.
         """
+        return self._figures
+
+    @cached_property
+    def _figures(self) -> "dict[str, Figure]":
         from council.display.matplotlib_charts import as_figure
 
         return {name: as_figure(chart) for name, chart in self._charts.items()}
