@@ -45,6 +45,8 @@ class Call(Frozen):
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cost: float | None = None
+    #: What more it would have cost without the provider's prompt cache. Writing to that may cost more than it saves.
+    saved_by_prompt_cache: float = Field(0.0, exclude_if=lambda dollars: not dollars)
     latency: float = 0.0
     attempts: int = 1
     notes: tuple[str, ...] = ()
@@ -118,6 +120,10 @@ class Usage(Frozen):
             cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
 
+    def times(self, scale: float) -> "Usage":
+        counts = {name: round(count * scale) for name, count in self.model_dump(exclude={"cost"}).items()}
+        return Usage.model_validate(counts | {"cost": self.cost and self.cost * scale})
+
     @classmethod
     def of(cls, calls: Iterable[Call], as_if_uncached: bool = False) -> Self:
         calls = list(calls)
@@ -137,9 +143,7 @@ class MeanUsage(Usage):
 
     @classmethod
     def among(cls, usages: Sequence[Usage]) -> Self:
-        total = sum(usages, Usage())
-        counts = {name: round(count / len(usages)) for name, count in total.model_dump(exclude={"cost"}).items()}
-        return cls.model_validate(counts | {"cost": total.cost and total.cost / len(usages)})
+        return cls(**dict(sum(usages, Usage()).times(1 / len(usages))))
 
 
 class Attack(Frozen):

@@ -35,6 +35,8 @@ from council.protocols.text import encodable
 
 LOCAL = "local/"
 MAX_SEATS = 100
+#: Seconds. OpenAI and Google both say that a call at the tier `flex` may take a quarter of an hour.
+FLEX_TIMEOUT = 900
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -47,10 +49,11 @@ RelativePath = Annotated[Path, AfterValidator(_beside_config)]
 
 
 class Price(Section):
-    """A model's price, in dollars for a million tokens."""
+    """A model's price, in dollars for a million tokens, at the seat's own `service_tier`."""
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
+    cached_input: float | None = Field(None, ge=0)
 
 
 class AccountConfig(Section):
@@ -69,6 +72,7 @@ class SeatConfig(Section):
     api_base: str | None = None
     api_key_env: str | None = None
     api_version: Label | None = None
+    service_tier: Literal["flex", "priority"] | None = None
     timeout: float = Field(120, gt=0)
     retries: int = Field(3, ge=0, le=20)
     concurrency: int = Field(16, ge=1, le=4096)
@@ -88,6 +92,8 @@ class SeatConfig(Section):
 
     @classmethod
     def expand(cls, value: Any) -> Any:
+        if isinstance(value, dict) and value.get("service_tier") == "flex":
+            return {"timeout": FLEX_TIMEOUT} | value
         return {"model": value} if isinstance(value, str) else value
 
     @field_validator("api_key_env")
@@ -105,7 +111,9 @@ class SeatConfig(Section):
         return value
 
     @model_validator(mode="after")
-    def _scores_only_in_process(self) -> Self:
+    def _suits_where_it_runs(self) -> Self:
+        if self.service_tier and self.is_local:
+            raise ValueError("a local/ model has no `service_tier`")
         if self.mode == "score" and not self.is_local:
             raise ValueError("`mode: score` needs a local/ model")
         return self

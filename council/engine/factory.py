@@ -237,6 +237,9 @@ class GameFactory:
             gateway = (
                 LocalGateway(seat, self._source.folder) if seat.is_local else Gateway(seat, self._chosen_temperature)
             )
+            if seat.service_tier:
+                with self._source.blaming(*self._place(seat), "service_tier"):
+                    gateway.require_its_tier()
             self._clients[key] = Client(gateway, self.scheduler)
         return self._clients[key]
 

@@ -104,17 +104,20 @@ class Client:
             return await self._attempt(request, key, without, probing, 1)
         except CallFailed as failure:
             first_failure = failure
-        retried: set[str] = set()
+        retried: list[str] = []
 
         def should_retry(state: RetryCallState) -> bool:
             failure = _failure(state)
-            if failure is None or state.attempt_number > self.seat.retries or probing:
+            if failure is None or probing:
                 return False
+            if failure.kind == "rate_limit" and self.seat.service_tier == "flex":
+                # Spare capacity comes and goes, and a refused call is not billed.
+                return (state.seconds_since_start or 0) + (failure.retry_after or 0) < self.seat.timeout
             retry = failure.policy.retry
             if retry is Retry.NEVER or (retry is Retry.ONCE and failure.kind in retried):
                 return False
-            retried.add(failure.kind)
-            return (failure.retry_after or 0) <= LONGEST_WAIT
+            retried.append(failure.kind)
+            return len(retried) <= self.seat.retries and (failure.retry_after or 0) <= LONGEST_WAIT
 
         async for attempt in AsyncRetrying(retry=should_retry, wait=_wait, reraise=True):
             with attempt:

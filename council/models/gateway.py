@@ -5,15 +5,17 @@ import math
 import os
 import time
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
+from council.base.errors import InputError
 from council.config.schema import SeatConfig
-from council.models.catalogue import as_uncached, listing, wants_a_temperature
+from council.models.catalogue import NAMED_BY_USERS, as_uncached, listing, rates, wants_a_temperature, why_no_tier
 from council.models.failures import translate
 from council.models.isolation import isolated, load_litellm
 from council.models.messages import with_parts, without_images, without_system_role
-from council.models.prompt_cache import ANTHROPICS_MARK, CacheRules
-from council.models.refused_settings import CACHE_MARKS, OLD_TOKEN_LIMIT, SCHEMA, SYSTEM_ROLE
+from council.models.prompt_cache import CacheRules
+from council.models.refused_settings import CACHE_MARKS, JSON_MODE, OLD_TOKEN_LIMIT, SCHEMA, SYSTEM_ROLE
 from council.models.request import CallFailed, Request
 from council.models.responses import cached_tokens, flaw_in, text_of
 from council.models.secrets import Redactor
@@ -24,8 +26,6 @@ from council.protocols.records import Call
 # Sent to a seat's own server in place of a key, so that litellm doesn't reach for the provider's key.
 _NO_KEY = "no-key"
 _MAX_MESSAGE = 400
-# Their models' names are the user's own, so litellm can't tell which of them reason.
-_NAMED_BY_USERS = ("azure", "openai", "hosted_vllm", "litellm_proxy")
 
 
 def _advice(failure: CallFailed) -> str:
@@ -73,7 +73,10 @@ class Gateway:
         except Exception as error:  # litellm's errors have no common base.
             failure = translate(error)
             message = self._recordable(without_images(str(failure), request))[:_MAX_MESSAGE] + _advice(failure)
-            raise CallFailed(failure.kind, message, failure.retry_after, code=failure.code) from None
+            # Where OpenAI says 429 for a lack of spare capacity, Google says 503. The provider is up all the same.
+            is_busy = self.seat.service_tier == "flex" and getattr(error, "status_code", None) == 503
+            kind = "rate_limit" if is_busy else failure.kind
+            raise CallFailed(kind, message, failure.retry_after, code=failure.code, status=failure.status) from None
         call = self._recorded(response, request, time.perf_counter() - started)
         if flaw := flaw_in(response, self.seat.model):
             kind, message = flaw
@@ -84,8 +87,20 @@ class Gateway:
 
     def settings(self, request: Request) -> frozenset[str]:
         """The names of the settings that would be sent."""
-        marks = [CACHE_MARKS] if self.cache_rules.serves(request) else []
-        return frozenset({*self._as_sent(request, ()), SYSTEM_ROLE, *marks})
+        sent = self._as_sent(request, ())
+        marks = [CACHE_MARKS] if self.cache_rules.marks(request) else []
+        formats = [SCHEMA, JSON_MODE] if "response_format" in sent else []
+        return frozenset({*sent, SYSTEM_ROLE, *marks, *formats})
+
+    def require_its_tier(self) -> None:
+        """Raise `InputError` if the seat's provider or model has no such tier. It needs no key, and makes no call."""
+        try:
+            with isolated(own_server=True):
+                why = self.seat.service_tier and why_no_tier(self.seat, *self._route())
+        except CallFailed as failure:
+            why = str(failure)
+        if why:
+            raise InputError(f"seat {self.seat.name}: {why}")
 
     def why_not_shown(self, links: Collection[str]) -> str | None:
         """Why the model can't be shown images, of which some are only `links`, or None if it can. May block.
@@ -106,10 +121,10 @@ class Gateway:
         """Whether the user should be told that a call was made without this setting."""
         if setting == "temperature":
             return self._temperature_was_chosen(request)
-        return setting != OLD_TOKEN_LIMIT
+        return setting not in (OLD_TOKEN_LIMIT, JSON_MODE)
 
     def arguments(self, request: Request) -> dict[str, Any]:
-        """The arguments that define a call, and so its stored reply. They hold no key and no address."""
+        """The arguments that define a call, and so its stored reply. They hold no key, address or tier."""
         seat = self.seat
         arguments: dict[str, Any] = {
             "model": seat.model,
@@ -121,19 +136,13 @@ class Gateway:
         }
         if request.schema and seat.structured:
             schema = {"name": "reply", "strict": True, "schema": request.schema}
-            arguments[SCHEMA] = {"type": "json_schema", "json_schema": schema}
+            arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
         return {key: value for key, value in arguments.items() if value is not None}
 
     def price(self, prompt_tokens: float, completion_tokens: int) -> float | None:
-        """Dollars for so many tokens, or None if neither the seat nor litellm knows a price."""
-        if price := self.seat.price:
-            return (prompt_tokens * price.input + completion_tokens * price.output) / 1e6
-        listed = listing(self.seat)
-        if "input_cost_per_token" not in listed:
-            return None
-        return float(
-            prompt_tokens * listed["input_cost_per_token"] + completion_tokens * listed.get("output_cost_per_token", 0)
-        )
+        """Dollars for so many tokens at the seat's tier, or None if neither the seat nor litellm knows a price."""
+        rate = rates(self.seat, self.seat.service_tier)
+        return None if rate is None else prompt_tokens * rate[0] + completion_tokens * rate[1]
 
     def _as_sent(self, request: Request, without: Collection[str]) -> dict[str, Any]:
         """The arguments in the form that this provider needs."""
@@ -141,29 +150,27 @@ class Gateway:
         arguments = {key: value for key, value in self.arguments(request).items() if key not in without}
         if not (self._wants_a_temperature or request.insists_on_temperature or self._temperature_was_chosen(request)):
             arguments.pop("temperature", None)
+        if SCHEMA in without and arguments.pop("response_format", None) and JSON_MODE not in without:
+            arguments["response_format"] = {"type": "json_object"}
         if SYSTEM_ROLE in without:
             request = without_system_role(request)
-        is_marked = self.cache_rules.serves(request) and CACHE_MARKS not in without
-        mark = self.cache_rules.mark if is_marked else {}
-        arguments["messages"] = with_parts(request, mark)
-        if is_marked and (body := self.cache_rules.body(request)):
+        cache = self.cache_rules
+        is_marked = cache.marks(request) and CACHE_MARKS not in without
+        if not cache.serves(request):
+            request = replace(request, shared=0)
+        arguments["messages"] = with_parts(request, cache.mark if is_marked else {})
+        if is_marked and (body := cache.body(request)):
             arguments["extra_body"] = body | arguments.get("extra_body", {})
         if OLD_TOKEN_LIMIT in without:
             arguments["max_completion_tokens"] = seat.max_tokens
-        if "reasoning_effort" in arguments and self._provider in _NAMED_BY_USERS:
-            arguments["allowed_openai_params"] = ["reasoning_effort"]
+        if seat.service_tier:
+            arguments["service_tier"] = seat.service_tier
+        chosen = [name for name in ("reasoning_effort", "service_tier") if name in arguments]
+        if chosen and self._provider in NAMED_BY_USERS:
+            arguments["allowed_openai_params"] = chosen
         if seat.context_window and self._provider in ("ollama", "ollama_chat"):
             # Ollama otherwise cuts a prompt to its own default window, and doesn't say so.
             arguments["num_ctx"] = seat.context_window
-        if (
-            self._provider == "anthropic"
-            and arguments["messages"][0]["role"] == "system"
-            and not mark
-            and CACHE_MARKS not in without
-        ):
-            # Others cache a constant prefix by themselves. Anthropic does so only where it is marked.
-            system, *rest = arguments["messages"]
-            arguments["messages"] = [system | ANTHROPICS_MARK, *rest]
         return arguments
 
     def _temperature(self, request: Request) -> float | None:
@@ -189,6 +196,9 @@ class Gateway:
         served_by = None
         if response.model and not self.seat.is_local:
             served_by = self._recordable(str(response.model))[:200]
+        tier = getattr(response, "service_tier", None) or self.seat.service_tier
+        billed_tokens = as_uncached(self.seat, prompt_tokens, *cached_tokens(response))
+        rate = rates(self.seat, tier) if billed_tokens != prompt_tokens else None
         return Call(
             seat=self.seat.name,
             model=self.seat.model,
@@ -199,22 +209,28 @@ class Gateway:
             served_by=served_by,
             prompt_tokens=prompt_tokens,
             completion_tokens=completion_tokens,
-            cost=self._cost(response, prompt_tokens, completion_tokens),
+            cost=self._cost(response, tier, billed_tokens, completion_tokens),
+            saved_by_prompt_cache=(prompt_tokens - billed_tokens) * rate[0] if rate else 0.0,
             time=time.time(),
             latency=round(seconds, 4),
         )
 
-    def _cost(self, response: Any, prompt_tokens: int, completion_tokens: int) -> float | None:
-        listed = self.price(as_uncached(self.seat, prompt_tokens, *cached_tokens(response)), completion_tokens)
+    def _cost(self, response: Any, tier: str | None, prompt_tokens: float, completion_tokens: int) -> float | None:
+        seat = self.seat
         # OpenRouter says what it billed, which for a free model is really nothing.
         billed = getattr(getattr(response, "usage", None), "cost", None)
-        if self.reports_cost and not self.seat.price and isinstance(billed, int | float) and 0 <= billed < math.inf:
+        if self.reports_cost and not seat.price and isinstance(billed, int | float) and 0 <= billed < math.inf:
             return float(billed)
         if prompt_tokens + completion_tokens == 0 and self.price(1, 1):
             return None  # The server reported no usage.
-        if self.seat.price:
+        if seat.is_local:
+            return self.price(prompt_tokens, completion_tokens)
+        rate = rates(seat, tier)
+        listed = None if rate is None else prompt_tokens * rate[0] + completion_tokens * rate[1]
+        # litellm would price a model on the user's own server as its maker does.
+        if seat.price or not (rate or listing(seat, str(response.model)) or self._provider == "litellm_proxy"):
             return listed
-        # litellm's own figure knows about cached tokens and tiers, but says 0 for some models it has no price for.
+        # Its own figure knows about long prompts and regions, but says 0 for some models it has no price for.
         reported: float | None = response._hidden_params.get("response_cost")
         return reported or listed
 

@@ -6,7 +6,7 @@ and only there, reading one gives its default. The host's own calls see the host
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
@@ -15,6 +15,7 @@ from importlib import import_module
 from typing import Any
 
 from council.models.loop import close_at_exit
+from council.models.responses import restore_refusal
 
 _DEFAULTS: dict[str, Any] = {
     # These would hide a call from our limits and our cache, or make more than we count.
@@ -58,6 +59,8 @@ def load_litellm() -> Any:
     # cloudpickle knows only the plain class of modules, and Ray and Dask pickle with it.
     pickled_by_name = {"__reduce__": lambda module: (import_module, ("litellm",))}
     litellm.__class__ = type("module", (type(litellm),), settings | pickled_by_name)
+    _keep_off_the_logging_worker()
+    _keep_refusals()
     # A call that is cancelled while litellm prepares it leaves one of litellm's coroutines behind.
     warnings.filterwarnings("ignore", "coroutine '.*acompletion.*' was never awaited", RuntimeWarning)
     close_at_exit()
@@ -71,6 +74,38 @@ def isolated(own_server: bool) -> Iterator[None]:
         yield
     finally:
         _in_force.reset(token)
+
+
+def _keep_off_the_logging_worker() -> None:
+    """Drop what our calls would log, since they have no callbacks.
+
+    litellm has one worker for callbacks, which moves to the loop that last used it and takes the waiting ones along.
+    """
+    worker = import_module("litellm.litellm_core_utils.logging_worker").GLOBAL_LOGGING_WORKER
+    enqueue = worker.ensure_initialized_and_enqueue
+
+    def unless_ours(async_coroutine: Coroutine[Any, Any, Any], *arguments: Any, **keywords: Any) -> None:
+        if _in_force.get():
+            async_coroutine.close()
+        else:
+            enqueue(async_coroutine, *arguments, **keywords)
+
+    worker.ensure_initialized_and_enqueue = unless_ours
+
+
+def _keep_refusals() -> None:
+    """Keep the refusals of our calls, of which litellm's bridge from the Responses API makes an empty reply."""
+    module = import_module("litellm.completion_extras.litellm_responses_transformation.transformation")
+    bridge = module.LiteLLMResponsesTransformationHandler
+    transform = bridge.transform_response
+
+    def with_refusal(self: Any, model: str, raw_response: Any, *arguments: Any, **keywords: Any) -> Any:
+        response = transform(self, model, raw_response, *arguments, **keywords)
+        if _in_force.get():
+            restore_refusal(response, raw_response.output)
+        return response
+
+    bridge.transform_response = with_refusal
 
 
 def _setting(name: str) -> property:

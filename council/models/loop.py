@@ -1,7 +1,7 @@
 """One event loop for every model call in the process.
 
-litellm's logging worker and connection pools, and our own limits, belong to one loop. Running that loop in a thread of
-its own lets callers come from any thread, and from inside any other loop.
+litellm's connection pools, and our own limits, belong to one loop. Running that loop in a thread of its own
+lets callers come from any thread, and from inside any other loop.
 """
 
 import asyncio

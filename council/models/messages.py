@@ -36,7 +36,8 @@ def with_parts(request: Request, mark: Mapping[str, Any]) -> list[dict[str, Any]
     if mark and request.shared:
         parts.append({**_text(text[: request.shared]), **mark})
         text = text[request.shared :]
-    messages[place] = messages[place] | {"content": [*parts, _text(text)]}
+    if parts:
+        messages[place] = messages[place] | {"content": [*parts, _text(text)]}
     return messages
 
 

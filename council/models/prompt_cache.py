@@ -2,11 +2,12 @@
 
 import asyncio
 import math
+import sys
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from council.base.forking import renew_after_fork
@@ -14,7 +15,7 @@ from council.config.schema import SeatConfig
 from council.models.catalogue import listed_fact, listing
 from council.models.request import CallFailed, Request
 
-ANTHROPICS_MARK = {"cache_control": {"type": "ephemeral"}}
+_ANTHROPICS_MARK = {"cache_control": {"type": "ephemeral"}}
 _OPENAIS_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _USUAL_MINIMUM = 1024
 #: Seconds for which an unused prefix is taken to be cached: the shortest time that a provider documents.
@@ -48,7 +49,7 @@ class CacheRules:
         if listed_fact(seat, "supports_prompt_cache_breakpoint"):
             mark = _OPENAIS_MARK
         elif is_claude and (not listing(seat) or listed_fact(seat, "supports_prompt_caching")):
-            mark = ANTHROPICS_MARK
+            mark = _ANTHROPICS_MARK
         is_openais = provider == "openai" and (not seat.api_base or listing(seat).get("litellm_provider") == "openai")
         return cls(
             minimum=listed_fact(seat, "prompt_cache_min_tokens") or _USUAL_MINIMUM,
@@ -61,9 +62,15 @@ class CacheRules:
         """Whether the request has a shared prefix that is long enough to be cached."""
         return request.shared_tokens >= self.minimum
 
+    def marks(self, request: Request) -> bool:
+        """Whether anything is added to the request. If it has no row to share, the system message still is shared."""
+        if self.mark is _OPENAIS_MARK:  # Left alone, it would write each long prompt to the cache, and read none.
+            return replace(request, shared=sys.maxsize).shared_tokens >= self.minimum
+        return self.serves(request) or bool(self.mark and request.question_at)
+
     def body(self, request: Request) -> dict[str, Any]:
-        """What is added to the body of a request that it serves."""
-        key = {"prompt_cache_key": request.prefix} if self.takes_a_key else {}
+        """What is added to the body of a request that it marks."""
+        key = {"prompt_cache_key": request.cut_to_its_prefix().prefix} if self.takes_a_key else {}
         return key | ({"prompt_cache_options": {"mode": "explicit"}} if self.only_marked else {})
 
 

@@ -8,7 +8,9 @@ from collections.abc import Set
 from council.models.failures import SCHEMA_NOT_MET
 from council.models.request import CallFailed, Request
 
-SCHEMA = "response_format"
+SCHEMA = "the schema in response_format"
+#: `json_object`, which is sent in place of a schema that is refused. DeepSeek takes nothing else.
+JSON_MODE = "JSON mode"
 SYSTEM_ROLE = "a system message"
 CACHE_MARKS = "the marks for its prompt cache"
 #: Refused by OpenAI's reasoning models, which take the same limit as `max_completion_tokens`.
@@ -21,6 +23,7 @@ _NAMED_AS = {
     CACHE_MARKS: "cache.?control|cache.?point|prompt.cach",
     "temperature": "temperature",
     SCHEMA: "response_format|json.schema",
+    JSON_MODE: "response_format|json.object",
     SYSTEM_ROLE: "system (role|message|prompt)|developer instruction|roles must alternate",
     OLD_TOKEN_LIMIT: "max_completion_tokens",
     "reasoning_effort": r"reasoning.effort|support thinking",
@@ -57,11 +60,11 @@ class RefusedSettings:
         for name, words in _NAMED_AS.items():
             if name in sent and re.search(words, str(failure), re.IGNORECASE):
                 return name
-        return SCHEMA if SCHEMA in sent and failure.kind != "server" else None
+        return next((name for name in (SCHEMA, JSON_MODE) if name in sent and failure.kind != "server"), None)
 
     def learn(self, request: Request, sent: Set[str], refused: dict[str, CallFailed]) -> None:
         """Record that a call succeeded with what was `sent`, after these were `refused`."""
-        self._worked |= sent
+        self._worked |= sent - {JSON_MODE} if SCHEMA in sent else sent
         if SCHEMA in sent:
             self._worked.add(_form(request))
         self._refused |= refused.keys() - {SCHEMA}

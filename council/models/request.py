@@ -1,6 +1,7 @@
 """What is asked of a model, and how a call can fail."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from council.base.errors import CouncilError
@@ -8,6 +9,7 @@ from council.base.frozen import digest
 from council.models.policy import POLICIES
 from council.prompts.loader import Messages
 from council.protocols.images import Image
+from council.protocols.question import Question
 from council.protocols.records import Call, FailureKind
 
 CHARACTERS_PER_TOKEN = 3.5
@@ -58,9 +60,24 @@ class Request:
         characters = sum(len(message["content"]) for message in self.messages)
         return int(characters / CHARACTERS_PER_TOKEN) + 1 + IMAGE_TOKENS * len(self.images)
 
+    def cut_to_its_prefix(self) -> "Request":
+        """The system message, and the row if criteria share it."""
+        *system, first = self.messages[: self.question_at + 1]
+        messages = [*system, first | {"content": first["content"][: self.shared or 0]}]
+        return replace(self, messages=messages, images=self.images if self.shared else ())
+
     def _shared_texts(self) -> list[str]:
         *system, first = (message["content"] for message in self.messages[: self.question_at + 1])
         return [*system, first[: self.shared]]
+
+
+def question_tokens(questions: Sequence[Question]) -> float | None:
+    """The mean of what these questions add to a prompt, counted as a request is. None if they have no text."""
+    if not any(question.question for question in questions):
+        return None
+    texts = (text for x in questions for text in (x.question, x.context or "", *map(x.text_of, x.labels)))
+    images = sum(len(question.images) for question in questions)
+    return (sum(len(text or "") for text in texts) / CHARACTERS_PER_TOKEN + IMAGE_TOKENS * images) / len(questions)
 
 
 class CallFailed(CouncilError):

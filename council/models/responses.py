@@ -1,11 +1,20 @@
-"""Responses with status 200 that are no reply all the same."""
+"""Reading a response with status 200, which may be no reply all the same."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from council.protocols.records import FailureKind
 
 # The provider's own finish reasons for a reply that it broke off. litellm reports them all as "stop".
 _BROKEN_OFF = ("error", "network_error", "insufficient_system_resource", "abort", "aborted", "malformed_response")
+_NO_REASON = "the model declined, and gave no reason"
+
+
+def restore_refusal(response: Any, output: Iterable[Any]) -> None:
+    """Put into a chat response any refusal among the `output` of the Responses API that it was made from."""
+    parts = [dict(part) for item in output for part in dict(item).get("content") or ()]
+    if refusals := [part.get("refusal") or _NO_REASON for part in parts if part.get("type") == "refusal"]:
+        response.choices[0].message.provider_specific_fields = {"refusal": " ".join(refusals)}
 
 
 def text_of(response: Any) -> str:
@@ -36,7 +45,7 @@ def flaw_in(response: Any, model: str) -> tuple[FailureKind, str] | None:
         or reason == "refusal"
         or (choice.finish_reason == "content_filter" and "claude" in model)
     ):
-        return "refusal", text or "the model declined, and gave no reason"
+        return "refusal", text or _NO_REASON
     if choice.finish_reason == "content_filter":
         return "moderation", f"the provider's filter stopped the reply ({reason})"
     if extras.get("error") or reason.lower() in _BROKEN_OFF:

@@ -77,7 +77,7 @@ def test_a_refused_parameter_is_dropped_for_good(provider, refused):
         return next((error(400, f"Unsupported: {name}") for name in refused if name in request.body), YES)
 
     verdict = ask(provider.seat("a", picky, temperature=0.2), rounds=2)
-    assert len(provider.requests) == 2 + len(refused)
+    assert len(provider.requests) == 2 + len(refused) + ("response_format" in refused)  # JSON mode is tried too.
     assert all(name in " ".join(verdict.trace.calls[1].notes) for name in refused)
 
 
