@@ -42,6 +42,7 @@ from council.files.questions.criteria import CriteriaTable, has_golds
 from council.files.questions.reading import QuestionTable
 from council.files.tables.reading import TableSource
 from council.files.text import AnyPath
+from council.files.trace_log import TraceLog
 from council.grading.deciding import CouncilParts, TableRun
 from council.grading.deciding_criteria import CriteriaRun
 from council.grading.output import require_writable
@@ -62,8 +63,10 @@ from council.runs.convoy import in_convoy
 from council.runs.driver import RunSummary, drive
 from council.runs.estimate import DryRun, Estimate, estimate, estimate_of_criteria
 from council.runs.executor import Executor, local_executor
+from council.runs.experience import Experience
 from council.runs.jobs import Asked, Job, Questions, QuestionSource, as_question, as_rows, question_in
 from council.runs.playing import PlaySettings, replies_since
+from council.runs.quotes import PromptCaches
 from council.runs.sinks.decisions import Decided, DecisionSink, with_log
 from council.runs.sinks.trace_file import TraceFileSink
 from council.runs.sinks.verdicts import VerdictSink
@@ -736,6 +739,7 @@ class Council:
     ) -> Estimate:
         """What `run`, or another `command`, would take with these arguments: calls, tokens and dollars.
 
+        The dollars have a range, from `low` to `high`, which is narrow once there is a fit or there are stored games.
         It also gives one whole prompt, and the columns that the seats won't see. What `output` already holds is left
         out. No model is called, and input that the command would refuse is refused.
 
@@ -744,14 +748,17 @@ class Council:
         (60, ['id', 'gold'])
         """
         layout = Layout(columns, **settings)
+        caches = PromptCaches()
         if command == "decide":
             run = self._decision_run(questions, output, golds, layout, retry_failed)
             if isinstance(run, TableRun):
                 return wait_for(run.estimate())
-            return estimate_of_criteria({x: wait_for(own.estimate()) for x, own in run.runs.items()}, run.notices)
+            return estimate_of_criteria({x: wait_for(own.estimate(caches)) for x, own in run.runs.items()}, run.notices)
         if command == "calibrate" and self._criteria and layout.criterion is None:
             inputs, notices = self._labels_by_criterion(questions, layout, fresh)
-            each = {x: wait_for(self._criteria[x]._calibrator().estimate(own, fresh)) for x, own in inputs.items()}
+            each = {
+                x: wait_for(self._criteria[x]._calibrator().estimate(own, fresh, caches)) for x, own in inputs.items()
+            }
             return estimate_of_criteria(each, notices)
         council = self._one(layout.criterion)
         layout = council._layout(columns, settings)
@@ -763,13 +770,17 @@ class Council:
         source = QuestionSource(questions, council._factory.task, layout, self._needs_golds)
         jobs = source.jobs(self._seeds(seeds))
         council._factory.require_sight(source.images())
-        version = PlaySettings.under(council._fit_slot.last_aggregator()).prompt_version
+        stored = council._fit_slot.last_aggregator()
+        version = PlaySettings.under(stored).prompt_version
+        past = Experience.of_fit(stored, council._factory.describe(version), council._config.calibration)
         if output and Path(output).exists():
             sink = council._trace_file_sink(Path(output), version, retry_failed)
             sink.read(repair=False)
             jobs = filter(sink.needs, jobs)
             version = sink.prompt_version
-        return wait_for(estimate(council._factory.game_setup(version), DryRun(jobs, source.table, source.notices)))
+            past = past.or_more(Experience.of_games(TraceLog(Path(output)).recover(repair=False)))
+        dry_run = DryRun(jobs, source.table, source.notices, past)
+        return wait_for(estimate(council._factory.game_setup(version), dry_run))
 
     def _one(self, criterion: str | None) -> "Council":
         """The council that judges this criterion, or this one if it has none."""

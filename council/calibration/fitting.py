@@ -15,6 +15,7 @@ from council.base.notices import Notice, notice_of
 from council.calibration.coverage import MOST_UNMATCHED, unmatched_golds
 from council.calibration.fit_tasks import tasks_among
 from council.calibration.store.fits import Fit
+from council.models.request import question_tokens
 from council.protocols.openings import mean_openings
 from council.protocols.question import with_only_columns
 from council.protocols.records import Setup
@@ -62,6 +63,7 @@ def make_fit(
         answered=min((call.time or 0 for call in calls), default=0),
         served_by={seat: tuple(name for owner, name in served if owner == seat) for seat, _ in served},
         openings=mean_openings(played),
+        question_tokens=question_tokens(played),
         notices=(*notices, *(Notice(code="weak_fit", message=text) for text in rule.warnings_)),
         state=state,
         state_version=rule.state_version,

@@ -48,8 +48,10 @@ from council.protocols.trace import Trace
 from council.runs.driver import RunSummary, drive
 from council.runs.estimate import DryRun, Estimate, estimate
 from council.runs.executor import local_executor
+from council.runs.experience import Experience
 from council.runs.jobs import Job
 from council.runs.playing import PlaySettings
+from council.runs.quotes import PromptCaches
 from council.runs.sinks.table import TableSink
 from council.runs.trace_archive import first_trace
 
@@ -128,13 +130,27 @@ class TableRun:
         if self.table.may_lack_the_answer:
             raise InputError(f"{self.table.table.name}: {self.table.about_the_unshown()}")
 
-    async def estimate(self) -> Estimate:
+    async def estimate(self, caches: PromptCaches | None = None) -> Estimate:
         """What the games that are left would take. It changes no file."""
-        council, settings = self._council, self.play_settings
-        await asyncio.to_thread(self._sink.read, repair=False)
-        jobs = _Jobs(self._questions, self._sink, council.config.seed)
-        dry_run = DryRun(jobs, self.table, self.notices, settings.openings_only, escalates(council.rule), self.labels)
-        return await estimate(council.factory.game_setup(settings.prompt_version), dry_run)
+        game = self._council.factory.game_setup(self.play_settings.prompt_version)
+        return await estimate(game, await asyncio.to_thread(self._dry_run), caches)
+
+    def _dry_run(self) -> DryRun:
+        council, settings, questions, sink = self._council, self.play_settings, self._questions, self._sink
+        sink.read(repair=False)
+        setup = council.factory.describe(settings.prompt_version)
+        past = Experience.of_fit(council.stored, setup, council.config.calibration, settings.openings_only)
+        past = past.or_more(Experience.of_games(sink.games()))
+        escalator = None
+        if escalates(council.rule):
+            has_its_own_plan = not self._uses_fit and self.labels >= LABELS_TO_RECOVER
+            if not (has_its_own_plan and any(_Jobs(questions, sink, council.config.seed, labelled=True))):
+                escalator = self._audited(self._escalator())
+            elif (saved := council.stored.escalator(questions[0])) and not saved.everyone:
+                escalator = self._audited(saved)  # The nearest thing to the plan that the table's labels will give.
+        in_turn = escalates(council.rule) and not (escalator and escalator.everyone)
+        jobs = _Jobs(questions, sink, council.config.seed)
+        return DryRun(jobs, self.table, self.notices, past, settings.openings_only, in_turn, escalator, self.labels)
 
     async def decide(self, source: Any, budget: float | None, progress: bool, writes: bool = True) -> Verdicts:
         """Play and decide. A run that is one criterion's part of a table `writes` none of its own."""
@@ -158,13 +174,18 @@ class TableRun:
         if first.stopped:
             return first
         self._sink.index.spent += first.usage.cost or 0
-        escalator = await asyncio.to_thread(self._escalator)
-        if escalator and escalator.audit:
-            unlabelled = max(len(self._questions.contents) - len(self._rows.labelled), 1)
-            escalator = replace(escalator, audit=max(escalator.audit, _FEWEST_AUDITS / unlabelled))
+        escalator = self._audited(await asyncio.to_thread(self._escalator))
         rest = await play(False, replace(self.play_settings, escalator=escalator))
-        counts = {name: getattr(first, name) + getattr(rest, name) for name in ("written", "unanswered", "usage")}
+        counts = {
+            name: getattr(first, name) + getattr(rest, name) for name in ("written", "unanswered", "usage", "saved")
+        }
         return rest.model_copy(update=counts)
+
+    def _audited(self, escalator: Escalator | None) -> Escalator | None:
+        if not (escalator and escalator.audit):
+            return escalator
+        unlabelled = max(len(self._questions.contents) - len(self._rows.labelled), 1)
+        return replace(escalator, audit=min(max(escalator.audit, _FEWEST_AUDITS / unlabelled), 1))
 
     def _escalator(self) -> Escalator | None:
         if self._uses_fit:
@@ -224,6 +245,7 @@ class TableRun:
             given.keep_aside(output) if output else [],
             played=run.written + run.unanswered,
             usage=run.usage,
+            saved=run.saved,
             stopped=run.stopped,
             traces=self._traces,
             fit=fit.id if fit else None,

@@ -15,6 +15,7 @@ from council.grading.summary import TableSummary
 from council.grading.verdicts import Verdicts, input_of, write_verdicts
 from council.grading.wide_rows import WideRows
 from council.protocols.records import Usage
+from council.runs.savings import Savings
 
 _NO_VERDICT = -1
 
@@ -86,6 +87,7 @@ class Scorecards(Verdicts):
             labels=sum(summary.labels for summary in each),
             played=sum(summary.played for summary in each),
             usage=sum((summary.usage for summary in each), Usage()),
+            saved=sum((summary.saved for summary in each), Savings()),
             stopped=next(filter(None, (summary.stopped for summary in each)), None),
             criteria=summaries,
             notices=[*notices, *of_criteria({x: own.notices for x, own in summaries.items()}), *self._rubric.notices],

@@ -12,6 +12,7 @@ from council.display.result import Record, Result, fields_of
 from council.grading.cross_fitting import Graded
 from council.protocols.order_effects import order_effects
 from council.protocols.records import Usage
+from council.runs.savings import Savings
 
 
 class TableSummary(Result, WithNotices):
@@ -29,6 +30,7 @@ class TableSummary(Result, WithNotices):
         position_bias: On pairs: the share of each seat's votes for the item shown first, less that for the second.
         played: The games played now. Repeated rows, and rows that were played before, take none.
         usage: Their calls, tokens and dollars.
+        saved: What the `reply_cache`, the providers' `prompt_cache` and `escalation` saved on them.
         stopped: Why the run ended before every row was played, if it did.
         traces: The file that keeps the games, from which the table can be decided again for nothing.
         fit: The id of the saved fit, if it was used. `fit_created` is when it was made, in seconds since 1970.
@@ -49,6 +51,7 @@ class TableSummary(Result, WithNotices):
     position_bias: dict[str, float] = Field(default_factory=dict)
     played: int = 0
     usage: Usage = Usage()
+    saved: Savings = Savings()
     stopped: str | None = None
     traces: Path | None = None
     fit: str | None = None

@@ -8,6 +8,7 @@ from rich.console import RenderableType
 
 from council.base.terminal import dollars, plain, position_biases, unwrapped
 from council.grading.summary import TableSummary
+from council.runs.savings import savings_in_words
 
 _MOST_ANSWERS = 8
 _SECONDS_A_DAY = 86_400
@@ -28,6 +29,7 @@ def _lines(summary: TableSummary, output: Path | None) -> Iterator[str]:
         spent = f"{summary.usage.calls:,} calls, {dollars(summary.usage.cost)}"
         where = f"{kept[0]} and the like" if len(kept) > 1 else kept[0]
         yield f"Played {summary.played:,} games: {spent}. All games are kept in {where}."
+    yield from savings_in_words(summary.saved)
 
 
 def _about_the_verdicts(summary: TableSummary, heading: str) -> Iterator[str]:

@@ -30,9 +30,11 @@ from council.protocols.trace import Trace
 from council.runs.driver import drive
 from council.runs.estimate import DryRun, Estimate, estimate
 from council.runs.executor import local_executor
+from council.runs.experience import Experience
 from council.runs.feedback_plan import FeedbackPlan, plan_feedback
 from council.runs.jobs import Job, QuestionSource
 from council.runs.playing import PlaySettings
+from council.runs.quotes import PromptCaches
 from council.runs.recorded_answers import RecordedAnswers, recorded_answers
 from council.runs.resume import cutoff_begun, journal_path, relabelled, version_begun
 from council.runs.sinks.calibration import CalibrationSink
@@ -89,9 +91,9 @@ class Calibrator:
         self.factory.require_sight(image for job in jobs for image in job.question.images)
         return CalibrationInput(name, questions.notices, questions.table, jobs)
 
-    async def estimate(self, labelled: CalibrationInput, fresh: bool) -> Estimate:
+    async def estimate(self, labelled: CalibrationInput, fresh: bool, caches: PromptCaches | None = None) -> Estimate:
         dry_run = await asyncio.to_thread(self._dry_run, labelled, fresh)
-        return await estimate(self.factory.game_setup(newest_version()), dry_run)
+        return await estimate(self.factory.game_setup(newest_version()), dry_run, caches)
 
     def _dry_run(self, labelled: CalibrationInput, fresh: bool) -> DryRun:
         """The games that calibrating on this takes, those from feedback included, and what it would leave out."""
@@ -103,7 +105,9 @@ class Calibrator:
         feedback = self._feedback(labelled, carried, fresh)
         jobs = self._jobs(labelled, feedback)
         notices = [*labelled.notices, *feedback.notices, *feedback.in_doubt()]
-        return DryRun(jobs, labelled.table, notices, golds=len(recorded.traces if recorded else jobs))
+        setup = self.factory.describe(newest_version())
+        past = Experience.of_fit(self.slot.last_aggregator(), setup, self.config.calibration)
+        return DryRun(jobs, labelled.table, notices, past, golds=len(recorded.traces if recorded else jobs))
 
     @property
     def _kept(self) -> Path | None:

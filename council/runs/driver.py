@@ -21,6 +21,7 @@ from council.runs.convoy import LANE
 from council.runs.executor import Budget, Executor, Play
 from council.runs.jobs import Job
 from council.runs.resume import ResumeIndex
+from council.runs.savings import Savings, SavingsTally
 from council.runs.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class RunSummary(Result, WithNotices):
         unanswered: The questions that no seat answered. The next run tries them.
         failures: For each seat, on how many of the traces written now it failed.
         usage: The calls, tokens and dollars of the games played now.
+        saved: What the `reply_cache`, the providers' `prompt_cache` and `escalation` saved on them.
         stopped: Why the run ended early, if it did.
         notices: What was assumed of the table's columns. `warnings` is their text.
     """
@@ -48,6 +50,7 @@ class RunSummary(Result, WithNotices):
     unanswered: int = 0
     failures: dict[str, int] = Field(default_factory=dict)
     usage: Usage = Usage()
+    saved: Savings = Savings()
     stopped: str | None = None
 
     def _failure(self) -> str | None:
@@ -166,6 +169,7 @@ class _Run(Generic[R]):
         self._unanswered = 0
         self._failures: Counter[str] = Counter()
         self._usage = Usage()
+        self._savings = SavingsTally()
 
     async def play(self, job: Job, play: Play[R]) -> bool:
         """Play one job into the sink, and say whether the game came to its end."""
@@ -203,6 +207,7 @@ class _Run(Generic[R]):
             unanswered=self._unanswered,
             failures=dict(self._failures),
             usage=self._usage,
+            saved=self._savings.total(),
             stopped=self.stopped,
         )
 
@@ -225,4 +230,5 @@ class _Run(Generic[R]):
         trace = self._sink.trace_of(result)
         self._written += 1
         self._usage += trace.usage
+        self._savings.add(trace)
         self._failures.update({failure.seat for failure in trace.failures})

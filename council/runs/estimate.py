@@ -1,13 +1,17 @@
 """What a run would cost, found by rendering its real prompts and calling no model."""
 
 import random
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from statistics import fmean, pvariance
 from typing import NamedTuple
 
+import numpy as np
 from pydantic import Field
 
+from council.aggregators.escalation import Escalator
 from council.base.notices import Notice, WithNotices, of_criteria
 from council.calibration.missing_turns import all_were_asked
 from council.display.result import Record, Result
@@ -17,19 +21,32 @@ from council.engine.pair_game import as_shown, new_game
 from council.engine.player import ModelPlayer
 from council.engine.turn import Outcome, Turn
 from council.files.questions.reading import QuestionTable
-from council.models.catalogue import USUAL_TOKENS
-from council.models.request import CHARACTERS_PER_TOKEN, IMAGE_TOKENS, CallFailed
+from council.models.request import CHARACTERS_PER_TOKEN, IMAGE_TOKENS, CallFailed, question_tokens
 from council.protocols.images import marker
 from council.protocols.moves import Attempt
 from council.protocols.protocol import Cue
 from council.protocols.question import Question
 from council.protocols.records import Call, SeatSetup, Usage
 from council.protocols.referee import Referee
+from council.runs.experience import Experience
+from council.runs.forecast import Forecast, margin
 from council.runs.jobs import Job
+from council.runs.quotes import (
+    ASSUMED_REPLY_TOKENS,
+    COST,
+    HIGH,
+    LOW,
+    PromptCaches,
+    PromptSize,
+    Quote,
+    Quoter,
+    known,
+    usage_in,
+)
 
-_, ASSUMED_REPLY_TOKENS = USUAL_TOKENS
-_ASSUMES = f"replies of {ASSUMED_REPLY_TOKENS} tokens, and no hidden reasoning, repair, judge or cache"
 SAMPLE = 100
+# Fewer earlier games than this say too little of how much games differ.
+_FEWEST_GAMES = 5
 
 
 class Estimate(Result, WithNotices):
@@ -37,7 +54,8 @@ class Estimate(Result, WithNotices):
 
     Attributes:
         questions: The games that are left to play.
-        total: Their calls, tokens and dollars. `seats` has the same for each seat.
+        total: Their calls, tokens and dollars, at the middle of the range. `seats` has the same for each seat.
+        low: The least that the bill is likely to be, and `high` the most. None if a price is unknown.
         assumes: What the figures take for granted.
         prompt: One seat's whole opening prompt for the first question, as messages with a `role` and a `content`.
             A line stands for each image.
@@ -51,7 +69,9 @@ class Estimate(Result, WithNotices):
     questions: int
     total: Usage
     seats: dict[str, Usage]
-    assumes: str = _ASSUMES
+    low: float | None = None
+    high: float | None = None
+    assumes: str = ""
     prompt: list[dict[str, str]] = Field(default_factory=list, repr=False)
     left_out: list[str] = Field(default_factory=list)
     golds: int | None = None
@@ -63,11 +83,14 @@ class Estimate(Result, WithNotices):
 def estimate_of_criteria(criteria: Mapping[str, Estimate], notices: Sequence[Notice]) -> Estimate:
     """The sum of the criteria's estimates, with the first one's prompt."""
     each = criteria.values()
-    first = next(iter(each))
+    first = next((own for own in each if own.questions), next(iter(each)))
+    low, high = np.sum(np.array([(own.low, own.high) for own in each], dtype=float), axis=0)
     return Estimate(
         questions=sum(own.questions for own in each),
         total=sum((own.total for own in each), Usage()),
         seats={seat: sum((own.seats[seat] for own in each), Usage()) for seat in first.seats},
+        low=known(low),
+        high=known(high),
         assumes=first.assumes,
         prompt=first.prompt,
         left_out=[name for name in first.left_out if name != "gold"],
@@ -77,13 +100,18 @@ def estimate_of_criteria(criteria: Mapping[str, Estimate], notices: Sequence[Not
 
 
 class DryRun(NamedTuple):
-    """The `jobs` that are left to play, and the `table` that they come from, if they do."""
+    """The `jobs` that are left to play, and the `table` that they come from, if they do.
+
+    If it `escalates`, the jobs with no gold are played in turn. It has no `escalator` if the plan is yet to be made.
+    """
 
     jobs: Iterable[Job]
     table: QuestionTable | None
     notices: Sequence[Notice]
+    experience: Experience
     openings_only: bool = False
     escalates: bool = False
+    escalator: Escalator | None = None
     golds: int | None = None
 
 
@@ -95,60 +123,83 @@ def made_up_moves(turn: Turn) -> list[Attempt]:
 
 @dataclass(frozen=True)
 class _StandIn:
-    """A player that makes up its moves and estimates their cost, without calling its model."""
+    """A player that makes up its moves, with an argument of so many `characters`, and notes its `prompts` by round."""
 
     player: ModelPlayer
+    caches: PromptCaches
+    characters: float
+    prompts: dict[int, list[PromptSize]] = field(default_factory=lambda: defaultdict(list))
 
     async def take_turn(self, turn: Turn) -> Outcome:
-        client = self.player.client
-        prompt = self.player.request_for(turn).estimated_tokens
-        reply = min(ASSUMED_REPLY_TOKENS, client.seat.max_tokens or ASSUMED_REPLY_TOKENS)
+        seat = self.player.client.seat
+        self.prompts[turn.round].append(self.caches.size_of(seat, self.player.request_for(turn)))
         attempts = made_up_moves(turn)
-        argument = "x" * int(reply * CHARACTERS_PER_TOKEN / max(len(attempts), 1))
-        tokens = {"prompt_tokens": prompt, "completion_tokens": reply, "cost": client.gateway.price(prompt, reply)}
-        call = Call.model_validate({"seat": client.seat.name, "model": client.seat.model, **tokens})
+        argument = "x" * int(self.characters / max(len(attempts), 1))
+        call = Call(seat=seat.name, model=seat.model)
         return Outcome([replace(attempt, argument=argument) for attempt in attempts], [call])
 
     def setup(self) -> SeatSetup:
         return self.player.setup()
 
+    def quoter(self, past: Experience, questions: Sequence[Question]) -> Quoter:
+        """Its prices, with our count of tokens scaled to the model's own on the earlier questions."""
+        client = self.player.client
+        opening = past.openings.get(client.seat.name)
+        size = question_tokens(questions)
+        ratio = None
+        if opening and opening.prompt_tokens and past.question_tokens and size and self.prompts.get(0):
+            as_we_count = fmean(tokens for tokens, _, _ in self.prompts[0]) - size + past.question_tokens
+            ratio = opening.prompt_tokens / opening.calls / max(as_we_count, past.question_tokens)
+        return Quoter(client.gateway, ratio, past.reply_tokens(client.seat.name))
 
-async def estimate(game: GameSetup, planned: DryRun) -> Estimate:
-    """Plays a random sample of the jobs with stand-ins, and scales up."""
+
+def _argument_length(player: ModelPlayer, past: Experience) -> float:
+    """The characters that a seat's turn adds to later prompts. Hidden reasoning adds none."""
+    seat = player.client.seat.name
+    turns = [(game, x) for game in past.games for x in game.moves if x.opens and game.task.seat_of(x.seat) == seat]
+    if lengths := [len(move.argument) for game, move in turns if game.calls]:
+        return fmean(lengths)
+    tokens = Quoter(player.client.gateway, reply=past.reply_tokens(seat)).reply_tokens
+    return min(tokens, ASSUMED_REPLY_TOKENS) * CHARACTERS_PER_TOKEN
+
+
+async def estimate(game: GameSetup, planned: DryRun, caches: PromptCaches | None = None) -> Estimate:
+    """Rehearses a random sample of the jobs with stand-ins, and scales up. Criteria share their `caches`."""
     first = planned.table.question_in(planned.table.table.first) if planned.table else None
     dice = random.Random(0)
     sample: list[Job] = []
-    count = 0
+    count = unlabelled = 0
     for count, job in enumerate(planned.jobs, start=1):
         first = first or job.question
+        unlabelled += job.question.gold is None
         if count <= SAMPLE:
             sample.append(job)
         elif (place := dice.randrange(count)) < SAMPLE:
             sample[place] = job
-    players = {name: _StandIn(player) for name, player in game.players.items() if isinstance(player, ModelPlayer)}
+    caches = caches or PromptCaches()
+    players = {
+        name: _StandIn(player, caches, _argument_length(player, planned.experience))
+        for name, player in game.players.items()
+        if isinstance(player, ModelPlayer)
+    }
     stand_ins = replace(game, players=players, judge=None)
-    calls: list[Call] = []
     for job in sample:
-        trace = await new_game(stand_ins, job.question, job.seed).play(
-            all_were_asked if planned.openings_only else None
-        )
-        calls += trace.calls
-    scale = count / max(len(sample), 1)
-    seats = {seat: scaled((x for x in calls if game.task.seat_of(x.seat) == seat), scale) for seat in players}
+        await new_game(stand_ins, job.question, job.seed).play(all_were_asked if planned.openings_only else None)
     if first and game.task.is_paired:
         first = as_shown(posed(first, game.task), swapped=False)
-    assumes = _ASSUMES
-    if any(job.question.images for job in sample):
-        assumes = f"{IMAGE_TOKENS:,} tokens an image, {assumes}"
-    if "challenge" in game.protocol.prompt_roles:
-        assumes = f"that no challenger concedes, {assumes}"
     cues = game.protocol.cues(Referee(list(players), first.labels)) if first else []
     openers = [players[cue.seat].player for cue in cues]
-    return Estimate(
+    if len(openers) < len(players) and planned.escalates:
+        escalator = planned.escalator and replace(planned.escalator, audit=1)
+        planned = planned._replace(escalates=escalator is not None, escalator=escalator)
+    questions = [job.question for job in sample]
+    in_turn = unlabelled if planned.escalates else 0
+    quote, spread = _quote(players, planned, questions, count, in_turn)
+    return estimate_from(
+        dict(zip(players, quote, strict=True)),
+        spread,
         questions=count,
-        total=sum(seats.values(), Usage()),
-        seats=seats,
-        assumes=f"{assumes}; and that escalation saves nothing" if planned.escalates else assumes,
+        assumes=_assumes(game, planned, questions, in_turn),
         prompt=await _opening_prompt(openers, first) if first and openers else [],
         left_out=planned.table.left_out if planned.table else [],
         golds=planned.golds,
@@ -156,11 +207,70 @@ async def estimate(game: GameSetup, planned: DryRun) -> Estimate:
     )
 
 
-def scaled(calls: Iterable[Call], scale: float) -> Usage:
-    """The usage of `scale` times as many calls."""
-    usage = Usage.of(calls)
-    counts = {name: round(value * scale) for name, value in usage.model_dump(exclude={"cost"}).items()}
-    return Usage.model_validate(counts | {"cost": usage.cost and usage.cost * scale})
+def estimate_from(quotes: Mapping[str, Quote], spread: float, **fields: object) -> Estimate:
+    """The estimate of each seat's quote, whose range is widened by `spread` dollars each way."""
+    seats = {seat: usage_in(quote) for seat, quote in quotes.items()}
+    low, high = (sum(quote[end] for quote in quotes.values()) for end in (LOW, HIGH))
+    figures = {"total": sum(seats.values(), Usage()), "low": known(low - spread), "high": known(high + spread)}
+    return Estimate.model_validate({"seats": seats, **figures, **fields})
+
+
+def _quote(
+    players: Mapping[str, _StandIn], planned: DryRun, sample: Sequence[Question], count: int, in_turn: float
+) -> tuple[Quote, float]:
+    """Each seat's quote for `count` games, of which some are played `in_turn`, and the margin that chance adds."""
+    past = planned.experience
+    prompts = {(seat, round): sizes for seat, player in players.items() for round, sizes in player.prompts.items()}
+    forecast = Forecast({seat: player.quoter(past, sample) for seat, player in players.items()}, prompts, len(sample))
+    whole = forecast.as_rehearsed()
+    if not count:
+        return whole, 0.0
+    quote, variance, games = np.zeros_like(whole), 0.0, len(sample)
+    rest, escalator = count - in_turn, planned.escalator
+    if in_turn and _goes_by_games_in_turn(planned):
+        audit = escalator.audit if escalator else 0
+        quote, variance = forecast.from_games(past.in_turn, in_turn * (1 - audit), 0, None, False)
+        escalator = escalator and replace(escalator, audit=1)
+        in_turn *= audit
+    if len(past.games) >= _FEWEST_GAMES:
+        more, of_more = forecast.from_games(past.games, rest, in_turn, escalator, not planned.openings_only)
+        quote, variance, games = quote + more, variance + of_more, len(past.games)
+        if in_turn and not escalator:
+            quote += in_turn * forecast.escalated_somehow(np.mean([forecast.like(x) for x in past.games], axis=0))
+    else:
+        quote += rest * whole + in_turn * forecast.escalated_somehow(whole)
+    # The sample's prompts may be longer or shorter than the rest.
+    sizes = [tokens for tokens, _, _ in next(iter(prompts.values()))]
+    variance += quote[:, COST].sum() ** 2 * pvariance(sizes) / fmean(sizes) ** 2 * (1 / len(sample) - 1 / count)
+    return quote, margin(variance, games)
+
+
+def _goes_by_games_in_turn(planned: DryRun) -> bool:
+    """Whether real games under escalation outnumber those on which it could be replayed."""
+    return len(planned.experience.in_turn) > max(len(planned.experience.games), _FEWEST_GAMES)
+
+
+def _assumes(game: GameSetup, planned: DryRun, sample: Sequence[Question], in_turn: int) -> str:
+    past = planned.experience
+    has_games = len(past.games) >= _FEWEST_GAMES
+    unheard = [seat for seat in game.players if past.reply_tokens(seat) is None]
+    parts = [f"games like {len(past.games):,} earlier ones"] if has_games else []
+    if in_turn and _goes_by_games_in_turn(planned):
+        parts.append(f"escalation as it went on {len(past.in_turn):,} others")
+    elif in_turn and has_games and planned.escalator:
+        parts.append("escalation as it would have gone on them")
+    elif in_turn:
+        parts.append("that escalation, which has no plan yet, saves half of what it could")
+    if "challenge" in game.protocol.prompt_roles and not has_games:
+        parts.append("that no challenger concedes")
+    if any(question.images for question in sample):
+        parts.append(f"{IMAGE_TOKENS:,} tokens an image")
+    if unheard:
+        whose = "" if len(unheard) == len(game.players) else f" from {', '.join(unheard)}"
+        parts.append(f"replies of {ASSUMED_REPLY_TOKENS} tokens{whose}, with no hidden reasoning")
+    elif not has_games:
+        parts.append("replies as long as the earlier ones")
+    return "; ".join([*parts, "that prompt caches hit", "and no judge or reply cache"])
 
 
 async def _opening_prompt(players: Sequence[ModelPlayer], question: Question) -> list[dict[str, str]]:

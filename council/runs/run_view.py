@@ -7,13 +7,15 @@ from rich.console import Group, RenderableType
 from council.base.terminal import cell, dollars, plain, ruled_table, unwrapped
 from council.runs.driver import RunSummary
 from council.runs.estimate import Estimate
+from council.runs.savings import savings_in_words
 
 
 def run_view(summary: RunSummary, output: Path | None = None) -> RenderableType:
     where = f" to {output}" if output else ""
     earlier = f", which held {summary.already_done:,}" if summary.already_done else ""
     spent = f"{summary.usage.calls:,} calls, {dollars(summary.usage.cost)}"
-    return unwrapped(f"Wrote {summary.written:,} traces{where}{earlier}: {spent}.")
+    done = f"Wrote {summary.written:,} traces{where}{earlier}: {spent}."
+    return unwrapped("\n".join([done, *savings_in_words(summary.saved)]))
 
 
 def estimate_view(estimate: Estimate) -> RenderableType:
@@ -27,4 +29,7 @@ def estimate_view(estimate: Estimate) -> RenderableType:
     for name, usage in [*estimate.seats.items(), ("In all", estimate.total)]:
         counts = (f"{count:,}" for count in (usage.calls, usage.prompt_tokens, usage.completion_tokens))
         table.add_row(cell(name), *counts, dollars(usage.cost))
-    return Group(*parts, f"{estimate.questions:,} deliberations to do.", table, f"This assumes {estimate.assumes}.")
+    parts += [f"{estimate.questions:,} deliberations to do.", table]
+    if estimate.high:
+        parts.append(f"Expect a bill from {dollars(estimate.low)} to {dollars(estimate.high)}.")
+    return Group(*parts, f"This assumes {estimate.assumes}.")

@@ -34,6 +34,7 @@ class Fit(Result, Frozen):
         prompt_version: The version of the built-in prompts that they played under. The council goes on using it.
         served_by: For each seat, the names under which its server answered.
         openings: What each seat's opening took on average, in tokens and dollars.
+        question_tokens: The mean size of its questions, by which a dry run scales those openings to others.
         notices: What went wrong in calibration. `warnings` is their text.
         state: What the rule learned, in the shape of `state_version`.
         examples: The labelled traces, kept so that another rule can be fitted without a model call.
@@ -57,6 +58,7 @@ class Fit(Result, Frozen):
     prompt_version: int = Field(1, ge=1)
     served_by: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     openings: dict[str, MeanUsage] = Field(default_factory=dict, repr=False)
+    question_tokens: float | None = Field(None, repr=False)
     notices: tuple[Notice, ...] = Field((), repr=False)
     warnings: tuple[str, ...] = ()
     state_version: int = Field(1, ge=1)

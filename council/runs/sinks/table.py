@@ -108,6 +108,10 @@ class TableSink(TraceSink):
             record = {"seats": tuple(self._setup.seats), "failures": error.failures, "calls": error.calls}
             self.keep(job, Trace(**dict(job.question), **record, seed=job.seed, setup=self._setup))
 
+    def games(self) -> Iterator[Trace]:
+        """The stored games that some seat answered."""
+        return map(self.trace_for, filter(self.is_answered, self._kept))
+
     def is_answered(self, content: str) -> bool:
         return content in self._kept and self._kept[content].failures < math.inf
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from council.config.schema import SeatConfig
@@ -20,18 +21,19 @@ from council.models.gateway import Gateway
 from council.models.loop import wait_for
 from council.models.request import CHARACTERS_PER_TOKEN, CallFailed, Request
 from council.prompts.loader import Prompts
-from council.protocols.records import Call, NoAnswerError, Usage
+from council.protocols.records import Call, NoAnswerError
 from council.protocols.trace import Trace
-from council.runs.estimate import ASSUMED_REPLY_TOKENS, SAMPLE, Estimate, made_up_moves, scaled
+from council.runs.estimate import SAMPLE, Estimate, estimate_from, made_up_moves
 from council.runs.jobs import Job
 from council.runs.playing import PlaySettings
+from council.runs.quotes import ASSUMED_REPLY_TOKENS, PromptCaches, PromptSize, Quote, Quoter
 from council.runs.resume import Key
 from council.studies.experiment.folder import Folder, decision_key
 from council.studies.experiment.grid import Condition, Grid
 from council.studies.experiment.playing import needs_deciding
 
 _ASSUMES = (
-    f"replies of {ASSUMED_REPLY_TOKENS} tokens, and no hidden reasoning or repair. "
+    f"replies as long as a seat's stored ones, or else of {ASSUMED_REPLY_TOKENS} tokens, and that prompt caches hit. "
     "A call that conditions share counts once, and none counts that is paid for"
 )
 # For the calls whose answer is no candidate: an argument is given, and it is of middling strength.
@@ -45,6 +47,11 @@ class _Bill:
 
     def __init__(self, folder: Folder, retry_failed: bool) -> None:
         self.calls: dict[str, Call] = {}
+        #: For each of those, in order, who would be sent how long a prompt, and whether it is only scored.
+        self.prompts: list[tuple[Gateway, PromptSize, bool]] = []
+        self.caches = PromptCaches()
+        #: By seat and model, the tokens of the replies in the folder's games.
+        self.replies: dict[tuple[str, str], list[int]] = defaultdict(list)
         #: What a rule's model is taken to answer in the game at hand.
         self.answer = ""
         self._store = folder.store if folder.store.path.exists() else None
@@ -54,6 +61,13 @@ class _Bill:
         if self._store is None or (self._retry_failed and self._store.is_unusable(key)):
             return None
         return self._store.get(key)
+
+    def quotes(self, start: int) -> Iterator[tuple[str, Quote]]:
+        """The seat and the quote of each call from this one on."""
+        means = {seat: fmean(tokens) for seat, tokens in self.replies.items()}
+        for gateway, size, is_scored in self.prompts[start:]:
+            quoter = Quoter(gateway, reply=means.get((gateway.seat.name, gateway.seat.model)))
+            yield gateway.seat.name, quoter.of_a_call(size, 0 if is_scored else None)
 
     def needs_deciding(self, rule: str, trace: Trace) -> bool:
         return self._store is None or needs_deciding(self._store, decision_key(rule, trace), self._retry_failed)
@@ -91,15 +105,9 @@ class _StandIn(Client):
             # The key is in the text, so that only equal calls lead to equal later turns.
             argument = key.ljust(int(tokens * CHARACTERS_PER_TOKEN), "x")
             reply = {"argument": argument, "answer": _ANSWERS.get(request.purpose, self._bill.answer)}
-        call = self._bill.calls[key] = Call(
-            seat=self.seat.name,
-            model=self.seat.model,
-            round=request.round,
-            reply=json.dumps(reply),
-            prompt_tokens=request.estimated_tokens,
-            completion_tokens=tokens,
-            cost=self.gateway.price(request.estimated_tokens, tokens),
-        )
+        call = Call(seat=self.seat.name, model=self.seat.model, round=request.round, reply=json.dumps(reply))
+        self._bill.calls[key] = call
+        self._bill.prompts.append((self.gateway, self._bill.caches.size_of(self.seat, request), bool(request.choices)))
         return call
 
     async def forget(self, request: Request) -> None:
@@ -143,7 +151,7 @@ def estimate_experiment(path: Path, folder: Folder, budget: float | None, retry_
     bill = _Bill(folder, retry_failed)
     grid = Grid(path, partial(_DryFactory, bill))
     grid.require_prices(budget)
-    seats: dict[str, Usage] = defaultdict(Usage)
+    seats: dict[str, Quote] = {}
     games = 0
     for name in grid.questions:
         steps = defaultdict(list)
@@ -155,13 +163,9 @@ def estimate_experiment(path: Path, folder: Folder, budget: float | None, retry_
         before = len(bill.calls)
         for step in (step for key in sample for step in steps[key]):
             wait_for(step())
-        new = list(bill.calls.values())[before:]
-        for seat in dict.fromkeys(call.seat for call in new):
-            seats[seat] += scaled((call for call in new if call.seat == seat), len(steps) / len(sample))
-    total = sum(seats.values(), Usage())
-    return Estimate(
-        questions=games, total=total, seats=dict(sorted(seats.items())), assumes=_ASSUMES, notices=grid.notices
-    )
+        for seat, quote in bill.quotes(before):
+            seats[seat] = seats.get(seat, 0) + quote * len(steps) / len(sample)
+    return estimate_from(dict(sorted(seats.items())), 0, questions=games, assumes=_ASSUMES, notices=grid.notices)
 
 
 def _steps(condition: Condition, folder: Folder, bill: _Bill, retry_failed: bool) -> Iterator[tuple[Key, bool, _Step]]:
@@ -182,6 +186,8 @@ def _steps(condition: Condition, folder: Folder, bill: _Bill, retry_failed: bool
 
     for calibrating in condition.phases:
         played = folder.games(condition, calibrating)
+        for call in (call for game in played.values() for call in game.calls if call.prompt_tokens):
+            bill.replies[call.seat, call.model].append(call.completion_tokens)
         for job in condition.jobs:
             trace = played.get(key := (job.question.id, job.seed))
             if trace and retry_failed and trace.failures:
