@@ -109,8 +109,9 @@ class TableSink(TraceSink):
             self.keep(job, Trace(**dict(job.question), **record, seed=job.seed, setup=self._setup))
 
     def games(self) -> Iterator[Trace]:
-        """The stored games that some seat answered."""
-        return map(self.trace_for, filter(self.is_answered, self._kept))
+        """Every stored game, also those of rows that the table no longer has."""
+        yield from map(self.trace_for, self._kept)
+        yield from filter(self._serves, self._unused)
 
     def is_answered(self, content: str) -> bool:
         return content in self._kept and self._kept[content].failures < math.inf
