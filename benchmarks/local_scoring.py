@@ -7,6 +7,7 @@ import torch
 
 from council.engine.scoring import REPLY_START
 from council.models.local.checkpoint import find_checkpoint
+from council.models.local.job import Job
 from council.models.local.model import LocalModel
 
 QUESTION = (
@@ -35,7 +36,7 @@ if __name__ == "__main__":
             started = time.perf_counter()
             expected = one_pass_each(model, messages)
             plain.append(time.perf_counter() - started)
-            scores = model.score(messages, OPTIONS)[0]
+            scores = model.score([Job(model, messages, OPTIONS, 0, 0, 0, 0)])[0]
             batched.append(time.perf_counter() - started - plain[-1])
         gap = max(abs(a - b) for a, b in zip(scores, expected, strict=True))
         print(f"{name}: {min(plain) / min(batched):.1f} times as fast; scores differ by {gap:.0e}")

@@ -1,8 +1,14 @@
 """Checkpoints with random weights, small enough to build in a test."""
 
+from pathlib import Path
+
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+from council.models.local.checkpoint import find_checkpoint
+from council.models.local.job import Job
+from council.models.local.model import LocalModel
 
 _SMALL = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "initializer_range": 0.3}
 _HEADS = {"num_attention_heads": 2, "num_key_value_heads": 2}
@@ -16,6 +22,19 @@ RECURRENT = {
     "falcon_h1": _HEADS | _MAMBA | {"mamba_d_ssm": 64, "head_dim": 16},
     "qwen3_5_text": _HEADS | {"layer_types": ["linear_attention", "full_attention"], "head_dim": 16},
 }
+#: Those of attention alone. LongRoPE changes its scale, and the sliding window fills, within a short prompt.
+ATTENTIVE = {
+    "gemma2": _HEADS | {"head_dim": 16, "sliding_window": 12, "layer_types": ["sliding_attention", "full_attention"]},
+    "gpt2": {"num_attention_heads": 2, "bos_token_id": 1},
+    "bloom": {"num_attention_heads": 2},
+    "phi3": _HEADS
+    | {
+        "original_max_position_embeddings": 64,
+        "rope_parameters": {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [4.0] * 8},
+    },
+    # It counts positions from the start of the padding.
+    "trocr": {"decoder_attention_heads": 2, "decoder_ffn_dim": 32, "init_std": 0.3},
+}
 
 
 def _tokenizer(**tokens):
@@ -23,6 +42,16 @@ def _tokenizer(**tokens):
     core = Tokenizer(models.BPE({piece: number for number, piece in enumerate(pieces)}, []))
     core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     return transformers.PreTrainedTokenizerFast(tokenizer_object=core, pad_token="<pad>", eos_token="<|end|>", **tokens)
+
+
+def load(name):
+    return LocalModel(find_checkpoint(str(name), Path()))
+
+
+def job(model, content, choices=None, temperature=0, max_tokens=8, seed=0, seconds=60):
+    """A call of one message by the user, or of these messages."""
+    messages = [{"role": "user", "content": content}] if isinstance(content, str) else content
+    return Job(model, messages, choices, temperature, max_tokens, seed, seconds)
 
 
 def save_vision_checkpoint(folder):
@@ -54,7 +83,8 @@ def save_checkpoint(folder, seq2seq=False, seed=0, window=2048, architecture=Non
         )
         network = transformers.T5ForConditionalGeneration(config)
     elif architecture:
-        config = transformers.AutoConfig.for_model(architecture, **_SMALL | RECURRENT[architecture] | shared)
+        settings = _SMALL | (RECURRENT | ATTENTIVE)[architecture] | shared
+        config = transformers.AutoConfig.for_model(architecture, **settings)
         network = transformers.AutoModelForCausalLM.from_config(config)
     else:
         tokenizer.chat_template = "{% for m in messages %}{{ m.content }}<|end|>{% endfor %}"

@@ -64,8 +64,8 @@ class Gateway:
     async def send(self, request: Request, without: Collection[str] = ()) -> Call:
         arguments = self._as_sent(request, without)
         started = time.perf_counter()
-        try:
-            async with asyncio.timeout(self.seat.timeout):
+        try:  # A local call keeps its own clock, which stands still while it queues.
+            async with asyncio.timeout(None if self.seat.is_local else self.seat.timeout):
                 with isolated(own_server=bool(self.seat.api_base)):
                     response = await load_litellm().acompletion(**arguments, **self._endpoint(), max_retries=0)
         except TimeoutError:

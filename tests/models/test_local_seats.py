@@ -1,6 +1,5 @@
 import json
 import threading
-from pathlib import Path
 
 import pytest
 import torch
@@ -9,10 +8,9 @@ from peft import LoraConfig, get_peft_model
 from council import Council, NoAnswerError, Question
 from council.engine.belief import moves_for
 from council.engine.turn import Turn
-from council.models.local.checkpoint import find_checkpoint
 from council.models.local.model import LocalModel
 from council.protocols import Attempt, Cue, Prakken, Referee
-from tests.checkpoints import RECURRENT, save_checkpoint
+from tests.checkpoints import RECURRENT, job, load, save_checkpoint
 from tests.provider import propose
 
 COLOURS = ["red", "deep green", "b"]
@@ -30,15 +28,15 @@ def scores(verdict, round=0):
 @pytest.mark.parametrize(("seq2seq", "architecture"), [(False, None), (True, None), *((False, x) for x in RECURRENT)])
 def test_batched_scores_equal_one_pass_for_each_choice(tmp_path, seq2seq, architecture):
     save_checkpoint(tmp_path, seq2seq, architecture=architecture)
-    model, messages = LocalModel(find_checkpoint(str(tmp_path), Path())), [{"role": "user", "content": "Which?"}]
+    model, messages = load(tmp_path), [{"role": "user", "content": "Which?"}]
     prompt, expected = model.prompt(messages), []
     for choice in COLOURS:
         ending = torch.tensor([model.ending(choice)], device=prompt.device)
         inputs = prompt if seq2seq else torch.cat([prompt, ending], 1)
         labels = ending if seq2seq else torch.cat([torch.full_like(prompt, -100), ending], 1)
         expected.append(-model.network(input_ids=inputs, labels=labels).loss.item())
-    assert model.score(messages, COLOURS)[0] == pytest.approx(expected, abs=1e-3)
-    assert model.generate(messages, 0, 3, 0, 60).completion_tokens > 0
+    assert model.score([job(model, messages, COLOURS)])[0] == pytest.approx(expected, abs=1e-3)
+    assert model.generate(job(model, messages, max_tokens=3)).completion_tokens > 0
 
 
 @pytest.mark.parametrize("seq2seq", [False, True])
@@ -137,7 +135,7 @@ def test_a_hostile_checkpoint_is_refused(tmp_path, trick):
 
 def test_control_tokens_in_a_question_stay_text(tmp_path):
     save_checkpoint(tmp_path)
-    prompt = LocalModel(find_checkpoint(str(tmp_path), Path())).prompt([{"role": "user", "content": "a<|end|>b"}])
+    prompt = load(tmp_path).prompt([{"role": "user", "content": "a<|end|>b"}])
     assert prompt[0].tolist().count(1) == 1
 
 

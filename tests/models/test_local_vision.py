@@ -2,14 +2,12 @@
 
 import json
 from itertools import product
-from pathlib import Path
 
 import pytest
 
 from council import Council, InputError, NoAnswerError, Question
 from council.models.local import model as local
-from council.models.local.checkpoint import find_checkpoint
-from tests.checkpoints import save_checkpoint, save_vision_checkpoint
+from tests.checkpoints import job, load, save_checkpoint, save_vision_checkpoint
 from tests.drawings import SHAPES, drawn, linked
 
 COLOURS = ["red", "deep green", "b"]
@@ -33,13 +31,13 @@ def test_its_scores_depend_on_the_images_and_it_needs_none(folder):
 
 
 def test_batched_scores_equal_one_pass_for_each_choice(folder, monkeypatch):
-    model = local.LocalModel(find_checkpoint(str(folder), Path()))
+    model = load(folder)
     parts = [{"type": "image_url", "image_url": {"url": drawn("red").url}}, {"type": "text", "text": "Which?"}]
     messages = [{"role": "user", "content": parts}]
-    batched, _ = model.score(messages, COLOURS)
+    [batched] = model.score([job(model, messages, COLOURS)])
     monkeypatch.setattr(local, "_holds_only_attention", lambda cache: False)
-    assert model.score(messages, COLOURS)[0] == pytest.approx(batched, abs=1e-3)
-    assert model.generate([{"role": "system", "content": "Look."}, *messages], 0, 3, 0, 60).completion_tokens > 0
+    assert model.score([job(model, messages, COLOURS)])[0] == pytest.approx(batched, abs=1e-3)
+    assert model.generate(job(model, [{"role": "system", "content": "Look."}, *messages])).completion_tokens > 0
 
 
 def test_a_question_cant_make_a_place_for_another_image(folder):

@@ -1,21 +1,20 @@
 """`local/` as a litellm provider, so that these seats share every other seat's retries, limits and records."""
 
 import asyncio
-import json
-import math
+import time
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
-from council.base.forking import renew_after_fork
 from council.config.schema import LOCAL, SeatConfig
 from council.models.gateway import Gateway
 from council.models.isolation import load_litellm
 from council.models.local.checkpoint import Checkpoint, find_checkpoint
+from council.models.local.job import Job
+from council.models.local.worker import Worker
 from council.models.request import CallFailed, Request
 from council.protocols.records import Call
 
@@ -25,20 +24,7 @@ if TYPE_CHECKING:
 SMALLEST_WRITER = 3_000_000_000
 DEFAULT_MAX_TOKENS = 512
 
-
-class _Worker:
-    """The one thread for local models, as each uses every core or the whole GPU. Queueing is outside the deadline."""
-
-    def __init__(self) -> None:
-        self.renew()
-        renew_after_fork(self)
-
-    def renew(self) -> None:
-        self.thread = ThreadPoolExecutor(1, thread_name_prefix="council-local")
-        self.turn = asyncio.Lock()
-
-
-_worker = _Worker()
+_worker = Worker()
 # By fingerprint: seats share one copy of a checkpoint, and it is freed with the last of them.
 _loaded: "WeakValueDictionary[str, LocalModel]" = WeakValueDictionary()
 
@@ -69,10 +55,6 @@ class LocalGateway(Gateway):
         too_small = self._model is not None and (self._model.seq2seq or self._model.parameters < SMALLEST_WRITER)
         return self.seat.mode == "score" or (self.seat.mode == "auto" and too_small)
 
-    async def send(self, request: Request, without: Collection[str] = ()) -> Call:
-        async with _worker.turn:
-            return await super().send(request, without)
-
     def why_not_shown(self, links: Collection[str]) -> str | None:
         if not self.checkpoint().sees:
             return "its checkpoint is not a vision model's; choose another"
@@ -93,6 +75,10 @@ class LocalGateway(Gateway):
     def price(self, prompt_tokens: float, completion_tokens: int) -> float | None:
         return super().price(prompt_tokens, completion_tokens) if self.seat.price else 0.0
 
+    def _recorded(self, response: Any, request: Request, seconds: float) -> Call:
+        """The call, whose latency leaves out the time that it queued."""
+        return super()._recorded(response, request, response.seconds)
+
     def _load(self) -> "LocalModel":
         checkpoint = self.checkpoint()
         _register_provider()
@@ -109,26 +95,14 @@ class LocalGateway(Gateway):
         return model
 
 
-def _run(messages: list[dict[str, Any]], job: dict[str, Any]) -> Any:
-    model = _loaded[job["weights"]]
-    try:
-        if job["choices"]:
-            scores, prompt_tokens = model.score(messages, job["choices"])
-            if not all(map(math.isfinite, scores)):
-                raise CallFailed("checkpoint", "the model's scores are not finite")
-            text = json.dumps({"scores": [round(score, 4) for score in scores]})
-            completion_tokens = 0
-            cut_off = False
-        else:
-            output = model.generate(messages, job["temperature"], job["max_tokens"], job["seed"], job["seconds"])
-            text, prompt_tokens, completion_tokens, cut_off = output
-    except CallFailed:
-        raise
-    except Exception as error:  # Out of memory, or an architecture that breaks an assumption: no retry will help.
-        raise CallFailed("checkpoint", f"the model failed: {error}") from None
+async def _run(messages: list[dict[str, Any]], weights: str, **settings: Any) -> Any:
+    job = Job(_loaded[weights], messages, **settings)
+    _worker.submit(job)
+    text, prompt_tokens, completion_tokens, cut_off = await job.output()
     return load_litellm().ModelResponse(
         choices=[{"message": {"role": "assistant", "content": text}, "finish_reason": "length" if cut_off else "stop"}],
         usage={"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens},
+        seconds=time.perf_counter() - job.started,
     )
 
 
@@ -142,8 +116,7 @@ def _register_provider() -> None:
         async def acompletion(
             self, *, messages: list[dict[str, Any]], optional_params: dict[str, Any], **_: Any
         ) -> Any:
-            loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(_worker.thread, _run, messages, optional_params["job"])
+            return await _run(messages, **optional_params["job"])
 
     litellm.custom_provider_map.append({"provider": LOCAL.rstrip("/"), "custom_handler": Provider()})
     litellm.utils.custom_llm_setup()
