@@ -83,7 +83,8 @@ def _download(name: str) -> Path:
         return snapshot
     except Exception as error:  # The hub client raises its HTTP library's errors as well as its own.
         with suppress(OSError, ValueError):  # Offline, an earlier download serves.
-            return Path(snapshot_download(name, local_files_only=True))
+            wanted = {"allow_patterns": [f"*{suffix}" for suffix in _DATA_FILES], "ignore_patterns": ["*/*"]}
+            return Path(snapshot_download(name, local_files_only=True, **wanted))
         raise CallFailed("checkpoint", f"can't download {name}: {str(error).splitlines()[0]}") from None
 
 
