@@ -4,8 +4,9 @@ Each prompt is read alone, and only then is its cache padded and stacked on the 
 padding, and a recurrent state never sees any.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
 from transformers import cache_utils as caches
@@ -14,6 +15,9 @@ from transformers.modeling_outputs import BaseModelOutput
 #: The layers of a cache that hold only keys and values, token by token.
 ATTENTION = (caches.DynamicLayer, caches.DynamicSlidingWindowLayer)
 _STACKABLE = (*ATTENTION, caches.LinearAttentionLayer, caches.LinearAttentionAndFullAttentionLayer, caches.DummyLayer)
+
+F = TypeVar("F")
+_inferring: Callable[[F], F] = torch.inference_mode()
 
 
 @dataclass(eq=False)
@@ -30,7 +34,7 @@ class Row:
     generator: Any
     logits: Any
 
-    @torch.inference_mode()
+    @_inferring
     def choose(self) -> bool:
         """Add the next token. Returns whether it is the last."""
         scores = self.processors(self.tokens, self.logits.to(torch.float32, copy=True))
@@ -56,14 +60,14 @@ class Batch:
     read: Any
 
     @classmethod
-    @torch.inference_mode()
+    @_inferring
     def begun(cls, network: Any, arguments: dict[str, Any], seed: int) -> Self:
         """A batch of one row whose prompt has been read. `arguments` are those of `generate`."""
         prompt = arguments["input_ids"]
 
         def begin(
             _: Any, tokens: Any, logits_processor: Any, stopping_criteria: Any, generation_config: Any, **inputs: Any
-        ) -> Self:
+        ) -> Any:
             if len(tokens) > 1 or generation_config.get_generation_mode() not in ("greedy_search", "sample"):
                 raise NotImplementedError("a search can't share a batch")
             output = network(**network.prepare_inputs_for_generation(tokens, is_first_iteration=True, **inputs))
@@ -77,12 +81,12 @@ class Batch:
         batch: Self = network.generate(**arguments, custom_generate=begin)
         return batch
 
-    @torch.inference_mode()
+    @_inferring
     def join(self, other: Self) -> None:
         self.rows = self.rows + other.rows
         self._stack([self, other])
 
-    @torch.inference_mode()
+    @_inferring
     def keep(self, rows: list[Row]) -> None:
         """Drop the other rows, and the padding that only they needed."""
         places = torch.tensor([self.rows.index(row) for row in rows], device=rows[0].tokens.device)
@@ -91,7 +95,7 @@ class Batch:
         self.read = None if self.read is None else self.read[places]
         self._stack([self])
 
-    @torch.inference_mode()
+    @_inferring
     def step(self) -> None:
         """Read each row's latest token, and give the row its next logits."""
         tokens = torch.cat([row.tokens[:, -1:] for row in self.rows])

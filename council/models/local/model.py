@@ -256,7 +256,7 @@ class LocalModel:
             return logits
         # The choices' padding is on the right, where a causal model can't see it.
         tokens = tokens[:, :-1]
-        cache = getattr(prefix, "cache", None)
+        cache: Any = getattr(prefix, "cache", None)
         if _holds_only_attention(cache):
             cache.reorder_cache(owners)
             mask = torch.cat([mask[owners], torch.ones_like(tokens)], 1)
