@@ -58,11 +58,11 @@ from council.protocols.question import Question
 from council.protocols.records import NoAnswerError
 from council.protocols.trace import Trace, unplayed
 from council.runs.calibrating import CalibrationInput, Calibrator
-from council.runs.cluster import ray_executor
+from council.runs.cluster import venue_for
 from council.runs.convoy import in_convoy
 from council.runs.driver import RunSummary, drive
 from council.runs.estimate import DryRun, Estimate, estimate, estimate_of_criteria
-from council.runs.executor import Executor, local_executor
+from council.runs.executor import local_executor
 from council.runs.experience import Experience
 from council.runs.jobs import Asked, Job, Questions, QuestionSource, as_question, as_rows, question_in
 from council.runs.playing import PlaySettings, replies_since
@@ -373,6 +373,7 @@ class Council:
         columns: Columns | None = None,
         budget: float | None = None,
         retry_failed: bool = False,
+        ray: bool | str = False,
         progress: bool = False,
         dry_run: Literal[False] = False,
         **settings: Unpack[FileSettings],
@@ -400,6 +401,7 @@ class Council:
         columns: Columns | None = None,
         budget: float | None = None,
         retry_failed: bool = False,
+        ray: bool | str = False,
         progress: bool = False,
         dry_run: bool = False,
         **settings: Unpack[FileSettings],
@@ -421,7 +423,8 @@ class Council:
                 gold.
             columns: The table's names for our fields, such as `{"gold": "label", "context": ["title", "body"]}`.
             budget: Dollars for the whole table, over all its runs. Rows that it doesn't reach have no verdict.
-            retry_failed: Play again the rows on which a seat failed.
+            retry_failed: Play again the rows on which a seat failed. The others' turns are kept where they still stand.
+            ray: True or a cluster's address, to spread the rows over Ray.
             progress: Show progress and cost on stderr.
             dry_run: Call no model, and return the `estimate` instead.
             header: The columns' names, for a file that has no header.
@@ -440,7 +443,7 @@ class Council:
         keywords: dict[str, Any] = {"golds": golds, "columns": columns, "retry_failed": retry_failed, **settings}
         if dry_run:
             return self.estimate(table, output, command="decide", **keywords)
-        return wait_for(self.adecide(table, output, budget=budget, progress=progress, **keywords))
+        return wait_for(self.adecide(table, output, budget=budget, ray=ray, progress=progress, **keywords))
 
     async def adecide(
         self,
@@ -451,6 +454,7 @@ class Council:
         columns: Columns | None = None,
         budget: float | None = None,
         retry_failed: bool = False,
+        ray: bool | str = False,
         progress: bool = False,
         **settings: Unpack[FileSettings],
     ) -> Verdicts:
@@ -460,7 +464,12 @@ class Council:
         )
         run.require_all_shown()
         await self._require_prices(budget)
-        return await on_shared_loop(run.decide(table, budget, progress))
+
+        async def work() -> Verdicts:
+            async with venue_for(ray, self._source, self._factory) as venue:
+                return await run.decide(table, venue, budget, progress)
+
+        return await on_shared_loop(work())
 
     @overload
     def calibrate(
@@ -718,8 +727,10 @@ class Council:
             )
             with sink.writing():
                 await asyncio.to_thread(sink.read, repair=True)
-                executor = council._executor(replace(play_settings, prompt_version=sink.prompt_version), ray)
-                summary = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
+                async with venue_for(ray, self._source, self._factory) as venue:
+                    play = venue(replace(play_settings, prompt_version=sink.prompt_version), council._factory)
+                    executor = local_executor(play, self._factory.scheduler, self._factory.width)
+                    summary = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
             return RunSummary(**dict(summary) | {"notices": source.notices})._shown_with(output=Path(output))
 
         return await on_shared_loop(work())
@@ -889,13 +900,6 @@ class Council:
         prices = self._factory.prices(fit.openings if fit else {}) if escalates(self._rule) else None
         policy = DecisionPolicy(self._rule, self._factory.task, config.stakes, config.max_error, prices)
         return CalibratedAggregator(policy, self._rule_settings, fit, setup, config.calibration)
-
-    def _executor(self, play_settings: PlaySettings, ray: bool | str) -> Executor[Trace]:
-        factory = self._factory
-        if ray:
-            build = partial(play_settings.on_a_worker, self._source)
-            return ray_executor(None if ray is True else ray, build, self._config, factory.width)
-        return local_executor(play_settings.on(factory), factory.scheduler, factory.width)
 
     def _trace_file_sink(self, output: Path, prompt_version: int, retry_failed: bool) -> TraceFileSink:
         setups = {version: self._factory.describe(version) for version in range(1, newest_version() + 1)}

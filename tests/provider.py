@@ -24,6 +24,8 @@ class Received:
     headers: dict
     at: float
     path: str = ""
+    #: The one that the caller connected from.
+    port: int = 0
 
     @property
     def model(self):
@@ -150,7 +152,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        reply = self.server.answer(Received(body, headers, time.monotonic(), self.path))
+        reply = self.server.answer(Received(body, headers, time.monotonic(), self.path, self.client_address[1]))
         if reply.reset:
             self.close_connection = True
             return

@@ -13,9 +13,6 @@ from pydantic import PydanticUserError, TypeAdapter
 from council.base.errors import InputError, blamed
 from council.base.settings import build, nearest
 
-#: How the name of a plugin file's module begins.
-PLUGIN_PREFIX = "council_plugin_"
-
 
 @dataclass(eq=False)
 class Names:

@@ -4,8 +4,10 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -17,6 +19,26 @@ from rich.text import Text
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # The start of "0.75" or "-0.75", with any sign as group 1.
 _LEADING_ZERO = re.compile(r"^([+-]?)0\.")
+_RESERVED: ContextVar[TextIO] = ContextVar("stdout")
+
+
+@contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """Keep standard output for whoever asks `stdout` for it. What anyone else prints goes to stderr."""
+    token = _RESERVED.set(stdout())
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _RESERVED.reset(token)
+
+
+def stdout() -> TextIO:
+    return _RESERVED.get(sys.stdout)
+
+
+def say(text: str, end: str = "\n") -> None:
+    print(text, end=end, file=stdout(), flush=True)
 
 
 def plain(text: str) -> str:
@@ -39,7 +61,8 @@ def unwrapped(text: str) -> Group:
 
 
 def console(**settings: Any) -> Console:
-    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 132, **settings)
+    settings.setdefault("file", _RESERVED.get(None))
+    return Console(markup=False, emoji=False, highlight=False, width=None if stdout().isatty() else 132, **settings)
 
 
 def as_text(view: RenderableType) -> str:
@@ -55,7 +78,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value))
+    say(json.dumps(value))
 
 
 def dollars(cost: float | None) -> str:

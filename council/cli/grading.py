@@ -21,13 +21,16 @@ from council.cli.options import (
     Header,
     Missing,
     OneCriterion,
+    OnRay,
     RateOf,
+    RayAddress,
     RetryFailed,
     ScaleLevels,
     Seats,
     Seed,
     SheetName,
     VoteCandidates,
+    cluster_of,
     layout_of,
 )
 
@@ -44,6 +47,8 @@ def decide(
     budget: Budget = None,
     dry_run: DryRun = False,
     retry_failed: RetryFailed = False,
+    ray: OnRay = False,
+    address: RayAddress = None,
     columns: ColumnNames = None,
     header: Header = None,
     sheet: SheetName = None,
@@ -58,13 +63,14 @@ def decide(
 
     if output is None and not dry_run:
         raise typer.BadParameter("name the table to write, as in -o graded.csv", param_hint="--output")
+    cluster = cluster_of(ray, address)
     council = Council.from_yaml(config)
     keywords = layout_of(columns, header, sheet, missing, gold_as, criterion)
     keywords.update(golds=golds, retry_failed=retry_failed)
     if dry_run:
         show(council.estimate(table, output, command="decide", **keywords), as_json)
     else:
-        show(council.decide(table, output, budget=budget, progress=True, **keywords).summary, as_json)
+        show(council.decide(table, output, budget=budget, ray=cluster, progress=True, **keywords).summary, as_json)
 
 
 def aggregate(

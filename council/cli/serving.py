@@ -1,6 +1,7 @@
 """`council serve` and `council mcp`."""
 
 import os
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,7 +40,7 @@ def serve(
     import socket
 
     from council.base.errors import CouncilError
-    from council.base.terminal import warn
+    from council.base.terminal import say, warn
     from council.server.app import create_app
     from council.server.connections import http_server
     from council.server.gate import is_loopback
@@ -54,7 +55,7 @@ def serve(
         warn(check.warnings if check.calibrated else [f"not calibrated: {'; '.join(check.warnings)}"])
         warn(f"seat {seat.seat}: {seat.detail}" for seat in check.seats if not seat.ok)
         address = f"[{host}]" if ":" in host else host
-        print(f"Serving http://{address}:{listener.getsockname()[1]}; {held}", flush=True)
+        say(f"Serving http://{address}:{listener.getsockname()[1]}; {held}")
         http_server(create_app(service, token, max_body), grace).run([listener])
 
 
@@ -63,10 +64,12 @@ def mcp(config: Config, traces: AuditLogFile = None, budget: Cap = None) -> None
     from council.base.extras import require_extra
 
     require_extra("mcp", "the MCP server", "mcp")
+    from council.base.terminal import stdout
     from council.server.mcp_tools import mcp_server
 
     service, _ = _service(config, traces, budget, MAX_QUEUE)
-    mcp_server(service).run("stdio")
+    with redirect_stdout(stdout()):
+        mcp_server(service).run("stdio")
 
 
 def _service(config: Path, traces: Path | None, budget: float | None, max_queue: int) -> tuple["Service", str]:

@@ -216,7 +216,7 @@ def report(
     seed: Seed = 0,
 ) -> None:
     """Write one HTML file that works offline."""
-    from council.base.terminal import warn
+    from council.base.terminal import say, warn
     from council.reports import report as reporting
 
     page = reporting.report(
@@ -240,7 +240,7 @@ def report(
         **layout_of(columns, header, sheet, missing, gold_as, criterion),
     )
     warn(notice.message for notice in page.notices if notice.code in ("verdicts_redone", "verdicts_unexplained"))
-    print(f"Wrote {output}.")
+    say(f"Wrote {output}.")
 
 
 def simulate(

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from council.aggregators.base import Aggregator
 from council.aggregators.registry import RULES
 from council.base.errors import InputError
-from council.base.names import PLUGIN_PREFIX, Names
+from council.base.names import Names
 from council.config.resolved import PROTOCOLS
 from council.files.text import AnyPath
 from council.protocols.protocol import Protocol
@@ -31,7 +31,7 @@ class PluginFile(NamedTuple):
     @property
     def module(self) -> str:
         """A name that is the same in every process, for pickles, and that hides no installed module."""
-        return PLUGIN_PREFIX + sha256(self.code).hexdigest()[:16]
+        return "council_plugin_" + sha256(self.code).hexdigest()[:16]
 
 
 _loaded: dict[Path, PluginFile] = {}

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from rich.console import RenderableType
 
 from council.base.errors import CouncilError
-from council.base.terminal import as_text, console, plain, print_json, warn
+from council.base.terminal import as_text, console, plain, print_json, say, warn
 from council.display.notebook import as_html
 from council.files.tables.frames import make_frame
 
@@ -79,7 +79,7 @@ def show(result: Any, as_json: bool, as_csv: bool = False) -> None:
     if as_json:
         print_json(result._json())
     elif as_csv:
-        print(result.to_csv(), end="")
+        say(result.to_csv(), end="")
     else:
         console().print(result, crop=False)
     warn(result._warnings())

@@ -137,8 +137,8 @@ class GameFactory:
         """A new game. A seat is not asked again what it answered in one of the `earlier` traces."""
         question = await self._posed(question)
         setup = await self._described(prompt_version)
-        game = self.game_setup(prompt_version)
-        return new_game(replaying(game, setup, earlier) if earlier else game, question, seed, setup, calibrating)
+        game = replaying(self.game_setup(prompt_version), setup, earlier)
+        return new_game(game, question, seed, setup, calibrating)
 
     async def play(
         self,
@@ -147,13 +147,15 @@ class GameFactory:
         prompt_version: int,
         enough: Callable[[Trace], bool] | None,
         escalator: Escalator | None,
+        earlier: Sequence[Trace] = (),
     ) -> Trace:
         """Play one question to a trace. With an `escalator`, the seats are asked in turn."""
         if escalator is None:
-            return await (await self.game(question, seed, prompt_version)).play(enough)
+            return await (await self.game(question, seed, prompt_version, earlier=earlier)).play(enough)
         question = await self._posed(question)
         setup = await self._described(prompt_version)
-        return await play_in_turn(self.game_setup(prompt_version), question, seed, setup, escalator, enough)
+        game = replaying(self.game_setup(prompt_version), setup, earlier)
+        return await play_in_turn(game, question, seed, setup, escalator, enough)
 
     def prices(self, openings: Mapping[str, Usage]) -> dict[str, float]:
         """Dollars for each seat's opening, at the size that it had in `openings`, or else at the usual one."""

@@ -16,6 +16,8 @@ from council.protocols.trace import Trace
 
 def replaying(game: GameSetup, setup: Setup, earlier: Sequence[Trace]) -> GameSetup:
     """The game setup, with players that reuse `earlier` traces of the question, perhaps by other councils."""
+    if game.adversary or not earlier:
+        return game
     stored: dict[str, list[tuple[Turn, Outcome]]] = {seat: [] for seat in game.players}
     games = (half for trace in earlier for half in (in_each_order(trace) if trace.task.is_paired else [trace]))
     for trace in games:
@@ -24,8 +26,6 @@ def replaying(game: GameSetup, setup: Setup, earlier: Sequence[Trace]) -> GameSe
             for seat, turn, outcome in _turns_of(trace, game):
                 if seat in stored and theirs.seats.get(seat) == setup.seats[seat]:
                     stored[seat].append((turn, outcome))
-    if game.adversary:
-        return game
     return replace(game, players={seat: _Replaying(player, stored[seat]) for seat, player in game.players.items()})
 
 
@@ -55,10 +55,11 @@ def _as_shown(turn: Turn) -> tuple[object, ...]:
 
 
 def _turns_of(trace: Trace, game: GameSetup) -> Iterator[tuple[str, Turn, Outcome]]:
-    """Each turn that yielded moves, as the seat saw it, found by playing the trace's moves again."""
+    """Each turn that yielded moves and no failure, as the seat saw it, found by playing the trace's moves again."""
     protocol = game.protocol
     seed = seed_of(trace.seed, trace.id)
     referee = Referee(trace.seats, trace.labels)
+    failed = {(failure.seat, failure.round) for failure in trace.failures}
     for number in range(trace.rounds):
         candidates = None if trace.bare and number == 0 else trace.candidates
         shown = Question(question=trace.question, context=trace.context, candidates=candidates, images=trace.images)
@@ -66,7 +67,7 @@ def _turns_of(trace: Trace, game: GameSetup) -> Iterator[tuple[str, Turn, Outcom
         for cue in protocol.cues(referee):
             attempts = [Attempt(x.force, x.answer, x.target, x.argument) for x in moves if x.seat == cue.seat]
             calls = [call for call in trace.calls if (call.seat, call.round) == (cue.seat, number)]
-            if attempts and calls:
+            if attempts and calls and (cue.seat, number) not in failed:
                 turn = Turn.for_cue(cue, referee, shown, protocol.temperature, seed, first_version=game.first_version)
                 yield cue.seat, turn, Outcome(attempts, [call.model_copy(update={"cached": True}) for call in calls])
         for move in moves:

@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from council.base.errors import WriteError
 from council.files.trace_log import TraceLog
-from council.files.traces import StoredFeedback, trace_line
+from council.files.traces import StoredFailure, StoredFeedback, trace_line
 from council.protocols.trace import Trace
 
 SERVED = ".served.jsonl"
@@ -20,7 +20,7 @@ def audit_log_of(config: Path) -> Path:
 
 
 class AuditLog:
-    """An append-only log of verdicts and feedback.
+    """An append-only log of verdicts, feedback and failed requests.
 
     It is locked for one line at a time, and opened anew for each, so it may be moved away while a server runs.
     """
@@ -42,6 +42,9 @@ class AuditLog:
 
     def add_feedback(self, verdict: str, gold: object) -> None:
         self._append(StoredFeedback.model_validate({"id": verdict, "gold": gold}).model_dump_json() + "\n")
+
+    def add_failure(self, failure: StoredFailure) -> None:
+        self._append(failure.model_dump_json(exclude_none=True) + "\n")
 
     def _append(self, line: str) -> None:
         with self._locked():

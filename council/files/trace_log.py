@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from council.base.errors import CouncilError, InputError, WriteError, blamed
 from council.files.documents import parse_json
 from council.files.image_store import ImageStore
+from council.files.tables.json_rows import is_a_failed_request
 from council.files.traces import is_feedback, stored_trace, trace_line
 from council.protocols.trace import Trace
 
@@ -116,7 +117,8 @@ class TraceLog:
         if not with_verdict and isinstance(fields, dict):
             fields.pop("verdict", None)
         with blamed(f"{self.path}, line {number}"):
-            return None if is_feedback(fields) else self.images.attached(stored_trace(fields))
+            is_a_trace = not (is_feedback(fields) or is_a_failed_request(fields))
+            return self.images.attached(stored_trace(fields)) if is_a_trace else None
 
 
 def _is_torn(line: bytes) -> bool:

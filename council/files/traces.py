@@ -1,6 +1,7 @@
 """Files of traces: JSONL, one question a line."""
 
 import logging
+import secrets
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,6 +23,7 @@ from council.files.tables.rows import Table, TableRow
 from council.files.text import AnyPath, replacing
 from council.protocols.labels import as_label
 from council.protocols.question import content_of
+from council.protocols.records import Call, Failure
 from council.protocols.rows import Rows, unanswered
 from council.protocols.tasks.pair import in_both_orders
 from council.protocols.tasks.task import GoldAs, common_task
@@ -37,6 +39,20 @@ class StoredFeedback(Frozen):
     format: int = TRACE_FORMAT
     gold: str | bool | int | float
     feedback_time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class StoredFailure(Frozen):
+    """A line of an audit log: a request that got no verdict, with any turns that failed and replies that were paid."""
+
+    id: str = Field(default_factory=lambda: secrets.token_hex(8))
+    format: int = TRACE_FORMAT
+    failed_request_time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    error: str = ""
+    question: str = ""
+    context: str | None = None
+    criterion: str | None = None
+    failures: tuple[Failure, ...] = ()
+    calls: tuple[Call, ...] = ()
 
 
 def is_feedback(fields: Any) -> bool:

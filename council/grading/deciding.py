@@ -50,7 +50,7 @@ from council.runs.estimate import DryRun, Estimate, estimate
 from council.runs.executor import local_executor
 from council.runs.experience import Experience
 from council.runs.jobs import Job
-from council.runs.playing import PlaySettings
+from council.runs.playing import PlaySettings, Venue
 from council.runs.quotes import PromptCaches
 from council.runs.sinks.table import TableSink
 from council.runs.trace_archive import first_trace
@@ -152,20 +152,22 @@ class TableRun:
         jobs = _Jobs(questions, sink, council.config.seed)
         return DryRun(jobs, self.table, self.notices, past, settings.openings_only, in_turn, escalator, self.labels)
 
-    async def decide(self, source: Any, budget: float | None, progress: bool, writes: bool = True) -> Verdicts:
+    async def decide(
+        self, source: Any, venue: Venue, budget: float | None, progress: bool, writes: bool = True
+    ) -> Verdicts:
         """Play and decide. A run that is one criterion's part of a table `writes` none of its own."""
         with self._sink.writing():
             await asyncio.to_thread(self._sink.read, repair=True)
-            run = await self._play(budget, progress)
+            run = await self._play(venue, budget, progress)
             return await asyncio.to_thread(self._verdicts, source, run, progress, self._output if writes else None)
 
-    async def _play(self, budget: float | None, progress: bool) -> RunSummary:
+    async def _play(self, venue: Venue, budget: float | None, progress: bool) -> RunSummary:
         """Play what is left. Under escalation the labelled rows come first, since they show how to ask the rest."""
         factory = self._council.factory
 
         async def play(labelled: bool | None, settings: PlaySettings) -> RunSummary:
             jobs = _Jobs(self._questions, self._sink, self._council.config.seed, labelled)
-            executor = local_executor(settings.on(factory), factory.scheduler, factory.width)
+            executor = local_executor(venue(settings, factory), factory.scheduler, factory.width)
             return await drive(jobs, executor, self._sink, budget=budget, progress=progress)
 
         if not escalates(self._council.rule):

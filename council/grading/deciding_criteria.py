@@ -13,6 +13,7 @@ from council.grading.verdicts import Verdicts, input_of
 from council.grading.wide_rows import WideRows
 from council.labels.sheets import GoldSource, golds_by_criterion
 from council.runs.convoy import in_convoy
+from council.runs.playing import Venue
 
 
 class CriteriaRun:
@@ -36,8 +37,10 @@ class CriteriaRun:
         for run in self.runs.values():
             run.require_all_shown()
 
-    async def decide(self, source: Any, budget: float | None, progress: bool) -> Scorecards:
-        work = {name: run.decide(source, budget, progress=False, writes=False) for name, run in self.runs.items()}
+    async def decide(self, source: Any, venue: Venue, budget: float | None, progress: bool) -> Scorecards:
+        work = {
+            name: run.decide(source, venue, budget, progress=False, writes=False) for name, run in self.runs.items()
+        }
         return await asyncio.to_thread(self._as_one_table, source, await in_convoy(work, progress))
 
     def _as_one_table(self, source: Any, criteria: Mapping[str, Verdicts]) -> Scorecards:

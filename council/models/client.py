@@ -1,5 +1,6 @@
 """A seat's model, behind its limits and the only retry layer."""
 
+import asyncio
 import hashlib
 import logging
 from collections.abc import Iterable
@@ -130,9 +131,25 @@ class Client:
         estimate = request.estimated_tokens
         expected = (int(estimate * self._prompt_ratio) + 1, self.seat.max_tokens or self._longest_reply or _FIRST_REPLY)
         scheduler = self._scheduler
+        likely_cost = self.gateway.price(expected[0], min(expected[1], self._longest_reply or _FIRST_REPLY))
+        ticket = await scheduler.enter(self.seat, sum(expected), likely_cost or 0.0)
+        sending = self._send(ticket, expected, request, key, without, probing, number)
+        return await (asyncio.shield(sending) if scheduler.outlasts_callers else sending)
+
+    async def _send(
+        self,
+        ticket: int,
+        expected: tuple[int, int],
+        request: Request,
+        key: str,
+        without: frozenset[str],
+        probing: bool,
+        number: int,
+    ) -> Call:
+        """Make a call, and give its ticket back. One whose reply is not waited for costs its `expected` tokens."""
+        scheduler = self._scheduler
         call = None
         dollars: float | None = 0.0
-        ticket = await scheduler.enter(self.seat, sum(expected))
         try:
             if not probing:  # The seat may have gone down while this call was queued.
                 self._breaker.check(probing=False)
@@ -142,7 +159,12 @@ class Client:
                 notes = tuple(f"sent without {name}, which the provider refused" for name in missed)
                 call = call.model_copy(update={"notes": notes, "attempts": number})
             dollars = self.gateway.price(*expected) if call.cost is None else call.cost
+        except asyncio.CancelledError:
+            dollars = self.gateway.price(*expected)
+            raise
         except CallFailed as failure:
+            if failure.kind == "timeout":
+                dollars = self.gateway.price(*expected)
             if failure.call:
                 dollars = failure.call.cost or 0.0
                 if failure.policy.is_a_response:
@@ -155,7 +177,7 @@ class Client:
                 await scheduler.forget(key)
         logger.debug("seat %s answered round %d in %.2f s", self.seat.name, request.round, call.latency)
         self._breaker.succeeded()
-        self._prompt_ratio = max(self._prompt_ratio, call.prompt_tokens / estimate)
+        self._prompt_ratio = max(self._prompt_ratio, call.prompt_tokens / request.estimated_tokens)
         self._longest_reply = max(self._longest_reply or 0, call.completion_tokens)
         return with_note(call, note)
 

@@ -23,12 +23,15 @@ class BudgetReached(CouncilError):
 class Scheduler(Protocol):
     """A scheduler as a client sees it."""
 
+    #: Whether a call that was sent runs to its end when its caller is cancelled, so that its true cost is counted.
+    outlasts_callers: bool
+
     async def recall(self, key: str) -> Call | None: ...
 
     async def forget(self, key: str) -> None: ...
 
-    async def enter(self, seat: SeatConfig, tokens: int) -> int:
-        """Wait until a call may start, and get a ticket."""
+    async def enter(self, seat: SeatConfig, tokens: int, likely_cost: float) -> int:
+        """Wait until a call may start, and get a ticket. `likely_cost` is counted if the ticket's holder dies."""
 
     async def leave(self, ticket: int, key: str, call: Call | None, dollars: float | None) -> str | None:
         """Give the ticket back, and store the reply. `dollars` is None if its cost is unknown.
@@ -56,6 +59,8 @@ class CallScheduler:
 
     `journal` holds what one run has paid for, so that resuming it costs nothing. `cache` outlives runs.
     """
+
+    outlasts_callers = False
 
     def __init__(
         self,
@@ -97,7 +102,7 @@ class CallScheduler:
         if self._journal:
             self._journal.forget(key)
 
-    async def enter(self, seat: SeatConfig, tokens: int) -> int:
+    async def enter(self, seat: SeatConfig, tokens: int, likely_cost: float) -> int:
         await self._require_funds()
         reservation, slots = await admit(self.limits.chain(seat), tokens)
         with slots:

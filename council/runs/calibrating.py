@@ -131,7 +131,7 @@ class Calibrator:
         stale_at = 0.0 if fresh and carried.alarm_at is None else carried.alarm_at
         sink = CalibrationSink(kept, jobs, setup, factory.plan)
         with sink.writing(carried.replies_since, stale_at, version):
-            play_settings = PlaySettings(version, sink.replies_since, calibrating=True, earlier=sink.partly_usable)
+            play_settings = PlaySettings(version, sink.replies_since, calibrating=True)
             executor = local_executor(play_settings.on(factory), factory.scheduler, factory.width)
             played = sink.finish(await drive(jobs, executor, sink, budget=budget, progress=progress))
             traces, of_repeats = _without_repeats(played, asked)

@@ -1,125 +1,229 @@
-"""Plays questions on a Ray cluster, whose workers share one scheduler for the limits and the budget."""
+"""Plays questions on a Ray cluster. The limits, the budget and the stored replies stay with the driver's scheduler."""
 
 import asyncio
+import itertools
 import logging
 import os
-import pickle
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from council.base.concurrency import together
 from council.base.errors import CouncilError
 from council.base.extras import require_extra
-from council.config.plugins import PluginFile, loaded_plugins, run_plugin
-from council.config.schema import CouncilConfig, SeatConfig
-from council.models.cache import ReplyStore
-from council.models.loop import on_shared_loop
-from council.models.optional_cache import OptionalCache
-from council.models.scheduler import RUN_SCHEDULER, CallScheduler, LimitBook
+from council.config.loader import Source
+from council.config.plugins import loaded_plugins
+from council.config.schema import SeatConfig
+from council.engine.factory import GameFactory
+from council.models.scheduler import RUN_SCHEDULER, Scheduler
 from council.protocols.records import Call
 from council.protocols.trace import Trace
-from council.runs.executor import Budget, Executor, Play
+from council.runs.channel import Channel
+from council.runs.executor import Play
 from council.runs.jobs import Job
+from council.runs.playing import PlaySettings, Venue
+from council.runs.worker import Worker
 
+logger = logging.getLogger(__name__)
+
+SECONDS_WITHOUT_A_WORKER = 300
 _MOST_WORKERS = 256
-_RETRIES = 5
+#: How often a game is begun, and a worker started, before its dying is taken to be no accident.
+_TRIES = 5
 _WAITS_FOR_WORKERS = 20
-_UNLIMITED = 100_000
 
 
-class _SchedulerActor:
-    """The cluster's scheduler. It knows each ticket's worker, to take back those of one that died."""
+class _WorkerLost(CouncilError):
+    """A worker died, or can't be reached."""
 
-    def __init__(self, config: CouncilConfig, budget: Budget) -> None:
-        cache = OptionalCache(ReplyStore(config.cache)) if config.cache else None
-        journal = budget.open_journal()
-        self._scheduler = CallScheduler(LimitBook(config.accounts), cache, journal, budget.dollars, budget.spent)
-        self._owners: dict[int, int] = {}
-        self._lives: dict[int, int] = {}
 
-    async def arrive(self, worker: int) -> None:
-        self._lives[worker] = self._lives.get(worker, 0) + 1
-        for ticket in [ticket for ticket, owner in self._owners.items() if owner == worker]:
-            await self.leave(ticket, "", None, 0)
+class _Game:
+    """The scheduler of one game on a worker. It knows the game's tickets, to give them back however the game ends."""
 
-    async def recall(self, key: str) -> Call | None:
-        return await self._scheduler.recall(key)
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self.recall, self.forget = scheduler.recall, scheduler.forget
+        self._likely_costs: dict[int, float] = {}
+        self._queued: set[Any] = set()
 
-    async def forget(self, key: str) -> None:
-        await self._scheduler.forget(key)
-
-    async def enter(self, worker: int, seat: SeatConfig, tokens: int) -> int:
-        life = self._lives[worker]
-        ticket = await self._scheduler.enter(seat, tokens)
-        self._owners[ticket] = worker
-        if self._lives[worker] != life:
-            await self.leave(ticket, "", None, 0)
+    async def enter(self, seat: SeatConfig, tokens: int, likely_cost: float) -> int:
+        self._queued.add(task := asyncio.current_task())
+        try:
+            ticket = await self._scheduler.enter(seat, tokens, likely_cost)
+        finally:
+            self._queued.remove(task)
+        self._likely_costs[ticket] = likely_cost
         return ticket
 
     async def leave(self, ticket: int, key: str, call: Call | None, dollars: float | None) -> str | None:
-        if self._owners.pop(ticket, None) is None:
-            return None
+        del self._likely_costs[ticket]
         return await self._scheduler.leave(ticket, key, call, dollars)
 
-
-@dataclass(frozen=True)
-class _RemoteScheduler:
-    """A worker's proxy for the cluster's scheduler."""
-
-    actor: Any
-    worker: int
-
-    async def recall(self, key: str) -> Call | None:
-        call: Call | None = await _result(self.actor.recall.remote(key))
-        return call
-
-    async def forget(self, key: str) -> None:
-        await _result(self.actor.forget.remote(key))
-
-    async def enter(self, seat: SeatConfig, tokens: int) -> int:
-        return int(await _result(self.actor.enter.remote(self.worker, seat, tokens)))
-
-    async def leave(self, ticket: int, key: str, call: Call | None, dollars: float | None) -> str | None:
-        note: str | None = await _result(self.actor.leave.remote(ticket, key, call, dollars))
-        return note
+    async def end(self) -> None:
+        for task in self._queued:
+            task.cancel()
+        # The provider may bill these calls, though nobody will hear their replies.
+        for ticket, cost in list(self._likely_costs.items()):
+            await self.leave(ticket, "", None, cost)
 
 
-def _with_plugins(plugins: list[PluginFile], pickled_build: bytes) -> Play[Trace]:
-    """Build a worker's council. The plugins are run first, since the pickle may hold instances of their classes."""
-    for plugin in plugins:
-        run_plugin(plugin)
-    play: Play[Trace] = pickle.loads(pickled_build)()
-    return play
+@dataclass(eq=False)
+class _Link:
+    """The driver's end of one worker: the `stages` that it knows, and the `places` of the jobs that it is playing."""
+
+    channel: Channel
+    stages: set[int] = field(default_factory=set)
+    places: list[int] = field(default_factory=list)
 
 
-class _Worker:
-    """A Ray actor that plays jobs. It builds the council once, and so loads each checkpoint once."""
+class _Cluster:
+    """One council's workers, for all its criteria and stages. They are started by the first job."""
 
-    def __init__(self, build: Callable[[], Play[Trace]], scheduler: Any, number: int) -> None:
-        self._play = build()
-        self._scheduler = _RemoteScheduler(scheduler, number)
-        self._arrived = scheduler.arrive.remote(number)
+    def __init__(self, address: str | None, source: Source, factory: GameFactory) -> None:
+        self._address = address
+        self._source = source
+        self._factory = factory
+        self._numbers = itertools.count()
+        self._games: dict[int, _Game] = {}
+        self._links: list[_Link] = []
+        self._has_links = asyncio.Event()
+        self._running: asyncio.Task[None] | None = None
 
-    async def play(self, job: Job) -> Trace:
-        async def scheduled() -> Trace:
-            RUN_SCHEDULER.set(self._scheduler)
-            return await self._play(job)
+    def venue(self, settings: PlaySettings, factory: GameFactory) -> Play[Trace]:
+        from ray import cloudpickle
 
-        await self._arrived
-        return await on_shared_loop(scheduled())
+        criterion = factory.task.criterion
+        try:
+            pickled = cloudpickle.dumps((criterion.name if criterion else None, settings))
+        except Exception as error:  # A user's rule may hold anything.
+            raise CouncilError(
+                f"the rule escalates, so the workers need it, and it can't be pickled: {error}"
+            ) from None
+        return partial(self._play, next(self._numbers), pickled)
+
+    async def close(self) -> None:
+        if self._running:
+            self._running.cancel()
+            await asyncio.gather(self._running, return_exceptions=True)
+
+    async def _play(self, stage: int, pickled_stage: bytes, job: Job) -> Trace:
+        """Play a job. If its worker is lost, another begins it again, and finds the replies so far in the journal."""
+        scheduler = RUN_SCHEDULER.get() or self._factory.scheduler
+        images = job.question.images
+        # A worker can't read this machine's files.
+        whole = job._replace(question=job.question.model_copy(update={"images": tuple(x.in_memory() for x in images)}))
+        for _ in range(_TRIES):
+            link = await self._link_for(job.place)
+            number = next(self._numbers)
+            self._games[number] = _Game(scheduler)
+            link.places.append(job.place)
+            news = None if stage in link.stages else pickled_stage
+            link.stages.add(stage)
+            try:
+                trace: Trace = await link.channel.ask(number, whole, stage, news)
+                return trace.model_copy(update={"images": images})
+            except _WorkerLost as error:
+                cause = str(error)
+            finally:
+                link.places.remove(job.place)
+                await self._games.pop(number).end()
+        raise CouncilError(f"{_TRIES} workers died while playing question {job.question.id}: {cause}")
+
+    async def _link_for(self, place: int) -> _Link:
+        """The least busy worker. A row's criteria go to one, so that the first can fill the provider's cache."""
+        self._running = self._running or asyncio.create_task(self._run())
+        while self._running.done() or not self._links:
+            started = asyncio.create_task(self._has_links.wait())
+            try:
+                waits: list[asyncio.Task[Any]] = [self._running, started]
+                done, _ = await asyncio.wait(waits, timeout=SECONDS_WITHOUT_A_WORKER, return_when="FIRST_COMPLETED")
+            finally:
+                started.cancel()
+            if self._running.done():
+                self._running.result()
+            if not done:
+                raise CouncilError(
+                    f"Ray started no worker in {SECONDS_WITHOUT_A_WORKER} s; is it reachable, with room?"
+                )
+        return min(self._links, key=lambda link: (place not in link.places, len(link.places)))
+
+    async def _serve(self, game: int, method: str, arguments: tuple[object, ...]) -> Any:
+        if game not in self._games:
+            raise CouncilError("the run has ended")
+        return await getattr(self._games[game], method)(*arguments)
+
+    async def _run(self) -> None:
+        """Keep a worker on each free CPU, or GPU for local seats, until cancelled or until none can be started."""
+        import ray
+
+        async with connected(self._address):
+            free = ray.available_resources()
+            is_local = any(client.seat.is_local for client in self._factory.clients())
+            resource = "GPU" if free.get("GPU") and is_local else "CPU"
+            actor = ray.remote(Worker).options(num_cpus=1, num_gpus=int(resource == "GPU"))
+            start = partial(actor.remote, loaded_plugins(), ray.cloudpickle.dumps(self._source))
+            count = max(1, min(int(free.get(resource, 1)), _MOST_WORKERS, self._factory.width))
+            try:
+                causes = await together(self._keep_a_worker(start) for _ in range(count))
+            finally:
+                # The next run sizes itself by what is free, and Ray takes a moment to see that the workers are gone.
+                for _ in range(_WAITS_FOR_WORKERS):
+                    await asyncio.sleep(0.1)
+                    if ray.available_resources().get(resource, 0) >= free.get(resource, 0):
+                        break
+        raise CouncilError(f"Ray can't start a worker: {causes[0]}")
+
+    async def _keep_a_worker(self, start: Callable[[], Any]) -> str:
+        """Start a worker, and another whenever it is lost. One that Ray has no room for is given no job.
+
+        Returns the cause if several in a row fail to start.
+        """
+        import ray
+
+        failed_starts = 0
+        while failed_starts < _TRIES:
+            actor = start()
+            failed_starts += 1
+            try:
+                await actor.tell.remote([])
+                failed_starts = 0
+                await self._relay(actor)
+            except ray.exceptions.RayError as error:
+                cause = _cause_of(error)
+                logger.info("a worker was lost: %s", cause)
+            finally:
+                ray.kill(actor)
+        return cause
+
+    async def _relay(self, actor: Any) -> None:
+        """Offer a worker jobs, and carry the messages to and from it, until that fails."""
+        link = _Link(Channel(self._serve))
+
+        async def tell() -> None:
+            while True:
+                await actor.tell.remote(await link.channel.outgoing())
+
+        async def listen() -> None:
+            while True:
+                await link.channel.deliver(await actor.listen.remote())
+
+        self._links.append(link)
+        self._has_links.set()
+        try:
+            await together([tell(), listen()])
+        except BaseException as error:
+            self._links.remove(link)
+            if not self._links:
+                self._has_links.clear()
+            link.channel.fail(_WorkerLost(_cause_of(error)))
+            raise
 
 
-async def _result(reference: Any) -> Any:
-    from ray.exceptions import RayError, RayTaskError
-
-    try:
-        return await reference
-    except RayError as error:
-        if isinstance(error, RayTaskError) and isinstance(error.cause, CouncilError):
-            raise error.cause from None
-        raise CouncilError(f"Ray failed: {str(error).strip().splitlines()[-1]}") from None
+def _cause_of(error: BaseException) -> str:
+    """The last line of an error, since Ray's begin with a traceback."""
+    return str(error).strip().rpartition("\n")[2]
 
 
 @asynccontextmanager
@@ -141,55 +245,15 @@ async def connected(address: str | None) -> AsyncIterator[None]:
         await asyncio.to_thread(ray.shutdown)
 
 
-def ray_executor(
-    address: str | None, build: Callable[[], Play[Trace]], config: CouncilConfig, width: int
-) -> Executor[Trace]:
-    """An executor on the cluster that `connected` finds."""
+@asynccontextmanager
+async def venue_for(ray: bool | str, source: Source, factory: GameFactory) -> AsyncIterator[Venue]:
+    """Where a council's games are played: here, or with `ray`, on the cluster that `connected` finds."""
+    if not ray:
+        yield PlaySettings.on
+        return
     require_extra("ray", "a cluster", "ray")
-
-    @asynccontextmanager
-    async def executor(budget: Budget) -> AsyncIterator[tuple[Play[Trace], int]]:
-        async with connected(address), workers(budget) as play:
-            yield play, width
-
-    @asynccontextmanager
-    async def workers(budget: Budget) -> AsyncIterator[Play[Trace]]:
-        import ray
-        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-        # The scheduler's files are on this machine.
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        scheduler = (
-            ray.remote(_SchedulerActor)
-            .options(num_cpus=0, max_concurrency=_UNLIMITED, scheduling_strategy=here)
-            .remote(config, budget)
-        )
-        free = ray.available_resources()
-        resource = "GPU" if free.get("GPU") and any(seat.is_local for seat in config.seats) else "CPU"
-        needs = {"num_cpus": 1, "num_gpus": 1 if resource == "GPU" else 0, "max_concurrency": _UNLIMITED}
-        actor = ray.remote(_Worker).options(max_restarts=-1, max_task_retries=_RETRIES, **needs)
-        count = max(1, min(int(free.get(resource, 1)), _MOST_WORKERS, width))
-        shipped = partial(_with_plugins, loaded_plugins(), ray.cloudpickle.dumps(build))
-        load = {actor.remote(shipped, scheduler, number): 0 for number in range(count)}
-
-        async def play(job: Job) -> Trace:
-            worker = min(load, key=load.__getitem__)
-            load[worker] += 1
-            try:
-                trace: Trace = await _result(worker.play.remote(job))
-                return trace
-            finally:
-                load[worker] -= 1
-
-        try:
-            yield play
-        finally:
-            for handle in (*load, scheduler):
-                ray.kill(handle)
-            # The next run sizes itself by what is free, and Ray takes a moment to see that the workers are gone.
-            for _ in range(_WAITS_FOR_WORKERS):
-                await asyncio.sleep(0.1)
-                if ray.available_resources().get(resource, 0) >= free.get(resource, 0):
-                    break
-
-    return executor
+    cluster = _Cluster(None if ray is True else ray, source, factory)
+    try:
+        yield cluster.venue
+    finally:
+        await cluster.close()

@@ -5,7 +5,7 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 from pydantic import Field
@@ -79,6 +79,10 @@ class Sink(ABC, Generic[R]):
 
     def needs(self, job: Job) -> bool:
         return not self.index.holds(job)
+
+    def earlier(self, job: Job) -> Sequence[Trace]:
+        """Traces that don't serve whole for a job that it `needs`, but may hold some seats' answers."""
+        return ()
 
     @abstractmethod
     def trace_of(self, result: R) -> Trace: ...
@@ -174,7 +178,7 @@ class _Run(Generic[R]):
     async def play(self, job: Job, play: Play[R]) -> bool:
         """Play one job into the sink, and say whether the game came to its end."""
         try:
-            result = await play(job)
+            result = await play(job._replace(earlier=self._sink.earlier(job)))
         except BudgetReached as error:
             self.stopped = str(error)
             return False

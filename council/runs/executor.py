@@ -1,4 +1,4 @@
-"""Where a run's games are played: in this process, or on a cluster."""
+"""What a run's games are played under: its budget, its journal and the council's limits."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager

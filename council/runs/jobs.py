@@ -33,11 +33,12 @@ Questions = AnyPath | Frame | Iterable[Asked]
 
 
 class Job(NamedTuple):
-    """One game. `place` is its position in the run's input."""
+    """One game. `place` is its position in the run's input. The answers in `earlier` traces may be used again."""
 
     question: Question
     seed: int
     place: int = 0
+    earlier: Sequence[Trace] = ()
 
 
 def as_question(question: str | Question, default: Any, candidates: Any = None, context: str | None = None) -> Question:

@@ -1,21 +1,20 @@
 """Playing one job to a trace, here or on a cluster's worker."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from council.aggregators.escalation import Escalator
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.missing_turns import all_were_asked
-from council.config.loader import Source
-from council.config.resolved import resolve
 from council.engine.factory import GameFactory
 from council.models.scheduler import REPLIES_SINCE
 from council.prompts.loader import newest_version
 from council.protocols.trace import Trace
 from council.runs.executor import Play
 from council.runs.jobs import Job
+from council.runs.resume import is_current
 
 
 @contextmanager
@@ -30,12 +29,11 @@ def replies_since(time: float) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class PlaySettings:
-    """How a run's games are played. `earlier` holds, by question id, traces whose answers may be used again."""
+    """How a run's games are played."""
 
     prompt_version: int
     replies_since: float
     calibrating: bool = False
-    earlier: Mapping[str, Sequence[Trace]] = field(default_factory=dict)
     openings_only: bool = False
     escalator: Escalator | None = None
 
@@ -49,16 +47,16 @@ class PlaySettings:
     def on(self, factory: GameFactory) -> Play[Trace]:
         return partial(self._play, factory)
 
-    def on_a_worker(self, source: Source) -> Play[Trace]:
-        config, protocol, _, _ = resolve(source)
-        return self.on(GameFactory(config, source, protocol))
-
     async def _play(self, factory: GameFactory, job: Job) -> Trace:
-        earlier = self.earlier.get(job.question.id, ())
+        earlier = [trace for trace in job.earlier if is_current(trace, self.replies_since)]
         enough = all_were_asked if self.openings_only else None
         with replies_since(self.replies_since):
             if escalator := self.escalator:
                 enough = enough or (None if escalator.everyone else escalator.ends_a_debate)
-                return await factory.play(job.question, job.seed, self.prompt_version, enough, escalator)
+                return await factory.play(job.question, job.seed, self.prompt_version, enough, escalator, earlier)
             game = await factory.game(job.question, job.seed, self.prompt_version, self.calibrating, earlier)
             return await game.play(enough)
+
+
+#: Where games are played. It gives the way to play a factory's games under some settings; `PlaySettings.on` is here.
+Venue = Callable[[PlaySettings, GameFactory], Play[Trace]]

@@ -148,6 +148,15 @@ def create_app(service: Service, token: str | None, max_body: int) -> FastAPI:
             return StreamingResponse(events(whole, body.stream_options), media_type="text/event-stream")
         return JSONResponse(whole)
 
+    # Not a 404, which clients report as a model that doesn't exist.
+    @app.post("/v1/responses", include_in_schema=False)
+    async def responses() -> None:
+        raise HTTPException(
+            400,
+            "the council is served as chat completions, not through the Responses API; "
+            'use client.chat.completions.create, or in pydantic-ai, Agent("openai-chat:council")',
+        )
+
     describe(app, config)
     return app
 

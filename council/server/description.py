@@ -9,7 +9,7 @@ from council.server.chat_request import MODEL
 from council.server.errors import Error
 
 _MEANINGS = {
-    400: "The request can't be served; the message says why",
+    400: "The request can't be served, or every seat refused it; the message says why",
     401: "The bearer token is missing or wrong",
     403: "A server with no token was asked from another host or site",
     404: "No such model or verdict",

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from council.base.errors import CouncilError, InputError
 from council.calibration.store.memory import UnknownVerdict
+from council.models.policy import POLICIES, Stop
 from council.models.scheduler import BudgetReached
 from council.protocols.records import NoAnswerError
 from council.server.service import Busy
@@ -23,6 +24,8 @@ _CODES = {
     502: "no_seat_answered",
     503: "shutting_down",
 }
+# OpenAI's SDKs obey it, whatever the status.
+_NO_RETRY = {"X-Should-Retry": "false"}
 _STATUSES = [(UnknownVerdict, 404), (InputError, 400), (Busy, 429), (BudgetReached, 429), (NoAnswerError, 502)]
 
 
@@ -49,6 +52,8 @@ def error_response(
 def status_of(error: Exception) -> int:
     if isinstance(error, HTTPException):
         return error.status_code
+    if isinstance(error, NoAnswerError) and all(POLICIES[x.kind].is_about_the_question for x in error.failures):
+        return 400
     return next((status for kind, status in _STATUSES if isinstance(error, kind)), 500)
 
 
@@ -62,8 +67,15 @@ def handle_errors(app: FastAPI) -> None:
             field = ".".join(str(part) for part in problem["loc"][1:]) if problem["type"] != "json_invalid" else ""
             return error_response(400, f"{field or 'the JSON body'}: {problem['msg']}", field or None)
         if isinstance(error, BudgetReached):
-            # As OpenAI says that an account is empty. Its SDKs obey the header.
-            return error_response(status, str(error), headers={"X-Should-Retry": "false"}, code="insufficient_quota")
+            # As OpenAI says that an account is empty.
+            return error_response(status, str(error), headers=_NO_RETRY, code="insufficient_quota")
+        if isinstance(error, NoAnswerError):
+            kinds = {failure.kind for failure in error.failures}
+            may_pass = any(POLICIES[kind].stops_run is Stop.IF_NO_SEAT_ANSWERS for kind in kinds)
+            if status == 400:
+                code = "context_length_exceeded" if kinds == {"context_window"} else "seats_refused"
+                return error_response(status, str(error), code=code)
+            return error_response(status, str(error), headers=None if may_pass else _NO_RETRY)
         if isinstance(error, Busy):
             return error_response(status, str(error), headers={"Retry-After": "1"})
         is_ours = isinstance(error, CouncilError)

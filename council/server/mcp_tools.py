@@ -1,8 +1,8 @@
 """The service as MCP tools."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import Annotated, Any
 
 from mcp.server import MCPServer
@@ -12,6 +12,7 @@ from pydantic import Field
 
 from council import __version__
 from council.base.errors import CouncilError
+from council.base.terminal import stdout_reserved
 from council.server.body import JsonCandidates
 from council.server.case import Messages, Row, case_of
 from council.server.service import Service, without_traces
@@ -27,7 +28,7 @@ _Context = Annotated[str, Field(description="Background that the models should r
 
 
 def mcp_server(service: Service) -> MCPServer:
-    server = MCPServer("council", instructions=_ABOUT, version=__version__, log_level="WARNING")
+    server = MCPServer("council", instructions=_ABOUT, version=__version__, log_level="WARNING", lifespan=_serving)
     config = service.council.config
     usual = f"its own: {', '.join(config.labels):.500}" if config.labels else "the models' own answers"
     if config.criteria:
@@ -83,6 +84,13 @@ def mcp_server(service: Service) -> MCPServer:
         return found.model_dump(mode="json")
 
     return server
+
+
+@asynccontextmanager
+async def _serving(_: MCPServer) -> AsyncIterator[None]:
+    """The SDK has taken the wire by now. Whatever `print` left in the buffer of stdout would reach it at exit."""
+    with stdout_reserved():
+        yield
 
 
 @contextmanager

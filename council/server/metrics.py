@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
+from council.base.terminal import plain
 from council.calibration.scorecard import Scorecard
 from council.calibration.verdict import Verdict
 from council.protocols.records import Call, Failure
@@ -15,7 +16,7 @@ _CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 class Metrics:
-    """The server's Prometheus counters, gauges and histograms."""
+    """The server's Prometheus counters, gauges and histograms. Names are made `plain`, as people read them raw."""
 
     def __init__(self, has_criteria: bool) -> None:
         self._registry = registry = CollectorRegistry()
@@ -51,7 +52,7 @@ class Metrics:
     def count(self, result: Verdict | Scorecard, seconds: float) -> None:
         self._seconds.observe(seconds)
         for verdict in [result] if isinstance(result, Verdict) else result.criteria.values():
-            criterion = [verdict.trace.criterion] if verdict.trace.criterion else []
+            criterion = [plain(verdict.trace.criterion)] if verdict.trace.criterion else []
             if verdict.answer:
                 self._verdicts.labels(str(verdict.calibrated).lower(), str(verdict.abstained).lower(), *criterion).inc()
             if verdict.confidence is not None:
@@ -61,12 +62,13 @@ class Metrics:
     def count_turns(self, calls: Iterable[Call], failures: Iterable[Failure]) -> None:
         for call in calls:
             if not call.cached:
-                self._calls.labels(call.seat).inc()
-                self._tokens.labels(call.seat, "prompt").inc(call.prompt_tokens)
-                self._tokens.labels(call.seat, "completion").inc(call.completion_tokens)
-                self._dollars.labels(call.seat).inc(call.cost or 0)
+                seat = plain(call.seat)
+                self._calls.labels(seat).inc()
+                self._tokens.labels(seat, "prompt").inc(call.prompt_tokens)
+                self._tokens.labels(seat, "completion").inc(call.completion_tokens)
+                self._dollars.labels(seat).inc(call.cost or 0)
         for failure in failures:
-            self._failures.labels(failure.seat, failure.kind).inc()
+            self._failures.labels(plain(failure.seat), failure.kind).inc()
 
     def text(self, health: Health, cap: SpendingCap | None) -> bytes:
         self._under_way.set(health.under_way)
@@ -75,8 +77,8 @@ class Metrics:
         self._alarm.set(health.alarm is not None)
         self._left.set(max(cap.budget - cap.scheduler.total, 0) if cap else float("inf"))
         for name, criterion in health.criteria.items():
-            self._each_calibrated.labels(name).set(criterion.calibrated)
-            self._each_alarm.labels(name).set(criterion.alarm is not None)
+            self._each_calibrated.labels(plain(name)).set(criterion.calibrated)
+            self._each_alarm.labels(plain(name)).set(criterion.alarm is not None)
         for seat, state in health.seats.items():
-            self._seat_down.labels(seat).set(state == "down")
+            self._seat_down.labels(plain(seat)).set(state == "down")
         return generate_latest(self._registry)

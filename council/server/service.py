@@ -1,9 +1,11 @@
 """A council as a service, whatever the transport: it bounds the work and the spending, and logs what it answers."""
 
 import asyncio
+import json
 import logging
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from council.aggregators.drift.alarm import Alarm
@@ -13,7 +15,9 @@ from council.base.notices import Notice
 from council.calibration.scorecard import Scorecard
 from council.calibration.verdict import COMPLETION_PREFIX, Verdict, trace_with_verdict, with_notice
 from council.files.audit_log import AuditLog
+from council.files.traces import StoredFailure
 from council.models.scheduler import RUN_SCHEDULER, BudgetReached
+from council.protocols.images import without_encoded_images
 from council.protocols.records import CACHE_NOTE, Failure, NoAnswerError
 from council.protocols.tasks.pair import seat_of
 from council.runs.jobs import Asked
@@ -28,9 +32,9 @@ class Busy(CouncilError):
 
 
 class Service:
-    """Serves a council under a queue limit and a spending cap, and logs its verdicts.
+    """Serves a council under a queue limit and a spending cap, and logs its verdicts and its failures.
 
-    Use it from one event loop. Cancelling a deliberation ends its calls.
+    Use it from one event loop. A cancelled deliberation starts no further call.
     """
 
     def __init__(self, council: Council, log: AuditLog, max_queue: int, budget: float | None) -> None:
@@ -59,14 +63,14 @@ class Service:
         instructions: str | None,
         criterion: str | None = None,
     ) -> Verdict:
-        async with self._admitted(1):
+        async with self._logging_failure(case, context, criterion), self._admitted(1):
             verdict = await self.council.adeliberate(
                 case, candidates, context=context, instructions=instructions, criterion=criterion
             )
             return (await self._recorded([verdict]))[0]
 
     async def grade(self, case: Asked, context: str | None, instructions: str | None) -> Scorecard:
-        async with self._admitted(len(self.council.config.criteria or ())):
+        async with self._logging_failure(case, context, None), self._admitted(len(self.council.config.criteria or ())):
             card = await self.council.agrade(case, context=context, instructions=instructions)
             verdicts = await self._recorded(list(card.criteria.values()))
         unsaved = [x for verdict in verdicts for x in verdict.notices if x.code == "trace_not_saved"]
@@ -79,7 +83,7 @@ class Service:
         if self.under_way + min(deliberations, self._max_queue or 1) > self._max_queue:
             raise Busy(f"{self.under_way} deliberations are already under way")
         self.under_way += deliberations
-        token = RUN_SCHEDULER.set(self.cap.scheduler if self.cap else None)
+        token = RUN_SCHEDULER.set(self.cap)
         try:
             await self._require_funds()
             yield
@@ -91,18 +95,43 @@ class Service:
         finally:
             RUN_SCHEDULER.reset(token)
             self.under_way -= deliberations
-            if self.cap:
-                await asyncio.shield(asyncio.to_thread(self.cap.share))
+
+    @asynccontextmanager
+    async def _logging_failure(self, case: Asked, context: str | None, criterion: str | None) -> AsyncIterator[None]:
+        try:
+            yield
+        except (Exception, asyncio.CancelledError) as error:
+            await asyncio.shield(self._log_failure(error, case, context, criterion))
+            raise
+
+    async def _log_failure(self, error: BaseException, case: Asked, context: str | None, criterion: str | None) -> None:
+        # The text of an error that is not ours may hold anything, even a key.
+        said = str(error) if isinstance(error, CouncilError) else "an internal error"
+        asked = case if isinstance(case, str) else json.dumps(case, ensure_ascii=False, default=str)
+        texts = {
+            "error": "cancelled before its answer" if isinstance(error, asyncio.CancelledError) else said,
+            "question": without_encoded_images(asked),
+            "context": context and without_encoded_images(context),
+            "criterion": criterion,
+        }
+        fields: dict[str, Any] = {name: text.encode(errors="replace").decode() for name, text in texts.items() if text}
+        if isinstance(error, NoAnswerError):
+            fields |= {"failures": error.failures, "calls": error.calls}
+        await self._note(partial(self._log.add_failure, StoredFailure(**fields)), "a failed request")
+
+    async def _note(self, write: Callable[[], None], what: str) -> None:
+        """Add a line to the log. If that fails, only the health tells of it."""
+        try:
+            async with self._writing:
+                await asyncio.to_thread(write)
+        except CouncilError as error:
+            logger.warning("%s is not in the audit log: %s", what, error)
+            self._symptoms.unsaved.add("trace_not_saved")
 
     async def feedback(self, verdict: str, gold: object) -> list[Alarm]:
         verdict = verdict.removeprefix(COMPLETION_PREFIX)
         alarms = await self.council.afeedback(verdict, gold)
-        try:
-            async with self._writing:
-                await asyncio.to_thread(self._log.add_feedback, verdict, gold)
-        except CouncilError as error:  # The council has learned it all the same.
-            logger.warning("feedback on %s is not in the audit log: %s", verdict, error)
-            self._symptoms.unsaved.add("trace_not_saved")
+        await self._note(partial(self._log.add_feedback, verdict, gold), f"feedback on {verdict}")
         return alarms
 
     async def health(self) -> Health:
@@ -133,6 +162,8 @@ class Service:
             unsaved: set[str] = set()
             kept = [await self._logged(verdict, unsaved) if verdict.answer else verdict for verdict in verdicts]
             self._symptoms.unsaved = unsaved
+            for x in (verdict.trace for verdict in verdicts if not verdict.answer):
+                await self._log_failure(NoAnswerError(x.failures, x.calls), x.question, x.context, x.criterion)
             return kept
 
         # A verdict that was paid for is logged, though its client may leave meanwhile.

@@ -1,4 +1,4 @@
-import os
+import json
 import signal
 import threading
 import time
@@ -12,15 +12,17 @@ from council.config.plugins import load_plugins
 from council.config.resolved import make_protocol
 from council.studies.experiment import run
 from tests.cli.test_plugin_files import MINE
-from tests.provider import honest, numbered
+from tests.loopback_ray import ray_on_loopback
+from tests.pictures import data_url, picture
+from tests.provider import honest, numbered, propose
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    ray.init("local", num_cpus=2, include_dashboard=False, log_to_driver=False, _node_ip_address="127.0.0.1")
-    yield
-    ray.shutdown()
+    with ray_on_loopback():
+        ray.init("local", num_cpus=2, include_dashboard=False, log_to_driver=False, _node_ip_address="127.0.0.1")
+        yield
+        ray.shutdown()
 
 
 @pytest.fixture
@@ -42,7 +44,7 @@ def test_a_cluster_keeps_the_limits_and_the_budget_and_survives_a_killed_worker(
         peak.append(len(busy))
         if len(provider.to("a")) == 20:
             killed.append(
-                next(p for p in psutil.Process().children(recursive=True) if "ray::_Worker" in " ".join(p.cmdline()))
+                next(p for p in psutil.Process().children(recursive=True) if "ray::Worker" in " ".join(p.cmdline()))
             )
             killed[0].send_signal(signal.SIGKILL)
         time.sleep(0.02)
@@ -61,7 +63,8 @@ def test_a_cluster_keeps_the_limits_and_the_budget_and_survives_a_killed_worker(
     assert council.run(asked, tmp_path / "ray.jsonl", ray=True, budget=0.9).stopped
     assert killed
     assert max(peak) <= 2
-    assert 90 <= len(provider.requests) <= 90 + 4 + 4
+    # The calls that died with the worker count at an estimate, which is more than this provider bills.
+    assert 70 <= len(provider.requests) <= 90 + 4
 
     council.run(asked, tmp_path / "ray.jsonl")
     assert len(provider.requests) <= 120 + 4
@@ -70,6 +73,29 @@ def test_a_cluster_keeps_the_limits_and_the_budget_and_survives_a_killed_worker(
         {t.id: (t.moves, t.setup) for t in read_traces(tmp_path / name)} for name in ("ray.jsonl", "here.jsonl")
     )
     assert on_ray == here
+
+
+@pytest.mark.slow
+def test_decide_takes_its_images_and_its_plugins_to_the_workers(cluster, provider, write, tmp_path, plugin_protocol):
+    def sees(request):
+        return propose("red" if data_url("red") in json.dumps(request.body) else "blue")
+
+    for colour in ("red", "blue"):
+        (tmp_path / f"{colour}.png").write_bytes(picture(colour))
+    table = write("t.csv", "question,image\nWhich colour?,red.png\nWhich colour?,blue.png\n")
+    council = Council(
+        seats=[provider.seat("a", sees, vision=True)], protocol=plugin_protocol, candidates=["red", "blue"]
+    )
+    verdicts = council.decide(table, tmp_path / "out.csv", columns={"image": "image"}, ray=True)
+    assert [(x.answer, x.trace.setup.protocol["name"]) for x in verdicts] == [("red", "Mine"), ("blue", "Mine")]
+    assert [x.images[0].url for x in read_traces(tmp_path / "out.traces.jsonl")] == [data_url("red"), data_url("blue")]
+
+
+def test_a_table_that_is_already_played_needs_no_cluster(provider, tmp_path, monkeypatch):
+    council = Council(seats=[provider.seat("a", honest)], protocol={"rounds": 1})
+    council.decide(numbered(2), tmp_path / "out.csv")
+    monkeypatch.delattr("council.runs.cluster.connected")
+    assert [x.answer for x in council.decide(numbered(2), tmp_path / "out.csv", ray=True)] == ["no", "yes"]
 
 
 @pytest.mark.slow

@@ -140,7 +140,7 @@ def test_a_scorecard_or_one_criterion(rubric, logged, tmp_path, cli):
     assert http.post("/v1/deliberate", json={"row": ONE}).json()["score"] == 0.75
     assert http.post("/v1/deliberate", json=ONE | {"criterion": "tone"}).json()["answer"] == "1"
     assert http.post("/v1/deliberate", json=ONE | {"criterion": "tome"}).status_code == 400
-    assert [line["criterion"] for line in logged()] == ["odd", "tone", "odd", "tone", "tone"]
+    assert [line["criterion"] for line in logged() if "verdict" in line] == ["odd", "tone", "odd", "tone", "tone"]
 
     assert http.post("/v1/feedback", json={"id": card["criteria"]["odd"]["id"], "gold": "yes"}).status_code == 200
     assert [x.gold for x in read_traces(tmp_path / "c.served.jsonl", criterion="odd")] == ["yes", None]
@@ -192,7 +192,7 @@ def test_a_criterion_that_fails_leaves_the_others(rubric, logged):
     http = rubric(scripts=(script, script))
     card = http.post("/v1/grade", json=ONE).json()
     assert (card["score"], [x["answer"] for x in card["criteria"].values()]) == (None, ["yes", ""])
-    assert [line["criterion"] for line in logged()] == ["odd"]
+    assert [(line["criterion"], "verdict" in line) for line in logged()] == [("odd", True), ("tone", False)]
     content = http.post("/v1/chat/completions", json=CHAT).json()["choices"][0]["message"]["content"]
     assert json.loads(content) == {"score": None, "odd": "yes", "tone": None}
 

@@ -1,6 +1,9 @@
 """`council mcp`, through the SDK's own client."""
 
 import asyncio
+import json
+import os
+import subprocess
 import sys
 
 from mcp import Client, StdioServerParameters
@@ -45,3 +48,24 @@ def test_the_tools(provider, write, tmp_path, no_plugins):
     asyncio.run(session())
     logged = read_traces(tmp_path / "c.served.jsonl")
     assert [(trace.gold, trace.context) for trace in logged] == [("yes", None), (None, '["JSON", "as text"]')]
+
+
+def test_an_installed_plugin_that_prints_leaves_only_messages_on_stdout(write, tmp_path):
+    """It prints as it is imported, and while a tool runs. Neither is flushed."""
+    write("noisy.py", f'{NOISY}\nprint("loading")\nimport council\ncouncil.Council.status = lambda _: print("working")')
+    (tmp_path / "noisy-1.dist-info").mkdir()
+    write("noisy-1.dist-info/METADATA", "Name: noisy\nVersion: 1\n")
+    write("noisy-1.dist-info/entry_points.txt", "[council.aggregators]\nnoisy = noisy:Noisy\n")
+    write("c.yaml", {"seats": ["openai/unused"], "aggregator": "noisy"})
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    requests = [("initialize", hello), ("tools/call", {"name": "status", "arguments": {}})]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    command = [sys.executable, "-m", "council", "mcp", "c.yaml"]
+    with subprocess.Popen(command, cwd=tmp_path, env=buffered, text=True, **pipes) as server:
+        for number, (method, params) in enumerate(requests):
+            message = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+            print(json.dumps(message), file=server.stdin, flush=True)
+            assert json.loads(server.stdout.readline())["id"] == number
+        out, err = server.communicate(timeout=60)
+    assert (out, "loading" in err, "working" in err) == ("", True, True)

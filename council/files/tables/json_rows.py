@@ -68,7 +68,13 @@ def _rows(unit: str, numbered: Iterable[tuple[int, Any]]) -> Iterator[TableRow]:
     for number, record in numbered:
         if not isinstance(record, dict):
             raise InputError(f"{unit} {number}: expected a JSON object")
-        yield TableRow(unit, number, record)
+        if not is_a_failed_request(record):
+            yield TableRow(unit, number, record)
+
+
+def is_a_failed_request(record: Any) -> bool:
+    """Whether this is an audit log's line about a request that got no verdict. To every reader, it is no row."""
+    return isinstance(record, dict) and "failed_request_time" in record and type(record.get("format")) is int
 
 
 def _chosen(document: dict[str, Any], sheet: str, name: str) -> Any:

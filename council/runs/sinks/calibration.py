@@ -30,7 +30,7 @@ class CalibrationSink(TraceSink):
         #: No stored answer from before this time is used.
         self.replies_since = 0.0
         #: By question id: traces that can't be used whole, but may hold some seats' answers.
-        self.partly_usable: dict[str, list[Trace]] = {}
+        self._partly_usable: dict[str, list[Trace]] = {}
         self._log = TraceLog(path) if path else None
         self._jobs = jobs
         self._setup = setup
@@ -66,6 +66,9 @@ class CalibrationSink(TraceSink):
                 if self._log and self._found:
                     others = [trace for trace in kept.values() if trace.id not in self._found]
                     write_traces(self._log.path, self._in_order() + others)
+
+    def earlier(self, job: Job) -> Sequence[Trace]:
+        return self._partly_usable.get(job.question.id, ())
 
     def keep(self, job: Job, result: Trace) -> None:
         self._found[result.id] = result
@@ -108,7 +111,7 @@ class CalibrationSink(TraceSink):
                     traces += TraceLog(shelf).recover(repair=False)
         for trace in sorted(traces, key=_last_answered, reverse=True):
             if trace.id in missing and is_current(trace, self.replies_since):
-                self.partly_usable.setdefault(trace.id, []).append(trace)
+                self._partly_usable.setdefault(trace.id, []).append(trace)
 
     def _in_order(self) -> list[Trace]:
         return [self._found[job.question.id] for job in self._jobs if job.question.id in self._found]

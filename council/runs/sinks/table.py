@@ -92,6 +92,11 @@ class TableSink(TraceSink):
     def is_done(self, content: str) -> bool:
         return content in self._kept and not (self._retry_failed and self._kept[content].failures)
 
+    def earlier(self, job: Job) -> list[Trace]:
+        content = job.question.id
+        # It is stored under its row's id, but its seats' aliases came from the id that it was played under.
+        return [self.trace_for(content).model_copy(update={"id": content})] if content in self._kept else []
+
     def keep(self, job: Job, result: Trace) -> None:
         if self._log:
             self._log.append(result)

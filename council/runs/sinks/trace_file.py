@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from council.base.errors import InputError
+from council.files.tables.spool import Spool
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
 from council.models.cache import ReplyStore
@@ -28,7 +29,9 @@ class TraceFileSink(TraceSink):
         self._setups = setups
         self._plan = plan
         self._retry_failed = retry_failed
-        self._degraded: set[Key] = set()
+        #: The traces to retry, and where each is among them.
+        self._degraded: Spool[Trace] = Spool()
+        self._places: dict[Key, int] = {}
         self._log = TraceLog(path, flush_every=5)
         self._journal = self.index.journal = journal_path(self._log.path)
         # A retried trace waits in a second file, so that the output never holds a question twice, nor lacks it.
@@ -51,8 +54,9 @@ class TraceFileSink(TraceSink):
             self._require_ours(trace)
             self.index.add(trace)
             self.index.count_cost(trace)
-            if trace.failures:
-                self._degraded.add((trace.id, trace.seed))
+            if trace.failures and self._retry_failed:
+                self._places[trace.id, trace.seed] = len(self._degraded)
+                self._degraded.append(trace)
         if repair and not self.index.done:
             # With no finished trace, only the journal can tell which prompts its replies answer.
             self.prompt_version = version_begun(self._log.path) or self.prompt_version
@@ -67,7 +71,11 @@ class TraceFileSink(TraceSink):
             raise InputError(
                 f"question {job.question.id} differs from the one with that id in {self._log.path}; use another output"
             )
-        return self._retry_failed and key in self._degraded
+        return key in self._places
+
+    def earlier(self, job: Job) -> list[Trace]:
+        place = self._places.get((job.question.id, job.seed))
+        return [] if place is None else [self._degraded[place]]
 
     def keep(self, job: Job, result: Trace) -> None:
         log = self._retries if (result.id, result.seed) in self.index.done else self._log

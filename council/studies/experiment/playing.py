@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TypeVar
 
 from council.base.notices import Notice
 from council.base.terminal import plain
 from council.models.scheduler import CallScheduler
-from council.runs.cluster import connected, ray_executor
+from council.runs.cluster import connected, venue_for
 from council.runs.driver import RunSummary, Sink, drive
 from council.runs.executor import Budget, Executor, local_executor
 from council.runs.jobs import Job
@@ -83,16 +82,13 @@ class Runner:
         path = await asyncio.to_thread(self.folder.trace_file, condition, calibrating)
         sink = TraceFileSink(path, {version: factory.describe(version)}, version, factory.plan, self.retry_failed)
         settings = PlaySettings(version, replies_since=0.0, calibrating=calibrating)
-        if self.ray:
-            build = partial(settings.on_a_worker, condition.source)
-            executor = ray_executor(None, build, condition.config, factory.width)
-        else:
-            executor = local_executor(settings.on(factory), self._scheduler, factory.width)
         with sink.writing():
             self.notices += await asyncio.to_thread(self.folder.set_aside_edited, condition, calibrating)
             await asyncio.to_thread(sink.read, repair=True)
             title = f"{condition}{', calibration' if calibrating else ''}"
-            summary = await self._drive(condition.jobs, executor, sink, title)
+            async with venue_for(self.ray, condition.source, factory) as venue:
+                executor = local_executor(venue(settings, factory), self._scheduler, factory.width)
+                summary = await self._drive(condition.jobs, executor, sink, title)
             # A question that no seat will ever answer must not hold up the conditions after this one.
             if sink.index.done or summary.stopped:
                 sink.last_unanswered = None
