@@ -26,8 +26,10 @@ from council import Council
 keywords = {}
 if sys.argv[1] == "ray":
     import ray
+    from council.runs.cluster import without_usage_reports
 
-    ray.init("local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1", logging_level="ERROR")
+    with without_usage_reports():
+        ray.init("local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1", logging_level="ERROR")
     keywords = {"ray": True}
 assert not Council.from_yaml("c.yaml").decide("t.jsonl", "out.csv", budget=1000, **keywords).summary.failed
 """

@@ -784,13 +784,13 @@ class Council:
         stored = council._fit_slot.last_aggregator()
         version = PlaySettings.under(stored).prompt_version
         past = Experience.of_fit(stored, council._factory.describe(version), council._config.calibration)
+        dry_run = DryRun(jobs, source.table, source.notices, past)
         if output and Path(output).exists():
             sink = council._trace_file_sink(Path(output), version, retry_failed)
             sink.read(repair=False)
-            jobs = filter(sink.needs, jobs)
             version = sink.prompt_version
             past = past.or_more(Experience.of_games(TraceLog(Path(output)).recover(repair=False)))
-        dry_run = DryRun(jobs, source.table, source.notices, past)
+            dry_run = DryRun(filter(sink.needs, jobs), source.table, source.notices, past, earlier=sink.earlier)
         return wait_for(estimate(council._factory.game_setup(version), dry_run))
 
     def _one(self, criterion: str | None) -> "Council":

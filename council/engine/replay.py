@@ -46,6 +46,12 @@ class _Replaying:
         return self.player.setup()
 
 
+def with_costs_of(earlier: Sequence[Trace], trace: Trace) -> Trace:
+    """A trace that is to replace `earlier` ones, with the turns that it kept of them as they were first paid for."""
+    paid = {call.model_copy(update={"cached": True}): call for game in earlier for call in game.calls}
+    return trace.model_copy(update={"calls": tuple(paid.get(call, call) for call in trace.calls)}) if paid else trace
+
+
 def _rules_of(setup: Setup) -> tuple[object, ...]:
     return (setup.protocol, setup.judge, setup.task)
 

@@ -150,7 +150,9 @@ class TableRun:
                 escalator = self._audited(saved)  # The nearest thing to the plan that the table's labels will give.
         in_turn = escalates(council.rule) and not (escalator and escalator.everyone)
         jobs = _Jobs(questions, sink, council.config.seed)
-        return DryRun(jobs, self.table, self.notices, past, settings.openings_only, in_turn, escalator, self.labels)
+        return DryRun(
+            jobs, self.table, self.notices, past, settings.openings_only, in_turn, escalator, self.labels, sink.earlier
+        )
 
     async def decide(
         self, source: Any, venue: Venue, budget: float | None, progress: bool, writes: bool = True

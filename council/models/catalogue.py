@@ -21,7 +21,7 @@ USUAL_TOKENS = (500, 150)
 #: Their models' names are the user's own, so litellm can't tell which settings those take.
 NAMED_BY_USERS = ("azure", "openai", "hosted_vllm", "litellm_proxy")
 # They sell a model at its maker's price.
-_RESELLERS = ("azure", "litellm_proxy")
+_RESELLERS = ("azure", "litellm")
 NOTICE_PERIOD = timedelta(days=90)
 # Google advises against a temperature below 1 from Gemini 3 on: it can make the model loop.
 _LATER_GEMINI = re.compile(r"gemini-(?:[3-9]|\d\d|(?:flash|pro)(?:-lite)?-latest)")
@@ -37,10 +37,12 @@ def listing(seat: SeatConfig, name: str | None = None) -> Mapping[str, Any]:
     provider, _, own_name = seat.model.partition("/")
     if name is None and seat.model in models:
         return models[seat.model]
+    # One seller may have several routes, such as `vertex_ai` and `vertex_ai_beta`.
+    seller = provider.partition("_")[0]
     parts = (name or own_name).split("/")
     for tail in ("/".join(parts[start:]) for start in range(len(parts))):
         entry = models.get(f"{provider}/{tail}") or models.get(tail)
-        if entry and (provider in _RESELLERS or entry.get("litellm_provider", provider).startswith(provider)):
+        if entry and (seller in _RESELLERS or entry.get("litellm_provider", seller).startswith(seller)):
             return entry
     return {}
 

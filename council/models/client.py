@@ -134,7 +134,12 @@ class Client:
         likely_cost = self.gateway.price(expected[0], min(expected[1], self._longest_reply or _FIRST_REPLY))
         ticket = await scheduler.enter(self.seat, sum(expected), likely_cost or 0.0)
         sending = self._send(ticket, expected, request, key, without, probing, number)
-        return await (asyncio.shield(sending) if scheduler.outlasts_callers else sending)
+        if not scheduler.outlasts_callers:
+            return await sending
+        task = asyncio.create_task(sending)
+        # If the caller has left, nobody else reads the failure, and asyncio would print it.
+        task.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return await asyncio.shield(task)
 
     async def _send(
         self,

@@ -3,7 +3,8 @@
 import base64
 import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections import UserDict
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from importlib.resources import files
@@ -13,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from council.aggregators._core.additive import NEGLIGIBLE_WEIGHT
-from council.base.forking import cached_property
 from council.base.notices import Notice
 from council.base.terminal import plain
 from council.display.bidi import isolated
@@ -40,41 +40,41 @@ logger = logging.getLogger(__name__)
 _SCRIPTS = ("elements.js", "detail.js", "browser.js", "tables.js")
 
 
+class _Figures(UserDict[str, Any]):
+    """Charts by name. Each becomes a matplotlib figure when it is first asked for, since the page needs none."""
+
+    def __getitem__(self, name: str) -> "Figure":
+        from council.display.matplotlib_charts import as_figure
+
+        if isinstance(self.data[name], Chart):
+            self.data[name] = as_figure(self.data[name])
+        figure: Figure = self.data[name]
+        return figure
+
+
 @dataclass(frozen=True)
 class Report:
     """A report on stored traces.
 
     Attributes:
         html: The whole page, which needs no other file.
+        figures: Its charts as matplotlib figures. They are `drift`; `comparison`, `reliability` and `coverage` if rules
+            were compared; `dose_response` if a stress test swept the dose; and `rates`, `differences`, `scale`,
+            `pairs`, `rounds` and `frontier` where they apply.
         notices: The notes at the top of the page, each with a stable code.
     """
 
     html: str = field(repr=False)
-    _charts: dict[str, Chart] = field(repr=False)
+    figures: MutableMapping[str, Any] = field(repr=False)
     notices: list[Notice] = field(default_factory=list, repr=False)
     _browsed: Sequence[Record] = field(default=(), repr=False)
-
-    @property
-    def figures(self) -> "dict[str, Figure]":
-        """Its charts as matplotlib figures, which are drawn when first asked for.
-
-        They are `drift`; `comparison`, `reliability` and `coverage` if rules were compared; `dose_response` if a stress
-        test swept the dose; and `rates`, `differences`, `scale`, `pairs`, `rounds` and `frontier` where they apply.
-        """
-        return self._figures
-
-    @cached_property
-    def _figures(self) -> "dict[str, Figure]":
-        from council.display.matplotlib_charts import as_figure
-
-        return {name: as_figure(chart) for name, chart in self._charts.items()}
 
     def to_frame(self) -> Any:
         """The verdicts that can be browsed on the page, as a data frame. It needs pandas, or else polars."""
         return frame_of(self._browsed)
 
     def __str__(self) -> str:
-        lines = [f"A report with the charts {', '.join(self._charts)}. Display it in a notebook, or `save` it."]
+        lines = [f"A report with the charts {', '.join(self.figures)}. Display it in a notebook, or `save` it."]
         return "\n".join([*lines, *(f"warning: {plain(notice.message)}" for notice in self.notices)])
 
     def _repr_html_(self) -> str:
@@ -120,7 +120,7 @@ def build_report(contents: Contents, title: str) -> Report:
         fields_of(shown.trace, "id gold") | fields_of(shown.verdict, "answer confidence calibrated")
         for shown in contents.browsed
     ]
-    return Report(html, charts, contents.notices, browsed)
+    return Report(html, _Figures(charts), contents.notices, browsed)
 
 
 def _environment() -> Environment:

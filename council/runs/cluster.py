@@ -4,11 +4,12 @@ import asyncio
 import itertools
 import logging
 import os
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 from council.base.concurrency import together
 from council.base.errors import CouncilError
@@ -226,19 +227,32 @@ def _cause_of(error: BaseException) -> str:
     return str(error).strip().rpartition("\n")[2]
 
 
+@contextmanager
+def without_usage_reports() -> Iterator[None]:
+    """Leave Ray's usage reporter out of any cluster that is started here.
+
+    Even with reports off, it asks the clouds' metadata servers where it runs, and Ray has no setting against that.
+    """
+    from ray._private.node import Node
+
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    with patch.object(Node, "start_api_server", lambda node, **settings: setattr(node, "_webui_url", None)):
+        yield
+
+
 @asynccontextmanager
 async def connected(address: str | None) -> AsyncIterator[None]:
     """A connection to Ray. With no address, it joins a running cluster if Ray knows of one, else starts a local one."""
     require_extra("ray", "a cluster", "ray")
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
 
     if ray.is_initialized():
         yield
         return
-    await asyncio.to_thread(
-        ray.init, address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False
-    )
+    with without_usage_reports():
+        await asyncio.to_thread(
+            ray.init, address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False
+        )
     try:
         yield
     finally:

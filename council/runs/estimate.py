@@ -1,8 +1,8 @@
 """What a run would cost, found by rendering its real prompts and calling no model."""
 
 import random
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from statistics import fmean, pvariance
@@ -28,6 +28,7 @@ from council.protocols.protocol import Cue
 from council.protocols.question import Question
 from council.protocols.records import Call, SeatSetup, Usage
 from council.protocols.referee import Referee
+from council.protocols.trace import Trace
 from council.runs.experience import Experience
 from council.runs.forecast import Forecast, margin
 from council.runs.jobs import Job
@@ -103,6 +104,7 @@ class DryRun(NamedTuple):
     """The `jobs` that are left to play, and the `table` that they come from, if they do.
 
     If it `escalates`, the jobs with no gold are played in turn. It has no `escalator` if the plan is yet to be made.
+    `earlier` gives the stored games of a job that is to be retried.
     """
 
     jobs: Iterable[Job]
@@ -113,6 +115,7 @@ class DryRun(NamedTuple):
     escalates: bool = False
     escalator: Escalator | None = None
     golds: int | None = None
+    earlier: Callable[[Job], Sequence[Trace]] = lambda job: ()
 
 
 def made_up_moves(turn: Turn) -> list[Attempt]:
@@ -168,10 +171,15 @@ async def estimate(game: GameSetup, planned: DryRun, caches: PromptCaches | None
     first = planned.table.question_in(planned.table.table.first) if planned.table else None
     dice = random.Random(0)
     sample: list[Job] = []
-    count = unlabelled = 0
+    count = unlabelled = retries = 0
+    retried: Counter[tuple[str, int]] = Counter()
     for count, job in enumerate(planned.jobs, start=1):
         first = first or job.question
-        unlabelled += job.question.gold is None
+        if stored := next((trace for trace in planned.earlier(job) if trace.moves), None):
+            retries += 1
+            retried.update(_turns_to_retry(stored))
+        else:
+            unlabelled += job.question.gold is None
         if count <= SAMPLE:
             sample.append(job)
         elif (place := dice.randrange(count)) < SAMPLE:
@@ -194,7 +202,7 @@ async def estimate(game: GameSetup, planned: DryRun, caches: PromptCaches | None
         planned = planned._replace(escalates=escalator is not None, escalator=escalator)
     questions = [job.question for job in sample]
     in_turn = unlabelled if planned.escalates else 0
-    quote, spread = _quote(players, planned, questions, count, in_turn)
+    quote, spread = _quote(players, planned, questions, count - retries, in_turn, retried)
     return estimate_from(
         dict(zip(players, quote, strict=True)),
         spread,
@@ -216,15 +224,21 @@ def estimate_from(quotes: Mapping[str, Quote], spread: float, **fields: object) 
 
 
 def _quote(
-    players: Mapping[str, _StandIn], planned: DryRun, sample: Sequence[Question], count: int, in_turn: float
+    players: Mapping[str, _StandIn],
+    planned: DryRun,
+    sample: Sequence[Question],
+    count: int,
+    in_turn: float,
+    retried: Counter[tuple[str, int]],
 ) -> tuple[Quote, float]:
-    """Each seat's quote for `count` games, of which some are played `in_turn`, and the margin that chance adds."""
+    """Each seat's quote for `count` games, some played `in_turn`, and for the `retried` turns; and chance's margin."""
     past = planned.experience
     prompts = {(seat, round): sizes for seat, player in players.items() for round, sizes in player.prompts.items()}
     forecast = Forecast({seat: player.quoter(past, sample) for seat, player in players.items()}, prompts, len(sample))
     whole = forecast.as_rehearsed()
+    again = sum((times * forecast.of_turns([(*turn, None)]) for turn, times in retried.items()), np.zeros_like(whole))
     if not count:
-        return whole, 0.0
+        return again, 0.0
     quote, variance, games = np.zeros_like(whole), 0.0, len(sample)
     rest, escalator = count - in_turn, planned.escalator
     if in_turn and _goes_by_games_in_turn(planned):
@@ -241,8 +255,15 @@ def _quote(
         quote += rest * whole + in_turn * forecast.escalated_somehow(whole)
     # The sample's prompts may be longer or shorter than the rest.
     sizes = [tokens for tokens, _, _ in next(iter(prompts.values()))]
-    variance += quote[:, COST].sum() ** 2 * pvariance(sizes) / fmean(sizes) ** 2 * (1 / len(sample) - 1 / count)
-    return quote, margin(variance, games)
+    variance += quote[:, COST].sum() ** 2 * pvariance(sizes) / fmean(sizes) ** 2 * max(1 / len(sample) - 1 / count, 0)
+    return quote + again, margin(variance, games)
+
+
+def _turns_to_retry(game: Trace) -> set[tuple[str, int]]:
+    """The turns that failed, and all later ones, whose seats would be shown something new."""
+    failed = {(failure.seat, failure.round) for failure in game.failures}
+    first = min((round for _, round in failed), default=game.rounds)
+    return failed | {(voter, round) for voter in game.voters_asked for round in range(first + 1, game.rounds)}
 
 
 def _goes_by_games_in_turn(planned: DryRun) -> bool:

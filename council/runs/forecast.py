@@ -1,12 +1,13 @@
 """A run's bill, from the prompts of a rehearsal and the course of earlier games."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from council.aggregators.escalation import Escalator
+from council.protocols.tasks.pair import seat_of
 from council.protocols.trace import Trace
 from council.runs.quotes import COST, HIGH, LOW, PromptSize, Quote, Quoter
 
@@ -38,9 +39,15 @@ class Forecast:
         turns: list[tuple[str, int, int | None]] = [
             (call.seat, call.round, call.completion_tokens if call.prompt_tokens else None) for call in game.calls
         ]
+        # A seat that was down then may be up now.
+        unbilled = game.turns_given - {(seat, round) for seat, round, _ in turns}
+        return self.of_turns([*turns, *((voter, round, None) for voter, round in sorted(unbilled))])
+
+    def of_turns(self, turns: Iterable[tuple[str, int, int | None]]) -> Quote:
+        """A call for each of these voters and rounds, with a reply of so many tokens if that is known."""
         quote = np.zeros((len(self._rows), HIGH + 1))
-        for voter, round, reply in turns or [(voter, round, None) for voter, round in game.turns_given]:
-            if (seat := game.task.seat_of(voter)) in self._last_sizes:
+        for voter, round, reply in turns:
+            if (seat := voter if voter in self._rows else seat_of(voter)) in self._last_sizes:
                 size = self._sizes.get((seat, round), self._last_sizes[seat])
                 quote[self._rows[seat]] += self._quoters[seat].of_a_call(size, reply)
         return quote

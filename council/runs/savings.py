@@ -13,7 +13,7 @@ class Savings(Frozen):
     """What was saved. A `cost` is None if a price is unknown.
 
     Attributes:
-        reply_cache: The calls that the council's `cache` answered, at what they first cost.
+        reply_cache: The calls that the council's `cache` or an earlier game answered, at what they first cost.
         prompt_cache: The dollars that the providers' caches saved, less what writing to them cost.
         escalation: The openings that no seat was asked for, at the mean size of that seat's others in the run.
     """
@@ -63,7 +63,7 @@ def savings_in_words(saved: Savings) -> Iterator[str]:
         return f"{usage.calls:,} calls" + (f" ({hedge}{dollars(usage.cost)})" if usage.cost else "")
 
     if saved.reply_cache.calls:
-        yield f"The reply cache saved {calls(saved.reply_cache)}."
+        yield f"Stored replies saved {calls(saved.reply_cache)}."
     if saved.prompt_cache > 0:
         yield f"Prompt caching saved {dollars(saved.prompt_cache)}."
     if saved.prompt_cache < 0:

@@ -41,8 +41,9 @@ class SpendingCap:
 
     def refusal(self) -> BudgetReached:
         return BudgetReached(
-            f"the spending cap of ${self.budget:g} is reached (${self.scheduler.total:.4f} spent); "
-            f"start the server with a higher --budget, or delete {self._path.name} to count from 0"
+            f"the spending cap of ${self.budget:g} is reached (${self.scheduler.total:.4f} spent, or set aside for "
+            f"other servers' calls under way); start the server with a higher --budget, or delete "
+            f"{self._path.name} to count from 0"
         )
 
     async def recall(self, key: str) -> Call | None:

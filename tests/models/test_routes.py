@@ -145,6 +145,11 @@ def test_a_tier_keeps_the_fit_and_the_cache(provider, tmp_path):
     assert (verdict.calibrated, len(provider.requests)) == (True, 26)
 
 
+@pytest.mark.parametrize("model", ["azure_ai/gpt-4o", "vertex_ai_beta/gemini-2.5-flash"])
+def test_each_route_of_a_seller_has_its_prices(model):
+    assert Council(seats=[model]).estimate(["Well?"]).total.cost > 0
+
+
 @pytest.mark.parametrize("model", ["openai/deepseek-chat", "hosted_vllm/deepseek-chat", "openai/mine"])
 def test_a_self_hosted_model_does_not_have_its_makers_price(seated, model):
     reply = chat()

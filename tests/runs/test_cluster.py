@@ -111,3 +111,9 @@ def test_an_experiment_on_a_cluster_pays_for_no_call_twice(cluster, provider, wr
     assert (len(on_ray.cells), len(on_ray.missing)) == (1, 1)
     assert 18 <= on_ray.paid_in_all.calls == len(provider.requests) <= 19
     assert experiment(file, tmp_path / "out").paid_in_all.calls == len(provider.requests) == 6 * 4
+
+
+def test_a_cluster_that_is_started_here_has_no_usage_reporter(cluster):
+    commands = [" ".join(child.cmdline()) for child in psutil.Process().children(recursive=True)]
+    assert any("gcs_server" in command for command in commands)
+    assert not any("UsageStatsHead" in command for command in commands)

@@ -90,7 +90,7 @@ def test_the_reply_caches_saving_is_told(provider, tmp_path):
     first, second = (council.run(numbered(3), tmp_path / name) for name in ("1.jsonl", "2.jsonl"))
     assert "saved" not in str(first)
     assert (second.usage.cost, second.saved.reply_cache.cost) == (0, pytest.approx(first.usage.cost))
-    assert "The reply cache saved 6 calls ($" in str(second)
+    assert "Stored replies saved 6 calls ($" in str(second)
 
 
 @pytest.mark.parametrize(

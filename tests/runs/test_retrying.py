@@ -9,6 +9,8 @@ from council import Council, read_traces
 from tests.escalation.conftest import ESCALATE
 from tests.provider import error, honest, numbered
 
+PRICE = {"input": 0, "output": 1000}
+
 
 def down_in(round):
     return lambda request: (
@@ -27,19 +29,31 @@ def down_in(round):
     ],
 )
 def test_only_the_turns_that_do_not_stand_are_asked_again(provider, tmp_path, command, settings, down, calls):
-    seats = [provider.seat(x, down_in(down) if x == "c" else honest, retries=0) for x in "abc"]
+    seats = [provider.seat(x, down_in(down) if x == "c" else honest, retries=0, price=PRICE) for x in "abc"]
 
     def play(name, **flags):
         provider.requests.clear()
         getattr(Council(seats=seats, **settings), command)(numbered(2), tmp_path / f"{name}.jsonl", **flags)
         traces = read_traces(tmp_path / (f"{name}.jsonl" if command == "run" else f"{name}.traces.jsonl"))
-        return {trace.id: (trace.moves, trace.failures) for trace in traces}
+        return {trace.id: (trace.moves, trace.failures, trace.usage.cost) for trace in traces}
 
-    assert all(failures for _, failures in play("out").values())
+    assert all(failures for _, failures, _ in play("out").values())
     provider.scripts["model-c"] = [honest]
+    quote = Council(seats=seats, **settings).estimate(
+        numbered(2), tmp_path / "out.jsonl", command=command, retry_failed=True
+    )
+    assert [seat.calls for seat in quote.seats.values()] == calls
     retried = play("out", retry_failed=True)
     assert [len(provider.to(seat)) for seat in "abc"] == calls
     assert retried == play("afresh")
+
+
+def test_a_seat_that_was_down_is_not_quoted_as_free(provider, tmp_path):
+    seats = [provider.seat("a", honest), provider.seat("c", error(500), retries=0)]
+    council = Council(seats=seats, protocol={"rounds": 1})
+    council.decide(numbered(6), tmp_path / "out.csv")
+    quote = council.decide(numbered(10), tmp_path / "out.csv", dry_run=True)
+    assert quote.seats["c"].calls == quote.seats["a"].calls == 4
 
 
 def test_a_call_that_was_cancelled_counts_against_the_budget(provider, tmp_path):

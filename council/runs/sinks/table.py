@@ -6,6 +6,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
+from council.engine.replay import with_costs_of
 from council.files.tables.spool import Spool
 from council.files.text import replacing
 from council.files.trace_log import TraceLog
@@ -98,6 +99,7 @@ class TableSink(TraceSink):
         return [self.trace_for(content).model_copy(update={"id": content})] if content in self._kept else []
 
     def keep(self, job: Job, result: Trace) -> None:
+        result = with_costs_of(self.earlier(job), result)
         if self._log:
             self._log.append(result)
         self._add(job.question.id, result, self._question_for(job.question.id) or job.question)

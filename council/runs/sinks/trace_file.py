@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from council.base.errors import InputError
+from council.engine.replay import with_costs_of
 from council.files.tables.spool import Spool
 from council.files.trace_log import TraceLog
 from council.files.traces import write_traces
@@ -79,7 +80,7 @@ class TraceFileSink(TraceSink):
 
     def keep(self, job: Job, result: Trace) -> None:
         log = self._retries if (result.id, result.seed) in self.index.done else self._log
-        log.append(result)
+        log.append(with_costs_of(self.earlier(job), result))
 
     def finish(self, summary: RunSummary) -> RunSummary:
         self._merge_retries()
