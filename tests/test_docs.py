@@ -29,7 +29,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = sorted(ROOT.glob("examples/**/*.md"))
 # Each step of these pages builds on the one before, so their blocks are run in order, in one folder.
-WALKTHROUGHS = ["README", "tutorial", "adversaries", "cost", "checkpoints", "alarms", "method", "criteria", "rubrics"]
+WALKTHROUGHS = ["README", "tutorial", "adversaries", "cost", "checkpoints", "alarms", "method", "criteria", "agreement"]
 WHOLE = {page.stem: page for page in PAGES if page.stem in WALKTHROUGHS}
 # tests/server/test_recipes.py runs the recipes, with the real clients. The command reference is compared as a whole.
 BLOCKS = [
@@ -221,7 +221,7 @@ def test_the_command_reference_is_current():
 
 def test_the_table_of_failures_is_the_one_that_the_code_follows():
     assert set(POLICIES) == set(get_args(FailureKind))
-    page = (ROOT / "docs/failures.md").read_text()
+    page = (ROOT / "docs/long-runs.md").read_text()
     for kind, policy in POLICIES.items():
         wait = "" if policy.retry is Retry.NEVER else "as asked"
         against = "yes" if policy.counts_against_seat else "no"

@@ -70,7 +70,7 @@ def as_verdicts(rows):
 
 
 def write_for_the_manual(folder):
-    """The files that docs/changes.md speaks of."""
+    """The files that docs/measuring.md speaks of."""
     old, new = two_runs(500, changed=50, worse=3)
     save(folder / "old.csv", as_verdicts(with_golds(old, lambda number: number % 5 == 1)))
     save(folder / "new.csv", as_verdicts(new))

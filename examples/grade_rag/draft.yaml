@@ -1,4 +1,4 @@
-# A first, vague draft of the rubric in council.yaml. docs/rubrics.md compares the two.
+# A first, vague draft of the rubric in council.yaml. docs/agreement.md compares the two.
 seats:
   - {name: flan-large, model: local/google/flan-t5-large}
   - {name: flan-base, model: local/google/flan-t5-base}

@@ -499,7 +499,7 @@ def test_on_sorted_tables_with_mixed_labels_both_intervals_hold():
 
 @pytest.mark.parametrize(("worse", "code"), [(0, 0), (30, 1)])
 def test_the_recipe_for_pytest(worse, code, cli, python):
-    page = blocks((Path(__file__).parents[2] / "docs" / "changes.md").read_text())
+    page = blocks((Path(__file__).parents[2] / "docs" / "measuring.md").read_text())
     Path("test_quality.py").write_text(next(block.code for block in page if "def test_" in block.code))
     saved(*map(as_verdicts, two_runs(400, worse=worse)))
     cli("sample", "new.csv", "--against", "old.csv", "-o", "filled.csv")

@@ -1,4 +1,4 @@
-"""The recipes of docs/graders.md, with the real clients."""
+"""The recipes of docs/serving.md, with the real clients."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from council import read_traces
 from tests.provider import gold_of, propose
 from tests.server.conftest import graded
 
-PAGE = (Path(__file__).parents[2] / "docs/graders.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/serving.md").read_text()
 RECIPES = dict(re.findall(r"^### (.*?)\n.*?^```\w+\n(.*?)^```", PAGE, re.S | re.M))
 
 
