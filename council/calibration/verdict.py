@@ -191,7 +191,12 @@ def percent(chance: float | None) -> str:
     """A probability as a percentage, never rounded up to certainty."""
     if chance is None:
         return "n/a"
-    return ">99.9%" if 0.9995 <= chance < 1 else f"{chance:.1%}"
+    return ">99.9%" if 0.9995 <= chance < 1 else f"{to_a_thousandth(chance):.1%}"
+
+
+def to_a_thousandth(chance: float) -> float:
+    """A probability as it is shown. Halves go to the even digit, so that two which add up to 1 still do."""
+    return round(round(1000 * chance, 6)) / 1000
 
 
 def trace_with_verdict(verdict: Verdict) -> Trace:

@@ -7,6 +7,7 @@ import typer
 
 import council
 from council.cli.options import (
+    Against,
     Arms,
     AsCsv,
     AsJson,
@@ -203,6 +204,17 @@ def report(
     excluding: Excluding = None,
     by: GroupBy = None,
     golds: Golds = None,
+    weights: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=N", help="A criterion's part in the total. Default: its council's, or 1."),
+    ] = None,
+    against: Against = None,
+    lower_is_better: Annotated[
+        bool, typer.Option("--lower-is-better", help="A rise is what is worse, as with --of fail.")
+    ] = False,
+    systems: Annotated[
+        str | None, typer.Option(help="The two columns that name each battle's systems. Default: system_a,system_b.")
+    ] = None,
     price: SeatPrices = None,
     title: Annotated[str | None, typer.Option(help="Default: the file's name.")] = None,
     candidates: VoteCandidates = None,
@@ -215,7 +227,7 @@ def report(
     criterion: OneCriterion = None,
     seed: Seed = 0,
 ) -> None:
-    """Write one HTML file that works offline."""
+    """Write one HTML page: the answer, its evidence and every row."""
     from council.base.terminal import say, warn
     from council.reports import report as reporting
 
@@ -233,6 +245,10 @@ def report(
         excluding=excluding,
         by=by,
         golds=golds,
+        weights=weights,
+        against=against,
+        lower_is_better=lower_is_better,
+        systems=systems,
         price=price,
         title=title,
         seed=seed,

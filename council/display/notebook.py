@@ -35,4 +35,4 @@ def _table(table: Table) -> str:
 
     head = f"<thead><tr>{row('th', (x.header for x in table.columns))}</tr></thead>" if table.show_header else ""
     body = "".join(f"<tr>{row('td', cells)}</tr>" for cells in zip(*(x.cells for x in table.columns), strict=True))
-    return f'<table style="margin:.6rem 0">{head}<tbody>{body}</tbody></table>'
+    return f'<div class="scroll"><table style="margin:.6rem 0">{head}<tbody>{body}</tbody></table></div>'

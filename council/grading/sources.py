@@ -126,10 +126,15 @@ class Part(NamedTuple):
 
 
 def load_parts(
-    source: Any, reading: Reading, golds: GoldSource | None, places_sheets: bool, as_a_whole: Reading | None = None
+    source: Any,
+    reading: Reading,
+    golds: GoldSource | None,
+    places_sheets: bool,
+    as_a_whole: Reading | None = None,
+    needs_games: bool = False,
 ) -> Criteria:
-    """As `load_criteria`, but a source that is read `as_a_whole` is the one part `WHOLE`. Only seats need games."""
-    needs_games = reading.seats is not None
+    """As `load_criteria`, but a source that is read `as_a_whole` is the one part `WHOLE`."""
+    needs_games = needs_games or reading.seats is not None
     found = load_criteria(source, reading, golds, needs_games, places_sheets)
     if found.parts:
         return found

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from council.aggregators.base import leaders
+from council.aggregators.base import Aggregator, leaders
 from council.base.errors import InputError
 from council.base.frozen import digest
 from council.base.notices import Notice, notice_of
@@ -29,9 +29,15 @@ _ROUNDING = 0.011
 def unseen_verdicts(source: Any, part: Part) -> tuple[Graded, DecisionPolicy]:
     """The council's own verdicts, with `notices` of any that are not as the source has them; and how it decides."""
     loaded = _with_games(part)
+    rule = rule_of(loaded)
+    return as_unseen(source, loaded, standing_verdicts(source, loaded, part.reading, rule).graded, rule)
+
+
+def as_unseen(source: Any, loaded: Loaded, standing: Graded, rule: Aggregator) -> tuple[Graded, DecisionPolicy]:
+    """The same, from the verdicts that are `standing` on rows that have any games that can be found."""
     rows = loaded.rows
-    policy = DecisionPolicy(rule_of(loaded), rows.task, stakes_for(loaded))
-    graded = replace(standing_verdicts(source, loaded, part.reading, policy.rule).graded, notices=[])
+    policy = DecisionPolicy(rule, rows.task, stakes_for(loaded))
+    graded = replace(standing, notices=[])
     if policy.rule.supervised and _is_by_a_saved_fit(source, loaded, graded):
         message = "the verdicts seem to be by a saved fit, which may have been calibrated on these very rows"
         if not rows.games:

@@ -1,20 +1,16 @@
 """The page that a person labels on: one HTML file, which holds nothing that could sway them."""
 
-import base64
-import hashlib
 import random
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from importlib.resources import files
 from itertools import groupby
 from typing import Any, NamedTuple
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from council.base.cells import column_key, column_named, column_of
 from council.base.errors import InputError
 from council.base.frozen import digest
 from council.base.notices import Notice, notice_of
+from council.display.pages import environment_of
 from council.files.criterion_views import gold_column_of, own_column_of
 from council.files.loading import Reading
 from council.files.tables.rows import Table
@@ -98,7 +94,8 @@ def page_of(
         "rows": rows,
         "images": images,
     }
-    return Page(_html(data), shown, _notices(readers.values(), rows, images))
+    html = environment_of("council.labels", "labelling.js").get_template("page.html.jinja").render(data=data)
+    return Page(html, shown, _notices(readers.values(), rows, images))
 
 
 def _reader(part: Part, reading: Reading, tasks: Mapping[str | None, Task], draw: Draw) -> BlindRows:
@@ -168,16 +165,3 @@ def _notices(
     if any(not ask["choices"] for row in rows for ask in row["asks"]) and not all(x.is_known for x in readers):
         messages.append("raters will type their answers; --council, --candidates or --scale gives them choices")
     return [notice_of("column_not_shown", message) for message in messages]
-
-
-def _html(data: Mapping[str, Any]) -> str:
-    def text_of(package: str, name: str) -> str:
-        return files(package).joinpath(name).read_text(encoding="utf-8")
-
-    own = [text_of("council.labels", name) for name in ("reading.js", "labelling.js")]
-    script = "\n".join(['"use strict";', text_of("council.reports", "elements.js"), *own])
-    style = text_of("council.labels", "page.css")
-    hashes = [base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in (script, style)]
-    environment = Environment(loader=PackageLoader("council.labels", ""), autoescape=True, undefined=StrictUndefined)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.get_template("page.html.jinja").render(data=data, script=script, style=style, hashes=hashes)

@@ -1,6 +1,6 @@
 """`agreement`: how well a council agrees with people, and where it doesn't."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
@@ -9,7 +9,6 @@ from council.base.errors import InputError, blamed
 from council.base.notices import Notice, notice_of, of_criteria
 from council.calibration.fitted_rule import DecisionPolicy
 from council.config.plugins import Plugins, load_plugins
-from council.files.criterion_views import CRITERION
 from council.files.layout import Columns, FileSettings
 from council.files.loading import Reading, Traces
 from council.grading.cross_fitting import Graded, labels_unlike_rows
@@ -22,13 +21,12 @@ from council.labels.design import SampleDesign
 from council.labels.pairing import Pairing
 from council.labels.sheets import GoldSource
 from council.measurement.agreement_results import Agreement, ClassFigures, Mistake
-from council.measurement.measure import grouped_by
-from council.measurement.quantity import several
+from council.measurement.judged import Grouping, grouped_by
 from council.measurement.rates import partitions_by
 from council.measurement.resampling import mean_of
 from council.measurement.scoring import Answers, Scoring
 from council.protocols.images import without_encoded_images
-from council.protocols.labels import as_label, label_key, match_label
+from council.protocols.labels import label_key, match_label
 from council.protocols.openings import first_answers
 from council.protocols.rows import Rows
 
@@ -82,20 +80,29 @@ def agreement(
     """
     load_plugins(plugin)
     reading = Reading.of(seats, candidates, scale, columns, **settings)
-    names = [CRITERION, *reading.layout.mapped.get(CRITERION, ())]
-    slicing = [column for column in map(as_label, several(by)) if not column_named(column, names)]
-    reading = grouped_by(slicing, reading)
+    grouping = Grouping.of(by, reading)
+    reading = grouped_by(grouping.within, reading)
     new = load_parts(source, reading, golds, places_sheets=True)
     old = None if against is None else load_parts(against, reading, golds, places_sheets=False)
     cases, notices = _cases(new, old)
-    if WHOLE in cases and reading.layout.criterion is None:
-        slicing = list(map(as_label, several(by)))
+    result = agreement_of(cases, grouping, notices, holdout)
+    if not (result.labels or result.unanswered):
+        each = result.criteria.values() or [result]
+        raise InputError(next(x.message for own in each for x in own.notices if x.code == "no_gold"))
+    return result
+
+
+def agreement_of(
+    cases: Mapping[str, "Case"], grouping: Grouping, notices: Sequence[Notice] = (), holdout: bool = False
+) -> Agreement:
+    """The agreement on a source's parts. It has no figures if no row has a label to use."""
+    if (case := cases.get(WHOLE)) and case.graded.rows.criteria:
+        cases = {name: case.within(some) for name, some in case.graded.rows.criteria.items()}
+    slicing = grouping.of_the_whole if WHOLE in cases else grouping.within
     results = {name: _agreement(case, slicing, holdout) for name, case in cases.items()}
-    if not any(own.labels or own.unanswered for own in results.values()):
-        raise InputError(next(x.message for own in results.values() for x in own.notices if x.code == "no_gold"))
     if whole := results.pop(WHOLE, None):
         return Agreement(**dict(whole) | {"notices": [*notices, *whole.notices]})
-    notices += of_criteria({name: own.notices for name, own in results.items()})
+    notices = [*notices, *of_criteria({name: own.notices for name, own in results.items()})]
     return Agreement(**_means(list(results.values())), holdout=holdout, criteria=results, notices=notices)
 
 
@@ -111,19 +118,19 @@ def _means(results: Sequence[Agreement]) -> dict[str, Any]:
     return {**counts, **means, "classes": classes}
 
 
-class _Case(NamedTuple):
+class Case(NamedTuple):
     """One criterion's verdicts, the `policy` that makes them, and any `other` council's verdict on each row."""
 
     graded: Graded
     policy: DecisionPolicy
     other: Answers | None = None
 
-    def within(self, some: Sequence[int]) -> "_Case":
+    def within(self, some: Sequence[int]) -> "Case":
         other = self.other and {place: self.other[row] for place, row in enumerate(some) if row in self.other}
-        return _Case(self.graded.within(some), self.policy, other)
+        return Case(self.graded.within(some), self.policy, other)
 
 
-def _cases(new: Criteria, old: Criteria | None) -> tuple[dict[str, _Case], list[Notice]]:
+def _cases(new: Criteria, old: Criteria | None) -> tuple[dict[str, Case], list[Notice]]:
     placed = new._replace(parts={name: part._replace(sheets=()) for name, part in new.parts.items()})
     runs, notices = runs_of(old, placed) if old else ({}, [])
     cases = {}
@@ -132,13 +139,11 @@ def _cases(new: Criteria, old: Criteria | None) -> tuple[dict[str, _Case], list[
             its_old = old.parts[column_named(name, old.parts) or WHOLE]
             cases[name] = _against(new.source, part, old.source, its_old, runs[name].pairing)
         else:
-            cases[name] = _Case(*unseen_verdicts(new.source, part))
-    if (whole := cases.get(WHOLE)) and whole.graded.rows.criteria:
-        cases = {name: whole.within(some) for name, some in whole.graded.rows.criteria.items()}
+            cases[name] = Case(*unseen_verdicts(new.source, part))
     return cases, [*new.notices, *notices]
 
 
-def _against(source: Any, new: Part, other_source: Any, old: Part, pairing: Pairing) -> _Case:
+def _against(source: Any, new: Part, other_source: Any, old: Part, pairing: Pairing) -> Case:
     """Both councils on the same labels. Tables that don't hold what was judged are taken to be of the same rows."""
     same = {pair.new: pair.old for pair in pairing.pairs if not (pair.is_changed and pairing.compared)}
     if not same:
@@ -168,7 +173,7 @@ def _against(source: Any, new: Part, other_source: Any, old: Part, pairing: Pair
     if count := sum(label_key(now) != label_key(then) for now, then in pairs if now and then):
         message = f"{count:,} rows have another gold in {others.table.name}; both are scored by this table's"
         notices.append(notice_of("golds_conflict", message, golds=count))
-    return _Case(replace(graded, notices=notices), policy, answers)
+    return Case(replace(graded, notices=notices), policy, answers)
 
 
 def _with_labels(rows: Rows, lender: Rows, partners: dict[int, int]) -> Rows:
@@ -182,7 +187,7 @@ def _with_labels(rows: Rows, lender: Rows, partners: dict[int, int]) -> Rows:
     return replace(rows, given_golds=golds, ratings=ratings)
 
 
-def _agreement(case: _Case, by: Sequence[str], holdout: bool) -> Agreement:
+def _agreement(case: Case, by: Sequence[str], holdout: bool) -> Agreement:
     graded, rows = case.graded, case.graded.rows
     labelled = [row for row, gold in enumerate(rows.golds) if gold is not None]
     set_aside = {rows.contents[row] for row in rows.held_out}
@@ -231,7 +236,7 @@ def _agreement(case: _Case, by: Sequence[str], holdout: bool) -> Agreement:
     return Agreement(**found, is_weighted=bool(scoring.levels), holdout=holdout, notices=list(dict.fromkeys(notices)))
 
 
-def _without_each(raters: Sequence[str], case: _Case, verdicts: Answers) -> Iterator[tuple[str, Answers]]:
+def _without_each(raters: Sequence[str], case: Case, verdicts: Answers) -> Iterator[tuple[str, Answers]]:
     """Each rater, with the verdicts of a fit that saw none of their golds."""
     rows = case.graded.rows
     labelled = [row for row, gold in enumerate(rows.given_golds) if gold is not None]

@@ -10,11 +10,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from council.aggregators._core.tally import Floats, Ints
-from council.base.cells import column_named, numbered, plain_text
+from council.base.cells import column_key, column_named, numbered, plain_text
 from council.base.errors import InputError
 from council.base.notices import notice_of
 from council.files.layout import ID_NAMES, QUESTION_NAMES, Fields, checked_path, holds_traces, is_material
-from council.files.loading import Reading, in_memory, opened, require_one_criterion
+from council.files.loading import Loaded, Reading, in_memory, opened, require_one_criterion
 from council.files.tables.held import HeldTable
 from council.files.tables.reading import is_a_path_or_frame
 from council.files.tables.rows import Table
@@ -25,7 +25,7 @@ from council.grading.sources import load_labelled, rule_of, standing_verdicts
 from council.labels.raters import says_cant_tell, with_sheets
 from council.labels.sheets import GoldSource, Sheet, sheets_in
 from council.measurement.quantity import posterior_of
-from council.protocols.labels import label_key, match_label
+from council.protocols.labels import as_label, label_key, match_label
 from council.protocols.moves import ENDORSING
 from council.protocols.rows import CellTable, Rows
 from council.protocols.tasks.classes import Classes
@@ -108,22 +108,32 @@ class Sides:
 class Votes(NamedTuple):
     """A source's rows, with each one's `golds` and the `votes` of its `voters` among the `seats`, as in `Battles`."""
 
-    rows: Rows
+    loaded: Loaded
     sides: Sides
     seats: list[str]
     votes: csr_array
     voters: Ints
     golds: Floats
 
+    @property
+    def rows(self) -> Rows:
+        return self.loaded.rows
 
-def read_battles(source: Any, columns: Sequence[str], reading: Reading, golds: GoldSource | None) -> Votes:
-    """The votes of any source. `columns` name the systems, and the reading's task lists what a vote for each says."""
+
+def read_battles(source: Any, systems: str | Sequence[str], reading: Reading, golds: GoldSource | None) -> Votes:
+    """The votes of any source. `systems` are their columns, and the reading's task lists what a vote for each says."""
+    columns = list(map(as_label, systems.split(",") if isinstance(systems, str) else systems))
+    if len(columns) != 2 or column_key(columns[0]) == column_key(columns[1]):
+        raise InputError(f"`systems` names two different columns, such as system_a,system_b, and not {columns!r:.200}")
+    if reading.task and len(reading.task.labels) > 3:
+        raise InputError("`candidates` are a vote for the first system, one for the second, and perhaps a tie")
     for column in columns:
         reading = replace(reading, layout=reading.layout.with_a_system(column))
     source = in_memory(source)
     if is_a_path_or_frame(source) or (isinstance(source, list) and all(isinstance(x, Mapping) for x in source)):
         source = opened(source, reading)
-    rows, sides, ballots, ballot_of = _flat(source, columns, reading) or _loaded(source, columns, reading)
+    loaded, sides, ballots, ballot_of = _flat(source, columns, reading) or _loaded(source, columns, reading)
+    rows = loaded.rows
     if rows.criteria:
         raise InputError(
             f"{rows.table.name} has the criteria {', '.join(rows.criteria):.200}; choose one with --criterion"
@@ -145,13 +155,13 @@ def read_battles(source: Any, columns: Sequence[str], reading: Reading, golds: G
     outcomes = np.array([(1 + signs[gold]) / 2 if gold else np.nan for gold in rows.given_golds])
     for row, split in rows.splits.items():
         outcomes[row] = (1 + np.mean([signs[gold] for gold in split])) / 2
-    return Votes(rows, sides, seats, votes[np.array(ballot_of)], voters[ballot_of], outcomes)
+    return Votes(replace(loaded, rows=rows), sides, seats, votes[np.array(ballot_of)], voters[ballot_of], outcomes)
 
 
 class _Read(NamedTuple):
     """Rows with their ballots, each of which has every seat's share of votes for each label."""
 
-    rows: Rows
+    loaded: Loaded
     sides: Sides
     ballots: Sequence[Mapping[str, Mapping[str, float]]]
     ballot_of: Sequence[int]
@@ -200,7 +210,7 @@ def _flat(source: Any, columns: Sequence[str], reading: Reading) -> _Read | None
         )
         notice = notice_of("columns_dropped", message, columns=doubtful)
         rows = replace(rows, reading_notices=[*rows.reading_notices, notice])
-    return _Read(rows, sides, _ballots(rows), rows.game_of)
+    return _Read(Loaded(rows, layout), sides, _ballots(rows), rows.game_of)
 
 
 def _refuse_non_judges(table: HeldTable, judges: Sequence[str], gold: str | None) -> None:
@@ -223,10 +233,10 @@ def _loaded(source: Any, columns: Sequence[str], reading: Reading) -> _Read:
     rows = loaded.rows
     sides = Sides(rows.table, columns, reading)
     if rows.games:
-        return _Read(rows, sides, _ballots(rows), rows.game_of)
+        return _Read(loaded, sides, _ballots(rows), rows.game_of)
     graded = standing_verdicts(source, loaded, as_it_is, rule_of(loaded)).graded
     verdicts = [{"verdict": posterior_of(x)} if x.answer else {} for x in graded.outcomes]
-    return _Read(rows, sides, verdicts, graded.outcome_of)
+    return _Read(loaded, sides, verdicts, graded.outcome_of)
 
 
 def _ballots(rows: Rows) -> list[dict[str, dict[str, float]]]:

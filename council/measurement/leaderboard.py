@@ -11,7 +11,6 @@ from pydantic import Field
 from scipy.special import expit, stdtrit
 
 from council.aggregators._core.tally import Floats, Mask
-from council.base.cells import column_key
 from council.base.errors import InputError
 from council.base.frozen import Frozen
 from council.base.notices import Notice, WithNotices, notice_of
@@ -150,13 +149,11 @@ def rank(
     True
     """
     load_plugins(plugin)
-    named = list(map(as_label, systems.split(",") if isinstance(systems, str) else systems))
-    if len(named) != 2 or column_key(named[0]) == column_key(named[1]):
-        raise InputError(f"`systems` names two different columns, such as system_a,system_b, and not {named!r:.200}")
     reading = Reading.of(seats, candidates, None, columns, **settings)
-    if reading.task and len(reading.task.labels) > 3:
-        raise InputError("`candidates` are a vote for the first system, one for the second, and perhaps a tie")
-    votes = read_battles(source, named, reading, golds)
+    return leaderboard_of(read_battles(source, systems, reading, golds))
+
+
+def leaderboard_of(votes: Votes) -> Leaderboard:
     counts, notices = _countable(votes)
     design = replace(SampleDesign.of(votes.rows), is_labelled=~np.isnan(votes.golds)).within(np.flatnonzero(counts))
     present, sides = np.unique(votes.sides.of_row[:, counts].ravel(), return_inverse=True)

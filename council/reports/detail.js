@@ -1,7 +1,8 @@
-// One deliberation. deliberations.py writes its row, and leaves out the keys that are empty.
+// One row in full: what was judged, the verdict, and how it came about.
 
 const MOST_BARS = 6;
 const MOST_NAMED = 4;
+const LONGEST_INLINE = 80;
 const VERBS = {
   propose: "proposes",
   challenge: "challenges",
@@ -11,14 +12,11 @@ const VERBS = {
   blank: "gives no answer",
 };
 
-const isWrong = (row) => Boolean(row.gold && row.answer) && row.answer !== row.gold;
-const overruledTheVote = (row) => Boolean(row.vote && row.answer) && !row.vote[0].includes(row.answer);
-const wasOverturned = (row) => Boolean(row.earlier) && row.earlier[0][0] !== row.answer;
 const seatName = (seat) => make("b", "", named(seat));
 
 function spelled(row, label) {
-  const text = row.texts?.[row.labels.indexOf(label)];
-  return text && text !== label ? [named(label), " (", named(text), ")"] : [named(label)];
+  const text = row.texts?.find(([own]) => own === label)?.[1];
+  return text && text !== label && text.length <= LONGEST_INLINE ? [named(label), " (", named(text), ")"] : [named(label)];
 }
 
 function seatNames(seats) {
@@ -28,11 +26,13 @@ function seatNames(seats) {
 
 function outcome(row, spell = spelled) {
   if (!row.gold || !row.answer) return "";
-  return isWrong(row) ? make("span", "bad", "✗ should be ", spell(row, row.gold)) : make("span", "good", "✓ right");
+  if (row.split?.includes(row.answer)) return make("span", "muted", "the raters are split");
+  const golds = joined((row.split ?? [row.gold]).map((gold) => spell(row, gold)), " or ");
+  return isWrong(row) ? make("span", "bad", "✗ labelled ", golds) : make("span", "good", "✓ as labelled");
 }
 
 function headline(row) {
-  if (!row.answer) return make("p", "verdict", "No verdict");
+  if (!row.answer) return make("p", "verdict bad", "No verdict");
   const bold = (label) => make("b", "", spelled(row, label));
   const sure = row.confidence === undefined ? "" : ` at ${percent(row.confidence)}`;
   const said = row.tied
@@ -40,13 +40,16 @@ function headline(row) {
     : [row.abstained ? "Best guess: " : "Verdict: ", bold(row.answer), sure];
   const score = row.score === undefined ? "" : ` · score ${row.score.toFixed(2)}`;
   const badge = make("span", row.calibrated ? "badge" : "badge warn", row.calibrated ? "calibrated" : "not calibrated");
-  return make("p", "verdict", row.abstained && "For a human to decide. ", said, score, " ", badge, " ", outcome(row));
+  return make("p", "verdict", row.abstained && "For a person to decide. ", said, score, " ", badge, " ", outcome(row));
 }
 
 function facts(row) {
   const stored = row.origin === "stored";
+  const rating = ([rater, gold]) => [named(rater), ": ", named(gold)];
   const entries = [
-    ["Question", row.id !== row.verdict && row.id + (row.seed ? `, seed ${row.seed}` : "")],
+    ["Label", row.heldOut ? "held out, and not shown" : !row.answer && row.gold],
+    ["Raters", Object.keys(row.raters ?? {}).length > 1 && joined(Object.entries(row.raters).map(rating), ", ")],
+    ["In the old run", row.worse && (row.worse[0] || "no verdict")],
     ["Verdict", stored ? row.verdict : row.origin === "table" ? "as in the table" : "worked out here"],
     ["Given", row.time],
     ["Rule", row.rule],
@@ -72,7 +75,7 @@ function voteInWords(row) {
 function debateInWords(row) {
   const lines = [];
   if (row.leftFirst) {
-    const followers = row.leftLater ? ["; then ", seatNames(row.leftLater), " followed"] : "";
+    const followers = row.leftLater ? ["; ", seatNames(row.leftLater), " left it later"] : "";
     lines.push([seatNames(row.leftFirst), " left the right answer first", followers, "."]);
   }
   if (row.earlier && row.answer) {
@@ -101,7 +104,6 @@ function posteriorBars(row, chances) {
   const cells = shown.map((index) => {
     const isGold = row.labels[index] === row.gold;
     const name = make("span", isGold ? "good" : "", isGold && "✓ ", spelled(row, row.labels[index]));
-    name.title = name.textContent;
     return [name, track(0, chances[index], isGold ? "good" : ""), make("span", "", percent(chances[index]))];
   });
   const others = order.filter((index) => !shown.includes(index));
@@ -128,13 +130,15 @@ function changeView(row, [, seat, old, now, after]) {
 function roundViews(row) {
   const moves = row.moves ?? [];
   const last = Math.max(row.earlier?.length ?? 0, moves.at(-1)?.[0] ?? 0);
+  // Bare votes need no second list.
+  const isInTheSum = !last && row.lead && !moves.some((move) => move.at(-1));
   return Array.from({ length: moves.length ? last + 1 : 0 }, (_, round) => {
     const inRound = (records) => records.filter((record) => record[0] === round);
-    const said = inRound(moves).map((move) => moveView(row, move));
+    const said = inRound(isInTheSum ? [] : moves).map((move) => moveView(row, move));
     const changed = inRound(row.changes ?? []).map((change) => changeView(row, change));
     const bars = posteriorBars(row, round === last ? row.posterior : row.earlier?.[round][1]);
     return [
-      make("h4", "", `Round ${round}${bars ? ", and the posterior after it" : ""}`),
+      make("h4", "", isInTheSum ? "The chances" : `${round ? `Round ${round}` : "First answers"}${bars ? ", and the chances after that" : ""}`),
       make("div", "round", make("div", "", said, changed), bars),
     ];
   });
@@ -167,16 +171,41 @@ function contributions(row) {
   ];
 }
 
+// What the seats read. Long options, such as a pair's two answers, stand side by side.
+function judgedView(row) {
+  const images = (row.images ?? []).map((fingerprint) => data.images[fingerprint]);
+  const passages = [row.context, row.question].filter(Boolean).map((text) => laidOut(text, images, data.headings));
+  const isLong = row.texts?.some(([, text]) => text.length > LONGEST_INLINE || text.includes("[image "));
+  const option = ([label, text]) => make("div", "", passage("h2", "", label), value(text, images));
+  return make("div", "judged", passages, isLong && make("div", "pair", row.texts.map(option)));
+}
+
+function linkTo(row, ...text) {
+  return Object.assign(make("a", "", text), { href: `#rows?${new URLSearchParams(placeOf(row))}` });
+}
+
+// The same row on the other criteria, and the other systems' answers to its prompt.
+function relatives(row) {
+  const list = (title, others, field) => {
+    const link = (other) => linkTo(other, named(other[field]), ": ", named(other.answer ?? "no verdict"));
+    return others.length && make("p", "relatives", title, joined(others.slice(0, 30).map(link), ", "));
+  };
+  const criteria = rows.filter((x) => x.key === row.key && x.criterion !== row.criterion);
+  const rivals = row.prompt && row.system ? rows.filter((x) => answerTheSame(x, row) && x.system !== row.system) : [];
+  return [list("On the other criteria: ", criteria, "criterion"), list("On this prompt: ", rivals, "system")];
+}
+
 function detailView(row) {
   const story = [voteInWords(row), ...debateInWords(row)].filter(Boolean);
   return make(
     "div",
     "",
-    passage("h3", "", row.question ?? row.id),
+    make("h3", "name", nameOf(row), " ", linkTo(row, "Link")),
     headline(row),
     facts(row),
-    row.context && make("details", "muted", make("summary", "", "Context"), passage("p", "", row.context)),
     (row.notices ?? []).map(([, message]) => make("p", "note", sentence(message))),
+    judgedView(row),
+    relatives(row),
     story.length && make("ul", "story", story),
     contributions(row),
     roundViews(row),

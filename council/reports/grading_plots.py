@@ -1,7 +1,8 @@
-"""The report's plots of rates, their differences, scales and pairs."""
+"""The report's plots of rates, their differences, ratings, scales and pairs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from council.display.charts import (
     ACCENT,
@@ -23,6 +24,7 @@ from council.display.charts import (
     x_values,
     y_values,
 )
+from council.measurement.leaderboard import Leaderboard
 from council.measurement.results import Measurement, Rate, leading, name_of, ranked
 from council.measurement.wording import main_differences
 from council.reports.seat_habits import PairJudge, ScaleUse
@@ -39,9 +41,22 @@ def rates(result: Measurement) -> Chart:
         marks += estimate_in_row(row, shown.value, shown.interval, ACCENT if shown.interval else MUTED)
     counted = Mark([rate.counted for _, rate in rows], range(len(rows)), Style(INK, marker="x"))
     marks.append(counted)
-    label = f"{result.title:.60}{', pooled' if result.groups else ''}, with its 95% interval"
+    label = f"{result.title}{', pooled' if result.groups else ''}, with its 95% interval"
     x = axis_over(x_values(marks), label, "{:zg}".format if result.scale else as_percent)
-    return Chart([Panel(x, [name for name, _ in rows], marks)], {"Verdicts counted": counted.style})
+    return Chart([Panel(x, [name for name, _ in rows], marks)], {"If the verdicts were only counted": counted.style})
+
+
+def ratings(board: Leaderboard) -> Chart:
+    """Each system's rating with its interval, in a panel for each league."""
+    panels = []
+    for league, found in groupby(board.systems.items(), lambda item: item[1].league):
+        standings = dict(found)
+        marks = []
+        for row, own in enumerate(standings.values()):
+            marks += estimate_in_row(row, own.rating, own.interval, ACCENT if own.interval else MUTED)
+        title = f"League {league}" if len(standings) < len(board.systems) else ""
+        panels.append(Panel(axis_over(x_values(marks), "Elo points", "{:g}".format), list(standings), marks, title))
+    return Chart(panels)
 
 
 def differences(result: Measurement) -> Chart:

@@ -97,7 +97,7 @@ def frontier(selection: Selection) -> Chart:
     unit = 1 if whole.dollars is None else 1000
     curves = {
         "Asked at once": ([x for x in selection.frontier if not x.escalate], Style(MUTED, 1.3, (), "s", fill="none")),
-        "Asked in turn": ([x for x in selection.frontier if x.escalate], Style(ACCENT, 1.3, (4, 2), "o", size=4)),
+        "Asked one at a time": ([x for x in selection.frontier if x.escalate], Style(ACCENT, 1.3, (4, 2), "o", size=4)),
         "Every seat": ([whole], Style(INK, marker="D")),
         "Recommended": ([selection.recommended], Style(GOOD, marker="o", size=15, fill="none")),
     }

@@ -7,25 +7,24 @@ from typing import Unpack
 
 from council.aggregators.registry import DEFAULT, RuleSpec
 from council.base.errors import InputError
-from council.base.flags import either, one_rule
+from council.base.flags import NamedNumbers, either, named_numbers, one_rule
 from council.base.garbage import seldom_collecting
 from council.calibration.verdict import Verdict
 from council.config.plugins import Plugins, load_plugins
 from council.files.documents import read_document
 from council.files.layout import Columns, FileSettings
-from council.files.loading import Reading, Traces
+from council.files.loading import Reading, Traces, in_memory
 from council.files.text import AnyPath
-from council.grading.sources import stakes_for
+from council.grading.verdicts import Verdicts
 from council.labels.sheets import GoldSource
-from council.measurement.measure import grouped_by
+from council.measurement.judged import Grouping
+from council.measurement.measure import Asked
 from council.reports.contents import contents_of
 from council.reports.page import Report, build_report
-from council.reports.shown_verdicts import ShownVerdicts
-from council.reports.usual_rate import usual_measurement
+from council.reports.results import results_of
 from council.studies.arms import arm_specs
 from council.studies.prices import GivenPrices, Prices, prices_in
 from council.studies.stress import Stress
-from council.studies.subjects import load_one_criterion
 
 
 @seldom_collecting(1_000_000)
@@ -51,13 +50,17 @@ def report(
     columns: Columns | None = None,
     price: GivenPrices | None = None,
     plugin: Plugins = None,
+    weights: NamedNumbers | None = None,
+    against: Traces | Verdicts | None = None,
+    lower_is_better: bool = False,
+    systems: str | Sequence[str] | None = None,
     **settings: Unpack[FileSettings],
 ) -> Report:
-    """Make one HTML page about stored traces, which works offline. No model is called.
+    """Make one HTML page about stored verdicts, votes or traces, which works offline. No model is called.
 
-    It shows the verdicts that were given, if the source holds them, and what each adds up from. It compares the rules
-    (given 10 questions with a gold), and shows each seat's record, who followed whom in debates, and the cost. Up to
-    20,000 deliberations can be browsed, so the page holds your questions and the models' arguments.
+    It opens with what the data supports: the rate or the scorecard, who leads, what has changed, and how far to trust
+    the judges. Its figures are those of `measure`, `rank`, `agreement`, `compare` and `select`. Up to 20,000 rows can
+    be browsed, so the page holds what was judged, images included, and the models' arguments.
 
     Args:
         traces: Traces or verdicts; or a file of traces or recorded votes, a server's log, or a verdict table.
@@ -74,14 +77,18 @@ def report(
         excluding: The verdicts for rows to which that rate doesn't apply.
         by: The columns whose groups' rates are compared. By default, `system` if the table has it.
         golds: More labels, as for `measure`.
-        prices: As for `select`, whose frontier is shown if there are 40 labelled questions and 2 to 30 seats. It is
-            in calls unless these, or the traces, give the prices.
+        prices: As for `select`, whose frontier is shown if there are 40 labelled questions and 2 to 30 seats.
         title: The page's heading. By default, the file's name.
         seed: Seeds the comparison.
         progress: Whether to show a progress bar.
         columns: The table's own names for our fields, as in `{"gold": "label"}`.
         price: The flag's name for `prices`.
         plugin: Python files to run first, whose rules and protocols can then be named.
+        weights: For any criterion, its part in the total, as for `measure`.
+        against: An old run, as for `measure`, to show the change from it and the rows that got worse.
+        lower_is_better: Whether a rise is what is worse, so that the lowest figure leads.
+        systems: The two columns that name each battle's systems, for a leaderboard. By default `system_a` and
+            `system_b`, if the table has them.
         settings: `header`, `sheet`, `gold_as`, `missing` and `criterion`, as for `aggregate`.
 
     Returns:
@@ -99,28 +106,22 @@ def report(
     ['comparison', 'coverage', 'drift', 'frontier', 'rates', 'reliability']
     """
     load_plugins(plugin)
-    if output and isinstance(traces, str | os.PathLike) and Path(output).resolve() == Path(traces).resolve():
-        raise InputError(f"the report would overwrite {traces}")
+    for given in (traces, against):
+        if output and isinstance(given, str | os.PathLike) and Path(output).resolve() == Path(given).resolve():
+            raise InputError(f"the report would overwrite {given}")
     if isinstance(stress, str | os.PathLike):
         stress = read_document(Path(stress), Stress.model_validate)
     rule = one_rule(rule) if isinstance(rule, str) else rule
     if not title:
         title = Path(traces).name if isinstance(traces, str | os.PathLike) else "Council report"
-    reading = grouped_by(by, Reading.of(seats, candidates, scale, columns, **settings))
-    loaded = load_one_criterion(traces, reading, golds)
-    verdicts = ShownVerdicts(traces, loaded, reading, rule)
-    contents = contents_of(
-        verdicts,
-        stakes=stakes_for(loaded),
-        labels=labels,
-        arms=arm_specs(arms),
-        stress=stress,
-        measurement=usual_measurement(verdicts.graded, of, excluding, by, was_asked_for=bool(of or excluding or by)),
-        prices=prices_in(either("price", price, prices)),
-        seed=seed,
-        progress=progress,
-    )
-    page = build_report(contents, title)
+    source = in_memory(traces) if not isinstance(traces, Verdicts) else traces
+    reading = Reading.of(seats, candidates, scale, columns, **settings)
+    weights = named_numbers(weights, "--weights", "NAME") or {}
+    asked = Asked(of, excluding, Grouping.of(by, reading), weights, None, lower_is_better)
+    results = results_of(source, reading, golds, rule, asked, against, systems)
+    prices = prices_in(either("price", price, prices))
+    contents = contents_of(results, labels, arm_specs(arms), stress, prices, seed, progress)
+    page = build_report(contents, title, Path(traces).parent if isinstance(traces, str | os.PathLike) else None)
     if output:
         page.save(output)
     return page

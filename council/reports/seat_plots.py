@@ -22,7 +22,7 @@ from council.display.charts import (
     y_values,
 )
 from council.reports.debate_records import DebateRecords
-from council.reports.seat_records import SeatRecord
+from council.reports.seat_records import Level, SeatRecord, voter_in_words
 
 MOST_SEATS_PLOTTED = 40
 _STRIP = 0.8
@@ -30,20 +30,15 @@ _MOST_POINTS = 200
 _VERDICT = "The verdict"
 
 
-def drift_window(questions: int) -> int:
-    return min(questions, max(5, questions // 8))
-
-
 def drift(seats: Sequence[SeatRecord], with_weights: bool) -> Chart:
     """A plot of the seats' records over the questions. Each has a strip of its own, so that none hides another."""
     seats = seats[:MOST_SEATS_PLOTTED]
-    count = len(seats[0].sides)
-    window = drift_window(count)
+    count = len(seats[0].weights)
     records = {"Sides with the others": [seat.sides for seat in seats]}
-    if any(value is not None for seat in seats for value in seat.right):
+    if any(seat.right for seat in seats):
         records["Is right"] = [seat.right for seat in seats]
     strips = {
-        title: [_strip(row, _rolling_mean(record, window), zero=0, colour=ACCENT) for row, record in enumerate(by_seat)]
+        title: [_strip(row, _by_row(levels, count), zero=0, colour=ACCENT) for row, levels in enumerate(by_seat)]
         for title, by_seat in records.items()
     }
     if with_weights:
@@ -55,8 +50,8 @@ def drift(seats: Sequence[SeatRecord], with_weights: bool) -> Chart:
             for side, colour in ((np.maximum, GOOD), (np.minimum, BAD))
         ]
     tracks = [box(0, count, row - _STRIP / 2, row + _STRIP / 2, MUTED, opacity=0.12) for row in range(len(seats))]
-    x = axis_over([0, count], "Question, in the file's order", least_step=1)
-    names = [seat.name for seat in seats]
+    x = axis_over([0, count], "Row, in the file's order", least_step=1)
+    names = [voter_in_words(seat.name) for seat in seats]
     return Chart([Panel(x, names, [*tracks, *marks], title) for title, marks in strips.items()], columns=3)
 
 
@@ -68,19 +63,15 @@ def _strip(row: int, values: Floats, zero: float, colour: str) -> Mark:
     return Mark(edges.tolist(), (row + _STRIP * (0.5 - heights)).tolist(), Style(colour, opacity=0.7, is_an_area=True))
 
 
-def _rolling_mean(record: Sequence[bool | None], window: int) -> Floats:
-    """The mean of the known values among the last `window` up to each question, or NaN where there are none."""
-    values = np.array(record, dtype=float)
-    sums = np.cumsum(np.append(0, np.nan_to_num(values)))
-    known = np.cumsum(np.append(0, ~np.isnan(values)))
-    # The first questions take the first whole window, as a mean of one or two would look like a step.
-    ends = np.maximum(np.arange(1, len(values) + 1), window)
-    counts = known[ends] - known[ends - window]
-    return np.asarray((sums[ends] - sums[ends - window]) / np.where(counts > 0, counts, np.nan))
+def _by_row(levels: Sequence[Level], count: int) -> Floats:
+    shares = np.full(count, np.nan)
+    for start, share in levels:
+        shares[start:] = share
+    return shares
 
 
 def rounds(debates: DebateRecords) -> Chart:
-    curves = dict(list(debates.seats_by_round.items())[:MOST_SEATS_PLOTTED])
+    curves = {voter_in_words(seat): x for seat, x in list(debates.seats_by_round.items())[:MOST_SEATS_PLOTTED]}
     styles = line_styles(curves, _VERDICT if debates.verdict_by_round else None)
     numbers = range(max(map(len, curves.values())))
     marks = [Mark(numbers, debates.verdict_by_round, styles[_VERDICT])] if debates.verdict_by_round else []

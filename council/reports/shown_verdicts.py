@@ -1,6 +1,7 @@
 """The verdicts that a report shows: those that were given and, only failing those, ones that are worked out now."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -12,14 +13,16 @@ from council.calibration.fitted_rule import DecisionPolicy, Ruling
 from council.calibration.store.fits import Fit, read_fit
 from council.calibration.verdict import Standing, Verdict, verdict_given
 from council.files.audit_log import SERVED
-from council.files.loading import Loaded, Reading
+from council.files.loading import Loaded
 from council.files.traces import with_seats
 from council.files.verdict_tables import are_alike
 from council.grading.cross_fitting import Graded, SavedLabels, grade
 from council.grading.detached import DetachedVerdict
 from council.grading.sources import rule_of, stakes_for, standing_verdicts
+from council.grading.verdicts import Verdicts
+from council.measurement.judged import Judged
 from council.protocols.rows import Rows
-from council.protocols.trace import Trace, real_seats_in
+from council.protocols.trace import Trace, real_seats_in, unplayed
 
 #: Stored with its trace; held in a verdict table; or worked out now, by a saved fit or by the other rows' golds.
 Origin = Literal["stored", "table", "fit", "golds"]
@@ -37,7 +40,8 @@ class Shown(NamedTuple):
 class ShownVerdicts:
     """Every row's trace and outcome. A whole verdict costs more, so `at` makes it when asked."""
 
-    def __init__(self, source: Any, loaded: Loaded, reading: Reading, rule: RuleSpec) -> None:
+    def __init__(self, source: Any, judged: Judged, rule: RuleSpec) -> None:
+        self.loaded = loaded = judged.part.loaded
         rows = loaded.rows
         if not len(rows):
             raise InputError("there are no traces to report on")
@@ -45,26 +49,35 @@ class ShownVerdicts:
         saved = _fit_beside(loaded.traces, rows) if loaded.traces and self.is_served else None
         #: The rule that works out whatever is not stored.
         self.rule = _rule_of(saved.fit, rule) if saved else rule_of(loaded, rule)
-        self.graded, self.redone = standing_verdicts(source, loaded, reading, self.rule, saved)
+        self.graded, self.redone = judged.graded, judged.redone
+        if saved:
+            self.graded, self.redone = standing_verdicts(source, loaded, judged.part.reading, self.rule, saved)
         #: Where the verdicts that are not stored come from.
         self.origin: Origin = "table" if not self.redone else "fit" if saved else "golds"
         self.outcomes = _explicable(self.graded)
         self.notices = rows.notices
-        if loaded.table and not self.redone:
+        if not rows.games:
+            message = "the table's votes or traces are not beside it, so nothing is shown of the seats"
+            self.notices.append(Notice(code="traces_not_used", message=message))
+            rows = replace(rows, games=[unplayed(rows.task.candidates)], game_of=[0] * len(rows))
+        elif loaded.table and not self.redone:
             self._explain_the_table(loaded)
         elif self.redone and (self.is_served or loaded.provenance or loaded.table or self.redone < len(rows)):
             self.notices.append(_worked_out_again(self.redone, self.rule, saved))
+        if loaded.provenance and loaded.traces and not loaded.table and not isinstance(source, Verdicts):
+            message = "these are a table's games, which lack its repeated rows and any that were not played; the table "
+            self.notices.append(Notice(code="report_truncated", message=message + "itself gives every row"))
         self.traces = list(map(rows.trace, range(len(rows))))
         # A game that serves several rows was paid for once.
         for row in set(range(len(rows))).difference(rows.without_repeats(range(len(rows)))):
             self.traces[row] = self.traces[row].model_copy(update={"calls": ()})
+        set_aside = {rows.contents[row] for row in rows.held_out}
+        #: The rows whose golds the page must not show.
+        self.held_out = {row for row, x in enumerate(rows.contents) if x in set_aside and self.traces[row].gold}
+        for row in self.held_out:
+            self.traces[row] = self.traces[row].model_copy(update={"gold": None, "gold_text": None})
         self.stored = {row: x for row, x in enumerate(self.outcomes) if isinstance(x, Verdict) and x.evidence}
         self._explained: dict[int, tuple[Verdict, list[Standing]]] = {}
-
-    @property
-    def were_given(self) -> bool:
-        """Whether these verdicts, or the nearest that can be had, have been acted on."""
-        return bool(self.stored) or self.origin != "golds"
 
     def at(self, row: int) -> Shown:
         trace = self.traces[row]

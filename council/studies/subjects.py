@@ -117,11 +117,16 @@ def load_subjects(
     if parts:
         given = stakes_of_criteria(parts, costs, base_rate, inherit=False)
         criteria = {name: subject(part.loaded, name, **dict(given[name])) for name, part in parts.items()}
-        return Subjects(None, _grouped_alike(criteria, [own.rows.keys for own in criteria.values()]), notices)
+        return subjects_apart(criteria, notices)
     loaded = load_labelled(source, reading, golds)
     name = reading.layout.criterion or next((game.criterion for game in loaded.rows.games), None)
     whole = subject(loaded, name, costs, base_rate)
     return subjects_in(whole, lambda name, rows: subject(replace(loaded, rows=rows), name, costs, base_rate))
+
+
+def subjects_apart(criteria: Mapping[str, Subject], notices: list[Notice]) -> Subjects:
+    """A table that was read a criterion at a time."""
+    return Subjects(None, _grouped_alike(criteria, [own.rows.keys for own in criteria.values()]), notices)
 
 
 def subjects_in(whole: Subject, part: Callable[[str, Rows], Subject] | None = None) -> Subjects:

@@ -18,7 +18,12 @@ const sentence = (text) => text.split(RIGHT_TO_LEFT).map((part, index) => (index
 const joined = (parts, last = " and ") =>
   parts.map((part, index) => [index === 0 ? "" : index === parts.length - 1 ? last : ", ", part]);
 
-const percent = (chance) => (chance > 0.9995 ? ">99.9%" : `${(100 * chance).toFixed(1)}%`);
+// Halves go to the even digit, as in the terminal, so that two chances which add up to 1 still do.
+function percent(chance) {
+  if (chance >= 0.9995) return ">99.9%";
+  const tenths = Number((1000 * chance).toFixed(6));
+  return `${((tenths % 1 === 0.5 ? 2 * Math.round(tenths / 2) : Math.round(tenths)) / 10).toFixed(1)}%`;
+}
 
 function signed(value) {
   if (value === null) return "–";

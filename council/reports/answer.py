@@ -1,0 +1,260 @@
+"""The report's first screen: what the data supports, in plain sentences, and what speaks against it."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from council.base.notices import Notice, NoticeCode
+from council.measurement import wording
+from council.measurement.agreement_results import Agreement, Estimate
+from council.measurement.gates import change_span
+from council.measurement.leaderboard import Leaderboard
+from council.measurement.results import Change, Measurement, Rate, leading, name_of, ranked
+from council.reports.contents import Contents
+from council.studies.selection_view import saving_in_words
+
+_MOST_NAMED = 4
+_MOST_CRITERIA_NAMED = 8
+_FEWEST_OF_A_CLASS = 5
+# These tell how the data was read, and cast no doubt on the answer. Every other code does, any new one included.
+_ASIDES: set[NoticeCode] = {
+    "labels_held_out",
+    "labels_weighted",
+    "raters_settled",
+    "raters_split",
+    "no_gold",
+    "report_truncated",
+    "verdicts_unexplained",
+    "traces_not_used",
+}
+
+
+class Finding(NamedTuple):
+    """A `headline` and its `detail`, with the `link` to its evidence."""
+
+    headline: str
+    detail: str
+    link: str
+
+
+class Answer(NamedTuple):
+    """The `findings`, the `cautions` that may void them, further `advice`, and `asides` on how the data was read."""
+
+    findings: list[Finding]
+    cautions: list[Finding]
+    advice: list[Finding]
+    asides: list[Notice]
+
+
+def answer_of(contents: Contents) -> Answer:
+    results = contents.results
+    measurement, board, agreement = results.measurement, results.leaderboard, results.agreement
+    findings = []
+    if measurement:
+        findings += _leader(measurement, results.asked.lower_is_better)
+        findings.append(_figure(measurement))
+    if measurement and measurement.change:
+        findings.append(_change(measurement, measurement.change))
+    if board:
+        findings.append(_top_of(board))
+    if agreement:
+        findings.append(_trust(agreement))
+    own = (notice for result in (measurement, board, agreement) if result for notice in result.notices)
+    # Each command tells in its own words of the rows that have no verdict, and the first caution does for all.
+    notices = [x for x in dict.fromkeys([*own, *contents.notices]) if x.code != "no_answer"]
+    doubts = [Finding("", f"Note: {notice.message}.", "") for notice in notices if notice.code not in _ASIDES]
+    asides = [notice for notice in notices if notice.code in _ASIDES and notice.code != "no_gold"]
+    return Answer(findings, [*_failures(contents), *doubts], list(_advice(contents)), asides)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _listed(names: Sequence[str], last: str = "and") -> str:
+    if len(names) > _MOST_NAMED + 1:
+        names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} others"]
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _standing(leader: str, figure: str, level: list[str], behind: list[str], unknown: list[str], link: str) -> Finding:
+    """Who leads, with those that can't be told from it, that are shown to be `behind`, and that no label places."""
+    headline = f"{leader} leads."
+    if level:
+        headline = f"{leader} leads, but can't be told from {_listed(level, 'or')}."
+    elif not behind:
+        headline = f"{leader} comes first, but no interval backs that."
+    sentences = [figure]
+    if behind:
+        everyone = "all the others" if len(behind) > 1 and not (level or unknown) else ""
+        sentences.append(f"It is clearly ahead of {everyone or _listed(behind)}.")
+    if unknown and (level or behind):
+        sentences.append(f"No interval backs its lead over {_listed(unknown, 'or')}.")
+    return Finding(headline, " ".join(sentences), link)
+
+
+def _leader(result: Measurement, lower_is_better: bool) -> Iterator[Finding]:
+    keys = list(ranked(result))[:: -1 if lower_is_better else 1]
+    if len(keys) < 2 or result.is_by_criterion:
+        return
+    leader, *rest = keys
+    level, behind, unknown, ahead = [], [], [], []
+    for key in rest:
+        interval = result.difference(*((key, leader) if lower_is_better else (leader, key))).interval
+        if interval is None:
+            unknown.append(name_of(key))
+        elif interval[0] > 0:
+            behind.append(name_of(key))
+        else:
+            level.append(name_of(key))
+            ahead += [name_of(key)] * (interval[1] < 0)
+    shown = leading(result.groups[leader])
+    what = "total" if result.weights else result.title[0].lower() + result.title[1:]
+    interval_text = f" (95% interval {wording.span(result, shown.interval)})" if shown.interval else ""
+    amount = wording.amount(result, shown.value)
+    figure = f"It has the {'lowest' if lower_is_better else 'highest'} {what}: {amount}{interval_text}."
+    finding = _standing(name_of(leader), figure, level, behind, unknown, "rate")
+    if ahead:
+        detail = f"{finding.detail} By each one's own labels alone, it is behind {_listed(ahead)}."
+        finding = Finding(f"{name_of(leader)} comes first, but the labels dispute that.", detail, finding.link)
+    yield finding
+
+
+def _top_of(board: Leaderboard) -> Finding:
+    (leader, top), *others = board.systems.items()
+    rivals = {name: own for name, own in others if own.league == top.league}
+    unknown = [name for name, own in rivals.items() if not (top.interval and own.interval)]
+    level = [name for name in rivals if name not in top.above and name not in unknown]
+    interval = " (95% interval {:.0f} to {:.0f})".format(*top.interval) if top.interval else ""
+    league = " in the largest league" if len(rivals) < len(others) else ""
+    figure = f"It has the highest rating{league}: {top.rating:.0f} Elo points{interval}."
+    finding = _standing(leader, figure, level, top.above, unknown, "leaderboard")
+    if league:
+        return finding._replace(detail=finding.detail.replace("all the others", "all the others in it"))
+    return finding
+
+
+def _figure(result: Measurement) -> Finding:
+    whose = " over all rows" if len(result.groups) > 1 else ""
+    scale = ", on a scale of {:g} to {:g}".format(*result.scale) if result.scale else ""
+    headline = f"{result.title}{whose}: {wording.amount(result, result.value)}{scale}."
+    if result.interval:
+        sentences = [f"The 95% interval is {wording.span(result, result.interval)}."]
+    else:
+        sentences = ["It has no interval, and may be far off."]
+    if 0 < len(result.criteria) <= _MOST_CRITERIA_NAMED:
+        each = (f"{name} {wording.amount(own, own.value)}" for name, own in result.criteria.items())
+        sentences.append(f"By criterion: {', '.join(each)}.")
+    return Finding(headline, " ".join(sentences), "rate")
+
+
+def direction_of(change: Change) -> str:
+    """`better` or `worse`, if the change's interval shows which; otherwise nothing."""
+    if change.interval is None or change.interval[0] <= 0 <= change.interval[1]:
+        return ""
+    return "worse" if (change.interval[0] > 0) == change.lower_is_better else "better"
+
+
+class ChangedFigure(NamedTuple):
+    """The `change` of a group, a criterion or a group on a criterion. `units` is the measurement that it is in."""
+
+    group: str
+    criterion: str
+    units: Measurement
+    change: Change
+
+    @property
+    def name(self) -> str:
+        return " on ".join(filter(None, [self.group, self.criterion]))
+
+
+def changes_in(result: Measurement) -> Iterator[ChangedFigure]:
+    """The figures that have rows which changed."""
+    for criterion, own in {"": result, **result.criteria}.items():
+        rates: dict[str, Rate] = {name_of(key): rate for key, rate in ranked(own).items()}
+        if criterion and not rates:
+            rates = {"": own}
+        for group, rate in rates.items():
+            if rate.change and rate.change.changed:
+                yield ChangedFigure(group, criterion, own, rate.change)
+
+
+def _change(result: Measurement, change: Change) -> Finding:
+    size = wording.step(result, change.value) + ("" if result.scale else " points")
+    if not change.changed:
+        return Finding("No row differs from the old run.", f"{counted(change.pairs, 'row')} are in both.", "change")
+    if direction := direction_of(change):
+        headline = f"This run is {direction} than the old one."
+    elif change.interval:
+        headline = "This run can't be told from the old one."
+    else:
+        headline = "No interval backs the change from the old run."
+    interval = f"95% interval {change_span(result, change)}" if change.interval else "no interval"
+    sentences = [f"The change is {size} ({interval})."]
+    for word in ("worse", "better"):
+        clear = [figure for figure in changes_in(result) if direction_of(figure.change) == word]
+        on_the_whole = {figure.group for figure in clear if not figure.criterion}
+        if names := [figure.name for figure in clear if not (figure.criterion and figure.group in on_the_whole)]:
+            sentences.append(f"Clearly {word}: {_listed(names)}.")
+    return Finding(headline, " ".join(sentences), "change")
+
+
+def estimate_in_words(found: Estimate, form: str = "z.1%") -> str:
+    if found.value is None:
+        return "n/a"
+    ends = f" ({found.interval[0]:{form}} to {found.interval[1]:{form}})" if found.interval else ""
+    return f"{found.value:{form}}{ends}"
+
+
+def _trust(found: Agreement) -> Finding:
+    if not found.labels:
+        is_held_out = any("held out" in notice.message for notice in found.notices)
+        cause = "Every label is held out." if is_held_out else "No row has both a label and a verdict."
+        return Finding("Nothing here shows how far to trust the judges.", cause, "")
+    mean = " on average" if found.criteria else ""
+    headline = f"The judges match the labels {found.accuracy.value:.1%} of the time{mean}."
+    kappa = f"Kappa is {estimate_in_words(found.kappa, 'z.2f')}, where 0 is chance and 1 perfect"
+    labels = counted(found.labels, "label")
+    sentences = [f"That is on {labels}." if found.kappa.value is None else f"{kappa}, on {labels}."]
+    kappas = {name: own.kappa.value for name, own in found.criteria.items() if own.kappa.value is not None}
+    if len(kappas) > 1:
+        name = min(kappas, key=kappas.__getitem__)
+        sentences.append(f"It is lowest on {name}: {kappas[name]:z.2f}.")
+    recalls = {name: own.recall.value or 0 for name, own in found.classes.items() if own.golds >= _FEWEST_OF_A_CLASS}
+    if len(recalls) > 1 and not (found.criteria or found.is_weighted) and min(recalls.values()) < 1:
+        name = min(recalls, key=recalls.__getitem__)
+        sentences.append(f"Of the rows labelled \u201c{name}\u201d, they find {recalls[name]:.1%}.")
+    if found.as_a_rater:
+        sentences.append(found.as_a_rater.sentence)
+    return Finding(headline, " ".join(sentences), "agreement")
+
+
+def _failures(contents: Contents) -> Iterator[Finding]:
+    failures = contents.failures
+    some = "a" if len(contents.parts) == 1 else "some criterion's"
+    if failures.no_verdict:
+        text = f"{failures.no_verdict:,} of the {counted(contents.rows, 'row')} went without {some} verdict."
+        yield Finding(text, "", "rows?show=failed")
+    if failures.requests:
+        yield Finding(f"{counted(failures.requests.total(), 'request')} got no verdict.", "", "failures")
+    if failures.lost_a_seat:
+        yield Finding(
+            f"On {counted(failures.lost_a_seat, 'row')}, a seat failed and the others decided.", "", "failures"
+        )
+    if failures.uncalibrated:
+        text = f"On {counted(failures.uncalibrated, 'row')}, the confidence is not calibrated."
+        yield Finding(text, "It can't be read as a probability there.", "failures")
+
+
+def _advice(contents: Contents) -> Iterator[Finding]:
+    """What the studies of the council itself found. They lead only where no system was measured."""
+    results, comparison, selection = contents.results, contents.comparison, contents.selection
+    if comparison and comparison.attack:
+        yield Finding("These games were attacked.", str(comparison.attack), "rules")
+    if comparison and not (results.measurement and results.measurement.groups) and not results.leaderboard:
+        yield Finding("Which rule?", comparison.recommendation, "rules")
+    if comparison and comparison.debate:
+        yield Finding("Debate?", comparison.debate.sentence, "debates")
+    if contents.stress and contents.stress.findings:
+        yield Finding("Under attack?", contents.stress.findings[0], "attacks")
+    if selection and selection.recommended != selection.whole:
+        yield Finding("A cheaper council?", saving_in_words(selection), "cost")
