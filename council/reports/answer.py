@@ -48,7 +48,7 @@ class Answer(NamedTuple):
 def answer_of(contents: Contents) -> Answer:
     results = contents.results
     measurement, board, agreement = results.measurement, results.leaderboard, results.agreement
-    findings = []
+    findings: list[Finding] = []
     if measurement:
         findings += _leader(measurement, results.asked.lower_is_better)
         findings.append(_figure(measurement))
@@ -63,6 +63,10 @@ def answer_of(contents: Contents) -> Answer:
     notices = [x for x in dict.fromkeys([*own, *contents.notices]) if x.code != "no_answer"]
     doubts = [Finding("", f"Note: {notice.message}.", "") for notice in notices if notice.code not in _ASIDES]
     asides = [notice for notice in notices if notice.code in _ASIDES and notice.code != "no_gold"]
+    if not (contents.comparison or measurement or board):
+        asides += contents.study_notices
+    if not (measurement or board) and any(own.verdicts.graded.rows.task.labels for own in contents.parts.values()):
+        asides.append(Notice(code="not_scored", message="for the rate of a verdict, name it with --of"))
     return Answer(findings, [*_failures(contents), *doubts], list(_advice(contents)), asides)
 
 

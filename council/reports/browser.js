@@ -14,7 +14,7 @@ const FILTERS = {
   overruled: ["Overruled the vote", overruledTheVote],
   overturned: ["Changed in debate", wasOverturned],
   deserted: ["A seat left the right answer", (row) => row.leftFirst],
-  degraded: ["A seat failed or was silent", (row) => row.degraded],
+  degraded: ["A seat failed or gave no vote", (row) => row.degraded],
 };
 // Each order's name, and the number that it sorts by. Rows that have none come last.
 const ORDERS = {

@@ -26,6 +26,7 @@ class SeatFailure(NamedTuple):
 class Failures(NamedTuple):
     """Counts of the table's rows: those that lack a verdict, an `uncalibrated` one, or that `lost_a_seat`.
 
+    `causes` are those of the missing verdicts that no seat's failure on record explains.
     `requests` are those in a server's log that got no verdict, by their error.
     """
 
@@ -33,6 +34,7 @@ class Failures(NamedTuple):
     uncalibrated: int
     lost_a_seat: int
     seats: list[SeatFailure]
+    causes: Counter[str]
     requests: Counter[str]
 
 
@@ -41,6 +43,7 @@ def failures_in(parts: Mapping[str, ShownVerdicts], places: Mapping[str, Sequenc
     no_verdict, uncalibrated, lost_a_seat = set(), set(), set()
     rows_of: dict[tuple[str, FailureKind], set[int]] = defaultdict(set)
     messages: dict[tuple[str, FailureKind], str] = {}
+    causes: Counter[str] = Counter()
     for name, own in parts.items():
         for place, row in enumerate(places[name]):
             if row is None:
@@ -48,6 +51,7 @@ def failures_in(parts: Mapping[str, ShownVerdicts], places: Mapping[str, Sequenc
             outcome, failures = own.outcomes[row], own.traces[row].failures
             if not outcome.answer:
                 no_verdict.add(place)
+                causes.update(notice.message for notice in outcome.notices if not failures)
             elif not outcome.calibrated:
                 uncalibrated.add(place)
             if outcome.answer and failures:
@@ -62,7 +66,7 @@ def failures_in(parts: Mapping[str, ShownVerdicts], places: Mapping[str, Sequenc
     ]
     logs = {own.loaded.traces for own in parts.values() if own.loaded.traces and not own.loaded.provenance}
     requests = Counter(error for log in logs for error in _errors_in(log))
-    return Failures(len(no_verdict), len(uncalibrated), len(lost_a_seat), seats, requests)
+    return Failures(len(no_verdict), len(uncalibrated), len(lost_a_seat), seats, causes, requests)
 
 
 def _errors_in(log: Path) -> Iterator[str]:

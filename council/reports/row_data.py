@@ -95,10 +95,10 @@ class RowData:
     def _what_was_judged(self, rows: Rows, row: int, trace: Trace) -> int:
         """A game that we played says what its seats read. Recorded votes leave that to the row's columns."""
         question, images = trace.question, trace.images
-        columns = [] if trace.setup else [name for name in rows.roles.judged if name not in rows.roles.asked]
-        if not question and not trace.setup:
-            columns = list(rows.roles.judged)
-        if columns := list(dict.fromkeys([*columns, *(() if trace.setup else rows.roles.images)])):
+        roles = rows.roles
+        in_the_question = roles.asked if question else ()
+        columns = [name for name in dict.fromkeys([*roles.judged, *roles.images]) if name not in in_the_question]
+        if columns and not (trace.setup or (question and roles.shown)):
             question, images = self._with_columns(trace, rows, row, columns)
         texts = tuple(trace.candidates.items()) if isinstance(trace.candidates, dict) else ()
         said = (question, trace.context or "", texts, images)
@@ -204,7 +204,7 @@ def _verdict(shown: Shown) -> Data:
         "abstained": verdict.abstained or None,
         "answerSet": verdict.answer_set,
         "rule": verdict.aggregator,
-        "notices": [[notice.code, notice.message] for notice in verdict.notices],
+        "notices": [[notice.code, voter_in_words(notice.message)] for notice in verdict.notices],
         "degraded": bool(trace.failures or trace.rejected or has_gaps) or None,
         "earlier": [[standing.answer, _chances(standing.posterior, labels)] for standing in earlier],
         "leftFirst": [voter_in_words(x.seat) for x in first],

@@ -12,7 +12,7 @@ from scipy.special import rel_entr
 from council.aggregators._core.tally import Floats
 from council.protocols.openings import answered_at_once, openings, sides_with_others
 from council.protocols.records import Usage
-from council.protocols.tasks.pair import is_swapped, seat_of
+from council.protocols.tasks.pair import SWAPPED, seat_of
 from council.reports.shown_verdicts import Shown, ShownVerdicts
 
 _FALSE_STEPS = 0.01
@@ -48,9 +48,9 @@ class SeatRecord:
         return max(len(self.right), len(self.sides)) > 1
 
 
-def voter_in_words(voter: str) -> str:
-    """A seat's name. On a pair, it votes a second time with the two items the other way round."""
-    return f"{seat_of(voter)} (order reversed)" if is_swapped(voter) else voter
+def voter_in_words(text: str) -> str:
+    """A voter's name, or a sentence with one in it. On a pair, each seat votes again with the two items reversed."""
+    return text.replace(SWAPPED, " (order reversed)")
 
 
 def seat_records(verdicts: ShownVerdicts, browsed: Mapping[int, Shown]) -> list[SeatRecord]:

@@ -170,7 +170,7 @@ def test_a_report_is_of_the_table_as_it_stands(grader, tmp_path):  # noqa: F811
     shown = rows_in(page)
     assert [(row["id"], row.get("gold", "")) for row in shown] == [(row["id"], row["gold"]) for row in rows[::-1]]
     assert all(f"number {row['id'][1:]}\n" in row["question"] + "\n" for row in shown)
-    assert ("25 deliberations" in page.html, "1 questions failed" in page.html) == (True, True)
+    assert "1 of the 25 rows went without a verdict" in page.html
     assert measure(tmp_path / "out.csv", of="yes").labels == 16
 
 

@@ -105,8 +105,8 @@ def test_the_report_asks_the_same_question():
     traces = voters([0.8] * 3, 40)
     two_golds = [*traces[:2], *(trace.blinded() for trace in traces[2:])]
     html = report(two_golds).html
-    assert ("They are not calibrated" in html, "a fit needs at least 5" in html) == (True, True)
-    assert "are not calibrated" not in report(traces, arms=["auto"]).html
+    assert ("the confidence is not calibrated" in html, "a fit needs at least 5" in html) == (True, True)
+    assert "is not calibrated" not in report(traces, arms=["auto"]).html
 
 
 def test_a_fit_that_saw_one_class_does_not_vouch_against_the_seats(world):

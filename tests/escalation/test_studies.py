@@ -114,7 +114,7 @@ def test_what_select_refuses(count, settings, cause):
 def test_the_report_plots_the_frontier():
     result = report(voters([0.9, 0.85, 0.85, 0.5], 100), arms=["auto"], prices=PRICES)
     assert result.figures["frontier"].axes[0].get_xlabel() == "Dollars for 1,000 questions"
-    assert "Which seats are worth their price?" in result.html
+    assert "would fewer models do?" in result.html
 
 
 def test_the_yaml_keeps_odd_names_and_a_pair(cli, write):

@@ -195,7 +195,7 @@ def test_other_studies_take_one_criterion(graded, cli, write, tmp_path):
     flags = {"stress": ["--k", 1, "--schedule", "sleeper", "--fraction", 0, "--draws", 1], "report": []}
     for source in (path, votes, tmp_path / "both.jsonl"):
         for command, more in flags.items():
-            assert "--criterion" in cli(command, source).err
+            assert ("--criterion" in cli(command, source).err) == (command == "stress")
             assert cli(command, source, "--criterion", "true", "--arms", "plurality", *more).code == 0
         assert len(attack(source, k=1, criterion="true")) == 40
     assert len(attack(both, k=1, criterion="tone")) == 40

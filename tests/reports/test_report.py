@@ -15,7 +15,7 @@ def test_the_command_and_the_figures(cli, tmp_path):
     attacked = stress(traces, arms=["plurality"], k=[1], doses=[1], draws=1)
     (tmp_path / "s.json").write_text(attacked.model_dump_json())
     assert cli("report", "t.jsonl", "-o", "r.html", "--arms", "plurality,auto", "--stress", "s.json").code == 0
-    assert (tmp_path / "r.html").read_text().count("<figure") == 6
+    assert (tmp_path / "r.html").read_text().count("<figure") == 5
     figures = report(traces, arms=["auto"], stress=attacked).figures
     assert set(figures) == {"comparison", "reliability", "coverage", "drift", "dose_response", "frontier"}
     assert all(isinstance(figure, Figure) for figure in figures.values())
@@ -27,12 +27,12 @@ def test_rates_and_differences_are_shown_with_their_names_as_text(cli, tmp_path)
     result = report(write_csv(tmp_path / "v.csv", rows), arms=["auto"])
     rate = measure(rows, of="pass", by="system")
     assert {"rates", "differences"} <= set(result.figures)
-    assert f"Rate of pass: {rate.value:.1%}" in result.html
+    assert f"Rate of pass over all rows: {rate.value:.1%}" in result.html
     assert f"{100 * rate.differences[0].value:+.1f}" in result.html
     assert "<b id=injected>" not in result.html
     write_csv(tmp_path / "m.csv", [{key.replace("system", "model"): x for key, x in row.items()} for row in rows])
     assert cli("report", "m.csv", "--arms", "auto", "--of", "fail", "--by", "model").code == 0
-    assert f"Rate of fail: {1 - rate.value:.1%}" in (tmp_path / "report.html").read_text()
+    assert f"Rate of fail over all rows: {1 - rate.value:.1%}" in (tmp_path / "report.html").read_text()
 
 
 def test_scales_and_pairs_have_sections_of_their_own(tmp_path):
@@ -57,12 +57,12 @@ def test_traces_without_gold_are_marked_uncalibrated():
 
 
 def test_the_notes_have_codes(monkeypatch):
-    monkeypatch.setattr("council.reports.contents.MOST_DELIBERATIONS", 12)
+    monkeypatch.setattr("council.reports.contents.MOST_ROWS", 12)
     few = report(voters([0.8], 9), rule="plurality")
     assert [notice.code for notice in few.notices] == ["too_few_to_compare"]
     many = report(voters([0.8], 15), rule="plurality", arms=["plurality"])
     assert [notice.code for notice in many.notices] == ["report_truncated", "few_clusters"]
-    assert "Note: only the first 12 deliberations can be browsed" in many.html
+    assert "Note: only 12 rows can be browsed" in many.html
 
 
 def test_a_browsed_verdict_has_not_seen_its_own_gold():
@@ -104,7 +104,9 @@ def test_a_debate_shows_who_left_the_right_answer_first():
     assert row["changes"] == [[1, "leader", "A", "B", []], [2, "follower", "A", "B", ["leader"]]]
     assert (row["leftFirst"], row["leftLater"]) == (["leader"], ["follower"])
     assert ([answer for answer, _ in row["earlier"]], row["answer"]) == (["A", "A"], "B")
-    assert "changed the verdict in 30 of 30 debates: they mended 0 and spoiled 30" in result.html
+    assert (
+        "changed the verdict in 30 of 30 debates: where the label is known, they mended 0 and spoiled 30" in result.html
+    )
 
 
 def test_a_verdict_in_a_notebook(provider):
