@@ -215,7 +215,7 @@ def _trust(found: Agreement) -> Finding:
         cause = "Every label is held out." if is_held_out else "No row has both a label and a verdict."
         return Finding("Nothing here shows how far to trust the judges.", cause, "")
     mean = " on average" if found.criteria else ""
-    headline = f"The judges match the labels {found.accuracy.value:.1%} of the time{mean}."
+    headline = f"The judges' verdicts match the labels {found.accuracy.value:.1%} of the time{mean}."
     kappa = f"Kappa is {estimate_in_words(found.kappa, 'z.2f')}, where 0 is chance and 1 perfect"
     labels = counted(found.labels, "label")
     sentences = [f"That is on {labels}." if found.kappa.value is None else f"{kappa}, on {labels}."]
@@ -250,15 +250,20 @@ def _failures(contents: Contents) -> Iterator[Finding]:
 
 
 def _advice(contents: Contents) -> Iterator[Finding]:
-    """What the studies of the council itself found. They lead only where no system was measured."""
+    """What the studies of the council itself found."""
     results, comparison, selection = contents.results, contents.comparison, contents.selection
     if comparison and comparison.attack:
         yield Finding("These games were attacked.", str(comparison.attack), "rules")
-    if comparison and not (results.measurement and results.measurement.groups) and not results.leaderboard:
+    figures = results.measurement
+    # Whoever has labelled every row has no use for the verdicts, and is studying the council.
+    is_a_study = not results.leaderboard and not (figures and (figures.groups or figures.labels < figures.rows))
+    if comparison and is_a_study:
         yield Finding("Which rule?", comparison.recommendation, "rules")
     if comparison and comparison.debate:
         yield Finding("Debate?", comparison.debate.sentence, "debates")
     if contents.stress and contents.stress.findings:
         yield Finding("Under attack?", contents.stress.findings[0], "attacks")
     if selection and selection.recommended != selection.whole:
-        yield Finding("A cheaper council?", saving_in_words(selection), "cost")
+        is_worse = any(notice.code == "worse_than_the_whole" for notice in selection.notices)
+        warning = " On rows that played no part in choosing it, it is measurably worse." * is_worse
+        yield Finding("A cheaper council?", saving_in_words(selection) + warning, "cost")

@@ -37,7 +37,7 @@ function item(row, index) {
   const sure = row.confidence === undefined ? "" : ` · ${percent(row.confidence)}`;
   const said = row.tied ? "a tie" : row.answer ? named(row.answer) : make("span", "bad", "no verdict");
   const summary = make("small", "", said, sure, " ", outcome(row, (_, label) => named(label)));
-  const start = row.question && passage("span", "start", row.question.slice(0, 200));
+  const start = row.question && passage("span", "start", row.question.slice(0, 200).replace(/^(> ?)+/gm, ""));
   const element = make("div", "item", make("b", "", nameOf(row)), start, summary);
   Object.assign(element, { id: `item-${index}`, role: "option", ariaSelected: String(row === chosen) });
   Object.assign(element, { ariaPosInSet: String(index + 1), ariaSetSize: String(matches.length) });

@@ -96,7 +96,7 @@ class RowData:
         """A game that we played says what its seats read. Recorded votes leave that to the row's columns."""
         question, images = trace.question, trace.images
         roles = rows.roles
-        in_the_question = roles.asked if question else ()
+        in_the_question = roles.asked if rows.games else ()
         columns = [name for name in dict.fromkeys([*roles.judged, *roles.images]) if name not in in_the_question]
         if columns and not (trace.setup or (question and roles.shown)):
             question, images = self._with_columns(trace, rows, row, columns)

@@ -242,7 +242,7 @@ def test_no_name_is_cut(show, systems):
 def test_a_conversation_is_shown_as_it_was_judged_and_can_be_found(show, provider):
     call = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": '{"order": 7}'}}
     messages = [user(text(HOSTILE), openai_part("red")), {"role": "assistant", "tool_calls": [call]}]
-    seats = [provider.seat("a", lambda x: propose("yes", "Plain" if "Hello" in x.text else "A zebra"))]
+    seats = [provider.seat("a", lambda x: propose("yes", "Plain" if "Hello" in str(x.body) else "A zebra"))]
     council = Council(seats=seats, candidates=["yes", "no"], protocol={"rounds": 1})
     verdicts = council.decide([{"id": "x", "messages": [user(text("Hello"))]}, {"id": "y", "messages": messages}])
     page = show(report(verdicts))
