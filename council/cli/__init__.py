@@ -6,10 +6,12 @@ import io
 import os
 import sys
 from collections import Counter
+from collections.abc import Callable
+from itertools import chain
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 import council
 from council.base.garbage import seldom_collecting
@@ -44,8 +46,56 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+#: The commands by the reader's job, each job's in the order of the work.
+JOBS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Grade and measure": (
+        deliberation.init,
+        deliberation.check,
+        grading.decide,
+        grading.aggregate,
+        grading.sample,
+        grading.measure,
+        agreeing.agreement,
+        ranking.rank,
+        studying.report,
+    ),
+    "Operate": (
+        studying.select,
+        deliberation.calibrate,
+        deliberation.ask,
+        serving.serve,
+        serving.mcp,
+        operating.status,
+        operating.feedback,
+        operating.dismiss,
+    ),
+    "Research": (
+        deliberation.demo,
+        datasets.dataset,
+        running.run,
+        studying.compare,
+        studying.stress,
+        experimenting.experiment,
+        studying.simulate,
+    ),
+}
+
+
+class _CommandsByJob(TyperGroup):
+    """Lists the commands under their jobs, each with the whole first sentence of its help."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for job, commands in JOBS.items():
+            names = [command.__name__ for command in commands]
+            with formatter.section(job):
+                formatter.write_dl([(x.ljust(width), self.commands[x].get_short_help_str(sys.maxsize)) for x in names])
+
+
 app = typer.Typer(
-    help="Several LLMs debate a question, and their moves become a calibrated answer.",
+    cls=_CommandsByJob,
+    help="Grade rows or answer questions with several LLMs, and learn how far to trust the result.",
+    epilog="`council COMMAND --help` lists a command's flags.",
     add_completion=False,
     context_settings={"terminal_width": 100},
     no_args_is_help=True,
@@ -53,32 +103,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _NAME_NO_RULE = (deliberation.demo, deliberation.init, datasets.dataset, studying.select, studying.simulate)
-for command in (
-    deliberation.demo,
-    deliberation.init,
-    deliberation.check,
-    deliberation.ask,
-    grading.decide,
-    grading.aggregate,
-    grading.sample,
-    grading.measure,
-    agreeing.agreement,
-    ranking.rank,
-    deliberation.calibrate,
-    operating.feedback,
-    operating.status,
-    operating.dismiss,
-    running.run,
-    datasets.dataset,
-    studying.compare,
-    studying.select,
-    studying.stress,
-    experimenting.experiment,
-    studying.simulate,
-    studying.report,
-    serving.serve,
-    serving.mcp,
-):
+for command in chain.from_iterable(JOBS.values()):
     app.command(cls=_Command)(with_verbose(command if command in _NAME_NO_RULE else with_plugin(command)))
 
 

@@ -24,7 +24,9 @@ from council.cli.options import (
 def agreement(
     source: Annotated[Path, typer.Argument(metavar="TABLE", help="A verdict table, recorded votes or traces.")],
     golds: Golds = None,
-    by: Annotated[list[str] | None, typer.Option(help="A column in whose slices it may err more. Repeatable.")] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(help="A column, for the accuracy on each of its values. Repeatable.")
+    ] = None,
     against: Annotated[
         Path | None, typer.Option(metavar="OTHER", help="Another rubric's or council's verdicts on the same rows.")
     ] = None,
@@ -42,7 +44,7 @@ def agreement(
     criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show how well the council and each seat agree with people, and where they don't. Calls no model."""
+    """Show how well the verdicts agree with your labels, and where they don't. Calls no model."""
     from council.display.result import show
     from council.measurement import agreement as agreeing
 

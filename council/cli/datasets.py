@@ -19,7 +19,7 @@ def dataset(
     size: Annotated[int | None, typer.Option(help="How many questions to sample.")] = None,
     seed: Seed = 0,
 ) -> None:
-    """Write one of the paper's benchmarks as a file of questions."""
+    """Write one of the BDA paper's benchmarks as a file of questions."""
     from council.base.errors import InputError
     from council.files.benchmarks import load_benchmark
     from council.files.text import replacing

@@ -22,7 +22,7 @@ from council.cli.options import (
 
 
 def demo() -> None:
-    """See it work on three tiny local models. Needs no key."""
+    """Watch three tiny local models debate, and see two liars found out. Needs no key."""
     from council.cli.tour import tour
 
     tour()
@@ -31,7 +31,7 @@ def demo() -> None:
 def init(
     path: Annotated[Path, typer.Argument(metavar="[PATH]", help="Where to write.")] = Path("council.yaml"),
 ) -> None:
-    """Write a commented starter file."""
+    """Write a starter council.yaml, for your models and your rubric."""
     from council.base.errors import InputError
 
     if path.exists():
@@ -42,7 +42,7 @@ def init(
 
 
 def check(config: Config, as_json: AsJson = False) -> None:
-    """Try each seat with one call, and name what is wrong."""
+    """Try each model with one call, and name what is wrong, such as a missing key."""
     from council.api import Council
     from council.display.result import show
 
@@ -60,7 +60,7 @@ def ask(
     criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Deliberate on one question."""
+    """Answer one question, with a confidence."""
     from rich.console import Console
 
     from council.api import Council
@@ -94,7 +94,7 @@ def calibrate(
     criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fit the rule on labelled questions or recorded votes, and save the fit."""
+    """Learn from labels how far to trust each model, and save that fit for new questions."""
     from council.api import Council
     from council.base.terminal import print_json, warn
     from council.display.result import show

@@ -21,7 +21,7 @@ def experiment(
     address: RayAddress = None,
     as_json: AsJson = False,
 ) -> None:
-    """Play and score a grid of conditions. Run it again to resume."""
+    """Run a grid of protocols, attacks and rules, and write its tables. Run it again to resume."""
     from council.display.result import show
 
     cluster = cluster_of(ray, address)

@@ -57,7 +57,7 @@ def decide(
     criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give each row a verdict. Run it again to resume, or to use new golds for free."""
+    """Have the models grade every row of a table. Run it again to resume, or to use new golds for free."""
     from council.api import Council
     from council.display.result import show
 
@@ -91,7 +91,7 @@ def aggregate(
     criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give each question a verdict from recorded votes or traces. Calls no model."""
+    """Grade every row from votes that your models have already given. Calls no model."""
     from council.display.result import show
     from council.grading import aggregating
 
@@ -183,7 +183,7 @@ def measure(
     ] = None,
     against: Against = None,
     no_worse_than: Annotated[
-        float | None, typer.Option(help="Exit with 1 unless every group is shown to be worse by at most this.")
+        float | None, typer.Option(help="Exit with 1 unless, for every group, a larger loss than this is ruled out.")
     ] = None,
     lower_is_better: Annotated[
         bool, typer.Option("--lower-is-better", help="A rise is what is worse, as with --of fail.")
@@ -201,7 +201,7 @@ def measure(
     criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Estimate a rate or a mean score with its 95% interval, from a random few labels. Calls no model."""
+    """Give a rate or a scorecard with 95% intervals, compare two runs, or gate CI. Calls no model."""
     from council.display.result import show
     from council.measurement import measure as measuring
     from council.measurement.gates import GateError

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def status(config: Config, as_json: AsJson = False, criterion: OneCriterion = None) -> None:
-    """Show the fit, each seat's weight, and any alarm."""
+    """Show how far each model is trusted, and any alarm."""
     from council.api import Council
     from council.display.result import show
 

@@ -24,7 +24,9 @@ Arms = Annotated[str | None, typer.Option(help="Comma-separated rules, with sett
 Seats = Annotated[str | None, typer.Option(help="Comma-separated seats to keep. Default: all.")]
 Labels = Annotated[int | None, typer.Option(min=1, help="Fit on this many and test on the rest. Default: 5-fold.")]
 Draws = Annotated[int, typer.Option(min=1, help="How many times the labels are drawn.")]
-VoteCandidates = Annotated[str | None, typer.Option(help="For votes that list none. Default: every answer given.")]
+VoteCandidates = Annotated[
+    str | None, typer.Option(help="The possible answers, comma-separated. Default: those given.")
+]
 ScaleLevels = Annotated[
     str | None, typer.Option("--scale", help="The levels that votes are ratings on, lowest first: bad,ok,good or 1..5.")
 ]
@@ -48,7 +50,7 @@ ClassCosts = Annotated[
 ]
 BaseRates = Annotated[
     list[str] | None,
-    typer.Option("--base-rate", metavar="CLASS=N", help="Its share of the rows, if the labels have another."),
+    typer.Option("--base-rate", metavar="CLASS=N", help="The real share of CLASS, if the labels have another."),
 ]
 RateOf = Annotated[
     list[str] | None, typer.Option("--of", help="The verdict to count, or VERDICT=0.5 for a part. Repeatable.")

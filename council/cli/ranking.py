@@ -35,7 +35,7 @@ def rank(
     criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rate systems in Elo points from their battles, with 95% intervals from a random few labels. Calls no model."""
+    """Rank systems from head-to-head votes, in Elo points with 95% intervals. Calls no model."""
     from council.display.result import show
     from council.measurement import leaderboard
 

@@ -45,7 +45,7 @@ def run(
     criterion: OneCriterion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a trace for each question. Run it again to resume."""
+    """Record the models' debate on each question, to study later. Run it again to resume."""
     from council.api import Council
     from council.base.terminal import warn
     from council.display.result import show

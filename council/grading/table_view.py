@@ -28,7 +28,7 @@ def _lines(summary: TableSummary, output: Path | None) -> Iterator[str]:
     if kept := [own.traces for own in summary.criteria.values() or [summary] if own.traces]:
         spent = f"{summary.usage.calls:,} calls, {dollars(summary.usage.cost)}"
         where = f"{kept[0]} and the like" if len(kept) > 1 else kept[0]
-        yield f"Played {summary.played:,} games: {spent}. All games are kept in {where}."
+        yield f"Put {summary.played:,} questions to the judges: {spent}. Their answers are kept in {where}."
     yield from savings_in_words(summary.saved)
 
 
@@ -51,4 +51,4 @@ def _about_the_verdicts(summary: TableSummary, heading: str) -> Iterator[str]:
     if summary.position_bias:
         yield position_biases(summary.position_bias)
     if summary.abstained:
-        yield f"{summary.abstained:,} rows are for a human to decide."
+        yield f"{summary.abstained:,} rows are for a person to decide."

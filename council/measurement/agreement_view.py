@@ -25,14 +25,14 @@ def agreement_view(result: Agreement) -> RenderableType:
 def _view(result: Agreement) -> Iterator[RenderableType]:
     labels = f"{result.labels + result.unanswered:,} {'held-out ' * result.holdout}labels"
     if result.unanswered:
-        labels += f", less {result.unanswered:,} with no verdict"
+        labels += f" ({result.unanswered:,} of them left out, with no verdict)"
     kappa = "kappa (quadratic weights)" if result.is_weighted else "kappa"
     yield cell(f"Agreement with {labels}: accuracy {_share(result.accuracy)}, {kappa} {_kappa(result.kappa)}", "bold")
     if not result.labels:
         return
     yield "In brackets are 95% intervals. A kappa of 0 is what chance gives, and 1 is perfect."
     if sure := result.accuracy_when_sure:
-        yield f"It abstained on {result.abstained:,}, where its best guess counts. On the rest: {_share(sure)}."
+        yield f"It abstained on {result.abstained:,}, which count as its best guess. Without them: {_share(sure)}."
     if result.change:
         yield from _change(result.change)
     if result.seats:
@@ -56,13 +56,13 @@ def _view(result: Agreement) -> Iterator[RenderableType]:
             table.add_row(cell(name), f"{x.rows:,}", *figures)
         yield table
     if result.slices:
-        table = ruled_table("Slice", "Labels", "Accuracy", "")
+        table = ruled_table("Rows with", "Labels", "Accuracy", "")
         for part in result.slices:
             remark = "errs more than chance explains" * part.errs_more
             table.add_row(cell(f"{part.column}: {part.value}"), f"{part.labels:,}", _share(part.accuracy), remark)
         yield table
         if not any(part.errs_more for part in result.slices):
-            yield "Chance could explain the differences between these slices."
+            yield "Chance could explain these differences."
     if result.mistakes:
         more = f" (--json has {len(result.mistakes)})" * (len(result.mistakes) > _MISTAKES)
         yield cell(f"The surest {'and largest ' * result.is_weighted}mistakes{more}:", "bold")
@@ -73,13 +73,13 @@ def _view(result: Agreement) -> Iterator[RenderableType]:
 def _change(change: Comparison) -> Iterator[RenderableType]:
     low, high = change.accuracy.interval or (0, 0)
     finding = "More" if low > 0 else "Less" if high < 0 else "Not shown to be more or less"
-    yield cell(f"{finding} accurate than the other, on {change.labels:,} labels that both answered.", "bold")
+    yield cell(f"{finding} accurate than the other table, on {change.labels:,} labels that both answered.", "bold")
     points = _share(change.accuracy, "+").replace("%", "")
-    yield f"  accuracy {points} points from {_share(Estimate(value=change.other_accuracy.value))}"
-    yield f"  kappa {_kappa(change.kappa, '+')} from {_kappa(Estimate(value=change.other_kappa.value))}"
-    for word, count, ids in [("fixed", change.fixed, change.fixed_ids), ("broken", change.broken, change.broken_ids)]:
+    yield f"  accuracy {points} points, from the other's {_share(Estimate(value=change.other_accuracy.value))}"
+    yield f"  kappa {_kappa(change.kappa, '+')}, from the other's {_kappa(Estimate(value=change.other_kappa.value))}"
+    for word, count, ids in [("here", change.fixed, change.fixed_ids), ("there", change.broken, change.broken_ids)]:
         listed = ", ".join([*ids[:10], "..."] if ids[10:] else ids)
-        yield Padding(cell(f"{count:,} {word}{': ' * bool(ids)}{listed}"), (0, 0, 0, 2), expand=False)
+        yield Padding(cell(f"{count:,} right only {word}{': ' * bool(ids)}{listed}"), (0, 0, 0, 2), expand=False)
 
 
 def _mistake(mistake: Mistake) -> Iterator[RenderableType]:

@@ -10,6 +10,7 @@ from council.measurement.measurement_view import measurement_view
 from council.measurement.results import Change, Measurement, Rate, name_of
 
 _ROWS_SHOWN = 10
+_A_FALL_IS_WORSE = "A fall counts as worse. If lower is better, say --lower-is-better."
 
 
 def change_view(result: Measurement) -> RenderableType:
@@ -24,19 +25,19 @@ def change_view(result: Measurement) -> RenderableType:
         "",
         cell(f"Change from the old run: {in_words.step(result, change.value)}{units} ({interval})", "bold"),
         cell(
-            f"Of {change.pairs:,} rows paired by their {change.paired_by}, {change.changed:,} {compared}. "
-            f"Those have {change.labels:,} labels in the two runs."
+            f"{change.pairs:,} rows are in both runs, by their {change.paired_by}, and {change.changed:,} {compared}. "
+            f"Their old and new answers have {change.labels:,} labels."
         ),
     ]
     if change.interval is None and change.changed < change.pairs:
-        parts.append(f"Whatever they say, they move it by at most {in_words.step(result, change.most, '')}{units}.")
-    parts.append(f"Worse means {'higher' if change.lower_is_better else 'lower; if not, say --lower-is-better'}.")
+        parts.append(f"Those rows can move the figure by at most {in_words.step(result, change.most, '')}{units}.")
+    parts.append("A rise counts as worse." if change.lower_is_better else _A_FALL_IS_WORSE)
     if result.groups or result.criteria:
         parts.append(_changes(result))
     if change.worse:
         parts.append(_worse(change))
     if len(change.worse) > _ROWS_SHOWN:
-        parts.append(f"--json lists {len(change.worse)}.")
+        parts.append(f"--json lists {len(change.worse)} such rows.")
     return Group(*parts)
 
 
@@ -47,7 +48,7 @@ def _changes(result: Measurement) -> Table:
         lines += [(name_of(key), result, rate) for key, rate in result.groups.items()]
     for name, own in result.criteria.items():
         lines += [(f"{name_of(key)} / {name}", own, rate) for key, rate in own.groups.items()] or [(name, own, own)]
-    table = ruled_table("", "Change", "95% interval", "Paired", "Changed", "Labels")
+    table = ruled_table("", "Change", "95% interval", "Rows in both runs", "Rows changed", "Their labels")
     for name, units, rate in lines:
         if change := rate.change:
             counts = (f"{count:,}" for count in (change.pairs, change.changed, change.labels))
@@ -56,7 +57,7 @@ def _changes(result: Measurement) -> Table:
 
 
 def _worse(change: Change) -> Table:
-    table = ruled_table("Most likely worse", "Old verdict", "New verdict", "Chance")
+    table = ruled_table("Most likely worse", "Old verdict", "New verdict", "Chance it is worse")
     for row in change.worse[:_ROWS_SHOWN]:
         name = " / ".join(x for x in (row.id, row.system, row.criterion) if x and (x == row.id or x not in row.id))
         prompt = "" if row.prompt in row.id else f": {row.prompt:.60}"

@@ -43,7 +43,7 @@ def _gated(result: Measurement, flag: str, number: float, lowest: float, highest
 def _short_of(result: Measurement, floor: float) -> list[str]:
     rates = _gated(result, "--at-least", floor, *(result.scale or (0, 1)))
     short = {name: rate for name, rate in rates.items() if rate.interval is None or rate.interval[0] < floor}
-    names = ", ".join(f"{name_of(name)} ({in_words.span(result, rate.interval)})" for name, rate in short.items())
+    names = ", ".join(_named(name, rate, in_words.span(result, rate.interval)) for name, rate in short.items())
     why = next((f", since {rate.withheld}" for rate in short.values() if rate.withheld), "")
     return [f"at least {in_words.amount(result, floor)} is not shown for {names:.500}{why}"] if short else []
 
@@ -54,7 +54,7 @@ def _worse_than(result: Measurement, margin: float, paired_only: bool) -> list[s
     short = {name: x.change for name, x in rates.items() if not x.change or x.change.worst > margin + _ROUNDING}
     if not short:
         return [] if paired_only else _too_many_lost(result, rates, margin, highest - lowest)
-    names = ", ".join(f"{name_of(name)} ({change_span(result, change)})" for name, change in short.items())
+    names = ", ".join(_named(name, change, change_span(result, change)) for name, change in short.items())
     changes = list(filter(None, short.values()))
     why = next((f", since {change.withheld}" for change in changes if change.withheld), "")
     direction = "rise" if result.change and result.change.lower_is_better else "fall"
@@ -63,6 +63,10 @@ def _worse_than(result: Measurement, margin: float, paired_only: bool) -> list[s
     worse = sorted((row for change in changes for row in change.worse), key=lambda row: -row.chance)
     ids = list(dict.fromkeys(f"{row.id:.80}" for row in worse))[:_ROWS_NAMED]
     return [f"{message}; most likely worse: {', '.join(ids)}" if ids else message]
+
+
+def _named(name: GroupKey, figure: Rate | Change | None, span: str) -> str:
+    return f"{name_of(name)} ({'95% interval ' if figure and figure.interval else ''}{span})"
 
 
 def _too_many_lost(result: Measurement, rates: dict[GroupKey, Rate], margin: float, span: float) -> list[str]:

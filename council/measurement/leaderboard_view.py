@@ -17,7 +17,7 @@ def leaderboard_view(board: Leaderboard) -> RenderableType:
     for number, names in enumerate(leagues, 1):
         title = f"League {number}" if len(leagues) > 1 else "System"
         table = ruled_table(
-            title, "Rank", "Rating", "95% interval", "Possible ranks", "Beats next", "Battles", "Labels"
+            title, "Rank", "Rating", "95% interval", "Possible ranks", "Wins against next", "Battles", "Labels"
         )
         for name, below in zip_longest(names, names[1:]):
             own = board.systems[name]

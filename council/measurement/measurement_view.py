@@ -9,7 +9,7 @@ from council.measurement import wording as in_words
 from council.measurement.results import Measurement, Rate, leading, name_of, ranked
 
 _POOLED = ("Pooled", "95% interval")
-_OWN = ("Own", "95% interval", "Counted", "Rows", "Labels")
+_OWN = ("Own", "95% interval", "Judges say", "Rows", "Labels")
 
 
 def measurement_view(result: Measurement) -> RenderableType:
@@ -20,23 +20,28 @@ def measurement_view(result: Measurement) -> RenderableType:
     if result.criteria:
         parts.append(_scorecard(result, with_totals=not are_cells))
     elif result.groups:
-        parts.append(_groups(result))
+        parts += [_groups(result), *_labels_needed(result)]
     parts += map(cell, in_words.about_pooling(result))
     compared = result.criteria if are_cells else {"": result}
     parts += [_differences(own, name) for name, own in compared.items() if own.differences]
     if result.paired_by:
-        parts.append(cell(f"Rows are paired by their {result.paired_by}."))
+        parts.append(cell(f"Rows with the same {result.paired_by} are compared with each other."))
     if any(len(in_words.main_differences(own)) < len(own.differences) for own in compared.values()):
         parts.append(f"--json has all {len(result.differences):,} differences.")
     return Group(*parts)
 
 
 def _groups(result: Measurement) -> Table:
-    table = ruled_table(name_of(result.by or ""), *_POOLED, *_OWN, "Worth", "More labels")
+    table = ruled_table(name_of(result.by or ""), *_POOLED, *_OWN)
     for name, rate in ranked(result).items():
-        figures = [*_pooled(result, rate), *_own(result, rate)]
-        table.add_row(cell(name_of(name)), *figures, f"{rate.worth:,.0f}", in_words.more_labels(result, rate))
+        table.add_row(cell(name_of(name)), *_pooled(result, rate), *_own(result, rate))
     return table
+
+
+def _labels_needed(result: Measurement) -> list[Text]:
+    """A line for each group whose own interval more labels could narrow."""
+    groups = {name: rate for name, rate in ranked(result).items() if rate.interval and rate.labels < rate.rows}
+    return [cell(f"{name_of(name)}: {in_words.more_labels(result, rate)}") for name, rate in groups.items()]
 
 
 def _pooled(units: Measurement, rate: Rate) -> list[str]:
@@ -78,13 +83,15 @@ def _scorecard(result: Measurement, with_totals: bool) -> Table:
 
 def _differences(result: Measurement, criterion: str) -> Table:
     title = f"Difference in {criterion or 'total'}" if criterion or result.weights else "Difference"
-    table = ruled_table(title, "Score" if result.scale else "Points", "95% interval", "Paired", "")
-    for gap in in_words.main_differences(result):
-        figures = (
+    gaps = in_words.main_differences(result)
+    shared = ["Prompts in common"] if any(gap.paired for gap in gaps) else []
+    table = ruled_table(title, "In score" if result.scale else "In points", "95% interval", *shared, "Finding")
+    for gap in gaps:
+        table.add_row(
+            cell(f"{name_of(gap.first)} minus {name_of(gap.second)}"),
             in_words.step(result, gap.value),
             in_words.gap_span(result, gap),
-            f"{gap.paired:,}",
+            *([f"{gap.paired:,}" if gap.paired else "none"] if shared else []),
             in_words.gap_finding(gap),
         )
-        table.add_row(cell(f"{name_of(gap.first)} - {name_of(gap.second)}"), *figures)
     return table

@@ -168,8 +168,11 @@ class Measurement(Result, Rate, WithNotices):
             return (
                 f"Total of {len(self.weights)} criteria" if len(self.weights) > 1 else f"Total of {min(self.weights)}"
             )
-        counts = [x if self.values.get(x, 1) == 1 else f"{x} (as {self.values[x]:g})" for x in self.of]
-        title = f"Rate of {' or '.join(counts)}" if self.of else "Mean score"
+        counts = [x if self.values.get(x, 1) == 1 else f"{x} (counting {self.values[x]:g})" for x in self.of]
+        # After "Rate of", a number or a letter would read as the rate itself.
+        are_words = all(x[:2].isalpha() and len(x) > 1 for x in self.of)
+        rate = "Rate of" if are_words else "Share of rows whose answer is"
+        title = f"{rate} {' or '.join(counts)}" if self.of else "Mean score"
         return f"{title}, excluding {' and '.join(self.excluding)}" if self.excluding else title
 
     @property

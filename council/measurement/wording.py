@@ -31,15 +31,17 @@ def gap_finding(gap: Gap) -> str:
     return "higher" if gap.interval[0] > 0 else "can't tell"
 
 
-def _wanted_width(result: Measurement, rate: Rate) -> str:
-    return f"{step(result, rate.width or 0, '')}{'' if result.scale else ' points'}"
-
-
 def more_labels(result: Measurement, rate: Rate) -> str:
+    """What would narrow a figure's own interval, as a sentence, or a dash if no label could."""
     if rate.interval is None or rate.labels == rate.rows:
         return "-"
-    needed = "more rows" if rate.more_labels is None else f"{rate.more_labels:,}"
-    return f"{needed} for {_wanted_width(result, rate)}"
+    width = f"{step(result, rate.width or 0, '')}{'' if result.scale else ' points'}"
+    if rate.more_labels is None:
+        return f"Even labelling every row would not narrow the interval to a width of {width}; that takes more rows."
+    if not rate.more_labels:
+        return f"The interval is no wider than {width} already."
+    labels = "label" if rate.more_labels == 1 else "labels"
+    return f"About {rate.more_labels:,} more {labels} would narrow the interval to a width of {width}."
 
 
 def pooled_amount(result: Measurement, rate: Rate) -> str:
@@ -53,8 +55,8 @@ def about_pooling(result: Measurement) -> list[str]:
     if not any(rate.pooled and rate.pooled.interval for rate in groups):
         return []
     sentences = [
-        "Pooled figures use every group's labels, and assume that the judges treat the groups much alike.",
-        "Own figures, differences and gates use each group's labels alone, and don't assume that.",
+        "Pooled figures are corrected by every group's labels, and assume that the judges treat the groups much alike.",
+        "Own figures are corrected by the group's labels alone. Differences and gates use those.",
         "Every interval is for new prompts like these, and not just for these rows.",
     ]
     if any(rate.pooled and rate.pooled.is_contradicted for rate in groups):
@@ -78,20 +80,21 @@ def explanation(result: Measurement) -> list[str]:
     if result.interval is None:
         which = " that is not excluded" if result.labels else ""
         return [f"None of the {result.rows:,} rows has a label{which}, so nothing corrects the judges.", counted]
+    labelled = f"{result.labels:,} of the {result.rows:,} rows have a label."
+    assumption = f"This holds only if {result.assumes}."
     if result.weights:
-        return [
-            f"{result.labels:,} of the {result.rows:,} rows have a label.",
-            counted,
-            f"This holds only if {result.assumes}.",
-        ]
+        lowest, highest = result.scale or (0, 1)
+        total = f"The total is the criteria's weighted mean, and runs from {lowest:g} to {highest:g}."
+        return [total, labelled, counted, assumption]
     if result.labels == result.rows:
         return [f"All {result.rows:,} rows have a label, so only more rows would narrow the interval.", counted]
-    width = _wanted_width(result, result)
-    if result.more_labels is None:
-        more = f"Even labelling every row would not narrow the interval to {width}; that takes more rows."
-    elif result.more_labels:
-        more = f"About {result.more_labels:,} more labels would narrow the interval to {width}."
-    else:
-        more = f"The interval is no wider than {width} already."
-    worth = f"With the judges, the {result.labels:,} labels of {result.rows:,} rows are worth {result.worth:,.0f}."
-    return [worth, more, counted, f"This holds only if {result.assumes}."]
+    return [f"{labelled} {_gain_from_the_judges(result)}", more_labels(result, result), counted, assumption]
+
+
+def _gain_from_the_judges(rate: Rate) -> str:
+    needed = round(rate.worth)
+    if needed > rate.labels:
+        return f"Without the judges, an interval this narrow would take {needed:,} labels."
+    if needed == rate.labels:
+        return "The labels alone would give as narrow an interval."
+    return f"They tell only as much as {needed:,} independent labels would, as happens when rows share a prompt."

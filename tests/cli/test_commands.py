@@ -1,4 +1,9 @@
+import re
+
+import typer
+
 from council import Council
+from council.cli import app
 from tests.provider import error, honest, liar, numbered, propose
 
 
@@ -6,6 +11,20 @@ def test_help_imports_nothing_heavy(python):
     ran = python("-X", "importtime", "-m", "council", "--help")
     assert "calibrate" in ran.out
     assert not {"numpy", "pydantic", "litellm", "torch"} & {line.split()[-1] for line in ran.err.splitlines()}
+
+
+def test_help_lists_every_command_under_one_job_with_a_whole_summary_on_one_line(cli):
+    sections = dict(re.findall(r"^(\w[\w ]*):\n((?:  .*\n)+)", cli("--help").out, re.M))
+    assert list(sections) == ["Options", "Grade and measure", "Operate", "Research"]
+    del sections["Options"]
+    listed = [(job, *line.split(maxsplit=1)) for job, lines in sections.items() for line in lines.splitlines()]
+    commands = typer.main.get_command(app).commands
+    assert sorted(name for _, name, *_ in listed) == sorted(commands)
+    assert [
+        name for _, name, summary in listed if summary != re.match(r"(?s).*?\.(?!\S)", commands[name].help)[0]
+    ] == []
+    jobs = {name: job for job, name, _ in listed}
+    assert [jobs[name] for name in ("measure", "serve", "stress")] == list(sections)
 
 
 def test_init_writes_a_valid_file_once(cli):

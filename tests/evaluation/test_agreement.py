@@ -138,7 +138,7 @@ def test_missing_verdicts_and_votes_are_counted():
     rows = [row | dict.fromkeys("abc" if n < 4 else "c" * (n < 10)) for n, row in enumerate(rows)]
     found = agreement(rows, golds=golds, **IGNORED)
     assert (found.labels, found.unanswered, found.seats["c"].unanswered) == (56, 4, 10)
-    assert "no_answer" in codes(found) and str(found).startswith("Agreement with 60 labels, less 4 with no verdict:")
+    assert "no_answer" in codes(found) and str(found).startswith("Agreement with 60 labels (4 of them left out")
 
 
 def test_abstentions_count_and_a_table_needs_no_votes():

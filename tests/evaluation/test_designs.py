@@ -95,7 +95,7 @@ def test_the_flags_take_what_the_keywords_do(cli, tmp_path):
     three_classes(0).to_csv(tmp_path / "t.csv", index=False)
     halves = cli("measure", "t.csv", "--of", "yes", "--of", "no=0.5", "--excluding", "SKIP")
     expected = measure(three_classes(0), of={"yes": 1, "no": 0.5}, excluding=["skip"])
-    assert f"Rate of yes or no (as 0.5), excluding skip: {expected.value:.1%}" in halves.out
+    assert f"Rate of yes or no (counting 0.5), excluding skip: {expected.value:.1%}" in halves.out
 
 
 @pytest.mark.parametrize(
