@@ -122,9 +122,10 @@ def users_folder(provider, write, with_scripted_seats, tmp_path):
     for name in ("council.yaml", "draft.yaml"):
         (example / name).write_text(with_scripted_seats((EXAMPLE / name).read_text()))
 
-    agent = shutil.copytree(
-        AGENT, example.parent / "grade_agent", ignore=shutil.ignore_patterns("graded.*", "council.*")
-    )
+    agent = example.with_name("grade_agent")
+    agent.mkdir()
+    for name in ("transcripts.jsonl", "votes.csv", "old.jsonl", "new.jsonl", "old_labelled.csv", "new_labelled.csv"):
+        shutil.copy(AGENT / name, agent)
     (agent / "council.yaml").write_text(with_scripted_seats((AGENT / "council.yaml").read_text()))
 
     for name in ("custom_rule.py", "online_rule.py"):

@@ -29,7 +29,18 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = sorted(ROOT.glob("examples/**/*.md"))
 # Each step of these pages builds on the one before, so their blocks are run in order, in one folder.
-WALKTHROUGHS = ["README", "tutorial", "adversaries", "cost", "checkpoints", "alarms", "method", "criteria", "agreement"]
+WALKTHROUGHS = [
+    "README",
+    "tutorial",
+    "gate",
+    "adversaries",
+    "cost",
+    "checkpoints",
+    "alarms",
+    "method",
+    "criteria",
+    "agreement",
+]
 WHOLE = {page.stem: page for page in PAGES if page.stem in WALKTHROUGHS}
 # tests/server/test_recipes.py runs the recipes, with the real clients. The command reference is compared as a whole.
 BLOCKS = [

@@ -52,7 +52,8 @@ def _changes(result: Measurement) -> Table:
     for name, units, rate in lines:
         if change := rate.change:
             counts = (f"{count:,}" for count in (change.pairs, change.changed, change.labels))
-            table.add_row(cell(name), in_words.step(units, change.value), change_span(units, change), *counts)
+            size = f"{in_words.step(units, change.value)}{'' if units.scale else ' points'}"
+            table.add_row(cell(name), size, change_span(units, change), *counts)
     return table
 
 

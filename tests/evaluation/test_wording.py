@@ -1,0 +1,41 @@
+"""A measurement's messages, in the cases that readers did not understand."""
+
+import pytest
+
+from council.measurement.results import Gap, Measurement, Rate
+from council.measurement.wording import explanation
+
+FIGURES = {"value": 0.6, "interval": (0.5, 0.7), "counted": 0.7, "rows": 2000, "labels": 100, "worth": 180}
+RATE = Rate(**FIGURES, width=0.08, more_labels=266)
+
+
+def measured(**fields):
+    return Measurement(**dict(RATE) | {"of": ["pass"]} | fields)
+
+
+@pytest.mark.parametrize(
+    ("of", "title"),
+    [
+        (["pass"], "Rate of pass"),
+        (["0"], "Share of rows whose answer is 0"),
+        (["A", "tie"], "Share of rows whose answer is A or tie"),
+    ],
+)
+def test_a_title_cannot_be_read_as_the_rate_itself(of, title):
+    assert measured(of=of).title == title
+
+
+@pytest.mark.parametrize(
+    ("worth", "said"),
+    [(180, "would take 180 labels"), (100.2, "labels alone would give"), (70, "only as much as 70 independent labels")],
+)
+def test_the_judges_get_credit_only_for_a_narrower_interval(worth, said):
+    assert said in explanation(measured(worth=worth))[0]
+
+
+@pytest.mark.parametrize("paired", [0, 12])
+def test_groups_say_what_more_labels_buy_and_count_shared_prompts_only_if_there_are_any(paired):
+    gap = Gap(first="a", second="b", value=0, interval=(-0.1, 0.1), paired=paired)
+    printed = str(measured(by="system", groups={"a": RATE, "b": RATE}, differences=[gap]))
+    assert "b: About 266 more labels would narrow the interval to a width of 8.0 points." in printed
+    assert ("Prompts in common" in printed) == bool(paired)
