@@ -8,6 +8,7 @@ from rich.table import Table
 from council.base.terminal import cell, position_biases, unwrapped
 from council.calibration.status import AlarmStatus, Status
 from council.calibration.store.fits import Fit
+from council.calibration.verdict_view import WEIGHT_IN_WORDS
 
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 
@@ -30,11 +31,12 @@ def status_view(status: Status) -> RenderableType:
     if status.fit is None:
         return headline
     facts = Table.grid(padding=(0, 2))
-    facts.add_row("Fit", cell(f"{status.fit}, for {status.aggregator}, in {status.path}"))
+    facts.add_row("Fit", cell(f"{status.fit}, for the rule {status.aggregator}, in {status.path}"))
     facts.add_row("Made", cell(f"{_when(status.created)}, {_age(status.age or 0)} ago, from {status.origin}"))
-    facts.add_row("Labels", f"{status.labels} in the fit, {status.feedback} since; {status.labels_in_use} in use")
+    given = f"{status.labels} from calibration and {status.feedback} from feedback"
+    facts.add_row("Labels", f"{given}; the rule now uses {status.labels_in_use}")
     alarms = [_alarm(alarm) for alarm in status.alarms] or [cell("No alarms.")]
-    return Group(headline, facts, "", seats_view(status), "", *alarms)
+    return Group(headline, facts, "", seats_view(status), cell(WEIGHT_IN_WORDS, "dim"), "", *alarms)
 
 
 def seats_view(status: Status) -> RenderableType:
@@ -54,9 +56,10 @@ def seats_view(status: Status) -> RenderableType:
 
 def _alarm(alarm: AlarmStatus) -> RenderableType:
     facts = Table.grid(padding=(0, 2))
-    facts.add_row("  Test", f"{alarm.kind}, from question {alarm.since}")
+    facts.add_row("  Seen", f"by the {alarm.kind} test, from question {alarm.since} on")
     if alarm.evidence:
-        facts.add_row("  Evidence", ", ".join(f"{name} {value:.3g}" for name, value in alarm.evidence.items()))
+        figures = (f"{name.replace('_', ' ')} {value:.3g}" for name, value in alarm.evidence.items())
+        facts.add_row("  Evidence", ", ".join(figures))
     if alarm.raised:
         facts.add_row("  Raised", _when(alarm.raised))
     if alarm.dismissed:

@@ -24,6 +24,9 @@ _VERBS = {
 _SIDES = {"supporters": "+", "attackers": "-"}
 _BAR = 30
 _MOST_BARS = 12
+WEIGHT_IN_WORDS = (
+    "Reliability is how often the rule expects a seat to be right. A weight below zero counts against its answer."
+)
 
 
 def verdict_view(verdict: Verdict) -> RenderableType:
@@ -39,7 +42,7 @@ def verdict_view(verdict: Verdict) -> RenderableType:
     if tied := tied_answers(verdict):
         headline.append(f"\nA tie between {', '.join(answer_text(trace, x) for x in tied)}; the first listed is given")
     if verdict.explanation and (earlier := verdict.explanation.earlier) and earlier[0].answer != verdict.answer:
-        headline.append(f"\nAfter round 0 it was {answer_text(trace, earlier[0].answer)}")
+        headline.append(f"\nBefore the debate it was {answer_text(trace, earlier[0].answer)}")
     if verdict.not_asked:
         headline.append(f"\nNot asked: {plain(', '.join(verdict.not_asked))}, since the verdict was sure enough")
     if verdict.score is not None:
@@ -48,7 +51,7 @@ def verdict_view(verdict: Verdict) -> RenderableType:
         headline.append(f"\nNot ruled out: {', '.join(answer_text(trace, label) for label in verdict.answer_set)}")
     tables = [table for table in (_dialogue(trace), _bars(verdict), _seats(verdict)) if table.rows]
     parts: list[RenderableType] = [cell(trace.question, "bold")]
-    for section in [*tables, *_biases(verdict), *_reasons(verdict), headline]:
+    for section in [*tables, *_legend(verdict), *_biases(verdict), *_reasons(verdict), headline]:
         parts += ["", section]
     parts.append(Text(f"{_spent(verdict.usage)}; verdict {verdict.id}", "dim"))
     return Group(*parts)
@@ -136,6 +139,12 @@ def _seats(verdict: Verdict) -> Table:
         lead = cell(f"{explanation.unit} for {verdict.answer} over {explanation.runner_up}")
         table.add_row("Total", "", "", "", f"{explanation.total:+z.2f}", lead, style="bold")
     return table
+
+
+def _legend(verdict: Verdict) -> list[RenderableType]:
+    if all(part.contribution is None for part in verdict.evidence.values()):
+        return []
+    return [Text(f"{WEIGHT_IN_WORDS}\nA contribution is what a seat added to this answer's lead.", "dim")]
 
 
 def _biases(verdict: Verdict) -> list[RenderableType]:

@@ -75,7 +75,7 @@ def _ranking(bootstrap: BootstrapScores, arms: Sequence[str], best: str, may_rec
     if tied:
         return f"{best} has the {measure}, but this data can't tell it from {', '.join(tied)}."
     if not may_recommend:
-        return f"Of these arms, {best} has the {measure}."
+        return f"Of these rules, {best} has the {measure}."
     return f"Use {best}: it has the {measure}, by a margin that the 95% intervals support."
 
 

@@ -16,5 +16,6 @@ def replication_view(result: Replication) -> RenderableType:
     for finding in result.findings:
         mark = Text("appears", "green") if finding.appears else Text("does not appear", "red")
         findings.add_row(mark, finding.claim, Text(f"({finding.test})", "dim"))
-    title = Text(f"A simulation: no model was called. Accuracy after {LABELS} labels.", "bold")
-    return Group(title, accuracy, f"Two liars: {result.impact}\n", findings)
+    title = Text(f"A simulation: no model was called. Each rule's accuracy, once fitted on {LABELS} labels:", "bold")
+    heading = Text("Whether each of the paper's findings appears here:", "bold")
+    return Group(title, accuracy, f"Two liars: {result.impact}\n", heading, findings)

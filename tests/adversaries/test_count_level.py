@@ -86,7 +86,7 @@ def test_stress_says_where_a_rule_breaks():
 def test_the_stress_command(cli, tmp_path):
     write_traces(tmp_path / "t.jsonl", voters([0.85] * 3, 60))
     arguments = ("stress", "t.jsonl", "--arms", "plurality", "--dose", "1", "--schedule", "rotating", "--draws", 2)
-    assert all(part in cli(*arguments).out for part in ("Blind colluders", "k=2 rotating", "falls to"))
+    assert all(part in cli(*arguments).out for part in ("Liars agree blindly", "k=2 rotating", "falls to"))
     assert len(cli(*arguments, "--csv").out.splitlines()) == 1 + len(cli(*arguments, "--json").json["rows"]) == 6
     assert "4 of 3" in cli(*arguments, "--k", 4).err
 

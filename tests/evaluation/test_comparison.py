@@ -124,7 +124,7 @@ def test_ablations_and_isotonic_recalibration():
 def test_the_command_prints_tables_json_and_safe_csv(cli, tmp_path):
     write_traces(tmp_path / "t.jsonl", voters([0.8, 0.7], 60))
     arguments = ("compare", "t.jsonl", "--labels", 25, "--draws", 2, "--arms", "plurality,bda-shared:s=8")
-    assert all(part in cli(*arguments).out for part in ("Accuracy", "Against plurality", "correlation", "Brier score"))
+    assert all(part in cli(*arguments).out for part in ("Accuracy", "against plurality", "correlation", "Brier score"))
     rows, result = list(csv.DictReader(cli(*arguments, "--csv").out.splitlines())), cli(*arguments, "--json").json
     assert [row["arm"] for row in rows] == ["plurality", "bda-shared:s=8"]
     assert float(rows[1]["accuracy_low"]) == pytest.approx(result["arms"][1]["accuracy_interval"][0], abs=1e-6)

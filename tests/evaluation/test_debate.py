@@ -90,7 +90,7 @@ def test_two_protocols_are_compared_in_pairs(tmp_path, cli):
     assert "vote: 3 games are not in every run, and were left out" in result.warnings
     assert result.between_runs[0].accuracy == result.debate.votes.accuracy
     assert result.recommendation.startswith("plurality @ debate is better than plurality @ vote")
-    assert "Against the same rule on the first run" in cli("compare", *paths, "--arms", "plurality").out
+    assert "against itself on the first run" in cli("compare", *paths, "--arms", "plurality").out
 
 
 def test_runs_that_are_joined_are_told_apart(provider, write, tmp_path):
