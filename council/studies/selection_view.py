@@ -2,7 +2,7 @@
 
 from rich.console import Group, RenderableType
 
-from council.base.terminal import cell, dollars, figure, ranged, ruled_table, unwrapped
+from council.base.terminal import cell, figure, ranged, ruled_table, unwrapped
 from council.studies.select import Option, Selection
 
 _GAP = "Worse than all seats by"
@@ -63,7 +63,7 @@ def saving_in_words(selection: Selection) -> str:
 
 
 def _cost(option: Option) -> str:
-    return f"{option.calls:.1f} calls" if option.dollars is None else dollars(1000 * option.dollars)
+    return f"{option.calls:.1f} calls" if option.dollars is None else f"${1000 * option.dollars:,.2f}"
 
 
 def _per(option: Option) -> str:

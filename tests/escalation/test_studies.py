@@ -3,6 +3,7 @@
 import pytest
 
 from council import Council, InputError, compare, read_traces, report, select
+from council.studies.selection_view import saving_in_words
 from tests.traces import pair_votes, voters
 from tests.world import codes
 
@@ -86,6 +87,26 @@ def test_with_no_prices_it_counts_calls(cli, write):
     ran = cli("select", "votes.jsonl")
     assert 'name: "s0"' in ran.out
     assert "no price is known for s0, s1" in ran.err
+
+
+def test_the_saving_names_the_seats_and_sets_cost_and_accuracy_beside_the_whole():
+    selection = select(voters([0.95, 0.6], 60))
+
+    def said(price, **recommended):
+        whole = selection.whole.model_copy(update={"dollars": price, "accuracy": 0.9})
+        chosen = whole.model_copy(update=recommended)
+        return saving_in_words(selection.model_copy(update={"whole": whole, "recommended": chosen}))
+
+    assert said(None, seats=["s0"], calls=1, accuracy=0.88) == (
+        "The recommended council is s0 alone. It costs 50% of what the whole council does (1.0 calls against 2.0 "
+        "calls a question), and is right on 88.0% of questions against the whole council's 90.0%."
+    )
+    escalating = said(0.004, escalate=True, dollars=0.001)
+    assert "s0 and s1, asked one at a time. It costs 25%" in escalating
+    assert "($1.00 against $4.00 for 1,000 questions)" in escalating
+    assert "costs under 1%" in said(0.004, seats=["s1"], dollars=1e-5)
+    assert "costs nothing" in said(0.0, seats=["s0"])
+    assert said(None).startswith("The whole council is the recommended one")
 
 
 def test_a_seat_named_as_a_model_has_its_listed_price():
