@@ -111,7 +111,7 @@ def test_an_operator_sees_an_alarm_and_dismisses_it(world, alarmed, cli):
     assert cli("dismiss", world.config, "--reason", "a new \x1b[2J topic").out.startswith("Dismissed: a seat has")
     assert all(verdict.calibrated for verdict in world.ask(alarmed, 40))
     shown = cli("status", world.config).out
-    assert all(part in shown for part in ("Calibrated.", "Alarm, dismissed", "a new", "Weight", "log_evidence"))
+    assert all(part in shown for part in ("Calibrated.", "Alarm, dismissed", "a new", "Weight", "log evidence"))
     assert "\x1b" not in shown
     assert cli("dismiss", world.config).out == "There is no alarm to dismiss.\n"
 

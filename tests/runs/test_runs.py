@@ -169,7 +169,7 @@ def test_a_dry_run_calls_nothing_and_is_near_the_truth(settings, provider, write
     assert total["cost"] == pytest.approx(total["prompt_tokens"] * 1e-4)
     cli(*arguments)
     assert 1 < total["prompt_tokens"] / (sum(len(request.text) for request in provider.requests) / 3.5) < 1.5
-    assert "0 deliberations" in cli(*arguments, "--dry-run").out
+    assert "0 questions to ask" in cli(*arguments, "--dry-run").out
 
 
 def test_the_cache_keeps_seats_seeds_and_samples_apart(provider, tmp_path):
