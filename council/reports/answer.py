@@ -146,7 +146,10 @@ def _figure(result: Measurement) -> Finding:
     else:
         sentences = ["It has no interval, and may be far off."]
     if 0 < len(result.criteria) <= _MOST_CRITERIA_NAMED:
-        each = (f"{name} {wording.amount(own, own.value)}" for name, own in result.criteria.items())
+        each = (
+            f"{name} {wording.amount(own, own.value)}" + (f" out of {own.scale[1]:g}" if own.scale else "")
+            for name, own in result.criteria.items()
+        )
         sentences.append(f"By criterion: {', '.join(each)}.")
     return Finding(headline, " ".join(sentences), "rate")
 

@@ -205,6 +205,7 @@ function detailView(row) {
     facts(row),
     (row.notices ?? []).map(([, message]) => make("p", "note", sentence(message))),
     judgedView(row),
+    data.shared[row.before]?.question && make("details", "more", make("summary", "", "What it said in the old run"), judgedView(data.shared[row.before])),
     relatives(row),
     story.length && make("ul", "story", story),
     contributions(row),

@@ -19,7 +19,7 @@ from council.prompts.conversations import parsed_if_a_conversation
 from council.prompts.values import labelled
 from council.protocols.images import Image, without_encoded_images
 from council.protocols.rows import Rows
-from council.protocols.trace import Trace
+from council.protocols.trace import Trace, unplayed
 from council.reports.contents import Contents, Workings
 from council.reports.mind_changes import answers_by_round, changes_in, desertions
 from council.reports.seat_records import voter_in_words
@@ -65,6 +65,8 @@ class RowData:
         groups = members_of(partitions_by(rows.table, by))
         group_of = {row: name_of(key) for key, members in groups.items() for row in members.tolist()}
         criterion_of = {row: name for name, members in rows.criteria.items() for row in members}
+        old, pairing = workings.verdicts.against or (None, None)
+        partner_of = {pair.new: pair.old for pair in (pairing.pairs if pairing else ())}
         for row, shown in workings.browsed.items():
             trace, verdict = shown.trace, shown.verdict
             is_hidden = row in workings.verdicts.held_out
@@ -84,6 +86,11 @@ class RowData:
                     self._shared((id(verdict.evidence), id(trace.moves), id(trace.blank_turns)), self._game, shown),
                 ],
             }
+            if worse and old and row in partner_of:
+                before, partner = old.graded.rows, partner_of[row]
+                own["before"] = self._what_was_judged(
+                    before, partner, before.trace(partner) if before.games else unplayed(None)
+                )
             self.rows.append(_without_blanks(own | _verdict(shown)))
 
     def _shared(self, key: Hashable, make: Callable[..., Data], *arguments: Any) -> int:

@@ -49,7 +49,7 @@ class ShownVerdicts:
         saved = _fit_beside(loaded.traces, rows) if loaded.traces and self.is_served else None
         #: The rule that works out whatever is not stored.
         self.rule = _rule_of(saved.fit, rule) if saved else rule_of(loaded, rule)
-        self.graded, self.redone = judged.graded, judged.redone
+        self.graded, self.redone, self.against = judged.graded, judged.redone, judged.against
         if saved:
             self.graded, self.redone = standing_verdicts(source, loaded, judged.part.reading, self.rule, saved)
         #: Where the verdicts that are not stored come from.

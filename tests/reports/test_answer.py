@@ -103,6 +103,7 @@ def test_the_change_lists_the_rows_that_got_worse(cli):
     assert {row["id"] for row in rows_in(page) if "worse" in row} == {row.id for row in change.worse}
     assert f'href="#rows?row={change.worse[0].id}&amp;' in page.html
     assert "response: Reply 0" in rows_in(page)[0]["question"]
+    assert "response: Answer 0" in data_in(page)["shared"][rows_in(page)[0]["before"]]["question"]
     assert "No row differs from the old run" in answer("new.csv", against="new.csv")
     assert "overwrite" in cli("report", "new.csv", "--against", "old.csv", "-o", "old.csv").err
 
