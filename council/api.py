@@ -16,22 +16,20 @@ from council.base.errors import InputError, blamed
 from council.base.flags import listed
 from council.base.notices import Notice, notice_of
 from council.base.open_files import allow_open_files
-from council.calibration.alarm_lists import Dismissed, Raised
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.fit_slot import FitSlot
 from council.calibration.fitted_rule import DecisionPolicy
 from council.calibration.llm_verdict import llm_verdict
 from council.calibration.missing_turns import all_were_asked
 from council.calibration.scorecard import Rubric, Scorecard
-from council.calibration.status import Status, status_of_criteria
+from council.calibration.status import Dismissed, Raised, Status, status_of_criteria
 from council.calibration.store.fits import Fit, fit_of_criteria
 from council.calibration.store.memory import UnknownVerdict
 from council.calibration.verdict import Verdict, no_verdict
-from council.config.keywords import CouncilSettings
 from council.config.loader import Source, read_source
 from council.config.plugins import Plugins, load_plugins
 from council.config.resolved import resolve
-from council.config.schema import CouncilConfig
+from council.config.schema import CouncilConfig, CouncilSettings
 from council.engine.check import Check, check_seats, prepare_seat
 from council.engine.factory import GameFactory
 from council.engine.game import Game
@@ -43,8 +41,7 @@ from council.files.questions.reading import QuestionTable
 from council.files.tables.reading import TableSource
 from council.files.text import AnyPath
 from council.files.trace_log import TraceLog
-from council.grading.deciding import CouncilParts, TableRun
-from council.grading.deciding_criteria import CriteriaRun
+from council.grading.deciding import CouncilParts, CriteriaRun, TableRun
 from council.grading.output import require_writable
 from council.grading.verdicts import Verdicts
 from council.labels.sheets import GoldSource, sheets_in

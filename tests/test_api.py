@@ -10,8 +10,7 @@ import pytest
 import council as package
 from council import Council, InputError
 from council.base.notices import NoticeCode
-from council.config.keywords import CouncilSettings
-from council.config.schema import CouncilConfig
+from council.config.schema import CouncilConfig, CouncilSettings
 from tests.provider import error, honest, numbered, propose
 
 ROOT = Path(__file__).parent.parent

@@ -5,14 +5,14 @@ from their posterior to the whole council's, and going on costs calls. The stops
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from council.aggregators._core.tally import Floats
 from council.aggregators.auto.by_kind import ModelByKind
-from council.aggregators.auto.smaller_councils import SmallerCouncils
-from council.aggregators.auto.stopping import FEWEST_GAMES, NEVER, lead
+from council.aggregators.auto.priors import Constants
+from council.aggregators.auto.stopping import FEWEST_GAMES, NEVER, lead, where_asked
 from council.aggregators.escalation import openings_of
 from council.protocols.labels import label_key
 from council.protocols.trace import Trace
@@ -27,6 +27,8 @@ _WEIGHT_OF_A_CHANGED_VERDICT = 0.5
 _PRICE_OF_A_FREE_CALL = 0.5
 # Each place to stop takes a fit, so a large council has fewer of them.
 _STOPS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 36, 54)
+_MOST_LABELS = 500
+_MOST_MODELS_KEPT = 256
 
 
 def tilted(posterior: Posterior, costs: Mapping[str, float]) -> Posterior:
@@ -36,6 +38,26 @@ def tilted(posterior: Posterior, costs: Mapping[str, float]) -> Posterior:
     weights = {label: chance * costs.get(label_key(label), 1) for label, chance in posterior.items()}
     total = sum(weights.values())
     return {label: weight / total for label, weight in weights.items()}
+
+
+class SmallerCouncils:
+    """Models for subsets of the seats, each fitted on first need, on the same labels without the other seats."""
+
+    def __init__(self, examples: Sequence[tuple[Trace, str]], constants: Constants) -> None:
+        self.traces = [trace for trace, _ in examples[-_MOST_LABELS:]]
+        self.golds = [gold for _, gold in examples[-_MOST_LABELS:]]
+        self._constants = constants
+        self._models: dict[frozenset[str], ModelByKind] = {}
+
+    def of(self, seats: Iterable[str]) -> ModelByKind:
+        seats = frozenset(seats)
+        model = self._models.get(seats)
+        if model is None:
+            traces, golds = where_asked(self.traces, self.golds, seats)
+            model = ModelByKind(self._constants).fit([openings_of(trace, seats) for trace in traces], golds)
+            # Replaced whole, since other threads may be reading it.
+            self._models = {**(self._models if len(self._models) < _MOST_MODELS_KEPT else {}), seats: model}
+        return model
 
 
 class AskingPlan:

@@ -10,11 +10,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from council.aggregators._core.additive import Share
-from council.aggregators.auto.asking_plan import AskingPlan, tilted
+from council.aggregators.auto.asking_plan import AskingPlan, SmallerCouncils, tilted
 from council.aggregators.auto.by_kind import ModelByKind
 from council.aggregators.auto.group_bias import GroupBias, value_in
 from council.aggregators.auto.priors import Constants
-from council.aggregators.auto.smaller_councils import SmallerCouncils
 from council.aggregators.auto.state import VERSION, AutoState, StoredHistory, StoredStage, from_version_1
 from council.aggregators.auto.stopping import Stage, first_to_hear_all, fit_stages, lead
 from council.aggregators.base import Aggregator, Lead, SeatEvidence, columns_read, first_two

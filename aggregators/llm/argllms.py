@@ -1,13 +1,14 @@
 """Argumentative LLMs (Freedman et al. 2025), built from the published formulas."""
 
+import math
 import re
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from council.aggregators.base import leaders
 from council.aggregators.llm.base import Completer, LLMAggregator, LLMDecision, ModelSpec
-from council.aggregators.llm.semantics import SEMANTICS
 from council.base.concurrency import together
 from council.base.settings import checked
 from council.protocols.labels import label_key
@@ -25,6 +26,29 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _OUT_OF_100 = re.compile(r"(?:/|out of) ?100")
 
 Node = dict[str, Any]
+
+
+def df_quad(base: float, supporters: Sequence[float], attackers: Sequence[float]) -> float:
+    balance = math.prod(1 - a for a in attackers) - math.prod(1 - s for s in supporters)
+    return base + balance * (1 - base if balance > 0 else base)
+
+
+def quadratic_energy(base: float, supporters: Sequence[float], attackers: Sequence[float]) -> float:
+    energy = sum(supporters) - sum(attackers)
+    pull = energy**2 / (1 + energy**2)
+    return base + pull * (1 - base if energy > 0 else -base)
+
+
+def euler(base: float, supporters: Sequence[float], attackers: Sequence[float]) -> float:
+    return 1 - (1 - base**2) / (1 + base * math.exp(sum(supporters) - sum(attackers)))
+
+
+#: Gradual semantics: an argument's strength from its base score and the strengths of its supporters and attackers.
+SEMANTICS: dict[str, Callable[[float, Sequence[float], Sequence[float]], float]] = {
+    "df-quad": df_quad,
+    "quadratic-energy": quadratic_energy,
+    "euler": euler,
+}
 
 
 class ArgLLMs(LLMAggregator):

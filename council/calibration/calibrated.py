@@ -17,13 +17,12 @@ from council.aggregators.escalation import Escalator
 from council.base.errors import InputError
 from council.base.forking import renew_after_fork
 from council.base.notices import Notice
-from council.calibration.alarm_lists import Raised
 from council.calibration.coverage import FitCoverage, lasting_notices, why_not_calibrated
 from council.calibration.decision import Decision
 from council.calibration.fitted_rule import DecisionPolicy, FittedRule
 from council.calibration.fitting import RuleSettings, restored
 from council.calibration.missing_turns import MissingTurns, all_were_asked, missing_turns_in, without_turns
-from council.calibration.status import Status, alarm_statuses, moment, seat_statuses
+from council.calibration.status import Raised, Status, alarm_statuses, moment, seat_statuses
 from council.calibration.store.fits import Fit, beside_fit
 from council.calibration.store.memory import UnknownVerdict
 from council.calibration.trace_notices import trace_notices

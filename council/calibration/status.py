@@ -1,17 +1,19 @@
-"""How a council's calibration stands."""
+"""How a council's calibration stands: what `status`, `feedback` and `dismiss` return."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
+from rich.console import RenderableType
 
 from council.aggregators.base import Aggregator
 from council.aggregators.drift.alarm import Alarm
 from council.aggregators.drift.history import History
 from council.base.frozen import Frozen
 from council.base.notices import WithNotices, of_criteria
+from council.base.terminal import plain, unwrapped
 from council.display.result import Record, Result
 from council.protocols.openings import challengers, first_answers
 from council.protocols.trace import Trace
@@ -143,3 +145,37 @@ def alarm_statuses(history: History, passing: Sequence[Alarm | None]) -> list[Al
 
 def moment(seconds: float) -> datetime | None:
     return datetime.fromtimestamp(seconds, UTC) if seconds else None
+
+
+class _Alarms(Result, list[Alarm]):
+    __repr__ = list.__repr__
+
+    def _records(self) -> Iterator[Record]:
+        return map(dict, self)
+
+
+class Raised(_Alarms):
+    """The alarms that feedback raised. `held` says why labels are held back, if any are."""
+
+    def __init__(self, alarms: Iterable[Alarm] = (), held: Iterable[str] = ()) -> None:
+        super().__init__(alarms)
+        self.held = list(dict.fromkeys(held))
+
+    def __rich__(self) -> RenderableType:
+        return "Recorded." if self.held else "Learned."
+
+    def _json(self) -> Record:
+        return {"alarms": [alarm.model_dump() for alarm in self]}
+
+    def _warnings(self) -> list[str]:
+        return [*(f"drift alarm: {alarm}" for alarm in self), *self.held]
+
+
+class Dismissed(_Alarms):
+    """The alarms that were dismissed."""
+
+    def _json(self) -> Record:
+        return {"dismissed": [alarm.model_dump() for alarm in self]}
+
+    def __rich__(self) -> RenderableType:
+        return unwrapped("\n".join(plain(f"Dismissed: {alarm}") for alarm in self) or "There is no alarm to dismiss.")

@@ -1,9 +1,11 @@
 """Every key of a council file."""
 
+import os
 from collections import Counter
-from collections.abc import Sized
+from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypedDict
+from typing import Protocol as Structural
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -27,6 +29,7 @@ from council.config.stakes import BaseRate, Costs, Stakes
 from council.prompts.row_template import RowTemplate, refuse_columns_in
 from council.protocols.criterion import Criterion
 from council.protocols.labels import Candidates, label_key
+from council.protocols.protocol import Protocol
 from council.protocols.question import CheckedCandidates, Label
 from council.protocols.tasks.pair import TIE, is_a_tie, is_swapped
 from council.protocols.tasks.scale import clean_scale
@@ -315,3 +318,37 @@ def declared_task(config: CouncilConfig) -> Task:
     kind = kind_named(config.kind or ("classes" if config.candidates else "open"))
     wording = config.task.model_dump() if config.task else {}
     return kind(config.scale or config.candidates or config.labels or None, criterion=config._criterion, **wording)
+
+
+Named = str | Mapping[str, Any]
+
+
+class Rule(Structural):
+    """The least that a user's rule has."""
+
+    def posteriors(self, traces: Any, /) -> Any: ...
+
+
+class CouncilSettings(TypedDict, total=False):
+    """The keys of a council file, as keyword arguments."""
+
+    seats: Sequence[Named]
+    protocol: Named | Protocol | None
+    aggregator: Named | Rule | None
+    task: str | Mapping[str, str] | None
+    criteria: Mapping[str, Named] | None
+    candidates: Sequence[object] | Mapping[str, str] | None
+    scale: Sequence[object] | Mapping[Any, str] | None
+    pair: Sequence[str] | None
+    ties: bool | None
+    kind: str | None
+    costs: Mapping[Any, float] | None
+    base_rate: Mapping[Any, float] | None
+    calibration: str | os.PathLike[str] | None
+    judge: Named | None
+    prompts: Mapping[str, str | os.PathLike[str]] | None
+    accounts: Mapping[str, Mapping[str, int]] | None
+    cache: str | os.PathLike[str] | None
+    max_error: float | None
+    adversary: Mapping[str, Any] | None
+    seed: int | None

@@ -1,18 +1,18 @@
 """One deliberation: the rounds, in each of which the seats move at once."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from council.adversaries.plan import Adversary, Role
 from council.base.concurrency import together
 from council.base.errors import CouncilError
-from council.engine import bare
 from council.engine.belief import with_commitments
 from council.engine.judge import Judge
 from council.engine.player import Player
 from council.engine.turn import Outcome, Turn, place, seed_of
 from council.protocols.moves import ANSWERING, Attempt
-from council.protocols.parsing.open_answers import NONE_OF_THESE, MergedAnswers, candidates_from
+from council.protocols.parsing.open_answers import NONE_OF_THESE, MergedAnswers, candidates_from, merge_variants
 from council.protocols.protocol import MAX_ROUNDS, Cue, Protocol
 from council.protocols.question import Question
 from council.protocols.records import Attack, NoAnswerError, Setup
@@ -85,7 +85,7 @@ class Game:
             raise NoAnswerError(self._log.failures, self._log.calls)
         gold = self._question.gold
         if gold is not None and self._merged is not None:
-            gold = await bare.match_gold(gold, self._merged, self._shown, self._judge, self._log)
+            gold = await _match_gold(gold, self._merged, self._shown, self._judge, self._log)
         return self.trace(gold)
 
     async def play_round(self) -> bool:
@@ -158,7 +158,7 @@ class Game:
             answers = [attempt.answer for attempt in outcome.attempts if attempt.force in ANSWERING and attempt.answer]
             if answers:
                 openings.append(answers[0])
-        self._offer(await bare.merge_answers(openings, self._shown, self._judge, self._log))
+        self._offer(await _merge_answers(openings, self._shown, self._judge, self._log))
 
     async def _add_candidate(self, outcome: Outcome) -> None:
         """Make a defender's new answer a candidate. With one opening, any change would else be "none of these"."""
@@ -167,7 +167,7 @@ class Game:
         if not answer or answer == NONE_OF_THESE or self._as_candidate(answer) != NONE_OF_THESE:
             return
         question = self._shown.model_copy(update={"candidates": None})
-        groups = await bare.merge_answers([*known, answer], question, self._judge, self._log)
+        groups = await _merge_answers([*known, answer], question, self._judge, self._log)
         if answer in groups:
             same = next((known[other] for other in known if groups.get(other) == groups[answer]), groups[answer])
             self._offer(known | {answer: same})
@@ -221,3 +221,32 @@ class Game:
             setup=self._setup,
             attack=attack,
         )
+
+
+async def _merge_answers(
+    answers: Sequence[str], question: Question, judge: Judge | None, log: Outcome
+) -> dict[str, str]:
+    """Map each opening answer to its candidate. Paraphrases take the name of the one that most seats gave."""
+    merged = merge_variants(answers, question.question)
+    support = Counter(merged[answer] for answer in answers if merged[answer] != NONE_OF_THESE)
+    if judge and len(support) > 1:
+        for group in await judge.paraphrases(sorted(support), question, log):
+            if not group:
+                continue
+            name = min(group, key=lambda answer: (-support[answer], len(answer), answer))
+            merged = {answer: name if candidate in group else candidate for answer, candidate in merged.items()}
+    return dict(sorted(merged.items()))
+
+
+async def _match_gold(gold: str, merged: dict[str, str], question: Question, judge: Judge | None, log: Outcome) -> str:
+    """The candidate that the gold text is. Asked only after the game, so the gold can't shape the candidates."""
+    candidate = MergedAnswers(merged, question.question).candidate_for(gold)
+    if candidate != NONE_OF_THESE or judge is None:
+        return candidate
+    answers = candidates_from(merged)[:-1]
+    for group in await judge.paraphrases([*answers, gold], question, log):
+        if gold in group:
+            for answer in group:
+                if answer != gold:
+                    return answer
+    return NONE_OF_THESE

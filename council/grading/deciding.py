@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,24 +27,29 @@ from council.engine.factory import GameFactory
 from council.files.criterion_views import CRITERION
 from council.files.fingerprints import cells_fingerprint, exact_fingerprint
 from council.files.provenance import provenance_of, traces_beside
+from council.files.questions.criteria import CriteriaTable
 from council.files.questions.reading import QuestionTable
+from council.files.tables.rows import Table
 from council.files.tables.spool import Spool
 from council.files.text import is_same_file
 from council.files.trace_log import TraceLog
 from council.grading.cross_fitting import CrossFit, Graded, RowOutcome, SavedLabels, grade, shared_verdicts
 from council.grading.detached import DetachedVerdict
+from council.grading.scorecards import Scorecards, scorecards_of
 from council.grading.summary import summarised
 from council.grading.table_fit import require_usable_without_labels
-from council.grading.verdicts import InputRows, Verdicts, provenance_under, verdicts_of, write_verdicts
+from council.grading.verdicts import InputRows, Verdicts, input_of, provenance_under, verdicts_of, write_verdicts
+from council.grading.wide_rows import WideRows
 from council.labels.checks import moved_mix
 from council.labels.raters import with_recorded_ratings, with_sheets
-from council.labels.sheets import Sheet
+from council.labels.sheets import GoldSource, Sheet, golds_by_criterion
 from council.prompts.loader import newest_version
 from council.protocols.openings import mean_openings
 from council.protocols.question import Question
 from council.protocols.records import NoAnswerError
 from council.protocols.rows import Rows
 from council.protocols.trace import Trace
+from council.runs.convoy import in_convoy
 from council.runs.driver import RunSummary, drive
 from council.runs.estimate import DryRun, Estimate, estimate
 from council.runs.executor import local_executor
@@ -301,6 +306,42 @@ class TableRun:
                 play_settings = replace(play_settings, prompt_version=version)
                 break
         return replace(play_settings, replies_since=0.0)
+
+
+class CriteriaRun:
+    """One run of `decide` on every criterion. As with a `TableRun`, making it reads the whole table, and blocks."""
+
+    def __init__(
+        self,
+        table: CriteriaTable,
+        run_of: Callable[[str, Table, Sequence[Table]], TableRun],
+        golds: GoldSource | None,
+        output: Path | None,
+    ) -> None:
+        """`run_of` makes a criterion's run from its name, the table, and the sheets that have golds for it."""
+        self._table = table
+        self._output = output
+        sheets, notices = golds_by_criterion(golds, table.layout, table.criteria)
+        self.notices = [*table.notices, *notices]
+        self.runs = {name: run_of(name, table.written, sheets[name]) for name in table.criteria}
+
+    def require_all_shown(self) -> None:
+        for run in self.runs.values():
+            run.require_all_shown()
+
+    async def decide(self, source: Any, venue: Venue, budget: float | None, progress: bool) -> Scorecards:
+        work = {
+            name: run.decide(source, venue, budget, progress=False, writes=False) for name, run in self.runs.items()
+        }
+        return await asyncio.to_thread(self._as_one_table, source, await in_convoy(work, progress))
+
+    def _as_one_table(self, source: Any, criteria: Mapping[str, Verdicts]) -> Scorecards:
+        inputs = {name: input_of(verdicts) for name, verdicts in criteria.items()}
+        if self._table.is_long:
+            given = WideRows.of_a_long_table(inputs, source)
+        else:
+            given = WideRows.of_a_wide_table(self._table.written, inputs, source)
+        return scorecards_of(criteria, given, self.notices, self._output)
 
 
 class _Questions:

@@ -17,8 +17,7 @@ from council.api import of_criterion
 from council.calibration.scorecard import Scorecard
 from council.calibration.verdict import Verdict
 from council.protocols.records import NoAnswerError
-from council.server.body import Body, JsonCandidates
-from council.server.case import Messages, Row, case_of
+from council.server.case import Body, JsonCandidates, Messages, Row, case_of
 from council.server.chat_request import MODEL, ChatRequest, Form
 from council.server.completion import completion, events, scorecard_completion
 from council.server.description import describe, errors

@@ -1,8 +1,9 @@
-"""What a request puts to the council: a text, a conversation or a row."""
+"""The body of a request, and what it puts to the council: a text, a conversation or a row."""
 
+import json
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field, field_validator
 
 from council.base.errors import InputError
 from council.config.schema import CouncilConfig
@@ -11,6 +12,7 @@ from council.runs.jobs import Asked
 
 MESSAGES = "messages"
 
+JsonCandidates = list[str | bool | int | float] | dict[str, str] | None
 Messages = Annotated[
     list[dict[str, Any]] | None,
     Field(
@@ -23,6 +25,22 @@ Row = Annotated[
     dict[str, Any] | None,
     Field(description="A row to judge, with the columns of the council's table. Give an image as a data URL."),
 ]
+
+
+class Body(BaseModel):
+    """Base class of request bodies, which refuses text that is not valid Unicode."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _require_unicode(cls, value: Any) -> Any:
+        """Refuse half of a character, as in JSON's "\\ud83d", which no file, database or reply can hold."""
+        try:
+            json.dumps(value, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise ValueError("it holds a lone surrogate, which is not valid Unicode") from None
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
+        return value
 
 
 def case_of(config: CouncilConfig, question: str | None, messages: Messages, row: Row) -> Asked:

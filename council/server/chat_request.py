@@ -16,10 +16,8 @@ from council.protocols.labels import match_label
 from council.protocols.question import Question
 from council.protocols.tasks.pair import TIE
 from council.runs.jobs import Asked
-from council.server.body import Body, JsonCandidates
-from council.server.case import MESSAGES, columns_in_template, row_of_messages
-from council.server.scorecard_shape import ScorecardShape, scorecard_shape_of
-from council.server.shapes import SERVED, Schema, Shape, shape_of
+from council.server.case import MESSAGES, Body, JsonCandidates, columns_in_template, row_of_messages
+from council.server.shapes import SERVED, Schema, ScorecardShape, Shape, scorecard_shape_of, shape_of
 
 MODEL = "council"
 # promptfoo's rubric graders send no schema, and describe their shape in the system message instead.

@@ -8,8 +8,8 @@ from typing import Any
 from council.calibration.scorecard import Scorecard
 from council.calibration.verdict import COMPLETION_PREFIX, Verdict, new_verdict_id
 from council.server.chat_request import MODEL, Form, StreamOptions
-from council.server.scorecard_shape import ScorecardShape
 from council.server.service import without_traces
+from council.server.shapes import ScorecardShape
 
 
 def completion(verdict: Verdict, form: Form) -> dict[str, Any]:

@@ -13,8 +13,7 @@ from pydantic import Field
 from council import __version__
 from council.base.errors import CouncilError
 from council.base.terminal import stdout_reserved
-from council.server.body import JsonCandidates
-from council.server.case import Messages, Row, case_of
+from council.server.case import JsonCandidates, Messages, Row, case_of
 from council.server.service import Service, without_traces
 
 _ABOUT = (

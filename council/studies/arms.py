@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from council.aggregators.auto.rule import by_columns
-from council.aggregators.base import Aggregator, fitted
+from council.aggregators.base import Aggregator, fitted, leaders
 from council.aggregators.best_seat import BestSeat
 from council.aggregators.escalation import escalates
 from council.aggregators.llm.base import LLMDecision
@@ -14,13 +14,14 @@ from council.aggregators.registry import DEFAULT, RuleSpec, rule_from, settings_
 from council.base.errors import InputError
 from council.base.flags import listed
 from council.base.forking import cached_property
+from council.base.notices import Notice, notice_of
 from council.calibration.fitted_rule import DecisionPolicy
 from council.config.stakes import Stakes
 from council.grading.table_fit import Prediction, TableFit
 from council.protocols.openings import opening_prices
 from council.protocols.records import Usage
 from council.protocols.trace import Trace
-from council.studies.isotonic import Isotonic
+from council.runs.sinks.decisions import Decided
 from council.studies.metrics import Scores
 from council.studies.splits import Split, folds_of
 
@@ -137,7 +138,7 @@ class Predictor:
         posteriors = [prediction.posterior for prediction in predictions]
         if self.arm.isotonic:
             golds = [self._golds[row] for row in train]
-            posteriors = Isotonic().fit(self._held_out(train), golds).apply(posteriors)
+            posteriors = _isotonic(posteriors, self._held_out(train), golds)
         return posteriors, [prediction.answer for prediction in predictions]
 
     def score(self, split: Split) -> Scores:
@@ -176,3 +177,53 @@ class Predictor:
             best = prediction.rule.learned_.best
             return Heard(trace.rounds, tuple(seat for seat in trace.seats if seat != best))
         return Heard(trace.rounds, trace.not_asked)
+
+
+def require_texts(arm: Arm, traces: Sequence[Trace]) -> None:
+    if not all(trace.question for trace in traces):
+        raise InputError(f"{arm.name} needs the text of each question, and these traces have none")
+
+
+def model_predictor(arm: Arm, traces: Sequence[Trace], decided: Sequence[Decided]) -> Predictor:
+    """The arm's predictor, from what its rule decided on each trace."""
+    spent = [Usage.of(log.calls, as_if_uncached=True) for _, log in decided]
+    models = sorted({x.model for _, log in decided for records in (log.calls, log.failures) for x in records})
+    return Predictor(arm, traces, None, [decision for decision, _ in decided], spent, models=models)
+
+
+def about_failures(arm: Arm, decided: Sequence[Decided]) -> list[Notice]:
+    """A notice if any of the rule's calls failed or could not be read, since its scores then say little of the rule."""
+    failures = [failure for _, log in decided for failure in log.failures]
+    unanswered = sum(decision.answer is None for decision, _ in decided)
+    if not failures and not unanswered:
+        return []
+    causes = Counter(f"{failure.kind} from {failure.model}" for failure in failures)
+    message = f"{arm.name} gave no answer on {unanswered:,} of {len(decided):,} games, and those count as wrong"
+    if failures:
+        counts = ", ".join(f"{times:,} {cause}" for cause, times in causes.most_common())
+        message += f"; its failed calls: {counts}; the first was {failures[0].message}"
+    return [notice_of("rule_failed", message, arm=arm.name, unanswered=unanswered, failures=dict(causes))]
+
+
+def _isotonic(
+    posteriors: Sequence[dict[str, float]], held_out: Sequence[dict[str, float]], golds: Sequence[str]
+) -> list[dict[str, float]]:
+    """The posteriors with each confidence recalibrated by a monotone map, learned from `held_out` and its `golds`."""
+    from sklearn.isotonic import IsotonicRegression  # It takes most of a second, and few comparisons need it.
+
+    scores = Scores.of(held_out, golds)
+    curve = IsotonicRegression(out_of_bounds="clip").fit(scores.confidence, scores.right)
+    chances = curve.predict([max(posterior.values()) for posterior in posteriors])
+    return [_with_confidence(posterior, chance) for posterior, chance in zip(posteriors, chances, strict=True)]
+
+
+def _with_confidence(posterior: dict[str, float], confidence: float) -> dict[str, float]:
+    """The posterior with this confidence. The rivals share what is left, in their old proportions."""
+    answer = leaders(posterior)[0]
+    rest = sum(chance for label, chance in posterior.items() if label != answer)
+    mapped = {}
+    for label, chance in posterior.items():
+        share = chance / rest if rest > 0 else 1 / (len(posterior) - 1)
+        mapped[label] = (1 - confidence) * share
+    mapped[answer] = float(confidence)
+    return mapped

@@ -12,6 +12,7 @@ from council.studies.results import Difference, HeadToHead
 from council.studies.splits import Split
 
 RESAMPLES = 10_000
+_ECE_RESAMPLES = 1000
 _CELLS_AT_ONCE = 4_000_000
 Metric = Literal["right", "brier"]
 
@@ -119,3 +120,28 @@ class BootstrapScores:
         advantage = gap if metric == "right" else -gap
         wins = (1 + np.sign(advantage).mean()) / 2
         return Difference(mean=self.mean(arm, metric) - self.mean(baseline, metric), interval=interval(gap), wins=wins)
+
+
+def ece_interval(draws: Sequence[Scores], clusters: Sequence[Ints], seed: int) -> Interval:
+    """A 95% interval for the mean ECE of some draws. `clusters` has, for each draw, the cluster of each prediction.
+
+    Noise only adds to a measured ECE, so the usual percentiles would never reach down to that of a calibrated rule.
+    The lower end therefore takes off all the noise in the bins, and the upper end adds what could have hidden a gap.
+    """
+    count = max(int(own.max()) for own in clusters) + 1
+    bins = max(int(scores.bins().max()) for scores in draws) + 1
+    # As [draw, bin, cluster]: confidence less accuracy, summed; and last, the number of predictions.
+    sums = np.zeros((len(draws), bins + 1, count))
+    for table, scores, own in zip(sums, draws, clusters, strict=True):
+        np.add.at(table, (scores.bins(), own), scores.confidence - scores.right)
+        np.add.at(table[-1], own, 1)
+    totals = sums.sum(axis=2, keepdims=True)
+    gaps = totals[:, :-1] / totals[:, -1:]
+    means = resampled_means(sums.reshape(-1, 1, count), np.ones((1, count)), seed, _ECE_RESAMPLES)
+    means = means.reshape(len(draws), bins + 1, -1)
+    noise = means[:, :-1] / np.maximum(means[:, -1:], 1e-12) - gaps
+    by_draw = np.abs(gaps).sum(axis=(1, 2))
+    eces = np.random.default_rng(seed).choice(by_draw, (len(draws), _ECE_RESAMPLES)).mean(axis=0)
+    low = np.quantile(eces - np.abs(noise).sum(axis=1).mean(axis=0), 0.025)
+    high = np.quantile(eces - (np.sign(gaps) * noise).sum(axis=1).mean(axis=0), 0.975)
+    return max(float(low), 0.0), min(float(high), 1.0)

@@ -31,12 +31,20 @@ from council.protocols.trace import Trace, count_questions
 from council.runs.sinks.decisions import Decided
 from council.studies.ablations import ablations_named
 from council.studies.advice import about_runs, advise
-from council.studies.arms import FREE_ARMS, Arm, Predictor, arm_specs, make_arms
+from council.studies.arms import (
+    FREE_ARMS,
+    Arm,
+    Predictor,
+    about_failures,
+    arm_specs,
+    make_arms,
+    model_predictor,
+    require_texts,
+)
 from council.studies.bootstrap import BootstrapScores
 from council.studies.debate import debate_in
 from council.studies.effort import Effort, effort
 from council.studies.lineup import Lineup
-from council.studies.model_arms import about_failures, model_predictor, require_texts
 from council.studies.prices import GivenPrices, Prices, priced, prices_in
 from council.studies.results import ArmResult, Comparison
 from council.studies.seats import best_alone, seat_results

@@ -7,7 +7,7 @@ from crowdkit.aggregation import DawidSkene
 from sklearn.linear_model import LogisticRegression
 
 from council import InputError, Trace, make_aggregator
-from council.aggregators.llm.semantics import SEMANTICS
+from council.aggregators.llm.argllms import SEMANTICS
 from tests.traces import accuracy, golds, voters
 
 FREE = ["stacking", "gated-vote", "ds-em", "best-seat"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from council import InputError, compare, experiment
-from council.studies.ece_interval import ece_interval
+from council.studies.bootstrap import ece_interval
 from council.studies.experiment.grid import Grid
 from council.studies.metrics import Scores
 from tests.provider import honest, liar, numbered

@@ -13,15 +13,13 @@ from council.protocols.rows import Rows
 from council.protocols.trace import Trace, count_questions
 from council.runs.resume import relabelled
 from council.runs.sinks.decisions import Decided, with_log
-from council.studies.arms import Arm, Predictor
-from council.studies.bootstrap import BootstrapScores
+from council.studies.arms import Arm, Predictor, about_failures, model_predictor
+from council.studies.bootstrap import BootstrapScores, ece_interval
 from council.studies.compare import clusters_of, doubts_about, make_splits
-from council.studies.ece_interval import ece_interval
 from council.studies.effort import effort
 from council.studies.experiment.folder import Folder, decision_key
 from council.studies.experiment.grid import CellName, Condition, Grid
 from council.studies.experiment.results import Cell
-from council.studies.model_arms import about_failures, model_predictor
 from council.studies.side_by_side import lined_up
 from council.studies.splits import Split
 
