@@ -64,7 +64,7 @@ from council.runs.experience import Experience
 from council.runs.jobs import Asked, Job, Questions, QuestionSource, as_question, as_rows, question_in
 from council.runs.playing import PlaySettings, replies_since
 from council.runs.quotes import PromptCaches
-from council.runs.sinks.decisions import Decided, DecisionSink, with_log
+from council.runs.sinks.decisions import Decided, DecisionSink, decide_on, jobs_on
 from council.runs.sinks.trace_file import TraceFileSink
 from council.runs.sinks.verdicts import VerdictSink
 
@@ -930,17 +930,9 @@ class Council:
 def run_llm_aggregator(council: Council, rule: LLMAggregator, traces: Sequence[Trace], progress: bool) -> list[Decided]:
     """The rule's decision on each trace, made with the council's models and under its limits."""
     factory = council._factory
-    runner = factory.llm_runner(rule)
-
-    async def decide(job: Job) -> Decided:
-        trace = traces[job.place]
-        decision, log = await runner.decide(trace)
-        return decision, with_log(trace, log.calls, log.failures)
-
-    jobs = [Job(trace, trace.seed, place) for place, trace in enumerate(traces)]
-    executor = local_executor(decide, factory.scheduler, factory.width)
+    executor = local_executor(partial(decide_on, factory.llm_runner(rule), traces), factory.scheduler, factory.width)
     sink = DecisionSink()
-    wait_for(drive(jobs, executor, sink, title=rule.name, progress=progress))
+    wait_for(drive(jobs_on(traces), executor, sink, title=rule.name, progress=progress))
     return sink.finish()
 
 

@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from pydantic import ValidationError
-
 from council.adversaries.plan import Adversary
 from council.aggregators.escalation import Escalator
 from council.aggregators.llm.base import LLMAggregator, ModelSpec
-from council.base.errors import InputError, explain
+from council.base.errors import InputError, blamed
 from council.base.frozen import digest
 from council.base.settings import nearest
 from council.config.loader import Source
 from council.config.schema import CouncilConfig, SeatConfig, TaskConfig, declared_task
+from council.config.section import validated
 from council.engine import judge as judging
 from council.engine.game import Game, GameSetup, posed
 from council.engine.in_turn import play_in_turn
@@ -75,12 +74,8 @@ class GameFactory:
         if not (instructions and instructions.strip()):
             return self
         own = self._config.task
-        try:
-            task = TaskConfig(
-                instructions=encodable(instructions, field="instructions"), template=own.template if own else None
-            )
-        except ValidationError as error:
-            raise InputError(explain(error)) from None
+        instructions = encodable(instructions, field="instructions")
+        task = validated(TaskConfig, {"instructions": instructions, "template": own.template if own else None})
         if own and task.instructions == own.instructions:
             return self
         other = copy.copy(self)
@@ -126,19 +121,10 @@ class GameFactory:
             self._setups[prompt_version] = Setup(seats=seats, protocol=game.protocol.settings(), judge=judge, task=task)
         return self._setups[prompt_version]
 
-    async def game(
-        self,
-        question: Question,
-        seed: int,
-        prompt_version: int,
-        calibrating: bool = False,
-        earlier: Sequence[Trace] = (),
-    ) -> Game | PairGame:
-        """A new game. A seat is not asked again what it answered in one of the `earlier` traces."""
+    async def game(self, question: Question, seed: int, prompt_version: int) -> Game | PairGame:
+        """A new game, yet to be played."""
         question = await self._posed(question)
-        setup = await self._described(prompt_version)
-        game = replaying(self.game_setup(prompt_version), setup, earlier)
-        return new_game(game, question, seed, setup, calibrating)
+        return new_game(self.game_setup(prompt_version), question, seed, await self._described(prompt_version))
 
     async def play(
         self,
@@ -148,14 +134,18 @@ class GameFactory:
         enough: Callable[[Trace], bool] | None,
         escalator: Escalator | None,
         earlier: Sequence[Trace] = (),
+        calibrating: bool = False,
     ) -> Trace:
-        """Play one question to a trace. With an `escalator`, the seats are asked in turn."""
-        if escalator is None:
-            return await (await self.game(question, seed, prompt_version, earlier=earlier)).play(enough)
+        """Play one question to a trace. With an `escalator`, the seats are asked one at a time.
+
+        A seat is not asked again what it answered in one of the `earlier` traces.
+        """
         question = await self._posed(question)
         setup = await self._described(prompt_version)
         game = replaying(self.game_setup(prompt_version), setup, earlier)
-        return await play_in_turn(game, question, seed, setup, escalator, enough)
+        if escalator:
+            return await play_in_turn(game, question, seed, setup, escalator, enough)
+        return await new_game(game, question, seed, setup, calibrating).play(enough)
 
     def prices(self, openings: Mapping[str, Usage]) -> dict[str, float]:
         """Dollars for each seat's opening, at the size that it had in `openings`, or else at the usual one."""
@@ -173,10 +163,8 @@ class GameFactory:
         config = self._config
 
         def resolve(spec: ModelSpec, default: SeatConfig, key: str) -> SeatConfig:
-            try:
+            with blamed(key):
                 return default if spec is None else config.seat_like(SeatConfig.model_validate(spec), key)
-            except ValidationError as error:
-                raise InputError(f"{key}: {explain(error)}") from None
 
         usual = config.seat_like(config.judge, "judge") if config.judge else config.seats[0]
         model = resolve(rule.model, usual, "model")

@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 
 from council.base.errors import InputError
-from council.base.flags import FlagError
+from council.base.flags import FlagError, repeated
 from council.base.notices import WithNotices
 from council.base.terminal import cell
 from council.config.loader import read_source
@@ -121,7 +121,7 @@ def sample(
     _require_a_free_name(path, is_a_page, [x for x in (source, against, council) if isinstance(x, str | Path)])
     reading = Reading.of(seats, candidates, scale, columns, column=column, header=header, sheet=sheet, missing=missing)
     tasks = _tasks_in(Path(council)) if council else {}
-    criteria = [criterion] if isinstance(criterion, str) else list(criterion or ())
+    criteria = repeated(criterion)
     if known := list(filter(None, tasks)):
         criteria = [criterion_among(name, known) for name in criteria] or known
 

@@ -50,12 +50,12 @@ class PlaySettings:
     async def _play(self, factory: GameFactory, job: Job) -> Trace:
         earlier = [trace for trace in job.earlier if is_current(trace, self.replies_since)]
         enough = all_were_asked if self.openings_only else None
+        if escalator := self.escalator:
+            enough = enough or (None if escalator.everyone else escalator.ends_a_debate)
         with replies_since(self.replies_since):
-            if escalator := self.escalator:
-                enough = enough or (None if escalator.everyone else escalator.ends_a_debate)
-                return await factory.play(job.question, job.seed, self.prompt_version, enough, escalator, earlier)
-            game = await factory.game(job.question, job.seed, self.prompt_version, self.calibrating, earlier)
-            return await game.play(enough)
+            return await factory.play(
+                job.question, job.seed, self.prompt_version, enough, escalator, earlier, self.calibrating
+            )
 
 
 #: Where games are played. It gives the way to play a factory's games under some settings; `PlaySettings.on` is here.

@@ -1,7 +1,7 @@
 """The paired, clustered bootstrap, which gives every interval of a study."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -100,6 +100,18 @@ class BootstrapScores:
 
     def interval(self, arm: str, metric: Metric) -> Interval:
         return interval(self._resampled[arm, metric])
+
+    def scores(self, arm: str) -> dict[str, Any]:
+        """An arm's accuracy and, if it gives probabilities, its Brier scores and ECE, under their names in a result."""
+        has_probability = self.has_probability(arm)
+        return {
+            "accuracy": self.mean(arm, "right"),
+            "accuracy_interval": self.interval(arm, "right"),
+            "brier": self.mean(arm, "brier") if has_probability else None,
+            "brier_interval": self.interval(arm, "brier") if has_probability else None,
+            "top_brier": self.pooled[arm].top_brier.mean() if has_probability else None,
+            "ece": float(np.mean([draw.ece() for draw in self.draws(arm)])) if has_probability else None,
+        }
 
     def draws(self, arm: str) -> list[Scores]:
         """An arm's scores by draw, for calibration error: across draws, errors of opposite sign would cancel."""

@@ -381,7 +381,6 @@ def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
     draws = bootstrap.draws(arm)
     return ArmResult(
         **_scores(arm, bootstrap),
-        ece=np.mean([scores.ece() for scores in draws]) if has_probability else None,
         ece_equal_mass=np.mean([scores.ece_equal_mass() for scores in draws]) if has_probability else None,
         models=predictor.models,
         **effort(predictor)._asdict(),
@@ -389,15 +388,6 @@ def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
 
 
 def _scores(arm: str, bootstrap: BootstrapScores) -> dict[str, Any]:
-    """The fields of an `ArmResult` that are means over its predictions."""
-    has_probability = bootstrap.has_probability(arm)
+    """The fields of an `ArmResult` that its predictions give."""
     rps = bootstrap.pooled[arm].rps.mean()
-    return {
-        "arm": arm,
-        "accuracy": bootstrap.mean(arm, "right"),
-        "accuracy_interval": bootstrap.interval(arm, "right"),
-        "brier": bootstrap.mean(arm, "brier") if has_probability else None,
-        "brier_interval": bootstrap.interval(arm, "brier") if has_probability else None,
-        "top_brier": bootstrap.pooled[arm].top_brier.mean() if has_probability else None,
-        "rps": None if np.isnan(rps) else rps,
-    }
+    return bootstrap.scores(arm) | {"arm": arm, "rps": None if np.isnan(rps) else rps}

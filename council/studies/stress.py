@@ -195,23 +195,12 @@ def run_stress(
             scores = {arm.name: [draw[arm.name] for draw in by_draw] for arm in arms}
             bootstrap = BootstrapScores(scores, splits, clusters, seed, _RESAMPLES)
             for name in scores:
-                accuracy = bootstrap.mean(name, "right")
-                interval = bootstrap.interval(name, "right")
+                found = bootstrap.scores(name)
+                del found["top_brier"]
                 if not condition.k:
-                    clean_accuracy[name] = accuracy
-                rows.append(
-                    StressRow(
-                        condition=condition,
-                        blind=blind,
-                        arm=name,
-                        accuracy=accuracy,
-                        accuracy_interval=interval,
-                        brier=bootstrap.mean(name, "brier"),
-                        brier_interval=bootstrap.interval(name, "brier"),
-                        ece=np.mean([draw.ece() for draw in bootstrap.draws(name)]),
-                        broken=interval[1] < clean_accuracy[name] - BREAKING_LOSS,
-                    )
-                )
+                    clean_accuracy[name] = found["accuracy"]
+                broken = found["accuracy_interval"][1] < clean_accuracy[name] - BREAKING_LOSS
+                rows.append(StressRow(condition=condition, blind=blind, arm=name, broken=broken, **found))
             advance(str(condition))
     return rows
 

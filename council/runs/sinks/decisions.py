@@ -1,8 +1,9 @@
 """The sink of a study: what a rule that calls a model decided on each stored trace."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from council.aggregators.llm.base import LLMDecision
+from council.engine.llm_runner import LLMAggregatorRunner
 from council.models.policy import POLICIES, Stop
 from council.protocols.records import Call, Failure, NoAnswerError
 from council.protocols.trace import Trace
@@ -11,6 +12,15 @@ from council.runs.jobs import Job
 
 #: A decision, and its trace with only the rule's own calls and failures.
 Decided = tuple[LLMDecision, Trace]
+
+
+def jobs_on(traces: Sequence[Trace]) -> list[Job]:
+    return [Job(trace, trace.seed, place) for place, trace in enumerate(traces)]
+
+
+async def decide_on(runner: LLMAggregatorRunner, traces: Sequence[Trace], job: Job) -> Decided:
+    decision, log = await runner.decide(traces[job.place])
+    return decision, with_log(traces[job.place], log.calls, log.failures)
 
 
 def with_log(trace: Trace, calls: Iterable[Call], failures: Iterable[Failure]) -> Trace:

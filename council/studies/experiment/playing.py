@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 from council.base.notices import Notice
@@ -14,7 +15,7 @@ from council.runs.driver import RunSummary, Sink, drive
 from council.runs.executor import Budget, Executor, local_executor
 from council.runs.jobs import Job
 from council.runs.playing import PlaySettings
-from council.runs.sinks.decisions import Decided, DecisionSink, with_log
+from council.runs.sinks.decisions import Decided, DecisionSink, decide_on, jobs_on
 from council.runs.sinks.trace_file import TraceFileSink
 from council.studies.experiment.folder import Folder, decision_key
 from council.studies.experiment.grid import CellName, Condition, Grid
@@ -99,15 +100,10 @@ class Runner:
         traces = list((await asyncio.to_thread(self.folder.games, condition, False)).values())
         rule = await asyncio.to_thread(self.folder.rule_fingerprint, condition, arm)
         keys = [decision_key(rule, trace) for trace in traces]
-
-        async def decide(job: Job) -> Decided:
-            decision, log = await condition.runners[arm].decide(traces[job.place])
-            return decision, with_log(traces[job.place], log.calls, log.failures)
-
-        jobs = [Job(trace, trace.seed, place) for place, trace in enumerate(traces)]
         sink = _StoredDecisions(self.folder.store, keys, self.retry_failed)
+        decide = partial(decide_on, condition.runners[arm], traces)
         executor = local_executor(decide, self._scheduler, condition.factory.width)
-        await self._drive(jobs, executor, sink, f"{condition} / {arm}")
+        await self._drive(jobs_on(traces), executor, sink, f"{condition} / {arm}")
         return all(map(self.folder.store.decision, keys))
 
     @property

@@ -63,7 +63,7 @@ class ExperimentConfig(Section):
     @field_validator("rules", mode="before")
     @classmethod
     def _as_a_flag(cls, rules: Any) -> Any:
-        return listed(rules) if isinstance(rules, str) else rules
+        return listed(rules)
 
     @field_validator("baseline", mode="before")
     @classmethod

@@ -82,19 +82,12 @@ def score(grid: Grid, folder: Folder, conditions: Sequence[Condition], missing: 
         key = repr(name)
         baseline = grid.baseline_of(name)
         versus = bootstrap.head_to_head(key, repr(baseline)) if baseline != name and baseline in fields else None
-        has_probability = bootstrap.has_probability(key)
-        by_draw = bootstrap.draws(key)
         return Cell(
             **name._asdict(),
             **fields[name],
+            **bootstrap.scores(key),
             size=size,
-            accuracy=bootstrap.mean(key, "right"),
-            accuracy_interval=bootstrap.interval(key, "right"),
-            brier=bootstrap.mean(key, "brier") if has_probability else None,
-            brier_interval=bootstrap.interval(key, "brier") if has_probability else None,
-            top_brier=bootstrap.pooled[key].top_brier.mean() if has_probability else None,
-            ece=float(np.mean([own.ece() for own in by_draw])) if has_probability else None,
-            ece_interval=ece_interval(by_draw, tested, _SEED) if has_probability else None,
+            ece_interval=ece_interval(bootstrap.draws(key), tested, _SEED) if bootstrap.has_probability(key) else None,
             baseline=" / ".join(baseline[1:]) if versus else None,
             accuracy_difference=versus and versus.accuracy,
             brier_difference=versus and versus.brier,
