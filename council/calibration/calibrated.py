@@ -147,7 +147,7 @@ class CalibratedAggregator:
             if self.watch:
                 notices += self.watch.store.file.not_saved + self.watch.passing_notices(advice)
                 notices += past_alarm(self.watch.history) + picked_feedback(self.watch.history)
-                notices += self._fit_notices(fitted_rule)
+                notices += self._fit_notices()
             blind = self._without_unfitted_seats(fitted_rule, read).blinded()
             verdict = fitted_rule.ruling(blind, self._gaps(fitted_rule, read), notices).verdict(verdict_id, trace)
             return verdict.model_copy(update={"fit": self.fit.id if self.fit else None})
@@ -217,7 +217,7 @@ class CalibratedAggregator:
                     fitted_rule.rule, examples or self.fit.examples, list(self._setup.seats), fitted_rule.ignored
                 ),
                 alarms=alarm_statuses(history, [history.outage(), advice]),
-                notices=notices + picked_feedback(history) + sorted_feedback(history) + self._fit_notices(fitted_rule),
+                notices=notices + picked_feedback(history) + sorted_feedback(history) + self._fit_notices(),
             )
 
     def _record(self, verdict_id: str, trace: Trace) -> Alarm | None:
@@ -249,7 +249,7 @@ class CalibratedAggregator:
         unreadable = self.unreadable_fit + self.watch.store.file.unreadable
         return why_not_calibrated(fitted_rule.rule, fitted_rule.coverage, trace, self.watch.history, unreadable)
 
-    def _fit_notices(self, fitted_rule: FittedRule) -> list[Notice]:
+    def _fit_notices(self) -> list[Notice]:
         if self.fit is None or self.watch is None or self.watch.history.recovering:
             return []
         if self.watch.history.raised or len(self.watch.online.examples) > len(self.fit.examples):

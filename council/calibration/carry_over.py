@@ -12,7 +12,7 @@ from council.aggregators.drift.history import History
 from council.aggregators.drift.records import Example, Observation
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.store.fits import beside_fit
-from council.calibration.store.memory import FEEDBACK, OnlineStore, history_key
+from council.calibration.store.memory import FEEDBACK, MemoryStore, history_key
 from council.protocols.openings import only_openings
 from council.protocols.records import Setup
 from council.protocols.trace import Trace
@@ -65,12 +65,12 @@ def carry_over(
     memory = beside_fit(fit_path, "memory.sqlite") if fit_path else None
     if memory is None or not memory.exists():
         return CarryOver(0.0, None)
-    store = OnlineStore(memory, "", setup, History())
+    store = MemoryStore(memory, "", setup, History())
     with store.transaction():
         return _from_every_history(store, -1.0, set())._replace(replies_since=0.0)
 
 
-def _from_every_history(store: OnlineStore, since: float, own_keys: set[str]) -> CarryOver:
+def _from_every_history(store: MemoryStore, since: float, own_keys: set[str]) -> CarryOver:
     """The feedback and the latest alarm, under whichever fit and council they came."""
     history = store.history
     in_use = _from_feedback([*history.calibration, *history.examples])
@@ -92,7 +92,7 @@ def _from_feedback(examples: Sequence[Example]) -> list[Example]:
     return [example for example in examples if example.trace.id.startswith(FEEDBACK)]
 
 
-def _alarm_at(store: OnlineStore, since: float, own_keys: set[str]) -> float | None:
+def _alarm_at(store: MemoryStore, since: float, own_keys: set[str]) -> float | None:
     """When the latest alarm after `since` was raised.
 
     A dismissed alarm counts too, since calibrating is how a mistaken dismissal is undone. An alarm of format 1 has no

@@ -139,7 +139,8 @@ class RiskController:
         best, *rest = sorted(posterior, key=posterior.__getitem__, reverse=True)
         return [best, *(label for label in rest if posterior[label] >= self._set_floor - 1e-9)]
 
-    def labels_needed(self) -> int | None:
+    @cached_property
+    def _labels_needed(self) -> int | None:
         """How many more labels would certify some threshold if its error rate held; None if no number would.
 
         Until there are enough even for a flawless record, it is the number that a flawless record would take.
@@ -164,7 +165,7 @@ class RiskController:
 
     def abstention(self, is_stale: bool) -> Notice:
         """Why a verdict is left to a human. It `is_stale` if the fit doesn't hold for its question."""
-        needed = self._labels_needed
+        needed = self._labels_needed if self.threshold is None else None
         if self.threshold is not None:
             reason = f"an error rate of {self.max_error:g} is supported only for surer verdicts than this"
             reason = "the fit can't vouch for it" if is_stale else reason
@@ -174,7 +175,3 @@ class RiskController:
             reason = f"an error rate of {self.max_error:g} can't be shown yet; it needs at least {needed} more labels"
         figures = {"max_error": self.max_error, "threshold": self.threshold, "more_labels": needed}
         return notice_of("abstained", f"for a human to decide: {reason}", **figures)
-
-    @cached_property
-    def _labels_needed(self) -> int | None:
-        return self.labels_needed() if self.threshold is None else None

@@ -14,7 +14,7 @@ from council.calibration.coverage import origin_gaps
 from council.calibration.fitting import forgetting
 from council.calibration.online import OnlineRule
 from council.calibration.store.fits import Fit
-from council.calibration.store.memory import OnlineStore, StoredVerdict, feedback_example
+from council.calibration.store.memory import MemoryStore, StoredVerdict, feedback_example
 from council.protocols.labels import as_label
 from council.protocols.question import Question, content_of
 from council.protocols.records import Setup
@@ -34,7 +34,7 @@ class SeatWatch:
     ) -> None:
         swapped = setup.swapped_since(fit.setup) if fit.setup else set()
         self.history = History.of_calibration([forgetting(trace, swapped) for trace in fit.examples], as_fitted)
-        self.store = OnlineStore(path, fit.id, setup, self.history)
+        self.store = MemoryStore(path, fit.id, setup, self.history)
         self.online = OnlineRule(unfitted_rule, as_fitted, self.history)
         self._fit = fit
         self._false_alarm = unfitted_rule.false_alarm

@@ -11,19 +11,19 @@ from council.config.criteria import Criteria, CriterionConfig
 from council.protocols.tasks.task import common_task
 from council.protocols.trace import Trace
 from council.studies.subjects import Subject, Subjects
-from council.studies.subsets import Lineup
+from council.studies.subsets import Subset
 
 # Values are written as JSON, which is YAML too, so no name can break out.
 _quoted = partial(json.dumps, ensure_ascii=False)
 
 
-def council_file(lineup: Lineup, example: Trace, subjects: Subjects) -> str:
-    """The lineup, with the models that played the `example`, and the subjects' tasks and stakes."""
+def council_file(subset: Subset, example: Trace, subjects: Subjects) -> str:
+    """The subset, with the models that played the `example`, and the subjects' tasks and stakes."""
     models: Mapping[str, str] = {seat: x.model for seat, x in example.setup.seats.items()} if example.setup else {}
     lines = ["seats:" if models else "seats:  # give each model as litellm names it, such as openai/gpt-6-luna"]
-    lines += [f"  - {{name: {_quoted(seat)}, model: {_quoted(models.get(seat, seat))}}}" for seat in lineup.seats]
+    lines += [f"  - {{name: {_quoted(seat)}, model: {_quoted(models.get(seat, seat))}}}" for seat in subset.seats]
     lines.append("protocol: {rounds: 1}")
-    if lineup.escalate:
+    if subset.escalate:
         lines.append("aggregator: {name: auto, escalate: true}")
     criteria = {name: _settings_of(subject) for name, subject in subjects.criteria.items()}
     # Where each row brings candidates of its own, no criterion can be declared.

@@ -27,7 +27,7 @@ from council.studies.prices import GivenPrices, Prices, priced, prices_in
 from council.studies.results import Difference
 from council.studies.splits import Split, TooFewLabels, label_draws
 from council.studies.subjects import Subject, Subjects, design_for_criteria, load_subjects, where_labels_allow
-from council.studies.subsets import Lineup, LineupScore, Trial, Trials, search
+from council.studies.subsets import PooledScorer, Subset, SubsetScore, SubsetScorer, search
 
 FEWEST_QUESTIONS = 40
 MOST_SEATS = 100
@@ -170,29 +170,31 @@ def selected(subjects: Subjects, prices: Prices | None, labels: int | None, seed
     has_prices = set(seats) <= set(dollars) and any(dollars.values())
     unit = {seat: dollars[seat] for seat in seats} if has_prices else calls
 
-    choice = Trials([Trial(part.traces, part.choosing, unit, part.subject.stakes) for part in parts.values()], unit)
+    choice = PooledScorer(
+        [SubsetScorer(part.traces, part.choosing, unit, part.subject.stakes) for part in parts.values()], unit
+    )
     frontier = sorted(search(choice), key=choice.cost)
-    best = min((choice[lineup] for lineup in frontier), key=lambda trial: trial.brier)
-    recommended = next(lineup for lineup in frontier if _is_about_as_good(choice[lineup], best))
+    best = min((choice[subset] for subset in frontier), key=lambda score: score.brier)
+    recommended = next(subset for subset in frontier if _is_about_as_good(choice[subset], best))
 
-    whole = Lineup(tuple(seats))
+    whole = Subset(tuple(seats))
     checks = {}
     bootstraps = {}
     for name, part in parts.items():
-        trial = Trial(part.traces, part.scoring, unit, part.subject.stakes)
-        checks[name] = {lineup: trial.score(lineup) for lineup in dict.fromkeys([*frontier, whole])}
-        scores = {repr(lineup): found.scores for lineup, found in checks[name].items()}
+        scorer = SubsetScorer(part.traces, part.scoring, unit, part.subject.stakes)
+        checks[name] = {subset: scorer.score(subset) for subset in dict.fromkeys([*frontier, whole])}
+        scores = {repr(subset): found.scores for subset, found in checks[name].items()}
         bootstraps[name] = BootstrapScores(scores, part.scoring, group_numbers(part.traces), seed, resamples=2000)
     pooled = BootstrapScores.joined(bootstraps.values(), group_numbers(traces), seed)
 
-    def option(lineup: Lineup, criterion: str | None = None) -> Option:
-        name = repr(lineup)
+    def option(subset: Subset, criterion: str | None = None) -> Option:
+        name = repr(subset)
         bootstrap = pooled if criterion is None else bootstraps[criterion]
-        check = LineupScore.joined([own[lineup] for x, own in checks.items() if criterion in (None, x)])
+        check = SubsetScore.joined([own[subset] for x, own in checks.items() if criterion in (None, x)])
         return Option.model_validate(
             {
-                "seats": lineup.seats,
-                "escalate": lineup.escalate,
+                "seats": subset.seats,
+                "escalate": subset.escalate,
                 "calls": check.cost(calls),
                 "dollars": round(check.cost(unit), 12) if has_prices else None,
                 "accuracy": bootstrap.mean(name, "right"),
@@ -255,10 +257,10 @@ def _if_shown_worse(recommended: Option, whole: Option) -> list[Notice]:
     return [notice_of("worse_than_the_whole", message, accuracy=recommended.accuracy, of_the_whole=whole.accuracy)]
 
 
-def _is_about_as_good(trial: LineupScore, best: LineupScore) -> bool:
-    """Whether a lineup is within a margin or one standard error of the best, which owes some of its lead to luck."""
-    gaps = trial.scores[0].brier - best.scores[0].brier
-    return bool(trial.brier - best.brier <= max(_ABOUT_AS_GOOD, gaps.std() / np.sqrt(len(gaps))))
+def _is_about_as_good(score: SubsetScore, best: SubsetScore) -> bool:
+    """Whether a subset is within a margin or one standard error of the best, which owes some of its lead to luck."""
+    gaps = score.scores[0].brier - best.scores[0].brier
+    return bool(score.brier - best.brier <= max(_ABOUT_AS_GOOD, gaps.std() / np.sqrt(len(gaps))))
 
 
 def _split(part: _Part, numbers: Mapping[str | None, int] | None, labels: int | None, seed: int) -> _Part:

@@ -21,21 +21,21 @@ _MOST_SEATS_GROWN = 8
 _LEAST_GAIN = 0.005
 
 
-class Lineup(NamedTuple):
+class Subset(NamedTuple):
     """A subset of the seats, and whether they are asked in turn."""
 
     seats: tuple[str, ...]
     escalate: bool = False
 
 
-class LineupScore(NamedTuple):
-    """A lineup's scores on each split. `asked` is the share of questions on which each seat was asked."""
+class SubsetScore(NamedTuple):
+    """A subset's scores on each split. `asked` is the share of questions on which each seat was asked."""
 
     scores: list[Scores]
     asked: dict[str, float]
 
     @classmethod
-    def joined(cls, parts: Sequence["LineupScore"]) -> "LineupScore":
+    def joined(cls, parts: Sequence["SubsetScore"]) -> "SubsetScore":
         """Several criteria's scores as one, a draw at a time."""
         sizes = np.array([len(part.scores[0].right) for part in parts])
         shares = sizes / sizes.sum()
@@ -50,8 +50,8 @@ class LineupScore(NamedTuple):
         return sum(prices[seat] * share for seat, share in self.asked.items())
 
 
-class Trial:
-    """Scores lineups' openings under the default rule, on the same splits. `prices` has every seat, in one unit."""
+class SubsetScorer:
+    """Scores subsets' openings under the default rule, on the same splits. `prices` has every seat, in one unit."""
 
     def __init__(
         self, traces: Sequence[Trace], splits: Sequence[Split], prices: Mapping[str, float], stakes: Stakes
@@ -62,13 +62,13 @@ class Trial:
         self._prices = prices
         self._stakes = stakes
 
-    def score(self, lineup: Lineup) -> LineupScore:
-        arm = Arm(DEFAULT, make_aggregator(DEFAULT, escalate=lineup.escalate))
-        predictor = Predictor(arm, self._narrowed(lineup.seats), prices=self._prices, stakes=self._stakes)
+    def score(self, subset: Subset) -> SubsetScore:
+        arm = Arm(DEFAULT, make_aggregator(DEFAULT, escalate=subset.escalate))
+        predictor = Predictor(arm, self._narrowed(subset.seats), prices=self._prices, stakes=self._stakes)
         scores = list(map(predictor.score, self._splits))
         games = predictor.games()
-        asked = {seat: fmean(seat not in heard.not_asked for _, heard in games) for seat in lineup.seats}
-        return LineupScore(scores, asked)
+        asked = {seat: fmean(seat not in heard.not_asked for _, heard in games) for seat in subset.seats}
+        return SubsetScore(scores, asked)
 
     def _narrowed(self, seats: Sequence[str]) -> list[Trace]:
         """These seats' openings. Rows with the same votes share their parts, which a rule then reads only once."""
@@ -86,59 +86,59 @@ class Trial:
         return narrowed
 
 
-class Trials:
-    """Lineups' scores on all the `criteria` together. A table that has none is one `Trial`."""
+class PooledScorer:
+    """Subsets' scores on all the `criteria` together. A table that has none is one `SubsetScorer`."""
 
-    def __init__(self, criteria: Sequence[Trial], prices: Mapping[str, float]) -> None:
+    def __init__(self, criteria: Sequence[SubsetScorer], prices: Mapping[str, float]) -> None:
         self._criteria = criteria
         self.prices = prices
-        self.done: dict[Lineup, LineupScore] = {}
+        self.done: dict[Subset, SubsetScore] = {}
 
-    def __getitem__(self, lineup: Lineup) -> LineupScore:
-        if lineup not in self.done:
-            self.done[lineup] = LineupScore.joined([trial.score(lineup) for trial in self._criteria])
-        return self.done[lineup]
+    def __getitem__(self, subset: Subset) -> SubsetScore:
+        if subset not in self.done:
+            self.done[subset] = SubsetScore.joined([own.score(subset) for own in self._criteria])
+        return self.done[subset]
 
-    def cost(self, lineup: Lineup) -> float:
-        return self[lineup].cost(self.prices)
+    def cost(self, subset: Subset) -> float:
+        return self[subset].cost(self.prices)
 
-    def frontier(self, lineups: Iterable[Lineup]) -> list[Lineup]:
-        """The lineups that are better than every cheaper one."""
-        found: list[Lineup] = []
-        for lineup in sorted(lineups, key=lambda x: (round(self.cost(x), 12), self[x].brier)):
-            if not found or self[lineup].brier < self[found[-1]].brier - _LEAST_GAIN:
-                found.append(lineup)
+    def frontier(self, subsets: Iterable[Subset]) -> list[Subset]:
+        """The subsets that are better than every cheaper one."""
+        found: list[Subset] = []
+        for subset in sorted(subsets, key=lambda x: (round(self.cost(x), 12), self[x].brier)):
+            if not found or self[subset].brier < self[found[-1]].brier - _LEAST_GAIN:
+                found.append(subset)
         return found
 
 
-def search(trials: Trials) -> list[Lineup]:
+def search(scorer: PooledScorer) -> list[Subset]:
     """The frontiers without escalation and with it. Councils are grown by the best seat, and by the best buy."""
-    prices = trials.prices
-    everyone = Lineup(tuple(prices))
-    alone = {seat: Lineup((seat,)) for seat in prices}
-    best_alone = sorted(prices, key=lambda seat: trials[alone[seat]].brier)[:_MOST_SEATS_TRIED]
-    best_buys = [lineup.seats[0] for lineup in trials.frontier(alone.values())]
+    prices = scorer.prices
+    everyone = Subset(tuple(prices))
+    alone = {seat: Subset((seat,)) for seat in prices}
+    best_alone = sorted(prices, key=lambda seat: scorer[alone[seat]].brier)[:_MOST_SEATS_TRIED]
+    best_buys = [subset.seats[0] for subset in scorer.frontier(alone.values())]
     pool = list(dict.fromkeys([*best_alone, *best_buys, *sorted(prices, key=prices.__getitem__)[:4]]))
     pool = list(prices) if len(prices) <= 2 * _MOST_SEATS_TRIED else pool
-    _grow(trials, alone[best_alone[0]], pool, by_price=False)
-    _grow(trials, alone[best_buys[len(best_buys) // 2]], pool, by_price=True)
-    plain = trials.frontier([*trials.done, everyone])
+    _grow(scorer, alone[best_alone[0]], pool, by_price=False)
+    _grow(scorer, alone[best_buys[len(best_buys) // 2]], pool, by_price=True)
+    plain = scorer.frontier([*scorer.done, everyone])
     # Escalation makes a larger council cheap, so the whole one is tried though it may be no better.
-    in_turn = {Lineup(x.seats, escalate=True) for x in (*plain, everyone) if len(x.seats) > 1}
-    saving = [lineup for lineup in sorted(in_turn) if min(trials[lineup].asked.values()) < 1]
-    return [*plain, *trials.frontier(saving)]
+    in_turn = {Subset(x.seats, escalate=True) for x in (*plain, everyone) if len(x.seats) > 1}
+    saving = [subset for subset in sorted(in_turn) if min(scorer[subset].asked.values()) < 1]
+    return [*plain, *scorer.frontier(saving)]
 
 
-def _grow(trials: Trials, lineup: Lineup, pool: Sequence[str], by_price: bool) -> None:
+def _grow(scorer: PooledScorer, subset: Subset, pool: Sequence[str], by_price: bool) -> None:
     """Add one seat at a time, for as long as that lowers the Brier score."""
-    least_price = 0.01 * fmean(trials.prices.values()) or 1
-    while len(lineup.seats) < min(len(pool), _MOST_SEATS_GROWN):
+    least_price = 0.01 * fmean(scorer.prices.values()) or 1
+    while len(subset.seats) < min(len(pool), _MOST_SEATS_GROWN):
         gains = {}
         for seat in pool:
-            if seat not in lineup.seats:
-                larger = Lineup(tuple(x for x in trials.prices if x == seat or x in lineup.seats))
-                price = max(trials.prices[seat], least_price) if by_price else 1
-                gains[larger] = (trials[lineup].brier - trials[larger].brier) / price
-        lineup = max(gains, key=gains.__getitem__)
-        if gains[lineup] <= 0 and len(lineup.seats) > 2:
+            if seat not in subset.seats:
+                larger = Subset(tuple(x for x in scorer.prices if x == seat or x in subset.seats))
+                price = max(scorer.prices[seat], least_price) if by_price else 1
+                gains[larger] = (scorer[subset].brier - scorer[larger].brier) / price
+        subset = max(gains, key=gains.__getitem__)
+        if gains[subset] <= 0 and len(subset.seats) > 2:
             return

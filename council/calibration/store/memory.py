@@ -19,7 +19,7 @@ from council.aggregators.drift.records import Example, Observation
 from council.aggregators.drift.repeats import KEPT
 from council.base.errors import InputError, WriteError
 from council.base.frozen import digest
-from council.calibration.store.memory_file import FAILURES, MOST_UNSAVED, StoreFile
+from council.calibration.store.memory_file import FAILURES, MOST_UNSAVED, MemoryFile
 from council.files.image_store import ImageStore
 from council.protocols.question import Question
 from council.protocols.records import Setup
@@ -60,14 +60,14 @@ def history_key(fit_id: str, setup: Setup) -> str:
     return digest([fit_id, setup.model_dump()])
 
 
-class OnlineStore:
+class MemoryStore:
     """Keeps verdicts, labels and alarms in the memory file, and `history` in step with what it adds.
 
     Every method but `transaction` must be called inside one.
     """
 
     def __init__(self, path: Path | None, fit_id: str, setup: Setup, history: History) -> None:
-        self.file = StoreFile(path)
+        self.file = MemoryFile(path)
         self._images = ImageStore(path) if path else None
         self.history = history
         self.key = history_key(fit_id, setup)

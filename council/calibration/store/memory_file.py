@@ -22,7 +22,7 @@ FAILURES = (sqlite3.Error, OSError, ValueError, KeyError)
 Statement = tuple[str, tuple[object, ...]]
 
 
-class StoreFile:
+class MemoryFile:
     """A SQLite file that queues the writes that fail. With no `path`, it lasts as long as the process."""
 
     def __init__(self, path: Path | None) -> None:

@@ -106,9 +106,9 @@ class CalibrationSink(TraceSink):
         missing = {job.question.id for job in self._jobs} - self._found.keys()
         traces = list(kept.values())
         if self._log and missing:
-            for shelf in self._log.path.parent.glob(f"{glob.escape(self._log.path.stem)}.{'[0-9a-f]' * 8}.jsonl"):
+            for archive in self._log.path.parent.glob(f"{glob.escape(self._log.path.stem)}.{'[0-9a-f]' * 8}.jsonl"):
                 with suppress(InputError):  # Another council's damaged traces only cost this one some calls.
-                    traces += TraceLog(shelf).recover(repair=False)
+                    traces += TraceLog(archive).recover(repair=False)
         for trace in sorted(traces, key=_last_answered, reverse=True):
             if trace.id in missing and is_current(trace, self.replies_since):
                 self._partly_usable.setdefault(trace.id, []).append(trace)
