@@ -32,7 +32,7 @@ class ConfusionBDA(AdditiveRule):
     Each seat has rows P(answer | gold) = (lam * prior row + calibration counts) / (lam + row total), where a prior row
     has 0.6 on the right answer. An endorsement counts for its answer and a challenge for each rival. A seat's evidence
     for candidate g is the product of P(answer | g) over those counts, raised to `tau`. A question that offers only
-    some of the labels uses only their cells. What is tuned is chosen by cross-validated Brier score.
+    some of the classes uses only their cells. What is tuned is chosen by cross-validated Brier score.
 
     Source: Stan and Napoletano, "Counting Moves, Weighing Voices", arXiv 2610.02005. The grids are ours, and so is
     plugging in each row's posterior mean.
@@ -40,7 +40,7 @@ class ConfusionBDA(AdditiveRule):
     Args:
         lam: How many moves a prior row is worth. By default tuned from 1 to 64, and 8 without labels.
         tau: The power on each seat's evidence. By default tuned from 0.1 to 1, and 0.3 without labels.
-        prior: A positive weight for each label, before any seat has spoken. By default all are equal.
+        prior: A positive weight for each class, before any seat has spoken. By default all are equal.
 
     Example:
         Seat a always names the colour after the right one.
@@ -100,4 +100,4 @@ class ConfusionBDA(AdditiveRule):
         seen = {gold for rows in self.learned_.counts.values() for gold in rows}
         if trace.bare or not seen or seen.intersection(CandidateSet.of(trace).classes):
             return []
-        return ["bda-confusion learns label by label, and calibration saw none of this question's candidates"]
+        return ["bda-confusion learns class by class, and calibration saw none of this question's candidates"]

@@ -1,4 +1,4 @@
-"""Asking the seats in turn, under any rule that `Escalates`: who is asked, and how that is replayed on whole games."""
+"""Asking the seats one at a time, under any rule that `Escalates`: who is asked, and its replay on whole games."""
 
 import random
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -18,11 +18,11 @@ def escalates(rule: Aggregator) -> bool:
 
 @dataclass(frozen=True)
 class Escalator:
-    """The plan for asking the seats in turn.
+    """The plan for asking the seats one at a time.
 
     `is_enough` is asked after each seat's opening. With `everyone`, all are asked at once, for that reason.
 
-    `salt` keeps a seat from working out which questions are audited.
+    `salt` keeps a seat from working out which questions are spot checks.
     """
 
     order: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ class Escalator:
         return [seat for seat in dict.fromkeys((*self.order, *seats)) if seat in seats]
 
     def replayed(self, traces: Sequence[Trace]) -> list[Trace]:
-        """Each trace as it would stand had the seats been asked in turn. One that was so played stays as it is."""
+        """Each trace as it would stand had the seats been asked one at a time. One so played stays as it is."""
         # Traces of recorded votes share their moves, and stop alike.
         stops: dict[tuple[int, int, int], int] = {}
         found = []

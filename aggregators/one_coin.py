@@ -79,7 +79,7 @@ class PerAgentBDA(AdditiveRule):
         kappa: How far a seat's record moves its μ. By default tuned from 0 to 4, and 0 without labels.
         s: How many moves the prior on θ is worth. By default tuned from 4 to 32, and 16 without labels.
         tau: The power on each seat's evidence, or "tune". Below 1, it tempers the confidence. Default 1.
-        prior: A positive weight for each label, before any seat has spoken. By default all are equal.
+        prior: A positive weight for each class, before any seat has spoken. By default all are equal.
 
     Example:
         Seats b and c were always wrong, so their "no" is evidence for "yes".
@@ -164,7 +164,7 @@ class SharedBDA(PerAgentBDA):
         b: The mean reliability of a seat. By default tuned from 0.52 to 0.6, and 0.58 without labels.
         s: How many moves the prior on θ is worth. By default tuned from 4 to 32, and 16 without labels.
         tau: The power on each seat's evidence, or "tune". Below 1, it tempers the confidence. Default 1.
-        prior: A positive weight for each label, before any seat has spoken. By default all are equal.
+        prior: A positive weight for each class, before any seat has spoken. By default all are equal.
 
     Example:
         Two opposite votes cancel, and the third is right 60% of the time.

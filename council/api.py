@@ -96,7 +96,7 @@ class Council:
         costs: What it costs to miss each true class, if not 1. The verdict is the answer of least expected cost.
         base_rate: Each class's share of the questions to come, if the labels had another.
         calibration: Where the fit is saved and loaded. Without it or a council file, the fit is kept in memory.
-        judge: A seat's name or a model, which reads odd replies and merges paraphrases.
+        judge: The helper model, which may be a seat's name. It reads odd replies and merges paraphrases.
         prompts: For any role, the file of a template that replaces ours.
         accounts: Limits that several seats share, by name.
         cache: A file in which replies are kept across runs.
@@ -198,7 +198,7 @@ class Council:
 
         Args:
             question: Its text, a `Question`, or a row as a mapping. Only a row is worded by the task's template.
-            candidates: The possible answers, as labels or as a mapping from label to text. With none here or in the
+            candidates: The possible answers, as a list or as a mapping from name to text. With none here or in the
                 council's settings, the seats' own answers are the candidates.
             context: Background that the seats should read.
             instructions: For this question, in place of the task's. Under others than its fit saw, the verdict is

@@ -28,7 +28,7 @@ def as_label(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if value is None or isinstance(value, list | tuple | dict | set):
-        raise ValueError(f"a label must be text, a number or a boolean, not {value!r:.60}")
+        raise ValueError(f"a value must be text, a number or a boolean, not {value!r:.60}")
     return str(value)
 
 
@@ -65,7 +65,7 @@ def clean_candidates(value: object) -> Candidates | None:
     if value is None:
         return None
     if isinstance(value, str | set) or not isinstance(value, Iterable):
-        raise ValueError("give a list of labels, or a mapping from label to text")
+        raise ValueError("give a list of candidates, or a mapping from name to text")
     labels = tuple(map(as_label, value))
     if not 2 <= len(labels) <= MAX_CANDIDATES:
         raise ValueError(f"a question needs 2 to {MAX_CANDIDATES} candidates, not {len(labels)}")

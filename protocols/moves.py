@@ -20,7 +20,7 @@ class Attempt:
 
     Attributes:
         force: The kind of move. The referee accepts `propose`, `challenge`, `concede`, `retract` and `vote`.
-        answer: The candidate's label, for a Propose or a Vote.
+        answer: The candidate's name, for a Propose or a Vote.
         target: The id of the proposal that a Challenge, Concede or Retract replies to.
         argument: The seat's reasons, in its own words.
     """
@@ -40,7 +40,7 @@ class Move(Frozen):
         round: The round in which it was made, counted from 0.
         force: `propose` argues for an answer, and `vote` only names one. `challenge` attacks another seat's
             proposal, `concede` accepts it, and `retract` withdraws one of the seat's own.
-        answer: The candidate's label for a Propose or a Vote, and otherwise None.
+        answer: The candidate's name for a Propose or a Vote, and otherwise None.
         target: The id of a proposal from an earlier round for the other forces, and otherwise None.
         argument: The seat's reasons, in its own words. The rules that count moves never read it.
         unseen: True on a seat's first answer if it came after round 0, but before the seat had seen another's move.

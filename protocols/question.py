@@ -27,11 +27,11 @@ class Question(Frozen):
         id: Its name in files and reports. By default, a fingerprint of its content.
         question: What the seats are asked.
         context: Material that is shown with it, such as a passage.
-        candidates: A list of labels that mean the same on every question (`["yes", "no"]`); a mapping from
-            positional label to text (`{"A": "Paris", "B": "Rome"}`); or None for a bare question, whose candidates
+        candidates: A list of classes that mean the same on every question (`["yes", "no"]`); a mapping from
+            an option's name to its text (`{"A": "Paris", "B": "Rome"}`); or None for a bare question, whose candidates
             are the answers that the seats give.
-        gold: The right answer, as a label or as a candidate's text. Honest seats never see it.
-        group: Questions that share a group are never split between fitting and testing.
+        gold: The right answer, as a candidate's name or its text. Honest seats never see it.
+        group: Its cluster. Questions that share one are never split between fitting and testing.
         images: The pictures that its text marks as `[image 1]`, `[image 2]` and so on. Give each as a file's bytes, a
             data URL or an http(s) address.
         row: The other columns of the row that it came from, as text. A rule may read them, and no gold is among them.
@@ -87,7 +87,7 @@ class Question(Frozen):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The candidates' labels, in order. A bare question has none."""
+        """The candidates' names, in order. A bare question has none."""
         return tuple(self.candidates or ())
 
     def content(self) -> str:
@@ -95,18 +95,18 @@ class Question(Frozen):
         return content_of(self.question, self.context, self.candidates, self.images)
 
     def text_of(self, label: str) -> str:
-        """What a candidate says: its text if the labels are positional, else the label itself."""
+        """What a candidate says: its text if it has one, else its name."""
         return self.candidates[label] if isinstance(self.candidates, dict) else label
 
     def find(self, answer: object) -> str | None:
-        """The label of the candidate that `answer` names, by its label or by its text; None if there isn't just one.
+        """The name of the candidate that `answer` gives by its name or by its text; None if there isn't just one.
 
         Letter case and spacing don't matter.
         """
         return find_candidate(answer, self.candidates or ())
 
     def gold_label(self, gold: object) -> str:
-        """The label of the candidate that a right answer stands for.
+        """The name of the candidate that a right answer stands for.
 
         Raises:
             InputError: If it names no candidate.

@@ -54,7 +54,7 @@ class Call(Frozen):
     cached: bool = False
     #: The name under which the server answered, which can change behind one model string.
     served_by: str | None = None
-    #: When the model gave this reply, in seconds since 1970. Release 0.1.0 didn't record it.
+    #: When the model gave this reply, in seconds since 1970, if that is on record.
     time: float | None = None
     #: Only in a store of replies: the kind of refusal that this one was, and its message.
     refusal: tuple[FailureKind, str] | None = Field(None, exclude_if=lambda refusal: not refusal)
@@ -172,8 +172,9 @@ class Escalation(Frozen):
     """Who was `asked`, in that order, and who was not.
 
     `why` is `sure_enough` if the rest were not asked, and `in_doubt` if all were, one after another. Otherwise all
-    were asked at once: as an `audit`; with `no_fit` for the question, or `too_few_labels` to plan by; under an `alarm`,
-    or on a `suspicion` of one; on an `open_question`; or under a `protocol` in which they don't all open at first.
+    were asked at once: as a spot check (`audit`); with `no_fit` for the question, or `too_few_labels` to plan by;
+    under an `alarm`, or on a `suspicion` of one; on an `open_question`; or under a `protocol` in which they don't all
+    open at first.
     """
 
     why: Why
@@ -229,7 +230,7 @@ class Setup(Frozen):
         if self.protocol != old.protocol:
             changes.append(f"the protocol was {old.protocol} and is now {self.protocol}")
         if self.judge != old.judge:
-            changes.append(f"the judge was {old.judge} and is now {self.judge}")
+            changes.append(f"the helper model (`judge`) was {old.judge} and is now {self.judge}")
         if self.task != old.task:
             changes.append(
                 "the task has changed"

@@ -17,7 +17,7 @@ class Referee:
 
     Args:
         seats: The names of the seats.
-        candidates: The labels that they may answer with.
+        candidates: The answers that they may give.
 
     Attributes:
         round: The round being played, counted from 0.

@@ -53,7 +53,7 @@ class Trace(Question):
         calls: Each reply from a model, with its tokens and cost.
         merged: For a bare question, each answer as it was given, and the candidate that it became.
         gold_text: For a bare question, the right answer as the user wrote it. `gold` is then its candidate.
-        setup: The seats, protocol and judge of the council that played it.
+        setup: The seats, protocol and helper model (`judge`) of the council that played it.
         attack: Which seats an adversary corrupted, if there was one.
         escalation: Under a rule that escalates: who was `asked` and `not_asked`, and `why`.
         verdict: The verdict that was given on it, if it was served or decided: a `Verdict`'s fields, less the trace.
@@ -136,11 +136,11 @@ class Trace(Question):
         """A trace of recorded votes. Each vote becomes a Propose. With a seat named `NAME:swapped`, it is of a pair.
 
         Args:
-            candidates: A list of labels, or a mapping from positional label to text.
+            candidates: A list of classes, or a mapping from each option's name, such as `A`, to its text.
             rounds: One mapping from seat to answer for each round. None is no answer; a seat left out had no turn.
             id: The question's name.
             gold: The right answer, if it is known.
-            group: Traces that share a group are never split between fitting and testing.
+            group: Its cluster. Traces that share one are never split between fitting and testing.
 
         Raises:
             InputError: If the candidates can't be used, a vote or the gold is not one of them, or there are more
@@ -213,7 +213,7 @@ class Trace(Question):
 
     @property
     def turns_given(self) -> set[tuple[str, int]]:
-        """Each seat and round in which it had a turn, whatever came of it. A judge's calls are not turns."""
+        """Each seat and round in which it had a turn, whatever came of it. The helper model's calls are not turns."""
         seats = set(self.seats)
         turns = {(x.seat, x.round) for name in RECORDS for x in getattr(self, name) if x.seat in seats}
         if self.calls:
@@ -227,7 +227,7 @@ class Trace(Question):
         return self.escalation is not None and self.escalation.why in ("sure_enough", "in_doubt")
 
     def gold_label(self, gold: object) -> str:
-        """The label of the candidate that a right answer stands for.
+        """The name of the candidate that a right answer stands for.
 
         On a bare question, an answer that no seat gave stands for "none of these". On a pair, an item may also be
         named by its letter or its number.
@@ -364,7 +364,7 @@ def with_gold(trace: Trace, gold: str | None, **fields: Any) -> Trace:
     """The trace with this gold, and any other `fields`. On an open question, the gold is an answer as written."""
     if not trace.bare:
         fields["gold"] = gold
-    # A judge may have matched the gold that it has to a paraphrase.
+    # The helper model may have matched the gold that it has to a paraphrase.
     elif gold != (trace.gold_text or trace.gold):
         fields |= {"gold": gold and trace.gold_label(gold), "gold_text": gold}
     return trace.model_copy(update=fields)

@@ -50,7 +50,7 @@ class Auto(Aggregator):
         stop_early: Skip the rounds that are unlikely to change the verdict. A number is the share of stopped games
             whose verdict may differ from the full game's; True means 0.02.
         escalate: Ask the seats one at a time, only while more answers are worth their price, and stop early too.
-        audit: With `escalate`, the share of questions that go to every seat all the same, for the drift alarm.
+        audit: With `escalate`, the share of spot checks: questions that go to every seat, for the drift alarm.
         by: Columns of the row, such as `system`. Each value gets a shrunken bias, so that confidence holds within
             each. The same votes may then give two rows different verdicts. In one text, join columns with `+`.
 

@@ -20,7 +20,7 @@ from council.aggregators.drift.evidence import (
 from council.aggregators.drift.fairness import Sample
 from council.aggregators.drift.records import Example
 
-# A seat has turned if its accuracy crossed chance, and moved by this much.
+# A seat has changed if its accuracy crossed chance, and moved by this much.
 _TURNED_BY = 0.3
 _ODDS_TO_NAME = 20
 
@@ -92,7 +92,7 @@ def accuracy_alarm(
 
 
 def with_turned_seats(alarm: Alarm, before: Sequence[Example], after: Sequence[Example]) -> Alarm | None:
-    """The alarm with the further seats that the labels now show to have turned, if there are any."""
+    """The alarm with the further seats that the labels now show to have changed, if there are any."""
     others = [seat for seat in after[-1].seen.said if seat not in alarm.seats] if after else []
     turned = [seat for seat in others if rates_differ(hits(before, seat), hits(after, seat), _ODDS_TO_NAME)]
     if alarm.cause == "questions":

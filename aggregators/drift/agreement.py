@@ -1,7 +1,7 @@
-"""Without labels: whether the seats' answers fall together as they used to, and if not, whether a seat has turned.
+"""Without labels: whether the seats' answers fall together as before, and if not, whether a seat has changed.
 
 Harder questions, or a run of one class, change how often seats agree. But they move all the pairs the same way, and
-leave honest seats agreeing more often than chance. A seat that turns does neither.
+leave honest seats agreeing more often than chance. A seat that starts to lie does neither.
 """
 
 from collections import Counter

@@ -16,7 +16,7 @@ class Alarm(Frozen):
         cause: `turned` if a seat changed its ways, `down` if one has stopped answering, and `questions` if the change
             is no more than other questions could explain.
         since: The estimated first affected question, counting from 0 all that were fitted on or asked.
-        seats: The seats that labels show to have turned, or those that are down.
+        seats: The seats that labels show to have changed, or those that are down.
         message: What was seen, in words.
         evidence: The figures behind it. `log_evidence` is the natural logarithm of the odds against chance.
     """

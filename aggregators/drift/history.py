@@ -111,7 +111,7 @@ class History:
     def needs_labels_in_a_row(self) -> bool:
         """Whether labels alone raised the alarm. If they were picked, more such would pass for a recovery.
 
-        An alarm of release 0.1.0 has no evidence on record, and keeps the terms under which it was raised.
+        A stored alarm that has no evidence on record keeps the terms under which it was raised.
         """
         raised = self.raised
         return (

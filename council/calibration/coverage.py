@@ -198,7 +198,8 @@ def unmatched_golds(examples: Sequence[Trace]) -> tuple[float, Notice | None]:
     first = unmatched[0]
     sentence = (
         f"{len(unmatched)} of {len(bare)} gold answers matched no seat's, such as {first.gold_text!r:.120} against "
-        f"{list(first.labels[:-1])!r:.120}; give each gold as the short answer alone, or set a `judge` for paraphrases"
+        f"{list(first.labels[:-1])!r:.120}; give each gold as the short answer alone, "
+        "or set a helper model (`judge`) for paraphrases"
     )
     notice = notice_of("unmatched_golds", sentence, unmatched=len(unmatched), golds=len(bare))
     return len(unmatched) / len(bare), notice

@@ -115,7 +115,7 @@ class FittedRule(NamedTuple):
         return self.decision.rule
 
     def escalator(self, prices: Mapping[str, float]) -> Escalator:
-        """The plan for asking in turn. Under `max_error`, it is the one whose verdicts were tested, if any passed."""
+        """The plan for asking one at a time. Under `max_error`, it is the one that was tested, if any passed."""
         if self.risk:
             return self.risk.escalator or Escalator(everyone="too_few_labels")
         return self.decision.escalator(prices)

@@ -72,7 +72,7 @@ class RiskController:
         prices: Mapping[str, float] | None = None,
         weights: Mapping[str, float] | None = None,
     ) -> None:
-        """Fit and test. `prices` is None unless the seats are asked in turn; each threshold is then tested so.
+        """Fit and test. `prices` is None unless the seats are asked one at a time; thresholds are then tested so.
 
         `weights` are what the labels count for, by id.
         """
@@ -90,7 +90,7 @@ class RiskController:
         held = at_the_base_rate(rest, stakes)
         self.decision = decision = Decision(stakes, fitted(fit), fit) if fit else None
         self.threshold: float | None = None
-        #: How to ask in turn, if there is a `threshold`.
+        #: How to ask one at a time, if there is a `threshold`.
         self.escalator: Escalator | None = None
         self._set_floor = 0.0
         self._labels = len(ordered)

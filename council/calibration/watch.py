@@ -47,7 +47,7 @@ class SeatWatch:
         self.online.catch_up(self.store.new_questions)
 
     def test_answers(self) -> Alarm | None:
-        """Raises an alarm if a seat has turned. Returns the advice if only the questions have changed."""
+        """Raises an alarm if a seat has changed. Returns the advice if only the questions have changed."""
         alarm = self.history.test_answers(self._false_alarm) if self._is_tested else None
         if alarm is None or alarm.cause == "questions":
             return alarm

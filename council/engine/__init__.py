@@ -1,1 +1,1 @@
-"""Plays the game: turns, players, the judge, and the trace that results."""
+"""Plays the game: turns, players, the helper model, and the trace that results."""

@@ -159,7 +159,7 @@ class GameFactory:
         return prices
 
     def llm_runner(self, rule: LLMAggregator) -> LLMAggregatorRunner:
-        """A runner for a rule. `model` defaults to the judge, else the first seat; `writer` to `model`."""
+        """A runner for a rule. `model` defaults to the `judge`, else the first seat; `writer` to `model`."""
         config = self._config
 
         def resolve(spec: ModelSpec, default: SeatConfig, key: str) -> SeatConfig:
@@ -177,7 +177,7 @@ class GameFactory:
         return runner
 
     def require_sight(self, images: Iterable[Image]) -> None:
-        """Refuse images that a seat, or the model of a rule, can't be shown. The judge is shown none. May block.
+        """Refuse images that a seat, or the model of a rule, can't be shown. The `judge` is shown none. May block.
 
         Raises:
             InputError: Naming the seat, and what to do about it.

@@ -1,4 +1,4 @@
-"""The optional judge: reads replies that the reader can't, and merges paraphrases. It never answers."""
+"""The helper model (`judge`): reads replies that the reader can't, and merges paraphrases. It never answers."""
 
 import re
 from collections.abc import Sequence
@@ -63,11 +63,11 @@ class Judge:
         try:
             call = await self.client.complete(request)
         except CallFailed as failure:
-            outcome.record(self.client, request.round, failure, "as the judge")
+            outcome.record(self.client, request.round, failure, "as the helper model")
             return None
         outcome.calls.append(call)
         if found := json_fields(call.reply, "groups", "answer"):
             return found[0]
         await self.client.forget(request)
-        outcome.fail(self.client, request.round, "unparsed", "as the judge: its reply could not be read")
+        outcome.fail(self.client, request.round, "unparsed", "as the helper model: its reply could not be read")
         return None

@@ -1,4 +1,4 @@
-"""A pair is played as two games, one in each order, so that a seat's taste for a position cancels out.
+"""The game of a pair: two games, one in each order, so that a seat's taste for a position cancels out.
 
 The games never see each other: in each, "A" means one thing throughout. Their traces are then joined.
 """

@@ -47,7 +47,7 @@ def _as_put_to_a_writer(turn: Turn) -> Turn:
 
 
 async def write_moves(client: Client, prompts: Prompts, judge: Judge | None, turn: Turn, outcome: Outcome) -> None:
-    """Read the reply; failing that, ask once for a repair; failing that, let the judge read it."""
+    """Read the reply; failing that, ask once for a repair; failing that, let the helper model read it."""
     turn = _as_put_to_a_writer(turn)
     is_a_challenger = turn.prompt == "challenge"
     request, call = await complete_fitting(client, turn.moves, lambda length: request_for(prompts, turn, length))

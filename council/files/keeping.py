@@ -1,4 +1,4 @@
-"""Never replacing a person's work: a file is written over only if it is still as we wrote it, or has been copied."""
+"""Backups of a person's work: a file that is no longer as we wrote it is copied before it is replaced."""
 
 import filecmp
 import hashlib

@@ -148,7 +148,7 @@ def with_seats(traces: Iterable[Trace], seats: Collection[str] | None) -> list[T
     for trace in traces:
         kept = trace.keeping(move for move in trace.moves if move.seat in seats)
         names = tuple(seat for seat in trace.seats if seat in seats)
-        # A judge's calls are under a name that is no seat's, and stay.
+        # The helper model's calls are under a name that is no seat's, and stay.
         calls = tuple(call for call in trace.calls if call.seat in seats or call.seat not in known)
         narrowed.append(kept.model_copy(update={"seats": names, "calls": calls}))
     return narrowed

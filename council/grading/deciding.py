@@ -60,8 +60,8 @@ from council.runs.quotes import PromptCaches
 from council.runs.sinks.table import TableSink
 from council.runs.trace_archive import first_trace
 
-# The labelled rows are played first, so only audits can show a seat that turns after them.
-_FEWEST_AUDITS = 20
+# The labelled rows are played first, so only spot checks can show a seat that changes after them.
+_FEWEST_SPOT_CHECKS = 20
 _GAMES_PRICED = 100
 
 
@@ -150,9 +150,11 @@ class TableRun:
         if escalates(council.rule):
             has_its_own_plan = not self._uses_fit and self.labels >= LABELS_TO_RECOVER
             if not (has_its_own_plan and any(_Jobs(questions, sink, council.config.seed, labelled=True))):
-                escalator = self._audited(self._escalator())
+                escalator = self._with_spot_checks(self._escalator())
             elif (saved := council.stored.escalator(questions[0])) and not saved.everyone:
-                escalator = self._audited(saved)  # The nearest thing to the plan that the table's labels will give.
+                escalator = self._with_spot_checks(
+                    saved
+                )  # The nearest thing to the plan that the table's labels will give.
         in_turn = escalates(council.rule) and not (escalator and escalator.everyone)
         jobs = _Jobs(questions, sink, council.config.seed)
         return DryRun(
@@ -183,18 +185,18 @@ class TableRun:
         if first.stopped:
             return first
         self._sink.index.spent += first.usage.cost or 0
-        escalator = self._audited(await asyncio.to_thread(self._escalator))
+        escalator = self._with_spot_checks(await asyncio.to_thread(self._escalator))
         rest = await play(False, replace(self.play_settings, escalator=escalator))
         counts = {
             name: getattr(first, name) + getattr(rest, name) for name in ("written", "unanswered", "usage", "saved")
         }
         return rest.model_copy(update=counts)
 
-    def _audited(self, escalator: Escalator | None) -> Escalator | None:
+    def _with_spot_checks(self, escalator: Escalator | None) -> Escalator | None:
         if not (escalator and escalator.audit):
             return escalator
         unlabelled = max(len(self._questions.contents) - len(self._rows.labelled), 1)
-        return replace(escalator, audit=min(max(escalator.audit, _FEWEST_AUDITS / unlabelled), 1))
+        return replace(escalator, audit=min(max(escalator.audit, _FEWEST_SPOT_CHECKS / unlabelled), 1))
 
     def _escalator(self) -> Escalator | None:
         if self._uses_fit:

@@ -58,7 +58,7 @@ class TableFit:
         self.whole = self._fitted_without(frozenset())
 
     def escalator(self) -> Escalator:
-        """The plan for asking the seats in turn on the rows that this fit is to decide."""
+        """The plan for asking the seats one at a time on the rows that this fit is to decide."""
         if self.whole.coverage is None or self.whole.coverage.gaps:
             return Escalator(everyone="no_fit")
         return self.whole.escalator(self._policy.prices or {})

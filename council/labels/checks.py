@@ -105,7 +105,7 @@ def changed_seat(own: Sequence[Trace], earlier: Sequence[Trace]) -> str | None:
 
 
 def unlike_the_rest(labels: Iterable[Trace], others: Iterable[Trace]) -> list[Notice]:
-    """A notice if a seat sides with the rest far more or less off the labels: it turned, or the labels were picked."""
+    """A notice if a seat sides with the rest far more or less off the labels: it changed, or they were picked."""
     on_labels, on_others = (_by_seat(traces, _sides_with_others) for traces in (labels, others))
     for seat in sorted(on_labels.keys() & on_others.keys()):
         here, there = (sum(hits[seat]) / len(hits[seat]) for hits in (on_labels, on_others))

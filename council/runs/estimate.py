@@ -103,7 +103,7 @@ def estimate_of_criteria(criteria: Mapping[str, Estimate], notices: Sequence[Not
 class DryRun(NamedTuple):
     """The `jobs` that are left to play, and the `table` that they come from, if they do.
 
-    If it `escalates`, the jobs with no gold are played in turn. It has no `escalator` if the plan is yet to be made.
+    If it `escalates`, the jobs with no gold ask the seats one at a time, by the `escalator` if that is planned yet.
     `earlier` gives the stored games of a job that is to be retried.
     """
 
@@ -291,7 +291,7 @@ def _assumes(game: GameSetup, planned: DryRun, sample: Sequence[Question], in_tu
         parts.append(f"replies of {ASSUMED_REPLY_TOKENS} tokens{whose}, with no hidden reasoning")
     elif not has_games:
         parts.append("replies as long as the earlier ones")
-    return "; ".join([*parts, "that prompt caches hit", "and no judge or reply cache"])
+    return "; ".join([*parts, "that prompt caches hit", "and no helper model (`judge`) or reply cache"])
 
 
 async def _opening_prompt(players: Sequence[ModelPlayer], question: Question) -> list[dict[str, str]]:

@@ -25,7 +25,7 @@ class Experience:
 
     Attributes:
         games: Games in which every seat was asked. A fit's own examples have moves but no calls.
-        in_turn: Games in which they were asked in turn.
+        in_turn: Games in which they were asked one at a time.
         openings: What each seat's opening took on average.
         question_tokens: The size of the questions of those openings, if it is known and the prompts are the same.
     """

@@ -58,5 +58,5 @@ class PlaySettings:
             )
 
 
-#: Where games are played. It gives the way to play a factory's games under some settings; `PlaySettings.on` is here.
+#: Where games are played: a function from settings and a factory to a `Play`. `PlaySettings.on` plays in this process.
 Venue = Callable[[PlaySettings, GameFactory], Play[Trace]]

@@ -1,4 +1,4 @@
-"""Traces of another council are set aside under its fingerprint, for when it comes back."""
+"""Archives of traces. Another council's are set aside under its fingerprint, for when it comes back."""
 
 from contextlib import closing
 from pathlib import Path

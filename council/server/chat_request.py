@@ -171,7 +171,7 @@ class ChatRequest(Body):
         is_a_boolean = any(isinstance(value, bool) for value in choices.values())
         if len(items) != 2 or is_a_boolean or (config.ties and TIE not in choices):
             wanted = "two items and `tie`" if config.ties else "two items"
-            raise InputError(f"this council judges pairs, so the label must be an enum of {wanted}")
+            raise InputError(f"this council judges pairs, so the answer must be an enum of {wanted}")
         if isinstance(self.candidates, list) and len(self.candidates) == 2:
             return dict(zip(items, map(str, self.candidates), strict=True))
         if isinstance(self.candidates, dict) and self.candidates.keys() == set(items):

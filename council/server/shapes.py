@@ -17,7 +17,7 @@ from council.protocols.tasks.pair import TIE, is_a_tie
 MOST_LEVELS = 21
 MOST_FIELDS = 100
 SERVED = (
-    "a council can give one label (an enum, a boolean, a string, or an integer with a minimum and a maximum "
+    "a council can give one answer (an enum, a boolean, a string, or an integer with a minimum and a maximum "
     f"of up to {MOST_LEVELS} values; any may be optional), alone or in an object with an explanation "
     "(a string named like `reason`), a number named `confidence`, "
     "and, beside a boolean or a rating, a number named `score`"
@@ -134,11 +134,11 @@ def _label_field(fields: Mapping[str, Schema], required: set[str], config: Counc
     needed = [[name for name in names if name in required] for names in (closed, answers)]
     names = next(filter(None, (*needed, closed, answers)), [])
     if len(names) > 1:
-        raise _Unserved(f"each of {', '.join(names):.200} could be the label, so ask for them one at a time")
+        raise _Unserved(f"each of {', '.join(names):.200} could be the answer, so ask for them one at a time")
     # A lone field is the label, whatever its name.
     names = names or [name for name in fields if len(fields) == 1 or required == {name}]
     if not names:
-        raise _Unserved("no field can be the label")
+        raise _Unserved("no field can be the answer")
     return names[0]
 
 

@@ -84,7 +84,7 @@ def compare(
 ) -> Comparison:
     """Score decision rules side by side on the same traces, and recommend one.
 
-    Every rule is fitted on the same labels and tested on the same other questions. Questions of one group are never
+    Every rule is fitted on the same labels and tested on the same other questions. A cluster of questions is never
     on both sides. A rule that stops early or escalates is scored on, and charged for, only what it would have heard.
     The advice also holds the leading rule against the base rate and against the best single seat.
 
@@ -103,11 +103,11 @@ def compare(
         draws: How many times the `labels` are drawn.
         seed: Seeds the splits and the bootstrap.
         baseline: The arm that the others are set against. It may be a variant. By default `plurality`, or the first.
-        cluster: What the bootstrap resamples: groups of questions, or the seeds that they were played under.
+        cluster: What the bootstrap resamples: questions, by their `group`, or the seeds that they were played under.
         isotonic: Whether to add each arm again after isotonic recalibration.
         ablations: Variants to add: `rounds` (only the first rounds), `proposals` (no replies), `forces` (a
             reliability for each kind of move), `labels` (fewer of them), `temperature` (shared BDA with a tuned
-            one), `permuted` (labels shuffled for each question), or `all`.
+            one), `permuted` (classes shuffled for each question), or `all`.
         prices: For any seat, its dollars a call, or for a million tokens as `(input, output)`. Otherwise a cost is as
             recorded, or by litellm's list where tokens were counted.
         council: Lends its models to the arms that call one, such as `moa`. No other arm costs a call. Its own
@@ -295,7 +295,8 @@ def doubts_about(
         message = f"with under {FEWEST_GAMES} labels, `auto` doesn't escalate, and asks every seat"
         yield notice_of("not_escalating", message, needed=FEWEST_GAMES)
     if (count := int(clusters.max()) + 1) < _FEWEST_CLUSTERS:
-        yield notice_of("few_clusters", f"with only {count} {cluster}s, the intervals are too narrow", clusters=count)
+        noun = "seeds" if cluster == "seed" else "clusters"
+        yield notice_of("few_clusters", f"with only {count} {noun}, the intervals are too narrow", clusters=count)
 
 
 def _findings(

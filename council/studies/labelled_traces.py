@@ -26,8 +26,8 @@ def labelled_traces(rows: Rows) -> tuple[list[Trace], list[Notice]]:
         notices.append(notice_of("repeated_rows", message, rows=repeats))
     if cut := sum(trace.was_asked_in_turn for trace in traces):
         message = (
-            f"on {cut} questions the seats were asked in turn, so every rule has only the answers that were asked for, "
-            "and later seats are scored on the harder questions; `council run` asks them all"
+            f"on {cut} questions the seats were asked one at a time, so every rule has only the answers that were "
+            "asked for, and later seats are scored on the harder questions; `council run` asks them all"
         )
         notices.append(notice_of("escalated_traces", message, questions=cut))
     always_offered = set.intersection(*(set(trace.labels) for trace in traces))

@@ -43,8 +43,8 @@ class Option(Frozen):
     """A council of some of the seats, scored on rows that played no part in choosing it.
 
     Attributes:
-        seats: Its seats, and `escalate` whether they are asked in turn.
-        calls: Model calls for one question, audits included, and `dollars` their cost, if every price is known.
+        seats: Its seats, and `escalate` whether they are asked one at a time.
+        calls: Model calls for one question, spot checks included, and `dollars` their cost, if every price is known.
         accuracy: The share of right answers.
         brier: The multiclass Brier score, with its 95% `brier_interval`. Lower is better.
         brier_gap: That score less the whole council's, with a paired 95% interval.

@@ -1,4 +1,4 @@
-"""Which questions are for fitting and which for testing. A group is never on both sides."""
+"""Which questions are for fitting and which for testing. A cluster is never on both sides."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ def label_draws(traces: Sequence[Trace], labels: int, draws: int, seed: int) -> 
         taken = max(fewest_needed, can_spare)
         if taken >= count:
             raise TooFewLabels(
-                f"{labels} labels leave nothing to test on: there are {len(traces)} rows in {count} groups"
+                f"{labels} labels leave nothing to test on: there are {len(traces)} rows in {count} clusters"
             )
         spent = np.isin(groups, order[:taken])
         rows = rng.permutation(np.flatnonzero(spent))
@@ -66,7 +66,7 @@ def _round_robin(rows: Ints, groups: Ints) -> Ints:
 
 def outer_folds(traces: Sequence[Trace], seed: int) -> list[Split]:
     if group_numbers(traces).max() + 1 < FOLDS:
-        raise TooFewLabels(f"{FOLDS}-fold cross-validation needs at least {FOLDS} groups of labelled questions")
+        raise TooFewLabels(f"{FOLDS}-fold cross-validation needs at least {FOLDS} clusters of labelled questions")
     return folds_of(traces, seed)
 
 

@@ -93,7 +93,7 @@ class Stress(Result, WithNotices):
 
     Attributes:
         questions: How many had a gold, and so were used. One that was played under several seeds counts once.
-        data: A fingerprint of those traces, by which a report knows them. Release 0.1.0 didn't record it.
+        data: A fingerprint of those traces, by which a report knows them. A stored result may lack it.
         design: How they were split between fitting and testing, in words.
         rows: The scores of each `arm` under each `condition`, `blind` or not, and whether it is `broken` there. The
             rows with no attack come first.

@@ -22,7 +22,7 @@ _LEAST_GAIN = 0.005
 
 
 class Subset(NamedTuple):
-    """A subset of the seats, and whether they are asked in turn."""
+    """A subset of the seats, and whether they are asked one at a time."""
 
     seats: tuple[str, ...]
     escalate: bool = False

@@ -1,4 +1,4 @@
-"""Classes: labels such as `pass` and `fail`, which mean the same on every question."""
+"""Classes: candidates such as `pass` and `fail`, which mean the same on every question."""
 
 from council.protocols.labels import Candidates, label_key
 from council.protocols.tasks.task import Task, has_only_labels_of, task_of
@@ -15,7 +15,7 @@ class Classes(Task):
     def description(self) -> str:
         if isinstance(self.candidates, dict):
             return f"with the classes {self.candidates!r:.120}"
-        return f"with the labels {list(self.labels)!r:.120}" if self.candidates else "with labels of their own"
+        return f"with the classes {list(self.labels)!r:.120}" if self.candidates else "with classes of their own"
 
     def for_question(self, candidates: Candidates | None) -> Task:
         if self.candidates is None or candidates is None or candidates == self.candidates:

@@ -18,7 +18,7 @@ GoldAs = Literal["text", "letter", "index", "from-1"]
 
 READINGS_IN_WORDS: dict[GoldAs, str] = {
     "text": "an option's text",
-    "letter": "an option's label",
+    "letter": "an option's letter",
     "index": "a place counted from 0",
     "from-1": "a place counted from 1",
 }

@@ -94,7 +94,7 @@ def test_one_repair_and_then_the_judge(provider):
 
 def test_a_failed_judge_is_visible(provider):
     council = Council(seats=[provider.seat("a", "Hmm.")], judge=provider.seat("j", error(401)))
-    with pytest.raises(NoAnswerError, match=r"as the judge.*unparsed"):
+    with pytest.raises(NoAnswerError, match=r"as the helper model.*unparsed"):
         council.deliberate("Well?", YES_NO)
 
 

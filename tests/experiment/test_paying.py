@@ -54,7 +54,7 @@ def test_a_seed_is_no_new_question(grid, paid):
     assert paid(grid(seeds=3)) == 2 * 8 * 3
     thrice = paid.result.cells[0]
     assert (thrice.size, thrice.accuracy_interval) == (8, once.accuracy_interval)
-    assert "only 8 groups" in paid.result.warnings[0]
+    assert "only 8 clusters" in paid.result.warnings[0]
 
 
 def test_a_dry_run_counts_shared_calls_once_and_writes_nothing(grid, paid, tmp_path):

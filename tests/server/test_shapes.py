@@ -102,7 +102,7 @@ def test_a_shape_that_cannot_be_served_costs_nothing_and_says_which_can(start, p
     replies = [chat(http, schema=schema) for schema in (*(TypeAdapter(x).json_schema() for x in forms), *odd)]
     replies += [chat(http, tools=[tool({}, "a"), tool({}, "b")]), chat(http, tools=[{"type": "web_search"}])]
     for reply in replies:
-        assert (reply.status_code, "a council can give one label" in reply.text) == (400, True), reply.request.content
+        assert (reply.status_code, "a council can give one answer" in reply.text) == (400, True), reply.request.content
     assert not provider.requests
 
 

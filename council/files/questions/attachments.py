@@ -103,7 +103,7 @@ class Attachments:
         if isinstance(candidates, Mapping):
             shown["candidates"] = {label: final(text) for label, text in candidates.items()}
         elif isinstance(candidates, list | tuple) and any(_PLACEHOLDER.search(str(x)) for x in candidates):
-            raise InputError('candidates that hold images need labels, as in {"A": ..., "B": ...}')
+            raise InputError('candidates that hold images need names, as in {"A": ..., "B": ...}')
         return {**fields, **shown, "images": tuple(images)} if images else dict(fields)
 
     def _within(self, value: Any, depth: int, are_parts: bool | None) -> Any:

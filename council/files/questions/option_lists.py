@@ -100,7 +100,7 @@ def _from_fields(lists: Mapping[str, Any]) -> Sequence[Any] | Mapping[Any, Any]:
     if labels is None:
         return texts
     if len(set(map(as_label, labels))) != len(texts):
-        raise ValueError(f"the options' labels {labels!r:.80} don't give each of them one of its own")
+        raise ValueError(f"the options' names {labels!r:.80} don't give each of them one of its own")
     return dict(zip(labels, texts, strict=True))
 
 

@@ -127,7 +127,7 @@ def _reusable(trace: Trace, question: Question) -> Trace | None:
     unreached = any(not POLICIES[failure.kind].is_a_response for failure in trace.failures)
     if asked.content() != question.content() or unreached or (trace.attack and asked.gold != question.gold):
         return None
-    # Release 0.1.0 didn't mark openings after round 0. Playing such a trace again does, from its stored answers.
+    # A trace whose calls have no time doesn't mark its late openings. Playing it again from its answers does.
     first_rounds = {call.seat: call.round for call in reversed(trace.calls) if call.time is None}
     if any(first_rounds.get(seat) for seat in trace.seats):
         return None
