@@ -16,22 +16,20 @@ from council.base.errors import InputError, blamed
 from council.base.flags import listed
 from council.base.notices import Notice, notice_of
 from council.base.open_files import allow_open_files
-from council.calibration.alarm_lists import Dismissed, Raised
 from council.calibration.calibrated import CalibratedAggregator
 from council.calibration.fit_slot import FitSlot
 from council.calibration.fitted_rule import DecisionPolicy
 from council.calibration.llm_verdict import llm_verdict
 from council.calibration.missing_turns import all_were_asked
 from council.calibration.scorecard import Rubric, Scorecard
-from council.calibration.status import Status, status_of_criteria
+from council.calibration.status import Dismissed, Raised, Status, status_of_criteria
 from council.calibration.store.fits import Fit, fit_of_criteria
 from council.calibration.store.memory import UnknownVerdict
 from council.calibration.verdict import Verdict, no_verdict
-from council.config.keywords import CouncilSettings
 from council.config.loader import Source, read_source
 from council.config.plugins import Plugins, load_plugins
 from council.config.resolved import resolve
-from council.config.schema import CouncilConfig
+from council.config.schema import CouncilConfig, CouncilSettings
 from council.engine.check import Check, check_seats, prepare_seat
 from council.engine.factory import GameFactory
 from council.engine.game import Game
@@ -43,8 +41,7 @@ from council.files.questions.reading import QuestionTable
 from council.files.tables.reading import TableSource
 from council.files.text import AnyPath
 from council.files.trace_log import TraceLog
-from council.grading.deciding import CouncilParts, TableRun
-from council.grading.deciding_criteria import CriteriaRun
+from council.grading.deciding import CouncilParts, CriteriaRun, TableRun
 from council.grading.output import require_writable
 from council.grading.verdicts import Verdicts
 from council.labels.sheets import GoldSource, sheets_in
@@ -67,7 +64,7 @@ from council.runs.experience import Experience
 from council.runs.jobs import Asked, Job, Questions, QuestionSource, as_question, as_rows, question_in
 from council.runs.playing import PlaySettings, replies_since
 from council.runs.quotes import PromptCaches
-from council.runs.sinks.decisions import Decided, DecisionSink, with_log
+from council.runs.sinks.decisions import Decided, DecisionSink, decide_on, jobs_on
 from council.runs.sinks.trace_file import TraceFileSink
 from council.runs.sinks.verdicts import VerdictSink
 
@@ -99,7 +96,7 @@ class Council:
         costs: What it costs to miss each true class, if not 1. The verdict is the answer of least expected cost.
         base_rate: Each class's share of the questions to come, if the labels had another.
         calibration: Where the fit is saved and loaded. Without it or a council file, the fit is kept in memory.
-        judge: A seat's name or a model, which reads odd replies and merges paraphrases.
+        judge: The helper model, which may be a seat's name. It reads odd replies and merges paraphrases.
         prompts: For any role, the file of a template that replaces ours.
         accounts: Limits that several seats share, by name.
         cache: A file in which replies are kept across runs.
@@ -201,7 +198,7 @@ class Council:
 
         Args:
             question: Its text, a `Question`, or a row as a mapping. Only a row is worded by the task's template.
-            candidates: The possible answers, as labels or as a mapping from label to text. With none here or in the
+            candidates: The possible answers, as a list or as a mapping from name to text. With none here or in the
                 council's settings, the seats' own answers are the candidates.
             context: Background that the seats should read.
             instructions: For this question, in place of the task's. Under others than its fit saw, the verdict is
@@ -933,17 +930,9 @@ class Council:
 def run_llm_aggregator(council: Council, rule: LLMAggregator, traces: Sequence[Trace], progress: bool) -> list[Decided]:
     """The rule's decision on each trace, made with the council's models and under its limits."""
     factory = council._factory
-    runner = factory.llm_runner(rule)
-
-    async def decide(job: Job) -> Decided:
-        trace = traces[job.place]
-        decision, log = await runner.decide(trace)
-        return decision, with_log(trace, log.calls, log.failures)
-
-    jobs = [Job(trace, trace.seed, place) for place, trace in enumerate(traces)]
-    executor = local_executor(decide, factory.scheduler, factory.width)
+    executor = local_executor(partial(decide_on, factory.llm_runner(rule), traces), factory.scheduler, factory.width)
     sink = DecisionSink()
-    wait_for(drive(jobs, executor, sink, title=rule.name, progress=progress))
+    wait_for(drive(jobs_on(traces), executor, sink, title=rule.name, progress=progress))
     return sink.finish()
 
 

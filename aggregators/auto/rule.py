@@ -10,11 +10,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from council.aggregators._core.additive import Share
-from council.aggregators.auto.asking_plan import AskingPlan, tilted
+from council.aggregators.auto.asking_plan import AskingPlan, SmallerCouncils, tilted
 from council.aggregators.auto.by_kind import ModelByKind
 from council.aggregators.auto.group_bias import GroupBias, value_in
 from council.aggregators.auto.priors import Constants
-from council.aggregators.auto.smaller_councils import SmallerCouncils
 from council.aggregators.auto.state import VERSION, AutoState, StoredHistory, StoredStage, from_version_1
 from council.aggregators.auto.stopping import Stage, first_to_hear_all, fit_stages, lead
 from council.aggregators.base import Aggregator, Lead, SeatEvidence, columns_read, first_two
@@ -51,7 +50,7 @@ class Auto(Aggregator):
         stop_early: Skip the rounds that are unlikely to change the verdict. A number is the share of stopped games
             whose verdict may differ from the full game's; True means 0.02.
         escalate: Ask the seats one at a time, only while more answers are worth their price, and stop early too.
-        audit: With `escalate`, the share of questions that go to every seat all the same, for the drift alarm.
+        audit: With `escalate`, the share of spot checks: questions that go to every seat, for the drift alarm.
         by: Columns of the row, such as `system`. Each value gets a shrunken bias, so that confidence holds within
             each. The same votes may then give two rows different verdicts. In one text, join columns with `+`.
 

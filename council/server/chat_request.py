@@ -16,10 +16,8 @@ from council.protocols.labels import match_label
 from council.protocols.question import Question
 from council.protocols.tasks.pair import TIE
 from council.runs.jobs import Asked
-from council.server.body import Body, JsonCandidates
-from council.server.case import MESSAGES, columns_in_template, row_of_messages
-from council.server.scorecard_shape import ScorecardShape, scorecard_shape_of
-from council.server.shapes import SERVED, Schema, Shape, shape_of
+from council.server.case import MESSAGES, Body, JsonCandidates, columns_in_template, row_of_messages
+from council.server.shapes import SERVED, Schema, ScorecardShape, Shape, scorecard_shape_of, shape_of
 
 MODEL = "council"
 # promptfoo's rubric graders send no schema, and describe their shape in the system message instead.
@@ -173,7 +171,7 @@ class ChatRequest(Body):
         is_a_boolean = any(isinstance(value, bool) for value in choices.values())
         if len(items) != 2 or is_a_boolean or (config.ties and TIE not in choices):
             wanted = "two items and `tie`" if config.ties else "two items"
-            raise InputError(f"this council judges pairs, so the label must be an enum of {wanted}")
+            raise InputError(f"this council judges pairs, so the answer must be an enum of {wanted}")
         if isinstance(self.candidates, list) and len(self.candidates) == 2:
             return dict(zip(items, map(str, self.candidates), strict=True))
         if isinstance(self.candidates, dict) and self.candidates.keys() == set(items):

@@ -31,12 +31,20 @@ from council.protocols.trace import Trace, count_questions
 from council.runs.sinks.decisions import Decided
 from council.studies.ablations import ablations_named
 from council.studies.advice import about_runs, advise
-from council.studies.arms import FREE_ARMS, Arm, Predictor, arm_specs, make_arms
+from council.studies.arms import (
+    FREE_ARMS,
+    Arm,
+    Predictor,
+    about_failures,
+    arm_specs,
+    make_arms,
+    model_predictor,
+    require_texts,
+)
 from council.studies.bootstrap import BootstrapScores
 from council.studies.debate import debate_in
 from council.studies.effort import Effort, effort
 from council.studies.lineup import Lineup
-from council.studies.model_arms import about_failures, model_predictor, require_texts
 from council.studies.prices import GivenPrices, Prices, priced, prices_in
 from council.studies.results import ArmResult, Comparison
 from council.studies.seats import best_alone, seat_results
@@ -76,7 +84,7 @@ def compare(
 ) -> Comparison:
     """Score decision rules side by side on the same traces, and recommend one.
 
-    Every rule is fitted on the same labels and tested on the same other questions. Questions of one group are never
+    Every rule is fitted on the same labels and tested on the same other questions. A cluster of questions is never
     on both sides. A rule that stops early or escalates is scored on, and charged for, only what it would have heard.
     The advice also holds the leading rule against the base rate and against the best single seat.
 
@@ -95,11 +103,11 @@ def compare(
         draws: How many times the `labels` are drawn.
         seed: Seeds the splits and the bootstrap.
         baseline: The arm that the others are set against. It may be a variant. By default `plurality`, or the first.
-        cluster: What the bootstrap resamples: groups of questions, or the seeds that they were played under.
+        cluster: What the bootstrap resamples: questions, by their `group`, or the seeds that they were played under.
         isotonic: Whether to add each arm again after isotonic recalibration.
         ablations: Variants to add: `rounds` (only the first rounds), `proposals` (no replies), `forces` (a
             reliability for each kind of move), `labels` (fewer of them), `temperature` (shared BDA with a tuned
-            one), `permuted` (labels shuffled for each question), or `all`.
+            one), `permuted` (classes shuffled for each question), or `all`.
         prices: For any seat, its dollars a call, or for a million tokens as `(input, output)`. Otherwise a cost is as
             recorded, or by litellm's list where tokens were counted.
         council: Lends its models to the arms that call one, such as `moa`. No other arm costs a call. Its own
@@ -287,7 +295,8 @@ def doubts_about(
         message = f"with under {FEWEST_GAMES} labels, `auto` doesn't escalate, and asks every seat"
         yield notice_of("not_escalating", message, needed=FEWEST_GAMES)
     if (count := int(clusters.max()) + 1) < _FEWEST_CLUSTERS:
-        yield notice_of("few_clusters", f"with only {count} {cluster}s, the intervals are too narrow", clusters=count)
+        noun = "seeds" if cluster == "seed" else "clusters"
+        yield notice_of("few_clusters", f"with only {count} {noun}, the intervals are too narrow", clusters=count)
 
 
 def _findings(
@@ -373,7 +382,6 @@ def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
     draws = bootstrap.draws(arm)
     return ArmResult(
         **_scores(arm, bootstrap),
-        ece=np.mean([scores.ece() for scores in draws]) if has_probability else None,
         ece_equal_mass=np.mean([scores.ece_equal_mass() for scores in draws]) if has_probability else None,
         models=predictor.models,
         **effort(predictor)._asdict(),
@@ -381,15 +389,6 @@ def _result(predictor: Predictor, bootstrap: BootstrapScores) -> ArmResult:
 
 
 def _scores(arm: str, bootstrap: BootstrapScores) -> dict[str, Any]:
-    """The fields of an `ArmResult` that are means over its predictions."""
-    has_probability = bootstrap.has_probability(arm)
+    """The fields of an `ArmResult` that its predictions give."""
     rps = bootstrap.pooled[arm].rps.mean()
-    return {
-        "arm": arm,
-        "accuracy": bootstrap.mean(arm, "right"),
-        "accuracy_interval": bootstrap.interval(arm, "right"),
-        "brier": bootstrap.mean(arm, "brier") if has_probability else None,
-        "brier_interval": bootstrap.interval(arm, "brier") if has_probability else None,
-        "top_brier": bootstrap.pooled[arm].top_brier.mean() if has_probability else None,
-        "rps": None if np.isnan(rps) else rps,
-    }
+    return bootstrap.scores(arm) | {"arm": arm, "rps": None if np.isnan(rps) else rps}

@@ -106,9 +106,9 @@ class CalibrationSink(TraceSink):
         missing = {job.question.id for job in self._jobs} - self._found.keys()
         traces = list(kept.values())
         if self._log and missing:
-            for shelf in self._log.path.parent.glob(f"{glob.escape(self._log.path.stem)}.{'[0-9a-f]' * 8}.jsonl"):
+            for archive in self._log.path.parent.glob(f"{glob.escape(self._log.path.stem)}.{'[0-9a-f]' * 8}.jsonl"):
                 with suppress(InputError):  # Another council's damaged traces only cost this one some calls.
-                    traces += TraceLog(shelf).recover(repair=False)
+                    traces += TraceLog(archive).recover(repair=False)
         for trace in sorted(traces, key=_last_answered, reverse=True):
             if trace.id in missing and is_current(trace, self.replies_since):
                 self._partly_usable.setdefault(trace.id, []).append(trace)
@@ -127,7 +127,7 @@ def _reusable(trace: Trace, question: Question) -> Trace | None:
     unreached = any(not POLICIES[failure.kind].is_a_response for failure in trace.failures)
     if asked.content() != question.content() or unreached or (trace.attack and asked.gold != question.gold):
         return None
-    # Release 0.1.0 didn't mark openings after round 0. Playing such a trace again does, from its stored answers.
+    # A trace whose calls have no time doesn't mark its late openings. Playing it again from its answers does.
     first_rounds = {call.seat: call.round for call in reversed(trace.calls) if call.time is None}
     if any(first_rounds.get(seat) for seat in trace.seats):
         return None

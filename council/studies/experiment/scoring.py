@@ -13,15 +13,13 @@ from council.protocols.rows import Rows
 from council.protocols.trace import Trace, count_questions
 from council.runs.resume import relabelled
 from council.runs.sinks.decisions import Decided, with_log
-from council.studies.arms import Arm, Predictor
-from council.studies.bootstrap import BootstrapScores
+from council.studies.arms import Arm, Predictor, about_failures, model_predictor
+from council.studies.bootstrap import BootstrapScores, ece_interval
 from council.studies.compare import clusters_of, doubts_about, make_splits
-from council.studies.ece_interval import ece_interval
 from council.studies.effort import effort
 from council.studies.experiment.folder import Folder, decision_key
 from council.studies.experiment.grid import CellName, Condition, Grid
 from council.studies.experiment.results import Cell
-from council.studies.model_arms import about_failures, model_predictor
 from council.studies.side_by_side import lined_up
 from council.studies.splits import Split
 
@@ -84,19 +82,12 @@ def score(grid: Grid, folder: Folder, conditions: Sequence[Condition], missing: 
         key = repr(name)
         baseline = grid.baseline_of(name)
         versus = bootstrap.head_to_head(key, repr(baseline)) if baseline != name and baseline in fields else None
-        has_probability = bootstrap.has_probability(key)
-        by_draw = bootstrap.draws(key)
         return Cell(
             **name._asdict(),
             **fields[name],
+            **bootstrap.scores(key),
             size=size,
-            accuracy=bootstrap.mean(key, "right"),
-            accuracy_interval=bootstrap.interval(key, "right"),
-            brier=bootstrap.mean(key, "brier") if has_probability else None,
-            brier_interval=bootstrap.interval(key, "brier") if has_probability else None,
-            top_brier=bootstrap.pooled[key].top_brier.mean() if has_probability else None,
-            ece=float(np.mean([own.ece() for own in by_draw])) if has_probability else None,
-            ece_interval=ece_interval(by_draw, tested, _SEED) if has_probability else None,
+            ece_interval=ece_interval(bootstrap.draws(key), tested, _SEED) if bootstrap.has_probability(key) else None,
             baseline=" / ".join(baseline[1:]) if versus else None,
             accuracy_difference=versus and versus.accuracy,
             brier_difference=versus and versus.brier,
