@@ -35,10 +35,9 @@ def save(path, rows):
 
 
 def write_for_the_manual(folder):
-    """The first rubric misleads the seats on refunds, and the second doesn't. A third of the labels are held out."""
-    for name, hard in [("rubric1.csv", 0.5), ("rubric2.csv", 0)]:
-        rows, golds = study(300, seats=(0.92, 0.88, 0.8), raters=(0.95, 0.95), hard=hard)
-        save(folder / name, rows)
+    """The rubric misleads the seats on refunds. A third of the labels are held out."""
+    rows, golds = study(300, seats=(0.92, 0.88, 0.8), raters=(0.95, 0.95), hard=0.5)
+    save(folder / "rubric1.csv", rows)
     for name, its in zip(["ann.csv", "ben.csv"], golds, strict=True):
         lines = [{"id": x, "gold": gold, "holdout": "yes" * (n % 3 == 0)} for n, (x, gold) in enumerate(its.items())]
         save(folder / name, lines)

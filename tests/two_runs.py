@@ -75,5 +75,3 @@ def write_for_the_manual(folder):
     save(folder / "old.csv", as_verdicts(with_golds(old, lambda number: number % 5 == 1)))
     save(folder / "new.csv", as_verdicts(new))
     save(folder / "filled.csv", without(with_golds(old[:50] + new[:50]), *SEATS))
-    answers = [{"query": "When?", "passages": "At noon.", "answer": "Noon."} | dict.fromkeys(SEATS, "pass")]
-    save(folder / "baseline.csv", as_verdicts(answers))

@@ -125,7 +125,7 @@ def _naming(alarm: Alarm, turned: Sequence[str], before: Sequence[Example], afte
 
     seats = tuple(sorted(turned))
     changes = (f"{seat} (right {share(before, seat)} before, {share(after, seat)} since)" for seat in seats)
-    update = {"kind": "accuracy", "cause": "turned", "seats": seats, "message": f"turned: {', '.join(changes)}"}
+    update = {"kind": "accuracy", "cause": "turned", "seats": seats, "message": f"changed: {', '.join(changes)}"}
     return alarm.model_copy(update=update)
 
 

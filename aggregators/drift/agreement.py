@@ -77,7 +77,7 @@ def agreement_alarm(
         kind="agreement",
         cause="turned" if telling.any() else "questions",
         since=observations[change.start].time,
-        message=f"a seat has turned: {seen}" if telling.any() else f"the questions seem to have changed: {seen}",
+        message=f"a seat has changed: {seen}" if telling.any() else f"the questions seem to have changed: {seen}",
         evidence={
             "log_evidence": change.log_evidence,
             "questions": after.questions,

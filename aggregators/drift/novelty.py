@@ -63,7 +63,7 @@ class Novelty:
                 return Alarm(
                     kind="repeats",
                     since=since,
-                    message=f"a seat has turned: {seat} gave a new answer to {changes} of its last {count} repeats",
+                    message=f"a seat has changed: {seat} gave a new answer to {changes} of its last {count} repeats",
                     evidence={"log_evidence": log_evidence, "questions": count, "changed": changes},
                 )
         return None

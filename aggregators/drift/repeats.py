@@ -65,6 +65,6 @@ class Recent:
         return Alarm(
             kind="repeats",
             since=repeats[change.start].time,
-            message=f"a seat has turned: {changes} of the last {count} questions asked again got another verdict",
+            message=f"a seat has changed: {changes} of the last {count} questions asked again got another verdict",
             evidence={"log_evidence": change.log_evidence, "questions": count, "changed": changes},
         )

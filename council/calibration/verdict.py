@@ -44,7 +44,7 @@ class Standing(Frozen):
 
 
 class Explanation(Frozen):
-    """The seats' contributions and the `terms` add up to `total`.
+    """What a verdict's lead over the runner-up is made of. The seats' contributions and the `terms` add up to `total`.
 
     Attributes:
         runner_up: The answer that came second.

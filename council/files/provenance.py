@@ -18,6 +18,7 @@ from council.files.documents import of_known_format, read_document
 from council.files.layout import Layout
 from council.files.text import replacing
 from council.protocols.criterion import Criterion
+from council.protocols.records import Failure
 from council.protocols.tasks.task import GoldAs, StoredTask
 
 PROVENANCE_FORMAT = 2
@@ -39,6 +40,7 @@ class Provenance(Frozen):
         shown: The columns that the seats were shown, if `decide` asked them.
         games: For a fingerprint of those cells of a row, that of its question.
         pictures: For a fingerprint of a row's cells that name image files, that of what those files held.
+        unanswered: For the fingerprint of a question that no seat answered, how they failed. Its game may not be kept.
         played: The fingerprints of its games, if they came as traces. Their file may have been written over since.
         header: The input's columns. Any other was added later.
         doubts: What spoke against the golds that a sheet added. It still does, now that they are in the table.
@@ -63,6 +65,7 @@ class Provenance(Frozen):
     shown: list[str] = Field(default_factory=list)
     games: dict[str, str] = Field(default_factory=dict)
     pictures: dict[str, str] = Field(default_factory=dict, exclude_if=lambda pictures: not pictures)
+    unanswered: dict[str, tuple[Failure, ...]] = Field(default_factory=dict, exclude_if=lambda failures: not failures)
     played: list[str] = Field(default_factory=list)
     header: list[str] = Field(default_factory=list)
     doubts: list[Notice] = Field(default_factory=list)

@@ -258,7 +258,12 @@ class VerdictTable:
         )
         if own is None:
             return rows
-        games = [game or unplayed(task.candidates, question=self._as_shown(row)) for row, game in enumerate(own)]
+        why_not = self.provenance.unanswered if self.provenance else {}
+        games = [
+            game
+            or unplayed(task.candidates, question=self._as_shown(row), failures=why_not.get(rows.contents[row], ()))
+            for row, game in enumerate(own)
+        ]
         failed = {row: _UNPLAYED for row, game in enumerate(games) if not game.moves}
         if not self._has_what_was_shown:
             wordings = [

@@ -16,7 +16,7 @@ from council.files.tables.rows import Table
 from council.files.verdict_columns import PICTURES_KEY
 from council.grading.sources import WHOLE, load_parts
 from council.grading.two_runs import Runs, runs_of
-from council.labels.sampling import Draw, Line, Part
+from council.labels.sampling import Draw, Line, Population
 from council.labels.sheets import GoldSource, blind_key
 from council.protocols.rows import Rows
 
@@ -90,7 +90,7 @@ def draw_changed(
         columns[criterion_column] = [name for _, views in drawn for name in views]
     gold_columns = ["gold"] if WHOLE in runs or criterion_column else list(map(gold_column_of, runs))
     notices += of_criteria({name: own.pairing.notices for name, own in runs.items()})
-    part = cache(lambda is_new, name: Part(source if is_new else against, reading, name or None))
+    part = cache(lambda is_new, name: Population(source if is_new else against, reading, name or None))
     lines = [
         Line(key, {part(is_new, name): x.row for name, x in views.items()}, first.name, first.prompt)
         for key, (is_new, views), first in zip(keys, drawn, answers, strict=True)

@@ -240,6 +240,7 @@ class TableRun:
         used_the_fit = self._uses_fit and (not rows.labelled or graded.used_saved_labels)
         fit = council.stored.fit if used_the_fit else None
         shown = self.table.shown
+        unanswered = (rows.contents[row] for row in rows.failed)
         provenance = provenance_under(
             policy,
             None if council.rule_settings is None else {"name": council.rule.name, **council.rule_settings},
@@ -249,6 +250,7 @@ class TableRun:
             template=council.factory.task.template,
             shown=shown,
             games=_games_by_cells(rows, shown),
+            unanswered={x: failures for x in unanswered if (failures := self._sink.why_unanswered(x))},
         )
         given = InputRows(graded, self.table.layout, provenance, source)
         summary = summarised(

@@ -14,7 +14,7 @@ from council.files.questions.options import OptionColumns
 from council.files.questions.reading import QuestionTable
 from council.files.questions.wording import Wording
 from council.files.tables.rows import TableRow
-from council.labels.sampling import Part
+from council.labels.sampling import Population
 from council.prompts.conversations import parsed_if_a_conversation, turns_of
 from council.prompts.values import as_text, labelled
 from council.protocols.labels import label_key
@@ -42,7 +42,7 @@ class BlindRows:
         has_text: Whether those say what was judged. If not, a question only names its row.
     """
 
-    def __init__(self, part: Part, reading: Reading, task: Task | None, allowed: Collection[str]) -> None:
+    def __init__(self, part: Population, reading: Reading, task: Task | None, allowed: Collection[str]) -> None:
         self._part = part
         self._fields = fields = part.fields()
         self._worded = None
@@ -125,7 +125,7 @@ class BlindRows:
         return f"id: {name}" if name and not is_telling else f"row: {row + 1}"
 
 
-def _task_of(part: Part, reading: Reading) -> Task:
+def _task_of(part: Population, reading: Reading) -> Task:
     """The task that the flags declare, or else that of the verdicts or votes. With none, any answer will do."""
     record = part.record
     found = record.task.restored() if record else part.judged.task if part.judged else OpenAnswers()
@@ -144,7 +144,7 @@ def _task_of(part: Part, reading: Reading) -> Task:
     return replace(found, instructions=record.instructions, template=record.template, criterion=record.criterion)
 
 
-def _items_of(task: Task, fields: Fields, part: Part) -> dict[str, str]:
+def _items_of(task: Task, fields: Fields, part: Population) -> dict[str, str]:
     """The column of each of a pair's two items, if the task is a choice between two columns."""
     labels = pair_order(task.labels)[:2] if task.is_paired or isinstance(task, Classes) else ()
     own = fields.columns_of(labels)
@@ -159,7 +159,7 @@ def _items_of(task: Task, fields: Fields, part: Part) -> dict[str, str]:
     return next((items for items in meant if len(set(items.values())) == 2), {})
 
 
-def _hold_names(columns: Collection[str], part: Part) -> bool:
+def _hold_names(columns: Collection[str], part: Population) -> bool:
     """Whether two columns name systems, which come again and again as answers don't. What the seats read doesn't."""
     if part.record and set(columns) <= set(part.record.shown):
         return False

@@ -17,7 +17,7 @@ from council.files.tables.rows import Table
 from council.files.verdict_columns import CANT_TELL, HOLDOUT, PICTURES_KEY, RATER, RATER_NOTE, ROW_KEY
 from council.labels.blind_rows import BlindRows
 from council.labels.hidden_cells import CELLS_KEY, cells_key
-from council.labels.sampling import Draw, Line, Part
+from council.labels.sampling import Draw, Line, Population
 from council.protocols.images import is_an_address
 from council.protocols.question import Question
 from council.protocols.tasks.classes import Classes
@@ -98,13 +98,13 @@ def page_of(
     return Page(html, shown, _notices(readers.values(), rows, images))
 
 
-def _reader(part: Part, reading: Reading, tasks: Mapping[str | None, Task], draw: Draw) -> BlindRows:
+def _reader(part: Population, reading: Reading, tasks: Mapping[str | None, Task], draw: Draw) -> BlindRows:
     task = tasks.get(column_named(part.criterion or "", filter(None, tasks))) or tasks.get(None)
     drawn = [x for x in part.shown if x in draw.columns or own_column_of(part.criterion or "", x) in draw.columns]
     return BlindRows(part, reading, task, drawn)
 
 
-def _cells_key(line: Line, readers: Mapping[Part, BlindRows], draw: Draw) -> str:
+def _cells_key(line: Line, readers: Mapping[Population, BlindRows], draw: Draw) -> str:
     """The key to a line's id, system and text, by which its row is found if any other cell has changed."""
     part, place = next(iter(line.places.items()))
     names = [x for x in (*part.ids, "group", *readers[part].shown) if column_of(x, draw.columns)]

@@ -36,7 +36,7 @@ _LONGEST_VOTE = 40
 _A_SIDE = re.compile(r"(system|model)\w")
 
 
-class Part:
+class Population:
     """The rows to draw from, as one `criterion` has them, with their columns of `votes` and those to be `shown`."""
 
     def __init__(self, whole: Table, reading: Reading, criterion: str | None) -> None:
@@ -125,7 +125,7 @@ class Line(NamedTuple):
     """
 
     key: str
-    places: Mapping[Part, int]
+    places: Mapping[Population, int]
     answer: object
     prompt: str | None = None
 
@@ -155,7 +155,7 @@ def draw_rows(whole: Table, size: int, seed: int, reading: Reading, criteria: Se
     layout = reading.layout
     names = _criteria_to_label(whole, layout, criteria)
     views: Sequence[str | None] = names or (None,)
-    parts = {name: Part(whole, reading, name) for name in views}
+    parts = {name: Population(whole, reading, name) for name in views}
     places = _matched(whole, layout, parts)
     order = list(range(len(places)))
     random.Random(seed).shuffle(order)
@@ -208,7 +208,7 @@ def _about_the_golds_shown(columns: Sequence[str]) -> list[Notice]:
     return [notice_of("golds_not_used", message, criteria=names)] if names else []
 
 
-def _matched(whole: Table, layout: Layout, parts: Mapping[str | None, Part]) -> list[dict[str | None, int]]:
+def _matched(whole: Table, layout: Layout, parts: Mapping[str | None, Population]) -> list[dict[str | None, int]]:
     """For each row of the sheet's table, its place among the rows of each criterion that has it."""
     if len({len(part.table) for part in parts.values()}) == 1 and not layout.criterion_column(whole):
         return [dict.fromkeys(parts, row) for row in range(len(next(iter(parts.values())).table))]
@@ -228,7 +228,7 @@ def _as_keyed(views: Mapping[str | None, Cells], criterion_column: str | None) -
 
 
 def _side_by_side(
-    parts: Mapping[str | None, Part], rows: Sequence[Mapping[str | None, Cells]], votes: Collection[str]
+    parts: Mapping[str | None, Population], rows: Sequence[Mapping[str | None, Cells]], votes: Collection[str]
 ) -> dict[str, list[Any]]:
     """The columns of the rows that were drawn. One that differs by criterion stands once for each."""
     columns: dict[str, list[Any]] = {}

@@ -20,7 +20,7 @@ from council.protocols.records import NoAnswerError
 from council.server.case import Body, JsonCandidates, Messages, Row, case_of
 from council.server.chat_request import MODEL, ChatRequest, Form
 from council.server.completion import completion, events, scorecard_completion
-from council.server.description import describe, errors
+from council.server.description import EXAMPLE_ID, describe, errors
 from council.server.errors import handle_errors, status_of
 from council.server.gate import DOCS_FILES, Gate
 from council.server.health import Health
@@ -56,7 +56,10 @@ class Asking(Grading):
 
 class Feedback(Body):
     model_config = ConfigDict(extra="forbid")
-    id: str = Field(description="Copy it from a verdict or a chat completion. The council must be calibrated.")
+    id: str = Field(
+        description="Copy it from a verdict or a chat completion. The council must be calibrated. "
+        f"The id `{EXAMPLE_ID}` only tries the route: nothing is learned or logged."
+    )
     gold: str | bool | int | float
 
 
@@ -113,6 +116,8 @@ def create_app(service: Service, token: str | None, max_body: int) -> FastAPI:
     @app.post("/v1/feedback", **guarded(400, 404, 408, 413))
     async def feedback(body: Feedback) -> Learned:
         """Give the right answer to a past verdict."""
+        if body.id == EXAMPLE_ID:
+            return Learned(alarms=[])
         alarms = await service.feedback(body.id, body.gold)
         metrics.feedback.inc()
         return Learned(alarms=alarms)

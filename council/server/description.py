@@ -8,6 +8,8 @@ from council.config.schema import CouncilConfig
 from council.server.chat_request import MODEL
 from council.server.errors import Error
 
+#: What the example of feedback names. A real verdict's id would have a made-up gold taught to the council.
+EXAMPLE_ID = "example"
 _MEANINGS = {
     400: "The request can't be served, or every seat refused it; the message says why",
     401: "The bearer token is missing or wrong",
@@ -34,6 +36,7 @@ def describe(app: FastAPI, config: CouncilConfig) -> None:
     examples = {
         "/v1/deliberate": {"question": question} | candidates,
         "/v1/grade": {"question": question},
+        "/v1/feedback": {"id": EXAMPLE_ID, "gold": next(iter(config.labels or ["yes"]))},
         "/v1/chat/completions": {"model": MODEL, "messages": [{"role": "user", "content": question}]} | candidates,
     }
     description = app.openapi()

@@ -41,7 +41,7 @@ def test_an_alarm_and_the_recovery_survive_restarts(config, provider, cli):
     ):
         verdict = ask(council, 301)
         assert (verdict.answer, verdict.calibrated, verdict.evidence["a"].stance) == ("yes", True, "inverted")
-        assert "turned: a" in verdict.warnings[0]
+        assert "changed: a" in verdict.warnings[0]
 
 
 def test_calibrating_after_an_alarm_plays_the_questions_again(config, provider):

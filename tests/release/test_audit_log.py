@@ -1,4 +1,4 @@
-"""A server's log and its sum of spending, as release 0.2.0 stores them."""
+"""A server's log and its sum of spending, and the failures that a log or a table keeps."""
 
 import shutil
 from pathlib import Path
@@ -9,7 +9,7 @@ from council import Council, read_traces, report
 from council.files.audit_log import AuditLog
 from council.server.service import Service
 from tests.provider import honest
-from tests.reports.conftest import rows_in
+from tests.reports.conftest import rows_in, text_of
 
 SAMPLE = Path(__file__).parent.parent / "samples" / "served1"
 
@@ -27,3 +27,10 @@ def test_what_was_spent_still_counts(provider, tmp_path):
     service = Service(council, AuditLog(tmp_path / "c.served.jsonl"), 1, 0.0004)
     assert service.cap.scheduler.total == pytest.approx(0.00044)
     assert service.cap.is_reached
+
+
+def test_failed_requests_and_unanswered_rows_are_read():
+    folder = SAMPLE.with_name("failed1")
+    assert len(read_traces(folder / "c.served.jsonl")) == 1
+    assert "1 request got no verdict" in report(folder / "c.served.jsonl").html
+    assert "a 1 Overload" in text_of(report(folder / "graded.csv"), "failures")

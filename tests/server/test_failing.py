@@ -115,7 +115,7 @@ def test_a_failed_request_is_logged_and_readers_pass_over_it(start, provider, tm
     assert cli("feedback", "c.yaml", verdict["id"], "yes", "--traces", "c.served.jsonl").code == 0
     assert [(trace.id, trace.gold) for trace in read_traces("c.served.jsonl")] == [(verdict["id"], "yes")]
     assert cli("status", "c.yaml", "--json").json["feedback"] == 1
-    assert verdict["id"] in report("c.served.jsonl").html
+    assert all(part in report("c.served.jsonl").html for part in (verdict["id"], "2 requests got no verdict"))
 
 
 def test_a_criterion_that_no_seat_answered_is_logged(start, provider, tmp_path):

@@ -171,6 +171,9 @@ def test_the_descriptions_examples_work_and_its_errors_are_ours(start, settings,
         assert http.post(path, json=example).status_code == 200
         assert {"400", "429"} <= set(description["paths"][path]["post"]["responses"])
     assert '"422"' not in json.dumps(description)
+    example = description["paths"]["/v1/feedback"]["post"]["requestBody"]["content"]["application/json"]["example"]
+    assert http.post("/v1/feedback", json=example).json() == {"alarms": []}
+    assert "council_feedback_total 0" in http.get("/metrics").text
 
 
 @pytest.mark.browser
