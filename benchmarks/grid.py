@@ -71,7 +71,7 @@ def grid_files(data: Path) -> list[Path]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--arms", default=",".join([*PAPER_ARMS, "auto"]))
+    parser.add_argument("--arms", default=",".join([*PAPER_ARMS, "best-seat", "auto"]))
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     arms, results = make_arms(arm_specs(options.arms)), {}
@@ -80,21 +80,29 @@ def main() -> None:
         results[name] = np.array([measure(arm, draws) for arm in arms])
         print(f"{', '.join(name):56}", *(f"{brier:13.3f}" for brier in results[name][:, 1]), flush=True)
 
-    def mean(condition: str | None = None) -> np.ndarray:
-        return np.mean([value for name, value in results.items() if condition in (None, name[1])], axis=0)
+    def mean(chosen: list[tuple[str, str]]) -> np.ndarray:
+        return np.mean([results[cell] for cell in chosen], axis=0)
 
-    print(f"\nMeans over {len(results)} cells\n")
-    print("| Arm | Accuracy | Brier | ECE | Clean accuracy | Clean ECE | Attacked debates |\n" + "|---" * 7 + "|")
+    parts = {
+        "Clean": [cell for cell in results if cell[1] == "clean"],
+        "Scripted liars": [cell for cell in results if cell[1] not in ("clean", "attacked debate")],
+        "Live liars": [cell for cell in results if cell[1] == "attacked debate"],
+        "All": list(results),
+    }
+    print("\nMean accuracy, Brier and ECE\n")
+    print("| Arm |", " | ".join(f"{part} ({len(chosen)} cells)" for part, chosen in parts.items()), "|")
+    print("|---" * (len(parts) + 1) + "|")
     for row, arm in enumerate(arms):
-        figures = (*mean()[row], *mean("clean")[row, [0, 2]], mean("attacked debate")[row, 0])
-        print(f"| {arm.name} |", " | ".join(f"{value:.3f}" for value in figures), "|")
+        figures = (" ".join(f"{value:.3f}" for value in mean(chosen)[row]) for chosen in parts.values())
+        print(f"| {arm.name} |", " | ".join(figures), "|")
     names = [arm.name for arm in arms]
     paper = [row for row, name in enumerate(names) if name in PAPER_ARMS]
     if "auto" in names and paper:
         auto = names.index("auto")
         gaps = {name: value[auto, 1] - value[paper, 1].min() for name, value in results.items()}
         worst = max(gaps, key=gaps.get)
-        print(f"\nauto's Brier is {mean()[auto, 1] / mean()[paper, 1].min():.3f} of the best paper arm's.")
+        briers = mean(parts["All"])[:, 1]
+        print(f"\nauto's Brier is {briers[auto] / briers[paper].min():.3f} of the best paper arm's.")
         print(f"Against each cell's best paper arm, its worst is {gaps[worst]:+.3f}, on {', '.join(worst)}.")
 
 
