@@ -152,9 +152,8 @@ class TableRun:
             if not (has_its_own_plan and any(_Jobs(questions, sink, council.config.seed, labelled=True))):
                 escalator = self._with_spot_checks(self._escalator())
             elif (saved := council.stored.escalator(questions[0])) and not saved.everyone:
-                escalator = self._with_spot_checks(
-                    saved
-                )  # The nearest thing to the plan that the table's labels will give.
+                # The nearest thing to the plan that the table's labels will give.
+                escalator = self._with_spot_checks(saved)
         in_turn = escalates(council.rule) and not (escalator and escalator.everyone)
         jobs = _Jobs(questions, sink, council.config.seed)
         return DryRun(

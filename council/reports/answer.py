@@ -57,13 +57,13 @@ def answer_of(contents: Contents) -> Answer:
     if board:
         findings.append(_top_of(board))
     if agreement:
-        findings.append(_trust(agreement))
+        findings.append(_trust(agreement, any(own.held_out for own in results.parts.values())))
     own = (notice for result in (measurement, board, agreement) if result for notice in result.notices)
     # Each command tells in its own words of the rows that have no verdict, and the first caution does for all.
     notices = [x for x in dict.fromkeys([*own, *contents.notices]) if x.code != "no_answer"]
     doubts = [Finding("", f"Note: {notice.message}.", "") for notice in notices if notice.code not in _ASIDES]
     asides = [notice for notice in notices if notice.code in _ASIDES and notice.code != "no_gold"]
-    if not (contents.comparison or measurement or board):
+    if not contents.comparison:
         asides += contents.study_notices
     if not (measurement or board) and any(own.verdicts.graded.rows.task.labels for own in contents.parts.values()):
         asides.append(Notice(code="not_scored", message="for the rate of a verdict, name it with --of"))
@@ -212,9 +212,8 @@ def estimate_in_words(found: Estimate, form: str = "z.1%") -> str:
     return f"{found.value:{form}}{ends}"
 
 
-def _trust(found: Agreement) -> Finding:
+def _trust(found: Agreement, is_held_out: bool) -> Finding:
     if not found.labels:
-        is_held_out = any("held out" in notice.message for notice in found.notices)
         cause = "Every label is held out." if is_held_out else "No row has both a label and a verdict."
         return Finding("Nothing here shows how far to trust the judges.", cause, "")
     mean = " on average" if found.criteria else ""

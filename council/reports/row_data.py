@@ -71,7 +71,7 @@ class RowData:
             trace, verdict = shown.trace, shown.verdict
             is_hidden = row in workings.verdicts.held_out
             worse = self._worse.get((rows.ids[row], criterion))
-            own = {
+            own: Data = {
                 "id": rows.ids[row],
                 "key": keys[row] if keys[row] != rows.ids[row] else None,
                 "criterion": criterion or criterion_of.get(row),
