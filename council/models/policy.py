@@ -67,7 +67,11 @@ POLICIES: dict[FailureKind, Policy] = {
     "skipped": Policy("The seat seems to be down, and was not asked", stops_run=Stop.IF_NO_SEAT_ANSWERS),
     "context_window": Policy("The prompt is too long", remedy="with shorter arguments", is_about_the_question=True),
     "bad_schema": Policy("The schema was refused, or not met", remedy="without the schema"),
-    "bad_request": Policy("Another 4xx", remedy="without the setting at fault", stops_run=Stop.IF_IT_NEVER_WORKED),
+    "bad_request": Policy(
+        "The provider refused the request for another reason",
+        remedy="without the setting at fault",
+        stops_run=Stop.IF_IT_NEVER_WORKED,
+    ),
     "truncated": Policy("The reply was cut off before its answer; raise `max_tokens`"),
     "unparsed": Policy("No move could be read", remedy="once, for a repair", is_a_response=True),
 }

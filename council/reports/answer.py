@@ -1,5 +1,6 @@
 """The report's first screen: what the data supports, in plain sentences, and what speaks against it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ _ASIDES: set[NoticeCode] = {
     "verdicts_unexplained",
     "traces_not_used",
 }
+# These are true only of the agreement, whose section says them.
+_SAID_ELSEWHERE: set[NoticeCode] = {"no_gold", "labels_held_out"}
 
 
 class Finding(NamedTuple):
@@ -50,7 +53,7 @@ def answer_of(contents: Contents) -> Answer:
     measurement, board, agreement = results.measurement, results.leaderboard, results.agreement
     findings: list[Finding] = []
     if measurement:
-        findings += _leader(measurement, results.asked.lower_is_better)
+        findings += _leader(measurement, results.asked.lower_is_better, results.has_a_direction)
         findings.append(_figure(measurement))
     if measurement and measurement.change:
         findings.append(_change(measurement, measurement.change))
@@ -60,9 +63,13 @@ def answer_of(contents: Contents) -> Answer:
         findings.append(_trust(agreement, any(own.held_out for own in results.parts.values())))
     own = (notice for result in (measurement, board, agreement) if result for notice in result.notices)
     # Each command tells in its own words of the rows that have no verdict, and the first caution does for all.
-    notices = [x for x in dict.fromkeys([*own, *contents.notices]) if x.code != "no_answer"]
+    notices = [x for x in {x.message: x for x in [*own, *contents.notices]}.values() if x.code != "no_answer"]
     doubts = [Finding("", f"Note: {notice.message}.", "") for notice in notices if notice.code not in _ASIDES]
-    asides = [notice for notice in notices if notice.code in _ASIDES and notice.code != "no_gold"]
+    asides = [notice for notice in notices if notice.code in _ASIDES - _SAID_ELSEWHERE]
+    if measurement and not results.has_a_direction:
+        asides.append(
+            Notice(code="not_scored", message="nothing says which verdict is the good one; name it with --of")
+        )
     if not contents.comparison:
         asides += contents.study_notices
     if not (measurement or board) and any(own.verdicts.graded.rows.task.labels for own in contents.parts.values()):
@@ -80,61 +87,71 @@ def _listed(names: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def _standing(leader: str, figure: str, level: list[str], behind: list[str], unknown: list[str], link: str) -> Finding:
-    """Who leads, with those that can't be told from it, that are shown to be `behind`, and that no label places."""
-    headline = f"{leader} leads."
+class _Rivals(NamedTuple):
+    """Those that can't be told from the first, those that are shown to be `behind`, and those that no label places."""
+
+    level: list[str]
+    behind: list[str]
+    unknown: list[str]
+
+
+def _standing(claim: str, figure: str, rivals: _Rivals, ahead_of: str, link: str, everyone: str = "") -> Finding:
+    """A `claim` of first place, with as much doubt as its rivals cast on it."""
+    level, behind, unknown = rivals
+    headline = f"{claim}."
     if level:
-        headline = f"{leader} leads, but can't be told from {_listed(level, 'or')}."
+        headline = f"{claim}, but can't be told from {_listed(level, 'or')}."
     elif not behind:
-        headline = f"{leader} comes first, but no interval backs that."
+        headline = f"{claim}, but no interval backs that."
     sentences = [figure]
     if behind:
-        everyone = "all the others" if len(behind) > 1 and not (level or unknown) else ""
-        sentences.append(f"It is clearly ahead of {everyone or _listed(behind)}.")
+        is_everyone = everyone and len(behind) > 1 and not (level or unknown)
+        sentences.append(f"It is clearly {ahead_of} {everyone if is_everyone else _listed(behind)}.")
     if unknown and (level or behind):
-        sentences.append(f"No interval backs its lead over {_listed(unknown, 'or')}.")
+        sentences.append(f"No interval sets it apart from {_listed(unknown, 'or')}.")
     return Finding(headline, " ".join(sentences), link)
 
 
-def _leader(result: Measurement, lower_is_better: bool) -> Iterator[Finding]:
+def _leader(result: Measurement, lower_is_better: bool, has_a_direction: bool) -> Iterator[Finding]:
     keys = list(ranked(result))[:: -1 if lower_is_better else 1]
     if len(keys) < 2 or result.is_by_criterion:
         return
     leader, *rest = keys
-    level, behind, unknown, ahead = [], [], [], []
+    rivals, disputing = _Rivals([], [], []), []
     for key in rest:
         interval = result.difference(*((key, leader) if lower_is_better else (leader, key))).interval
-        if interval is None:
-            unknown.append(name_of(key))
-        elif interval[0] > 0:
-            behind.append(name_of(key))
-        else:
-            level.append(name_of(key))
-            ahead += [name_of(key)] * (interval[1] < 0)
+        place = rivals.unknown if interval is None else rivals.behind if interval[0] > 0 else rivals.level
+        place.append(name_of(key))
+        if interval and interval[1] < 0:
+            disputing.append(name_of(key))
     shown = leading(result.groups[leader])
     what = "total" if result.weights else result.title[0].lower() + result.title[1:]
+    verb = "leads, with" if has_a_direction else "has"
+    claim = f"{name_of(leader)} {verb} the {'lowest' if lower_is_better else 'highest'} {what}"
     interval_text = f" (95% interval {wording.span(result, shown.interval)})" if shown.interval else ""
-    amount = wording.amount(result, shown.value)
-    figure = f"It has the {'lowest' if lower_is_better else 'highest'} {what}: {amount}{interval_text}."
-    finding = _standing(name_of(leader), figure, level, behind, unknown, "rate")
-    if ahead:
-        detail = f"{finding.detail} By each one's own labels alone, it is behind {_listed(ahead)}."
-        finding = Finding(f"{name_of(leader)} comes first, but the labels dispute that.", detail, finding.link)
-    yield finding
+    figure = f"That is {wording.amount(result, shown.value)}{interval_text}."
+    ahead_of = "ahead of" if has_a_direction else "above"
+    finding = _standing(claim, figure, rivals, ahead_of, "rate", "all the others")
+    if tied := [name_of(key) for key in rest if math.isclose(leading(result.groups[key]).value, shown.value)]:
+        yield Finding(f"{_listed([name_of(leader), *tied])} tie for first place in {what}.", figure, "rate")
+    elif disputing:
+        detail = f"{finding.detail} By each one's own labels alone, it comes after {_listed(disputing)}."
+        yield Finding(f"{claim}, but the labels dispute that.", detail, "rate")
+    else:
+        yield finding
 
 
 def _top_of(board: Leaderboard) -> Finding:
     (leader, top), *others = board.systems.items()
-    rivals = {name: own for name, own in others if own.league == top.league}
-    unknown = [name for name, own in rivals.items() if not (top.interval and own.interval)]
-    level = [name for name in rivals if name not in top.above and name not in unknown]
+    league = {name: own for name, own in others if own.league == top.league}
+    unknown = [name for name, own in league.items() if not (top.interval and own.interval)]
+    level = [name for name in league if name not in top.above and name not in unknown]
     interval = " (95% interval {:.0f} to {:.0f})".format(*top.interval) if top.interval else ""
-    league = " in the largest league" if len(rivals) < len(others) else ""
-    figure = f"It has the highest rating{league}: {top.rating:.0f} Elo points{interval}."
-    finding = _standing(leader, figure, level, top.above, unknown, "leaderboard")
-    if league:
-        return finding._replace(detail=finding.detail.replace("all the others", "all the others in it"))
-    return finding
+    is_whole = len(league) == len(others)
+    claim = f"{leader} leads" if is_whole else f"{leader} leads the largest league"
+    figure = f"Its rating is {top.rating:.0f} Elo points{interval}."
+    rivals = _Rivals(level, top.above, unknown)
+    return _standing(claim, figure, rivals, "ahead of", "leaderboard", "all the others" if is_whole else "")
 
 
 def _figure(result: Measurement) -> Finding:
@@ -266,6 +283,9 @@ def _advice(contents: Contents) -> Iterator[Finding]:
     if contents.stress and contents.stress.findings:
         yield Finding("Under attack?", contents.stress.findings[0], "attacks")
     if selection and selection.recommended != selection.whole:
-        is_worse = any(notice.code == "worse_than_the_whole" for notice in selection.notices)
-        warning = " On rows that played no part in choosing it, it is measurably worse." * is_worse
-        yield Finding("A cheaper council?", saving_in_words(selection) + warning, "cost")
+        codes = {notice.code for notice in selection.notices}
+        basis = "That is by first answers alone, on labels that didn't choose it"
+        doubt = ", where it is measurably worse" * ("worse_than_the_whole" in codes)
+        # A seat that only replies would be dropped without its replies having been heard.
+        if "seat_only_replies" not in codes:
+            yield Finding("A cheaper council?", f"{saving_in_words(selection)} {basis}{doubt}.", "cost")

@@ -125,7 +125,7 @@ function restoreBrowser(state) {
   const [key, criterion] = [state.get("row"), state.get("on")];
   if (!key) return show(matches[0]);
   const candidates = rows.filter((row) => !criterion || row.criterion === criterion);
-  const found = candidates.find((row) => row.key === key) ?? candidates.find((row) => [row.id, row.verdict].includes(key));
+  const found = candidates.find((row) => row.key === key) ?? candidates.find((row) => row.verdict === key);
   // The row may no longer pass the link's filters.
   if (found && !matches.includes(found)) return restoreBrowser(new URLSearchParams(placeOf(found)));
   show(found);

@@ -42,7 +42,11 @@ def rates(result: Measurement) -> Chart:
     counted = Mark([rate.counted for _, rate in rows], range(len(rows)), Style(INK, marker="x"))
     marks.append(counted)
     label = f"{result.title}{', pooled' if result.groups else ''}, with its 95% interval"
-    x = axis_over(x_values(marks), label, "{:zg}".format if result.scale else as_percent)
+    values = x_values(marks)
+    if not any(leading(rate).interval for _, rate in rows):
+        # A narrow axis would suggest a precision that nothing backs.
+        label, values = f"{result.title}, with no interval", list(result.scale or (0, 1))
+    x = axis_over(values, label, "{:zg}".format if result.scale else as_percent)
     return Chart([Panel(x, [name for name, _ in rows], marks)], {"If the verdicts were only counted": counted.style})
 
 

@@ -117,6 +117,8 @@ def build_report(contents: Contents, title: str, folder: Path | None) -> Report:
             agreement=contents.results.agreement,
             title=title,
             answer=answer,
+            worse_rows=list(data.worse.values()),
+            key_of=data.key_of,
             seat_count=len(real_seats_in(traces)),
             late_attacks=late_attacks(contents.stress) if contents.stress else {},
             usage=Usage.of(call for trace in traces for call in trace.calls),

@@ -26,16 +26,22 @@ from council.measurement.results import Measurement
 from council.protocols.labels import match_label
 from council.reports.shown_verdicts import ShownVerdicts
 
-_FAVOURABLE = ("pass", "yes", "true", "correct", "1")
+_GOOD = ("pass", "correct")
+# These may as well stand for a fault that was found.
+_POSITIVE = ("yes", "true", "1")
 _SIDES = ("system_a", "system_b")
 
 
 @dataclass(frozen=True)
 class Results:
-    """The figures on what was judged. `parts` are the criteria's verdicts, or those of the `WHOLE` source."""
+    """The figures on what was judged. `parts` are the criteria's verdicts, or those of the `WHOLE` source.
+
+    Unless it `has_a_direction`, nothing says whether a higher rate is better or worse.
+    """
 
     parts: dict[str, ShownVerdicts]
     asked: Asked
+    has_a_direction: bool
     measurement: Measurement | None
     leaderboard: Leaderboard | None
     agreement: Agreement | None
@@ -51,11 +57,10 @@ def results_of(
     against: Any,
     systems: str | Sequence[str] | None,
 ) -> Results:
-    wants_a_rate = bool(asked.of or asked.excluding or asked.grouping.by or asked.weights) or against is not None
+    wants_a_rate = bool(asked.of or asked.excluding or asked.grouping.by or asked.weights or asked.lower_is_better)
+    wants_a_rate |= against is not None
     if systems and wants_a_rate:
-        raise InputError(
-            "--systems makes a leaderboard, which takes no --of, --excluding, --by, --weights or --against"
-        )
+        raise InputError("--systems makes a leaderboard, which takes no --of, --by, --against or other flag of a rate")
     battles = read_battles(source, systems, reading, golds) if systems else None
     if not (battles or wants_a_rate):
         battles = _usual_battles(source, reading, golds)
@@ -71,7 +76,11 @@ def results_of(
     parts = {name: ShownVerdicts(new.source, own, rule) for name, own in judged.items()}
     judged = {name: own._replace(graded=parts[name].graded) for name, own in judged.items()}
 
-    asked = asked._replace(of=asked.of or _usual_verdicts(judged, asked.grouping))
+    usual = [] if asked.of else _usual_verdicts(judged, asked.grouping)
+    has_a_direction = all(match_label(label, _GOOD) for label in usual)
+    # A change is better or worse, so there the user must say what counts, as for `measure`.
+    if usual and (has_a_direction or (against is None and not asked.lower_is_better)):
+        asked = asked._replace(of=usual)
     measurement = None
     if wants_a_rate:
         measurement = measurement_of(judged, asked, notices)
@@ -82,7 +91,8 @@ def results_of(
             notices = [*notices, Notice(code="not_scored", message=f"there is no figure: {error}")]
     cases = {name: Case(*as_unseen(new.source, own.loaded, own.graded, own.rule)) for name, own in parts.items()}
     agreement = agreement_of(cases, asked.grouping) if cases else None
-    return Results(parts, asked, measurement, leaderboard_of(battles) if battles else None, agreement, notices)
+    board = leaderboard_of(battles) if battles else None
+    return Results(parts, asked, has_a_direction, measurement, board, agreement, notices)
 
 
 def _usual_battles(source: Any, reading: Reading, golds: GoldSource | None) -> Votes | None:
@@ -132,7 +142,7 @@ def _usual_verdicts(judged: Mapping[str, Judged], grouping: Grouping) -> list[st
         labels = task.labels or (next(iter(label_sets)) if len(label_sets) == 1 and task.is_paired else ())
         if _has_a_score(own) or not (labels and label_sets):
             continue
-        favourable = [label for word in _FAVOURABLE if (label := match_label(word, labels))]
+        favourable = [label for word in (*_GOOD, *_POSITIVE) if (label := match_label(word, labels))]
         if len(labels) == 2 or task.is_paired or (favourable and grouping.by and not favourable[0].isdecimal()):
             wanted.append([*favourable, labels[0]][0])
     return list(dict.fromkeys(wanted))

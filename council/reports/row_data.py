@@ -52,10 +52,15 @@ class RowData:
         self._longest = max(_ALWAYS_WHOLE, ROOM_FOR_TEXT // max(browsed, 1))
         measurement = contents.results.measurement
         change = measurement.change if measurement else None
-        self._worse = {(x.id, x.criterion or ""): x for x in (change.worse if change else ())}
+        #: The rows that likely got worse, by id and criterion. To list a held-out one would give its label away.
+        self.worse = {(x.id, x.criterion or ""): x for x in (change.worse if change else ())}
+        self._keys: dict[tuple[str, str], str] = {}
         for criterion, workings in contents.parts.items():
             grouping = contents.results.asked.grouping
             self._add(criterion, workings, grouping.within if criterion else grouping.of_the_whole)
+
+    def key_of(self, row_id: str, criterion: str | None) -> str:
+        return self._keys.get((row_id, criterion or ""), row_id)
 
     def _add(self, criterion: str, workings: Workings, by: Sequence[str]) -> None:
         rows = workings.verdicts.graded.rows
@@ -67,10 +72,15 @@ class RowData:
         criterion_of = {row: name for name, members in rows.criteria.items() for row in members}
         old, pairing = workings.verdicts.against or (None, None)
         partner_of = {pair.new: pair.old for pair in (pairing.pairs if pairing else ())}
+        set_aside = {row for row, its in partner_of.items() if old and its in old.graded.rows.held_out}
+        for row in workings.verdicts.held_out | set_aside:
+            self.worse.pop((rows.ids[row], criterion), None)
         for row, shown in workings.browsed.items():
+            self._keys.setdefault((rows.ids[row], criterion or criterion_of.get(row, "")), keys[row])
+            self._keys.setdefault((rows.ids[row], criterion), keys[row])
             trace, verdict = shown.trace, shown.verdict
             is_hidden = row in workings.verdicts.held_out
-            worse = self._worse.get((rows.ids[row], criterion))
+            worse = self.worse.get((rows.ids[row], criterion))
             own: Data = {
                 "id": rows.ids[row],
                 "key": keys[row] if keys[row] != rows.ids[row] else None,

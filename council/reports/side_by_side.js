@@ -45,7 +45,8 @@ function showPair() {
   const headings = names.some((name) => name.length > LONGEST_HEADING) ? ["First", "Second"] : names;
   const head = make("tr", "", ["", ...headings, "Difference"].map((name) => make("th", "", named(name))));
   const box = make("div", "scroll", make("table", "", head, data.pairs.lines.map((line) => pairLine(line, places, headings))));
-  byId("pair").replaceChildren(box);
+  const legend = headings === names ? [] : names.map((name, n) => make("p", "", make("b", "", headings[n]), ": ", named(name)));
+  byId("pair").replaceChildren(...legend, box);
   stackIfTooWide(box);
   byId("apart").replaceChildren(answersApart(...names));
 }

@@ -85,6 +85,8 @@ def _against_the_base_rate(bootstrap: BootstrapScores, rules: Sequence[str], que
     if _is_better(duel):
         return None
     figures = f"{duel.arm} against it: {_figures(duel)}"
+    if duel.accuracy.interval[0] > 0 and not _is_slight(bootstrap, duel):
+        return f"No rule's probabilities are shown to beat the base rate's, though the answers do ({figures})."
     if not (_can_tell(bootstrap, duel, questions) and _is_slight(bootstrap, duel)):
         return (
             "No rule is shown to beat ignoring the seats and predicting the base rate, but the labels are too few to "

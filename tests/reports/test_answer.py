@@ -28,22 +28,33 @@ def test_it_names_the_leader_with_the_commands_figures():
     rate, found = measure(rows, of="pass", by="system"), agreement(rows)
     page = report(rows, **QUICK)
     said, best = text_of(page, "answer"), rate.groups["new"].pooled
-    assert f"new leads. It has the highest rate of pass: {best.value:.1%} (95% interval {best.interval[0]:.1%}" in said
+    assert f"new leads, with the highest rate of pass. That is {best.value:.1%} (95% interval" in said
     assert "clearly ahead of old" in said
     assert f"match the labels {found.accuracy.value:.1%} of the time. Kappa is {found.kappa.value:.2f}" in said
     assert " ".join(f"{count:g}" for count in found.confusion["fail"].values()) in text_of(page, "agreement")
     assert "as if it gamed them" in said
     assert not any(f'id="{name}"' in page.html for name in ("failures", "change", "leaderboard", "debates"))
-    assert "new leads. It has the lowest rate of fail" in answer(rows, of="fail", lower_is_better=True)
+    assert "new leads, with the lowest rate of fail" in answer(rows, of="fail", lower_is_better=True)
 
 
 def test_it_claims_no_lead_that_the_labels_do_not_show():
     old = [row for row in two_systems(60, 60) if row["system"] == "old"]
-    assert "but can't be told from" in answer([*old, *(row | {"system": "twin"} for row in old)])
+    assert "tie for first place" in answer([*old, *(row | {"system": "twin"} for row in old)])
+    near = [row | {"system": "near"} | ({"a": "pass"} if n < 9 else {}) for n, row in enumerate(old)]
+    assert "but can't be told from" in answer([*old, *near])
     unlabelled = answer(two_systems(40, 0))
-    assert "comes first, but no interval backs that" in unlabelled
+    assert "but no interval backs that" in unlabelled
     assert "Nothing here shows how far to trust the judges" in unlabelled
     assert "On 80 rows, the confidence is not calibrated" in unlabelled
+
+
+def test_a_guessed_verdict_is_not_taken_for_the_good_one():
+    words = {"pass": "good", "fail": "bad"}
+    rows = [{name: words.get(cell, cell) for name, cell in row.items()} for row in two_systems(100, 150)]
+    said = answer(rows)
+    assert ("old has the highest rate of bad" in said, "leads" in said, "--of" in said) == (True, False, True)
+    with pytest.raises(InputError, match="say what to measure"):
+        report(rows, against=rows)
 
 
 def test_labels_that_were_picked_void_the_answer():
@@ -151,6 +162,18 @@ def test_held_out_labels_are_not_shown(cli):
     assert len({row["id"] for row in rows if "gold" in row} - held_out) == sum("gold" in row for row in rows) > 10
 
 
+def test_a_held_out_row_is_not_listed_as_worse(cli):
+    old, new = two_runs(60, 60, worse=30)
+    aggregate(with_golds(old), "old.csv", seats=SEATS)
+    aggregate(new, "new.csv", seats=SEATS)
+    sample("new.csv", "sheet.csv", size=40, holdout=0.5)
+    held_out = {line["id"] for line in lines_of(label("sheet.csv")) if line["holdout"]}
+    aggregate(new, "new.csv", seats=SEATS, golds="sheet.csv")
+    worse = {row.id for row in measure("new.csv", of="pass", against="old.csv").change.worse}
+    listed = set(text_of(report("new.csv", against="old.csv", **QUICK), "change").split())
+    assert worse & listed == worse - held_out != worse
+
+
 def test_golds_from_a_sheet_are_counted(cli):
     rows = two_runs(60)[0]
     aggregate(rows, "graded.csv", seats=SEATS)
@@ -162,6 +185,9 @@ def test_a_row_without_an_id_is_linked_to_by_what_it_says():
     rows = [{"question": f"Question {n}?", "a": "yes", "b": "no"} for n in range(5)]
     keys = [{row["question"]: row["key"] for row in rows_in(report(table))} for table in (rows, rows[::-1])]
     assert keys[0] == keys[1]
+    rows = [{"question": f"Q{n}?", "a": "yes", "gold": "no" if n == 3 else "yes"} for n in range(5)]
+    page = report(rows, rule="plurality", candidates=["yes", "no"])
+    assert f'href="#rows?row={rows_in(page)[3]["key"]}&' in page.html
 
 
 def test_the_words_are_plain_and_a_silent_seat_has_no_weight():

@@ -187,7 +187,7 @@ def test_any_two_systems_can_be_chosen_and_linked_to(show, systems):
     page.select_option("#first", LONG.format("old1"))
     page.select_option("#second", LONG.format("new0"))
     before = page.inner_text("#pair")
-    assert "points" in before
+    assert all(part in before for part in ("points", LONG.format("old1"), LONG.format("new0")))
     page.reload()
     assert (page.inner_text("#pair"), page.input_value("#first")) == (before, LONG.format("old1"))
     page.click("#apart > details > summary")
