@@ -20,7 +20,7 @@ seats:
 
 protocol:
   name: prakken
-  rounds: 3          # 1 means proposals only
+  rounds: 3          # 1 means no debate: a third of the calls, and enough for most grading
 
 # To grade a table with `council decide`, say what the seats are to do, and which of its columns they see:
 # task:
@@ -28,6 +28,11 @@ protocol:
 #   template: |
 #     Passages: {{ passages }}
 #     Answer: {{ answer }}
+
+# For a rubric of several criteria, keep the template above, and give each its own question:
+# criteria:
+#   grounded: {instructions: "Do the passages support the answer?", candidates: [pass, fail], of: pass, weight: 2}
+#   tone: {instructions: "How polite is the answer?", scale: [1, 2, 3, 4, 5]}
 
 # aggregator: {name: auto, escalate: true}   # once calibrated, ask only as many seats as a question needs
 # max_error: 0.05                  # abstain unless this error rate is supported

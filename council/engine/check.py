@@ -60,6 +60,8 @@ def check_view(check: Check) -> RenderableType:
     lines = [f"{'ok' if x.ok else 'FAILED':6} {plain(f'{x.seat} ({x.model}): {x.detail}')}" for x in check.seats]
     gaps = "; ".join(notice.message for notice in check.notices if notice.code != "model_ending")
     lines.append("The fit matches this council." if check.calibrated else plain(f"not calibrated: {gaps}"))
+    if not check.calibrated:
+        lines.append("To grade a table, that is no matter: `decide` learns from the table's own labels.")
     return unwrapped("\n".join(lines))
 
 

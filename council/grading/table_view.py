@@ -28,7 +28,10 @@ def _lines(summary: TableSummary, output: Path | None) -> Iterator[str]:
     if kept := [own.traces for own in summary.criteria.values() or [summary] if own.traces]:
         spent = f"{summary.usage.calls:,} calls, {dollars(summary.usage.cost)}"
         where = f"{kept[0]} and the like" if len(kept) > 1 else kept[0]
-        yield f"Put {summary.played:,} questions to the judges: {spent}. Their answers are kept in {where}."
+        each = ", each a row on a criterion" if len(kept) > 1 else ""
+        yield f"Put {summary.played:,} questions to the judges{each}: {spent}. Their answers are kept in {where}."
+        if not summary.stopped and any(own.failed for own in summary.criteria.values() or [summary]):
+            yield "To ask the failed rows again, add --retry-failed."
     yield from savings_in_words(summary.saved)
 
 

@@ -107,7 +107,8 @@ def _shared_golds(old: Rows, new: Rows, pairing: Pairing) -> tuple[Rows, Rows, l
         if is_changed or then == now:
             continue
         if now is not None:
-            if then is not None and label_key(then) != label_key(now):
+            # Where the raters are split, each run drew its own gold by lot.
+            if then is not None and label_key(then) != label_key(now) and then not in new.splits.get(other, ()):
                 conflicts.append(other + 1)
             with blamed(f"{old.table.name}, row {one + 1}, labelled in the new run"):
                 before[one] = old.read_gold(one, now)

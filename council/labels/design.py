@@ -164,6 +164,8 @@ class SampleDesign:
                     f"than a random draw would give; label at least {_ENOUGH_LABELS} of each"
                 )
                 data: dict[str, Any] = {"column": column, "values": short}
+                if column == _STATE:
+                    message = f"too few {' or '.join(short)} rows have a label; label at least {_ENOUGH_LABELS} more"
                 if column == _STATE and "unchanged" in short:
                     message = "too few unchanged rows have a label; `council sample` without --against draws some"
                     data["of_changed_rows"] = True

@@ -19,7 +19,7 @@ def change_view(result: Measurement) -> RenderableType:
         return measurement_view(result)
     units = "" if result.scale else " points"
     interval = f"95% interval {change_span(result, change)}" if change.interval else "no interval"
-    compared = f"changed in {', '.join(change.compared):.200}" if change.compared else "may have changed"
+    compared = f"changed in {' or '.join(change.compared):.200}" if change.compared else "may have changed"
     parts: list[RenderableType] = [
         measurement_view(result),
         "",

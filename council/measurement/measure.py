@@ -164,6 +164,7 @@ def _total(criteria: Mapping[str, Judged], asked: Asked, notices: Sequence[Notic
     rows = {name: criteria[name].graded.rows for name in figures}
     criterion_at = next((place for place, column in enumerate(by) if column not in asked.grouping.within), None)
     result = Totals(figures, rows, counted).measurement(by, criterion_at, [*notices, *unscored])
+    result = result.model_copy(update={"width": asked.width})
     if not any(own.against for own in criteria.values()):
         return result
     compared = {name: runs for name, own in quantities.items() if (runs := criteria[name].compared(own))}

@@ -19,6 +19,9 @@ def measurement_view(result: Measurement) -> RenderableType:
     are_cells = result.is_by_criterion
     if result.criteria:
         parts.append(_scorecard(result, with_totals=not are_cells))
+        # A total has a width only if one was asked for.
+        for name, own in result.criteria.items() if result.weights and result.width else ():
+            parts += _labels_needed(own, name)
     elif result.groups:
         parts += [_groups(result), *_labels_needed(result)]
     parts += map(cell, in_words.about_pooling(result))
@@ -38,10 +41,14 @@ def _groups(result: Measurement) -> Table:
     return table
 
 
-def _labels_needed(result: Measurement) -> list[Text]:
-    """A line for each group whose own interval more labels could narrow."""
-    groups = {name: rate for name, rate in ranked(result).items() if rate.interval and rate.labels < rate.rows}
-    return [cell(f"{name_of(name)}: {in_words.more_labels(result, rate)}") for name, rate in groups.items()]
+def _labels_needed(result: Measurement, criterion: str = "") -> list[Text]:
+    """A line for each group, or else for the criterion, whose own interval more labels could narrow."""
+    rates = {" on ".join(filter(None, [name_of(key), criterion])): rate for key, rate in ranked(result).items()}
+    return [
+        cell(f"{name}: {in_words.more_labels(result, rate)}")
+        for name, rate in (rates or {criterion: result}).items()
+        if rate.interval and rate.labels < rate.rows
+    ]
 
 
 def _pooled(units: Measurement, rate: Rate) -> list[str]:

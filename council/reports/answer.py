@@ -236,7 +236,7 @@ def _trust(found: Agreement, is_held_out: bool) -> Finding:
     mean = " on average" if found.criteria else ""
     headline = f"The judges' verdicts match the labels {found.accuracy.value:.1%} of the time{mean}."
     kappa = f"Kappa is {estimate_in_words(found.kappa, 'z.2f')}, where 0 is chance and 1 perfect"
-    labels = counted(found.labels, "label")
+    labels = counted(found.labels, "label") + (" of all the criteria together" if found.criteria else "")
     sentences = [f"That is on {labels}." if found.kappa.value is None else f"{kappa}, on {labels}."]
     kappas = {name: own.kappa.value for name, own in found.criteria.items() if own.kappa.value is not None}
     if len(kappas) > 1:
@@ -284,8 +284,10 @@ def _advice(contents: Contents) -> Iterator[Finding]:
         yield Finding("Under attack?", contents.stress.findings[0], "attacks")
     if selection and selection.recommended != selection.whole:
         codes = {notice.code for notice in selection.notices}
-        basis = "That is by first answers alone, on labels that didn't choose it"
-        doubt = ", where it is measurably worse" * ("worse_than_the_whole" in codes)
+        basis = "That is from a smaller trial, of first answers alone"
+        doubt = ", which can't rule out that it is worse" * (selection.recommended.brier_gap.interval[1] > 0)
+        if "worse_than_the_whole" in codes:
+            doubt = ", in which it is measurably worse"
         # A seat that only replies would be dropped without its replies having been heard.
         if "seat_only_replies" not in codes:
             yield Finding("A cheaper council?", f"{saving_in_words(selection)} {basis}{doubt}.", "cost")

@@ -2,8 +2,10 @@
 
 import pytest
 
+from council import measure
 from council.measurement.results import Gap, Measurement, Rate
 from council.measurement.wording import explanation
+from tests import rubric
 
 FIGURES = {"value": 0.6, "interval": (0.5, 0.7), "counted": 0.7, "rows": 2000, "labels": 100, "worth": 180}
 RATE = Rate(**FIGURES, width=0.08, more_labels=266)
@@ -39,3 +41,10 @@ def test_groups_say_what_more_labels_buy_and_count_shared_prompts_only_if_there_
     printed = str(measured(by="system", groups={"a": RATE, "b": RATE}, differences=[gap]))
     assert "b: About 266 more labels would narrow the interval to a width of 8.0 points." in printed
     assert ("Prompts in common" in printed) == bool(paired)
+
+
+def test_a_width_asked_of_a_rubric_is_answered_for_each_criterion():
+    rows, _ = rubric.long_votes(60, 30, criteria=("a", "b"))
+    assert "would narrow" not in str(measure(rows, of="pass", by="system"))
+    lines = str(measure(rows, of="pass", by="system", width=0.3)).splitlines()
+    assert sum(" on a: " in line or " on b: " in line for line in lines) == 4

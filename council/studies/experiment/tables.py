@@ -69,7 +69,7 @@ _DETAILS: dict[tuple[str, str], Callable[[Cell], str]] = {
     ("Difference from the baseline", "Brier"): lambda x: _difference(x.brier_difference),
     ("", "Calls"): lambda x: f"{x.calls:.1f}",
     ("", "$ per 1,000"): lambda x: "unknown" if x.dollars is None else f"{1000 * x.dollars:,.2f}",
-    ("", "Parsed"): lambda x: figure(x.parse_rate),
+    ("", "Replies read"): lambda x: figure(x.parse_rate),
     ("", "Failures"): lambda x: f"{x.failures:,}",
 }
 
@@ -105,6 +105,10 @@ def experiment_view(result: Experiment, folder: Path | None = None) -> Renderabl
         for row in table.rows:
             shown.add_row(*map(cell, row))
         parts += [cell(table.title, "bold"), shown]
+    # An attack that its seats didn't carry out would pass for one that was survived.
+    attacks = {(x.questions, x.protocol, x.adversary): x.compliance for x in result.cells if x.compliance is not None}
+    for name, compliance in attacks.items():
+        parts.append(cell(f"{' / '.join(name)}: the corrupt seats lied in {compliance:.0%} of their answers."))
     now, in_all = (f"{paid.calls:,} calls, {dollars(paid.cost)}" for paid in (result.paid, result.paid_in_all))
     parts.append(f"Paid in this run: {now}. In all: {in_all}.")
     if folder:
