@@ -93,8 +93,10 @@ def _file_names(sheets: Sequence[Sheet]) -> list[str]:
     names = {}
     for source, sheet in zip(sources, sheets, strict=True):
         if source not in names:
-            times[sheet.name] += 1
-            names[source] = sheet.name if times[sheet.name] == 1 else f"{sheet.name} ({times[sheet.name]})"
+            # The name is stored and shown to others, who have no business with this machine's folders.
+            name = sheet.path.name if sheet.path and sheet.path.is_absolute() else sheet.name
+            times[name] += 1
+            names[source] = name if times[name] == 1 else f"{name} ({times[name]})"
     return [names[source] for source in sources]
 
 

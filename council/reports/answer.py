@@ -129,11 +129,12 @@ def _leader(result: Measurement, lower_is_better: bool, has_a_direction: bool) -
     verb = "leads, with" if has_a_direction else "has"
     claim = f"{name_of(leader)} {verb} the {'lowest' if lower_is_better else 'highest'} {what}"
     interval_text = f" (95% interval {wording.span(result, shown.interval)})" if shown.interval else ""
-    figure = f"That is {wording.amount(result, shown.value)}{interval_text}."
+    figure = f"Its figure is {wording.amount(result, shown.value)}{interval_text}."
     ahead_of = "ahead of" if has_a_direction else "above"
     finding = _standing(claim, figure, rivals, ahead_of, "rate", "all the others")
     if tied := [name_of(key) for key in rest if math.isclose(leading(result.groups[key]).value, shown.value)]:
-        yield Finding(f"{_listed([name_of(leader), *tied])} tie for first place in {what}.", figure, "rate")
+        headline = f"{_listed([name_of(leader), *tied])} tie for first place in {what}."
+        yield Finding(headline, f"Each has {wording.amount(result, shown.value)}.", "rate")
     elif disputing:
         detail = f"{finding.detail} By each one's own labels alone, it comes after {_listed(disputing)}."
         yield Finding(f"{claim}, but the labels dispute that.", detail, "rate")
@@ -155,7 +156,7 @@ def _top_of(board: Leaderboard) -> Finding:
 
 
 def _figure(result: Measurement) -> Finding:
-    whose = " over all rows" if len(result.groups) > 1 else ""
+    whose = ", over all rows" if len(result.groups) > 1 else ""
     scale = ", on a scale of {:g} to {:g}".format(*result.scale) if result.scale else ""
     headline = f"{result.title}{whose}: {wording.amount(result, result.value)}{scale}."
     if result.interval:

@@ -28,7 +28,7 @@ def test_it_names_the_leader_with_the_commands_figures():
     rate, found = measure(rows, of="pass", by="system"), agreement(rows)
     page = report(rows, **QUICK)
     said, best = text_of(page, "answer"), rate.groups["new"].pooled
-    assert f"new leads, with the highest rate of pass. That is {best.value:.1%} (95% interval" in said
+    assert f"new leads, with the highest rate of pass. Its figure is {best.value:.1%} (95% interval" in said
     assert "clearly ahead of old" in said
     assert f"match the labels {found.accuracy.value:.1%} of the time. Kappa is {found.kappa.value:.2f}" in said
     assert " ".join(f"{count:g}" for count in found.confusion["fail"].values()) in text_of(page, "agreement")

@@ -27,12 +27,12 @@ def test_rates_and_differences_are_shown_with_their_names_as_text(cli, tmp_path)
     result = report(write_csv(tmp_path / "v.csv", rows), arms=["auto"])
     rate = measure(rows, of="pass", by="system")
     assert {"rates", "differences"} <= set(result.figures)
-    assert f"Rate of pass over all rows: {rate.value:.1%}" in result.html
+    assert f"Rate of pass, over all rows: {rate.value:.1%}" in result.html
     assert f"{100 * rate.differences[0].value:+.1f}" in result.html
     assert "<b id=injected>" not in result.html
     write_csv(tmp_path / "m.csv", [{key.replace("system", "model"): x for key, x in row.items()} for row in rows])
     assert cli("report", "m.csv", "--arms", "auto", "--of", "fail", "--by", "model").code == 0
-    assert f"Rate of fail over all rows: {1 - rate.value:.1%}" in (tmp_path / "report.html").read_text()
+    assert f"Rate of fail, over all rows: {1 - rate.value:.1%}" in (tmp_path / "report.html").read_text()
 
 
 def test_scales_and_pairs_have_sections_of_their_own(tmp_path):

@@ -1,0 +1,1 @@
+{"seats":[{"name":"a","model":"openai/model-a","price":{"input":100,"output":0},"concurrency":1},{"name":"b","model":"openai/model-b","price":{"input":100,"output":0},"concurrency":1}],"protocol":{"rounds":1},"candidates":["pass","fail"]}
