@@ -104,7 +104,7 @@ def test_an_old_answers_label_is_not_the_new_answers(cli):
     old, new = two_runs(worse=30)
     result = change_of(new, with_golds(old))
     assert (result.labels, result.change.labels, result.change.interval) == (160, 40, None)
-    assert result.interval is None and "is changed" in result.withheld
+    assert result.interval is None and "too few changed rows have a label" in result.withheld
     assert "labels_outdated" not in codes(result)
     by_id = change_of(new, old, golds={row["id"]: truth_of(row) for row in old})
     assert (by_id.labels, by_id.change.labels) == (160, 0)

@@ -229,7 +229,7 @@ def test_each_is_kept_once_for_all_criteria(cli, council, write, tmp_path):
     assert cli("report", "graded.x.traces.jsonl", "-o", "report.html").code == 0
     for folder in ("graded.images", "c.images"):
         assert [x.read_bytes() for x in (tmp_path / folder).iterdir()] == [picture("red")]
-    assert encoded("red") not in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "report.html").read_text().count(encoded("red")) == 1
     assert sorted(set(stored_with_base64(tmp_path)) - {"report.html"}) == ["graded.csv", "t.jsonl"]
 
 

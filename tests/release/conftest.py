@@ -14,11 +14,16 @@ SINCE_0_2 = [release for release in RELEASES if release != "0.1.0"]
 
 
 @pytest.fixture(params=SINCE_0_2)
-def restore(request, provider, tmp_path):
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def restore(release, provider, tmp_path):
     """Copy a folder of a release's sample into `tmp_path`, and return what that release gave from it."""
 
     def restore(name, task=None):
-        shutil.copytree(SAMPLES / request.param / name, tmp_path, dirs_exist_ok=True)
+        shutil.copytree(SAMPLES / release / name, tmp_path, dirs_exist_ok=True)
         if task:
             task.seat(provider)
         return json.loads((tmp_path / "expected.json").read_text())

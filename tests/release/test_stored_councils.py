@@ -137,15 +137,20 @@ def test_what_a_server_spent_still_counts(restore, provider, tmp_path):
 
 
 @each_task
-def test_feedback_on_each_kind_of_task_outlives_a_new_protocol(restore, tmp_path, name, task):
+def test_feedback_on_each_kind_of_task_outlives_a_new_protocol(restore, release, tmp_path, name, task):
     restore(f"tasks/{name}", task)
     council = Council.from_yaml(tmp_path / "c.yaml")
     council.feedback(council.deliberate(task.row(300)).id, task.truth(300))
     changed = Council.from_yaml(tmp_path / "c.yaml", protocol={"rounds": 3})
     fit = changed.calibrate([task.labelled(number) for number in jobs.LABELLED])
-    assert len(fit.examples) == len(jobs.LABELLED) + 1
     dropped = [notice.data for notice in fit.notices if notice.code == "feedback_dropped"]
-    assert dropped == [{"labels": len(jobs.FEEDBACK), "reason": "unknown"}]
+    if release == "0.2.0":
+        # Its memories don't hold the questions, so their feedback can't be asked again.
+        assert len(fit.examples) == len(jobs.LABELLED) + 1
+        assert dropped == [{"labels": len(jobs.FEEDBACK), "reason": "unknown"}]
+    else:
+        assert len(fit.examples) == len(jobs.LABELLED) + len(jobs.FEEDBACK) + 1
+        assert dropped == []
 
 
 def test_feedback_from_then_is_asked_again_from_the_audit_log(restore, tmp_path):
