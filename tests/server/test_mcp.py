@@ -27,7 +27,8 @@ def test_the_tools(provider, write, tmp_path, no_plugins):
     )
     plugin = write("noisy.py", NOISY)
     Council.from_yaml(config, plugin=plugin).calibrate(numbered(16, 100))
-    arguments = ["-m", "council", "mcp", str(config), "--budget=.03", f"--plugin={plugin}"]
+    # A call costs a cent. The fourth must be let in even if the third has ended, and then the cap is reached.
+    arguments = ["-m", "council", "mcp", str(config), "--budget=.035", f"--plugin={plugin}"]
     command = StdioServerParameters(command=sys.executable, args=arguments)
 
     async def session():
