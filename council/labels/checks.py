@@ -24,7 +24,8 @@ _STANDARD_ERRORS = 2.5
 
 #: The codes of doubts that can't be worked out again once a sheet's golds are in the table.
 OF_A_SHEET = ("golds_unlike_votes", "labels_outdated")
-#: How the message of each doubt ends. In a verdict table's own cells, nothing else is left of it.
+#: How the message of each doubt ends. In a verdict table's own cells, nothing else is left of it,
+#: so these words are part of the stored format.
 ADVICE = {
     "golds_unlike_votes": "label a new sheet or, if they are right, put them in the input's own column `gold`",
     "labels_outdated": "label those again, or use a new sheet in the place of the old, and decide the input again",

@@ -100,6 +100,24 @@ def test_a_sheets_golds_back_each_systems_rate(restore, tmp_path):
     assert {system: rate.labels for system, rate in groups.items()} == in_the_sheet
 
 
+@pytest.mark.parametrize(
+    "advice",
+    [
+        "label a random sample of them",
+        "label a new sheet or, if they are right, put them in the input's own column `gold`",
+        "label those again, or use a new sheet in the place of the old, and decide the input again",
+    ],
+)
+def test_a_doubt_that_is_only_in_a_tables_cells_still_withholds_the_interval(restore, tmp_path, advice):
+    """The words are as stored tables have them, so they are not imported."""
+    restore("tables/votes")
+    seatless = [{k: v for k, v in row.items() if k not in ("a", "b", "c")} for row in rows_of(tmp_path / "graded.csv")]
+    assert measure(seatless, of="pass").interval is not None
+    doubted = measure([row | {"warnings": f"the labels are in doubt; {advice}"} for row in seatless], of="pass")
+    assert doubted.interval is None
+    assert any(advice in warning for warning in doubted.warnings)
+
+
 def test_an_unfinished_table_pays_only_for_the_rest(restore, provider, tmp_path):
     paid = [tuple(call) for call in restore("unfinished", jobs.CLASSES)["paid"]]
     assert 0 < len(read_traces(tmp_path / "graded.traces.jsonl")) * len(jobs.SEATS) < len(paid)
