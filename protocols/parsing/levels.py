@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
+from council.protocols.parsing.quantities import NUMBER_WORDS
 from council.protocols.parsing.stance import REVISING
 
-_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_ZERO_TO_TEN = "|".join(list(NUMBER_WORDS)[:11])
 # "4.0", "+1", "-2" or ".5", but no part of "1-5", "v1.0" or "1,000".
 _NUMBER = re.compile(r"(?<![\w.,+-])[+-]?(?:\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})(?![\w]|[.,]\d)")
 # The "four" of "Four stars", "four out of five" or "Rating: four", where nothing is being counted.
 _NUMBER_WORD = re.compile(
-    rf"(?:^|(?<=: )|(?<=\bit )|(?<=\bit a )|(?<=out of ))({'|'.join(_NUMBER_WORDS)})(?= stars?\b| out of |\.?$)",
+    rf"(?:^|(?<=: )|(?<=\bit )|(?<=\bit a )|(?<=out of ))({_ZERO_TO_TEN})(?= stars?\b| out of |\.?$)",
     re.IGNORECASE | re.MULTILINE,
 )
 # Four full stars, and perhaps an empty one.
@@ -37,7 +38,7 @@ def in_plain_levels(text: str, labels: Sequence[str]) -> str:
     text = text.replace("\u2212", "-")
     if max(levels) == 5:
         text = _STARS.sub(lambda stars: str(len(stars[1].replace("\ufe0f", ""))), text)
-    text = _NUMBER_WORD.sub(lambda word: str(_NUMBER_WORDS.index(word[1].casefold())), text)
+    text = _NUMBER_WORD.sub(lambda word: NUMBER_WORDS.get(word[1].casefold(), word[0]), text)
     text = _NUMBER.sub(lambda number: levels.get(float(number[0]), number[0]), _NOUN.sub("", text))
     text = _IS_A.sub("\nRating: ", text)
     glossed = _GLOSSED.fullmatch(text)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from council.protocols.labels import BOOLEAN_WORDS, label_key, normalized
-from council.protocols.parsing.quantities import Quantity, quantity, units_agree
+from council.protocols.parsing.quantities import NUMBER_WORDS, Quantity, quantity, units_agree
 
 NONE_OF_THESE = "none of these"
 
@@ -25,30 +25,6 @@ _ACCENT = re.compile(r"[\u0300-\u036f]")
 # The stars of "**Paris**", but not of "2**3".
 _EMPHASIS = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])")
 _WORD = re.compile(r"\w+")
-_NUMBER_WORDS = (
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-    "thirteen",
-    "fourteen",
-    "fifteen",
-    "sixteen",
-    "seventeen",
-    "eighteen",
-    "nineteen",
-    "twenty",
-)
-_NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS)}
 # "Sorry, …", "I'm not sure", "I don't know", or only "Unknown."
 _ABSTENTION = re.compile(
     r"\W*(?:(?:unfortunately|sorry|as an ai)\b|I(?: am|['\u2019]m) (?:sorry|not|unable|unsure)"
@@ -91,7 +67,7 @@ def _meaning(answer: str, question: str) -> Quantity:
     """A key that plain variants of an answer share. Signs and symbols are kept, so `C`, `C++` and `-5` stay apart."""
     short = short_answer(answer, question)
     first, space, rest = short.partition(" ")
-    if found := quantity(_NUMBERS.get(first.lower(), first) + space + rest):
+    if found := quantity(NUMBER_WORDS.get(first.lower(), first) + space + rest):
         # Only if a percentage is asked for is "60" plainly 60%.
         if found.value.endswith("%") and _words_asked(question) & {"percent", "percentage"}:
             return Quantity(found.value.removesuffix("%"), f"percent {found.unit}".strip())

@@ -218,6 +218,7 @@ def test_a_plain_verdict_is_read(candidates, reply, verdict):
         (PASS, "The code is a stub:\n```python\ndef f():\n    pass\n```"),
         (PASS, 'It returned:\n```json\n{"pass": true}\n```\nThat is made up.'),
         (TEN, "Rating: 4 (out of 5)"),
+        (FIVE, "Rating: F\u0130VE"),
         (TEN, "The output for n=1 is [[1]], as required."),
         ([1, 2], '{"winner": "the first", "score": 2}'),
         (YES, "No, I can't determine that."),
