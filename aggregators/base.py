@@ -11,6 +11,8 @@ from council.protocols.trace import Trace
 
 _TIE = 1e-9
 
+#: A probability for each candidate.
+Posterior = dict[str, float]
 Unit = Literal["log-odds", "votes"]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from council.aggregators._core.labelled import Labelled
-from council.aggregators._core.tally import CHALLENGE, PROPOSE, Floats, Tally
+from council.aggregators._core.tally import PROPOSE, Floats, Tally
 from council.aggregators.base import Aggregator, Lead, SeatEvidence, Unit, first_two
 from council.base.errors import InputError
 from council.base.frozen import Frozen
@@ -133,7 +133,7 @@ class AdditiveRule(Aggregator):
 
     def _later_weights(self, trace: Trace, tally: Tally, scores: Floats) -> dict[str, float]:
         """The lead over the mean rival that a seat's later moves gave the answer that it ended on."""
-        endorsed_later = tally.count((tally.force != CHALLENGE) & ~tally.opens)[0].any(axis=1)
+        endorsed_later = tally.later[0].any(axis=1)
         if not endorsed_later.any():
             return {}
         openings = self.tally_of([trace.keeping(move for move in trace.moves if move.opens)])

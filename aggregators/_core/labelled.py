@@ -66,6 +66,11 @@ class Labelled:
         tries = self.truth.sum(axis=1) @ self.tally.opening.sum(axis=2)
         return hits, tries
 
+    def opening_accuracy(self) -> dict[str, float]:
+        """The accuracy of each seat that gave an opening, by Laplace's rule."""
+        hits, tries = self.opening_record()
+        return self.by_name(np.where(tries > 0, (hits + 1) / (tries + 2), np.nan))
+
     def hit_rates(self, hits: Floats, tries: Floats, truth: Floats | None = None) -> Floats:
         """Each seat's share of `tries` [pattern, seat] that were `hits` on the right answer; NaN if it never tried."""
         truth = self.truth if truth is None else truth

@@ -55,6 +55,7 @@ class Tally:
     """
 
     seats: tuple[str, ...]
+    # The distinct sets of candidates, each pattern's set, and each trace's pattern.
     options: tuple[CandidateSet, ...]
     options_of: Ints
     pattern_of: Ints
@@ -120,7 +121,7 @@ class Tally:
 
     @cached_property
     def valid(self) -> Mask:
-        """[pattern, candidate]: false in the padding."""
+        """Which cells are candidates and not padding, as [pattern, candidate]."""
         return np.arange(self.sizes.max(initial=2)) < self.sizes[:, None]
 
     @cached_property
@@ -147,6 +148,11 @@ class Tally:
         return self.count(self.opens)
 
     @cached_property
+    def later(self) -> Floats:
+        """Each seat's endorsements other than its opening."""
+        return self.count((self.force != CHALLENGE) & ~self.opens)
+
+    @cached_property
     def final(self) -> Floats:
         """Each seat's last endorsed answer."""
         backwards = np.flatnonzero(self.force != CHALLENGE)[::-1]
@@ -163,7 +169,7 @@ class Tally:
 
     @cached_property
     def moves_made(self) -> Floats:
-        """[pattern, seat]"""
+        """How many counted moves each seat made, as [pattern, seat]."""
         return np.asarray((self.endorsed + self.challenged).sum(axis=2))
 
     def gold_positions(self, traces: Sequence[Trace], golds: Sequence[object]) -> Ints:
@@ -180,7 +186,7 @@ class Tally:
         return np.array(found, dtype=np.intp)
 
     def truth(self, golds: Ints, rows: Mask | slice = slice(None)) -> Floats:
-        """[pattern, candidate]: how many of these traces have that pattern and that right answer."""
+        """How many of these traces have each pattern and each right answer, as [pattern, candidate]."""
         patterns, _, width = self.shape
         cells = np.bincount(self.pattern_of[rows] * width + golds[rows], minlength=patterns * width)
         return cells.reshape(patterns, width).astype(np.float64)

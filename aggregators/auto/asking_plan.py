@@ -13,11 +13,10 @@ from council.aggregators._core.tally import Floats
 from council.aggregators.auto.by_kind import ModelByKind
 from council.aggregators.auto.priors import Constants
 from council.aggregators.auto.stopping import FEWEST_GAMES, NEVER, lead, where_asked
+from council.aggregators.base import Posterior
 from council.aggregators.escalation import openings_of
 from council.protocols.labels import label_key
 from council.protocols.trace import Trace
-
-Posterior = dict[str, float]
 
 # The Brier score that a call to the dearest seat is worth. In a larger council, more calls may follow from it.
 _WORTH_OF_A_CALL = 0.043

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from council.aggregators._core.tally import CHALLENGE, Floats, Tally
+from council.aggregators._core.tally import Floats, Tally
 
-MOST_CLASSES = 30
+_MOST_CLASSES = 30
 
 
 def seat_signals(tally: Tally) -> dict[str, Floats]:
     """Each seat's features, as [pattern, seat, candidate]. Later moves are shares, so repeating gains nothing."""
-    later = tally.count((tally.force != CHALLENGE) & ~tally.opens)
     return {
         "opening": tally.opening,
-        "later": later / np.maximum(later.sum(axis=2, keepdims=True), 1),
+        "later": tally.later / np.maximum(tally.later.sum(axis=2, keepdims=True), 1),
         "challenged": tally.challenged / np.maximum(tally.challenged.sum(axis=2, keepdims=True), 1),
     }
 
@@ -33,13 +32,18 @@ def council_signals(tally: Tally) -> dict[str, Floats]:
 
 
 def recurring_classes(tally: Tally) -> list[str]:
-    """The labels that most questions offer. Only of these can a bias or a habit be learned."""
+    """The labels that most questions offer. Only for these can a bias or a confusion weight be learned."""
     offered: Counter[str] = Counter()
     for options, times in zip(tally.options, np.bincount(tally.options_of[tally.pattern_of]), strict=True):
         if not options.kind.is_open:
             offered.update(dict.fromkeys(options.classes, times))
-    classes = sorted(name for name, times in offered.items() if 2 * times > len(tally.pattern_of))
-    return classes if len(classes) <= MOST_CLASSES else []
+    return offered_by_most(offered, len(tally.pattern_of))
+
+
+def offered_by_most(offered: Counter[str], questions: int) -> list[str]:
+    """The classes that over half of the questions offer, sorted; none if they are too many to learn."""
+    classes = sorted(name for name, times in offered.items() if 2 * times > questions)
+    return classes if len(classes) <= _MOST_CLASSES else []
 
 
 def class_signals(tally: Tally, classes: Sequence[str]) -> Floats:

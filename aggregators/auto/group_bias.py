@@ -13,14 +13,13 @@ from pydantic import Field
 from scipy.special import log_softmax, logsumexp, softmax
 
 from council.aggregators._core.tally import Floats, Ints
-from council.aggregators.auto.features import MOST_CLASSES
+from council.aggregators.auto.features import offered_by_most
 from council.aggregators.auto.scale_priors import positions
+from council.aggregators.base import Posterior
 from council.base.cells import pick, plain_text
 from council.base.frozen import Frozen
 from council.protocols.labels import label_key
 from council.protocols.trace import Trace
-
-Posterior = dict[str, float]
 
 # The prior deviations that are tried, of the trust in the votes and of the lean toward an answer. The first is none.
 _SPREADS = np.array(list(product((0, 0.15, 0.5), (0, 0.2, 0.4, 0.8, 1.6))))
@@ -108,8 +107,7 @@ class Scored(NamedTuple):
     @classmethod
     def of(cls, are_ordered: Sequence[bool], posteriors: Sequence[Posterior], golds: Sequence[str]) -> Self:
         offered = Counter(label_key(label) for posterior in posteriors for label in posterior)
-        classes = sorted(name for name, times in offered.items() if 2 * times > len(golds))
-        classes = classes if len(classes) <= MOST_CLASSES else []
+        classes = offered_by_most(offered, len(golds))
         features = _features(are_ordered, posteriors, classes)
         truth = np.eye(features.shape[1])[[list(x).index(gold) for x, gold in zip(posteriors, golds, strict=True)]]
         deviations = _SPREADS[:, [0, 1, *[1] * len(classes)]]

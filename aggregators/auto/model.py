@@ -13,7 +13,7 @@ from council.aggregators._core.tally import Floats, Tally
 from council.aggregators.auto.features import class_signals, council_signals, recurring_classes, seat_signals
 from council.aggregators.auto.laplace import fit_logit
 from council.aggregators.auto.priors import Constants, Hypothesis, hypotheses
-from council.aggregators.auto.redundancy import USUAL_AGREEMENT, SeatCorrelation
+from council.aggregators.auto.redundancy import SeatCorrelation, usual_redundancy
 from council.base.frozen import Frozen
 from council.protocols.trace import Trace
 
@@ -77,8 +77,7 @@ class SeatLogit(AdditiveRule):
     def seat_scores(self, tally: Tally) -> Floats:
         learned = self.learned_
         # A seat that the fit doesn't know is taken for honest, and as much like the others as models usually are.
-        speakers = np.maximum(tally.opening.sum(axis=(1, 2)), 1)
-        usual = self._constants.honest / (1 + USUAL_AGREEMENT * (speakers - 1))
+        usual = self._constants.honest / usual_redundancy(tally)
         strangers = np.outer(usual, [seat not in learned.slope for seat in tally.seats])
         growth = np.log(tally.sizes - 1)[:, None] * (tally.by_seat(learned.slope, 0) + strangers)
         scores = tally.opening * (growth + strangers)[:, :, None]
@@ -152,7 +151,6 @@ class SeatLogit(AdditiveRule):
         averaged = belief @ np.array(fits)
         ends = np.cumsum([block.shape[2] for block in blocks.values()])
         found = dict(zip(blocks, np.split(averaged, ends[:-1]), strict=True))
-        hits, tries = data.opening_record()
         confusion = {}
         if "confusion" in found:
             habits = found["confusion"].reshape(len(tally.seats), len(classes), -1)
@@ -164,7 +162,7 @@ class SeatLogit(AdditiveRule):
             classes=classes,
             bias=found["bias"].tolist(),
             confusion=confusion,
-            accuracy=data.by_name(np.where(tries > 0, (hits + 1) / (tries + 2), np.nan)),
+            accuracy=data.opening_accuracy(),
         )
 
 

@@ -54,8 +54,7 @@ def hypotheses(
     """
     spread = constants.spread
     log_rivals = np.average(np.log(data.tally.sizes - 1), weights=data.truth.sum(axis=1))
-    # In a large council each seat has less to add, and copies split the freedom of one.
-    room = spread * np.sqrt(min(1, 3 / correlation.distinct_seats) / correlation.copies)
+    room = spread * correlation.relative_deviation
 
     def hypothesis(log_prior: float, types: Ints, rotating: bool, labels_matter: bool) -> Hypothesis:
         shares = correlation.shares(types[:, None] == types)

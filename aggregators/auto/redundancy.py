@@ -16,6 +16,12 @@ COPY_POWER = 12
 _CROWDED = 0.6
 
 
+def usual_redundancy(tally: Tally) -> Floats:
+    """How many seats share one independent vote in each pattern, if they agree as models usually do."""
+    speakers = np.maximum(tally.opening.sum(axis=(1, 2)), 1)
+    return np.asarray(1 + USUAL_AGREEMENT * (speakers - 1))
+
+
 @dataclass(frozen=True)
 class SeatCorrelation:
     """How alike the seats' answers are.
@@ -48,9 +54,13 @@ class SeatCorrelation:
         return cls(np.maximum(smoothed, alike), (alike * company).sum(axis=1), company)
 
     @property
-    def distinct_seats(self) -> float:
-        """How many seats have a say on one question, with copies counted once."""
-        return float((self.company @ (1 / self.copies)).mean())
+    def relative_deviation(self) -> Floats:
+        """The factor on the prior deviation of each seat's weights.
+
+        In a large council each seat has less to add, and copies split the freedom of one.
+        """
+        distinct_seats = float((self.company @ (1 / self.copies)).mean())
+        return np.asarray(np.sqrt(min(1, 3 / distinct_seats) / self.copies))
 
     def shares(self, peers: Mask) -> Floats:
         """Each seat's share of an independent vote among its `peers` [seat, seat]. Copies split one seat's share."""

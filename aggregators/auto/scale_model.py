@@ -14,7 +14,7 @@ from council.aggregators._core.labelled import Labelled
 from council.aggregators._core.tally import Floats, Tally
 from council.aggregators.auto import features
 from council.aggregators.auto.laplace import fit_logit
-from council.aggregators.auto.redundancy import USUAL_AGREEMENT, SeatCorrelation
+from council.aggregators.auto.redundancy import SeatCorrelation, usual_redundancy
 from council.aggregators.auto.scale_priors import AT_ITS_WORD, positions, scale_hypotheses
 from council.base.frozen import Frozen
 from council.protocols.trace import Trace
@@ -84,9 +84,8 @@ class ScaleLogit(AdditiveRule):
     def _weights(self, tally: Tally) -> dict[str, Floats]:
         """Each signal's weights, as [pattern, seat]. A seat that the fit doesn't know is taken at its word."""
         learned = self._for(tally).seats
-        speakers = np.maximum(tally.opening.sum(axis=(1, 2)), 1)
         is_a_stranger = [seat not in learned.get("near", {}) for seat in tally.seats]
-        shares = np.outer(1 / (1 + USUAL_AGREEMENT * (speakers - 1)), is_a_stranger)
+        shares = np.outer(1 / usual_redundancy(tally), is_a_stranger)
         # Whoever asks for finer levels expects ratings to be somewhat finer.
         usual = AT_ITS_WORD | {"near": AT_ITS_WORD["near"] * max(1, (tally.shape[2] - 1) / 4) ** 0.75}
         return {
@@ -126,10 +125,9 @@ def _learn(data: Labelled, correlation: SeatCorrelation) -> ScaleWeights:
         fits.append(weights)
         evidence.append(hypothesis.log_prior + likelihood)
     averaged = softmax(evidence) @ np.array(fits)
-    hits, tries = data.opening_record()
     return ScaleWeights(
         levels=tally.options[0].labels,
         seats=dict(zip(signals, map(data.by_name, averaged[:-size].reshape(-1, seats)), strict=True)),
         bias=averaged[-size:].tolist(),
-        accuracy=data.by_name(np.where(tries > 0, (hits + 1) / (tries + 2), np.nan)),
+        accuracy=data.opening_accuracy(),
     )

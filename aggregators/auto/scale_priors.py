@@ -42,7 +42,7 @@ def scale_hypotheses(data: Labelled, correlation: SeatCorrelation) -> Iterator[S
     """A hypothesis for each likely assignment of types to seats, under each reading of the ratings."""
     # Seats that seldom give the very same level still rise and fall together.
     correlation = replace(correlation, agreement=np.maximum(correlation.agreement, USUAL_AGREEMENT))
-    room = np.sqrt(min(1, 3 / correlation.distinct_seats) / correlation.copies)
+    room = correlation.relative_deviation
     place = positions(data.tally.shape[2])
     bend = place**2 - (place**2).mean()
     for types in _likely_types(data):
