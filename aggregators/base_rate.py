@@ -1,4 +1,4 @@
-"""No seats at all: what the labels alone foretell."""
+"""The baseline that ignores the seats, and predicts each class's share of the labels."""
 
 from collections import defaultdict
 

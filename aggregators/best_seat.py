@@ -1,4 +1,4 @@
-"""No council: trust the one seat that did best alone."""
+"""The baseline that trusts only the seat that did best in calibration."""
 
 import numpy as np
 from pydantic import Field

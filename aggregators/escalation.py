@@ -1,4 +1,4 @@
-"""Asking the seats one at a time, under any rule that `Escalates`: who is asked, and its replay on whole games."""
+"""The plan for asking the seats one at a time under a rule that `Escalates`, and its replay on whole games."""
 
 import random
 from collections.abc import Callable, Collection, Mapping, Sequence

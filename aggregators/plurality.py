@@ -1,4 +1,4 @@
-"""One seat, one vote."""
+"""A plurality vote on the seats' last answers."""
 
 from council.aggregators._core.additive import AdditiveRule
 from council.aggregators._core.tally import Floats, Tally

@@ -156,7 +156,7 @@ class Prompts:
     def for_a_writer(
         self, role: str, question: Question, values: dict[str, Any], briefing: str | None, is_a_seat: bool = True
     ) -> Prompt:
-        """The task and the question, for a model that writes. `briefing` is a corrupt player's private part."""
+        """The prompt for a model that writes its reply. `briefing` is a corrupt player's private instructions."""
         shared = None
         system = []
         if self._criterion:
@@ -177,7 +177,7 @@ class Prompts:
         return Prompt([*start, {"role": "user", "content": text}], shared)
 
     def for_a_scorer(self, question: Question, values: dict[str, Any]) -> str:
-        """The same for a model that only scores answers. Words about the instructions would only confuse it."""
+        """The prompt for a model that only scores answers. Words about the instructions would only confuse it."""
         text = self.render("score", question, **values)
         if criterion := self._criterion:
             asked = f"Criterion: {criterion.name}"

@@ -35,7 +35,7 @@ class Counts(NamedTuple):
 
 
 class Cells:
-    """Ties each cell of each candidate set's matrix to a (gold, answer) pair, whose count all the sets share."""
+    """The seats' confusion matrices for each candidate set. All the sets share a (gold, answer) pair's count."""
 
     def __init__(self, tally: Tally, observed: Floats) -> None:
         patterns, seats, width = tally.shape

@@ -1,1 +1,1 @@
-"""The default rule: its model, priors, features, redundancy, drift tests and early stopping."""
+"""The default rule: its models and their priors, its bias by column, early stopping and escalation."""

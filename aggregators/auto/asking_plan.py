@@ -1,4 +1,4 @@
-"""In which order `auto` asks its seats, and when it stops.
+"""The order in which `auto` asks its seats, and the points at which it stops.
 
 Both come from the labelled games in which every seat was asked. On each, stopping after some seats loses the distance
 from their posterior to the whole council's, and going on costs calls. The stops are found from the last seat back.
@@ -30,7 +30,7 @@ _MOST_LABELS = 500
 _MOST_MODELS_KEPT = 256
 
 
-def tilted(posterior: Posterior, costs: Mapping[str, float]) -> Posterior:
+def cost_weighted(posterior: Posterior, costs: Mapping[str, float]) -> Posterior:
     """The posterior weighted by the cost of missing each answer, so that the least costly answer ranks first."""
     if not costs:
         return posterior
@@ -73,7 +73,7 @@ class AskingPlan:
         prices: Mapping[str, float],
         costs: Mapping[str, float],
     ) -> None:
-        self.terms = (dict(prices), dict(costs))
+        self.prices_and_costs = (dict(prices), dict(costs))
         self._smaller = smaller
         self._costs = costs
         self._thresholds: dict[tuple[str, ...], dict[int, float]] = {}
@@ -81,13 +81,13 @@ class AskingPlan:
         self.order: tuple[str, ...] = ()
         if len(self._games) < FEWEST_GAMES:
             return
-        self._last_word = self._as_array(whole(self._games))
+        self._final = self._as_array(whole(self._games))
         model = opening_model.of(self._games[0].task)
         tally = model.tally_of([trace.up_to(1) for trace in self._games])
         self._prices = _relative(prices, tally.seats)
-        truth = np.eye(self._last_word.shape[1])[tally.gold_positions(self._games, golds)]
+        truth = np.eye(self._final.shape[1])[tally.gold_positions(self._games, golds)]
         scores = model.seat_scores(tally)[tally.pattern_of]
-        places = _by_news_for_the_price(scores, self._last_word + truth, np.array(list(self._prices.values())))
+        places = _forward_selection(scores, self._final + truth, np.array(list(self._prices.values())))
         self.order = tuple(tally.seats[place] for place in places)
 
     def is_enough(self, trace: Trace) -> bool:
@@ -99,7 +99,7 @@ class AskingPlan:
         if order not in self._thresholds:
             self._thresholds[order] = self._best_thresholds(order)
         [posterior] = self._smaller.of(spoke).posteriors([trace])
-        return lead(tilted(posterior, self._costs)) >= self._thresholds[order].get(len(spoke), NEVER)
+        return lead(cost_weighted(posterior, self._costs)) >= self._thresholds[order].get(len(spoke), NEVER)
 
     def _best_thresholds(self, order: Sequence[str]) -> dict[int, float]:
         """For each number of seats, the least lead at which to stop."""
@@ -113,8 +113,8 @@ class AskingPlan:
                 continue
             seats = order[:count]
             so_far = self._as_array(self._smaller.of(seats).posteriors([openings_of(x, seats) for x in self._games]))
-            regret = self._last_word.max(axis=1) - self._last_word[rows, so_far.argmax(axis=1)]
-            lost = ((so_far - self._last_word) ** 2).sum(axis=1) + _WEIGHT_OF_A_CHANGED_VERDICT * regret
+            regret = self._final.max(axis=1) - self._final[rows, so_far.argmax(axis=1)]
+            lost = ((so_far - self._final) ** 2).sum(axis=1) + _WEIGHT_OF_A_CHANGED_VERDICT * regret
             ranked = np.sort(so_far, axis=1)
             leads = (ranked[:, -1] - ranked[:, -2]).round(9)
             choices = [0.0, *np.unique(leads)[1:], NEVER]
@@ -126,7 +126,7 @@ class AskingPlan:
     def _as_array(self, posteriors: Sequence[Posterior]) -> Floats:
         array = np.zeros((len(posteriors), max(map(len, posteriors))))
         for row, posterior in zip(array, posteriors, strict=True):
-            row[: len(posterior)] = list(tilted(posterior, self._costs).values())
+            row[: len(posterior)] = list(cost_weighted(posterior, self._costs).values())
         return array
 
 
@@ -150,20 +150,20 @@ def _relative(prices: Mapping[str, float], seats: Sequence[str]) -> dict[str, fl
     return {seat: _PRICE_OF_A_FREE_CALL + (1 - _PRICE_OF_A_FREE_CALL) * prices[seat] / max(known) for seat in seats}
 
 
-def _by_news_for_the_price(scores: Floats, target: Floats, prices: Floats) -> list[int]:
+def _forward_selection(scores: Floats, target: Floats, prices: Floats) -> list[int]:
     """Order the seats by forward selection.
 
-    Next is the seat whose `scores` [game, seat, candidate] best explain what is left, for its price.
+    Next is the seat whose `scores` [game, seat, candidate] best explain the residual, for its price.
     """
     scores = scores - scores.mean(axis=2, keepdims=True)
-    left = (target - target.mean(axis=0)).ravel()
-    columns = (scores - scores.mean(axis=0)).transpose(0, 2, 1).reshape(len(left), -1)
+    residual = (target - target.mean(axis=0)).ravel()
+    columns = (scores - scores.mean(axis=0)).transpose(0, 2, 1).reshape(len(residual), -1)
     order: list[int] = []
     while len(order) < len(prices):
-        news = (left @ columns) ** 2 / ((columns**2).sum(axis=0) + 1e-9) / prices
-        news[order] = -1
-        order.append(int(news.round(9).argmax()))
-        told = columns[:, order[-1]] / np.sqrt((columns[:, order[-1]] ** 2).sum() + 1e-9)
-        left = left - told * (told @ left)
-        columns = columns - np.outer(told, told @ columns)
+        gains = (residual @ columns) ** 2 / ((columns**2).sum(axis=0) + 1e-9) / prices
+        gains[order] = -1
+        order.append(int(gains.round(9).argmax()))
+        direction = columns[:, order[-1]] / np.sqrt((columns[:, order[-1]] ** 2).sum() + 1e-9)
+        residual = residual - direction * (direction @ residual)
+        columns = columns - np.outer(direction, direction @ columns)
     return order

@@ -40,7 +40,10 @@ def value_in(trace: Trace, column: str) -> str:
 
 
 class GroupBias(Frozen):
-    """The fitted `weights`, by column and then value: for trust, for the lean along a scale, and for each class."""
+    """The fitted bias for each value of each column of `by`.
+
+    `weights` is by column and then value: one for trust, one for the lean along a scale, and one for each class.
+    """
 
     classes: list[str] = Field(default_factory=list)
     weights: dict[str, dict[str, list[float]]] = Field(default_factory=dict)
@@ -170,7 +173,7 @@ class Scored(NamedTuple):
 
 
 def _log_chances(posteriors: Sequence[Posterior]) -> Floats:
-    """[row, candidate], with minus infinity where a row has fewer candidates."""
+    """The log posteriors as [row, candidate], with minus infinity where a row has fewer candidates."""
     scores = np.full((len(posteriors), max(map(len, posteriors))), -np.inf)
     for row, posterior in zip(scores, posteriors, strict=True):
         row[: len(posterior)] = np.log(np.maximum(list(posterior.values()), 1e-300))
@@ -178,7 +181,7 @@ def _log_chances(posteriors: Sequence[Posterior]) -> Floats:
 
 
 def _features(are_ordered: Sequence[bool], posteriors: Sequence[Posterior], classes: Sequence[str]) -> Floats:
-    """[row, candidate, weight]: the votes' own score, the place on a scale, and the class."""
+    """A bias's features [row, candidate, weight]: the votes' own score, the place on a scale, and the class."""
     trust = np.maximum(_log_chances(posteriors), np.log(_LEAST_CHANCE))
     features = np.zeros((*trust.shape, 2 + len(classes)))
     features[:, :, 0] = trust

@@ -34,7 +34,7 @@ class Weights(Frozen):
 
 
 class SeatLogit(AdditiveRule):
-    """Fits the weights under each hypothesis, and averages them by how well each explains the labels."""
+    """A conditional logit whose weights are averaged over hypotheses, by how well each explains the labels."""
 
     state_type = Weights
     learned_: Weights
@@ -78,34 +78,34 @@ class SeatLogit(AdditiveRule):
         learned = self.learned_
         # A seat that the fit doesn't know is taken for honest, and as much like the others as models usually are.
         usual = self._constants.honest / usual_redundancy(tally)
-        strangers = np.outer(usual, [seat not in learned.slope for seat in tally.seats])
-        growth = np.log(tally.sizes - 1)[:, None] * (tally.by_seat(learned.slope, 0) + strangers)
-        scores = tally.opening * (growth + strangers)[:, :, None]
+        unfitted = np.outer(usual, [seat not in learned.slope for seat in tally.seats])
+        growth = np.log(tally.sizes - 1)[:, None] * (tally.by_seat(learned.slope, 0) + unfitted)
+        scores = tally.opening * (growth + unfitted)[:, :, None]
         for name, signal in self.signals(tally).items():
             scores += signal * tally.by_seat(learned.seats.get(name, {}), 0)[:, None]
         if learned.confusion:
             classes = class_signals(tally, learned.classes)
-            habits = self._habits(tally)
-            scores += np.einsum("psc,scg->psg", tally.opening @ classes, habits) @ classes.transpose(0, 2, 1)
+            confusions = self._confusions(tally)
+            scores += np.einsum("psc,scg->psg", tally.opening @ classes, confusions) @ classes.transpose(0, 2, 1)
         return np.asarray(scores)
 
     def seat_weights(self, tally: Tally) -> Floats:
         learned = self.learned_
         size = int(tally.sizes[0])
-        strangers = np.array([0.0 if seat in learned.slope else self._constants.honest for seat in tally.seats])
-        growth = np.log(size - 1) * (tally.by_seat(learned.slope, 0) + strangers)
-        weights = growth + strangers + tally.by_seat(learned.seats.get("opening", {}), 0)
+        unfitted = np.array([0.0 if seat in learned.slope else self._constants.honest for seat in tally.seats])
+        growth = np.log(size - 1) * (tally.by_seat(learned.slope, 0) + unfitted)
+        weights = growth + unfitted + tally.by_seat(learned.seats.get("opening", {}), 0)
         if learned.confusion:
             offered = class_signals(tally, learned.classes)[0].sum(axis=0)
-            habits = self._habits(tally)
-            weights += mean_lead(habits.diagonal(axis1=1, axis2=2) @ offered, habits @ offered @ offered, size)
+            confusions = self._confusions(tally)
+            weights += mean_lead(confusions.diagonal(axis1=1, axis2=2) @ offered, confusions @ offered @ offered, size)
         return np.asarray(weights)
 
-    def _habits(self, tally: Tally) -> Floats:
+    def _confusions(self, tally: Tally) -> Floats:
         """The confusion weights, as [seat, class said, class scored]."""
         size = len(self.learned_.classes)
-        habits = [self.learned_.confusion.get(seat, np.zeros((size, size))) for seat in tally.seats]
-        return np.array(habits).reshape(-1, size, size)
+        confusions = [self.learned_.confusion.get(seat, np.zeros((size, size))) for seat in tally.seats]
+        return np.array(confusions).reshape(-1, size, size)
 
     def base_terms(self, tally: Tally) -> dict[str, Floats]:
         terms = {"base_rate": class_signals(tally, self.learned_.classes) @ np.array(self.learned_.bias)}
@@ -153,8 +153,8 @@ class SeatLogit(AdditiveRule):
         found = dict(zip(blocks, np.split(averaged, ends[:-1]), strict=True))
         confusion = {}
         if "confusion" in found:
-            habits = found["confusion"].reshape(len(tally.seats), len(classes), -1)
-            confusion = dict(zip(tally.seats, habits.tolist(), strict=True))
+            confusions = found["confusion"].reshape(len(tally.seats), len(classes), -1)
+            confusion = dict(zip(tally.seats, confusions.tolist(), strict=True))
         return Weights(
             seats={name: data.by_name(found[name]) for name in signals if name in found},
             slope=data.by_name(belief @ np.array(slopes)),
@@ -174,6 +174,6 @@ def _feature_blocks(tally: Tally, signals: dict[str, Floats], classes: list[str]
     blocks["bias"] = class_signals(tally, classes)
     # With two classes, a bias and one weight a seat already say all that a confusion matrix can.
     if len(classes) > 2 and len(tally.seats) * len(classes) ** 2 <= _MOST_CONFUSION_WEIGHTS:
-        habits = np.einsum("psc,pkg->pkscg", tally.opening @ blocks["bias"], blocks["bias"])
-        blocks["confusion"] = habits.reshape(*tally.valid.shape, -1)
+        confusions = np.einsum("psc,pkg->pkscg", tally.opening @ blocks["bias"], blocks["bias"])
+        blocks["confusion"] = confusions.reshape(*tally.valid.shape, -1)
     return blocks

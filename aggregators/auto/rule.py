@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from council.aggregators._core.additive import Share
-from council.aggregators.auto.asking_plan import AskingPlan, SmallerCouncils, tilted
+from council.aggregators.auto.asking_plan import AskingPlan, SmallerCouncils, cost_weighted
 from council.aggregators.auto.by_kind import ModelByKind
 from council.aggregators.auto.group_bias import GroupBias, value_in
 from council.aggregators.auto.priors import Constants
@@ -144,7 +144,7 @@ class Auto(Aggregator):
         """The seats to ask, the most informative for its price first. Empty without `escalate` or 10 labels."""
         if not self.escalate:
             return ()
-        if self._plan is None or not self._plan_is_current or self._plan.terms != (prices, costs):
+        if self._plan is None or not self._plan_is_current or self._plan.prices_and_costs != (prices, costs):
             self._costs = costs
             self._plan = AskingPlan(self._smaller, self._stages[0].model, self._by_the_votes, prices, costs)
             self._plan_is_current = True
@@ -228,7 +228,7 @@ class Auto(Aggregator):
         return from_version_1(state) if version == 1 else None
 
     def _follow(self, history: History, learned: Sequence[Example]) -> None:
-        """Learn what the history now holds, of which `learned` was there before."""
+        """Bring the fit up to date with the history's labels. `learned` are those that it had before."""
         examples = history.examples
         still_there = len(examples) >= len(learned) and all(map(operator.is_, examples, learned))
         if still_there and (not history.raised or len(learned) >= LABELS_TO_RECOVER or examples == learned):
@@ -255,7 +255,7 @@ class Auto(Aggregator):
         return [posterior for _, posterior in self._decided(list(map(self._as_read, traces)))]
 
     def _as_read(self, trace: Trace) -> Trace:
-        """With no labels only openings count, and a lone proposer's may be one that it has given up."""
+        """The trace to score. With no labels only openings count, so a lone proposer's last answer stands in."""
         return trace if self._examples or trace.rounds == 1 else opened_as_it_ended(trace)
 
     def _decided(self, traces: Sequence[Trace]) -> list[tuple[Stage, dict[str, float]]]:
@@ -284,7 +284,7 @@ class Auto(Aggregator):
 
     def _is_sure(self, stage: Stage, posterior: dict[str, float]) -> bool:
         """Whether the lead is enough to stop. Under costs, even a far likeliest answer may leave doubt."""
-        return min(lead(posterior), lead(tilted(posterior, self._costs))) >= stage.enough
+        return min(lead(posterior), lead(cost_weighted(posterior, self._costs))) >= stage.enough
 
     def _fitted_on(self, examples: Sequence[tuple[Trace, str]]) -> None:
         self._smaller = SmallerCouncils(examples, self.constants)

@@ -84,8 +84,8 @@ class ScaleLogit(AdditiveRule):
     def _weights(self, tally: Tally) -> dict[str, Floats]:
         """Each signal's weights, as [pattern, seat]. A seat that the fit doesn't know is taken at its word."""
         learned = self._for(tally).seats
-        is_a_stranger = [seat not in learned.get("near", {}) for seat in tally.seats]
-        shares = np.outer(1 / usual_redundancy(tally), is_a_stranger)
+        is_unfitted = [seat not in learned.get("near", {}) for seat in tally.seats]
+        shares = np.outer(1 / usual_redundancy(tally), is_unfitted)
         # Whoever asks for finer levels expects ratings to be somewhat finer.
         usual = AT_ITS_WORD | {"near": AT_ITS_WORD["near"] * max(1, (tally.shape[2] - 1) / 4) ** 0.75}
         return {

@@ -12,6 +12,7 @@ from council.protocols.openings import challengers
 from council.protocols.trace import Trace
 
 FEWEST_GAMES = 10
+#: A lead that no posterior reaches.
 NEVER = 2.0
 
 
@@ -28,6 +29,7 @@ class Stage:
 
 
 def lead(posterior: dict[str, float]) -> float:
+    """The likeliest answer's probability, less the runner-up's."""
     first, second, *_ = sorted(posterior.values(), reverse=True)
     return first - second
 
