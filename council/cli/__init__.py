@@ -15,20 +15,8 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 import council
 from council.base.garbage import seldom_collecting
-from council.cli import (
-    agreeing,
-    datasets,
-    deliberation,
-    experimenting,
-    grading,
-    operating,
-    ranking,
-    running,
-    serving,
-    studying,
-)
-from council.cli.plugins import with_plugin
-from council.cli.verbosity import Verbose, log_to_stderr, with_verbose
+from council.cli import deliberation, grading, measuring, operating, running, serving, studying
+from council.cli.added_options import Verbose, log_to_stderr, with_plugin, with_verbose
 
 
 class _Command(TyperCommand):
@@ -54,9 +42,9 @@ JOBS: dict[str, tuple[Callable[..., None], ...]] = {
         grading.decide,
         grading.aggregate,
         grading.sample,
-        grading.measure,
-        agreeing.agreement,
-        ranking.rank,
+        measuring.measure,
+        measuring.agreement,
+        measuring.rank,
         studying.report,
     ),
     "Operate": (
@@ -71,11 +59,11 @@ JOBS: dict[str, tuple[Callable[..., None], ...]] = {
     ),
     "Research": (
         deliberation.demo,
-        datasets.dataset,
+        running.dataset,
         running.run,
         studying.compare,
         studying.stress,
-        experimenting.experiment,
+        running.experiment,
         studying.simulate,
     ),
 }
@@ -102,7 +90,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-_NAME_NO_RULE = (deliberation.demo, deliberation.init, datasets.dataset, studying.select, studying.simulate)
+_NAME_NO_RULE = (deliberation.demo, deliberation.init, running.dataset, studying.select, studying.simulate)
 for command in chain.from_iterable(JOBS.values()):
     app.command(cls=_Command)(with_verbose(command if command in _NAME_NO_RULE else with_plugin(command)))
 

@@ -64,17 +64,16 @@ def ask(
     from rich.console import Console
 
     from council.api import Council
-    from council.display.result import show
+    from council.display.result import Result, show
 
     council = Council.from_yaml(config)
-    if council.config.criteria and not (criterion or candidates or gold):
-        with Console(stderr=True).status("deliberating"):
-            card = council.grade(question, context=context)
-        show(card, as_json)
-        return
+    result: Result
     with Console(stderr=True).status("deliberating"):
-        verdict = council.deliberate(question, candidates, context=context, criterion=criterion, gold=gold)
-    show(verdict, as_json)
+        if council.config.criteria and not (criterion or candidates or gold):
+            result = council.grade(question, context=context)
+        else:
+            result = council.deliberate(question, candidates, context=context, criterion=criterion, gold=gold)
+    show(result, as_json)
 
 
 def calibrate(

@@ -1,4 +1,4 @@
-"""The commands that turn a table into verdicts, and those into a rate."""
+"""The commands that turn a table into verdicts, and draw rows of it to label."""
 
 from pathlib import Path
 from typing import Annotated
@@ -14,15 +14,12 @@ from council.cli.options import (
     ColumnNames,
     Config,
     DryRun,
-    Excluding,
     GoldAs,
     Golds,
-    GroupBy,
     Header,
     Missing,
     OneCriterion,
     OnRay,
-    RateOf,
     RayAddress,
     RetryFailed,
     ScaleLevels,
@@ -162,70 +159,3 @@ def sample(
         **{name: layout[name] for name in ("column", "header", "sheet", "missing")},
     )
     show(sampled, as_json=False)
-
-
-def measure(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A verdict table, recorded votes or traces.")],
-    of: RateOf = None,
-    excluding: Excluding = None,
-    by: GroupBy = None,
-    scale: ScaleLevels = None,
-    golds: Golds = None,
-    width: Annotated[
-        float | None, typer.Option(help="The width of interval that you want, end to end, such as 0.05.")
-    ] = None,
-    weights: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=N", help="A criterion's part in the total. Default: its council's, or 1."),
-    ] = None,
-    at_least: Annotated[
-        float | None, typer.Option(help="Exit with 1 unless the whole interval, of every group, is at least this.")
-    ] = None,
-    against: Against = None,
-    no_worse_than: Annotated[
-        float | None, typer.Option(help="Exit with 1 unless, for every group, a larger loss than this is ruled out.")
-    ] = None,
-    lower_is_better: Annotated[
-        bool, typer.Option("--lower-is-better", help="A rise is what is worse, as with --of fail.")
-    ] = False,
-    paired_only: Annotated[
-        bool, typer.Option("--paired-only", help="Old rows were left out on purpose: gate on the rest.")
-    ] = False,
-    seats: Seats = None,
-    candidates: VoteCandidates = None,
-    columns: ColumnNames = None,
-    header: Header = None,
-    sheet: SheetName = None,
-    missing: Missing = None,
-    gold_as: GoldAs = None,
-    criterion: OneCriterion = None,
-    as_json: AsJson = False,
-) -> None:
-    """Give a rate or a scorecard with 95% intervals, compare two runs, or gate CI. Calls no model."""
-    from council.display.result import show
-    from council.measurement import measure as measuring
-    from council.measurement.gates import GateError
-
-    try:
-        result = measuring.measure(
-            source,
-            of=of,
-            excluding=excluding,
-            by=by,
-            scale=scale,
-            golds=golds,
-            against=against,
-            no_worse_than=no_worse_than,
-            lower_is_better=lower_is_better,
-            paired_only=paired_only,
-            at_least=at_least,
-            width=width,
-            weights=weights,
-            seats=seats,
-            candidates=candidates,
-            **layout_of(columns, header, sheet, missing, gold_as, criterion),
-        )
-    except GateError as failure:
-        show(failure.measurement, as_json)
-        raise
-    show(result, as_json)

@@ -1,8 +1,5 @@
 """Arguments that several commands share."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -59,6 +56,11 @@ GroupBy = Annotated[list[str] | None, typer.Option("--by", help="A column whose 
 Excluding = Annotated[
     list[str] | None, typer.Option(help="A verdict for rows to which the rate doesn't apply. Repeatable.")
 ]
+Weights = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=N", help="A criterion's part in the total. Default: its council's, or 1."),
+]
+LowerIsBetter = Annotated[bool, typer.Option("--lower-is-better", help="A rise is what is worse, as with --of fail.")]
 SeatPrices = Annotated[
     list[str] | None,
     typer.Option("--price", metavar="SEAT=N", help="Dollars a call, or IN/OUT for a million tokens. Repeatable."),
@@ -79,18 +81,6 @@ def cluster_of(ray: bool, address: str | None) -> bool | str:
     if address and not ray:
         raise typer.BadParameter(f"unexpected argument {address!r}; an address follows --ray")
     return address or ray
-
-
-def with_option(
-    command: Callable[..., None], run: Callable[..., None], name: str, annotation: Any, default: object
-) -> Callable[..., None]:
-    """`run`, which typer will take for `command` with one more option."""
-    signature = inspect.signature(command)
-    option = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-    functools.update_wrapper(run, command)
-    run.__annotations__ = command.__annotations__ | {name: annotation}
-    run.__dict__["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), option])
-    return run
 
 
 def layout_of(

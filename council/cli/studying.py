@@ -21,6 +21,7 @@ from council.cli.options import (
     GroupBy,
     Header,
     Labels,
+    LowerIsBetter,
     Missing,
     OneCriterion,
     Output,
@@ -32,6 +33,7 @@ from council.cli.options import (
     SheetName,
     TracesFile,
     VoteCandidates,
+    Weights,
     layout_of,
 )
 
@@ -204,14 +206,9 @@ def report(
     excluding: Excluding = None,
     by: GroupBy = None,
     golds: Golds = None,
-    weights: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=N", help="A criterion's part in the total. Default: its council's, or 1."),
-    ] = None,
+    weights: Weights = None,
     against: Against = None,
-    lower_is_better: Annotated[
-        bool, typer.Option("--lower-is-better", help="A rise is what is worse, as with --of fail.")
-    ] = False,
+    lower_is_better: LowerIsBetter = False,
     systems: Annotated[
         str | None, typer.Option(help="The two columns that name each battle's systems. Default: system_a,system_b.")
     ] = None,
