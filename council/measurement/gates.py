@@ -1,7 +1,7 @@
 """Gates for CI. Each passes only if an interval that the labels back shows what it asks."""
 
 from council.base.errors import CouncilError, InputError
-from council.measurement import wording as in_words
+from council.measurement import wording
 from council.measurement.results import Change, GroupKey, Measurement, Rate, name_of
 
 _ROWS_NAMED = 3
@@ -43,9 +43,9 @@ def _gated(result: Measurement, flag: str, number: float, lowest: float, highest
 def _short_of(result: Measurement, floor: float) -> list[str]:
     rates = _gated(result, "--at-least", floor, *(result.scale or (0, 1)))
     short = {name: rate for name, rate in rates.items() if rate.interval is None or rate.interval[0] < floor}
-    names = ", ".join(_named(name, rate, in_words.span(result, rate.interval)) for name, rate in short.items())
+    names = ", ".join(_named(name, rate, wording.span(result, rate.interval)) for name, rate in short.items())
     why = next((f", since {rate.withheld}" for rate in short.values() if rate.withheld), "")
-    return [f"at least {in_words.amount(result, floor)} is not shown for {names:.500}{why}"] if short else []
+    return [f"at least {wording.amount(result, floor)} is not shown for {names:.500}{why}"] if short else []
 
 
 def _worse_than(result: Measurement, margin: float, paired_only: bool) -> list[str]:
@@ -54,11 +54,12 @@ def _worse_than(result: Measurement, margin: float, paired_only: bool) -> list[s
     short = {name: x.change for name, x in rates.items() if not x.change or x.change.worst > margin + _ROUNDING}
     if not short:
         return [] if paired_only else _too_many_lost(result, rates, margin, highest - lowest)
-    names = ", ".join(_named(name, change, change_span(result, change)) for name, change in short.items())
+    spans = {name: wording.step_span(result, x.interval) if x else "not in the old run" for name, x in short.items()}
+    names = ", ".join(_named(name, change, spans[name]) for name, change in short.items())
     changes = list(filter(None, short.values()))
     why = next((f", since {change.withheld}" for change in changes if change.withheld), "")
     direction = "rise" if result.change and result.change.lower_is_better else "fall"
-    size = f"{in_words.step(result, margin, '')}{'' if result.scale else ' points'}"
+    size = wording.step_with_unit(result, margin, "")
     message = f"a {direction} of more than {size} is not ruled out for {names:.500}{why}"
     worse = sorted((row for change in changes for row in change.worse), key=lambda row: -row.chance)
     ids = list(dict.fromkeys(f"{row.id:.80}" for row in worse))[:_ROWS_NAMED]
@@ -80,9 +81,3 @@ def _too_many_lost(result: Measurement, rates: dict[GroupKey, Rate], margin: flo
                 "the margin may be broken; if they were left out on purpose, say --paired-only"
             ]
     return []
-
-
-def change_span(result: Measurement, change: Change | None) -> str:
-    if change is None:
-        return "not in the old run"
-    return " to ".join(in_words.step(result, end) for end in change.interval) if change.interval else "no interval"

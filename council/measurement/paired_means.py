@@ -16,7 +16,7 @@ from council.aggregators._core.tally import Floats, Ints, Mask
 from council.measurement.prediction_powered import Interval, difference_interval, wilson
 from council.measurement.quantity import Quantity
 from council.measurement.rates import MeasuredValues, unrepresented_in
-from council.measurement.totals import correlations_at_worst
+from council.measurement.totals import correlations_at_worst, margin_of_a_sum
 
 _Z = float(ndtri(0.975))
 
@@ -68,7 +68,7 @@ def total_change(parts: Sequence[EstimatedChange], weights: Floats) -> Estimated
     if all(part.interval for part in parts):
         correlation = correlations_at_worst(parts)
         margins = (weights * ends - values for ends in np.array([part.interval for part in parts]).T)
-        below, above = (math.sqrt(max(float(margin @ correlation @ margin), 0)) for margin in margins)
+        below, above = (margin_of_a_sum(margin, correlation) for margin in margins)
         interval = (value - below, value + above)
     return parts[0]._replace(value=value, interval=interval, most=float(weights @ [part.most for part in parts]))
 

@@ -148,7 +148,7 @@ class Measurement(Result, Rate, WithNotices):
         notices: Whatever speaks against that, and what was assumed of the table. `warnings` is their text.
     """
 
-    __view__ = "council.measurement.change_view:change_view"
+    __view__ = "council.measurement.measurement_view:measurement_view"
 
     of: list[str]
     scale: Interval | None = None

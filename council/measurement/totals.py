@@ -152,12 +152,9 @@ class Totals:
         if intervals := [rate.interval for rate in rates if rate.interval and all(x.interval for x in rates)]:
             lows, highs = (weighted(ends) for ends in zip(*intervals, strict=True))
             correlation = correlations_at_worst(figures)
-
-            def margin(margins: Floats) -> float:
-                return math.sqrt(max(float(margins @ correlation @ margins), 0))
-
-            interval = (float(values.sum()) - margin(values - lows), float(values.sum()) + margin(highs - values))
-            shares = (highs - lows) / margin(highs - lows)
+            below, above = margin_of_a_sum(values - lows, correlation), margin_of_a_sum(highs - values, correlation)
+            interval = (float(values.sum()) - below, float(values.sum()) + above)
+            shares = (highs - lows) / margin_of_a_sum(highs - lows, correlation)
             influence = np.concatenate([share * x.influence for share, x in zip(shares, figures, strict=True)])
         labelled = np.concatenate([self._labelled[name] for name in names])
         lacking = [name for name, rate in zip(names, rates, strict=True) if rate.interval is None]
@@ -202,6 +199,10 @@ def _sum_of_pooled(parts: Sequence[Pooled], weighted: Callable[[Iterable[float]]
         interval = (low, high)
     value = float(weighted(part.value for part in parts).sum())
     return Pooled(value=value, interval=interval, is_contradicted=any(part.is_contradicted for part in parts))
+
+
+def margin_of_a_sum(margins: Floats, correlation: Floats) -> float:
+    return math.sqrt(max(float(margins @ correlation @ margins), 0))
 
 
 def correlations_at_worst(figures: Sequence[Influenced]) -> Floats:

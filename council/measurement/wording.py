@@ -15,12 +15,17 @@ def step(result: Measurement, value: float, sign: str = "+") -> str:
     return f"{value:{sign}.2f}" if result.scale else f"{100 * value:{sign}.1f}"
 
 
+def step_with_unit(result: Measurement, value: float, sign: str = "+") -> str:
+    return step(result, value, sign) + ("" if result.scale else " points")
+
+
 def span(result: Measurement, interval: Interval | None) -> str:
     return " to ".join(amount(result, end) for end in interval) if interval else "no interval"
 
 
-def gap_span(result: Measurement, gap: Gap) -> str:
-    return " to ".join(step(result, end) for end in gap.interval) if gap.interval else "no interval"
+def step_span(result: Measurement, interval: Interval | None) -> str:
+    """The interval of a difference or of a change."""
+    return " to ".join(step(result, end) for end in interval) if interval else "no interval"
 
 
 def gap_finding(gap: Gap) -> str:
@@ -35,7 +40,7 @@ def more_labels(result: Measurement, rate: Rate) -> str:
     """What would narrow a figure's own interval, as a sentence, or a dash if no label could."""
     if rate.interval is None or rate.labels == rate.rows:
         return "-"
-    width = f"{step(result, rate.width or 0, '')}{'' if result.scale else ' points'}"
+    width = step_with_unit(result, rate.width or 0, "")
     if rate.more_labels is None:
         return f"Even labelling every row would not narrow the interval to a width of {width}; that takes more rows."
     if not rate.more_labels:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from council.base.notices import Notice, NoticeCode
 from council.measurement import wording
 from council.measurement.agreement_results import Agreement, Estimate
-from council.measurement.gates import change_span
 from council.measurement.leaderboard import Leaderboard
 from council.measurement.results import Change, Measurement, Rate, leading, name_of, ranked
 from council.reports.contents import Contents
@@ -204,7 +203,7 @@ def changes_in(result: Measurement) -> Iterator[ChangedFigure]:
 
 
 def _change(result: Measurement, change: Change) -> Finding:
-    size = wording.step(result, change.value) + ("" if result.scale else " points")
+    size = wording.step_with_unit(result, change.value)
     if not change.changed:
         return Finding("No row differs from the old run.", f"{counted(change.pairs, 'row')} are in both.", "change")
     if direction := direction_of(change):
@@ -213,7 +212,7 @@ def _change(result: Measurement, change: Change) -> Finding:
         headline = "This run can't be told from the old one."
     else:
         headline = "No interval backs the change from the old run."
-    interval = f"95% interval {change_span(result, change)}" if change.interval else "no interval"
+    interval = f"95% interval {wording.step_span(result, change.interval)}" if change.interval else "no interval"
     sentences = [f"The change is {size} ({interval})."]
     for word in ("worse", "better"):
         clear = [figure for figure in changes_in(result) if direction_of(figure.change) == word]

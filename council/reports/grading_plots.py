@@ -26,7 +26,7 @@ from council.display.charts import (
 )
 from council.measurement.leaderboard import Leaderboard
 from council.measurement.results import Measurement, Rate, leading, name_of, ranked
-from council.measurement.wording import main_differences
+from council.measurement.wording import gap_finding, main_differences
 from council.reports.seat_habits import PairJudge, ScaleUse
 
 _MOST_LEVELS_NAMED = 11
@@ -67,7 +67,7 @@ def differences(result: Measurement) -> Chart:
     gaps = main_differences(result)
     marks = [_zero_line(len(gaps))]
     for row, gap in enumerate(gaps):
-        is_clear = gap.interval is not None and not gap.interval[0] <= 0 <= gap.interval[1]
+        is_clear = gap_finding(gap) in ("higher", "lower")
         marks += estimate_in_row(row, gap.value, gap.interval, ACCENT if is_clear else MUTED)
     label = "One whose interval crosses zero may be chance"
     x = axis_over(x_values(marks), label, lambda gap: f"{gap:zg}" if result.scale else f"{100 * gap:zg} pt")

@@ -24,7 +24,6 @@ from council.display.svg_charts import as_html
 from council.files.keeping import keep_if_changed, mark_as_written
 from council.files.text import AnyPath, replacing
 from council.measurement import wording
-from council.measurement.gates import change_span
 from council.measurement.results import leading, name_of, ranked
 from council.protocols.records import Usage
 from council.protocols.trace import real_seats_in
@@ -162,11 +161,10 @@ def _environment() -> Environment:
         "isolated": lambda text: isolated(str(text)),
     }
     environment.globals |= {
-        "text": wording,
+        "wording": wording,
         "name_of": name_of,
         "ranked": ranked,
         "leading": leading,
-        "change_span": change_span,
         "changes_in": changes_in,
         "direction_of": direction_of,
         "chart_name": chart_name,

@@ -8,6 +8,8 @@ from council.measurement.leaderboard import Leaderboard
 from council.measurement.results import Gap, Measurement, leading, name_of, ranked
 from council.reports.results import Results
 
+_HIGHER = {"higher": 1, "lower": -1, "can't tell": 0}
+
 
 def side_by_side(results: Results) -> dict[str, Any] | None:
     """The `systems`, and `lines` that each have a `title`, every system's figure, and the `gaps` between them.
@@ -29,9 +31,8 @@ def _line(title: str, result: Measurement, systems: list[str]) -> dict[str, Any]
     place = {key: place_of[name] for key in result.groups if (name := name_of(key).casefold()) in place_of}
 
     def gap_of(gap: Gap) -> list[Any]:
-        text = f"{wording.step(result, gap.value)}{'' if result.scale else ' points'} ({wording.gap_span(result, gap)})"
-        higher = gap.interval and (gap.interval[0] > 0) - (gap.interval[1] < 0)
-        return [place[gap.first], place[gap.second], text, higher]
+        text = f"{wording.step_with_unit(result, gap.value)} ({wording.step_span(result, gap.interval)})"
+        return [place[gap.first], place[gap.second], text, _HIGHER.get(wording.gap_finding(gap))]
 
     shown = {number: leading(result.groups[key]) for key, number in place.items()}
     return {
