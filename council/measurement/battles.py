@@ -130,7 +130,7 @@ def read_battles(source: Any, systems: str | Sequence[str], reading: Reading, go
     for column in columns:
         reading = replace(reading, layout=reading.layout.with_a_system(column))
     source = in_memory(source)
-    if is_a_path_or_frame(source) or (isinstance(source, list) and all(isinstance(x, Mapping) for x in source)):
+    if is_tabular(source):
         source = opened(source, reading)
     loaded, sides, ballots, ballot_of = _flat(source, columns, reading) or _loaded(source, columns, reading)
     rows = loaded.rows
@@ -156,6 +156,11 @@ def read_battles(source: Any, systems: str | Sequence[str], reading: Reading, go
     for row, split in rows.splits.items():
         outcomes[row] = (1 + np.mean([signs[gold] for gold in split])) / 2
     return Votes(replace(loaded, rows=rows), sides, seats, votes[np.array(ballot_of)], voters[ballot_of], outcomes)
+
+
+def is_tabular(source: Any) -> bool:
+    """Whether a source that is `in_memory` is a file, a data frame or rows, and so has columns to look at."""
+    return is_a_path_or_frame(source) or (isinstance(source, list) and all(isinstance(x, Mapping) for x in source))
 
 
 class _Read(NamedTuple):

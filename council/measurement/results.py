@@ -138,7 +138,7 @@ class Measurement(Result, Rate, WithNotices):
         excluding: The verdicts that say that the rate doesn't apply to a row.
         scale: For a mean score, the values of the lowest and the highest level.
         by: The column that the rows are grouped by, if any, or a list of several.
-        groups: Each group's own `Rate`, the highest `pooled` value first. With several columns, a key is a tuple.
+        groups: Each group's own `Rate`, the highest `value` first. With several columns, a key is a tuple.
         paired_by: The column by which the groups' rows were paired, if any were.
         differences: A `Gap` for every two groups, the higher first.
         criteria: Each criterion's own `Measurement`, if the table has criteria.

@@ -129,7 +129,7 @@ def _leader(result: Measurement, lower_is_better: bool, has_a_direction: bool) -
     claim = f"{name_of(leader)} {verb} the {'lowest' if lower_is_better else 'highest'} {what}"
     interval_text = f" (95% interval {wording.span(result, shown.interval)})" if shown.interval else ""
     figure = f"Its figure is {wording.amount(result, shown.value)}{interval_text}."
-    ahead_of = "ahead of" if has_a_direction else "above"
+    ahead_of = "ahead of" if has_a_direction else "below" if lower_is_better else "above"
     finding = _standing(claim, figure, rivals, ahead_of, "rate", "all the others")
     if tied := [name_of(key) for key in rest if math.isclose(leading(result.groups[key]).value, shown.value)]:
         headline = f"{_listed([name_of(leader), *tied])} tie for first place in {what}."

@@ -10,7 +10,7 @@ from council.base.cells import column_named
 from council.base.errors import InputError
 from council.base.notices import Notice
 from council.files.loading import Reading, opened
-from council.files.tables.reading import is_a_path_or_frame
+from council.files.tables.rows import Table
 from council.grading.sources import WHOLE, Criteria, Part
 from council.grading.unseen import as_unseen
 from council.grading.verdicts import Verdicts, input_of
@@ -18,7 +18,7 @@ from council.labels.design import MAX_GROUPS
 from council.labels.sheets import GoldSource
 from council.measurement.agreement import Case, agreement_of
 from council.measurement.agreement_results import Agreement
-from council.measurement.battles import Votes, read_battles
+from council.measurement.battles import Votes, is_tabular, read_battles
 from council.measurement.judged import Grouping, Judged, judged_runs
 from council.measurement.leaderboard import Leaderboard, leaderboard_of
 from council.measurement.measure import Asked, measurement_of
@@ -100,8 +100,8 @@ def _usual_battles(source: Any, reading: Reading, golds: GoldSource | None) -> V
     columns = []
     if isinstance(source, Verdicts) and not source.criteria:
         columns = input_of(source).graded.rows.table.columns
-    elif is_a_path_or_frame(source):
-        columns = list(opened(source, reading).first.cells)
+    elif is_tabular(source) and isinstance(table := opened(source, reading), Table):
+        columns = list(table.first.cells)
     if all(column_named(side, columns) for side in _SIDES):
         with suppress(InputError):
             return read_battles(source, _SIDES, reading, golds)

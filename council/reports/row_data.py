@@ -73,14 +73,20 @@ class RowData:
         old, pairing = workings.verdicts.against or (None, None)
         partner_of = {pair.new: pair.old for pair in (pairing.pairs if pairing else ())}
         set_aside = {row for row, its in partner_of.items() if old and its in old.graded.rows.held_out}
+
+        def listed_as(row: int) -> tuple[str, str]:
+            """The row's key in `worse`. Of a table with a criterion a line, only a total names the criterion."""
+            named = (rows.ids[row], criterion_of.get(row, criterion))
+            return named if named in self.worse else (rows.ids[row], criterion)
+
         for row in workings.verdicts.held_out | set_aside:
-            self.worse.pop((rows.ids[row], criterion), None)
+            self.worse.pop(listed_as(row), None)
         for row, shown in workings.browsed.items():
             self._keys.setdefault((rows.ids[row], criterion or criterion_of.get(row, "")), keys[row])
             self._keys.setdefault((rows.ids[row], criterion), keys[row])
             trace, verdict = shown.trace, shown.verdict
             is_hidden = row in workings.verdicts.held_out
-            worse = self.worse.get((rows.ids[row], criterion))
+            worse = self.worse.get(listed_as(row))
             own: Data = {
                 "id": rows.ids[row],
                 "key": keys[row] if keys[row] != rows.ids[row] else None,

@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from council.base.terminal import cell, figure, position_biases, ranged, ruled_table
+from council.studies.bootstrap import RESAMPLES
 from council.studies.results import Comparison, Difference, HeadToHead
 
 _WIDEST_MATRIX = 12
@@ -44,7 +45,7 @@ def comparison_view(comparison: Comparison) -> RenderableType:
     parts: list[RenderableType] = [Text(title, "bold"), arms, _LEGEND]
     parts += [cell(f"{row.arm} calls {', '.join(row.models)}.") for row in comparison.arms if row.models]
     if duels := comparison.head_to_head:
-        title = f"Each rule against {duels[0].baseline}, over 10,000 resamples of the questions"
+        title = f"Each rule against {duels[0].baseline}, over {RESAMPLES:,} bootstrap resamples"
         parts += [cell(title, "bold"), _duels(duels)]
     if comparison.between_runs:
         parts += [cell("Each rule against itself on the first run", "bold"), _duels(comparison.between_runs)]

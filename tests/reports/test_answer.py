@@ -57,6 +57,14 @@ def test_a_guessed_verdict_is_not_taken_for_the_good_one():
         report(rows, against=rows)
 
 
+def test_the_lowest_is_not_said_to_be_above_the_others(provider):
+    criteria = {"tone": rubric.CRITERIA["tone"], "brief": {"instructions": "Is it brief?", "candidates": ["yes", "no"]}}
+    rows = [row | {"system": f"s{row['tone_gold']}"} for row in rubric.rows(12, 12, criteria)]
+    verdicts = Council(**rubric.settings(provider, criteria=criteria)).decide(rows)
+    said = answer(verdicts, lower_is_better=True)
+    assert ("s1 has the lowest" in said, "clearly below" in said) == (True, True)
+
+
 def test_labels_that_were_picked_void_the_answer():
     rows = [row | {"gold": row["gold"] if row["a"] == "fail" else None} for row in two_systems(150, 300)]
     rate, said = measure(rows, of="pass", by="system"), answer(rows)
@@ -96,6 +104,7 @@ def test_battles_get_a_leaderboard(tmp_path):
     assert f"{name} leads" in text_of(page, "answer")
     assert f"{top.rating:.0f} Elo points" in text_of(page, "answer")
     assert "leaderboard" in page.figures
+    assert text_of(report(rows, **QUICK), "leaderboard") == text_of(page, "leaderboard")
     people = [
         {"model_a": row["system_a"], "model_b": row["system_b"], "gold": row["gold"]} for row in rows if row["gold"]
     ]
@@ -162,16 +171,21 @@ def test_held_out_labels_are_not_shown(cli):
     assert len({row["id"] for row in rows if "gold" in row} - held_out) == sum("gold" in row for row in rows) > 10
 
 
-def test_a_held_out_row_is_not_listed_as_worse(cli):
+@pytest.mark.parametrize("weights", [None, {"x": 2}])
+def test_a_held_out_row_is_not_listed_as_worse(cli, weights):
     old, new = two_runs(60, 60, worse=30)
+    if weights:
+        old, new = ([row | {"criterion": "xy"[n % 2]} for n, row in enumerate(rows)] for rows in (old, new))
     aggregate(with_golds(old), "old.csv", seats=SEATS)
     aggregate(new, "new.csv", seats=SEATS)
     sample("new.csv", "sheet.csv", size=40, holdout=0.5)
     held_out = {line["id"] for line in lines_of(label("sheet.csv")) if line["holdout"]}
     aggregate(new, "new.csv", seats=SEATS, golds="sheet.csv")
-    worse = {row.id for row in measure("new.csv", of="pass", against="old.csv").change.worse}
-    listed = set(text_of(report("new.csv", against="old.csv", **QUICK), "change").split())
+    worse = {row.id for row in measure("new.csv", of="pass", against="old.csv", weights=weights).change.worse}
+    page = report("new.csv", against="old.csv", weights=weights, **QUICK)
+    listed = set(text_of(page, "change").split())
     assert worse & listed == worse - held_out != worse
+    assert {row["id"] for row in rows_in(page) if "worse" in row} == worse - held_out
 
 
 def test_golds_from_a_sheet_are_counted(cli):
