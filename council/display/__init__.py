@@ -1,1 +1,1 @@
-"""How any result is shown: in a terminal, in a notebook, and as a data frame."""
+"""How results are shown: in a terminal, in a notebook, as a data frame, as charts, and on HTML pages."""

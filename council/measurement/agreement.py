@@ -93,7 +93,7 @@ def agreement(
 
 
 def agreement_of(
-    cases: Mapping[str, "Case"], grouping: Grouping, notices: Sequence[Notice] = (), holdout: bool = False
+    cases: Mapping[str, "CriterionVerdicts"], grouping: Grouping, notices: Sequence[Notice] = (), holdout: bool = False
 ) -> Agreement:
     """The agreement on a source's parts. It has no figures if no row has a label to use."""
     if (case := cases.get(WHOLE)) and case.graded.rows.criteria:
@@ -118,19 +118,19 @@ def _means(results: Sequence[Agreement]) -> dict[str, Any]:
     return {**counts, **means, "classes": classes}
 
 
-class Case(NamedTuple):
+class CriterionVerdicts(NamedTuple):
     """One criterion's verdicts, the `policy` that makes them, and any `other` council's verdict on each row."""
 
     graded: Graded
     policy: DecisionPolicy
     other: Answers | None = None
 
-    def within(self, some: Sequence[int]) -> "Case":
+    def within(self, some: Sequence[int]) -> "CriterionVerdicts":
         other = self.other and {place: self.other[row] for place, row in enumerate(some) if row in self.other}
-        return Case(self.graded.within(some), self.policy, other)
+        return CriterionVerdicts(self.graded.within(some), self.policy, other)
 
 
-def _cases(new: Criteria, old: Criteria | None) -> tuple[dict[str, Case], list[Notice]]:
+def _cases(new: Criteria, old: Criteria | None) -> tuple[dict[str, CriterionVerdicts], list[Notice]]:
     placed = new._replace(parts={name: part._replace(sheets=()) for name, part in new.parts.items()})
     runs, notices = runs_of(old, placed) if old else ({}, [])
     cases = {}
@@ -139,11 +139,11 @@ def _cases(new: Criteria, old: Criteria | None) -> tuple[dict[str, Case], list[N
             its_old = old.parts[column_named(name, old.parts) or WHOLE]
             cases[name] = _against(new.source, part, old.source, its_old, runs[name].pairing)
         else:
-            cases[name] = Case(*unseen_verdicts(new.source, part))
+            cases[name] = CriterionVerdicts(*unseen_verdicts(new.source, part))
     return cases, [*new.notices, *notices]
 
 
-def _against(source: Any, new: Part, other_source: Any, old: Part, pairing: Pairing) -> Case:
+def _against(source: Any, new: Part, other_source: Any, old: Part, pairing: Pairing) -> CriterionVerdicts:
     """Both councils on the same labels. Tables that don't hold what was judged are taken to be of the same rows."""
     same = {pair.new: pair.old for pair in pairing.pairs if not (pair.is_changed and pairing.compared)}
     if not same:
@@ -173,7 +173,7 @@ def _against(source: Any, new: Part, other_source: Any, old: Part, pairing: Pair
     if count := sum(label_key(now) != label_key(then) for now, then in pairs if now and then):
         message = f"{count:,} rows have another gold in {others.table.name}; both are scored by this table's"
         notices.append(notice_of("golds_conflict", message, golds=count))
-    return Case(replace(graded, notices=notices), policy, answers)
+    return CriterionVerdicts(replace(graded, notices=notices), policy, answers)
 
 
 def _with_labels(rows: Rows, lender: Rows, partners: dict[int, int]) -> Rows:
@@ -187,7 +187,7 @@ def _with_labels(rows: Rows, lender: Rows, partners: dict[int, int]) -> Rows:
     return replace(rows, given_golds=golds, ratings=ratings)
 
 
-def _agreement(case: Case, by: Sequence[str], holdout: bool) -> Agreement:
+def _agreement(case: CriterionVerdicts, by: Sequence[str], holdout: bool) -> Agreement:
     graded, rows = case.graded, case.graded.rows
     labelled = [row for row, gold in enumerate(rows.golds) if gold is not None]
     set_aside = {rows.contents[row] for row in rows.held_out}
@@ -236,7 +236,7 @@ def _agreement(case: Case, by: Sequence[str], holdout: bool) -> Agreement:
     return Agreement(**found, is_weighted=bool(scoring.levels), holdout=holdout, notices=list(dict.fromkeys(notices)))
 
 
-def _without_each(raters: Sequence[str], case: Case, verdicts: Answers) -> Iterator[tuple[str, Answers]]:
+def _without_each(raters: Sequence[str], case: CriterionVerdicts, verdicts: Answers) -> Iterator[tuple[str, Answers]]:
     """Each rater, with the verdicts of a fit that saw none of their golds."""
     rows = case.graded.rows
     labelled = [row for row, gold in enumerate(rows.given_golds) if gold is not None]

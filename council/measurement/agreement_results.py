@@ -76,7 +76,7 @@ class AsARater(Frozen):
 
 
 class Slice(Frozen):
-    """The rows that have one `value` in a `column`. They `errs_more` than the rest if chance doesn't explain it."""
+    """The rows that have one `value` in a `column`. `errs_more` is whether they err more than chance explains."""
 
     column: str
     value: str

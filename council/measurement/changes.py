@@ -37,7 +37,7 @@ class Run(NamedTuple):
     quantity: Quantity
 
 
-class Compared(NamedTuple):
+class PairedRuns(NamedTuple):
     """Two runs on one criterion."""
 
     old: Run
@@ -54,7 +54,7 @@ class _Figure(NamedTuple):
 
 def with_changes(
     result: Measurement,
-    criteria: Mapping[str, Compared],
+    criteria: Mapping[str, PairedRuns],
     by: Sequence[str],
     lower_is_better: bool,
     criterion_at: int | None = None,
@@ -86,7 +86,7 @@ def with_changes(
     )
 
 
-def _clusters(criteria: Mapping[str, Compared], by: Sequence[str]) -> dict[str, Ints]:
+def _clusters(criteria: Mapping[str, PairedRuns], by: Sequence[str]) -> dict[str, Ints]:
     """A number for each pair, which those that err together share: in either run, and under any criterion."""
     _, numbers = numbered([pair.prompt for own in criteria.values() for pair in own.pairing.pairs])
     ends = np.cumsum([len(own.pairing.pairs) for own in criteria.values()])
@@ -102,7 +102,7 @@ def _clusters(criteria: Mapping[str, Compared], by: Sequence[str]) -> dict[str, 
 class _Changes:
     """One criterion's `figures`: each group's, and under an empty key that of all the pairs."""
 
-    def __init__(self, runs: Compared, by: Sequence[str], clusters: Ints, lower_is_better: bool) -> None:
+    def __init__(self, runs: PairedRuns, by: Sequence[str], clusters: Ints, lower_is_better: bool) -> None:
         self._runs = runs
         self._lower_is_better = lower_is_better
         pairs = runs.pairing.pairs
@@ -208,7 +208,7 @@ class _Changes:
         return dict(sorted(found.items(), key=lambda item: -item[1].chance))
 
 
-def _lost_by_group(runs: Compared, by: Sequence[str], members: Mapping[GroupKey, Ints]) -> dict[GroupKey, int]:
+def _lost_by_group(runs: PairedRuns, by: Sequence[str], members: Mapping[GroupKey, Ints]) -> dict[GroupKey, int]:
     """How many old rows of each group have no partner. A column that only the new run has tells none apart."""
     old, new, pairing = runs
     columns = [name for name in by if column_named(name, pairing.within)]

@@ -15,7 +15,7 @@ from council.grading.sources import Criteria, Part, load_parts, rule_of, standin
 from council.grading.two_runs import runs_of
 from council.labels.pairing import Pairing
 from council.labels.sheets import GoldSource
-from council.measurement.changes import Compared, Run
+from council.measurement.changes import PairedRuns, Run
 from council.measurement.quantity import Quantity, labels_of, several
 from council.protocols.criterion import Criterion
 from council.protocols.labels import as_label, match_label
@@ -53,14 +53,14 @@ def grouped_by(by: Sequence[str], reading: Reading) -> Reading:
     return replace(reading, layout=layout)
 
 
-class Judged(NamedTuple):
+class JudgedPart(NamedTuple):
     """A `part` of a source with its verdicts, of which so many were not stored and have been `redone`."""
 
     part: Part
     graded: Graded
     redone: int
     #: The old run's verdicts on the same criterion, and how its rows pair with these.
-    against: "tuple[Judged, Pairing] | None" = None
+    against: "tuple[JudgedPart, Pairing] | None" = None
 
     @classmethod
     def of(cls, source: Any, part: Part, rule: RuleSpec) -> Self:
@@ -75,7 +75,7 @@ class Judged(NamedTuple):
         record = self.part.loaded.provenance
         return record.criterion if record else None
 
-    def within(self, name: str) -> "Judged":
+    def within(self, name: str) -> "JudgedPart":
         """The rows of one criterion, of a table that has a verdict a line."""
         some = self.graded.rows.criteria[name]
         own = self._replace(graded=self.graded.within(some), against=None)
@@ -88,7 +88,7 @@ class Judged(NamedTuple):
         lost = set(before.get(column_named(name, before) or "", ())) & {*pairing.lost}
         return own._replace(against=(old, replace(pairing, pairs=pairs, lost=sorted(lost)))) if pairs else own
 
-    def compared(self, quantity: Quantity) -> Compared | None:
+    def compared(self, quantity: Quantity) -> PairedRuns | None:
         """Both runs, with a quantity of the new one's as each spells it."""
         if self.against is None:
             return None
@@ -100,18 +100,18 @@ class Judged(NamedTuple):
             its_own = Quantity.asked(old.graded, of, old.declared, excluding)
             if its_own.scale != quantity.scale:
                 raise InputError("its scale is not that of the new run; give both the same with --scale")
-        return Compared(Run(old.graded, its_own), Run(self.graded, quantity), pairing)
+        return PairedRuns(Run(old.graded, its_own), Run(self.graded, quantity), pairing)
 
 
 def judged_runs(
     new: Criteria, old: Criteria | None, by: Sequence[str], rule: RuleSpec = DEFAULT
-) -> tuple[dict[str, Judged], list[Notice]]:
+) -> tuple[dict[str, JudgedPart], list[Notice]]:
     """Each part's verdicts, with those of any old run. The `rule` decides the rows that hold none."""
     runs, notices = runs_of(old, new, by) if old else ({}, [])
     judged = {}
     for name, part in new.parts.items():
-        judged[name] = Judged.of(new.source, runs[name].new if name in runs else part, rule)
+        judged[name] = JudgedPart.of(new.source, runs[name].new if name in runs else part, rule)
         if old and name in runs:
-            before = Judged.of(old.source, runs[name].old, rule)
+            before = JudgedPart.of(old.source, runs[name].old, rule)
             judged[name] = judged[name]._replace(against=(before, runs[name].pairing))
     return judged, [*new.notices, *notices]

@@ -19,7 +19,7 @@ from council.grading.verdicts import Verdicts
 from council.labels.sheets import GoldSource
 from council.measurement.changes import with_changes
 from council.measurement.gates import require
-from council.measurement.judged import Grouping, Judged, judged_runs
+from council.measurement.judged import Grouping, JudgedPart, judged_runs
 from council.measurement.quantity import NothingToMeasure, Quantity, candidate, labels_of, several, values_asked
 from council.measurement.rates import figures_of, measured
 from council.measurement.results import Measurement
@@ -107,12 +107,14 @@ def measure(
     if old and no_worse_than is not None and not paired_only:
         require_the_criteria_of(old, new)
     parts, notices = judged_runs(new, old, grouping.within)
-    result = measurement_of(parts, Asked(of, excluding, grouping, weights or {}, width, lower_is_better), notices)
+    result = measurement_of(
+        parts, MeasureSettings(of, excluding, grouping, weights or {}, width, lower_is_better), notices
+    )
     require(result, at_least, no_worse_than, paired_only)
     return result
 
 
-class Asked(NamedTuple):
+class MeasureSettings(NamedTuple):
     """What `measure` was asked for."""
 
     of: object
@@ -123,7 +125,7 @@ class Asked(NamedTuple):
     lower_is_better: bool
 
 
-def measurement_of(parts: Mapping[str, Judged], asked: Asked, notices: Sequence[Notice]) -> Measurement:
+def measurement_of(parts: Mapping[str, JudgedPart], asked: MeasureSettings, notices: Sequence[Notice]) -> Measurement:
     """The figure of a source's parts: that of its one question, or the total of its criteria."""
     whole = parts.get(WHOLE)
     criteria = {name: whole.within(name) for name in whole.graded.rows.criteria} if whole else parts
@@ -137,11 +139,11 @@ def measurement_of(parts: Mapping[str, Judged], asked: Asked, notices: Sequence[
     return _total(criteria, asked, notices)
 
 
-def _of_one_question(whole: Judged, criteria: Mapping[str, Judged], asked: Asked) -> Measurement:
+def _of_one_question(whole: JudgedPart, criteria: Mapping[str, JudgedPart], asked: MeasureSettings) -> Measurement:
     """The figure of a table that has a verdict a line, with that of any of its `criteria`."""
     quantity = Quantity.asked(whole.graded, asked.of, whole.declared, asked.excluding, whole.criterion)
 
-    def measurement(own: Judged, by: Sequence[str]) -> Measurement:
+    def measurement(own: JudgedPart, by: Sequence[str]) -> Measurement:
         found, runs = measured(own.graded, quantity, by, asked.width), own.compared(quantity)
         return with_changes(found, {WHOLE: runs}, by, asked.lower_is_better) if runs else found
 
@@ -149,7 +151,7 @@ def _of_one_question(whole: Judged, criteria: Mapping[str, Judged], asked: Asked
     return measurement(whole, asked.grouping.of_the_whole).model_copy(update={"criteria": each})
 
 
-def _total(criteria: Mapping[str, Judged], asked: Asked, notices: Sequence[Notice]) -> Measurement:
+def _total(criteria: Mapping[str, JudgedPart], asked: MeasureSettings, notices: Sequence[Notice]) -> Measurement:
     """The criteria's weighted total, with each one's own figure."""
     by = asked.grouping.by
     weight_of = _weights(criteria, asked.weights)
@@ -174,7 +176,7 @@ def _total(criteria: Mapping[str, Judged], asked: Asked, notices: Sequence[Notic
 
 
 def _quantities(
-    criteria: Mapping[str, Judged], of: object, excluding: object
+    criteria: Mapping[str, JudgedPart], of: object, excluding: object
 ) -> tuple[dict[str, Quantity], list[Notice]]:
     """What to measure on each criterion, by those of the flags that fit it; and a notice of any that is left out."""
     labels = {name: labels_of(own.graded, own.declared or own.graded.rows.task) for name, own in criteria.items()}
@@ -199,7 +201,7 @@ def _quantities(
     return quantities, [notice_of("not_scored", message, criteria=names)]
 
 
-def _weights(criteria: Mapping[str, Judged], given: Mapping[str, float]) -> dict[str, float]:
+def _weights(criteria: Mapping[str, JudgedPart], given: Mapping[str, float]) -> dict[str, float]:
     """Each criterion's weight: the one that was `given`, or else that of its council, or else 1."""
     weights = {name: own.criterion.weight if own.criterion else 1.0 for name, own in criteria.items()}
     for name, weight in given.items():
@@ -209,7 +211,7 @@ def _weights(criteria: Mapping[str, Judged], given: Mapping[str, float]) -> dict
     return weights
 
 
-def _with_verdicts(criteria: Mapping[str, Judged], weights: Mapping[str, float]) -> dict[str, Judged]:
+def _with_verdicts(criteria: Mapping[str, JudgedPart], weights: Mapping[str, float]) -> dict[str, JudgedPart]:
     """The criteria on which any row has a verdict. A total that silently lacked another could pass a gate."""
     decided = {name: own for name, own in criteria.items() if any(x.answer for x in own.graded.outcomes)}
     for name in criteria:

@@ -49,7 +49,7 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Mean:
-    """An estimate from `labels` of so many `rows`.
+    """The estimated mean of so many `rows`, of which `labels` have a gold.
 
     Attributes:
         unexplained: The share of the labels' variance that the judges leave, with an allowance for mistakes that the
@@ -192,7 +192,7 @@ def _drawn_together(sample: Sample, is_labelled: Mask) -> Ints:
 
 
 def _unexplained(variation: float, residual: Floats, clusters: Ints, unseen: float, weighting: float) -> float:
-    """`weighting` is the factor by which unequal weights add to a variance."""
+    """A `Mean`'s `unexplained` share. `weighting` is the factor by which unequal weights add to a variance."""
     count = len(np.unique(clusters))
     size = len(residual) / count
     left = max(squared_totals(residual, clusters), float(residual @ residual)) * (count - 1) / max(count - 2, 1)

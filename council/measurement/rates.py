@@ -122,7 +122,7 @@ class Figure(NamedTuple):
     sample: Sample | None = None
 
 
-class Figures(NamedTuple):
+class MeasuredFigures(NamedTuple):
     """A `measurement`, with the figure of its `whole` table and those of its `groups`."""
 
     measurement: Measurement
@@ -136,7 +136,9 @@ def measured(graded: Graded, quantity: Quantity, by: str | Sequence[str] | None,
     return figures_of(graded, quantity, by, width).measurement
 
 
-def figures_of(graded: Graded, quantity: Quantity, by: str | Sequence[str] | None, width: float | None) -> Figures:
+def figures_of(
+    graded: Graded, quantity: Quantity, by: str | Sequence[str] | None, width: float | None
+) -> MeasuredFigures:
     if width is not None and width > quantity.span:
         raise InputError(f"`width` is {width:g}, which is more than the whole range; 5 points are 0.05")
     rows = graded.rows
@@ -191,7 +193,7 @@ def figures_of(graded: Graded, quantity: Quantity, by: str | Sequence[str] | Non
         paired_by=design.prompt_column if any(gap.paired for gap in differences) else None,
         notices=list(dict.fromkeys(notices)),
     )
-    return Figures(measurement, whole, figures, design.prompt_column)
+    return MeasuredFigures(measurement, whole, figures, design.prompt_column)
 
 
 def _pooled(
@@ -235,7 +237,7 @@ def members_of(partitions: Sequence[Partition]) -> dict[GroupKey, Ints]:
 def _rate(
     values: MeasuredValues, mean: Mean | None, quantity: Quantity, width: float | None, why_not: Sequence[Notice]
 ) -> Rate:
-    """`why_not` says why no interval would hold, if none would."""
+    """The rate as it is reported. `why_not` says why no interval would hold, if none would."""
     verdicts = values.counted[~np.isnan(values.counted)]
     guess = verdicts.mean() if len(verdicts) else values.predicted.sum() / max(values.applies.sum(), 1e-12)
     counted = quantity.shown(float(guess))

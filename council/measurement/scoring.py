@@ -38,7 +38,10 @@ Answers = Mapping[int, str]
 
 
 class Scoring:
-    """The labels among `some` rows. They are weighted only if they lean to some strata more than chance explains."""
+    """Scores any answers against the labels among `some` rows.
+
+    The labels are weighted only if they lean to some strata more than chance explains.
+    """
 
     def __init__(self, rows: Rows, some: Iterable[int], by: Sequence[Partition]) -> None:
         self._rows = rows

@@ -16,15 +16,24 @@ from council.base.notices import Notice, notice_of, of_criteria
 from council.labels.design import MAX_GROUPS
 from council.measurement.pooled_rates import adding_up_to, contradictions, with_pooled
 from council.measurement.pooling import PooledMean, pooled_totals
-from council.measurement.rates import Figure, Figures, Influenced, correlations, differences_between, highest_first
+from council.measurement.rates import (
+    Figure,
+    Influenced,
+    MeasuredFigures,
+    correlations,
+    differences_between,
+    highest_first,
+)
 from council.measurement.results import Gap, GroupKey, Measurement, Pooled, Rate, group_id, name_of
 from council.protocols.rows import Rows, joined
 
 
 class Totals:
-    """The `criteria`'s figures, on `rows` that may be shared among them, with the `weights` of those that count."""
+    """Adds up the `criteria`'s figures by the `weights` of those that count. Their `rows` may be shared."""
 
-    def __init__(self, criteria: Mapping[str, Figures], rows: Mapping[str, Rows], weights: Mapping[str, float]) -> None:
+    def __init__(
+        self, criteria: Mapping[str, MeasuredFigures], rows: Mapping[str, Rows], weights: Mapping[str, float]
+    ) -> None:
         self._criteria = _numbered_alike(criteria, rows)
         total = sum(weights.values())
         self._weights = {name: weight / total for name, weight in weights.items()}
@@ -213,7 +222,7 @@ def correlations_at_worst(figures: Sequence[Influenced]) -> Floats:
     return at_worst
 
 
-def _numbered_alike(criteria: Mapping[str, Figures], rows: Mapping[str, Rows]) -> dict[str, Figures]:
+def _numbered_alike(criteria: Mapping[str, MeasuredFigures], rows: Mapping[str, Rows]) -> dict[str, MeasuredFigures]:
     """The figures, with numbers for rows, clusters and prompts that mean the same under every criterion."""
     places = joined({name: rows[name].keys for name in criteria})
     row_of = {name: np.zeros(len(rows[name]), np.intp) for name in criteria}

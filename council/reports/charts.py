@@ -1,7 +1,7 @@
 """Which charts a report has."""
 
 from council.display.charts import Chart
-from council.reports import grading_plots, plots, seat_plots
+from council.reports import grading_plots, seat_plots, study_plots
 from council.reports.contents import Contents, Workings
 
 
@@ -17,14 +17,14 @@ def charts_of(contents: Contents) -> dict[str, Chart]:
     if contents.results.leaderboard:
         charts["leaderboard"] = grading_plots.ratings(contents.results.leaderboard)
     if comparison:
-        charts["comparison"] = plots.comparison(comparison)
+        charts["comparison"] = study_plots.comparison(comparison)
     if contents.scores:
-        charts["reliability"] = plots.reliability(contents.scores, favourite)
-        charts["coverage"] = plots.coverage(contents.scores, favourite)
-    if contents.stress and plots.swept_rows(contents.stress):
-        charts["dose_response"] = plots.dose_response(contents.stress, favourite)
+        charts["reliability"] = study_plots.reliability(contents.scores, favourite)
+        charts["coverage"] = study_plots.coverage(contents.scores, favourite)
+    if contents.stress and study_plots.swept_rows(contents.stress):
+        charts["dose_response"] = study_plots.dose_response(contents.stress, favourite)
     if contents.selection:
-        charts["frontier"] = plots.frontier(contents.selection)
+        charts["frontier"] = study_plots.frontier(contents.selection)
     for criterion, workings in contents.parts.items():
         charts |= {chart_name(name, criterion): chart for name, chart in _of_the_seats(workings).items()}
     return charts

@@ -15,7 +15,7 @@ from council.reports.failures import Failures, failures_in
 from council.reports.results import Results
 from council.reports.seat_habits import PairJudge, ScaleUse, pair_judges, scale_use
 from council.reports.seat_records import SeatRecord, seat_records
-from council.reports.shown_verdicts import Shown, ShownVerdicts
+from council.reports.shown_verdicts import ShownRow, ShownVerdicts
 from council.reports.verdict_records import VerdictRecords, verdict_records
 from council.studies.advice import YARDSTICKS
 from council.studies.arms import FREE_ARMS
@@ -40,7 +40,7 @@ class Workings:
     """How the council worked on one criterion. `browsed` are the rows on the page, by their place in the table."""
 
     verdicts: ShownVerdicts
-    browsed: dict[int, Shown]
+    browsed: dict[int, ShownRow]
     given: VerdictRecords
     seats: list[SeatRecord]
     debates: DebateRecords | None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from council.protocols.tasks.pair import seat_of
 from council.reports.mind_changes import answers_by_round, changes_in, desertions
-from council.reports.shown_verdicts import Shown
+from council.reports.shown_verdicts import ShownRow
 
 _MOST_FOLLOWINGS = 10
 
@@ -56,7 +56,7 @@ class DebateRecords:
     verdict_by_round: list[float] = field(default_factory=list)
 
 
-def debate_records(shown: Sequence[Shown]) -> DebateRecords | None:
+def debate_records(shown: Sequence[ShownRow]) -> DebateRecords | None:
     debates = [one for one in shown if any(not move.opens for move in one.trace.moves)]
     if not debates:
         return None
@@ -70,7 +70,7 @@ def debate_records(shown: Sequence[Shown]) -> DebateRecords | None:
     return records
 
 
-def _count_changes(records: DebateRecords, debates: Sequence[Shown]) -> None:
+def _count_changes(records: DebateRecords, debates: Sequence[ShownRow]) -> None:
     times: Counter[tuple[str, str]] = Counter()
     to_right: Counter[tuple[str, str]] = Counter()
     from_right: Counter[tuple[str, str]] = Counter()
@@ -96,7 +96,7 @@ def _count_changes(records: DebateRecords, debates: Sequence[Shown]) -> None:
     records.followings = [Following(*pair, count, to_right[pair], from_right[pair]) for pair, count in commonest]
 
 
-def _weigh_later_moves(records: DebateRecords, debates: Sequence[Shown]) -> None:
+def _weigh_later_moves(records: DebateRecords, debates: Sequence[ShownRow]) -> None:
     weights = [one.verdict.explanation.later_weights for one in debates if one.verdict.explanation]
     for seat, debater in records.seats.items():
         # A rule may weigh a seat's two orders of a pair as one.
@@ -104,7 +104,7 @@ def _weigh_later_moves(records: DebateRecords, debates: Sequence[Shown]) -> None
         debater.later_weight = fmean(its_own) if its_own else None
 
 
-def _count_overturned(records: DebateRecords, debates: Sequence[Shown]) -> None:
+def _count_overturned(records: DebateRecords, debates: Sequence[ShownRow]) -> None:
     for trace, verdict, _, earlier in debates:
         if earlier:
             records.compared += 1
@@ -114,7 +114,7 @@ def _count_overturned(records: DebateRecords, debates: Sequence[Shown]) -> None:
                 records.spoiled += earlier[0].answer == trace.gold
 
 
-def _score_rounds(records: DebateRecords, labelled: Sequence[Shown]) -> None:
+def _score_rounds(records: DebateRecords, labelled: Sequence[ShownRow]) -> None:
     """Record accuracy by round. A game that ended early counts on as it stood, so all rounds have the same games."""
     rounds = max((one.trace.rounds for one in labelled), default=0)
     seats: dict[str, list[list[bool]]] = defaultdict(lambda: [[] for _ in range(rounds)])

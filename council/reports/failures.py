@@ -39,7 +39,7 @@ class Failures(NamedTuple):
 
 
 def failures_in(parts: Mapping[str, ShownVerdicts], places: Mapping[str, Sequence[int | None]]) -> Failures:
-    """`places` has each part's own number for each row of the table."""
+    """What went wrong in all the parts. `places` has each part's own number for each row of the table."""
     no_verdict, uncalibrated, lost_a_seat = set(), set(), set()
     rows_of: dict[tuple[str, FailureKind], set[int]] = defaultdict(set)
     messages: dict[tuple[str, FailureKind], str] = {}

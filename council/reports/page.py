@@ -58,7 +58,7 @@ class _Figures(UserDict[str, Any]):
 
 @dataclass(frozen=True)
 class Report:
-    """A report on stored traces.
+    """An HTML report on verdicts, votes or traces.
 
     Attributes:
         html: The whole page, which needs no other file.

@@ -18,7 +18,7 @@ from council.files.text import AnyPath
 from council.grading.verdicts import Verdicts
 from council.labels.sheets import GoldSource
 from council.measurement.judged import Grouping
-from council.measurement.measure import Asked
+from council.measurement.measure import MeasureSettings
 from council.reports.contents import contents_of
 from council.reports.page import Report, build_report
 from council.reports.results import results_of
@@ -117,7 +117,7 @@ def report(
     source = in_memory(traces) if not isinstance(traces, Verdicts) else traces
     reading = Reading.of(seats, candidates, scale, columns, **settings)
     weights = named_numbers(weights, "--weights", "NAME") or {}
-    asked = Asked(of, excluding, Grouping.of(by, reading), weights, None, lower_is_better)
+    asked = MeasureSettings(of, excluding, Grouping.of(by, reading), weights, None, lower_is_better)
     results = results_of(source, reading, golds, rule, asked, against, systems)
     prices = prices_in(either("price", price, prices))
     contents = contents_of(results, labels, arm_specs(arms), stress, prices, seed, progress)

@@ -16,12 +16,12 @@ from council.grading.unseen import as_unseen
 from council.grading.verdicts import Verdicts, input_of
 from council.labels.design import MAX_GROUPS
 from council.labels.sheets import GoldSource
-from council.measurement.agreement import Case, agreement_of
+from council.measurement.agreement import CriterionVerdicts, agreement_of
 from council.measurement.agreement_results import Agreement
 from council.measurement.battles import Votes, is_tabular, read_battles
-from council.measurement.judged import Grouping, Judged, judged_runs
+from council.measurement.judged import Grouping, JudgedPart, judged_runs
 from council.measurement.leaderboard import Leaderboard, leaderboard_of
-from council.measurement.measure import Asked, measurement_of
+from council.measurement.measure import MeasureSettings, measurement_of
 from council.measurement.results import Measurement
 from council.protocols.labels import match_label
 from council.reports.shown_verdicts import ShownVerdicts
@@ -40,7 +40,7 @@ class Results:
     """
 
     parts: dict[str, ShownVerdicts]
-    asked: Asked
+    asked: MeasureSettings
     has_a_direction: bool
     measurement: Measurement | None
     leaderboard: Leaderboard | None
@@ -53,7 +53,7 @@ def results_of(
     reading: Reading,
     golds: GoldSource | None,
     rule: RuleSpec,
-    asked: Asked,
+    asked: MeasureSettings,
     against: Any,
     systems: str | Sequence[str] | None,
 ) -> Results:
@@ -89,7 +89,9 @@ def results_of(
             measurement = measurement_of(judged, asked, notices)
         except InputError as error:  # The rows are still worth showing, not least if they all failed.
             notices = [*notices, Notice(code="not_scored", message=f"there is no figure: {error}")]
-    cases = {name: Case(*as_unseen(new.source, own.loaded, own.graded, own.rule)) for name, own in parts.items()}
+    cases = {
+        name: CriterionVerdicts(*as_unseen(new.source, own.loaded, own.graded, own.rule)) for name, own in parts.items()
+    }
     agreement = agreement_of(cases, asked.grouping) if cases else None
     board = leaderboard_of(battles) if battles else None
     return Results(parts, asked, has_a_direction, measurement, board, agreement, notices)
@@ -126,12 +128,12 @@ def _usual_grouping(new: Criteria, given: Grouping, reading: Reading) -> Groupin
     return Grouping.of(rows.roles.systems[0] if has_systems else None, reading)
 
 
-def _has_a_score(own: Judged) -> bool:
+def _has_a_score(own: JudgedPart) -> bool:
     task = own.graded.rows.task
     return bool(own.criterion and own.criterion.of) or (bool(task.labels) and task.values() is not None)
 
 
-def _usual_verdicts(judged: Mapping[str, Judged], grouping: Grouping) -> list[str]:
+def _usual_verdicts(judged: Mapping[str, JudgedPart], grouping: Grouping) -> list[str]:
     """The verdicts whose rate is most likely wanted: one of two classes, a pair's first item, or a system's passes."""
     if any(own.criterion and own.criterion.of for own in judged.values()):
         return []

@@ -23,7 +23,7 @@ from council.protocols.trace import Trace, unplayed
 from council.reports.contents import Contents, Workings
 from council.reports.mind_changes import answers_by_round, changes_in, desertions
 from council.reports.seat_records import voter_in_words
-from council.reports.shown_verdicts import Shown
+from council.reports.shown_verdicts import ShownRow
 
 #: Characters of text, and of images, that a page may hold. A phone's browser may fail on more.
 ROOM_FOR_TEXT = ROOM_FOR_IMAGES = 30_000_000
@@ -160,7 +160,7 @@ class RowData:
                 return
         self.images_left_out.add(image.fingerprint)
 
-    def _game(self, shown: Shown) -> Data:
+    def _game(self, shown: ShownRow) -> Data:
         trace, verdict = shown.trace, shown.verdict
         changes = changes_in(trace) if trace.rounds > 1 else []
         return {
@@ -206,7 +206,7 @@ def utc_text(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _verdict(shown: Shown) -> Data:
+def _verdict(shown: ShownRow) -> Data:
     trace, verdict, origin, earlier = shown
     # A table may list candidates that no seat gave.
     labels = list(dict.fromkeys([*trace.labels, *verdict.posterior]))

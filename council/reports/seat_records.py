@@ -13,7 +13,7 @@ from council.aggregators._core.tally import Floats
 from council.protocols.openings import answered_at_once, openings, sides_with_others
 from council.protocols.records import Usage
 from council.protocols.tasks.pair import SWAPPED, seat_of
-from council.reports.shown_verdicts import Shown, ShownVerdicts
+from council.reports.shown_verdicts import ShownRow, ShownVerdicts
 
 _FALSE_STEPS = 0.01
 
@@ -53,7 +53,7 @@ def voter_in_words(text: str) -> str:
     return text.replace(SWAPPED, " (order reversed)")
 
 
-def seat_records(verdicts: ShownVerdicts, browsed: Mapping[int, Shown]) -> list[SeatRecord]:
+def seat_records(verdicts: ShownVerdicts, browsed: Mapping[int, ShownRow]) -> list[SeatRecord]:
     traces = verdicts.traces
     said = list(map(openings, traces))
     siding = list(map(sides_with_others, said))

@@ -20,7 +20,7 @@ from council.grading.cross_fitting import Graded, SavedLabels, grade
 from council.grading.detached import DetachedVerdict
 from council.grading.sources import rule_of, stakes_for, standing_verdicts
 from council.grading.verdicts import Verdicts
-from council.measurement.judged import Judged
+from council.measurement.judged import JudgedPart
 from council.protocols.rows import Rows
 from council.protocols.trace import Trace, real_seats_in, unplayed
 
@@ -28,7 +28,7 @@ from council.protocols.trace import Trace, real_seats_in, unplayed
 Origin = Literal["stored", "table", "fit", "golds"]
 
 
-class Shown(NamedTuple):
+class ShownRow(NamedTuple):
     """One row as the report shows it. Only a `stored` verdict's id and time mean anything."""
 
     trace: Trace
@@ -40,7 +40,7 @@ class Shown(NamedTuple):
 class ShownVerdicts:
     """Every row's trace and outcome. A whole verdict costs more, so `at` makes it when asked."""
 
-    def __init__(self, source: Any, judged: Judged, rule: RuleSpec) -> None:
+    def __init__(self, source: Any, judged: JudgedPart, rule: RuleSpec) -> None:
         self.loaded = loaded = judged.part.loaded
         rows = loaded.rows
         if not len(rows):
@@ -79,14 +79,14 @@ class ShownVerdicts:
         self.stored = {row: x for row, x in enumerate(self.outcomes) if isinstance(x, Verdict) and x.evidence}
         self._explained: dict[int, tuple[Verdict, list[Standing]]] = {}
 
-    def at(self, row: int) -> Shown:
+    def at(self, row: int) -> ShownRow:
         trace = self.traces[row]
         verdict, earlier = self._explain(self.outcomes[row], trace)
         # A table's own figures are shown, though those that explain them may differ by rounding.
         given = self.graded.outcome(row)
         figures = {"posterior": given.posterior, "confidence": given.posterior.get(given.answer, verdict.confidence)}
         origin = "stored" if row in self.stored else self.origin
-        return Shown(trace, verdict.model_copy(update={"trace": trace, **figures}), origin, earlier)
+        return ShownRow(trace, verdict.model_copy(update={"trace": trace, **figures}), origin, earlier)
 
     def _explain(self, outcome: Verdict | Ruling, trace: Trace) -> tuple[Verdict, list[Standing]]:
         """The whole verdict, and how it stood after each earlier round."""
