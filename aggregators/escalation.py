@@ -1,11 +1,11 @@
 """The plan for asking the seats one at a time under a rule that `Escalates`, and its replay on whole games."""
 
 import random
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from council.aggregators.base import Aggregator, Escalates
+from council.aggregators.base import Aggregator, Escalates, columns_read
 from council.base.errors import CouncilError
 from council.protocols.question import Question
 from council.protocols.records import Escalation, Why
@@ -22,7 +22,7 @@ class Escalator:
 
     `is_enough` is asked after each seat's opening. With `everyone`, all are asked at once, for that reason.
 
-    `salt` keeps a seat from working out which questions are spot checks.
+    `salt` keeps a seat from working out which questions are spot checks. `rule` is the one behind `is_enough`.
     """
 
     order: tuple[str, ...] = ()
@@ -30,6 +30,7 @@ class Escalator:
     audit: float = 0.0
     salt: str = ""
     everyone: Why | None = None
+    rule: Aggregator | None = None
 
     @classmethod
     def of(cls, rule: Any, prices: Mapping[str, float], costs: Mapping[str, float]) -> Self:
@@ -37,7 +38,7 @@ class Escalator:
         order = tuple(dict.fromkeys(rule.seats_in_order(prices, costs)))
         if not 0 <= rule.audit <= 1:
             raise CouncilError(f"{rule.name}'s `audit` is a share of the questions, and not {rule.audit}")
-        return cls(order, rule.has_heard_enough, rule.audit, everyone=None if order else "too_few_labels")
+        return cls(order, rule.has_heard_enough, rule.audit, everyone=None if order else "too_few_labels", rule=rule)
 
     def why_everyone(self, question: Question, seed: int) -> Why | None:
         if self.everyone:
@@ -57,21 +58,27 @@ class Escalator:
 
     def replayed(self, traces: Sequence[Trace]) -> list[Trace]:
         """Each trace as it would stand had the seats been asked one at a time. One so played stays as it is."""
-        # Traces of recorded votes share their moves, and stop alike.
-        stops: dict[tuple[int, int, int], int] = {}
+        stops: dict[Hashable, int] = {}
         found = []
         for trace in traces:
             if trace.not_asked or self.why_everyone(trace, trace.seed):
                 found.append(trace)
                 continue
             order = self.in_order(trace.real_seats)
-            key = (id(trace.moves), id(trace.candidates), id(trace.seats))
+            key = self._what_is_read(trace)
             if key not in stops:
                 so_far = (with_only(trace, order, count) for count in range(1, len(order)))
                 counts = (count for count, x in enumerate(so_far, start=1) if x.moves and self.is_enough(x))
                 stops[key] = next(counts, len(order))
             found.append(with_only(trace, order, stops[key]) if stops[key] < len(order) else trace)
         return found
+
+    def _what_is_read(self, trace: Trace) -> Hashable:
+        """A key that traces share only if they must stop alike. Those of recorded votes share their very moves."""
+        if self.rule is None or not self.rule.reads_votes_alone:
+            return object()
+        cells = [(column, trace.row[column]) for column in columns_read(self.rule, trace.row)]
+        return id(trace.moves), id(trace.candidates), id(trace.seats), *cells
 
 
 def stopped_after(order: Sequence[str], count: int) -> Escalation:

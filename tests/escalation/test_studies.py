@@ -2,7 +2,10 @@
 
 import pytest
 
-from council import Council, InputError, compare, read_traces, report, select
+from council import Aggregator, Council, InputError, compare, make_aggregator, read_traces, report, select
+from council.aggregators.base import fitted
+from council.calibration.risk import RiskController
+from council.config.stakes import Stakes
 from council.studies.selection_view import saving_in_words
 from tests.traces import pair_votes, voters
 from tests.world import codes
@@ -31,6 +34,41 @@ def test_audits_are_counted_in_the_calls():
     arms = [IN_TURN | {"audit": audit} for audit in (0, 0.5, 1)]
     none, half, every = compare(voters([1, 0.7, 0.7], 400), arms=arms, labels=50, draws=1).arms
     assert (none.calls, half.calls, every.calls, none.dollars) == (1, pytest.approx(2, abs=0.15), 3, None)
+
+
+class OneSeatForOldSystems(Aggregator):
+    audit = 0
+
+    def fit(self, traces, golds):
+        return self
+
+    def posteriors(self, traces):
+        return make_aggregator("plurality").posteriors(traces)
+
+    def seats_in_order(self, prices, costs):
+        return ["s0"]
+
+    def has_heard_enough(self, trace):
+        return trace.row["system"] == "old"
+
+
+def test_rows_with_the_same_votes_stop_where_a_users_rule_would_stop_each():
+    rows = [row | {"system": "new" if n % 4 else "old"} for n, row in enumerate(rows_of(voters([1, 1, 1], 200)))]
+    [arm] = compare(read_traces(rows, seats=["s0", "s1", "s2"]), arms=[OneSeatForOldSystems()]).arms
+    assert arm.calls == pytest.approx(1 / 4 + 3 * 3 / 4)
+
+
+def test_under_max_error_a_replay_stops_by_each_systems_own_confidence():
+    systems = {"good": voters([0.99] * 3, 150), "poor": voters([0.7] * 3, 150)}
+    traces = [
+        trace.model_copy(update={"id": f"{system}{trace.id}", "row": {"system": system}})
+        for system, its_traces in systems.items()
+        for trace in its_traces
+    ]
+    rule = make_aggregator("auto", escalate=True, audit=0, by="system")
+    escalator = RiskController(lambda labels: fitted(rule, labels), traces, 0.12, Stakes(), prices={}).escalator
+    one_by_one = [escalator.replayed([trace])[0].not_asked for trace in traces]
+    assert [trace.not_asked for trace in escalator.replayed(traces)] == one_by_one
 
 
 def test_a_pair_costs_two_calls_a_seat():
