@@ -181,6 +181,14 @@ def test_a_users_rule_can_escalate(escalating, tmp_path):
     assert {verdict.trace.escalation.asked for verdict in ask(council, 20)} == {("c", "b"), ("c", "b", "a")}
 
 
+def test_a_quote_shows_a_users_rule_no_gold(escalating, tmp_path):
+    escalating({"calibration": "c.fit.json"}, a=honest, b=honest, c=honest)
+    council = Council.from_yaml(tmp_path / "c.yaml", aggregator=UntilTwoAgree())
+    council.calibrate(numbered(25))
+    rows = [{"question": f"Question number {number}?"} for number in range(100, 110)]
+    assert council.estimate(rows, command="decide").total.calls == 20
+
+
 @pytest.mark.parametrize("audit", [-0.1, 5, "some"])
 def test_an_audit_is_a_share(escalating, audit):
     with pytest.raises(InputError, match="audit"):
