@@ -1,7 +1,7 @@
 """The public function that makes a report."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Unpack
 
@@ -19,6 +19,7 @@ from council.grading.verdicts import Verdicts
 from council.labels.sheets import GoldSource
 from council.measurement.judged import Grouping
 from council.measurement.measure import MeasureSettings
+from council.measurement.quantity import several
 from council.reports.contents import contents_of
 from council.reports.page import Report, build_report
 from council.reports.results import results_of
@@ -117,7 +118,9 @@ def report(
     source = in_memory(traces) if not isinstance(traces, Verdicts) else traces
     reading = Reading.of(seats, candidates, scale, columns, **settings)
     weights = named_numbers(weights, "--weights", "NAME") or {}
-    asked = MeasureSettings(of, excluding, Grouping.of(by, reading), weights, None, lower_is_better)
+    # A bare verdict of 0 or False would pass for one that wasn't given.
+    of = of if isinstance(of, Mapping) else several(of)
+    asked = MeasureSettings(of, several(excluding), Grouping.of(by, reading), weights, None, lower_is_better)
     results = results_of(source, reading, golds, rule, asked, against, systems)
     prices = prices_in(either("price", price, prices))
     contents = contents_of(results, labels, arm_specs(arms), stress, prices, seed, progress)

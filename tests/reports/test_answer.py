@@ -57,6 +57,13 @@ def test_a_guessed_verdict_is_not_taken_for_the_good_one():
         report(rows, against=rows)
 
 
+def test_a_verdict_of_zero_is_measured_when_it_is_asked_for():
+    numbers = {"pass": 1, "fail": 0}
+    rows = [{name: numbers.get(cell, cell) for name, cell in row.items()} for row in two_systems(40, 50)]
+    rate = measure(rows, of=0, by="system")
+    assert f"answer is 0, over all rows: {rate.value:.1%}" in answer(rows, of=0)
+
+
 def test_the_lowest_is_not_said_to_be_above_the_others(provider):
     criteria = {"tone": rubric.CRITERIA["tone"], "brief": {"instructions": "Is it brief?", "candidates": ["yes", "no"]}}
     rows = [row | {"system": f"s{row['tone_gold']}"} for row in rubric.rows(12, 12, criteria)]
@@ -169,6 +176,18 @@ def test_held_out_labels_are_not_shown(cli):
     rows = rows_in(report("graded.csv", golds="sheet.csv", **QUICK))
     assert {row["id"] for row in rows if "heldOut" in row} == held_out
     assert len({row["id"] for row in rows if "gold" in row} - held_out) == sum("gold" in row for row in rows) > 10
+
+
+def test_a_label_that_the_old_run_holds_out_stays_hidden_in_the_new(cli):
+    old, new = two_runs(60, 10)
+    aggregate(old, "old.csv", seats=SEATS)
+    sample("old.csv", "sheet.csv", size=40, holdout=0.5)
+    held_out = {line["id"] for line in lines_of(label("sheet.csv")) if line["holdout"]}
+    aggregate(old, "old.csv", seats=SEATS, golds="sheet.csv")
+    aggregate(new, "new.csv", seats=SEATS)
+    page = report("new.csv", against="old.csv", **QUICK)
+    assert not held_out & {row["id"] for row in rows_in(page) if "gold" in row}
+    assert f"on {agreement('new.csv', against='old.csv').labels} labels" in text_of(page, "answer")
 
 
 @pytest.mark.parametrize("weights", [None, {"x": 2}])
