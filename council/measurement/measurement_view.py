@@ -51,7 +51,7 @@ def _labels_needed(result: Measurement, criterion: str = "") -> list[Text]:
     return [
         cell(f"{name}: {wording.more_labels(result, rate)}")
         for name, rate in (rates or {criterion: result}).items()
-        if rate.interval and rate.labels < rate.rows
+        if rate.interval and not rate.is_all_labelled
     ]
 
 

@@ -249,6 +249,7 @@ def _rate(
         counted=counted,
         rows=len(values.counted),
         labels=values.design.labels,
+        repeats=int(values.design.is_labelled.sum()) - values.design.labels,
         worth=0,
         width=width,
         more_labels=None,

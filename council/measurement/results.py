@@ -96,6 +96,7 @@ class Rate(Frozen):
         interval: Its 95% interval, or None with no labels or if it is `withheld`.
         counted: What counting the verdicts gives. It is biased, and is here to show by how much.
         rows: The rows that it is over, and `labels` how many of them have a gold, less their repeats.
+        repeats: Those repeats: the rows with a gold that say the same as another.
         worth: How many labels alone would give as narrow an interval.
         more_labels: How many more would narrow it to `width`; None with no labels, or if the rows are too few.
         withheld: Why no interval would hold, though there are labels.
@@ -108,12 +109,17 @@ class Rate(Frozen):
     counted: float
     rows: int
     labels: int
+    repeats: int = Field(default=0, exclude_if=lambda given: not given)
     worth: float
     width: float | None
     more_labels: int | None
     withheld: str | None = None
     pooled: Pooled | None = Field(default=None, exclude_if=lambda given: given is None)
     change: Change | None = Field(default=None, exclude_if=lambda given: given is None)
+
+    @property
+    def is_all_labelled(self) -> bool:
+        return self.labels + self.repeats == self.rows
 
 
 class Gap(Frozen):

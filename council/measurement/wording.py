@@ -38,7 +38,7 @@ def gap_finding(gap: Gap) -> str:
 
 def more_labels(result: Measurement, rate: Rate) -> str:
     """What would narrow a figure's own interval, as a sentence, or a dash if no label could."""
-    if rate.interval is None or rate.labels == rate.rows:
+    if rate.interval is None or rate.is_all_labelled:
         return "-"
     width = step_with_unit(result, rate.width or 0, "")
     if rate.more_labels is None:
@@ -85,13 +85,14 @@ def explanation(result: Measurement) -> list[str]:
     if result.interval is None:
         which = " that is not excluded" if result.labels else ""
         return [f"None of the {result.rows:,} rows has a label{which}, so nothing corrects the judges.", counted]
-    labelled = f"{result.labels:,} of the {result.rows:,} rows have a label."
+    distinct = f", or {result.labels:,} without their repeats" if result.repeats else ""
+    labelled = f"{result.labels + result.repeats:,} of the {result.rows:,} rows have a label{distinct}."
     assumption = f"This holds only if {result.assumes}."
     if result.weights:
         lowest, highest = result.scale or (0, 1)
         total = f"The total is the criteria's weighted mean, and runs from {lowest:g} to {highest:g}."
         return [total, labelled, counted, assumption]
-    if result.labels == result.rows:
+    if result.is_all_labelled:
         return [f"All {result.rows:,} rows have a label, so only more rows would narrow the interval.", counted]
     return [f"{labelled} {_gain_from_the_judges(result)}", more_labels(result, result), counted, assumption]
 

@@ -275,7 +275,7 @@ def _advice(contents: Contents) -> Iterator[Finding]:
         yield Finding("These games were attacked.", str(comparison.attack), "rules")
     figures = results.measurement
     # Whoever has labelled every row has no use for the verdicts, and is studying the council.
-    is_a_study = not results.leaderboard and not (figures and (figures.groups or figures.labels < figures.rows))
+    is_a_study = not results.leaderboard and not (figures and (figures.groups or not figures.is_all_labelled))
     if comparison and is_a_study:
         yield Finding("Which rule?", comparison.recommendation, "rules")
     if comparison and comparison.debate:

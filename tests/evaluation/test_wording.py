@@ -6,6 +6,7 @@ from council import measure
 from council.measurement.results import Gap, Measurement, Rate
 from council.measurement.wording import explanation
 from tests import rubric
+from tests.traces import two_systems
 
 FIGURES = {"value": 0.6, "interval": (0.5, 0.7), "counted": 0.7, "rows": 2000, "labels": 100, "worth": 180}
 RATE = Rate(**FIGURES, width=0.08, more_labels=266)
@@ -33,6 +34,15 @@ def test_a_title_cannot_be_read_as_the_rate_itself(of, title):
 )
 def test_the_judges_get_credit_only_for_a_narrower_interval(worth, said):
     assert said in explanation(measured(worth=worth))[0]
+
+
+def test_a_repeated_row_is_not_said_to_lack_its_label():
+    rows = two_systems(30, 60)
+    printed = str(measure(rows + rows[:10], of="pass", by="system"))
+    assert "All 70 rows have a label" in printed
+    assert "to a width of" not in printed and "no wider than" not in printed
+    some = measure(two_systems(30, 20) * 2, of="pass")
+    assert "40 of the 120 rows have a label, or 20 without their repeats." in str(some)
 
 
 @pytest.mark.parametrize("paired", [0, 12])
