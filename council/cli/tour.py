@@ -77,9 +77,8 @@ def _show_rescue(screen: Console, verdicts: list[Verdict]) -> None:
         )
     votes_right = sum(vote == verdict.trace.gold for verdict, vote in zip(verdicts, majority, strict=True))
     right = sum(verdict.answer == verdict.trace.gold for verdict in verdicts)
-    screen.print(
-        f"On {len(verdicts)} new questions, the majority got {votes_right} right, and BDA {right}.", style="bold"
-    )
+    score = f"On {len(verdicts)} new questions, the majority got {votes_right} right, and the council {right}."
+    screen.print(score, style="bold")
 
 
 def _deliberate(council: Council, questions: list[Question]) -> list[Verdict]:

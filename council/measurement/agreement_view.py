@@ -62,7 +62,7 @@ def _view(result: Agreement) -> Iterator[RenderableType]:
             table.add_row(cell(f"{part.column}: {part.value}"), f"{part.labels:,}", _share(part.accuracy), remark)
         yield table
         if not any(part.errs_more for part in result.slices):
-            yield "Chance could explain these differences."
+            yield "None of these errs more than chance explains."
     if result.mistakes:
         more = f" (--json has {len(result.mistakes)})" * (len(result.mistakes) > _MISTAKES)
         yield cell(f"The surest {'and largest ' * result.is_weighted}mistakes{more}:", "bold")

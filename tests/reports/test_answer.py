@@ -207,6 +207,19 @@ def test_a_held_out_row_is_not_listed_as_worse(cli, weights):
     assert {row["id"] for row in rows_in(page) if "worse" in row} == worse - held_out
 
 
+def test_verdicts_by_a_saved_fit_are_not_said_to_be_blind_to_their_labels(provider, write, tmp_path):
+    seats = [provider.seat(name, honest) for name in "ab"]
+    council = Council.from_yaml(write("council.yaml", {"seats": seats, "protocol": {"rounds": 1}}))
+    rows = numbered(30)
+    council.calibrate(rows)
+    council.decide([row | {"gold": None} for row in rows], tmp_path / "graded.csv")
+    (tmp_path / "graded.traces.jsonl").unlink()
+    page = report(tmp_path / "graded.csv", golds={row["id"]: row["gold"] for row in rows}, **QUICK)
+    assert "calibrated on these very rows" in text_of(page, "answer")
+    assert "saw its own label" not in text_of(page, "agreement")
+    assert "No verdict here saw its own label" in text_of(report(two_systems(20, 20), **QUICK), "agreement")
+
+
 def test_golds_from_a_sheet_are_counted(cli):
     rows = two_runs(60)[0]
     aggregate(rows, "graded.csv", seats=SEATS)
