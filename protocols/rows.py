@@ -222,8 +222,8 @@ class Rows:
 
     @property
     def keys(self) -> Iterator[tuple[str, str]]:
-        """What each row is known by under another criterion: its id as written, and its system."""
-        return zip(self.names or self.ids, self.systems or [""] * len(self), strict=True)
+        """What each row is known by under another criterion: its id as written, and its system in any spelling."""
+        return zip(self.names or self.ids, map(label_key, self.systems or [""] * len(self)), strict=True)
 
     @cached_property
     def contents(self) -> Sequence[str]:
@@ -272,6 +272,12 @@ class Rows:
         if self.contents is self.ids:
             return not self.has_distinct_ids
         return len(set(self.contents)) < len(self)
+
+    @cached_property
+    def set_aside(self) -> frozenset[int]:
+        """The rows that are `held_out`, and their repeats, whose golds would give theirs away."""
+        contents = {self.contents[row] for row in self.held_out}
+        return frozenset(row for row, content in enumerate(self.contents) if content in contents)
 
     @cached_property
     def has_distinct_ids(self) -> bool:

@@ -22,7 +22,7 @@ from council.measurement.gates import require
 from council.measurement.judged import Grouping, JudgedPart, judged_runs
 from council.measurement.quantity import NothingToMeasure, Quantity, candidate, labels_of, several, values_asked
 from council.measurement.rates import figures_of, measured
-from council.measurement.results import Measurement
+from council.measurement.results import Gap, GroupKey, Measurement, group_id
 from council.measurement.totals import Totals
 from council.protocols.labels import match_label
 
@@ -130,13 +130,31 @@ def measurement_of(parts: Mapping[str, JudgedPart], asked: MeasureSettings, noti
     whole = parts.get(WHOLE)
     criteria = {name: whole.within(name) for name in whole.graded.rows.criteria} if whole else parts
     if whole and not asked.weights:
-        return _of_one_question(whole, criteria, asked)
+        return _spelled_alike(_of_one_question(whole, criteria, asked))
     if not criteria:
         raise InputError("`weights` are for criteria, and these verdicts are on one question")
     if not asked.weights and any(own.part.loaded.table and not own.part.loaded.provenance for own in parts.values()):
         message = "without the table's .meta.json, its criteria weigh the same; give any other --weights again"
         notices = [*notices, Notice(code="record_not_used", message=message)]
-    return _total(criteria, asked, notices)
+    return _spelled_alike(_total(criteria, asked, notices))
+
+
+def _spelled_alike(result: Measurement) -> Measurement:
+    """The result with one name for each group. Each criterion has taken the first spelling in its own rows."""
+    names: dict[str, GroupKey] = {}
+    for own in (result, *result.criteria.values()):
+        for key in own.groups:
+            names.setdefault(group_id(key), key)
+
+    def renamed(gap: Gap) -> Gap:
+        return gap.model_copy(update={"first": names[group_id(gap.first)], "second": names[group_id(gap.second)]})
+
+    criteria = {}
+    for criterion, own in result.criteria.items():
+        groups = {names[group_id(key)]: rate for key, rate in own.groups.items()}
+        differences = list(map(renamed, own.differences))
+        criteria[criterion] = own.model_copy(update={"groups": groups, "differences": differences})
+    return result.model_copy(update={"criteria": criteria})
 
 
 def _of_one_question(whole: JudgedPart, criteria: Mapping[str, JudgedPart], asked: MeasureSettings) -> Measurement:

@@ -64,6 +64,16 @@ def test_a_table_gives_the_same_as_a_frame_or_in_memory_or_sorted():
         assert other.groups["new"].interval == pytest.approx(first.groups["new"].interval)
 
 
+@pytest.mark.parametrize("weights", [None, {"a": 2}])
+@pytest.mark.parametrize("by", ["system", ["system", "criterion"]])
+def test_a_system_has_one_name_however_each_criterion_spells_it(by, weights):
+    lines, _ = long_votes(30, 30)
+    mixed = [line | {"system": line["system"].upper()} if line["criterion"] == "c" else line for line in lines]
+    clean, found = (measure(source, of="pass", by=by, weights=weights) for source in (lines, mixed))
+    assert str(found) == str(clean)
+    assert found.criteria["c"].differences == clean.criteria["c"].differences
+
+
 def test_a_total_has_no_interval_while_a_criterion_has_no_labels():
     lines, _ = long_votes(60, 50)
     result = measure([line | {"gold": None} if line["criterion"] == "c" else line for line in lines], of="pass")
