@@ -98,7 +98,10 @@ def _without_changed_golds(rows: Rows) -> Rows:
 
 
 def _shared_golds(old: Rows, new: Rows, pairing: Pairing) -> tuple[Rows, Rows, list[Notice]]:
-    """The runs, with each unchanged row's gold in both. Where they differ, the new run's stands."""
+    """The runs, with each unchanged row's gold in both. Where they differ, the new run's stands.
+
+    A gold that the old run holds out is held out in the new one too.
+    """
     before, after = list(old.given_golds), list(new.given_golds)
     conflicts = []
     has_lent = False
@@ -124,4 +127,6 @@ def _shared_golds(old: Rows, new: Rows, pairing: Pairing) -> tuple[Rows, Rows, l
         )
         notices.append(notice_of("golds_conflict", message, golds=len(conflicts)))
     doubts = [*new.doubts, *(old.doubts if has_lent else ())]
-    return replace(old, given_golds=before), replace(new, given_golds=after, doubts=doubts), notices
+    held_out = {*new.held_out, *(x.new for x in pairing.pairs if x.old in old.held_out and not x.is_changed)}
+    new = replace(new, given_golds=after, doubts=doubts, held_out=held_out)
+    return replace(old, given_golds=before), new, notices

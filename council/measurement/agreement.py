@@ -190,8 +190,7 @@ def _with_labels(rows: Rows, lender: Rows, partners: dict[int, int]) -> Rows:
 def _agreement(case: CriterionVerdicts, by: Sequence[str], holdout: bool) -> Agreement:
     graded, rows = case.graded, case.graded.rows
     labelled = [row for row, gold in enumerate(rows.golds) if gold is not None]
-    set_aside = {rows.contents[row] for row in rows.held_out}
-    used = [row for row in labelled if (rows.contents[row] in set_aside) == holdout]
+    used = [row for row in labelled if (row in rows.set_aside) == holdout]
     notices = [*graded.notices, *rows.notices]
     if not used:
         message = "no row has a gold; label a sheet from `council sample`, and name it with --golds"

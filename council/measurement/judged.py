@@ -12,7 +12,7 @@ from council.files.criterion_views import CRITERION
 from council.files.loading import Reading
 from council.grading.cross_fitting import Graded
 from council.grading.sources import Criteria, Part, load_parts, rule_of, standing_verdicts
-from council.grading.two_runs import Runs, runs_of
+from council.grading.two_runs import runs_of
 from council.labels.pairing import Pairing
 from council.labels.sheets import GoldSource
 from council.measurement.changes import PairedRuns, Run
@@ -110,16 +110,8 @@ def judged_runs(
     runs, notices = runs_of(old, new, by) if old else ({}, [])
     judged = {}
     for name, part in new.parts.items():
-        judged[name] = JudgedPart.of(new.source, _with_old_holdouts(runs[name]) if name in runs else part, rule)
+        judged[name] = JudgedPart.of(new.source, runs[name].new if name in runs else part, rule)
         if old and name in runs:
             before = JudgedPart.of(old.source, runs[name].old, rule)
             judged[name] = judged[name]._replace(against=(before, runs[name].pairing))
     return judged, [*new.notices, *notices]
-
-
-def _with_old_holdouts(runs: Runs) -> Part:
-    """The new run. An unchanged row shares its gold with the old one, so it is held out if that one is."""
-    loaded, set_aside = runs.new.loaded, runs.old.loaded.rows.held_out
-    shared = {pair.new for pair in runs.pairing.pairs if pair.old in set_aside and not pair.is_changed}
-    rows = replace(loaded.rows, held_out={*loaded.rows.held_out, *shared})
-    return runs.new._replace(loaded=replace(loaded, rows=rows))

@@ -10,15 +10,12 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from council.aggregators._core.tally import Floats, Ints, Mask
-from council.measurement.prediction_powered import Interval, difference_interval, wilson
+from council.measurement.prediction_powered import Z_95, Interval, difference_interval, wilson
 from council.measurement.quantity import Quantity
 from council.measurement.rates import MeasuredValues, unrepresented_in
 from council.measurement.totals import correlations_at_worst, margin_of_a_sum
-
-_Z = float(ndtri(0.975))
 
 
 class EstimatedChange(NamedTuple):
@@ -94,7 +91,7 @@ def _over_all_rows(old: MeasuredValues, new: MeasuredValues, is_changed: Mask, q
     fewest, most = wilson(share, share * (1 - share) / variance) if variance else (share, share)
     below = math.hypot(share * (gap - low), low * ((most if low < 0 else fewest) - share))
     above = math.hypot(share * (high - gap), high * ((most if high > 0 else fewest) - share))
-    influence = _Z * gap * deviations
+    influence = Z_95 * gap * deviations
     for sign, mean in [(1, after), (-1, before)]:
         influence[changed] += sign * share * np.ptp(mean.interval()) / 2 * mean.influence
     value = share * gap

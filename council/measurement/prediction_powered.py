@@ -19,7 +19,7 @@ Interval = tuple[float, float]
 #: A value with its interval.
 Estimated = tuple[float, Interval]
 
-_Z = 1.959964
+Z_95 = 1.959964
 # Judges that are too timid need a slope above 1. A far larger one would only magnify noise.
 _STEEPEST = 2.0
 # The squared error of mistakes that the labels happened not to show: one each way, as in Bonett and Price's interval
@@ -136,9 +136,9 @@ def estimate_mean(sample: Sample, is_a_rate: bool) -> Mean:
 
 def wilson(rate: float, trials: float) -> tuple[float, float]:
     """The 95% score interval (Wilson 1927)."""
-    shrunk = _Z**2 / trials
+    shrunk = Z_95**2 / trials
     centre = (rate + shrunk / 2) / (1 + shrunk)
-    margin = _Z * math.sqrt(rate * (1 - rate) / trials + shrunk / (4 * trials)) / (1 + shrunk)
+    margin = Z_95 * math.sqrt(rate * (1 - rate) / trials + shrunk / (4 * trials)) / (1 + shrunk)
     return min(max(centre - margin, 0), rate), max(min(centre + margin, 1), rate)
 
 
@@ -175,7 +175,7 @@ def _repetition(shared: float, variation: float, clusters: Ints, is_labelled: Ma
     if size == 1 or seen < 2:
         return size
     # It is estimated from so many clusters, hence Student's t.
-    caution = (float(stdtrit(seen - 1, 0.975)) / _Z) ** 2 * seen / (seen - 1)
+    caution = (float(stdtrit(seen - 1, 0.975)) / Z_95) ** 2 * seen / (seen - 1)
     # Where few clusters show the rarer value, a whole cluster of it may have been missed.
     rarer = min(len(np.unique(clusters[is_labelled][side])) for side in (gold > 0, gold < 0))
     missed = size / (1 + rarer) ** 2

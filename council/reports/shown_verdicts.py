@@ -71,9 +71,8 @@ class ShownVerdicts:
         # A game that serves several rows was paid for once.
         for row in set(range(len(rows))).difference(rows.without_repeats(range(len(rows)))):
             self.traces[row] = self.traces[row].model_copy(update={"calls": ()})
-        set_aside = {rows.contents[row] for row in rows.held_out}
         #: The rows whose golds the page must not show.
-        self.held_out = {row for row, x in enumerate(rows.contents) if x in set_aside and self.traces[row].gold}
+        self.held_out = {row for row in rows.set_aside if self.traces[row].gold}
         for row in self.held_out:
             self.traces[row] = self.traces[row].model_copy(update={"gold": None, "gold_text": None})
         self.stored = {row: x for row, x in enumerate(self.outcomes) if isinstance(x, Verdict) and x.evidence}
