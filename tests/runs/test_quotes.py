@@ -65,7 +65,9 @@ def test_stored_games_serve_where_there_is_no_fit(provider, tmp_path):
     assert_comes_true(quote, council.decide(unlabelled(16), tmp_path / "out.csv").summary.usage, within=0.15)
 
 
-def test_escalation_is_quoted_and_its_saving_is_told(provider, tmp_path):
+def test_escalation_is_quoted_and_its_saving_is_told(provider, tmp_path, monkeypatch):
+    # The fit's id picks the spot checks, and a rare pick may look like drift, after which every seat is asked.
+    monkeypatch.setattr("council.calibration.fitting.digest", lambda traces: "a fixed id")
     council = council_of(provider, escalate=True, rounds=2, calibration=tmp_path / "c.fit.json")
     table = unlabelled(80)
     unplanned = council.estimate([*numbered(25), *table], command="decide")
