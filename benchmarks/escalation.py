@@ -74,7 +74,8 @@ def saving(data: Path) -> None:
 
 def others(data: Path) -> None:
     """These played no part in choosing the constants."""
-    panels = {path.stem: read_traces(path) for path in sorted([*data.glob("systems/*.csv"), *data.glob("pairs/*.csv")])}
+    paths = [*sorted(data.glob("pairs/*.csv")), data / "systems/summeval_rare.csv", data / "systems/triviaqa.csv"]
+    panels = {path.stem: read_traces(path) for path in paths}
     on_panels(panels | {"coherence": read_traces(data / "ratings/summeval_coherence.csv", scale=range(1, 6))})
 
 
