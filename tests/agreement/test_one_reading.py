@@ -116,11 +116,8 @@ def test_golds_of_0_and_1_are_read_alike_everywhere(tmp_path):
     assert [question.gold for question in read_questions(rows)] == expected
     assert [trace.gold for trace in read_traces(rows)] == expected
     assert aggregate(rows, tmp_path / "out.csv").summary.accuracy == 1
-    assert (
-        measure(tmp_path / "out.csv", of="yes").value
-        == measure(pd.read_csv(tmp_path / "out.csv"), of=1).value
-        == pytest.approx(0.5)
-    )
+    assert measure(tmp_path / "out.csv", of="yes").value == pytest.approx(0.5)
+    assert measure(pd.read_csv(tmp_path / "out.csv"), of=1).value == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("shared", ["id", "case"])
