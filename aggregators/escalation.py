@@ -67,7 +67,8 @@ class Escalator:
             order = self.in_order(trace.real_seats)
             key = self._what_is_read(trace)
             if key not in stops:
-                so_far = (with_only(trace.blinded(), order, count) for count in range(1, len(order)))
+                blind = trace.blinded()
+                so_far = (with_only(blind, order, count) for count in range(1, len(order)))
                 counts = (count for count, x in enumerate(so_far, start=1) if x.moves and self.is_enough(x))
                 stops[key] = next(counts, len(order))
             found.append(with_only(trace, order, stops[key]) if stops[key] < len(order) else trace)
